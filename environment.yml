@@ -1,0 +1,45 @@
+# Everything ./dev needs, apart from the shader compiler (see requirements-tools.txt).
+name: midframe
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain. Render farms run Rocky 8, hence glibc 2.28.
+  - cxx-compiler=2.0.0
+  - gxx=15.3
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - spirv-tools=2026.4
+  # The library: headers only.
+  - libhwy=1.4
+  - libvulkan-headers=1.4.341
+  - vulkan-memory-allocator=3.3
+  # The tool.
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - openexr=3.4
+  - libpng=1.6
+  - zlib=1.3
+  - libjpeg-turbo=3.2
+  - libcurl=8
+  - openssl=3
+  # Tests, oracles and peers.
+  - gtest=1.18
+  - libvulkan-loader=1.4.341
+  - vulkan-validation-layers=1.4.341
+  - mesa-lavapipe=26.2
+  - wgpu-native=27.0
+  - openimagedenoise=2.5.1
+  - python=3.11
+  - pip
+  - numpy=2.4
+  - matplotlib-base
+  - pytest
+  # Lint.
+  - clang-format=22.1
+  - clang-tools=22.1
+  - ruff=0.16
+  - mypy=2.3
+  - shellcheck

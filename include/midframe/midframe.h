@@ -1,0 +1,372 @@
+/* Midframe: neural networks inside a rendered frame. The comments here are the contract.
+ *
+ * Errors     A call that can fail returns an mf_status and leaves one sentence in mf_last_error().
+ *            On failure a handle that was to be created is set to NULL. The library never aborts,
+ *            exits or prints.
+ * Structs    A struct that begins with struct_size may grow in later releases. Start from MF_INIT,
+ *            which also selects every default. This holds for structs that the library fills, too.
+ * Ownership  Each create or load has one release, which accepts NULL. An object keeps alive whatever it
+ *            was made from, so handles may be released in any order. Strings and arrays passed in are
+ *            copied unless a comment says otherwise. Paths are UTF-8.
+ * Threads    Devices, buffers and models may be used from any threads at once. A builder belongs to one
+ *            thread at a time. A denoiser runs one job at a time; separate denoisers are independent.
+ */
+#ifndef MIDFRAME_MIDFRAME_H
+#define MIDFRAME_MIDFRAME_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(_WIN32) && defined(MF_BUILDING_LIBRARY)
+#define MF_API __declspec(dllexport)
+#elif defined(__GNUC__)
+#define MF_API __attribute__((visibility("default")))
+#else
+#define MF_API
+#endif
+
+/* mf_device_options options = MF_INIT(mf_device_options); */
+#define MF_INIT(type) {.struct_size = sizeof(type)}
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors ---------------------------------------------------------------------------------------- */
+
+typedef enum mf_status {
+  MF_OK = 0,
+  MF_ERROR_INVALID_ARGUMENT = 1,
+  MF_ERROR_INVALID_MODEL = 2, /* a damaged model, or one that does not fit the job */
+  MF_ERROR_UNSUPPORTED = 3,   /* valid, but beyond Midframe or this device */
+  MF_ERROR_OUT_OF_MEMORY = 4,
+  MF_ERROR_IO = 5,
+  MF_ERROR_DEVICE = 6, /* the driver refused the work, or the device was lost */
+  MF_ERROR_BUSY = 7,   /* the object is already running a job */
+  MF_ERROR_CANCELLED = 8,
+  MF_ERROR_INTERNAL = 9
+} mf_status;
+
+/* Why this thread's latest failed call failed. Never NULL; valid until its next failed call. */
+MF_API const char* mf_last_error(void);
+
+/* "major.minor.patch" */
+MF_API const char* mf_version(void);
+
+/* ---- Devices --------------------------------------------------------------------------------------- */
+
+typedef struct mf_device mf_device;
+
+typedef enum mf_device_kind {
+  MF_DEVICE_CPU = 0,
+  MF_DEVICE_DISCRETE_GPU = 1,
+  MF_DEVICE_INTEGRATED_GPU = 2,
+  MF_DEVICE_SOFTWARE_GPU = 3
+} mf_device_kind;
+
+typedef struct mf_device_info {
+  size_t struct_size;
+  char id[32];      /* what to put in mf_device_options.id: "cpu", "vulkan:0" */
+  char name[256];   /* as the hardware or its driver gives it */
+  char driver[256]; /* the driver and its version; for the CPU, the SIMD target in use */
+  mf_device_kind kind;
+  int32_t threads;       /* CPU only */
+  int32_t has_fp16;      /* MF_PRECISION_FP16 is available */
+  int32_t has_matrices;  /* in a listing: advertised; on an open device: checked and in use */
+  uint64_t memory_bytes; /* 0 where unknown */
+} mf_device_info;
+
+/* The CPU is number 0, followed by every usable Vulkan device. */
+MF_API mf_status mf_count_devices(size_t* count);
+MF_API mf_status mf_describe_device(size_t number, mf_device_info* info);
+
+/* Hears of things that are not failures but that a user should know. May be called on any thread. */
+typedef void (*mf_warning_fn)(void* user, const char* message);
+
+/* A host's job system: call task(context, i) once for each i below count, on any threads and in any
+ * order, and return when all have returned. Tasks never wait for one another. */
+typedef void (*mf_task_fn)(void* context, size_t index);
+typedef void (*mf_parallel_for_fn)(void* user, size_t count, mf_task_fn task, void* context);
+
+typedef enum mf_device_flag {
+  MF_DEVICE_NO_MATRICES = 1, /* use only the portable GPU kernels */
+  MF_DEVICE_NO_CACHE = 2     /* neither read nor write the pipeline cache on disk */
+} mf_device_flag;
+
+typedef struct mf_device_options {
+  size_t struct_size;
+  /* "auto" (or NULL), "cpu", "vulkan" or "vulkan:N". Auto takes the best real GPU that works and
+   * otherwise the CPU; never a software driver. A device asked for by name is used or refused. */
+  const char* id;
+  int32_t threads; /* CPU threads; 0 for every core that the process may use */
+  uint32_t flags;  /* mf_device_flag bits */
+  /* Where compiled pipelines are kept. NULL: $MIDFRAME_CACHE_DIR, or midframe in the user's cache. */
+  const char* cache_directory;
+  mf_warning_fn warning;
+  void* warning_user;
+  mf_parallel_for_fn parallel_for; /* when set, the CPU device starts no worker threads */
+  void* parallel_for_user;
+} mf_device_options;
+
+/* options may be NULL. */
+MF_API mf_status mf_device_create(const mf_device_options* options, mf_device** device);
+MF_API void mf_device_release(mf_device* device);
+MF_API mf_status mf_device_get_info(const mf_device* device, mf_device_info* info);
+
+typedef enum mf_precision {
+  MF_PRECISION_AUTO = 0, /* fp16 where the device has it, else fp32 */
+  MF_PRECISION_FP32 = 1,
+  MF_PRECISION_FP16 = 2 /* refused where mf_device_info.has_fp16 is 0 */
+} mf_precision;
+
+/* Times a register-only loop of the multiply-adds that this precision's convolutions use. Blocks for
+ * about a second. */
+MF_API mf_status mf_device_measure_peak(mf_device* device, mf_precision precision, double* flops_per_second);
+
+/* ---- Buffers and images ---------------------------------------------------------------------------- */
+
+/* Memory on a device. Images that stay in buffers are not copied by a run. */
+typedef struct mf_buffer mf_buffer;
+
+/* The content starts undefined. Reads and writes block, and must not touch bytes that a job is using. */
+MF_API mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer);
+MF_API void mf_buffer_release(mf_buffer* buffer);
+MF_API mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes);
+MF_API mf_status mf_buffer_read(const mf_buffer* buffer, size_t offset, void* destination, size_t bytes);
+
+typedef enum mf_type { MF_TYPE_FLOAT32 = 0, MF_TYPE_FLOAT16 = 1 } mf_type;
+
+/* Pixel (x, y) starts at offset + y * row_stride + x * pixel_stride bytes into data or buffer, and holds
+ * its channels side by side. Row 0 is the top one; for a bottom-up image give a negative row stride.
+ * Bytes between pixels and rows are never written. In a GPU's buffer, the offset and the strides must be
+ * multiples of the type's size; host memory needs no alignment. */
+typedef struct mf_image {
+  size_t struct_size;
+  void* data;        /* host memory, accepted by every device; an input is only read */
+  mf_buffer* buffer; /* or a buffer of the same device; exactly one of the two is set */
+  size_t offset;
+  int32_t width;
+  int32_t height;
+  int32_t channels; /* 1 is grey, 2 reads as (a, b, b), 4 ends with alpha */
+  mf_type type;
+  int64_t pixel_stride; /* 0: channels times the type's size */
+  int64_t row_stride;   /* 0: width times the size of the pixel stride */
+} mf_image;
+
+/* ---- Models ---------------------------------------------------------------------------------------- */
+
+/* A network and its weights. Immutable, and independent of any device. */
+typedef struct mf_model mf_model;
+
+/* Reads Open Image Denoise's TZA weights, fp16 or fp32, and detects which of its U-Nets they are for. */
+MF_API mf_status mf_model_load_file(const char* path, mf_model** model);
+MF_API mf_status mf_model_load_memory(const void* bytes, size_t size, mf_model** model);
+MF_API void mf_model_release(mf_model* model);
+
+/* Strings in these two structs live as long as the model. */
+typedef struct mf_model_info {
+  size_t struct_size;
+  const char* format;   /* "tza", or "built" */
+  const char* topology; /* "unet", "unet-large" or "custom" */
+  int32_t input_channels;
+  int32_t output_channels;
+  size_t layer_count;
+  uint64_t parameters;
+  double multiply_adds_per_pixel; /* as the layers are written */
+} mf_model_info;
+
+/* A layer is a node that has weights. */
+typedef struct mf_layer_info {
+  size_t struct_size;
+  const char* name;
+  const char* operation;
+  mf_type weight_type;
+  int32_t input_channels;
+  int32_t output_channels;
+  int32_t downscale; /* the layer works at 1/downscale of the input's width */
+  uint64_t parameters;
+  double multiply_adds_per_pixel;
+} mf_layer_info;
+
+MF_API mf_status mf_model_get_info(const mf_model* model, mf_model_info* info);
+MF_API mf_status mf_model_get_layer(const mf_model* model, size_t index, mf_layer_info* info);
+
+/* The folder that holds the standard denoiser weights: $MIDFRAME_WEIGHTS_DIR, or else
+ * share/midframe/weights beside the library's own folder. Valid until this thread calls it again. */
+MF_API const char* mf_weights_directory(void);
+
+/* ---- Building a model in code ---------------------------------------------------------------------- */
+
+/* Values are named, as in ONNX: a node reads inputs, weights and the outputs of earlier nodes. */
+typedef struct mf_builder mf_builder;
+
+/* An ONNX attribute: set ints, floats or text. A single number is a list of one. */
+typedef struct mf_attribute {
+  const char* name;
+  const int64_t* ints;
+  const float* floats;
+  size_t count;
+  const char* text;
+} mf_attribute;
+
+typedef struct mf_node {
+  size_t struct_size;
+  const char* operation; /* an ONNX operator's name; docs/models.md lists those that exist */
+  const char* const* inputs;
+  size_t input_count;
+  const char* const* outputs;
+  size_t output_count;
+  const mf_attribute* attributes;
+  size_t attribute_count;
+} mf_node;
+
+MF_API mf_status mf_builder_create(mf_builder** builder);
+MF_API void mf_builder_release(mf_builder* builder);
+/* An extent of -1 is fixed when the model is used. A denoiser's input is {1, channels, -1, -1}. */
+MF_API mf_status mf_builder_add_input(mf_builder* builder, const char* name, mf_type type,
+                                      const int64_t* extents, size_t rank);
+/* Dense and row-major. */
+MF_API mf_status mf_builder_add_weight(mf_builder* builder, const char* name, mf_type type,
+                                       const int64_t* extents, size_t rank, const void* elements);
+/* Adds every tensor of a TZA file under its own name. */
+MF_API mf_status mf_builder_add_weights_file(mf_builder* builder, const char* path);
+MF_API mf_status mf_builder_add_weights_memory(mf_builder* builder, const void* bytes, size_t size);
+MF_API mf_status mf_builder_add_node(mf_builder* builder, const mf_node* node);
+MF_API mf_status mf_builder_add_output(mf_builder* builder, const char* name);
+/* Checks operators, shapes and channel flow. The builder stays usable. */
+MF_API mf_status mf_builder_finish(const mf_builder* builder, mf_model** model);
+
+/* ---- Denoising ------------------------------------------------------------------------------------- */
+
+typedef struct mf_denoiser mf_denoiser;
+
+/* What the main image holds. */
+typedef enum mf_content {
+  MF_CONTENT_HDR = 0,    /* linear colour of any brightness */
+  MF_CONTENT_LDR = 1,    /* linear colour in [0, 1] */
+  MF_CONTENT_SRGB = 2,   /* sRGB-encoded colour in [0, 1]; so is the result */
+  MF_CONTENT_ALBEDO = 3, /* this and the following take no guides */
+  MF_CONTENT_ALBEDO_SRGB = 4,
+  MF_CONTENT_NORMAL = 5,              /* components in [-1, 1] */
+  MF_CONTENT_LIGHTMAP = 6,            /* HDR irradiance */
+  MF_CONTENT_LIGHTMAP_DIRECTIONAL = 7 /* coefficients in [-1, 1] */
+} mf_content;
+
+typedef enum mf_guides { MF_GUIDES_NONE = 0, MF_GUIDES_ALBEDO = 1, MF_GUIDES_ALBEDO_NORMAL = 2 } mf_guides;
+
+typedef enum mf_guide_noise {
+  MF_GUIDE_NOISY = 0,
+  MF_GUIDE_CLEAN = 1,    /* the guides are free of noise; matters only when there are two */
+  MF_GUIDE_PREFILTER = 2 /* denoise each guide first, then treat them as clean */
+} mf_guide_noise;
+
+typedef enum mf_quality { MF_QUALITY_HIGH = 0, MF_QUALITY_BALANCED = 1, MF_QUALITY_FAST = 2 } mf_quality;
+
+typedef enum mf_alpha {
+  MF_ALPHA_KEEP = 0,   /* copied when input and output both have four channels, else left untouched */
+  MF_ALPHA_DENOISE = 1 /* filtered as a grey LDR image; input and output need four channels */
+} mf_alpha;
+
+typedef enum mf_repair {
+  MF_REPAIR_ON = 0, /* a NaN or infinite pixel becomes the mean of its sound neighbours, or 0 */
+  MF_REPAIR_OFF = 1 /* NaN reads as 0 and infinity is clamped, as in Open Image Denoise */
+} mf_repair;
+
+typedef struct mf_denoiser_options {
+  size_t struct_size;
+  int32_t width; /* 1 to 65536 */
+  int32_t height;
+  mf_content content;
+  mf_guides guides;
+  mf_guide_noise guide_noise;
+  mf_quality quality;
+  mf_precision precision;
+  mf_alpha alpha;
+  mf_repair repair;
+  /* A bound on mf_denoiser_info.memory_bytes, met by tiling; 0 for the default tiling. A bound that
+   * cannot be met gives the smallest tile. */
+  uint64_t max_memory_bytes;
+  /* Replaces the standard weights for the main image. It takes three channels for each input image and
+   * gives three. Prefiltering and alpha still use the standard weights. */
+  const mf_model* model;
+  const char* weights_directory; /* NULL: mf_weights_directory() */
+} mf_denoiser_options;
+
+/* Loads the weights, plans, compiles and allocates: whatever can fail early fails here. */
+MF_API mf_status mf_denoiser_create(mf_device* device, const mf_denoiser_options* options,
+                                    mf_denoiser** denoiser);
+/* Cancels a started job and waits for it. */
+MF_API void mf_denoiser_release(mf_denoiser* denoiser);
+
+/* Receives fractions that never decrease, from 0 to exactly 1, on the thread that runs the job.
+ * Returning 0 cancels the job. */
+typedef int32_t (*mf_progress_fn)(void* user, double fraction);
+
+/* Every image has the denoiser's size. The output has the input's channel count, alpha aside, and may
+ * overlap any input in any way. A half output stops at 65504. Equal jobs give equal bits. */
+typedef struct mf_denoise_job {
+  size_t struct_size;
+  const mf_image* input;
+  const mf_image* albedo; /* set exactly those guides that the denoiser was created for */
+  const mf_image* normal;
+  const mf_image* output;
+  /* Multiplies the input on the way in and is divided out again. 0: automatic exposure for HDR and
+   * lightmaps, and 1 otherwise. */
+  float input_scale;
+  int32_t profile; /* non-zero: time each step, for mf_denoiser_get_step; this slows a GPU a little */
+  mf_progress_fn progress;
+  void* progress_user;
+} mf_denoise_job;
+
+typedef struct mf_denoise_result {
+  size_t struct_size;
+  uint64_t repaired_pixels; /* positions at which any input was repaired; also reported as a warning */
+  float input_scale;        /* the one that was used */
+  double device_seconds;    /* computing alone, without copies to and from host memory */
+} mf_denoise_result;
+
+/* Blocks until the output is written. After a failure or a cancel the output is unspecified and the
+ * denoiser stays usable. result may be NULL. The first run with host images on a GPU, and the first one
+ * in place, allocate room for copies of those images. */
+MF_API mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_denoise_result* result);
+
+/* Checks the job, starts it and returns. Host pixels are borrowed until mf_denoiser_wait, which gives
+ * the job's outcome and must be called before the next job. */
+MF_API mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* job);
+MF_API mf_status mf_denoiser_wait(mf_denoiser* denoiser, mf_denoise_result* result);
+/* Non-zero while a job is computing. */
+MF_API int32_t mf_denoiser_is_running(const mf_denoiser* denoiser);
+/* From any thread: asks the current job to stop. It ends with MF_ERROR_CANCELLED unless it finishes first. */
+MF_API void mf_denoiser_cancel(mf_denoiser* denoiser);
+
+/* Strings in these two structs live as long as the denoiser. */
+typedef struct mf_denoiser_info {
+  size_t struct_size;
+  const char* weights;    /* the main image's file, such as "rt_hdr.tza"; "" for a caller's model */
+  mf_precision precision; /* never auto */
+  int32_t tile_width;
+  int32_t tile_height;
+  int32_t tile_count;
+  uint64_t memory_bytes; /* working memory and weights on the device; no images or copies of them */
+  size_t step_count;
+} mf_denoiser_info;
+
+/* Each figure is a total over all tiles. */
+typedef struct mf_step_info {
+  size_t struct_size;
+  const char* name;
+  const char* kernel;
+  double flops;          /* as the layers are written */
+  double executed_flops; /* what the kernel multiplies and adds, with its savings and its padding */
+  double bytes;          /* each input read once and the output written once */
+  double seconds;        /* in the latest job that had profile set; 0 before */
+} mf_step_info;
+
+MF_API mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info);
+MF_API mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

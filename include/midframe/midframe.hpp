@@ -1,0 +1,235 @@
+// Owning handles and exceptions over midframe.h, whose comments are the contract.
+// Option structs are the C ones; this wrapper fills in their struct_size.
+#ifndef MIDFRAME_MIDFRAME_HPP
+#define MIDFRAME_MIDFRAME_HPP
+
+#include <midframe/midframe.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace midframe {
+
+class Error : public std::runtime_error {
+ public:
+  Error(mf_status status, const char* message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] mf_status status() const noexcept { return status_; }
+
+ private:
+  mf_status status_;
+};
+
+inline void check(mf_status status) {
+  if (status != MF_OK) throw Error(status, mf_last_error());
+}
+
+namespace detail {
+
+template <class Struct>
+Struct sized(Struct value = {}) {
+  value.struct_size = sizeof(Struct);
+  return value;
+}
+
+// Calls a C function whose last argument is a struct to fill.
+template <class Struct, class Function, class... Arguments>
+Struct query(Function function, Arguments... arguments) {
+  auto result = sized<Struct>();
+  check(function(arguments..., &result));
+  return result;
+}
+
+template <class Object, void (*Release)(Object*)>
+class Handle {
+ public:
+  [[nodiscard]] Object* get() const noexcept { return object_.get(); }
+
+ protected:
+  // Calls a C function whose last argument receives the new object.
+  template <class Function, class... Arguments>
+  void create(Function function, Arguments... arguments) {
+    Object* object = nullptr;
+    check(function(arguments..., &object));
+    object_.reset(object);
+  }
+
+ private:
+  struct Releaser {
+    void operator()(Object* object) const noexcept { Release(object); }
+  };
+  std::unique_ptr<Object, Releaser> object_;
+};
+
+}  // namespace detail
+
+inline std::vector<mf_device_info> list_devices() {
+  size_t count = 0;
+  check(mf_count_devices(&count));
+  std::vector<mf_device_info> devices(count);
+  for (size_t i = 0; i < count; ++i) devices[i] = detail::query<mf_device_info>(mf_describe_device, i);
+  return devices;
+}
+
+class Device : public detail::Handle<mf_device, mf_device_release> {
+ public:
+  explicit Device(mf_device_options options = {}) {
+    options = detail::sized(options);
+    create(mf_device_create, &options);
+  }
+  explicit Device(const std::string& id) {
+    auto options = detail::sized<mf_device_options>();
+    options.id = id.c_str();
+    create(mf_device_create, &options);
+  }
+
+  [[nodiscard]] mf_device_info info() const {
+    return detail::query<mf_device_info>(mf_device_get_info, get());
+  }
+  [[nodiscard]] double measure_peak(mf_precision precision = MF_PRECISION_AUTO) const {
+    double flops_per_second = 0;
+    check(mf_device_measure_peak(get(), precision, &flops_per_second));
+    return flops_per_second;
+  }
+};
+
+class Buffer : public detail::Handle<mf_buffer, mf_buffer_release> {
+ public:
+  Buffer(const Device& device, size_t bytes) { create(mf_buffer_create, device.get(), bytes); }
+
+  void write(size_t offset, std::span<const std::byte> source) {
+    check(mf_buffer_write(get(), offset, source.data(), source.size()));
+  }
+  void read(size_t offset, std::span<std::byte> destination) const {
+    check(mf_buffer_read(get(), offset, destination.data(), destination.size()));
+  }
+};
+
+// A densely packed image in host memory. Set the strides afterwards for any other.
+inline mf_image image(const void* data, int width, int height, int channels, mf_type type = MF_TYPE_FLOAT32) {
+  auto result = detail::sized<mf_image>();
+  result.data = const_cast<void*>(data);  // Inputs and outputs share one struct; inputs are only read.
+  result.width = width;
+  result.height = height;
+  result.channels = channels;
+  result.type = type;
+  return result;
+}
+
+// A densely packed image at the start of a buffer.
+inline mf_image image(const Buffer& buffer, int width, int height, int channels,
+                      mf_type type = MF_TYPE_FLOAT32) {
+  mf_image result = image(nullptr, width, height, channels, type);
+  result.buffer = buffer.get();
+  return result;
+}
+
+struct Attribute {
+  std::string name;
+  std::vector<int64_t> ints = {};
+  std::vector<float> floats = {};
+  std::string text = {};
+};
+
+class Builder : public detail::Handle<mf_builder, mf_builder_release> {
+ public:
+  Builder() { create(mf_builder_create); }
+
+  void add_input(const std::string& name, const std::vector<int64_t>& extents,
+                 mf_type type = MF_TYPE_FLOAT32) {
+    check(mf_builder_add_input(get(), name.c_str(), type, extents.data(), extents.size()));
+  }
+  void add_weight(const std::string& name, const std::vector<int64_t>& extents, const void* elements,
+                  mf_type type = MF_TYPE_FLOAT32) {
+    check(mf_builder_add_weight(get(), name.c_str(), type, extents.data(), extents.size(), elements));
+  }
+  void add_weights(const std::string& path) { check(mf_builder_add_weights_file(get(), path.c_str())); }
+  void add_weights(std::span<const std::byte> bytes) {
+    check(mf_builder_add_weights_memory(get(), bytes.data(), bytes.size()));
+  }
+  void add_node(const std::string& operation, const std::vector<std::string>& inputs,
+                const std::vector<std::string>& outputs, const std::vector<Attribute>& attributes = {}) {
+    const std::vector<const char*> input_names = pointers(inputs);
+    const std::vector<const char*> output_names = pointers(outputs);
+    std::vector<mf_attribute> plain;
+    plain.reserve(attributes.size());
+    for (const Attribute& a : attributes) {
+      plain.push_back({a.name.c_str(), a.ints.empty() ? nullptr : a.ints.data(),
+                       a.floats.empty() ? nullptr : a.floats.data(), a.ints.size() + a.floats.size(),
+                       a.text.empty() ? nullptr : a.text.c_str()});
+    }
+    auto node = detail::sized<mf_node>();
+    node.operation = operation.c_str();
+    node.inputs = input_names.data();
+    node.input_count = input_names.size();
+    node.outputs = output_names.data();
+    node.output_count = output_names.size();
+    node.attributes = plain.data();
+    node.attribute_count = plain.size();
+    check(mf_builder_add_node(get(), &node));
+  }
+  void add_output(const std::string& name) { check(mf_builder_add_output(get(), name.c_str())); }
+
+ private:
+  static std::vector<const char*> pointers(const std::vector<std::string>& names) {
+    std::vector<const char*> result;
+    result.reserve(names.size());
+    for (const std::string& name : names) result.push_back(name.c_str());
+    return result;
+  }
+};
+
+class Model : public detail::Handle<mf_model, mf_model_release> {
+ public:
+  explicit Model(const std::string& path) { create(mf_model_load_file, path.c_str()); }
+  explicit Model(std::span<const std::byte> bytes) {
+    create(mf_model_load_memory, bytes.data(), bytes.size());
+  }
+  explicit Model(const Builder& builder) { create(mf_builder_finish, builder.get()); }
+
+  [[nodiscard]] mf_model_info info() const { return detail::query<mf_model_info>(mf_model_get_info, get()); }
+  [[nodiscard]] std::vector<mf_layer_info> layers() const {
+    std::vector<mf_layer_info> result(info().layer_count);
+    for (size_t i = 0; i < result.size(); ++i)
+      result[i] = detail::query<mf_layer_info>(mf_model_get_layer, get(), i);
+    return result;
+  }
+};
+
+class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
+ public:
+  Denoiser(const Device& device, mf_denoiser_options options) {
+    options = detail::sized(options);
+    create(mf_denoiser_create, device.get(), &options);
+  }
+
+  mf_denoise_result run(mf_denoise_job job) {
+    job = detail::sized(job);
+    return detail::query<mf_denoise_result>(mf_denoiser_run, get(), &job);
+  }
+  void start(mf_denoise_job job) {
+    job = detail::sized(job);
+    check(mf_denoiser_start(get(), &job));
+  }
+  mf_denoise_result wait() { return detail::query<mf_denoise_result>(mf_denoiser_wait, get()); }
+  [[nodiscard]] bool is_running() const noexcept { return mf_denoiser_is_running(get()) != 0; }
+  void cancel() noexcept { mf_denoiser_cancel(get()); }
+
+  [[nodiscard]] mf_denoiser_info info() const {
+    return detail::query<mf_denoiser_info>(mf_denoiser_get_info, get());
+  }
+  [[nodiscard]] std::vector<mf_step_info> steps() const {
+    std::vector<mf_step_info> result(info().step_count);
+    for (size_t i = 0; i < result.size(); ++i)
+      result[i] = detail::query<mf_step_info>(mf_denoiser_get_step, get(), i);
+    return result;
+  }
+};
+
+}  // namespace midframe
+
+#endif

@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Creates and enters the pinned conda-forge environment. Sourced by ./dev, which sets $root.
+
+cache=${MIDFRAME_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/midframe-dev}
+
+find_conda() {
+  local tool
+  for tool in micromamba mamba conda "$cache/micromamba"; do
+    command -v "$tool" && return
+  done
+  local release=https://github.com/mamba-org/micromamba-releases/releases/latest/download
+  echo "dev: no micromamba, mamba or conda on PATH; downloading micromamba" >&2
+  curl --fail --location --silent --show-error -o "$cache/micromamba.part" "$release/micromamba-linux-64" || return
+  chmod +x "$cache/micromamba.part"
+  mv "$cache/micromamba.part" "$cache/micromamba"
+  echo "$cache/micromamba"
+}
+
+create_environment() {
+  local prefix=$1 conda
+  conda=$(find_conda)
+  echo "dev: creating the environment in $prefix (first use only)"
+  rm -rf "$prefix"
+  if [[ $(basename "$conda") == micromamba ]]; then
+    "$conda" create --yes --quiet --prefix "$prefix" --file "${root:?}/environment.yml"
+  else
+    "$conda" env create --quiet --prefix "$prefix" --file "$root/environment.yml"
+  fi
+  "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore \
+    --target "$prefix/opt" --requirement "$root/requirements-tools.txt"
+  chmod +x "$prefix/opt/slangtorch/bin/slangc"
+  touch "$prefix/.complete"
+}
+
+has_gpu() {
+  compgen -G '/dev/dri/renderD*' >/dev/null || [[ -e /dev/nvidiactl || -e /dev/dxg ]]
+}
+
+enter_environment() {
+  local pins prefix
+  pins=$(cat "$root/environment.yml" "$root/requirements-tools.txt" | sha256sum)
+  prefix=$cache/env-${pins:0:12}
+  if [[ ! -e $prefix/.complete ]]; then
+    mkdir -p "$cache"
+    (
+      flock 9
+      [[ -e $prefix/.complete ]] || create_environment "$prefix" >&2
+    ) 9>"$cache/lock"
+  fi
+
+  export CONDA_PREFIX=$prefix
+  export PATH=$prefix/bin:$prefix/opt/slangtorch/bin:$PATH
+  export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
+  export MIDFRAME_VULKAN_LOADER=${MIDFRAME_VULKAN_LOADER:-$prefix/lib/libvulkan.so.1}
+  if ! has_gpu; then
+    export VK_DRIVER_FILES=${VK_DRIVER_FILES:-$prefix/share/vulkan/icd.d/lvp_icd.x86_64.json}
+  fi
+}
