@@ -1,0 +1,54 @@
+// Failures travel as exceptions inside the library; src/api turns them into status codes.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace mf {
+
+enum class Fault {
+  kInvalidArgument,
+  kInvalidModel,
+  kUnsupported,
+  kOutOfMemory,
+  kIo,
+  kDevice,
+  kBusy,
+  kCancelled,
+  kInternal
+};
+
+class Error : public std::runtime_error {
+ public:
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  [[nodiscard]] Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  (stream << ... << parts);
+  return stream.str();
+}
+
+template <class... Parts>
+[[noreturn]] void fail(Fault fault, const Parts&... parts) {
+  throw Error(fault, text(parts...));
+}
+
+// Runs `work`, and puts `subject` (a file, a node) in front of the message of any failure.
+template <class Work>
+auto naming_failures(const std::string& subject, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail(error.fault(), subject, ": ", error.what());
+  }
+}
+
+}  // namespace mf

@@ -1,0 +1,34 @@
+#include "graph/graph.h"
+
+#include "base/error.h"
+#include "graph/inference.h"
+
+namespace mf {
+
+ValueId Graph::add_value(Value value) {
+  values_.push_back(std::move(value));
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape) {
+  inputs_.push_back(add_value({std::move(name), kind, std::move(shape), nullptr}));
+  return inputs_.back();
+}
+
+ValueId Graph::add_constant(std::string name, std::shared_ptr<const Tensor> tensor) {
+  Shape shape = tensor->shape;
+  return add_value({std::move(name), ValueKind::kConstant, std::move(shape), std::move(tensor)});
+}
+
+ValueId Graph::add_node(std::string name, op::Operator op, std::vector<ValueId> inputs) {
+  std::vector<Value> operands;
+  operands.reserve(inputs.size());
+  for (const ValueId id : inputs) operands.push_back(value(id));
+  Value result = infer_result(op, operands);
+  result.name = std::move(name);
+  const ValueId output = add_value(std::move(result));
+  nodes_.push_back({std::move(op), std::move(inputs), output});
+  return output;
+}
+
+}  // namespace mf

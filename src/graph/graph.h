@@ -1,0 +1,60 @@
+// A network with concrete shapes. Nodes are checked as they are added, so a Graph is always valid and
+// its nodes are in dependency order.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/operators.h"
+#include "graph/tensor.h"
+
+namespace mf {
+
+using ValueId = int;
+
+enum class ValueKind {
+  kFeatures,  // Laid out as the back end likes.
+  kDense,     // Row-major fp32.
+  kImage,
+  kParameter,  // One float, given with each run.
+  kConstant,
+};
+
+struct Value {
+  std::string name;
+  ValueKind kind = ValueKind::kFeatures;
+  Shape shape;
+  std::shared_ptr<const Tensor> constant;
+};
+
+struct Node {
+  op::Operator op;
+  std::vector<ValueId> inputs;
+  ValueId output = -1;
+};
+
+class Graph {
+ public:
+  ValueId add_input(std::string name, ValueKind kind, Shape shape);
+  ValueId add_constant(std::string name, std::shared_ptr<const Tensor> tensor);
+  // Returns the node's output, which takes the name.
+  ValueId add_node(std::string name, op::Operator op, std::vector<ValueId> inputs);
+  void add_output(ValueId id) { outputs_.push_back(id); }
+
+  [[nodiscard]] const Value& value(ValueId id) const { return values_.at(id); }
+  [[nodiscard]] const std::vector<Value>& values() const { return values_; }
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+
+ private:
+  ValueId add_value(Value value);
+
+  std::vector<Value> values_;
+  std::vector<Node> nodes_;
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+};
+
+}  // namespace mf

@@ -1,0 +1,20 @@
+// The work in a launch, for progress and profiles.
+#pragma once
+
+#include "plan/schedule.h"
+
+namespace mf {
+
+// The pixels at which a launch evaluates its step: for a pooled convolution, those before pooling.
+int64_t evaluated_pixels(const Plan& plan, const Launch& launch);
+
+// As the layer is written; 0 for steps other than convolutions.
+double written_flops(const Plan& plan, const Launch& launch);
+
+// Each input read once and the output written once, with bound images as three floats a pixel.
+double moved_bytes(const Plan& plan, const Launch& launch);
+
+// A launch's share of a run's time, in arbitrary units.
+double estimated_effort(const Plan& plan, const Launch& launch);
+
+}  // namespace mf

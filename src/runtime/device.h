@@ -1,0 +1,100 @@
+// What a back end provides. Effects and the C interface know devices only through this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "plan/plan.h"
+#include "plan/schedule.h"
+#include "runtime/image.h"
+
+namespace mf {
+
+enum class DeviceKind { kCpu, kDiscreteGpu, kIntegratedGpu, kSoftwareGpu };
+
+struct DeviceInfo {
+  std::string id;
+  std::string name;
+  std::string driver;
+  DeviceKind kind = DeviceKind::kCpu;
+  int threads = 0;
+  bool has_fp16 = false;
+  bool has_matrices = false;
+  uint64_t memory_bytes = 0;
+};
+
+using Warn = std::function<void(const std::string&)>;
+// Calls task(context, i) for each i below count, on any threads, and returns when all have returned.
+using HostParallelFor = std::function<void(size_t count, void (*task)(void*, size_t), void* context)>;
+
+struct DeviceOptions {
+  int threads = 0;  // 0: every core that the process may use.
+  HostParallelFor parallel_for;
+  bool use_matrices = true;
+  bool use_cache = true;
+  std::string cache_directory;
+  Warn warn = [](const std::string&) {};
+};
+
+// Ranges have been checked by the caller.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+  [[nodiscard]] virtual size_t size() const = 0;
+  virtual void write(size_t offset, std::span<const std::byte> source) = 0;
+  virtual void read(size_t offset, std::span<std::byte> destination) const = 0;
+  // `source` belongs to the same device.
+  virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;
+};
+
+// What a run brings for one input or output of the graph.
+struct Binding {
+  Image image;             // For an image. No output overlaps an input.
+  float parameter = 0;     // For a parameter.
+  float* dense = nullptr;  // For a dense output: host memory that receives it.
+};
+
+struct RunControl {
+  // Told the fraction done, from time to time and on the calling thread. False cancels the run, which
+  // then fails with Fault::kCancelled.
+  std::function<bool(double)> keep_going = [](double) { return true; };
+  // When not empty, one for each step: receives its time, summed over its launches.
+  std::span<double> step_seconds;
+};
+
+struct RunReport {
+  uint64_t repaired_pixels = 0;
+  double device_seconds = 0;
+};
+
+// A plan bound to a device, with its working memory. One run at a time.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual RunReport run(std::span<const Binding> bindings, const RunControl& control) = 0;
+  // Working memory, packed weights and whatever else it holds on the device, apart from image copies.
+  [[nodiscard]] virtual uint64_t memory_bytes() const = 0;
+  [[nodiscard]] virtual std::string kernel_name(int step) const = 0;
+  [[nodiscard]] virtual double executed_flops(const Launch& launch) const = 0;
+};
+
+// Safe to use from several threads. Buffers and runners keep alive what they need of their device.
+class Device {
+ public:
+  virtual ~Device() = default;
+  [[nodiscard]] virtual DeviceInfo info() const = 0;
+  // `precision` is fp16 only where info().has_fp16.
+  [[nodiscard]] virtual Target target(ElementType precision) const = 0;
+  // What a runner for this plan would hold beside Plan::working_bytes(), whatever the tile size.
+  [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;
+  virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) = 0;
+  virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
+  // Floating-point operations a second, in a register-only loop.
+  virtual double measure_peak(ElementType precision) = 0;
+};
+
+}  // namespace mf

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "graph/tensor.h"
+#include "plan/rect.h"
+
+namespace mf {
+
+class Buffer;
+
+// Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host` or `buffer`. Strides
+// may be negative, and host memory may have any alignment.
+struct Image {
+  std::byte* host = nullptr;
+  std::shared_ptr<Buffer> buffer;
+  int64_t offset = 0;
+  Extent extent;
+  int channels = 0;
+  ElementType type = ElementType::kFloat32;
+  int64_t pixel_stride = 0;
+  int64_t row_stride = 0;
+
+  [[nodiscard]] int64_t pixel_bytes() const { return channels * static_cast<int64_t>(size_of(type)); }
+  // The range of bytes that the pixels span, counted like `offset`.
+  [[nodiscard]] int64_t first_byte() const {
+    return offset + std::min<int64_t>(0, (extent.width - 1) * pixel_stride) +
+           std::min<int64_t>(0, (extent.height - 1) * row_stride);
+  }
+  [[nodiscard]] int64_t end_byte() const {
+    return offset + std::max<int64_t>(0, (extent.width - 1) * pixel_stride) +
+           std::max<int64_t>(0, (extent.height - 1) * row_stride) + pixel_bytes();
+  }
+};
+
+inline Image dense_image(Extent extent, int channels, ElementType type) {
+  Image image{.extent = extent, .channels = channels, .type = type};
+  image.pixel_stride = image.pixel_bytes();
+  image.row_stride = image.pixel_stride * extent.width;
+  return image;
+}
+
+}  // namespace mf
