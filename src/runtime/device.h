@@ -64,6 +64,8 @@ struct RunControl {
   std::function<bool(double)> keep_going = [](double) { return true; };
   // When not empty, one for each step: receives its time, summed over its launches.
   std::span<double> step_seconds;
+  // For tests: fill working memory with NaN first, so that a read of anything unwritten shows.
+  bool poison_memory = false;
 };
 
 struct RunReport {
