@@ -1,3 +1,59 @@
-add_library(midframe INTERFACE)
+# What every part of the library compiles with.
+add_library(midframe_internal INTERFACE)
+target_include_directories(midframe_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(midframe_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT MSVC)
+  target_compile_options(midframe_internal INTERFACE -ffunction-sections -fdata-sections)
+endif()
+
+add_subdirectory(cpu)
+
+# Everything under the C interface, as an archive so that tests can reach inside.
+add_library(midframe_core STATIC
+  base/files.cpp
+  graph/graph.cpp
+  graph/inference.cpp
+  graph/reference.cpp
+  graph/reference_image.cpp
+  graph/tensor.cpp
+  formats/checked_model.cpp
+  formats/lowering.cpp
+  formats/tza.cpp
+  formats/unet.cpp
+  plan/chains.cpp
+  plan/cost.cpp
+  plan/fusion.cpp
+  plan/memory.cpp
+  plan/planner.cpp
+  plan/regions.cpp
+  plan/schedule.cpp
+  plan/steps.cpp
+  runtime/profile.cpp
+  denoise/denoise_graph.cpp
+  denoise/denoiser.cpp
+  denoise/standard_weights.cpp
+  api/device_choice.cpp
+  $<TARGET_OBJECTS:midframe_cpu>)
+target_link_libraries(midframe_core PUBLIC midframe_internal)
+
+target_sources(midframe_core PRIVATE vulkan/absent.cpp)
+
+add_library(midframe SHARED
+  api/boundary.cpp
+  api/buffer_api.cpp
+  api/builder_api.cpp
+  api/denoiser_api.cpp
+  api/device_api.cpp
+  api/model_api.cpp)
 add_library(midframe::midframe ALIAS midframe)
-target_include_directories(midframe INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(midframe PRIVATE midframe_core)
+target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")
+target_include_directories(midframe PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+set_target_properties(midframe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The host's C++ runtime may be older than ours, so the library keeps its own, hidden.
+  target_link_options(midframe PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:--no-undefined)
+  set_property(TARGET midframe APPEND PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()

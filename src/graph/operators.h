@@ -67,6 +67,7 @@ struct Decode {
   int alpha_channel = 3;
   int height = 0;
   int width = 0;
+  int inner_channels = 3;  // Of the image, when it is not an output of the graph.
 };
 
 using Operator = std::variant<Conv, Relu, MaxPool, Upsample, Concat, CellLuminance, Exposure, Encode, Decode>;

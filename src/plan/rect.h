@@ -5,6 +5,9 @@
 
 namespace mf {
 
+// The longest side of an image.
+constexpr int kMaxImageSide = 65536;
+
 // Pixels x0 <= x < x1, y0 <= y < y1, in the coordinates of a whole value.
 struct Rect {
   int x0 = 0;

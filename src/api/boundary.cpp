@@ -1,0 +1,69 @@
+#include "api/boundary.h"
+
+#include <array>
+#include <new>
+
+namespace mf::api {
+namespace {
+
+// Fixed, so that reporting a failed allocation needs none.
+thread_local std::array<char, 1024> last_error{};
+
+// Names come from files: control characters could break the line or steer a terminal.
+mf_status report(mf_status status, const char* message) {
+  size_t length = 0;
+  for (; message[length] != '\0' && length + 1 < last_error.size(); ++length) {
+    const auto character = static_cast<unsigned char>(message[length]);
+    last_error[length] = character < 0x20 || character == 0x7F ? '?' : message[length];
+  }
+  last_error[length] = '\0';
+  return status;
+}
+
+mf_status status_of(Fault fault) {
+  switch (fault) {
+    case Fault::kInvalidArgument: return MF_ERROR_INVALID_ARGUMENT;
+    case Fault::kInvalidModel: return MF_ERROR_INVALID_MODEL;
+    case Fault::kUnsupported: return MF_ERROR_UNSUPPORTED;
+    case Fault::kOutOfMemory: return MF_ERROR_OUT_OF_MEMORY;
+    case Fault::kIo: return MF_ERROR_IO;
+    case Fault::kDevice: return MF_ERROR_DEVICE;
+    case Fault::kBusy: return MF_ERROR_BUSY;
+    case Fault::kCancelled: return MF_ERROR_CANCELLED;
+    case Fault::kInternal: break;
+  }
+  return MF_ERROR_INTERNAL;
+}
+
+}  // namespace
+
+mf_status status_of_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return report(status_of(error.fault()), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(MF_ERROR_OUT_OF_MEMORY, "out of host memory");
+  } catch (const std::length_error&) {
+    return report(MF_ERROR_OUT_OF_MEMORY, "more host memory is needed than can be addressed");
+  } catch (const std::exception& error) {
+    return report(MF_ERROR_INTERNAL, error.what());
+  } catch (...) {
+    return report(MF_ERROR_INTERNAL, "a callback threw an unknown exception");
+  }
+}
+
+ElementType read_type(const mf_type& type, const char* name) {
+  return read_enum(type, MF_TYPE_FLOAT16, name) == MF_TYPE_FLOAT16 ? ElementType::kFloat16
+                                                                   : ElementType::kFloat32;
+}
+
+mf_type public_type(ElementType type) {
+  return type == ElementType::kFloat16 ? MF_TYPE_FLOAT16 : MF_TYPE_FLOAT32;
+}
+
+}  // namespace mf::api
+
+const char* mf_last_error(void) { return mf::api::last_error.data(); }
+
+const char* mf_version(void) { return MIDFRAME_VERSION; }

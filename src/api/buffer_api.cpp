@@ -1,0 +1,112 @@
+#include <cstdlib>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+
+using namespace mf;
+using namespace mf::api;
+
+namespace {
+
+// Keeps every sum of offsets, sides and strides far from overflow.
+constexpr int64_t kMaxDistance = int64_t{1} << 40;
+
+Buffer& checked_range(const mf_buffer* handle, size_t offset, const void* host, size_t bytes) {
+  Buffer& buffer = *required(handle, "buffer").buffer;
+  if (host == nullptr && bytes != 0) fail(Fault::kInvalidArgument, "the host pointer is NULL");
+  if (offset > buffer.size() || bytes > buffer.size() - offset) {
+    fail(Fault::kInvalidArgument, bytes, " bytes at offset ", offset, " exceed the buffer's ", buffer.size());
+  }
+  return buffer;
+}
+
+// Rows of pixels, or columns of them as in a transposed array.
+void check_strides(const Image& image) {
+  const int64_t across = std::abs(image.pixel_stride);
+  const int64_t down = std::abs(image.row_stride);
+  auto nests = [&](int64_t inner, int inner_count, int64_t outer, int outer_count) {
+    return (inner_count == 1 || inner >= image.pixel_bytes()) &&
+           (outer_count == 1 || outer >= (inner_count - 1) * inner + image.pixel_bytes());
+  };
+  const auto [width, height] = image.extent;
+  if (!nests(across, width, down, height) && !nests(down, height, across, width)) {
+    fail(Fault::kInvalidArgument, "with strides of ", image.pixel_stride, " and ", image.row_stride,
+         " bytes, pixels of ", image.pixel_bytes(), " bytes overlap");
+  }
+}
+
+void check_in_buffer(const Image& image, const Device& device) {
+  if (image.first_byte() < 0 || image.end_byte() > static_cast<int64_t>(image.buffer->size())) {
+    fail(Fault::kInvalidArgument, "it spans bytes ", image.first_byte(), " to ", image.end_byte(),
+         " of a buffer of ", image.buffer->size());
+  }
+  const auto size = static_cast<int64_t>(size_of(image.type));
+  const bool is_aligned =
+      image.offset % size == 0 && image.pixel_stride % size == 0 && image.row_stride % size == 0;
+  if (!is_aligned && device.info().kind != DeviceKind::kCpu) {
+    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
+  }
+}
+
+Image checked_image(const mf_image& given, const Device& device) {
+  if ((given.data == nullptr) == (given.buffer == nullptr)) {
+    fail(Fault::kInvalidArgument, "exactly one of data and buffer must be set");
+  }
+  if (given.buffer != nullptr && given.buffer->device.get() != &device) {
+    fail(Fault::kInvalidArgument, "its buffer belongs to another device");
+  }
+  if (given.channels < 1 || given.channels > 4)
+    fail(Fault::kInvalidArgument, "it has ", given.channels, " channels, not 1 to 4");
+  if (given.width < 1 || given.height < 1 || given.width > kMaxImageSide || given.height > kMaxImageSide) {
+    fail(Fault::kInvalidArgument, "it is ", given.width, "x", given.height, ", but each side must be 1 to ",
+         kMaxImageSide);
+  }
+  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
+  if (given.offset > uint64_t{kMaxDistance} || !is_near(given.pixel_stride) || !is_near(given.row_stride) ||
+      (given.row_stride == 0 && !is_near(given.pixel_stride * given.width))) {
+    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
+  }
+  Image image = dense_image({given.width, given.height}, given.channels, read_type(given.type, "its type"));
+  image.host = static_cast<std::byte*>(given.data);
+  image.offset = static_cast<int64_t>(given.offset);
+  if (given.pixel_stride != 0) image.pixel_stride = given.pixel_stride;
+  image.row_stride = given.row_stride != 0 ? given.row_stride : std::abs(image.pixel_stride) * given.width;
+  check_strides(image);
+  if (given.buffer != nullptr) {
+    image.buffer = given.buffer->buffer;
+    check_in_buffer(image, device);
+  }
+  return image;
+}
+
+}  // namespace
+
+Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {
+  const mf_image given = read_struct(image, name);
+  return naming_failures(text("the ", name, " image"), [&] { return checked_image(given, device); });
+}
+
+mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer) {
+  return create_handle(buffer, [&] {
+    const std::shared_ptr<Device>& owner = required(device, "device").device;
+    if (bytes > uint64_t{kMaxDistance})
+      fail(Fault::kOutOfMemory, "a buffer of ", bytes, " bytes is too large");
+    return std::make_unique<mf_buffer>(owner, owner->create_buffer(bytes));
+  });
+}
+
+void mf_buffer_release(mf_buffer* buffer) { delete buffer; }
+
+mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes) {
+  return guarded([&] {
+    Buffer& checked = checked_range(buffer, offset, source, bytes);
+    if (bytes != 0) checked.write(offset, {static_cast<const std::byte*>(source), bytes});
+  });
+}
+
+mf_status mf_buffer_read(const mf_buffer* buffer, size_t offset, void* destination, size_t bytes) {
+  return guarded([&] {
+    const Buffer& checked = checked_range(buffer, offset, destination, bytes);
+    if (bytes != 0) checked.read(offset, {static_cast<std::byte*>(destination), bytes});
+  });
+}

@@ -1,0 +1,192 @@
+#include <atomic>
+#include <future>
+#include <mutex>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+#include "base/arithmetic.h"
+#include "base/files.h"
+#include "denoise/denoise_graph.h"
+#include "denoise/denoiser.h"
+#include "denoise/standard_weights.h"
+
+using namespace mf;
+using namespace mf::api;
+
+struct mf_denoiser {
+  mf_denoiser(const mf_device& opened, const DenoiseSettings& settings)
+      : device(opened), weights_name(main_weights_name(settings)), denoiser(opened.device, settings) {}
+
+  mf_device device;
+  std::string weights_name;
+  Denoiser denoiser;
+  std::atomic<bool> is_claimed = false;  // From a job's start until its outcome has been taken.
+  std::atomic<bool> is_running = false;
+  std::atomic<bool> is_cancelled = false;
+  std::mutex outcome_mutex;
+  std::future<DenoiseResult> outcome;  // Last, so that destroying it joins the job before the rest goes.
+};
+
+namespace {
+
+DenoiseSettings read_settings(const mf_denoiser_options& given, const Device& device) {
+  static_assert(static_cast<int>(Content::kDirectionalLightmap) == MF_CONTENT_LIGHTMAP_DIRECTIONAL);
+  static_assert(static_cast<int>(GuideNoise::kPrefilter) == MF_GUIDE_PREFILTER);
+  static_assert(static_cast<int>(Quality::kFast) == MF_QUALITY_FAST);
+  return {
+      .extent = {given.width, given.height},
+      .content = static_cast<Content>(read_enum(given.content, MF_CONTENT_LIGHTMAP_DIRECTIONAL, "content")),
+      .guide_count = read_enum(given.guides, MF_GUIDES_ALBEDO_NORMAL, "guides"),
+      .guide_noise = static_cast<GuideNoise>(read_enum(given.guide_noise, MF_GUIDE_PREFILTER, "guide_noise")),
+      .quality = static_cast<Quality>(read_enum(given.quality, MF_QUALITY_FAST, "quality")),
+      .precision = read_precision(given.precision, device),
+      .denoises_alpha = read_enum(given.alpha, MF_ALPHA_DENOISE, "alpha") == MF_ALPHA_DENOISE,
+      .repairs = read_enum(given.repair, MF_REPAIR_OFF, "repair") == MF_REPAIR_ON,
+      .max_memory_bytes = given.max_memory_bytes,
+      .model = given.model != nullptr ? given.model->model : nullptr,
+      .weights_directory = given.weights_directory != nullptr ? path_from_utf8(given.weights_directory)
+                                                              : default_weights_directory(),
+  };
+}
+
+DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
+  const mf_denoise_job given = read_struct(pointer, "job");
+  const Device& device = *handle.device.device;
+  DenoiseJob job{.inputs = {read_image(given.input, "input", device)},
+                 .output = read_image(given.output, "output", device),
+                 .input_scale = given.input_scale,
+                 .profile = given.profile != 0};
+  int position = 0;
+  for (const auto& [guide, name] : {std::pair{given.albedo, "albedo"}, std::pair{given.normal, "normal"}}) {
+    if (position++ < handle.denoiser.settings().guide_count) {
+      job.inputs.push_back(read_image(guide, name, device));
+    } else if (guide != nullptr) {
+      fail(Fault::kInvalidArgument, "the job has a ", name,
+           " guide, but the denoiser was created without one");
+    }
+  }
+  job.keep_going = [&handle, progress = given.progress, user = given.progress_user](double fraction) {
+    return (progress == nullptr || progress(user, fraction) != 0) && !handle.is_cancelled;
+  };
+  handle.denoiser.check(job);
+  return job;
+}
+
+// Clears a flag when a scope ends, however it ends.
+using Clearer = std::unique_ptr<std::atomic<bool>, decltype([](std::atomic<bool>* flag) { *flag = false; })>;
+
+Clearer claim(mf_denoiser& handle) {
+  if (handle.is_claimed.exchange(true)) fail(Fault::kBusy, "the denoiser already has a job");
+  handle.is_cancelled = false;
+  handle.is_running = true;
+  return Clearer(&handle.is_claimed);
+}
+
+DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
+  const Clearer running(&handle.is_running);
+  const DenoiseResult result = handle.denoiser.run(job);
+  if (const uint64_t count = result.report.repaired_pixels; count != 0) {
+    handle.device.warn(text("repaired ", count, " NaN or infinite pixel", count == 1 ? "" : "s"));
+  }
+  return result;
+}
+
+void write_result(mf_denoise_result* pointer, const DenoiseResult& result) {
+  if (pointer == nullptr) return;
+  write_struct(pointer, "result",
+               {.repaired_pixels = result.report.repaired_pixels,
+                .input_scale = result.input_scale,
+                .device_seconds = result.report.device_seconds});
+}
+
+}  // namespace
+
+mf_status mf_denoiser_create(mf_device* device, const mf_denoiser_options* options, mf_denoiser** denoiser) {
+  return create_handle(denoiser, [&] {
+    const mf_device& opened = required(device, "device");
+    return std::make_unique<mf_denoiser>(opened,
+                                         read_settings(read_struct(options, "options"), *opened.device));
+  });
+}
+
+void mf_denoiser_release(mf_denoiser* denoiser) {
+  mf_denoiser_cancel(denoiser);
+  delete denoiser;
+}
+
+mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_denoise_result* result) {
+  return guarded([&] {
+    mf_denoiser& handle = required(denoiser, "denoiser");
+    const DenoiseJob checked = read_job(handle, job);
+    if (result != nullptr) check_struct_size(result, "result");
+    const Clearer claimed = claim(handle);
+    write_result(result, run_job(handle, checked));
+  });
+}
+
+mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* job) {
+  return guarded([&] {
+    mf_denoiser& handle = required(denoiser, "denoiser");
+    DenoiseJob checked = read_job(handle, job);
+    Clearer claimed = claim(handle);
+    Clearer running(&handle.is_running);
+    const std::scoped_lock lock(handle.outcome_mutex);
+    handle.outcome = std::async(std::launch::async, run_job, std::ref(handle), std::move(checked));
+    std::ignore = running.release();
+    std::ignore = claimed.release();
+  });
+}
+
+mf_status mf_denoiser_wait(mf_denoiser* denoiser, mf_denoise_result* result) {
+  return guarded([&] {
+    mf_denoiser& handle = required(denoiser, "denoiser");
+    if (result != nullptr) check_struct_size(result, "result");
+    std::unique_lock lock(handle.outcome_mutex);
+    std::future<DenoiseResult> outcome = std::move(handle.outcome);
+    lock.unlock();
+    if (!outcome.valid()) fail(Fault::kInvalidArgument, "no job has been started");
+    const Clearer claimed(&handle.is_claimed);
+    write_result(result, outcome.get());
+  });
+}
+
+int32_t mf_denoiser_is_running(const mf_denoiser* denoiser) {
+  return denoiser != nullptr && denoiser->is_running ? 1 : 0;
+}
+
+void mf_denoiser_cancel(mf_denoiser* denoiser) {
+  if (denoiser != nullptr) denoiser->is_cancelled = true;
+}
+
+mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info) {
+  return guarded([&] {
+    const Denoiser& inner = required(denoiser, "denoiser").denoiser;
+    const Extent image = inner.settings().extent;
+    const Extent tile = inner.plan().stages.back().tile;
+    write_struct(info, "info",
+                 {.weights = denoiser->weights_name.c_str(),
+                  .precision = inner.settings().precision == ElementType::kFloat16 ? MF_PRECISION_FP16
+                                                                                   : MF_PRECISION_FP32,
+                  .tile_width = tile.width,
+                  .tile_height = tile.height,
+                  .tile_count = ceil_div(image.width, tile.width) * ceil_div(image.height, tile.height),
+                  .memory_bytes = inner.memory_bytes(),
+                  .step_count = inner.steps().size()});
+  });
+}
+
+mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
+  return guarded([&] {
+    const Denoiser& inner = required(denoiser, "denoiser").denoiser;
+    if (index >= inner.steps().size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
+    if (denoiser->is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
+    const StepProfile& step = inner.steps()[index];
+    write_struct(info, "info",
+                 {.name = step.name.c_str(),
+                  .kernel = step.kernel.c_str(),
+                  .flops = step.flops,
+                  .executed_flops = step.executed_flops,
+                  .bytes = step.bytes,
+                  .seconds = inner.step_seconds()[index]});
+  });
+}

@@ -1,0 +1,35 @@
+// The handles that more than one part of the C interface needs.
+#pragma once
+
+#include <midframe/midframe.h>
+
+#include <memory>
+
+#include "formats/checked_model.h"
+#include "runtime/device.h"
+
+struct mf_device {
+  std::shared_ptr<mf::Device> device;
+  mf::Warn warn;
+};
+
+struct mf_buffer {
+  std::shared_ptr<mf::Device> device;
+  std::shared_ptr<mf::Buffer> buffer;
+};
+
+struct mf_model {
+  std::shared_ptr<const mf::CheckedModel> model;
+};
+
+namespace mf::api {
+
+std::unique_ptr<mf_model> model_handle(CheckedModel model);
+
+// Resolves auto, and refuses fp16 on a device without it.
+ElementType read_precision(const mf_precision& precision, const Device& device);
+
+// Checks the format, the strides and, for a buffer, the range.
+Image read_image(const mf_image* image, const char* name, const Device& device);
+
+}  // namespace mf::api

@@ -1,0 +1,2 @@
+add_library(midframe_cpu OBJECT cpu_device.cpp)
+target_link_libraries(midframe_cpu PRIVATE midframe_internal)

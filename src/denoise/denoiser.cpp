@@ -1,0 +1,114 @@
+#include "denoise/denoiser.h"
+
+#include <array>
+#include <cmath>
+
+#include "base/error.h"
+#include "denoise/denoise_graph.h"
+#include "plan/planner.h"
+
+namespace mf {
+namespace {
+
+constexpr std::array kInputNames{"input", "albedo", "normal"};
+
+std::shared_ptr<const Plan> make_plan(const Device& device, const DenoiseSettings& settings) {
+  auto plan =
+      std::make_shared<Plan>(plan_steps(build_denoise_graph(settings), device.target(settings.precision)));
+  TileLimits limits;
+  if (settings.max_memory_bytes != 0) {
+    limits.max_working_bytes =
+        settings.max_memory_bytes - std::min(settings.max_memory_bytes, device.fixed_bytes(*plan));
+  }
+  plan_tiles(*plan, limits);
+  return plan;
+}
+
+bool overlaps(const Image& a, const Image& b) {
+  if (a.buffer != b.buffer) return false;
+  auto address = [](const Image& image, int64_t byte) {
+    return reinterpret_cast<intptr_t>(image.host) + byte;
+  };
+  return address(a, a.first_byte()) < address(b, b.end_byte()) &&
+         address(b, b.first_byte()) < address(a, a.end_byte());
+}
+
+void check_size(const char* name, const Image& image, Extent wanted) {
+  if (image.extent == wanted) return;
+  fail(Fault::kInvalidArgument, "the ", name, " image is ", image.extent.width, "x", image.extent.height,
+       ", but the denoiser is for ", wanted.width, "x", wanted.height);
+}
+
+}  // namespace
+
+Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
+    : device_(std::move(device)),
+      settings_(std::move(settings)),
+      plan_(make_plan(*device_, settings_)),
+      runner_(device_->create_runner(plan_)),
+      steps_(profile_steps(*plan_, *runner_)),
+      step_seconds_(steps_.size()),
+      spares_(kInputNames.size()) {}
+
+void Denoiser::check(const DenoiseJob& job) const {
+  for (size_t i = 0; i < job.inputs.size(); ++i)
+    check_size(kInputNames.at(i), job.inputs[i], settings_.extent);
+  check_size("output", job.output, settings_.extent);
+  const int input_channels = job.inputs[0].channels;
+  if (std::min(input_channels, 3) != std::min(job.output.channels, 3)) {
+    fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",
+         job.output.channels);
+  }
+  if (settings_.denoises_alpha && (input_channels != 4 || job.output.channels != 4)) {
+    fail(Fault::kInvalidArgument, "to denoise alpha, the input and the output need four channels");
+  }
+  if (!std::isfinite(job.input_scale) || job.input_scale < 0) {
+    fail(Fault::kInvalidArgument, "the input scale is ", job.input_scale,
+         ", but must be positive, or 0 for automatic");
+  }
+}
+
+// Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
+Image Denoiser::copy_aside(Image image, Spare& spare) {
+  const int64_t first = image.first_byte();
+  const auto bytes = static_cast<size_t>(image.end_byte() - first);
+  if (image.buffer) {
+    if (!spare.buffer || spare.buffer->size() < bytes) spare.buffer = device_->create_buffer(bytes);
+    spare.buffer->copy_from(*image.buffer, first, bytes);
+    image.buffer = spare.buffer;
+  } else {
+    spare.host.assign(image.host + first, image.host + first + bytes);
+    image.host = spare.host.data();
+  }
+  image.offset -= first;
+  return image;
+}
+
+DenoiseResult Denoiser::run(const DenoiseJob& job) {
+  if (!job.keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
+  DenoiseResult result;
+  std::vector<Binding> bindings;
+  const bool is_unscaled = job.input_scale == 0 && !has_automatic_exposure(settings_.content);
+  bindings.push_back({.parameter = is_unscaled ? 1 : job.input_scale});
+  for (size_t i = 0; i < job.inputs.size(); ++i) {
+    const Image& input = job.inputs[i];
+    bindings.push_back({.image = overlaps(input, job.output) ? copy_aside(input, spares_[i]) : input});
+  }
+  bindings.push_back({.image = job.output});
+  bindings.push_back({.dense = &result.input_scale});
+
+  RunControl control;
+  // Exactly 1 is kept for the moment when the output is complete.
+  control.keep_going = [&](double fraction) {
+    return job.keep_going(std::min(fraction, std::nextafter(1.0, 0.0)));
+  };
+  if (job.profile) {
+    std::ranges::fill(step_seconds_, 0.0);
+    control.step_seconds = step_seconds_;
+  }
+  result.report = runner_->run(bindings, control);
+  job.keep_going(1);
+  return result;
+}
+
+}  // namespace mf

@@ -1,0 +1,18 @@
+// Open Image Denoise's 23 weights files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "denoise/settings.h"
+
+namespace mf {
+
+std::string standard_weights_name(Content content, int guide_count, bool guides_are_clean, Quality quality);
+
+std::filesystem::path default_weights_directory();
+
+// When the file is missing, the failure says how to get it.
+CheckedModel load_standard_weights(const std::filesystem::path& directory, const std::string& name);
+
+}  // namespace mf

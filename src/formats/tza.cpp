@@ -1,0 +1,97 @@
+#include "formats/tza.h"
+
+#include <string_view>
+
+#include "base/arithmetic.h"
+
+namespace mf {
+namespace {
+
+constexpr uint64_t kMagic = 0x41D7;
+constexpr uint64_t kMajorVersion = 2;
+
+class Cursor {
+ public:
+  Cursor(std::span<const std::byte> file, uint64_t position) : file_(file), position_(position) {}
+
+  std::span<const std::byte> bytes(uint64_t count, const std::string& what) {
+    if (position_ > file_.size() || count > file_.size() - position_) {
+      fail(Fault::kInvalidModel, "truncated: ", what, " needs ", count, " bytes at offset ", position_,
+           ", but there are only ", file_.size(), " in all");
+    }
+    position_ += count;
+    return file_.subspan(position_ - count, count);
+  }
+
+  uint64_t number(int size, const std::string& what) {
+    const auto little_endian = bytes(size, what);
+    uint64_t value = 0;
+    for (int i = 0; i < size; ++i) value |= std::to_integer<uint64_t>(little_endian[i]) << (8 * i);
+    return value;
+  }
+
+  std::string characters(uint64_t count, const std::string& what) {
+    return {reinterpret_cast<const char*>(bytes(count, what).data()), count};
+  }
+
+ private:
+  std::span<const std::byte> file_;
+  uint64_t position_;
+};
+
+uint64_t read_header(std::span<const std::byte> file) {
+  const std::string_view content(reinterpret_cast<const char*>(file.data()), file.size());
+  if (content.starts_with("version https://git-lfs")) {
+    fail(Fault::kInvalidModel, "this is a Git LFS pointer, not the weights; fetch them with 'git lfs pull'");
+  }
+  const std::string what = "the header";
+  Cursor header(file, 0);
+  if (header.number(2, what) != kMagic) fail(Fault::kInvalidModel, "not a TZA weights file");
+  const uint64_t major = header.number(1, what);
+  if (major != kMajorVersion)
+    fail(Fault::kUnsupported, "TZA version ", major, "; only ", kMajorVersion, " is known");
+  header.number(1, what);  // Any minor version will do.
+  return header.number(8, what);
+}
+
+// The part of a record that follows its name.
+Tensor read_tensor(Cursor& directory, std::span<const std::byte> file) {
+  const std::string what = "its description";
+  Tensor tensor;
+  const uint64_t rank = directory.number(1, what);
+  for (uint64_t i = 0; i < rank; ++i) tensor.shape.push_back(static_cast<int64_t>(directory.number(4, what)));
+  const std::string layout = directory.characters(rank, what);
+  if (layout != "x" && layout != "oihw")
+    fail(Fault::kInvalidModel, "the layout '", layout, "' is neither x nor oihw");
+  const std::string type = directory.characters(1, what);
+  if (type != "h" && type != "f")
+    fail(Fault::kInvalidModel, "the element type '", type, "' is neither h nor f");
+  tensor.type = type == "h" ? ElementType::kFloat16 : ElementType::kFloat32;
+
+  const int64_t size = checked_product(element_count(tensor.shape),
+                                       static_cast<int64_t>(size_of(tensor.type)), Fault::kInvalidModel);
+  if (size == 0) fail(Fault::kInvalidModel, "the shape ", to_string(tensor.shape), " is empty");
+  const auto elements = Cursor(file, directory.number(8, what)).bytes(size, "its data");
+  tensor.bytes.assign(elements.begin(), elements.end());
+  return tensor;
+}
+
+}  // namespace
+
+Weights read_tza(std::span<const std::byte> file) {
+  const std::string what = "the directory";
+  Cursor directory(file, read_header(file));
+  Weights weights;
+  uint64_t total_bytes = 0;
+  for (uint64_t left = directory.number(4, what); left > 0; --left) {
+    const std::string name = directory.characters(directory.number(2, what), what);
+    Tensor tensor = naming_failures("tensor '" + name + "'", [&] { return read_tensor(directory, file); });
+    // Records may share bytes, so a small file could otherwise ask for any amount of memory.
+    total_bytes += tensor.bytes.size();
+    if (total_bytes > 4 * file.size()) fail(Fault::kInvalidModel, "the tensors are far larger than the file");
+    weights.try_emplace(name, std::make_shared<const Tensor>(std::move(tensor)));
+  }
+  return weights;
+}
+
+}  // namespace mf

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace mf {
+
+// Divides the steps [first, end) of a stage into chains, so that values over `block_bytes` never exist
+// whole wherever that costs little recomputation.
+std::vector<Chain> form_chains(const Plan& plan, int first, int end, Extent tile, uint64_t block_bytes);
+
+}  // namespace mf

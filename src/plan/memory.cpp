@@ -1,0 +1,106 @@
+#include "plan/memory.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "plan/regions.h"
+
+namespace mf {
+namespace {
+
+// A value holds its place from the first of these steps to the last, both included.
+struct Tenant {
+  int value = 0;
+  uint64_t bytes = 0;
+  int first = 0;
+  int last = 0;
+};
+
+// Blocks and tiles are loops: what is filled or read across their iterations lives for the whole loop.
+std::vector<Tenant> find_tenants(const Plan& plan) {
+  std::vector<Tenant> by_value(plan.values.size());
+  for (const Stage& stage : plan.stages) {
+    const std::vector<Extent> in_tile = largest_windows(plan, stage.first(), stage.end(), stage.tile);
+    for (const Chain& chain : stage.chains) {
+      const std::vector<Extent> in_block = largest_windows(plan, chain.first, chain.end, chain.block);
+      std::vector<bool> is_inner(plan.values.size());
+      for (int index = chain.first; index < chain.end; ++index) {
+        const Step& step = plan.steps[index];
+        for (const int id : step.inputs) {
+          const bool is_features = plan.values[id].kind == ValueKind::kFeatures;
+          const int last = is_inner[id] ? index : (is_features ? chain.end : stage.end()) - 1;
+          by_value[id].last = std::max(by_value[id].last, last);
+        }
+        const int id = step.output;
+        const PlanValue& value = plan.values[id];
+        if (value.kind == ValueKind::kImage && value.binding >= 0) continue;
+        is_inner[id] = index + 1 < chain.end;
+        const Extent window{std::min(in_tile[id].width, (is_inner[id] ? in_block : in_tile)[id].width),
+                            std::min(in_tile[id].height, (is_inner[id] ? in_block : in_tile)[id].height)};
+        by_value[id] = {.value = id,
+                        .bytes = round_up(window_bytes(plan, value, window), plan.target.value_alignment),
+                        .first = is_inner[id]
+                                     ? index
+                                     : (value.kind == ValueKind::kFeatures ? chain.first : stage.first()),
+                        .last = value.binding >= 0 ? static_cast<int>(plan.steps.size()) : index};
+      }
+    }
+  }
+  std::erase_if(by_value, [](const Tenant& tenant) { return tenant.bytes == 0; });
+  return by_value;
+}
+
+bool is_used_by_a_neighbour(const Plan& plan, int id, int buffer) {
+  auto holds = [&](int other) { return plan.values[other].place.buffer == buffer; };
+  return std::ranges::any_of(plan.steps, [&](const Step& step) {
+    if (step.output == id) return std::ranges::any_of(step.inputs, holds);
+    return holds(step.output) && std::ranges::find(step.inputs, id) != step.inputs.end();
+  });
+}
+
+uint64_t lowest_gap(const Plan& plan, const Tenant& tenant, std::span<const Tenant> placed, int buffer) {
+  std::vector<Place> taken;
+  for (const Tenant& other : placed) {
+    const Place& place = plan.values[other.value].place;
+    if (place.buffer == buffer && other.first <= tenant.last && tenant.first <= other.last)
+      taken.push_back(place);
+  }
+  std::ranges::sort(taken, {}, &Place::offset);
+  uint64_t offset = 0;
+  for (const Place& place : taken) {
+    if (offset + tenant.bytes <= place.offset) break;
+    offset = std::max(offset, place.offset + place.bytes);
+  }
+  return offset;
+}
+
+}  // namespace
+
+void place_values(Plan& plan) {
+  for (PlanValue& value : plan.values) value.place = {};
+  plan.buffer_bytes.clear();
+  std::vector<Tenant> tenants = find_tenants(plan);
+  // Largest first: the small ones then fill the gaps.
+  std::ranges::stable_sort(tenants, std::ranges::greater(), &Tenant::bytes);
+  for (size_t index = 0; index < tenants.size(); ++index) {
+    const Tenant& tenant = tenants[index];
+    Place place{.buffer = 0, .bytes = tenant.bytes};
+    for (; place.buffer < static_cast<int>(plan.buffer_bytes.size()); ++place.buffer) {
+      if (!plan.target.may_read_and_write_one_buffer &&
+          is_used_by_a_neighbour(plan, tenant.value, place.buffer))
+        continue;
+      const uint64_t offset = lowest_gap(plan, tenant, std::span(tenants).first(index), place.buffer);
+      if (offset + tenant.bytes > plan.target.max_buffer_bytes) continue;
+      place.offset = offset;
+      break;
+    }
+    if (place.buffer == static_cast<int>(plan.buffer_bytes.size())) plan.buffer_bytes.push_back(0);
+    plan.buffer_bytes[place.buffer] = std::max(plan.buffer_bytes[place.buffer], place.offset + place.bytes);
+    plan.values[tenant.value].place = place;
+  }
+}
+
+uint64_t Plan::working_bytes() const { return std::reduce(buffer_bytes.begin(), buffer_bytes.end()); }
+
+}  // namespace mf

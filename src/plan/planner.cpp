@@ -1,0 +1,114 @@
+#include "plan/planner.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "plan/chains.h"
+#include "plan/fusion.h"
+#include "plan/memory.h"
+#include "plan/steps.h"
+
+namespace mf {
+namespace {
+
+// Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
+constexpr int kTileMultiple = 16;
+
+// A stage ends with each step whose output is not features, and no features may cross that line.
+std::vector<int> find_stage_ends(const Plan& plan) {
+  const std::vector<std::vector<int>> readers = find_readers(plan);
+  std::vector<int> ends;
+  int last_reader = 0;
+  for (int index = 0; index < static_cast<int>(plan.steps.size()); ++index) {
+    const Step& step = plan.steps[index];
+    if (plan.values[step.output].kind == ValueKind::kFeatures) {
+      last_reader = std::max(last_reader, readers[step.output].back());
+    } else if (last_reader > index) {
+      fail(Fault::kUnsupported, "features made before '", step.name, "' are read after it");
+    } else {
+      ends.push_back(index + 1);
+    }
+  }
+  return ends;
+}
+
+void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t block_bytes) {
+  plan.stages.clear();
+  int first = 0;
+  for (const int end : stage_ends) {
+    const PlanValue& result = plan.values[plan.steps[end - 1].output];
+    Extent own = result.extent;
+    if (result.kind == ValueKind::kImage)
+      own = {std::min(own.width, tile.width), std::min(own.height, tile.height)};
+    plan.stages.push_back({form_chains(plan, first, end, own, block_bytes), own});
+    first = end;
+  }
+  place_values(plan);
+}
+
+uint64_t largest_bindable_bytes(const Target& target) {
+  return std::min(target.max_value_bytes, target.max_buffer_bytes);
+}
+
+const PlanValue* find_unbindable_value(const Plan& plan) {
+  const auto found = std::ranges::find_if(plan.values, [&](const PlanValue& value) {
+    return value.place.bytes > largest_bindable_bytes(plan.target);
+  });
+  return found != plan.values.end() ? &*found : nullptr;
+}
+
+// The next shorter side that divides `whole` evenly, or `side` itself if there is none.
+int shorter_side(int whole, int side, int min_side) {
+  for (int count = ceil_div(whole, side) + 1; side > min_side; ++count) {
+    const int shorter = std::max(round_up(ceil_div(whole, count), kTileMultiple), min_side);
+    if (shorter < side) return shorter;
+    if (shorter == kTileMultiple) break;
+  }
+  return side;
+}
+
+Extent smaller_tile(Extent image, Extent tile, int min_side) {
+  if (tile.width >= tile.height) return {shorter_side(image.width, tile.width, min_side), tile.height};
+  return {tile.width, shorter_side(image.height, tile.height, min_side)};
+}
+
+}  // namespace
+
+Plan plan_steps(const Graph& graph, const Target& target, bool fuse) {
+  Plan plan = steps_from_graph(graph, target);
+  remove_dead_steps(plan);
+  if (!fuse) return plan;
+  fuse_convolutions(plan);
+  if (target.repeats_encode) repeat_encodes(plan);
+  return plan;
+}
+
+void plan_tiles(Plan& plan, const TileLimits& limits) {
+  const std::vector<int> stage_ends = find_stage_ends(plan);
+  Extent image{1, 1};
+  for (const PlanValue& value : plan.values) {
+    if (value.kind != ValueKind::kImage) continue;
+    image = {std::max(image.width, value.extent.width), std::max(image.height, value.extent.height)};
+  }
+  // Smaller blocks cost far less time than smaller tiles, so under a limit they shrink first: to an eighth
+  // of it, since a few are alive at once beside the whole values. Much under a megabyte, halos dominate.
+  constexpr uint64_t kSmallestBlockBytes = 1 << 20;
+  const uint64_t block_bytes = std::min({plan.target.block_bytes, largest_bindable_bytes(plan.target) / 2,
+                                         std::max(limits.max_working_bytes / 8, kSmallestBlockBytes)});
+  for (Extent tile = image;;) {
+    const Extent smaller = smaller_tile(image, tile, limits.min_side);
+    if (tile.area() <= limits.max_pixels || smaller == tile) {
+      lay_out(plan, stage_ends, tile, block_bytes);
+      const bool fits =
+          plan.working_bytes() <= limits.max_working_bytes && find_unbindable_value(plan) == nullptr;
+      if (fits || smaller == tile) break;
+    }
+    tile = smaller;
+  }
+  if (const PlanValue* value = find_unbindable_value(plan)) {
+    fail(Fault::kUnsupported, "'", value->name, "' needs ", value->place.bytes,
+         " bytes, but the device can bind at most ", largest_bindable_bytes(plan.target));
+  }
+}
+
+}  // namespace mf

@@ -1,0 +1,26 @@
+// Graph to Plan. Needs no device, only its Target.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "plan/plan.h"
+
+namespace mf {
+
+struct TileLimits {
+  uint64_t max_working_bytes = std::numeric_limits<uint64_t>::max();
+  // Keeps memory bounded for any image. 1440p fits in one tile, and margins cost 2% at 4K.
+  int64_t max_pixels = 4'500'000;
+  // Below this the margins, 80 pixels or more a side, cost much time and save little memory.
+  int min_side = 128;
+};
+
+// The first half of planning: steps, fused unless `fuse` is false.
+Plan plan_steps(const Graph& graph, const Target& target, bool fuse = true);
+
+// The second half: the largest tiles within the limits, or else the smallest; then chains and memory.
+// Fails, naming the value, if one is too large for the device even so.
+void plan_tiles(Plan& plan, const TileLimits& limits = {});
+
+}  // namespace mf

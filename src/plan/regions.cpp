@@ -1,0 +1,100 @@
+#include "plan/regions.h"
+
+#include "base/arithmetic.h"
+
+namespace mf {
+namespace {
+
+Rect grown(const Rect& rect) { return {rect.x0 - 1, rect.y0 - 1, rect.x1 + 1, rect.y1 + 1}; }
+Rect doubled(const Rect& rect) { return {2 * rect.x0, 2 * rect.y0, 2 * rect.x1, 2 * rect.y1}; }
+Rect halved(const Rect& rect) { return {rect.x0 >> 1, rect.y0 >> 1, (rect.x1 + 1) >> 1, (rect.y1 + 1) >> 1}; }
+
+bool has_coarse_source(const Step& step) {
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  return conv != nullptr && conv->coarse_channels > 0;
+}
+
+bool upsamples(const Step& step) {
+  const auto* remap = std::get_if<RemapStep>(&step.operation);
+  return has_coarse_source(step) || (remap != nullptr && remap->resample == RemapStep::Resample::kUpsample);
+}
+
+void propagate(const Plan& plan, int first, int end, const Rect& region, bool clips,
+               std::vector<Rect>& windows) {
+  for (int index = end - 1; index >= first; --index) {
+    const Step& step = plan.steps[index];
+    Rect window = index == end - 1 ? region : Rect{};
+    for (int later = index + 1; later < end; ++later) {
+      const Step& reader = plan.steps[later];
+      for (size_t input = 0; input < reader.inputs.size(); ++input) {
+        if (reader.inputs[input] != step.output) continue;
+        window = bounding_box(window, input_region(reader, static_cast<int>(input), windows[reader.output]));
+      }
+    }
+    if (has_coarse_source(step)) window = doubled(halved(window));
+    windows[step.output] = clips ? intersection(window, plan.values[step.output].extent.rect()) : window;
+  }
+}
+
+}  // namespace
+
+Rect evaluated_region(const Step& step, const Rect& region) {
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  const auto* remap = std::get_if<RemapStep>(&step.operation);
+  const bool pools =
+      (conv != nullptr && conv->pool) || (remap != nullptr && remap->resample == RemapStep::Resample::kPool);
+  return pools ? doubled(region) : region;
+}
+
+Rect input_region(const Step& step, int input, const Rect& region) {
+  const Rect evaluated = evaluated_region(step, region);
+  if (!std::holds_alternative<ConvStep>(step.operation))
+    return upsamples(step) ? halved(evaluated) : evaluated;
+  return input == 0 && upsamples(step) ? halved(grown(evaluated)) : grown(evaluated);
+}
+
+void infer_windows(const Plan& plan, int first, int end, const Rect& region, std::vector<Rect>& windows) {
+  propagate(plan, first, end, region, true, windows);
+}
+
+std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region) {
+  // Rounding at each halving makes the sizes depend on the origin, with this period.
+  int widest = 1;
+  int narrowest = std::numeric_limits<int>::max();
+  for (int index = first; index < end; ++index) {
+    const Step& step = plan.steps[index];
+    const int width = plan.values[step.output].extent.width;
+    widest = std::max(widest, width);
+    if (upsamples(step)) narrowest = std::min(narrowest, width / 2);
+  }
+  const int period = std::max(2 * (widest / narrowest), 1);
+
+  std::vector<Extent> largest(plan.values.size());
+  std::vector<Rect> windows(plan.values.size());
+  for (int origin = 0; origin < period; ++origin) {
+    propagate(plan, first, end, {origin, origin, origin + region.width, origin + region.height}, false,
+              windows);
+    for (int index = first; index < end; ++index) {
+      const int id = plan.steps[index].output;
+      const Extent whole = plan.values[id].extent;
+      largest[id] = {std::max(largest[id].width, std::min(windows[id].width(), whole.width)),
+                     std::max(largest[id].height, std::min(windows[id].height(), whole.height))};
+    }
+  }
+  return largest;
+}
+
+View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
+  if (value.kind != ValueKind::kFeatures)
+    return {value.extent.rect(), value.extent.width, value.extent.area()};
+  const int row_pitch = round_up(window.width(), plan.target.row_alignment);
+  return {window, row_pitch, int64_t{row_pitch} * window.height()};
+}
+
+uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
+  const auto pixels = static_cast<uint64_t>(view_of(plan, value, window.rect()).plane_pitch);
+  if (value.kind != ValueKind::kFeatures) return pixels * value.channels * sizeof(float);
+  return pixels * round_up(value.channels, plan.target.channel_block) * size_of(plan.target.feature_type);
+}
+
+}  // namespace mf

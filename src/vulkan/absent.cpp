@@ -1,0 +1,15 @@
+// The Vulkan back end of a build that leaves it out.
+#include "base/error.h"
+#include "vulkan/vulkan_device.h"
+
+namespace mf::vulkan {
+
+std::vector<DeviceInfo> describe_devices() { return {}; }
+
+std::shared_ptr<Device> create_device(const DeviceOptions& /*options*/, std::optional<size_t> /*number*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out Vulkan");
+}
+
+std::shared_ptr<Device> create_best_real_device(const DeviceOptions& /*options*/) { return nullptr; }
+
+}  // namespace mf::vulkan
