@@ -1,15 +1,119 @@
 #include "cpu/cpu_device.h"
 
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <utility>
+
 #include "base/error.h"
+#include "base/files.h"
+#include "cpu/cpu_runner.h"
+#include "cpu/host_buffer.h"
+#include "cpu/machine.h"
+#include "cpu/team.h"
 
 namespace mf::cpu {
+namespace {
 
-std::vector<std::string> available_simd_targets() { return {}; }
+// More than any launch can keep busy; it bounds the scratch that a mistaken count would ask for.
+constexpr int kMaxThreads = 1024;
 
-DeviceInfo describe_device() { return {.id = "cpu"}; }
+constexpr uint64_t kBlockBytes = uint64_t{12} << 20;
 
-std::shared_ptr<Device> create_device(const DeviceOptions& /*options*/, const std::string& /*simd_target*/) {
-  fail(Fault::kUnsupported, "this build has no CPU kernels");
+// Null when there is none of that name.
+const Kernels* find_kernels(const std::string& name) {
+  for (const Kernels* kernels : runnable_kernels())
+    if (name.empty() || name == kernels->name) return kernels;
+  return nullptr;
+}
+
+DeviceInfo describe(const Kernels& kernels, int threads) {
+  return {.id = "cpu",
+          .name = processor_name(),
+          .driver = kernels.name,
+          .kind = DeviceKind::kCpu,
+          .threads = threads,
+          .memory_bytes = physical_memory_bytes()};
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
+      : kernels_(kernels), pool_(std::move(pool)) {}
+
+  [[nodiscard]] DeviceInfo info() const override { return describe(kernels_, pool_->workers()); }
+
+  [[nodiscard]] Target target(ElementType /*precision*/) const override {
+    return {.channel_block = kBlock,
+            .value_alignment = kCacheLineBytes,
+            .block_bytes = kBlockBytes,
+            .block_granule = kTile,
+            .repeats_encode = true};
+  }
+
+  [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
+    return runner_fixed_bytes(plan, kernels_, pool_->workers());
+  }
+
+  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {
+    return make_runner(std::move(plan), kernels_, pool_);
+  }
+
+  std::shared_ptr<Buffer> create_buffer(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+
+  // The best of several short trials, since other work on the machine can only lower one.
+  double measure_peak(ElementType /*precision*/) override {
+    using Clock = std::chrono::steady_clock;
+    constexpr int kTrials = 10;
+    constexpr std::chrono::milliseconds kTrialTime{50};
+    constexpr int kRounds = 20000;  // Under 100 us.
+    Team team(pool_);
+    double best = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      std::atomic<uint64_t> operations = 0;
+      const Clock::time_point start = Clock::now();
+      team.for_each_batch(team.workers(), 1, Subnormals::kFlush, [&](const Batch& /*batch*/) {
+        while (Clock::now() < start + kTrialTime)
+          operations += static_cast<uint64_t>(kernels_.exercise(kRounds));
+      });
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      best = std::max(best, static_cast<double>(operations) / elapsed.count());
+    }
+    return best;
+  }
+
+ private:
+  const Kernels& kernels_;
+  std::shared_ptr<ThreadPool> pool_;
+};
+
+}  // namespace
+
+std::vector<std::string> available_simd_targets() {
+  std::vector<std::string> names;
+  for (const Kernels* kernels : runnable_kernels()) names.emplace_back(kernels->name);
+  return names;
+}
+
+DeviceInfo describe_device() {
+  const Kernels* chosen = find_kernels(environment_variable("MIDFRAME_SIMD"));
+  return describe(chosen != nullptr ? *chosen : *runnable_kernels().front(), usable_cores());
+}
+
+std::shared_ptr<Device> create_device(const DeviceOptions& options, const std::string& simd_target) {
+  const std::string name = simd_target.empty() ? environment_variable("MIDFRAME_SIMD") : simd_target;
+  const Kernels* kernels = find_kernels(name);
+  if (kernels == nullptr) {
+    std::string choices;
+    for (const std::string& choice : available_simd_targets())
+      choices += (choices.empty() ? "" : ", ") + choice;
+    fail(Fault::kUnsupported, "the SIMD target '", name, "' is not one that this processor runs: ", choices);
+  }
+  const int threads = options.threads > 0 ? options.threads : usable_cores();
+  auto pool = std::make_shared<ThreadPool>(std::min(threads, kMaxThreads), options.parallel_for);
+  if (pool->workers() < threads)
+    options.warn(text("running on ", pool->workers(), " threads, as ", threads, " could not be started"));
+  return std::make_shared<CpuDevice>(*kernels, std::move(pool));
 }
 
 }  // namespace mf::cpu

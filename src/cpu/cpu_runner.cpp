@@ -1,0 +1,257 @@
+#include "cpu/cpu_runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+#include "cpu/host_buffer.h"
+#include "cpu/packed_weights.h"
+#include "cpu/plain_kernels.h"
+#include "cpu/team.h"
+#include "plan/cost.h"
+
+namespace mf::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// Some 10 us of an image stage: far more than claiming a batch costs, and far less than a launch.
+constexpr int kPixelsPerBatch = 2048;
+
+class CpuRunner final : public Runner {
+ public:
+  CpuRunner(std::shared_ptr<const Plan> plan, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
+      : plan_(std::move(plan)),
+        kernels_(kernels),
+        team_(std::move(pool)),
+        tiles_(list_tiles(*plan_)),
+        scheduler_(*plan_),
+        convs_(*plan_, kernels.panel_shape),
+        weights_(pack_weights(*plan_, convs_, team_)),
+        scratch_(convs_.scratch_floats * sizeof(float) * team_.workers()),
+        repairs_(plan_->repair_extent) {
+    for (const uint64_t bytes : plan_->buffer_bytes) buffers_.emplace_back(bytes);
+    for (const Tile& tile : tiles_)
+      for (const Launch& launch : scheduler_.launches(tile))
+        total_effort_ += estimated_effort(*plan_, launch);
+  }
+
+  RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
+    bindings_ = bindings;
+    repairs_.clear();
+    if (control.poison_memory) poison();
+    std::ranges::fill(control.step_seconds, 0.0);
+
+    RunReport report;
+    double effort = 0;
+    for (const Tile& tile : tiles_) {
+      for (const Launch& launch : scheduler_.launches(tile)) {
+        if (!control.keep_going(effort / total_effort_)) fail(Fault::kCancelled, "the run was cancelled");
+        const Clock::time_point start = Clock::now();
+        std::visit([&](const auto& operation) { execute(operation, launch); },
+                   plan_->steps[launch.step].operation);
+        const double seconds = seconds_since(start);
+        report.device_seconds += seconds;
+        if (!control.step_seconds.empty()) control.step_seconds[launch.step] += seconds;
+        effort += estimated_effort(*plan_, launch);
+      }
+    }
+    copy_dense_outputs();
+    report.repaired_pixels = repairs_.count();
+    return report;
+  }
+
+  [[nodiscard]] uint64_t memory_bytes() const override {
+    return plan_->working_bytes() + runner_fixed_bytes(*plan_, kernels_, team_.workers());
+  }
+
+  [[nodiscard]] std::string kernel_name(int step) const override {
+    const StepOperation& operation = plan_->steps[step].operation;
+    if (const auto* conv = std::get_if<ConvStep>(&operation)) {
+      return text("winograd", conv->coarse_channels > 0 ? "+upsample" : "", conv->pool ? "+pool" : "",
+                  convs_.steps[step]->layout.is_narrow ? "+narrow" : "");
+    }
+    if (std::holds_alternative<RemapStep>(operation)) return "remap";
+    if (std::holds_alternative<op::CellLuminance>(operation)) return "luminance";
+    if (std::holds_alternative<op::Exposure>(operation)) return "exposure";
+    return std::holds_alternative<op::Encode>(operation) ? "encode" : "decode";
+  }
+
+  [[nodiscard]] double executed_flops(const Launch& launch) const override {
+    const auto* conv = std::get_if<ConvStep>(&plan_->steps[launch.step].operation);
+    if (conv == nullptr) return 0;
+    return convs_.steps[launch.step]->layout.flops_per_tile() * kGroup *
+           TileGrid(launch.region, conv->pool).groups();
+  }
+
+ private:
+  void poison() {
+    constexpr int kNanByte = 0xFF;
+    for (const Memory& buffer : buffers_) std::memset(buffer.data(), kNanByte, buffer.size());
+    std::memset(scratch_.data(), kNanByte, scratch_.size());
+  }
+
+  void copy_dense_outputs() const {
+    for (const PlanValue& value : plan_->values) {
+      if (value.kind != ValueKind::kDense || value.binding < 0) continue;
+      float* destination = bindings_[value.binding].dense;
+      if (destination != nullptr) std::copy_n(floats(value), value.extent.area(), destination);
+    }
+  }
+
+  [[nodiscard]] const PlanValue& input(const Launch& launch, size_t index) const {
+    return plan_->values[plan_->steps[launch.step].inputs[index]];
+  }
+  [[nodiscard]] const PlanValue& output(const Launch& launch) const {
+    return plan_->values[plan_->steps[launch.step].output];
+  }
+  [[nodiscard]] size_t input_count(const Launch& launch) const {
+    return plan_->steps[launch.step].inputs.size();
+  }
+
+  [[nodiscard]] std::byte* address(const PlanValue& value) const {
+    return buffers_[value.place.buffer].data() + value.place.offset;
+  }
+  [[nodiscard]] float* floats(const PlanValue& value) const {
+    return reinterpret_cast<float*>(address(value));
+  }
+  [[nodiscard]] float scalar(const PlanValue& value) const {
+    return value.kind == ValueKind::kParameter ? bindings_[value.binding].parameter : *floats(value);
+  }
+  [[nodiscard]] FeatureMap input_features(const Launch& launch, size_t index) const {
+    return {floats(input(launch, index)), launch.inputs[index]};
+  }
+  [[nodiscard]] FeatureMap output_features(const Launch& launch) const {
+    return {floats(output(launch)), launch.output};
+  }
+
+  [[nodiscard]] Pixels pixels(const PlanValue& value) const {
+    const auto at = [](std::byte* base, const Image& image) {
+      return Pixels{base + image.offset, image.extent,       image.channels,
+                    image.type,          image.pixel_stride, image.row_stride};
+    };
+    if (value.binding < 0)
+      return at(address(value), dense_image(value.extent, value.channels, ElementType::kFloat32));
+    const Image& image = bindings_[value.binding].image;
+    return at(image.buffer ? HostBuffer::data_of(*image.buffer) : image.host, image);
+  }
+
+  template <class Job>
+  void for_each_row(void (*kernel)(const Job&, int), const Job& job, int pixels_per_row) {
+    const int rows_per_batch = ceil_div(kPixelsPerBatch, std::max(pixels_per_row, 1));
+    team_.for_each_batch(job.region.height(), rows_per_batch, Subnormals::kKeep, [&](const Batch& batch) {
+      for (int row = batch.first; row < batch.end; ++row) kernel(job, job.region.y0 + row);
+    });
+  }
+
+  void execute(const ConvStep& conv, const Launch& launch) {
+    const PackedConv& packed = *convs_.steps[launch.step];
+    const bool has_coarse = conv.coarse_channels > 0;
+    const ConvJob job{
+        .layout = &packed.layout,
+        .weights = weights_.floats() + packed.weights_offset,
+        .bias = weights_.floats() + packed.bias_offset,
+        .relu = conv.relu,
+        .pool = conv.pool,
+        .coarse = has_coarse ? input_features(launch, 0) : FeatureMap{},
+        .fine = conv.fine_channels > 0 ? input_features(launch, has_coarse ? 1 : 0) : FeatureMap{},
+        .output = output_features(launch),
+        .region = launch.region,
+        .grid = {launch.region, conv.pool}};
+    team_.for_each_batch(job.grid.groups(), packed.layout.batch_groups, Subnormals::kFlush,
+                         [&](const Batch& batch) {
+                           kernels_.convolve(job, batch.first, batch.end,
+                                             scratch_.floats() + batch.worker * convs_.scratch_floats);
+                         });
+  }
+
+  void execute(const RemapStep& step, const Launch& launch) {
+    RemapJob job{.step = step,
+                 .output = output_features(launch),
+                 .output_channels = output(launch).channels,
+                 .region = launch.region};
+    for (size_t i = 0; i < input_count(launch); ++i)
+      job.sources[i] = {input_features(launch, i), input(launch, i).channels};
+    for_each_row(remap, job, launch.region.width());
+  }
+
+  void execute(const op::CellLuminance& operation, const Launch& launch) {
+    if (scalar(input(launch, 1)) != 0) return;
+    const LuminanceJob job{.image = pixels(input(launch, 0)),
+                           .repair = operation.repair,
+                           .cells = floats(output(launch)),
+                           .cell_extent = output(launch).extent,
+                           .region = launch.region};
+    for_each_row(kernels_.measure_cells, job,
+                 launch.region.width() * exposure::kCellSize * exposure::kCellSize);
+  }
+
+  void execute(const op::Exposure& /*operation*/, const Launch& launch) {
+    const FloatMode mode(Subnormals::kKeep);
+    const PlanValue& cells = input(launch, 0);
+    const float requested = scalar(input(launch, 1));
+    *floats(output(launch)) =
+        requested != 0 ? requested
+                       : automatic_exposure({floats(cells), static_cast<size_t>(cells.extent.area())});
+  }
+
+  void execute(const op::Encode& operation, const Launch& launch) {
+    EncodeJob job{.encode = &operation,
+                  .scale = scalar(input(launch, 0)),
+                  .repairs = &repairs_,
+                  .output = output_features(launch),
+                  .region = launch.region};
+    for (size_t i = 0; i < operation.sources.size(); ++i) {
+      const Pixels image = pixels(input(launch, i + 1));
+      job.images[i] = operation.sources[i].reads_alpha ? image.channel(image.channels - 1) : image;
+    }
+    for_each_row(kernels_.encode, job, launch.region.width());
+  }
+
+  void execute(const op::Decode& operation, const Launch& launch) {
+    DecodeJob job{.decode = &operation,
+                  .scale = scalar(input(launch, 1)),
+                  .input = input_features(launch, 0),
+                  .output = pixels(output(launch)),
+                  .region = launch.region};
+    if (job.output.channels == 4 && input_count(launch) > 2) {
+      const Pixels image = pixels(input(launch, 2));
+      if (operation.alpha_channel < image.channels) job.alpha = image.channel(operation.alpha_channel);
+    }
+    for_each_row(kernels_.decode, job, launch.region.width());
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  const Kernels& kernels_;
+  Team team_;
+  std::vector<Tile> tiles_;
+  Scheduler scheduler_;
+  ConvTable convs_;
+  Memory weights_;
+  Memory scratch_;
+  RepairMap repairs_;
+  std::vector<Memory> buffers_;
+  double total_effort_ = 0;
+  std::span<const Binding> bindings_;  // Of the run under way.
+};
+
+}  // namespace
+
+uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int workers) {
+  const ConvTable table(plan, kernels.panel_shape);
+  return (table.packed_floats + table.scratch_floats * workers) * sizeof(float) +
+         RepairMap::bytes_for(plan.repair_extent);
+}
+
+std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,
+                                    std::shared_ptr<ThreadPool> pool) {
+  return std::make_unique<CpuRunner>(std::move(plan), kernels, std::move(pool));
+}
+
+}  // namespace mf::cpu

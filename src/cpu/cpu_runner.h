@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "cpu/kernels.h"
+#include "cpu/thread_pool.h"
+#include "runtime/device.h"
+
+namespace mf::cpu {
+
+// Packed weights, the workers' scratch and the map of repairs.
+uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int workers);
+
+std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,
+                                    std::shared_ptr<ThreadPool> pool);
+
+}  // namespace mf::cpu

@@ -1,0 +1,91 @@
+// The kernels that are compiled once for each SIMD target, and what they are given.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "cpu/feature_map.h"
+#include "cpu/pixels.h"
+#include "cpu/winograd.h"
+#include "graph/operators.h"
+
+namespace mf::cpu {
+
+// The tiles of a convolution's launch. They start at its corner, and are numbered along its rows.
+struct TileGrid {
+  TileGrid(const Rect& region, bool pool)
+      : area(pool ? Rect{2 * region.x0, 2 * region.y0, 2 * region.x1, 2 * region.y1} : region),
+        columns(ceil_div(area.width(), kTile)),
+        count(columns * ceil_div(area.height(), kTile)) {}
+
+  Rect area;  // Before pooling.
+  int columns;
+  int count;
+
+  [[nodiscard]] int groups() const { return ceil_div(count, kGroup); }
+};
+
+struct ConvJob {
+  const ConvLayout* layout;
+  const float* weights;
+  const float* bias;
+  bool relu;
+  bool pool;
+  FeatureMap coarse;
+  FeatureMap fine;
+  FeatureMap output;
+  Rect region;
+  TileGrid grid;
+};
+
+struct LuminanceJob {
+  Pixels image;
+  bool repair;
+  float* cells;
+  Extent cell_extent;
+  Rect region;
+};
+
+struct EncodeJob {
+  const op::Encode* encode;
+  float scale;
+  std::array<Pixels, 3> images;
+  RepairMap* repairs;
+  FeatureMap output;
+  Rect region;
+};
+
+struct DecodeJob {
+  const op::Decode* decode;
+  float scale;
+  FeatureMap input;
+  Pixels alpha;  // Grey; without channels when there is nothing to copy.
+  Pixels output;
+  Rect region;
+};
+
+struct Kernels {
+  const char* name;
+  PanelShape panel_shape;
+  // At most layout.batch_groups groups of tiles. `scratch` has layout.scratch_floats().
+  void (*convolve)(const ConvJob& job, int first_group, int end_group, float* scratch);
+  // Each does row y of its job's region.
+  void (*measure_cells)(const LuminanceJob& job, int y);
+  void (*encode)(const EncodeJob& job, int y);
+  void (*decode)(const DecodeJob& job, int y);
+  // Multiplies and adds in registers, and returns how many operations that was.
+  double (*exercise)(int rounds);
+};
+
+// Those that this processor can run, best first.
+std::vector<const Kernels*> runnable_kernels();
+
+extern const Kernels kBaselineKernels;
+#ifdef __x86_64__
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+#endif
+
+}  // namespace mf::cpu

@@ -1,0 +1,104 @@
+// Moves part of an image's row to and from dense floats, three a pixel.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/half.h"
+#include "cpu/kernels/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mf::cpu::HWY_NAMESPACE {
+
+// Long enough to hide the cost of a call, and short enough that three spans and their features stay in L1.
+constexpr int kSpanPixels = 128;
+
+// Has room to fill up the last vector.
+struct Span {
+  HWY_ALIGN float values[3 * kSpanPixels + kLanes];
+};
+
+// The others emulate the conversions, without infinities or correct rounding.
+constexpr bool kConvertsHalves = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+using HalfBits = hn::Rebind<uint16_t, Floats>;
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+
+template <class Element>
+HWY_INLINE void gather_elements(const Pixels& image, int x, int y, int count, Element* HWY_RESTRICT to) {
+  constexpr int64_t kSize = sizeof(Element);
+  const std::byte* from = image.at(x, y);
+  const int64_t stride = image.pixel_stride;
+  if (image.channels >= 3 && stride == 3 * kSize) {
+    std::memcpy(to, from, count * stride);
+  } else {
+    const int64_t second = std::min(1, image.channels - 1) * kSize;
+    const int64_t third = std::min(2, image.channels - 1) * kSize;
+    for (int i = 0; i < count; ++i) {
+      std::memcpy(to + 3 * i, from + i * stride, kSize);
+      std::memcpy(to + 3 * i + 1, from + i * stride + second, kSize);
+      std::memcpy(to + 3 * i + 2, from + i * stride + third, kSize);
+    }
+  }
+  std::fill_n(to + 3 * count, kLanes, Element{0});
+}
+
+template <class Element>
+HWY_INLINE void scatter_elements(const Element* HWY_RESTRICT from, const Pixels& image, int x, int y,
+                                 int count) {
+  constexpr int64_t kSize = sizeof(Element);
+  std::byte* to = image.at(x, y);
+  const int64_t stride = image.pixel_stride;
+  if (image.channels >= 3 && stride == 3 * kSize) {
+    std::memcpy(to, from, count * stride);
+    return;
+  }
+  for (int c = 0; c < std::min(image.channels, 3); ++c)
+    for (int i = 0; i < count; ++i) std::memcpy(to + i * stride + c * kSize, from + 3 * i + c, kSize);
+}
+
+inline HWY_NOINLINE void read_span(const Pixels& image, int x, int y, int count, Span& span) {
+  if (image.type == ElementType::kFloat32) return gather_elements(image, x, y, count, span.values);
+  HWY_ALIGN uint16_t halves[3 * kSpanPixels + kLanes];
+  gather_elements(image, x, y, count, halves);
+  for (int i = 0; i < 3 * count; i += kLanes) {
+    if constexpr (kConvertsHalves) {
+      store(hn::PromoteTo(kFloats, hn::BitCast(Halves(), hn::Load(HalfBits(), halves + i))), span.values + i);
+    } else {
+      for (int j = i; j < i + kLanes; ++j) span.values[j] = half_to_float(halves[j]);
+    }
+  }
+}
+
+// Writes as many of the three channels as the image has.
+inline HWY_NOINLINE void write_span(const Span& span, const Pixels& image, int x, int y, int count) {
+  if (image.type == ElementType::kFloat32) return scatter_elements(span.values, image, x, y, count);
+  HWY_ALIGN uint16_t halves[3 * kSpanPixels + kLanes];
+  for (int i = 0; i < 3 * count; i += kLanes) {
+    if constexpr (kConvertsHalves) {
+      hn::Store(hn::BitCast(HalfBits(), hn::DemoteTo(Halves(), load(span.values + i))), HalfBits(),
+                halves + i);
+    } else {
+      for (int j = i; j < i + kLanes; ++j) halves[j] = float_to_half(span.values[j]);
+    }
+  }
+  scatter_elements(halves, image, x, y, count);
+}
+
+// Replaces the pixels that are not finite, and marks them in `repairs` unless that is null.
+inline HWY_NOINLINE void repair_span(const Pixels& image, int x, int y, int count, Span& span,
+                                     RepairMap* repairs) {
+  auto is_sound = hn::IsFinite(hn::Zero(kFloats));
+  for (int i = 0; i < 3 * count; i += kLanes)
+    is_sound = hn::And(is_sound, hn::IsFinite(load(span.values + i)));
+  if (HWY_LIKELY(hn::AllTrue(kFloats, is_sound))) return;
+  for (int i = 0; i < count; ++i) {
+    float* pixel = span.values + 3 * i;
+    if (std::isfinite(pixel[0]) && std::isfinite(pixel[1]) && std::isfinite(pixel[2])) continue;
+    std::ranges::copy(mean_of_sound_neighbours(image, x + i, y), pixel);
+    if (repairs != nullptr) repairs->mark(x + i, y);
+  }
+}
+
+}  // namespace mf::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

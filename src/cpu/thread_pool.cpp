@@ -1,0 +1,104 @@
+#include "cpu/thread_pool.h"
+
+#include <chrono>
+#include <exception>
+#include <utility>
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+namespace mf::cpu {
+namespace {
+
+// Workers finish a launch up to one batch apart, some 100 us, and waking a sleeper takes about 50 us.
+constexpr std::chrono::microseconds kPollTime{300};
+// About a microsecond of pauses. Yielding between them lets an oversubscribed machine get on.
+constexpr int kPausesPerYield = 32;
+
+void pause() {
+#ifdef __x86_64__
+  _mm_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// False if the condition does not come true within kPollTime.
+template <class Condition>
+bool poll(const Condition& is_met) {
+  const auto deadline = std::chrono::steady_clock::now() + kPollTime;
+  do {
+    for (int i = 0; i < kPausesPerYield; ++i) {
+      if (is_met()) return true;
+      pause();
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int workers, HostParallelFor host) : host_(std::move(host)), workers_(workers) {
+  if (host_) return;
+  threads_.reserve(workers - 1);
+  for (int worker = 1; worker < workers; ++worker) {
+    try {
+      threads_.emplace_back([this, worker] { serve(worker); });
+    } catch (const std::exception&) {
+      workers_ = worker;
+      break;
+    }
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  announce();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::offer(int count, Task task, void* context) {
+  if (count <= 1) return task(context, 0);
+  if (host_) return host_(count, task, context);
+
+  const std::scoped_lock turn(turn_);
+  const Offer offer{count, task, context};
+  offer_ = &offer;
+  announce();
+  task(context, 0);
+  // A worker counts itself in before it looks for the offer, so it is either waited for or finds none.
+  offer_ = nullptr;
+  while (!poll([&] { return inside_ == 0; })) std::this_thread::sleep_for(kPollTime / 4);
+}
+
+void ThreadPool::announce() {
+  ++news_;
+  if (sleepers_ == 0) return;
+  const std::scoped_lock lock(sleep_);
+  wake_.notify_all();
+}
+
+uint64_t ThreadPool::wait_for_news(uint64_t seen) {
+  const auto has_news = [&] { return news_ != seen; };
+  if (!poll(has_news)) {
+    std::unique_lock lock(sleep_);
+    ++sleepers_;
+    wake_.wait(lock, has_news);
+    --sleepers_;
+  }
+  return news_;
+}
+
+void ThreadPool::serve(int worker) {
+  for (uint64_t seen = 0; !stopping_;) {
+    seen = wait_for_news(seen);
+    ++inside_;
+    const Offer* offer = offer_;
+    if (offer != nullptr && worker < offer->count) offer->task(offer->context, worker);
+    --inside_;
+  }
+}
+
+}  // namespace mf::cpu

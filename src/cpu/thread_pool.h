@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "cpu/memory.h"
+#include "runtime/device.h"
+
+namespace mf::cpu {
+
+// The threads of a device: its own, or the host's job system.
+class ThreadPool {
+ public:
+  using Task = void (*)(void* context, size_t worker);
+
+  // `workers` counts the calling thread. If the system refuses a thread, the pool makes do with fewer.
+  ThreadPool(int workers, HostParallelFor host);
+  ~ThreadPool();
+
+  [[nodiscard]] int workers() const { return workers_; }
+
+  // Offers `task` to workers 0 to count - 1, and returns when none is inside it. Only worker 0 is sure to
+  // come, so that a thread that the system has parked delays nobody: a task must take work until none is
+  // left, and must not throw. Callers on several threads take turns.
+  void offer(int count, Task task, void* context);
+
+ private:
+  struct Offer {
+    int count;
+    Task task;
+    void* context;
+  };
+
+  void serve(int worker);
+  uint64_t wait_for_news(uint64_t seen);
+  void announce();
+
+  HostParallelFor host_;
+  int workers_;
+  std::vector<std::thread> threads_;
+  std::mutex turn_;
+  std::mutex sleep_;
+  std::condition_variable wake_;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> stopping_ = false;
+  // Idle workers poll this line, so the count that busy ones write has another.
+  alignas(kCacheLineBytes) std::atomic<uint64_t> news_ = 0;
+  std::atomic<const Offer*> offer_ = nullptr;
+  alignas(kCacheLineBytes) std::atomic<int> inside_ = 0;
+};
+
+}  // namespace mf::cpu
