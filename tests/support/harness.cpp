@@ -1,0 +1,188 @@
+#include "support/harness.h"
+
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "base/half.h"
+#include "cpu/cpu_device.h"
+#include "vulkan/vulkan_device.h"
+
+namespace mf::test {
+namespace {
+
+constexpr auto kGuard = std::byte{0xA5};
+constexpr int kGuardElements = 7;  // Odd, so that half images start off a word's boundary.
+
+// A few layers of rounding, with room for Winograd's transforms in fp32.
+double tolerance(ElementType precision) { return precision == ElementType::kFloat32 ? 5e-5 : 5e-3; }
+
+double rounded(double value, ElementType type) {
+  const auto single = static_cast<float>(value);
+  return type == ElementType::kFloat32 ? single : half_to_float(float_to_half(single));
+}
+
+class StoredImage {
+ public:
+  StoredImage(const reference::Array& array, const ImageFormat& format, Device& device)
+      : image_(dense_image({static_cast<int>(array.shape[1]), static_cast<int>(array.shape[0])},
+                           format.channels, format.type)) {
+    const auto size = static_cast<int64_t>(size_of(format.type));
+    image_.pixel_stride += format.pixel_gap * size;
+    image_.row_stride = image_.pixel_stride * image_.extent.width + format.row_gap * size;
+    image_.offset = kGuardElements * size;
+    bytes_.assign(image_.end_byte() + kGuardElements * size, kGuard);
+    if (format.is_bottom_up) {
+      image_.offset += (image_.extent.height - 1) * image_.row_stride;
+      image_.row_stride = -image_.row_stride;
+    }
+    for (size_t i = 0; i < array.elements.size(); ++i) {
+      const auto single = static_cast<float>(array.elements[i]);
+      const uint16_t half = float_to_half(single);
+      std::memcpy(element(i), size == 4 ? static_cast<const void*>(&single) : &half, size);
+    }
+    if (format.is_in_buffer) {
+      image_.buffer = device.create_buffer(bytes_.size());
+      image_.buffer->write(0, bytes_);
+    } else {
+      image_.host = bytes_.data();
+    }
+  }
+
+  [[nodiscard]] const Image& image() const { return image_; }
+
+  std::vector<double> take_elements_and_check_guards() {
+    if (image_.buffer) image_.buffer->read(0, bytes_);
+    std::vector<double> elements(image_.extent.area() * image_.channels);
+    for (size_t i = 0; i < elements.size(); ++i) {
+      const Tensor one{image_.type, {}, {element(i), element(i) + size_of(image_.type)}};
+      elements[i] = one.to_floats()[0];
+      std::fill_n(element(i), size_of(image_.type), kGuard);
+    }
+    EXPECT_EQ(std::ranges::count(bytes_, kGuard), std::ssize(bytes_)) << "bytes between pixels were written";
+    return elements;
+  }
+
+ private:
+  std::byte* element(size_t index) {
+    const auto pixel = static_cast<int64_t>(index / image_.channels);
+    return bytes_.data() + image_.offset + pixel / image_.extent.width * image_.row_stride +
+           pixel % image_.extent.width * image_.pixel_stride + index % image_.channels * size_of(image_.type);
+  }
+
+  Image image_;
+  std::vector<std::byte> bytes_;
+};
+
+void expect_close(const std::vector<double>& actual, const reference::Array& expected, double limit,
+                  double floor) {
+  double largest = 0;
+  for (const double value : expected.elements) largest = std::max(largest, std::abs(value));
+  ASSERT_GT(largest, 0) << "the case proves nothing";
+  size_t wrong = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double wanted = expected.elements[i];
+    if (std::abs(actual[i] - wanted) <= limit * (std::abs(wanted) + floor * largest)) continue;
+    if (wrong++ == 0)
+      ADD_FAILURE() << "element " << i << " of " << to_string(expected.shape) << " is " << actual[i]
+                    << ", not " << wanted;
+  }
+  EXPECT_EQ(wrong, 0) << "of " << actual.size();
+}
+
+}  // namespace
+
+std::vector<KernelSet> all_kernel_sets() {
+  std::vector<KernelSet> sets;
+  for (const std::string& target : cpu::available_simd_targets()) sets.push_back({"cpu_" + target, target});
+#ifdef MIDFRAME_TEST_VULKAN
+  sets.push_back({"vulkan_fp32", "", ElementType::kFloat32});
+  sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
+  sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
+#endif
+  return sets;
+}
+
+Device& device_for(const KernelSet& kernels) {
+  // Never destroyed: drivers do not survive being called from static destructors.
+  static auto& devices = *new std::map<std::string, std::shared_ptr<Device>>();
+  std::shared_ptr<Device>& device = devices[kernels.name];
+  if (!device) {
+    const DeviceOptions options{.use_matrices = kernels.uses_matrices,
+                                .warn = [](const std::string& message) { ADD_FAILURE() << message; }};
+    device = kernels.simd_target.empty() ? vulkan::create_device(options, std::nullopt)
+                                         : cpu::create_device(options, kernels.simd_target);
+  }
+  EXPECT_EQ(device->info().has_matrices, kernels.uses_matrices);
+  return *device;
+}
+
+ValueId Case::add_parameter(double value) {
+  bound.push_back({{}, {value}});
+  formats.emplace_back();
+  return graph.add_input("parameter", ValueKind::kParameter, {});
+}
+
+ValueId Case::add_image(Extent extent, const ImageFormat& format, double low, double high,
+                        std::mt19937& random) {
+  reference::Array image{{extent.height, extent.width, format.channels}};
+  image.elements.resize(element_count(image.shape));
+  for (double& value : image.elements)
+    value = rounded(std::uniform_real_distribution(low, high)(random), format.type);
+  bound.push_back(std::move(image));
+  formats.push_back(format);
+  return graph.add_input("image", ValueKind::kImage, {extent.height, extent.width});
+}
+
+void Case::add_output(ValueId id, const ImageFormat& format) {
+  reference::Array output{graph.value(id).shape};
+  if (graph.value(id).kind == ValueKind::kImage) output.shape.push_back(format.channels);
+  output.elements.assign(element_count(output.shape), -0.25);  // An untouched alpha keeps this.
+  bound.push_back(std::move(output));
+  formats.push_back(format);
+  graph.add_output(id);
+}
+
+Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
+  Device& device = device_for(kernels);
+  Target target = device.target(kernels.precision);
+  target.block_bytes = test_case.block_bytes.value_or(target.block_bytes);
+  auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, test_case.fuse));
+  plan_tiles(*plan, test_case.limits);
+
+  const size_t count = test_case.bound.size();
+  std::vector<Binding> bindings(count);
+  std::vector<std::optional<StoredImage>> images(count);
+  std::vector<std::vector<float>> dense(count);
+  for (size_t i = 0; i < count; ++i) {
+    const reference::Array& array = test_case.bound[i];
+    if (array.shape.empty()) {
+      bindings[i].parameter = static_cast<float>(array.elements[0]);
+    } else if (array.shape.size() == 3) {
+      bindings[i].image = images[i].emplace(array, test_case.formats[i], device).image();
+    } else {
+      dense[i].resize(array.elements.size());
+      bindings[i].dense = dense[i].data();
+    }
+  }
+  const RunReport report = device.create_runner(plan)->run(bindings, {.poison_memory = true});
+  EXPECT_EQ(report.repaired_pixels, reference::evaluate(test_case.graph, test_case.bound));
+
+  for (size_t i = test_case.graph.inputs().size(); i < count; ++i) {
+    if (!images[i]) {
+      expect_close({dense[i].begin(), dense[i].end()}, test_case.bound[i], tolerance(ElementType::kFloat32),
+                   0);
+      continue;
+    }
+    double limit = tolerance(kernels.precision);
+    if (test_case.formats[i].type == ElementType::kFloat16) {
+      limit += 0x1p-10;
+      for (double& value : test_case.bound[i].elements) value = std::min<double>(value, kHalfMax);
+    }
+    expect_close(images[i]->take_elements_and_check_guards(), test_case.bound[i], limit,
+                 test_case.error_floor);
+  }
+  return *plan;
+}
+
+}  // namespace mf::test

@@ -1,0 +1,38 @@
+// Small networks with seeded weights, between an Encode and a Decode that change nothing.
+#pragma once
+
+#include "support/harness.h"
+
+namespace mf::test {
+
+class Network {
+ public:
+  Network(Extent extent, unsigned seed);
+
+  // Nine channels in [0, 1], zero-padded to a multiple of `multiple`.
+  ValueId input(int multiple = 2);
+  ValueId conv(ValueId source, int channels);
+  ValueId relu(ValueId source) { return add(op::Relu{}, {source}); }
+  ValueId layer(ValueId source, int channels) { return relu(conv(source, channels)); }
+  ValueId pool(ValueId source) { return add(op::MaxPool{}, {source}); }
+  ValueId up(ValueId source) { return add(op::Upsample{}, {source}); }
+  ValueId join(std::vector<ValueId> parts) { return add(op::Concat{}, std::move(parts)); }
+
+  // `levels` poolings down and up again, with skips.
+  ValueId unet(int levels, int channels);
+
+  // Mixes every channel of `source` into an image, through a convolution whose bias keeps it positive.
+  Case finish(ValueId source);
+
+ private:
+  ValueId add(op::Operator op, std::vector<ValueId> inputs);
+  ValueId constant(const Shape& shape, float low, float high);
+  ValueId conv(ValueId source, int channels, float bias);
+
+  Extent extent_;
+  std::mt19937 random_;
+  Case case_;
+  ValueId scale_ = -1;
+};
+
+}  // namespace mf::test
