@@ -1,0 +1,68 @@
+find_package(CLI11 2.3 CONFIG REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(libjpeg-turbo 3 CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(OpenEXR 3.3 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PNG 1.6 REQUIRED)
+
+# It depends on nothing, so that other benchmarks can denoise the same frame.
+add_library(midframe_bench_scene STATIC bench/scene.cpp)
+target_include_directories(midframe_bench_scene PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+# The parts of the tool that need no device.
+add_library(midframe_tool_parts STATIC
+  bench/output_check.cpp
+  denoise/encode_frame.cpp
+  denoise/read_frame.cpp
+  denoise/sequence.cpp
+  image/exr.cpp
+  image/formats.cpp
+  image/image.cpp
+  image/jpeg.cpp
+  image/layers.cpp
+  image/pfm.cpp
+  image/pixels.cpp
+  image/png.cpp
+  image/radiance.cpp
+  image/roles.cpp
+  support/console.cpp
+  support/input_file.cpp
+  support/interrupt.cpp
+  support/output_file.cpp
+  support/text.cpp
+  weights/catalogue.cpp
+  weights/download.cpp
+  weights/search.cpp
+  weights/store.cpp)
+target_include_directories(midframe_tool_parts
+  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(midframe_tool_parts
+  PUBLIC midframe_bench_scene
+  PRIVATE CURL::libcurl libjpeg-turbo::turbojpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG Threads::Threads)
+
+add_executable(midframe_tool
+  arguments.cpp
+  bench/measure.cpp
+  bench/resident_memory.cpp
+  bench/workload.cpp
+  commands/bench.cpp
+  commands/denoise.cpp
+  commands/device_choice.cpp
+  commands/devices.cpp
+  commands/inspect.cpp
+  commands/json.cpp
+  commands/model_file.cpp
+  commands/models.cpp
+  main.cpp)
+target_link_libraries(midframe_tool PRIVATE
+  midframe_tool_parts midframe::midframe CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
+# These two run once and are nearly all templates: optimising them would double the tool's build time.
+if(NOT MSVC)
+  set_source_files_properties(arguments.cpp commands/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+install(TARGETS midframe_tool RUNTIME DESTINATION bin)
+
+include(weights/Weights.cmake)

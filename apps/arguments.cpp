@@ -1,0 +1,271 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <iostream>
+#include <limits>
+#include <memory>
+
+#include "commands/bench.h"
+#include "commands/denoise.h"
+#include "commands/devices.h"
+#include "commands/inspect.h"
+#include "commands/models.h"
+#include "commands/names.h"
+#include "image/codecs.h"
+#include "support/failure.h"
+
+namespace midframe::tool {
+namespace {
+
+// Beyond any machine, so that only a slip of the finger is refused.
+constexpr int kMaxThreads = 4096;
+constexpr int kMaxRuns = 1'000'000;
+constexpr double kMaxMegabytes = 1e9;
+
+template <class Number>
+std::optional<Number> number_within(std::string_view word, Number least, Number most) {
+  Number number = 0;
+  const char* const last = word.data() + word.size();
+  const auto [end, error] = std::from_chars(word.data(), last, number);
+  if (error == std::errc() && end == last && number >= least && number <= most) return number;
+  return std::nullopt;
+}
+
+// An option whose word `accept` takes in, or refuses by returning false.
+CLI::Option* add_word(CLI::App& command, const std::string& flag, const std::string& form,
+                      const std::string& expectation, const std::string& help,
+                      const std::function<bool(const std::string&)>& accept) {
+  const auto take = [=](const CLI::results_t& words) {
+    for (const std::string& word : words) {
+      if (!accept(word)) throw WrongCall(text(flag, ": ", in_quotes(word), " is not ", expectation));
+    }
+    return true;
+  };
+  return command.add_option(flag, take, help)->type_name(form);
+}
+
+template <class Number, class Store>
+void add_number(CLI::App& command, const std::string& flag, const std::string& form, Number least,
+                Number most, const std::string& help, Store store) {
+  add_word(command, flag, form, text("a number from ", least, " to ", most), help,
+           [=](const std::string& word) {
+             const std::optional<Number> number = number_within(word, least, most);
+             if (number) store(*number);
+             return number.has_value();
+           });
+}
+
+// `store` takes the position of the chosen word.
+CLI::Option* add_words(CLI::App& command, const std::string& flag, const std::vector<std::string>& words,
+                       const std::string& help, const std::function<void(size_t)>& store) {
+  const std::string choices = join(words, ", ");
+  return add_word(command, flag, "NAME", "one of " + choices, text(help, " [", choices, ']'),
+                  [=](const std::string& word) {
+                    const auto found = std::ranges::find(words, lower_case(word));
+                    if (found != words.end()) store(found - words.begin());
+                    return found != words.end();
+                  });
+}
+
+template <class Value, size_t Count>
+std::vector<std::string> words_of(const Named<Value> (&names)[Count]) {
+  std::vector<std::string> words;
+  for (const Named<Value>& named : names) words.emplace_back(named.name);
+  return words;
+}
+
+template <class Target, class Value, size_t Count>
+void add_choice(CLI::App& command, const std::string& flag, Target& target,
+                const Named<Value> (&names)[Count], const std::string& help) {
+  add_words(command, flag, words_of(names), help, [&](size_t index) { target = names[index].value; });
+}
+
+void add_size(CLI::App& command, Size& size) {
+  add_word(command, "--size", "WxH", text("a size such as 1920x1080, of at most ", kMaxImageSide, " a side"),
+           "Image size; 1920x1080 by default", [&](const std::string& word) {
+             const size_t cross = word.find_first_of("xX");
+             if (cross == std::string::npos) return false;
+             const auto width = number_within<int>(word.substr(0, cross), 1, kMaxImageSide);
+             const auto height = number_within<int>(word.substr(cross + 1), 1, kMaxImageSide);
+             if (width && height) size = {*width, *height};
+             return width && height;
+           });
+}
+
+bool is_device_id(const std::string& id) {
+  const size_t colon = id.find(':');
+  const std::string kind = id.substr(0, colon);
+  if (kind != "vulkan" && kind != "webgpu") return id == "auto" || id == "cpu";
+  return colon == std::string::npos ||
+         number_within(id.substr(colon + 1), 0, std::numeric_limits<int>::max());
+}
+
+void add_device_options(CLI::App& command, DeviceChoice& choice) {
+  command.option_defaults()->group("DEVICE");
+  add_word(command, "--device", "ID", "auto, cpu, vulkan[:N] or webgpu[:N]",
+           "auto (the best real GPU, else the CPU), cpu or vulkan[:N]", [&](const std::string& word) {
+             choice.id = word;
+             return is_device_id(word);
+           });
+  add_number(command, "--threads", "N", 0, kMaxThreads, "CPU threads; every core by default",
+             [&](int count) { choice.threads = count; });
+  add_choice(command, "--precision", choice.precision, kPrecisions, "auto is fp16 where the device has it");
+  // To the library 0 means no bound, but here it is a bound that cannot be met.
+  add_number(command, "--max-memory", "MB", 0.0, kMaxMegabytes, "Bound on working memory, met by tiling",
+             [&](double limit) {
+               choice.max_memory_bytes = static_cast<uint64_t>(std::max(limit * kMegabyte, 1.0));
+             });
+  command.add_flag("--no-matrices", choice.no_matrices, "Use only the portable GPU kernels");
+  command.add_flag("--no-cache", choice.no_cache, "Neither read nor write the GPU pipeline cache");
+}
+
+// The request that the subcommand's options fill. `chosen` becomes `run` on it if the subcommand is given.
+template <class Request>
+Request& bind_request(CLI::App& command, int (*run)(const Request&), Command& chosen) {
+  const auto request = std::make_shared<Request>();
+  command.callback([=, &chosen] { chosen = [=] { return run(*request); }; });
+  command.add_flag("--json", request->json, "Report as JSON");
+  return *request;
+}
+
+void add_text(CLI::App& command, const std::string& flag, const std::string& form, std::string& target,
+              const std::string& help, bool required = false) {
+  // An unset shell variable must not pass for an option that was left out.
+  add_word(command, flag, form, "a name", help, [&](const std::string& word) {
+    target = word;
+    return !word.empty();
+  })->required(required);
+}
+
+void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
+  FrameSettings& settings = request.settings;
+  add_text(command, "input", "FILE", settings.input.file, "EXR, PFM, PNG, JPEG or Radiance HDR", true);
+  command.add_flag("-q,--quiet", request.quiet, "Print only warnings and errors");
+  command.option_defaults()->group("INPUT");
+  add_text(command, "--albedo", "FILE", settings.albedo.file, "Albedo guide in a file of its own");
+  add_text(command, "--normal", "FILE", settings.normal.file, "Normal guide in a file of its own");
+  add_text(command, "--layer", "NAME", settings.input.layer, "The EXR layer to denoise");
+  add_text(command, "--albedo-layer", "NAME", settings.albedo.layer, "The EXR layer that holds the albedo");
+  add_text(command, "--normal-layer", "NAME", settings.normal.layer, "The EXR layer that holds the normal");
+  add_choice(command, "--guides", settings.guides_sought, kGuides, "Which guides to look for in the input");
+  add_choice(command, "--content", settings.content, kContents,
+             "What the input holds; hdr by default, and srgb for PNG and JPEG");
+  add_word(command, "--frames", "A-B", "", "Frames to put in place of #### or %04d; A-BxN takes every Nth",
+           [&](const std::string& word) {
+             request.frames = parse_frame_range(word);
+             return true;
+           });
+
+  command.option_defaults()->group("OUTPUT");
+  add_text(command, "-o,--output", "FILE", settings.output, "EXR, PFM, PNG or JPEG, by its extension", true);
+  static constexpr Named<int> kDepths[] = {{"8", 8}, {"16", 16}, {"32", 32}};
+  add_choice(command, "--bit-depth", settings.bit_depth, kDepths,
+             "Of the denoised channels; by default as the input");
+  add_words(command, "--compression", exr_compression_names(),
+            "For EXR; by default the input's, or zip if that is lossy",
+            [&](size_t index) { settings.compression = exr_compression_names()[index]; });
+  command.add_flag("--replace-input", request.replace_input, "Allow the output to be one of the input files");
+}
+
+void add_denoise(CLI::App& program, Command& chosen) {
+  CLI::App& command = *program.add_subcommand("denoise", "Denoise an image or a sequence");
+  DenoiseRequest& request = bind_request(command, run_denoise, chosen);
+  add_denoise_files(command, request);
+  command.option_defaults()->group("FILTER");
+  add_choice(command, "--quality", request.quality, kQualities, "high by default");
+  command.add_flag("--clean-aux", request.clean_guides, "The guides are free of noise");
+  command.add_flag("--prefilter", request.prefilter, "Denoise the guides first: the best result, and slower");
+  add_choice(command, "--alpha", request.settings.alpha, kAlphas, "keep by default");
+  command.add_flag("--no-repair", request.no_repair,
+                   "Do not mend NaN and infinite pixels from their neighbours");
+  // Both the scale and its inverse must be ordinary floats.
+  add_number(command, "--input-scale", "X", 1e-30F, 1e30F,
+             "Scale the input by this instead of measuring its exposure",
+             [&](float scale) { request.input_scale = scale; });
+  add_text(command, "--weights", "FILE", request.weights, "TZA weights in place of the standard ones");
+  add_device_options(command, request.device);
+}
+
+void add_inspect(CLI::App& program, Command& chosen) {
+  CLI::App& command = *program.add_subcommand("inspect", "Show a model's layers, cost and planned memory");
+  InspectRequest& request = bind_request(command, run_inspect, chosen);
+  add_text(command, "model", "MODEL", request.model, "A file, or a standard name such as rt_hdr", true);
+  add_size(command, request.size);
+  add_device_options(command, request.device);
+}
+
+void add_bench(CLI::App& program, Command& chosen) {
+  CLI::App& command = *program.add_subcommand("bench", "Time the denoiser on a generated frame");
+  BenchRequest& request = bind_request(command, run_bench, chosen);
+  add_words(command, "--network", words_of(kNetworks), "One or several; base by default",
+            [&](size_t index) { request.networks.push_back(kNetworks[index].value); })
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->delimiter(',');
+  add_size(command, request.size);
+  add_number(command, "--runs", "N", 1, kMaxRuns, "Timed runs; by default two seconds' worth, and at least 5",
+             [&](int count) { request.runs = count; });
+  command.add_flag("--profile", request.profile, "Also show each step's time and share of the device's peak");
+  add_device_options(command, request.device);
+}
+
+void add_models(CLI::App& program, Command& chosen) {
+  CLI::App& models = *program.add_subcommand("models", "Manage the standard denoiser weights");
+  const auto bind_action = [&](CLI::App& action, int (*run)(const ModelsRequest&)) -> ModelsRequest& {
+    ModelsRequest& request = bind_request(action, run, chosen);
+    add_text(action, "--directory", "DIR", request.directory, "The weights folder; by default the library's");
+    return request;
+  };
+  bind_action(*models.add_subcommand("list", "Show which weights are there, checking each hash"),
+              run_models_list);
+
+  CLI::App& copy = *models.add_subcommand("import", "Copy weights from this machine");
+  copy.add_option("sources", bind_action(copy, run_models_import).sources,
+                  "Folders, TZA files or an Open Image Denoise library")
+      ->type_name("PATH")
+      ->required();
+
+  CLI::App& fetch = *models.add_subcommand("fetch", "Download the weights that are missing");
+  ModelsRequest& request = bind_action(fetch, run_models_fetch);
+  fetch.add_option("names", request.names, "Only these, such as rt_hdr")->type_name("NAME");
+  add_text(fetch, "--base-url", "URL", request.base_url, "A mirror of Intel's oidn-weights repository");
+}
+
+Command printing(const std::string& message) {
+  return [message] {
+    std::cout << message;
+    return kExitSuccess;
+  };
+}
+
+}  // namespace
+
+Command parse_arguments(int count, const char* const* arguments) {
+  CLI::App program("Midframe runs neural networks inside a rendered frame.", "midframe");
+  program.set_version_flag("--version", text("midframe ", mf_version()));
+  program.require_subcommand(0, 1);
+  Command chosen;
+  add_denoise(program, chosen);
+  add_inspect(program, chosen);
+  bind_request(*program.add_subcommand("devices", "List the devices that can be used"), run_devices, chosen);
+  add_bench(program, chosen);
+  add_models(program, chosen);
+  try {
+    program.parse(count, arguments);
+  } catch (const CLI::CallForVersion& version) {
+    return printing(text(version.what(), '\n'));
+  } catch (const CLI::CallForHelp&) {
+    return printing(program.help());
+  } catch (const CLI::ParseError& error) {
+    throw WrongCall(text(error.what(), "; see --help"));
+  }
+  if (!chosen) {
+    throw WrongCall(program.got_subcommand("models")
+                        ? "models needs list, import or fetch; see --help"
+                        : "give a command: denoise, inspect, devices, bench or models; see --help");
+  }
+  return chosen;
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/device_choice.h"
+#include "denoise/frame.h"
+#include "denoise/sequence.h"
+
+namespace midframe::tool {
+
+struct DenoiseRequest {
+  FrameSettings settings = {};  // with `frames`, its file names are patterns
+  std::optional<FrameRange> frames = {};
+  DeviceChoice device = {};
+  mf_quality quality = MF_QUALITY_HIGH;
+  bool clean_guides = false;
+  bool prefilter = false;
+  bool no_repair = false;
+  float input_scale = 0;
+  std::string weights = {};
+  bool replace_input = false;
+  bool quiet = false;
+  bool json = false;
+};
+
+struct FrameReport {
+  std::string input = {};
+  std::string output = {};
+  std::string error = {};  // when set, nothing below is
+  Size size = {};
+  std::string layer = {};
+  std::string albedo = {};
+  std::string normal = {};
+  mf_content content = MF_CONTENT_HDR;
+  std::string weights = {};
+  mf_precision precision = MF_PRECISION_AUTO;
+  int tile_count = 0;
+  mf_denoise_result result = {};
+};
+
+struct DenoiseReport {
+  mf_device_info device = {};
+  std::vector<FrameReport> frames = {};
+};
+
+// Like every command, returns the exit status or throws.
+int run_denoise(const DenoiseRequest& request);
+
+}  // namespace midframe::tool

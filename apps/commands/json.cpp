@@ -1,0 +1,170 @@
+#include "commands/json.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "bench/statistics.h"
+#include "commands/bench.h"
+#include "commands/denoise.h"
+#include "commands/inspect.h"
+#include "commands/models.h"
+#include "commands/names.h"
+
+namespace midframe::tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Pure ASCII, so that it is safe on a terminal too. Bytes that are not UTF-8 become U+FFFD.
+void print(const Json& document) {
+  std::cout << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+}
+
+Json null_if_empty(const std::string& value) { return value.empty() ? Json() : Json(value); }
+
+Json json_of(const mf_device_info& device) {
+  return {{"id", std::string(device.id)},
+          {"kind", name_of(device.kind, kDeviceKinds)},
+          {"name", std::string(device.name)},
+          {"driver", std::string(device.driver)},
+          {"threads", device.threads},
+          {"fp16", device.has_fp16 != 0},
+          {"matrices", device.has_matrices != 0},
+          {"memory_bytes", device.memory_bytes}};
+}
+
+Json json_of(const mf_layer_info& layer) {
+  return {{"name", layer.name},
+          {"operation", layer.operation},
+          {"type", name_of(layer.weight_type, kTypes)},
+          {"input_channels", layer.input_channels},
+          {"output_channels", layer.output_channels},
+          {"downscale", layer.downscale},
+          {"parameters", layer.parameters},
+          {"multiply_adds_per_pixel", layer.multiply_adds_per_pixel}};
+}
+
+Json json_of(const ModelsReport::Entry& entry) {
+  return {{"name", entry.weights->file_name},
+          {"bytes", entry.weights->size},
+          {"sha256", entry.weights->sha256},
+          {"state", entry.state},
+          {"added", entry.added}};
+}
+
+Json json_of(const FrameReport& frame) {
+  Json result = {{"input", frame.input}, {"output", frame.output}, {"error", null_if_empty(frame.error)}};
+  if (!frame.error.empty()) return result;
+  result.update({{"width", frame.size.width},
+                 {"height", frame.size.height},
+                 {"layer", frame.layer},
+                 {"albedo", null_if_empty(frame.albedo)},
+                 {"normal", null_if_empty(frame.normal)},
+                 {"content", name_of(frame.content, kContents)},
+                 {"weights", frame.weights},
+                 {"precision", name_of(frame.precision, kPrecisions)},
+                 {"tile_count", frame.tile_count},
+                 {"input_scale", frame.result.input_scale},
+                 {"repaired_pixels", frame.result.repaired_pixels},
+                 {"device_ms", frame.result.device_seconds * 1e3}});
+  return result;
+}
+
+Json json_of(const CheckFigures& check) {
+  return {{"passed", check.failure.empty()},
+          {"failure", null_if_empty(check.failure)},
+          {"non_finite_values", check.non_finite_values},
+          {"input_error", check.input_error},
+          {"output_error", check.output_error},
+          {"crop_error", check.crop_error},
+          {"crop_outliers", check.crop_outliers}};
+}
+
+Json json_of(const StepTime& step, double peak_flops_per_second) {
+  return {{"name", step.name},
+          {"kernel", step.kernel},
+          {"ms", step.seconds * 1e3},
+          {"flops", step.flops},
+          {"executed_flops", step.executed_flops},
+          {"bytes", step.bytes},
+          {"share_of_peak", step.per_second(step.executed_flops) / peak_flops_per_second}};
+}
+
+Json json_of(const BenchReport::Result& outcome) {
+  const Measurement& m = outcome.measurement;
+  Json result = {{"network", name_of(outcome.network, kNetworks)},
+                 {"weights", m.weights},
+                 {"precision", name_of(m.precision, kPrecisions)},
+                 {"runs", m.wall_seconds.size()},
+                 {"median_ms", median(m.wall_seconds) * 1e3},
+                 {"p10_ms", quantile(m.wall_seconds, 0.1) * 1e3},
+                 {"p90_ms", quantile(m.wall_seconds, 0.9) * 1e3},
+                 {"min_ms", quantile(m.wall_seconds, 0) * 1e3},
+                 {"device_median_ms", median(m.device_seconds) * 1e3},
+                 {"ready_ms", m.ready_seconds * 1e3},
+                 {"memory_bytes", m.planned_bytes},
+                 {"image_bytes", m.image_bytes},
+                 {"peak_resident_bytes", m.peak_resident_bytes},
+                 {"tile_width", m.tile_width},
+                 {"tile_height", m.tile_height},
+                 {"tile_count", m.tile_count},
+                 {"check", json_of(m.check)}};
+  if (!m.steps.empty()) result["peak_flops_per_second"] = m.peak_flops_per_second;
+  for (const StepTime& step : m.steps) result["steps"].push_back(json_of(step, m.peak_flops_per_second));
+  return result;
+}
+
+template <class Item>
+Json array_of(const std::vector<Item>& items) {
+  Json result = Json::array();
+  for (const Item& item : items) result.push_back(json_of(item));
+  return result;
+}
+
+}  // namespace
+
+void print_json(const std::vector<mf_device_info>& devices) { print({{"devices", array_of(devices)}}); }
+
+void print_json(const BenchReport& report) {
+  print({{"version", mf_version()},
+         {"device", json_of(report.device)},
+         {"device_ready_ms", report.device_ready_seconds * 1e3},
+         {"width", report.size.width},
+         {"height", report.size.height},
+         {"results", array_of(report.results)}});
+}
+
+void print_json(const DenoiseReport& report) {
+  print({{"device", json_of(report.device)}, {"frames", array_of(report.frames)}});
+}
+
+void print_json(const InspectReport& report) {
+  const mf_model_info model = report.file.model.info();
+  print({{"file", report.file.path},
+         {"bytes", report.file.size},
+         {"sha256", report.file.sha256},
+         {"standard_name", null_if_empty(report.standard_name)},
+         {"format", model.format},
+         {"topology", model.topology},
+         {"input_channels", model.input_channels},
+         {"output_channels", model.output_channels},
+         {"parameters", model.parameters},
+         {"multiply_adds_per_pixel", model.multiply_adds_per_pixel},
+         {"plan",
+          {{"width", report.size.width},
+           {"height", report.size.height},
+           {"device", json_of(report.device)},
+           {"precision", name_of(report.plan.precision, kPrecisions)},
+           {"flops", report.flops},
+           {"memory_bytes", report.plan.memory_bytes},
+           {"tile_width", report.plan.tile_width},
+           {"tile_height", report.plan.tile_height},
+           {"tile_count", report.plan.tile_count}}},
+         {"layers", array_of(report.file.model.layers())}});
+}
+
+void print_json(const ModelsReport& report) {
+  print({{"directory", report.directory}, {"weights", array_of(report.entries)}});
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,21 @@
+// What --json prints. Scripts depend on these keys: add to them, but do not rename them.
+#pragma once
+
+#include <midframe/midframe.h>
+
+#include <vector>
+
+namespace midframe::tool {
+
+struct BenchReport;
+struct DenoiseReport;
+struct InspectReport;
+struct ModelsReport;
+
+void print_json(const std::vector<mf_device_info>& devices);
+void print_json(const BenchReport& report);
+void print_json(const DenoiseReport& report);
+void print_json(const InspectReport& report);
+void print_json(const ModelsReport& report);
+
+}  // namespace midframe::tool

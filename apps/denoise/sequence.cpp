@@ -1,0 +1,69 @@
+#include "denoise/sequence.h"
+
+#include <charconv>
+#include <iomanip>
+#include <optional>
+
+#include "support/failure.h"
+
+namespace midframe::tool {
+namespace {
+
+bool take_number(std::string_view& rest, int& number) {
+  const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+  rest.remove_prefix(end - rest.data());
+  return error == std::errc();
+}
+
+bool take(std::string_view& rest, char wanted) {
+  if (!rest.starts_with(wanted)) return false;
+  rest.remove_prefix(1);
+  return true;
+}
+
+struct Pattern {
+  size_t start;
+  size_t length;
+  int digits;
+};
+
+std::optional<Pattern> find_pattern(const std::string& path) {
+  for (size_t i = path.size(); i-- > 0;) {
+    const std::string_view rest = std::string_view(path).substr(i);
+    if (rest.starts_with('#')) {
+      const size_t start = path.find_last_not_of('#', i) + 1;
+      return Pattern{start, i + 1 - start, static_cast<int>(i + 1 - start)};
+    }
+    if (rest.starts_with("%d")) return Pattern{i, 2, 1};
+    if (rest.size() >= 4 && rest.starts_with("%0") && rest[2] >= '1' && rest[2] <= '9' && rest[3] == 'd') {
+      return Pattern{i, 4, rest[2] - '0'};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+FrameRange parse_frame_range(std::string_view range) {
+  std::string_view rest = range;
+  FrameRange frames;
+  bool valid = take_number(rest, frames.first);
+  frames.last = frames.first;
+  if (valid && take(rest, '-')) valid = take_number(rest, frames.last);
+  if (valid && take(rest, 'x')) valid = take_number(rest, frames.step);
+  if (!valid || !rest.empty() || frames.last < frames.first || frames.step < 1) {
+    throw WrongCall(text("--frames: ", in_quotes(range), " is not a rising range such as 1-100 or 1-100x2"));
+  }
+  return frames;
+}
+
+bool has_frame_pattern(const std::string& path) { return find_pattern(path).has_value(); }
+
+std::string with_frame(const std::string& path, int frame) {
+  const std::optional<Pattern> pattern = find_pattern(path);
+  if (!pattern) return path;
+  const std::string number = text(std::internal, std::setfill('0'), std::setw(pattern->digits), frame);
+  return std::string(path).replace(pattern->start, pattern->length, number);
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,69 @@
+#include "image/image.h"
+
+#include <cstring>
+#include <string_view>
+
+#include "support/failure.h"
+
+namespace midframe::tool {
+namespace {
+
+template <size_t Size>
+void copy_strided(const std::byte* from, size_t from_step, std::byte* to, size_t to_step, size_t count) {
+  for (size_t i = 0; i < count; ++i) std::memcpy(to + i * to_step * Size, from + i * from_step * Size, Size);
+}
+
+// Steps count samples. A size known at compile time makes each copy one instruction.
+auto* strided_copier(size_t sample_size) {
+  return sample_size == 1 ? copy_strided<1> : sample_size == 2 ? copy_strided<2> : copy_strided<4>;
+}
+
+}  // namespace
+
+size_t size_of(SampleType type) {
+  if (type == SampleType::kUint8) return 1;
+  return type == SampleType::kUint16 || type == SampleType::kHalf ? 2 : 4;
+}
+
+Window checked_window(int64_t width, int64_t height) {
+  if (width < 1 || height < 1) fail("the image has no pixels: its size is ", width, 'x', height);
+  if (width > kMaxImageSide || height > kMaxImageSide || width * height > kMaxImagePixels) {
+    fail("the image is ", width, 'x', height, "; the limit is ", kMaxImageSide, " a side and ",
+         with_commas(kMaxImagePixels), " pixels");
+  }
+  return {.width = static_cast<int>(width), .height = static_cast<int>(height)};
+}
+
+Part make_flat_part(const Window& window, size_t channel_count, SampleType type) {
+  const std::string_view names = channel_count < 3 ? "YA" : "RGBA";
+  Part part{.window = window};
+  for (const char name : names.substr(0, channel_count)) {
+    part.channels.push_back(
+        {.name = {name}, .type = type, .samples = Bytes(window.pixel_count() * size_of(type))});
+  }
+  return part;
+}
+
+size_t row_bytes(const Part& part) {
+  return part.window.width * part.channels.size() * size_of(part.channels.front().type);
+}
+
+void set_row(Part& part, int y, const std::byte* pixels) {
+  const size_t size = size_of(part.channels.front().type);
+  const size_t width = part.window.width;
+  for (size_t c = 0; c < part.channels.size(); ++c) {
+    std::byte* row = part.channels[c].samples.data() + y * width * size;
+    strided_copier(size)(pixels + c * size, part.channels.size(), row, 1, width);
+  }
+}
+
+void get_row(const Part& part, int y, std::byte* pixels) {
+  const size_t size = size_of(part.channels.front().type);
+  const size_t width = part.window.width;
+  for (size_t c = 0; c < part.channels.size(); ++c) {
+    const std::byte* row = part.channels[c].samples.data() + y * width * size;
+    strided_copier(size)(row, 1, pixels + c * size, part.channels.size(), width);
+  }
+}
+
+}  // namespace midframe::tool

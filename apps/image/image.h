@@ -1,0 +1,74 @@
+// An image file in memory, with every sample as the file had it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/bytes.h"
+
+namespace midframe::tool {
+
+// The library's largest side, and twice the pixels of a 16384x16384 lightmap.
+constexpr int64_t kMaxImageSide = 65536;
+constexpr int64_t kMaxImagePixels = int64_t{1} << 29;
+// For a file, and for all of its samples once decoded: an 8K frame with 500 float channels.
+constexpr uint64_t kMaxImageBytes = uint64_t{64} << 30;
+
+enum class FileFormat { kExr, kPfm, kPng, kJpeg, kRadiance };
+
+// The 8- and 16-bit integers stand for [0, 1]. The 32-bit ones are EXR's identifiers, which are only copied.
+enum class SampleType { kUint8, kUint16, kHalf, kFloat, kUint32 };
+
+size_t size_of(SampleType type);
+inline bool is_normalised(SampleType type) {
+  return type == SampleType::kUint8 || type == SampleType::kUint16;
+}
+
+struct Channel {
+  std::string name;
+  SampleType type = SampleType::kFloat;
+  int x_sampling = 1;  // pixels to a sample; above 1 only in EXR
+  int y_sampling = 1;
+  Bytes samples = {};  // top row first, in the machine's byte order
+};
+
+struct Window {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+
+  [[nodiscard]] size_t pixel_count() const { return static_cast<size_t>(width) * height; }
+  bool operator==(const Window&) const = default;
+};
+
+struct ExrHeader;
+
+struct Part {
+  std::string name = {};
+  Window window = {};
+  std::vector<Channel> channels = {};
+  std::shared_ptr<const ExrHeader> exr_header = {};  // every attribute of a part that came from an EXR
+};
+
+struct Image {
+  FileFormat format = FileFormat::kExr;
+  std::vector<Part> parts = {};  // several only in EXR
+  Bytes metadata = {};           // PNG chunks or JPEG segments, to be written back as they are
+};
+
+// Fails for a size beyond the limits above. Readers call it before they allocate.
+Window checked_window(int64_t width, int64_t height);
+
+// A part of zeros whose 1 to 4 channels are Y, YA, RGB or RGBA.
+Part make_flat_part(const Window& window, size_t channel_count, SampleType type);
+
+// Move one row between the channels of such a part and a row of whole pixels.
+size_t row_bytes(const Part& part);
+void set_row(Part& part, int y, const std::byte* pixels);
+void get_row(const Part& part, int y, std::byte* pixels);
+
+}  // namespace midframe::tool

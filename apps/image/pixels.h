@@ -1,0 +1,36 @@
+// Moves a layer between a file's samples and the floats that the library works on.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "image/layers.h"
+
+namespace midframe::tool {
+
+// What 8- and 16-bit samples v in [0, 1] stand for. Float samples, and alpha, are always taken as they are.
+enum class IntegerCoding {
+  kSrgb,    // linear light, through the sRGB curve
+  kSigned,  // 2v - 1
+  kPlain    // v
+};
+
+struct Pixels {
+  int width = 0;
+  int height = 0;
+  int channels = 3;  // or 4, with alpha
+  std::vector<float> values = {};
+};
+
+// Grey is repeated three times. Alpha is loaded only on request, and only where the layer has it.
+Pixels load_pixels(const Image& image, const Layer& layer, IntegerCoding coding, bool with_alpha);
+
+// Writes the layer's channels in their own types, and its alpha if both sides have one. Grey takes the mean,
+// integers are rounded and clipped, and halves stop at 65504.
+void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer, Image& image);
+
+// EXR colour is multiplied by its alpha and PNG colour is not. Both need linear values and four channels.
+void multiply_by_alpha(Pixels& pixels);
+void divide_by_alpha(Pixels& pixels);
+
+}  // namespace midframe::tool

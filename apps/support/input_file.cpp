@@ -1,0 +1,47 @@
+#include "support/input_file.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "support/failure.h"
+
+namespace midframe::tool {
+namespace {
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+uint64_t size_of_regular_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  if (error) fail("cannot read: ", error.message());
+  if (std::filesystem::is_directory(status)) fail("is a folder, not a file");
+  if (!std::filesystem::is_regular_file(status)) fail("is not a regular file");
+  return std::filesystem::file_size(path);
+}
+
+}  // namespace
+
+Bytes read_file(const std::filesystem::path& path, uint64_t max_bytes) {
+  return naming_failures(path.string(), [&] {
+    const uint64_t size = size_of_regular_file(path);
+    if (size == 0) fail("the file is empty");
+    if (size > max_bytes) fail("the file has ", megabytes(size), "; the limit is ", megabytes(max_bytes));
+    const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rb"));
+    if (!file) fail("cannot read: ", std::generic_category().message(errno));
+    Bytes bytes(size);
+    if (std::fread(bytes.data(), 1, size, file.get()) != size) {
+      fail("cannot read: ", std::ferror(file.get()) != 0 ? std::generic_category().message(errno)
+                                                         : "the file shrank while it was being read");
+    }
+    if (as_text(bytes).starts_with("version https://git-lfs.")) {
+      fail("is a Git LFS pointer, not the file itself; run `git lfs pull`");
+    }
+    return bytes;
+  });
+}
+
+}  // namespace midframe::tool

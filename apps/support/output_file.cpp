@@ -1,0 +1,98 @@
+#include "support/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "support/failure.h"
+#include "support/interrupt.h"
+
+namespace midframe::tool {
+namespace {
+
+constexpr mode_t kModeBeforeUmask = 0666;
+constexpr const char* kOwnDescriptors = "/proc/self/fd/";
+
+// Random, because processes on several machines may share one folder.
+std::string temporary_name() {
+  std::random_device random;
+  return text(".midframe-", std::hex, random(), random(), ".tmp");
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
+  if (error) fail(path_.string(), ": cannot write: ", error.message());
+  temporary_ = target_.parent_path() / temporary_name();
+  refuse_what_must_not_be_replaced();
+  open_temporary();
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (temporary_has_name_) unlink(temporary_.c_str());
+}
+
+void OutputFile::check(bool succeeded) const {
+  if (succeeded) return;
+  const std::string cause = std::generic_category().message(errno);
+  fail(path_.string(), ": cannot write: ", cause);
+}
+
+// A rename needs only the folder's permission, and would replace a device or a read-only file too.
+void OutputFile::refuse_what_must_not_be_replaced() const {
+  struct stat existing = {};
+  if (stat(target_.c_str(), &existing) != 0) {
+    check(errno == ENOENT);
+    return;
+  }
+  if (S_ISDIR(existing.st_mode)) fail(path_.string(), ": cannot write: it is a folder");
+  if (!S_ISREG(existing.st_mode)) fail(path_.string(), ": cannot write: it is not a regular file");
+  check(access(target_.c_str(), W_OK) == 0);
+}
+
+void OutputFile::open_temporary() {
+#ifdef O_TMPFILE
+  // A file with no name leaves nothing behind even when the process is killed. Not every file system has
+  // them.
+  if (access(kOwnDescriptors, X_OK) == 0) {
+    descriptor_ = open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kModeBeforeUmask);
+    if (descriptor_ >= 0) return;
+  }
+#endif
+  descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kModeBeforeUmask);
+  check(descriptor_ >= 0);
+  temporary_has_name_ = true;
+}
+
+void OutputFile::commit(ByteView content) {
+  while (!content.empty()) {
+    const ssize_t written = write(descriptor_, content.data(), content.size());
+    check(written > 0);
+    content = content.subspan(written);
+  }
+  // Keeping the permissions is a courtesy that some file systems cannot do, so it may fail.
+  if (struct stat existing = {}; stat(target_.c_str(), &existing) == 0) {
+    fchmod(descriptor_, existing.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+  }
+  check(fsync(descriptor_) == 0);
+  stop_if_interrupted();
+  if (!temporary_has_name_) {
+    const std::string nameless = text(kOwnDescriptors, descriptor_);
+    check(linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+    temporary_has_name_ = true;
+  }
+  check(close(std::exchange(descriptor_, -1)) == 0);
+  check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
+  temporary_has_name_ = false;
+}
+
+}  // namespace midframe::tool

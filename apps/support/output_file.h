@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "support/bytes.h"
+
+namespace midframe::tool {
+
+// A file that appears whole or not at all. Failures name it.
+class OutputFile {
+ public:
+  // Opens a temporary file in the same folder, so that an unwritable path fails before the long work.
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  // Writes, flushes to the disk and renames. Call it once.
+  void commit(ByteView content);
+
+ private:
+  void check(bool succeeded) const;
+  void refuse_what_must_not_be_replaced() const;
+  void open_temporary();
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;  // path_ with symbolic links followed
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+  bool temporary_has_name_ = false;
+};
+
+}  // namespace midframe::tool

@@ -1,0 +1,81 @@
+#include "support/text.h"
+
+#include <algorithm>
+#include <bit>
+#include <iomanip>
+
+namespace midframe::tool {
+namespace {
+
+bool is_shown(uint32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  const bool separator_or_direction =
+      (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return !control && !separator_or_direction && !surrogate && code <= 0x10FFFF;
+}
+
+// The length of the character that `rest` begins with, or 0 when it must be escaped.
+size_t shown_length(std::string_view rest) {
+  const auto lead = static_cast<unsigned char>(rest[0]);
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length == 0) return is_shown(lead) ? 1 : 0;
+  if (length == 1 || length > 4 || length > rest.size()) return 0;
+  uint32_t code = lead & (0x7FU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    const auto byte = static_cast<unsigned char>(rest[i]);
+    if ((byte & 0xC0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3FU);
+  }
+  constexpr uint32_t kLeastCodeOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  return code >= kLeastCodeOfLength[length] && is_shown(code) ? length : 0;
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view original) {
+  std::string result(original);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return result;
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string result;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (i > 0) result += separator;
+    result += items[i];
+  }
+  return result;
+}
+
+std::string in_quotes(std::string_view name) { return text('"', name, '"'); }
+
+std::string decimals(double value, int places) { return text(std::fixed, std::setprecision(places), value); }
+
+std::string with_commas(uint64_t value) {
+  std::string digits = std::to_string(value);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string megabytes(uint64_t bytes) { return decimals(static_cast<double>(bytes) / kMegabyte, 1) + " MB"; }
+
+std::string printable(std::string_view original) {
+  constexpr std::string_view kHexDigits = "0123456789abcdef";
+  std::string result;
+  while (!original.empty()) {
+    const size_t length = shown_length(original);
+    if (length > 0) {
+      result += original.substr(0, length);
+    } else {
+      const auto byte = static_cast<unsigned char>(original[0]);
+      result += {'\\', 'x', kHexDigits[byte / 16], kHexDigits[byte % 16]};
+    }
+    original.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+}  // namespace midframe::tool

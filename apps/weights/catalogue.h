@@ -1,0 +1,28 @@
+// The standard denoiser weights, known by their hashes.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/bytes.h"
+
+namespace midframe::tool {
+
+struct StandardWeights {
+  std::string_view sha256;
+  size_t size;
+  std::string_view file_name;
+};
+
+std::span<const StandardWeights> standard_weights();
+
+// Each gives null when there is no match. A name may leave out ".tza".
+const StandardWeights* find_weights_by_name(std::string_view name);
+const StandardWeights* find_weights_by_hash(std::string_view sha256);
+
+// In lower-case hexadecimal.
+std::string sha256_of(ByteView bytes);
+
+}  // namespace midframe::tool

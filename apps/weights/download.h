@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "support/bytes.h"
+#include "support/console.h"
+
+namespace midframe::tool {
+
+// Fetches an http or https address into memory. A body longer than `max_bytes` is a failure.
+Bytes download(const std::string& url, size_t max_bytes, ProgressBar& progress);
+
+}  // namespace midframe::tool
