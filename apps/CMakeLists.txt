@@ -59,7 +59,7 @@ add_executable(midframe_tool
 target_link_libraries(midframe_tool PRIVATE
   midframe_tool_parts midframe::midframe CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
-# These two run once and are nearly all templates: optimising them would double the tool's build time.
+# These two run once and are nearly all templates: optimising them would only slow the build.
 if(NOT MSVC)
   set_source_files_properties(arguments.cpp commands/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

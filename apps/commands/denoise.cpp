@@ -123,6 +123,9 @@ class FrameDenoiser {
       fail(model_->path, ": the network takes ", describe(model_guides_), ", but ", settings.input.file,
            " comes with ", describe(guides_in(frame)));
     }
+    if ((request_.prefilter || request_.clean_guides) && !frame.albedo) {
+      frame.warnings.emplace_back("there are no guides, so --prefilter and --clean-aux change nothing");
+    }
     FrameReport report = naming_failures(settings.input.file, [&] {
       const WarningSubject subject(settings.input.file);
       return denoise(frame, label);

@@ -1,0 +1,20 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(OpenEXR CONFIG REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+add_executable(tool_test
+  exr_test.cpp
+  float_formats_test.cpp
+  frame_test.cpp
+  layers_test.cpp
+  output_check_test.cpp
+  support_test.cpp)
+target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTest::gmock_main)
+add_test(NAME tool_test COMMAND tool_test)
+
+# These run the real program.
+foreach(topic IN ITEMS denoise faults models reports)
+  add_test(NAME tool_${topic}
+    COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+  set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT MIDFRAME_TOOL=$<TARGET_FILE:midframe_tool>)
+endforeach()

@@ -1,0 +1,191 @@
+// Files are written, and read back, with OpenEXR's own classes rather than the code under test.
+#include <ImfChannelList.h>
+#include <ImfDeepScanLineOutputFile.h>
+#include <ImfFrameBuffer.h>
+#include <ImfHeader.h>
+#include <ImfMultiPartInputFile.h>
+#include <ImfMultiPartOutputFile.h>
+#include <ImfOutputPart.h>
+#include <ImfPartType.h>
+#include <ImfRgbaFile.h>
+#include <ImfStringAttribute.h>
+#include <ImfTiledOutputPart.h>
+
+#include <map>
+
+#include "fixtures.h"
+#include "image/codecs.h"
+#include "image/formats.h"
+#include "image/roles.h"
+#include "support/input_file.h"
+#include "support/output_file.h"
+
+namespace midframe::tool {
+namespace {
+
+const Imath::Box2i kDisplay({0, 0}, {31, 15});
+const Imath::Box2i kOverscan({-4, -2}, {35, 19});
+
+Imf::Header header_of(const std::string& name, const Imath::Box2i& window, Imf::Compression compression) {
+  Imf::Header header(kDisplay, window);
+  header.setName(name);
+  header.setType(Imf::SCANLINEIMAGE);
+  header.compression() = compression;
+  header.insert("owner", Imf::StringAttribute("studio"));
+  header.channels().insert("R", Imf::Channel(Imf::HALF));
+  header.channels().insert("Z", Imf::Channel(Imf::FLOAT));
+  header.channels().insert("id", Imf::Channel(Imf::UINT));
+  return header;
+}
+
+Imf::Header tiled(Imf::Header header, Imf::LevelMode levels) {
+  header.setType(Imf::TILEDIMAGE);
+  header.setTileDescription({16, 8, levels});
+  return header;
+}
+
+class Exr : public testing::Test {
+ protected:
+  // Random bits, so NaNs and denormals too.
+  void write(const std::vector<Imf::Header>& headers) {
+    std::mt19937 random(1);
+    written.assign(headers.size(), {});
+    Imf::MultiPartOutputFile file(path.c_str(), headers.data(), static_cast<int>(headers.size()));
+    for (int p = 0; p < file.parts(); ++p) {
+      const Imath::Box2i window = headers[p].dataWindow();
+      Imf::FrameBuffer frame_buffer;
+      for (auto entry = headers[p].channels().begin(); entry != headers[p].channels().end(); ++entry) {
+        const Imf::Channel& channel = entry.channel();
+        const size_t size = channel.type == Imf::HALF ? 2 : 4;
+        const size_t row = size * (window.size().x + 1) / channel.xSampling;
+        Bytes& samples = written[p][entry.name()];
+        samples.resize(row * (window.size().y + 1) / channel.ySampling);
+        for (std::byte& byte : samples) byte = static_cast<std::byte>(random());
+        frame_buffer.insert(entry.name(), Imf::Slice::Make(channel.type, samples.data(), window, size, row,
+                                                           channel.xSampling, channel.ySampling));
+      }
+      if (headers[p].hasTileDescription()) {
+        Imf::TiledOutputPart part(file, p);
+        part.setFrameBuffer(frame_buffer);
+        for (int level = 0; level < part.numLevels(); ++level) {
+          part.writeTiles(0, part.numXTiles(level) - 1, 0, part.numYTiles(level) - 1, level);
+        }
+      } else {
+        Imf::OutputPart part(file, p);
+        part.setFrameBuffer(frame_buffer);
+        part.writePixels(window.size().y + 1);
+      }
+    }
+  }
+
+  void rewrite(const std::string& compression = {}) const {
+    OutputFile(path).commit(encode_exr(read_image(path), compression));
+  }
+
+  [[nodiscard]] std::vector<std::map<std::string, Bytes>> samples() const {
+    std::vector<std::map<std::string, Bytes>> parts;
+    for (const Part& part : read_image(path).parts) {
+      parts.emplace_back();
+      for (const Channel& channel : part.channels) parts.back()[channel.name] = channel.samples;
+    }
+    return parts;
+  }
+
+  [[nodiscard]] Imf::Header header(int part) const {
+    return Imf::MultiPartInputFile(path.c_str()).header(part);
+  }
+
+  TemporaryFolder folder;
+  std::string path = folder / "image.exr";
+  std::vector<std::map<std::string, Bytes>> written;
+};
+
+TEST_F(Exr, KeepsPartsWindowsTilesMetadataAndEveryBit) {
+  Imf::Header first = header_of("first", kOverscan, Imf::PIZ_COMPRESSION);
+  first.lineOrder() = Imf::DECREASING_Y;
+  first.channels().insert("coarse", Imf::Channel(Imf::HALF, 2, 2, true));
+  write({first, tiled(header_of("second", {{3, 5}, {27, 14}}, Imf::RLE_COMPRESSION), Imf::ONE_LEVEL)});
+  EXPECT_EQ(samples(), written);
+  EXPECT_EQ(read_image(path).parts[0].window, (Window{-4, -2, 40, 22}));
+
+  rewrite();
+  EXPECT_EQ(samples(), written);
+  EXPECT_EQ(header(0).channels(), first.channels());
+  EXPECT_EQ(header(0).dataWindow(), kOverscan);
+  EXPECT_EQ(header(0).displayWindow(), kDisplay);
+  EXPECT_EQ(header(0).lineOrder(), Imf::DECREASING_Y);
+  EXPECT_EQ(header(0).compression(), Imf::PIZ_COMPRESSION);
+  EXPECT_EQ(header(1).name(), "second");
+  EXPECT_EQ(header(1).compression(), Imf::RLE_COMPRESSION);
+  EXPECT_EQ(header(1).tileDescription(), Imf::TileDescription(16, 8));
+  EXPECT_EQ(header(1).typedAttribute<Imf::StringAttribute>("owner").value(), "studio");
+}
+
+TEST_F(Exr, LossyInputIsWrittenAsZipUnlessToldOtherwise) {
+  for (const Imf::Compression lossy : {Imf::DWAA_COMPRESSION, Imf::DWAB_COMPRESSION, Imf::B44_COMPRESSION,
+                                       Imf::B44A_COMPRESSION, Imf::PXR24_COMPRESSION}) {
+    write({header_of("a", kOverscan, lossy), header_of("b", kDisplay, lossy)});
+    const auto decoded = samples();
+    rewrite();
+    EXPECT_EQ(header(1).compression(), Imf::ZIP_COMPRESSION);
+    EXPECT_EQ(samples(), decoded);
+  }
+  rewrite("dwaa");
+  EXPECT_EQ(header(1).compression(), Imf::DWAA_COMPRESSION);
+}
+
+TEST_F(Exr, OnlyTheFullSizeLevelOfAMipMapIsKept) {
+  write({tiled(header_of("a", kDisplay, Imf::ZIP_COMPRESSION), Imf::MIPMAP_LEVELS)});
+  EXPECT_TRUE(has_smaller_exr_levels(read_image(path)));
+  rewrite();
+  EXPECT_EQ(header(0).tileDescription().mode, Imf::ONE_LEVEL);
+  EXPECT_EQ(samples(), written);
+}
+
+TEST_F(Exr, EveryTruncationFailsSilently) {
+  const Imf::Header scan_lines = header_of("a", kOverscan, Imf::ZIP_COMPRESSION);
+  for (const Imf::Header& kind : {scan_lines, tiled(scan_lines, Imf::ONE_LEVEL)}) {
+    write({kind});
+    const Bytes file = read_file(path, kMaxImageBytes);
+    testing::internal::CaptureStderr();
+    for (size_t missing = 1; missing < file.size() - 4; missing += 37) {
+      EXPECT_THAT([&] { decode_exr(ByteView(file).first(file.size() - missing)); }, fails_with("truncated"));
+    }
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  }
+}
+
+TEST_F(Exr, FileThatARendererNeverFinishedIsRefused) {
+  const Imf::Header unfinished = header_of("a", {{0, 0}, {19999, 19999}}, Imf::ZIP_COMPRESSION);
+  std::ignore = Imf::MultiPartOutputFile(path.c_str(), &unfinished, 1).parts();
+  EXPECT_THAT([&] { read_image(path); }, fails_with("truncated"));
+}
+
+TEST_F(Exr, SizeBeyondTheLimitIsRefused) {
+  write({header_of("a", {{0, 0}, {65536, 0}}, Imf::ZIP_COMPRESSION)});
+  EXPECT_THAT([&] { read_image(path); }, fails_with("65537x1; the limit"));
+}
+
+TEST_F(Exr, DeepIsRefusedByName) {
+  Imf::Header deep = header_of("a", kDisplay, Imf::ZIPS_COMPRESSION);
+  deep.setType(Imf::DEEPSCANLINE);
+  std::ignore = Imf::DeepScanLineOutputFile(path.c_str(), deep).currentScanLine();
+  EXPECT_THAT([&] { read_image(path); }, fails_with("deep EXR"));
+}
+
+TEST_F(Exr, LuminanceIsGreyButChromaIsRefusedByName) {
+  const auto find_beauty_in = [&](Imf::RgbaChannels channels) {
+    {
+      const std::vector<Imf::Rgba> pixels(16, Imf::Rgba(1, 0.5, 0.25));
+      Imf::RgbaOutputFile file(path.c_str(), 4, 4, channels);
+      file.setFrameBuffer(pixels.data(), 1, 4);
+      file.writePixels(4);
+    }
+    return find_layer(read_image(path), Role::kBeauty);
+  };
+  EXPECT_EQ(find_beauty_in(Imf::WRITE_Y).components.size(), 1);
+  EXPECT_THAT([&] { find_beauty_in(Imf::WRITE_YC); }, fails_with("luminance/chroma"));
+}
+
+}  // namespace
+}  // namespace midframe::tool
