@@ -1,7 +1,6 @@
 #include "arguments.h"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <iostream>
 #include <limits>
 #include <memory>
@@ -25,11 +24,8 @@ constexpr double kMaxMegabytes = 1e9;
 
 template <class Number>
 std::optional<Number> number_within(std::string_view word, Number least, Number most) {
-  Number number = 0;
-  const char* const last = word.data() + word.size();
-  const auto [end, error] = std::from_chars(word.data(), last, number);
-  if (error == std::errc() && end == last && number >= least && number <= most) return number;
-  return std::nullopt;
+  const std::optional<Number> number = parse_number<Number>(word);
+  return number && *number >= least && *number <= most ? number : std::nullopt;
 }
 
 // An option whose word `accept` takes in, or refuses by returning false.

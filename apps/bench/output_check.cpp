@@ -22,7 +22,7 @@ constexpr double kMaxMeanError = 0.003;
 constexpr double kOutlierDifference = 0.02;
 constexpr double kOutlierError = 0.05;
 
-// The networks leave well under a quarter of the scene's noise. In a thumbnail they have too little to go on.
+// The networks leave under a third of the scene's noise. In a thumbnail they have too little to go on.
 constexpr double kMaxNoiseLeft = 0.5;
 constexpr int kLeastSideToJudgeNoise = 32;
 

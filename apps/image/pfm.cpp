@@ -2,7 +2,6 @@
 // the bottom up.
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 
 #include "image/codecs.h"
@@ -31,11 +30,9 @@ template <class Number>
 Number take_number(std::string_view& rest, const char* meaning) {
   std::string_view word = take_word(rest);
   if (word.starts_with('+')) word.remove_prefix(1);
-  Number number = 0;
-  const char* const last = word.data() + word.size();
-  const auto [end, error] = std::from_chars(word.data(), last, number);
-  if (error != std::errc() || end != last) fail("the PFM header has no valid ", meaning);
-  return number;
+  const std::optional<Number> number = parse_number<Number>(word);
+  if (!number) fail("the PFM header has no valid ", meaning);
+  return *number;
 }
 
 // One blank should end the header, but some writers leave a space or a CRLF. Samples may look like blanks,

@@ -88,7 +88,9 @@ def write_png(path, codes, interlaced=False, claimed_size=None):
     adam7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
     passes = [codes[y::dy, x::dx] for x, y, dx, dy in adam7] if interlaced else [codes]
     rows = b"".join(b"\0" + row.astype(f">u{codes.itemsize}").tobytes() for part in passes for row in part)
-    header = struct.pack(">2I5B", *(claimed_size or codes.shape[1::-1]), 8 * codes.itemsize, 2, 0, 0, interlaced)
+    header = struct.pack(
+        ">2I5B", *(claimed_size or codes.shape[1::-1]), 8 * codes.itemsize, 2, 0, 0, interlaced
+    )
     chunks = png_chunk(b"IHDR", header) + png_chunk(b"IDAT", zlib.compress(rows)) + png_chunk(b"IEND", b"")
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
 
@@ -99,7 +101,8 @@ def write_exr(path, channels):
     height, width = channels[names[0]].shape
     window = struct.pack("<4i", 0, 0, width - 1, height - 1)
     listing = b"".join(
-        name.encode() + struct.pack("<x4i", EXR_TYPES.index(channels[name].dtype.str), 0, 1, 1) for name in names
+        name.encode() + struct.pack("<x4i", EXR_TYPES.index(channels[name].dtype.str), 0, 1, 1)
+        for name in names
     )
     attributes = [
         ("channels", "chlist", listing + b"\0"),

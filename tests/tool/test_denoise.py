@@ -54,7 +54,9 @@ def test_blender_render_is_cleaned_and_all_else_is_kept(name, least_psnr):
 
 def test_png_render_with_png_guides():
     folder = shared_render("spheres")
-    denoise(folder / "spp4.png", "out.png", "--albedo", folder / "albedo.png", "--normal", folder / "normal.png")
+    denoise(
+        folder / "spp4.png", "out.png", "--albedo", folder / "albedo.png", "--normal", folder / "normal.png"
+    )
     result, reference = read_codes("out.png") / 255, read_codes(folder / "reference.png") / 255
     assert psnr(result[..., :3], reference[..., :3]) >= 39.5
 
@@ -192,7 +194,10 @@ def test_scale_memory_and_threads_reach_the_library():
     assert denoise("in.pfm", "whole.pfm", "--input-scale", "0.5")["input_scale"] == 0.5
     assert denoise("in.pfm", "tiled.pfm", "--input-scale", "0.5", "--max-memory", "0")["tile_count"] > 1
     assert np.allclose(read_pfm("tiled.pfm"), read_pfm("whole.pfm"), rtol=1e-3)
-    assert report("denoise", "in.pfm", "-o", "o.pfm", "--device", "cpu", "--threads", 1)["device"]["threads"] == 1
+    assert (
+        report("denoise", "in.pfm", "-o", "o.pfm", "--device", "cpu", "--threads", 1)["device"]["threads"]
+        == 1
+    )
 
 
 def test_a_bad_frame_is_reported_and_the_rest_are_done():

@@ -70,7 +70,13 @@ def test_things_that_are_no_image():
     Path("folder.exr").mkdir()
     Path("text.exr").write_text("hello\n")
     Path("pointer.exr").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
-    causes = {"absent": "No such file", "empty": "is empty", "folder": "a folder", "text": "not an", "pointer": "LFS"}
+    causes = {
+        "absent": "No such file",
+        "empty": "is empty",
+        "folder": "a folder",
+        "text": "not an",
+        "pointer": "LFS",
+    }
     for stem, cause in causes.items():
         error = failure_of(stem + ".exr")
         assert error.startswith(f"midframe: {stem}.exr: ")
@@ -128,10 +134,21 @@ def read_terminal(terminal):
 def test_long_work_shows_progress_and_stops_cleanly(signal_number):
     write_pfm("in.pfm", noisy_ramp(2000, 1500)[1])
     terminal, their_side = pty.openpty()
-    command = [TOOL, "denoise", "in.pfm", "-o", "out.exr", "--content", "albedo", "--device", "cpu", "--threads", "1"]
-    with subprocess.Popen(
-        command, stderr=their_side, preexec_fn=lambda: signal.signal(signal_number, signal.SIG_DFL)
-    ) as process:
+    command = [
+        TOOL,
+        "denoise",
+        "in.pfm",
+        "-o",
+        "out.exr",
+        "--content",
+        "albedo",
+        "--device",
+        "cpu",
+        "--threads",
+        "1",
+    ]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on SIG_IGN.
+    with subprocess.Popen(command, stderr=their_side) as process:
         os.close(their_side)
         pieces = read_terminal(terminal)
         assert b"denoising [" in next(pieces)

@@ -22,7 +22,9 @@ class Mirror(http.server.BaseHTTPRequestHandler):
         _, manner, name = self.path.split("/")
         self.server.requested.append(name)
         whole = (WEIGHTS / name).read_bytes()
-        body = {"cut": whole[:1000], "short": whole[:1000], "long": whole * 2, "wrong": whole[::-1]}.get(manner, whole)
+        body = {"cut": whole[:1000], "short": whole[:1000], "long": whole * 2, "wrong": whole[::-1]}.get(
+            manner, whole
+        )
         self.send_response({"absent": 404, "moved": 302}.get(manner, 200))
         self.send_header("Location", "/good/" + name)
         self.send_header("Content-Length", len(whole if manner == "cut" else body))
@@ -71,7 +73,9 @@ def test_import_finds_weights_inside_the_core_library():
     signature = CONTENT[:4]
     other = (WEIGHTS / "rt_ldr_small.tza").read_bytes()
     Path("libOpenImageDenoise.so.2").write_bytes(b"\x7fELF")
-    Path("libOpenImageDenoise_core.so.2.5").write_bytes(signature + CONTENT + CONTENT[:99] + other + signature)
+    Path("libOpenImageDenoise_core.so.2.5").write_bytes(
+        signature + CONTENT + CONTENT[:99] + other + signature
+    )
     result = report("models", "import", "libOpenImageDenoise.so.2", "--directory", "store")
     assert named(result, "state", "present") == [NAME, "rt_ldr_small.tza"]
 
@@ -105,10 +109,18 @@ def test_fetch_follows_redirects_and_downloads_only_what_is_missing(mirror):
 
 @pytest.mark.parametrize(
     ("manner", "cause"),
-    [("absent", "404"), ("cut", "bytes"), ("short", "has 1000 bytes"), ("long", "more than"), ("wrong", "SHA-256")],
+    [
+        ("absent", "404"),
+        ("cut", "bytes"),
+        ("short", "has 1000 bytes"),
+        ("long", "more than"),
+        ("wrong", "SHA-256"),
+    ],
 )
 def test_a_failed_download_leaves_nothing_behind(mirror, manner, cause):
-    error = one_line_error("models", "fetch", NAME, "--directory", "store", "--base-url", f"{mirror.url}/{manner}")
+    error = one_line_error(
+        "models", "fetch", NAME, "--directory", "store", "--base-url", f"{mirror.url}/{manner}"
+    )
     assert error.startswith(f"midframe: {mirror.url}/{manner}/{NAME}: ")
     assert cause in error
 
@@ -116,7 +128,9 @@ def test_a_failed_download_leaves_nothing_behind(mirror, manner, cause):
 def test_the_build_tries_each_source_until_nothing_is_missing(mirror):
     def provide(directory, user_source, library):
         values = {"TOOL": TOOL, "DIRECTORY": directory, "USER_SOURCE": user_source, "OIDN_LIBRARY": library}
-        definitions = [f"-D{key}={value}" for key, value in (values | {"BASE_URL": mirror.url + "/good"}).items()]
+        definitions = [
+            f"-D{key}={value}" for key, value in (values | {"BASE_URL": mirror.url + "/good"}).items()
+        ]
         subprocess.run(["cmake", *definitions, "-P", ROOT / "apps/weights/ProvideWeights.cmake"], check=True)
         assert len(os.listdir(directory)) == 23
 

@@ -39,7 +39,9 @@ def test_devices_begin_with_the_cpu():
 
 
 def test_bench_checks_each_network():
-    results = report("bench", "--device", "cpu", "--network", "small,base", "large", "--size", "75x50", "--runs", 3)
+    results = report(
+        "bench", "--device", "cpu", "--network", "small,base", "large", "--size", "75x50", "--runs", 3
+    )
     weights = ["rt_hdr_alb_nrm_small.tza", "rt_hdr_alb_nrm.tza", "rt_hdr_calb_cnrm_large.tza"]
     assert [result["weights"] for result in results["results"]] == weights
     for result in results["results"]:
