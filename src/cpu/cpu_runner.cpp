@@ -164,7 +164,7 @@ class CpuRunner final : public Runner {
         .output = output_features(launch),
         .region = launch.region,
         .grid = {launch.region, conv.pool}};
-    team_.for_each_batch(job.grid.groups(), packed.layout.batch_groups, Subnormals::kFlush,
+    team_.for_each_batch(job.grid.groups(), packed.layout.batch_groups(), Subnormals::kFlush,
                          [&](const Batch& batch) {
                            kernels_.convolve(job, batch.first, batch.end,
                                              scratch_.floats() + batch.worker * convs_.scratch_floats);

@@ -69,7 +69,7 @@ struct DecodeJob {
 struct Kernels {
   const char* name;
   PanelShape panel_shape;
-  // At most layout.batch_groups groups of tiles. `scratch` has layout.scratch_floats().
+  // At most kMaxBatchGroups groups of tiles. `scratch` has layout.scratch_floats().
   void (*convolve)(const ConvJob& job, int first_group, int end_group, float* scratch);
   // Each does row y of its job's region.
   void (*measure_cells)(const LuminanceJob& job, int y);

@@ -13,17 +13,18 @@ using FilterTransform = std::array<Taps, kPatch>;
 
 // Row i evaluates a filter at point i, over the product of that point's distances from the others.
 constexpr FilterTransform filter_transform(bool is_coarse) {
-  constexpr double kSquare = double{kPoint} * kPoint;
-  // The coarse input transform leaves these factors out.
-  const double at_one = (is_coarse ? 2 : 1) / (2 * (1 - kSquare));
-  const double at_plus = (is_coarse ? 1 + kPoint : 1) / (2 * kSquare * (kSquare - 1));
-  const double at_minus = (is_coarse ? 1 - kPoint : 1) / (2 * kSquare * (kSquare - 1));
-  return {{{1 / kSquare, 0, 0},
-           {at_one, at_one, at_one},
-           {at_one, -at_one, at_one},
-           {at_plus, at_plus * kPoint, at_plus * kSquare},
-           {at_minus, -at_minus * kPoint, at_minus * kSquare},
-           {0, 0, 1}}};
+  FilterTransform rows{};
+  rows.front() = {1, 0, 0};
+  rows.back() = {0, 0, 1};
+  for (int index = 1; index < kPatch - 1; ++index) {
+    const double size = kPoints[(index - 1) / 2];
+    const double point = index % 2 == 1 ? size : -size;
+    double factor = (is_coarse ? 1 + point : 1) / (2 * size * size);
+    for (const double other : kPoints)
+      if (other != size) factor /= size * size - other * other;
+    rows[index] = {factor, factor * point, factor * point * point};
+  }
+  return rows;
 }
 
 // One row of one block's columns. The columns are innermost so that the compiler can vectorise.
@@ -61,8 +62,6 @@ BlockWeights transform_filters(const BlockFilters& filters, const FilterTransfor
   return weights;
 }
 
-constexpr int kBatchGroups = 4;
-
 }  // namespace
 
 ConvLayout::ConvLayout(const ConvStep& step, PanelShape shape)
@@ -75,15 +74,13 @@ ConvLayout::ConvLayout(const ConvStep& step, PanelShape shape)
       fine_depth(ceil_div(fine_channels, is_narrow ? kQuad : 1)),
       coarse_depth(ceil_div(coarse_channels, is_narrow ? kQuad : 1)),
       lanes(shape.lanes),
-      panels(ceil_div(columns() / lanes, shape.max_vectors)),
-      batch_groups(kBatchGroups),
-      // An odd number of cache lines, so that a tile's 36 positions fall into different cache sets.
-      slot_floats(ptrdiff_t{batch_groups} * std::max(input_blocks, output_blocks) * kGroupFloats + kBlock) {}
+      panels(ceil_div(columns() / lanes, shape.max_vectors)) {}
 
-size_t ConvLayout::rows_before(int position) const {
-  size_t rows = 0;
-  for (int earlier = 0; earlier < position; ++earlier) rows += depth(earlier);
-  return rows;
+// Each batch reads all the weights. While those stay in L2, a small batch leaves them the room. Otherwise
+// the largest halves what they draw from L3, to 5 bytes a cycle with AVX-512.
+int ConvLayout::batch_groups() const {
+  constexpr size_t kCachedWeightBytes = size_t{3} << 19;
+  return packed_floats() * sizeof(float) <= kCachedWeightBytes ? kMaxBatchGroups / 2 : kMaxBatchGroups;
 }
 
 double ConvLayout::flops_per_tile() const { return 2.0 * static_cast<double>(bias_offset()); }

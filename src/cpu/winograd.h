@@ -1,7 +1,9 @@
-// How a 3x3 convolution is laid out for Winograd's F(4x4, 3x3): Lavin and Gray, "Fast Algorithms for
+// How a 3x3 convolution is laid out for Winograd's F(6x6, 3x3): Lavin and Gray, "Fast Algorithms for
 // Convolutional Neural Networks". docs/cpu.md has the overview.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "cpu/feature_map.h"
@@ -9,26 +11,43 @@
 
 namespace mf::cpu {
 
-// A tile of 4x4 outputs reads a patch of 6x6 inputs, and takes one matrix product at each of 36 positions.
-constexpr int kTile = 4;
-constexpr int kPatch = 6;
+// A tile of 6x6 outputs reads a patch of 8x8 inputs, and takes one matrix product at each of 64 positions.
+constexpr int kTile = 6;
+constexpr int kPatch = 8;
 constexpr int kPositions = kPatch * kPatch;
 
-// Along each axis the positions stand for the points 0, 1, -1, kPoint, -kPoint and infinity. Upsampled
-// data is zero at -1, provided that the points come in these pairs.
-constexpr float kPoint = 2;
-constexpr int kMinusOne = 2;
+// Along each axis, a position's index stands for a point: 0, then each of these and its negative, then
+// infinity. Larger or smaller ones would lose more to rounding.
+constexpr std::array<double, 3> kPoints{1, 2, 0.5};
 
 constexpr int position_of(int row, int column) { return column * kPatch + row; }
+
+// A transformed line of upsampled data is zero at -1. At the other two pairs of points it is the same but
+// for a constant factor, which the weights carry. So a coarse source needs 49 products, of 25 inputs.
+constexpr int kMinusOne = 2;
+constexpr int kCoarsePositions = (kPatch - 1) * (kPatch - 1);
 
 constexpr bool has_coarse_product(int position) {
   return position / kPatch != kMinusOne && position % kPatch != kMinusOne;
 }
 
+// Positions that share a coarse input find it at the last of them, whose slot outlives the others'.
+constexpr int coarse_input_of(int position) {
+  const auto last_of_pair = [](int index) { return index == 3 || index == 5 ? index + 1 : index; };
+  return position_of(last_of_pair(position % kPatch), last_of_pair(position / kPatch));
+}
+
 // Tiles are multiplied a group at a time. Six rows of sums, one of weights and one input just fit the
 // registers: 6 x 2 + 2 + 1 of 16, and 6 x 4 + 4 + 1 of 32.
 constexpr int kGroup = 6;
-constexpr int kGroupFloats = kGroup * kBlock;
+// A batch of groups is transformed, multiplied and transformed back before the next one starts.
+constexpr int kMaxBatchGroups = 8;
+
+// Scratch is [block][slot][tile][channel]. A position's inputs are in slot position + 1, and its products
+// go to the slot before: that one has just been read, so it is free and still in the cache. Both pitches
+// are an odd number of cache lines, which spreads a tile over the cache's sets.
+constexpr int kSlotFloats = (kMaxBatchGroups * kGroup + 1) * kBlock;
+constexpr int kScratchBlockFloats = (kPositions + 1) * kSlotFloats;
 
 // A narrow layer has at most this many outputs, which would leave most of a block empty. It multiplies
 // this many input channels at once instead, and its block holds that many partial sums of each output.
@@ -41,8 +60,6 @@ struct PanelShape {
 };
 
 // Transformed weights are [position][panel][depth][the panel's columns], with the fine source's rows first.
-// Scratch is [slot][group][block][tile][channel]. A position's inputs are in slot position + 1, and its
-// products go to the slot before: that one has just been read, so it is free and still in the cache.
 struct ConvLayout {
   ConvLayout(const ConvStep& step, PanelShape shape);
 
@@ -57,20 +74,21 @@ struct ConvLayout {
   int coarse_depth;
   int lanes;
   int panels;
-  int batch_groups;
-  ptrdiff_t slot_floats;
 
   [[nodiscard]] int columns() const { return output_blocks * kBlock; }
   [[nodiscard]] int panel_vectors(int panel) const { return (columns() / lanes + panel) / panels; }
   [[nodiscard]] int depth(int position) const {
     return fine_depth + (has_coarse_product(position) ? coarse_depth : 0);
   }
-  // The rows of all positions before this one.
-  [[nodiscard]] size_t rows_before(int position) const;
   // The weights, and after them the bias, padded to whole blocks.
-  [[nodiscard]] size_t bias_offset() const { return rows_before(kPositions) * columns(); }
+  [[nodiscard]] size_t bias_offset() const {
+    return static_cast<size_t>(kPositions * fine_depth + kCoarsePositions * coarse_depth) * columns();
+  }
   [[nodiscard]] size_t packed_floats() const { return bias_offset() + columns(); }
-  [[nodiscard]] size_t scratch_floats() const { return (kPositions + 1) * slot_floats; }
+  [[nodiscard]] size_t scratch_floats() const {
+    return size_t{kScratchBlockFloats} * std::max(input_blocks, output_blocks);
+  }
+  [[nodiscard]] int batch_groups() const;
   [[nodiscard]] double flops_per_tile() const;
 };
 

@@ -17,160 +17,160 @@ struct TileRun {
   int count;
   int index_in_batch;
 
-  // In a value that is `scale` times smaller.
-  [[nodiscard]] Rect rect(int scale, int halo) const {
-    return {x / scale - halo, y / scale - halo, (x + count * kTile) / scale + halo,
-            (y + kTile) / scale + halo};
-  }
+  [[nodiscard]] Rect rect() const { return {x, y, x + count * kTile, y + kTile}; }
 };
 
-HWY_INLINE ptrdiff_t offset_in_slot(unsigned tile, int block, int blocks) {
-  return (ptrdiff_t{tile / kGroup} * blocks + block) * kGroupFloats + tile % kGroup * kBlock;
+// `rect` in a value that is `scale` times smaller, grown by `halo` on every side.
+HWY_INLINE Rect scaled_with_halo(const Rect& rect, int scale, int halo) {
+  return {rect.x0 / scale - halo, rect.y0 / scale - halo, rect.x1 / scale + halo, rect.y1 / scale + halo};
 }
 
-HWY_INLINE bool covers(const Rect& rect, int x, int y, int side) {
-  return x >= rect.x0 && y >= rect.y0 && x + side <= rect.x1 && y + side <= rect.y1;
+// Of a run's tiles, which start `step` apart at (x, y) and are `side` wide, those wholly inside a rectangle.
+struct InnerTiles {
+  HWY_INLINE InnerTiles(const Rect& rect, int x, int y, int step, int side) {
+    if (y < rect.y0 || y + side > rect.y1) return;
+    first = ceil_div(std::max(rect.x0 - x, 0), step);
+    end = std::max(rect.x1 - x - side + step, 0) / step;
+  }
+  [[nodiscard]] bool has(int tile) const { return tile >= first && tile < end; }
+
+  int first = 0;
+  int end = 0;
+};
+
+// Copies a square patch at (x, y), with zeros for what lies outside `readable`.
+inline HWY_NOINLINE void pad_patch(const FeatureMap& source, const Rect& readable, int block, int x, int y,
+                                   int side, float* patch) {
+  for (int i = 0; i < side * side; ++i) clear_block(patch + i * kBlock);
+  const Rect part = intersection(readable, {x, y, x + side, y + side});
+  if (part.empty()) return;
+  for (int row = part.y0; row < part.y1; ++row) {
+    const float* from = source.at(block, part.x0, row);
+    float* to = patch + ((row - y) * side + part.x0 - x) * kBlock;
+    for (int i = 0; i < part.width(); ++i) copy_block(from + i * kBlock, to + i * kBlock);
+  }
+}
+
+// Copies the part of a square tile at (x, y) that lies in the job's region.
+inline HWY_NOINLINE void write_cut_tile(const ConvJob& job, int block, int x, int y, int side,
+                                        const float* tile) {
+  const int width = std::min(side, job.region.x1 - x);
+  for (int row = 0; row < std::min(side, job.region.y1 - y); ++row) {
+    float* to = job.output.at(block, x, y + row);
+    for (int i = 0; i < width; ++i) copy_block(tile + (row * side + i) * kBlock, to + i * kBlock);
+  }
 }
 
 template <int kSide>
 HWY_NOINLINE void transform_inputs(const ConvJob& job, const TileRun& run, float* scratch) {
   constexpr bool kIsCoarse = kSide == kCoarsePatch;
   constexpr int kScale = kIsCoarse ? 2 : 1;
-  const ConvLayout& layout = *job.layout;
-  const FeatureMap source = kIsCoarse ? job.coarse : job.fine;
-  const int channels = kIsCoarse ? layout.coarse_channels : layout.fine_channels;
-  const int first_block = kIsCoarse ? layout.fine_blocks : 0;
-  const ptrdiff_t slot_floats = layout.slot_floats;
+  constexpr int kStep = kTile / kScale;
+  const FeatureMap& source = kIsCoarse ? job.coarse : job.fine;
+  const int channels = kIsCoarse ? job.layout->coarse_channels : job.layout->fine_channels;
   // Every pixel of a patch affects the rounding of the whole tile, so those that no output needs are zero.
-  const Rect& area = job.grid.area;
-  const Rect readable = intersection(source.view.window, {area.x0 / kScale - 1, area.y0 / kScale - 1,
-                                                          area.x1 / kScale + 1, area.y1 / kScale + 1});
+  const Rect readable = intersection(source.view.window, scaled_with_halo(job.grid.area, kScale, 1));
+  const int x = run.x / kScale - 1;
   const int y = run.y / kScale - 1;
+  const int count = run.count;
+  const InnerTiles inner(readable, x, y, kStep, kSide);
+  const ptrdiff_t source_row_floats = source.row_floats();
   HWY_ALIGN float padded[kSide * kSide * kBlock];
 
-  for (int block = 0; block * kBlock < channels; ++block) {
+  scratch += (kIsCoarse ? job.layout->fine_blocks : 0) * kScratchBlockFloats + kSlotFloats +
+             run.index_in_batch * kBlock;
+  for (int block = 0; block * kBlock < channels; ++block, scratch += kScratchBlockFloats) {
     const int used_lanes = std::min(kBlock, channels - block * kBlock);
-    for (int tile = 0; tile < run.count; ++tile) {
-      const int x = (run.x + tile * kTile) / kScale - 1;
-      const float* patch = padded;
-      ptrdiff_t row_floats = kSide * kBlock;
-      if (HWY_LIKELY(covers(readable, x, y, kSide))) {
-        patch = source.at(block, x, y);
-        row_floats = source.row_floats();
-      } else {
-        for (int i = 0; i < kSide; ++i) {
-          for (int j = 0; j < kSide; ++j) {
-            float* pixel = padded + (i * kSide + j) * kBlock;
-            if (covers(readable, x + j, y + i, 1)) {
-              copy_block(source.at(block, x + j, y + i), pixel);
-            } else {
-              clear_block(pixel);
-            }
-          }
-        }
+    const float* first_patch = source.at(block, x, y);
+    for (int tile = 0; tile < count; ++tile) {
+      const float* patch = first_patch + tile * kStep * kBlock;
+      ptrdiff_t row_floats = source_row_floats;
+      if (HWY_UNLIKELY(!inner.has(tile))) {
+        pad_patch(source, readable, block, x + tile * kStep, y, kSide, padded);
+        patch = padded;
+        row_floats = kSide * kBlock;
       }
-      float* slots = scratch + slot_floats +
-                     offset_in_slot(run.index_in_batch + tile, first_block + block, layout.input_blocks);
       HWY_UNROLL(1)
       for (int lane = 0; lane < kBlock && lane < used_lanes; lane += kLanes)
-        transform_input<kSide>(patch + lane, row_floats, slots + lane, slot_floats);
+        transform_input<kSide>(patch + lane, row_floats, scratch + tile * kBlock + lane);
     }
   }
 }
 
-// Adds up the partial sums of a narrow layer's pixel.
-HWY_INLINE void finish_narrow_pixel(const float* partial_sums, float floor, float* pixel) {
-  const hn::FixedTag<float, kQuad> quad;
-  hn::Vec<decltype(quad)> a, b, c, d;
-  hn::LoadInterleaved4(quad, partial_sums, a, b, c, d);
-  const auto outputs = hn::Max(hn::Set(quad, floor), hn::Add(hn::Add(a, b), hn::Add(c, d)));
-  store(hn::ZeroExtendResizeBitCast(kFloats, quad, outputs), pixel);
-  for (int lane = kLanes; lane < kBlock; lane += kLanes) store(hn::Zero(kFloats), pixel + lane);
-}
-
-template <bool kPool>
+template <Ending kEnding>
 HWY_NOINLINE void transform_outputs(const ConvJob& job, const TileRun& run, const float* scratch) {
-  constexpr int kScale = kPool ? 2 : 1;
+  constexpr int kScale = kEnding == Ending::kPool ? 2 : 1;
   constexpr int kSide = kTile / kScale;
-  constexpr float kNoFloor = -std::numeric_limits<float>::infinity();
-  const ConvLayout& layout = *job.layout;
-  const FeatureMap output = job.output;
-  const Rect region = job.region;
-  const ptrdiff_t slot_floats = layout.slot_floats;
-  const bool is_narrow = layout.is_narrow;
-  const float floor = job.relu ? 0 : kNoFloor;
-  const Vector early_floor = hn::Set(kFloats, is_narrow ? kNoFloor : floor);
+  const Vector floor = splat(job.relu ? 0 : -std::numeric_limits<double>::infinity());
+  const int x = run.x / kScale;
   const int y = run.y / kScale;
-  HWY_ALIGN float staged[kSide * kSide * kBlock];
+  const int count = run.count;
+  const InnerTiles inner(job.region, x, y, kSide, kSide);
+  const ptrdiff_t output_row_floats = job.output.row_floats();
+  HWY_ALIGN float cut[kSide * kSide * kBlock];
 
-  for (int block = 0; block < layout.output_blocks; ++block) {
-    for (int tile = 0; tile < run.count; ++tile) {
-      const int x = run.x / kScale + tile * kSide;
-      const bool is_direct = !is_narrow && covers(region, x, y, kSide);
-      float* pixels = is_direct ? output.at(block, x, y) : staged;
-      const ptrdiff_t row_floats = is_direct ? output.row_floats() : kSide * kBlock;
-      const float* slots = scratch + offset_in_slot(run.index_in_batch + tile, block, layout.output_blocks);
+  scratch += run.index_in_batch * kBlock;
+  for (int block = 0; block < job.layout->output_blocks; ++block, scratch += kScratchBlockFloats) {
+    const float* bias = job.bias + block * kBlock;
+    float* first_tile = job.output.at(block, x, y);
+    for (int tile = 0; tile < count; ++tile) {
+      const bool is_whole = tile < inner.end;
+      float* pixels = is_whole ? first_tile + tile * kSide * kBlock : cut;
+      const ptrdiff_t row_floats = is_whole ? output_row_floats : kSide * kBlock;
       HWY_UNROLL(1)
-      for (int lane = 0; lane < kBlock; lane += kLanes) {
-        const Vector bias = load(job.bias + block * kBlock + lane);
-        transform_output<kPool>(slots + lane, slot_floats, bias, early_floor, pixels + lane, row_floats);
-      }
-      if (is_direct) continue;
-      for (int i = 0; i < std::min(kSide, region.y1 - y); ++i) {
-        for (int j = 0; j < std::min(kSide, region.x1 - x); ++j) {
-          const float* pixel = staged + (i * kSide + j) * kBlock;
-          if (is_narrow) {
-            finish_narrow_pixel(pixel, floor, output.at(block, x + j, y + i));
-          } else {
-            copy_block(pixel, output.at(block, x + j, y + i));
-          }
-        }
-      }
+      for (int lane = 0; lane < kBlock; lane += kLanes)
+        transform_output<kEnding>(scratch + tile * kBlock, lane, load(bias + lane), floor, pixels,
+                                  row_floats);
+      if (HWY_UNLIKELY(!is_whole)) write_cut_tile(job, block, x + tile * kSide, y, kSide, cut);
     }
   }
 }
 
-// The run that starts at `tile`, in a batch of tiles [first, end).
-HWY_INLINE TileRun run_at(const TileGrid& grid, int tile, int first, int end) {
-  const int column = tile % grid.columns;
-  return {.x = grid.area.x0 + column * kTile,
-          .y = grid.area.y0 + tile / grid.columns * kTile,
-          .count = std::min(end - tile, grid.columns - column),
-          .index_in_batch = tile - first};
+// Splits tiles [first, end) of a grid into runs.
+template <class Visit>
+HWY_INLINE void for_each_run(const TileGrid& grid, int first, int end, const Visit& visit) {
+  for (int tile = first; tile < end;) {
+    const int column = tile % grid.columns;
+    const int count = std::min(end - tile, grid.columns - column);
+    visit(TileRun{grid.area.x0 + column * kTile, grid.area.y0 + tile / grid.columns * kTile, count,
+                  tile - first});
+    tile += count;
+  }
+}
+
+// What this batch will write, and what the one after it will read: most often the same worker takes that.
+inline void list_coming_rows(const ConvJob& job, int first, int end, RowList& rows) {
+  const ConvLayout& layout = *job.layout;
+  const auto add = [&](const FeatureMap& features, int blocks, const Rect& rect) {
+    rows.add(features, blocks, intersection(rect, features.view.window));
+  };
+  for_each_run(job.grid, first, end, [&](const TileRun& run) {
+    add(job.output, layout.output_blocks, scaled_with_halo(run.rect(), job.pool ? 2 : 1, 0));
+  });
+  for_each_run(job.grid, end, std::min(2 * end - first, job.grid.count), [&](const TileRun& run) {
+    add(job.fine, layout.fine_blocks, scaled_with_halo(run.rect(), 1, 1));
+    add(job.coarse, layout.input_blocks - layout.fine_blocks, scaled_with_halo(run.rect(), 2, 1));
+  });
 }
 
 inline void convolve(const ConvJob& job, int first_group, int end_group, float* scratch) {
   const int first = first_group * kGroup;
   const int end = std::min(end_group * kGroup, job.grid.count);
-  for (int tile = first; tile < end;) {
-    const TileRun run = run_at(job.grid, tile, first, end);
+  for_each_run(job.grid, first, end, [&](const TileRun& run) {
     transform_inputs<kPatch>(job, run, scratch);
     transform_inputs<kCoarsePatch>(job, run, scratch);
-    tile += run.count;
-  }
-  Prefetcher prefetcher;
-  const ConvLayout& layout = *job.layout;
-  const int next_end = std::min(2 * end - first, job.grid.count);
-  for (int tile = first; tile < end;) {
-    const TileRun run = run_at(job.grid, tile, first, end);
-    const Rect rect = run.rect(job.pool ? 2 : 1, 0);
-    prefetcher.add(job.output, layout.output_blocks, intersection(rect, job.region));
-    tile += run.count;
-  }
-  for (int tile = end; tile < next_end;) {
-    const TileRun run = run_at(job.grid, tile, end, next_end);
-    prefetcher.add(job.fine, layout.fine_blocks, intersection(run.rect(1, 1), job.fine.view.window));
-    prefetcher.add(job.coarse, layout.input_blocks - layout.fine_blocks,
-                   intersection(run.rect(2, 1), job.coarse.view.window));
-    tile += run.count;
-  }
+  });
+
+  RowList rows;
+  list_coming_rows(job, first, end, rows);
   // The launch's last group may be short. Its spare rows multiply stale scratch, and nothing reads them.
-  multiply_batch(*job.layout, job.weights, end_group - first_group, scratch, prefetcher);
-  for (int tile = first; tile < end;) {
-    const TileRun run = run_at(job.grid, tile, first, end);
-    (job.pool ? transform_outputs<true> : transform_outputs<false>)(job, run, scratch);
-    tile += run.count;
-  }
+  multiply_batch(*job.layout, job.weights, end_group - first_group, scratch, rows);
+
+  for_each_run(job.grid, first, end, [&](const TileRun& run) {
+    if (job.pool) return transform_outputs<Ending::kPool>(job, run, scratch);
+    if (job.layout->is_narrow) return transform_outputs<Ending::kNarrow>(job, run, scratch);
+    transform_outputs<Ending::kPlain>(job, run, scratch);
+  });
 }
 
 }  // namespace mf::cpu::HWY_NAMESPACE

@@ -54,18 +54,32 @@ inline void encode(const EncodeJob& job, int y) {
   for (int x = job.region.x0; x < job.region.x1; x += kSpanPixels) {
     const int width = std::min(kSpanPixels, job.region.x1 - x);
     float* features = job.output.at(0, x, y);
-    for (int i = 0; i < width; ++i) clear_block(features + i * kBlock);
+    Span spans[3];
+    int counts[3] = {};
     for (size_t index = 0; index < operation.sources.size(); ++index) {
       const op::Encode::Source& source = operation.sources[index];
       const Pixels& image = job.images[index];
       const int count = std::min(width, image.extent.width - x);
       if (count <= 0 || y >= image.extent.height) continue;
-      Span span;
+      Span& span = spans[index];
+      counts[index] = count;
+      prefetch_span(image, x, y + 1, count);
       read_span(image, x, y, count, span);
       if (operation.repair) repair_span(image, x, y, count, span, job.repairs);
       encode_values(source.transfer, source.is_scaled ? job.scale : 1, span.values, 3 * count);
-      for (int i = 0; i < count; ++i)
-        std::memcpy(features + i * kBlock + 3 * index, span.values + 3 * i, 3 * sizeof(float));
+    }
+    const hn::FixedTag<float, 4> quad;
+    const ptrdiff_t row_below = job.output.row_floats();
+    for (int i = 0; i < width; ++i, features += kBlock) {
+      prefetch_to_l2(features + row_below);
+      clear_block(features);
+      HWY_UNROLL(3)
+      for (int index = 0; index < 3; ++index) {
+        if (i >= counts[index]) continue;
+        const auto colour =
+            hn::IfThenElseZero(hn::FirstN(quad, 3), hn::LoadU(quad, spans[index].values + 3 * i));
+        hn::StoreU(colour, quad, features + 3 * index);
+      }
     }
   }
 }
@@ -77,6 +91,7 @@ inline void decode(const DecodeJob& job, int y) {
   const double largest = job.output.type == ElementType::kFloat16 ? kHalfMax : FLT_MAX;
   for (int x = job.region.x0; x < job.region.x1; x += kSpanPixels) {
     const int count = std::min(kSpanPixels, job.region.x1 - x);
+    prefetch_span(job.output, x, y + 1, count);
     Span span;
     const float* features = job.input.at(0, x, y);
     // Each copy's fourth value is overwritten by the next.

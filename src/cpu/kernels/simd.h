@@ -7,7 +7,6 @@
 
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "cpu/kernels.h"
@@ -27,13 +26,8 @@ HWY_INLINE Vector splat(double value) { return hn::Set(kFloats, static_cast<floa
 HWY_INLINE Vector load(const float* aligned) { return hn::Load(kFloats, aligned); }
 HWY_INLINE void store(Vector value, float* aligned) { hn::Store(value, kFloats, aligned); }
 
-// Moves a pointer on, hiding the result from the optimiser. It would otherwise work out all of a
-// transform's 72 addresses ahead of the loop, and keep them on the stack.
-template <class Float>
-HWY_INLINE void advance(Float*& pointer, ptrdiff_t floats) {
-  pointer += floats;
-  asm("" : "+r"(pointer));
-}
+HWY_INLINE void prefetch_to_l1(const void* address) { __builtin_prefetch(address, 0, 3); }
+HWY_INLINE void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 HWY_INLINE void copy_block(const float* from, float* to) {
   for (int lane = 0; lane < kBlock; lane += kLanes) store(load(from + lane), to + lane);

@@ -70,6 +70,14 @@ inline HWY_NOINLINE void read_span(const Pixels& image, int x, int y, int count,
   }
 }
 
+// A block's rows are too short for the hardware to see a stream in them. Row y may be past the image.
+HWY_INLINE void prefetch_span(const Pixels& image, int x, int y, int count) {
+  const int64_t stride = std::abs(image.pixel_stride);
+  if (y >= image.extent.height || stride > int64_t{kCacheLineBytes}) return;
+  const std::byte* lowest = std::min(image.at(x, y), image.at(x + count - 1, y));
+  for (int64_t byte = 0; byte < count * stride; byte += kCacheLineBytes) prefetch_to_l2(lowest + byte);
+}
+
 // Writes as many of the three channels as the image has.
 inline HWY_NOINLINE void write_span(const Span& span, const Pixels& image, int x, int y, int count) {
   if (image.type == ElementType::kFloat32) return scatter_elements(span.values, image, x, y, count);
