@@ -38,6 +38,7 @@ dependencies:
   - matplotlib-base
   - pytest
   # Lint.
+  - clang-22=22.1  # for the built-in headers that clang-tidy needs
   - clang-format=22.1
   - clang-tools=22.1
   - ruff=0.16

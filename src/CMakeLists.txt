@@ -36,7 +36,13 @@ add_library(midframe_core STATIC
   $<TARGET_OBJECTS:midframe_cpu>)
 target_link_libraries(midframe_core PUBLIC midframe_internal)
 
-target_sources(midframe_core PRIVATE vulkan/absent.cpp)
+if(MIDFRAME_VULKAN)
+  add_subdirectory(gpu)
+  add_subdirectory(vulkan)
+  target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_gpu> $<TARGET_OBJECTS:midframe_vulkan>)
+else()
+  target_sources(midframe_core PRIVATE vulkan/absent.cpp)
+endif()
 
 add_library(midframe SHARED
   api/boundary.cpp

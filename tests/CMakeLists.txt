@@ -11,6 +11,10 @@ target_compile_definitions(midframe_tests PRIVATE MIDFRAME_SOURCE_DIR="${PROJECT
 target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
   OpenImageDenoise)
 
+if(MIDFRAME_VULKAN)
+  target_compile_definitions(midframe_tests PRIVATE MIDFRAME_TEST_VULKAN)
+endif()
+
 # One process a test would compile the same GPU pipelines over and over, so the tests run in shards.
 set(shard_count 4)
 math(EXPR last_shard "${shard_count} - 1")

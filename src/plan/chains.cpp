@@ -27,7 +27,8 @@ class ChainFormer {
     Chain chain{end - 1, end, windows_[plan_.steps[end - 1].output]};
     while (chain.first > first_) {
       const int id = plan_.steps[chain.first - 1].output;
-      if (whole_bytes(id) <= block_bytes_ || readers_[id].back() >= end) break;
+      // A value of half the size is worth taking in: it costs no more blocks, and may lead to a larger one.
+      if (whole_bytes(id) <= block_bytes_ / 2 || readers_[id].back() >= end) break;
       Chain longer{chain.first - 1, end};
       longer.block = choose_block(longer);
       if (recomputation(longer) > kMostRecomputation) break;

@@ -1,15 +1,16 @@
 #include "plan/cost.h"
 
+#include "base/arithmetic.h"
 #include "plan/regions.h"
 
 namespace mf {
 namespace {
 
 double pixel_bytes(const Plan& plan, const PlanValue& value) {
-  if (value.kind == ValueKind::kImage && value.binding >= 0) return 3 * sizeof(float);
-  const int width = plan.target.row_alignment;
-  return static_cast<double>(window_bytes(plan, value, {width, 1})) /
-         static_cast<double>(view_of(plan, value, {0, 0, width, 1}).plane_pitch);
+  if (value.is_bound_image()) return 3 * sizeof(float);
+  if (value.kind != ValueKind::kFeatures) return static_cast<double>(value.channels * sizeof(float));
+  return static_cast<double>(round_up(value.channels, plan.target.channel_block) *
+                             size_of(plan.target.feature_type));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::vector<Tenant> find_tenants(const Plan& plan) {
         }
         const int id = step.output;
         const PlanValue& value = plan.values[id];
-        if (value.kind == ValueKind::kImage && value.binding >= 0) continue;
+        if (value.is_bound_image()) continue;
         is_inner[id] = index + 1 < chain.end;
         const Extent window{std::min(in_tile[id].width, (is_inner[id] ? in_block : in_tile)[id].width),
                             std::min(in_tile[id].height, (is_inner[id] ? in_block : in_tile)[id].height)};

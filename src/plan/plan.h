@@ -41,6 +41,8 @@ struct PlanValue {
   // Bound images and parameters have no place. A bound dense output has one, and is copied out at the end.
   int binding = -1;
   Place place;
+
+  [[nodiscard]] bool is_bound_image() const { return kind == ValueKind::kImage && binding >= 0; }
 };
 
 // A 3x3 convolution with padding 1 of up to two stacked sources: a coarse one, seen through 2x nearest

@@ -87,14 +87,20 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
 View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
   if (value.kind != ValueKind::kFeatures)
     return {value.extent.rect(), value.extent.width, value.extent.area()};
-  const int row_pitch = round_up(window.width(), plan.target.row_alignment);
-  return {window, row_pitch, int64_t{row_pitch} * window.height()};
+  // One spare pixel a row is both the right border of that row and the left border of the next.
+  const int border = plan.target.has_border ? 1 : 0;
+  const int row_pitch = round_up(window.width() + border, plan.target.row_alignment);
+  return {window, row_pitch, int64_t{row_pitch} * (window.height() + 2 * border),
+          border * (row_pitch + plan.target.row_alignment)};
 }
 
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
-  const auto pixels = static_cast<uint64_t>(view_of(plan, value, window.rect()).plane_pitch);
-  if (value.kind != ValueKind::kFeatures) return pixels * value.channels * sizeof(float);
-  return pixels * round_up(value.channels, plan.target.channel_block) * size_of(plan.target.feature_type);
+  const View view = view_of(plan, value, window.rect());
+  if (value.kind != ValueKind::kFeatures) return view.plane_pitch * value.channels * sizeof(float);
+  const Target& target = plan.target;
+  const int64_t pixels = view.plane_pitch * ceil_div(value.channels, target.channel_block) +
+                         view.first_pixel + int64_t{target.overrun_rows} * view.row_pitch;
+  return pixels * target.channel_block * size_of(target.feature_type);
 }
 
 }  // namespace mf

@@ -12,11 +12,13 @@ namespace mf {
 
 // The part of a value that its place holds. Whatever lies outside `window` reads as zero, which is both
 // the convolution's padding and what keeps stale memory out. For features, channel block b of pixel
-// (x, y) is at  b * plane_pitch + (y - window.y0) * row_pitch + (x - window.x0)  blocks from the start.
+// (x, y) is at  first_pixel + b * plane_pitch + (y - window.y0) * row_pitch + (x - window.x0)  blocks
+// from the start. Without a border, first_pixel is 0.
 struct View {
   Rect window;
   int row_pitch = 0;
   int64_t plane_pitch = 0;
+  int first_pixel = 0;
 };
 
 // One step over one rectangle of its output. A kernel writes `region` and nothing else. With a coarse

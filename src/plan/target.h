@@ -14,6 +14,10 @@ struct Target {
   int channel_block = 16;
   // A row's length in pixels is padded to a multiple of this.
   int row_alignment = 1;
+  // A ring of zeros around each window, which the window's producer writes. Kernels then load with no
+  // bounds checks, and may run this many rows past the end for results that they throw away.
+  bool has_border = false;
+  int overrun_rows = 0;
 
   // Every value starts at a multiple of this many bytes.
   uint64_t value_alignment = 256;

@@ -1,0 +1,24 @@
+// What kernel choice knows of a GPU. The defaults are WebGPU's default limits.
+#pragma once
+
+#include <optional>
+
+#include "gpu/matrix_layout.h"
+#include "plan/target.h"
+
+namespace mf::gpu {
+
+struct Abilities {
+  uint64_t max_binding_bytes = uint64_t{128} << 20;
+  uint64_t max_buffer_bytes = uint64_t{256} << 20;
+  bool may_read_and_write_one_buffer = false;
+  std::optional<MatrixLayout> matrices;
+
+  [[nodiscard]] bool uses_matrices(ElementType precision) const {
+    return matrices && precision == ElementType::kFloat16;
+  }
+};
+
+Target make_target(const Abilities& abilities, ElementType precision);
+
+}  // namespace mf::gpu

@@ -1,0 +1,29 @@
+#include "gpu/hazards.h"
+
+#include <algorithm>
+
+namespace mf::gpu {
+
+// A step conflicts with itself, so none is ever listed twice.
+Hazards::Hazards(const Plan& plan) : plan_(plan) { unfinished_.reserve(plan.steps.size()); }
+
+bool Hazards::share_memory(int value, int other) const {
+  return value == other || plan_.values[value].place.overlaps(plan_.values[other].place);
+}
+
+bool Hazards::disturbs(const Step& writer, const Step& other) const {
+  return share_memory(writer.output, other.output) ||
+         std::ranges::any_of(other.inputs, [&](int input) { return share_memory(writer.output, input); });
+}
+
+bool Hazards::needs_barrier(int step) {
+  const Step& next = plan_.steps[step];
+  const bool conflicts = std::ranges::any_of(unfinished_, [&](int earlier) {
+    return disturbs(plan_.steps[earlier], next) || disturbs(next, plan_.steps[earlier]);
+  });
+  if (conflicts) note_barrier();
+  unfinished_.push_back(step);
+  return conflicts;
+}
+
+}  // namespace mf::gpu

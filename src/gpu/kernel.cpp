@@ -1,0 +1,34 @@
+#include "gpu/kernel.h"
+
+#include "base/arithmetic.h"
+
+namespace mf::gpu {
+namespace {
+
+struct Entry {
+  const char* name;
+  std::span<const uint32_t> words;
+};
+
+#include "kernel_table.inc"
+
+}  // namespace
+
+std::span<const uint32_t> spirv_of(const std::string& code) {
+  for (const Entry& entry : kEntries) {
+    if (code == entry.name) return entry.words;
+  }
+  fail(Fault::kInternal, "there is no kernel named ", code);
+}
+
+int Grid::tiles_down(const Rect& evaluated) const { return ceil_div(evaluated.height(), tile.height); }
+
+std::array<uint32_t, 3> Grid::groups(const Rect& evaluated) const {
+  const auto across =
+      static_cast<uint32_t>(ceil_div(ceil_div(evaluated.width(), tile.width) * tasks_a_tile, tasks_a_group));
+  const auto down = static_cast<uint32_t>(tiles_down(evaluated) + (has_border_row ? 1 : 0));
+  const auto deep = static_cast<uint32_t>(depth);
+  return depth_is_first ? std::array{deep, across, down} : std::array{across, down, deep};
+}
+
+}  // namespace mf::gpu

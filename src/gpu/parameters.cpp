@@ -1,0 +1,61 @@
+#include "gpu/parameters.h"
+
+#include <bit>
+
+#include "plan/regions.h"
+
+namespace mf::gpu {
+namespace {
+
+Parameters::Operand image_operand(const Image& image) {
+  auto halves = [](int64_t bytes) { return static_cast<int32_t>(bytes / 2); };
+  return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride),
+          image.channels + (image.type == ElementType::kFloat16 ? 8 : 0)};
+}
+
+Parameters::Operand window_operand(const View& view) {
+  const int64_t origin = view.first_pixel - int64_t{view.window.y0} * view.row_pitch - view.window.x0;
+  return {static_cast<int32_t>(origin), view.row_pitch, static_cast<int32_t>(view.plane_pitch)};
+}
+
+int32_t border_sides(const Rect& region, const Rect& window) {
+  return (region.x0 == window.x0 ? 1 : 0) | (region.y0 == window.y0 ? 2 : 0) |
+         (region.x1 == window.x1 ? 4 : 0) | (region.y1 == window.y1 ? 8 : 0);
+}
+
+}  // namespace
+
+Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
+                           std::span<const Binding> bindings) {
+  const Step& step = plan.steps[launch.step];
+  Parameters parameters{.region = launch.region,
+                        .border_sides = border_sides(launch.region, launch.output.window),
+                        .channel_counts = kernel.channel_counts};
+  // Every other step starts where the one before has just ended, and finds that part still in the cache.
+  if (launch.step % 2 == 0)
+    parameters.flipped_rows = kernel.grid.tiles_down(evaluated_region(step, launch.region));
+
+  auto operand = [&](int id, const View& view) {
+    const PlanValue& value = plan.values[id];
+    if (value.kind == ValueKind::kParameter) parameters.requested_scale = bindings[value.binding].parameter;
+    if (value.kind != ValueKind::kImage) return window_operand(view);
+    parameters.image_size = value.extent;
+    return image_operand(value.binding >= 0
+                             ? bindings[value.binding].image
+                             : dense_image(value.extent, value.channels, ElementType::kFloat32));
+  };
+  parameters.output = operand(step.output, launch.output);
+  for (size_t i = 0; i < step.inputs.size(); ++i)
+    parameters.inputs.at(i) = operand(step.inputs[i], launch.inputs.at(i));
+  return parameters;
+}
+
+void add_addresses(Parameters& parameters, const Addresses& addresses) {
+  parameters.inputs[3] =
+      std::bit_cast<Parameters::Operand>(std::array{addresses.first_source, addresses.weights});
+  if (addresses.output != 0)
+    parameters.inputs[2] =
+        std::bit_cast<Parameters::Operand>(std::array{addresses.second_source, addresses.output});
+}
+
+}  // namespace mf::gpu

@@ -1,0 +1,42 @@
+// The host's side of kernels/launch.slang.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "gpu/kernel.h"
+#include "plan/schedule.h"
+#include "runtime/device.h"
+
+namespace mf::gpu {
+
+struct Parameters {
+  using Operand = std::array<int32_t, 4>;
+
+  Rect region;
+  Operand output{};
+  std::array<Operand, kMaxStepInputs> inputs{};
+  Extent image_size;
+  float requested_scale = 0;
+  int32_t border_sides = 0;
+  std::array<int32_t, 3> channel_counts{};
+  int32_t flipped_rows = 0;
+};
+static_assert(sizeof(Parameters) == 128, "the most that Vulkan promises for push constants");
+
+// Each bound image's offset counts from the start of the range that is bound for it.
+Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
+                           std::span<const Binding> bindings);
+
+// The matrix convolution reaches memory by address, because NVIDIA's driver spends three instructions on
+// checking each access through a binding. The addresses take the place of inputs that it does not have.
+struct Addresses {
+  uint64_t first_source = 0;
+  uint64_t weights = 0;
+  uint64_t second_source = 0;
+  uint64_t output = 0;  // 0 for an image, which is bound as usual.
+};
+void add_addresses(Parameters& parameters, const Addresses& addresses);
+
+}  // namespace mf::gpu

@@ -1,0 +1,58 @@
+#include "base/arithmetic.h"
+#include "gpu/conv_kernels.h"
+#include "gpu/conv_weights.h"
+
+namespace mf::gpu {
+namespace {
+
+constexpr int kQuad = 4;
+constexpr Extent kThreads{32, 4};
+
+struct RegisterTile {
+  int pixels = 0;
+  int quads = 0;
+};
+
+// 64 sums a thread: 32 load too much for their arithmetic, and 128 leave too few threads to hide latency.
+constexpr RegisterTile kFeatureTile{8, 2};
+constexpr RegisterTile kImageTile{4, 1};
+
+std::vector<float> order_weights(const ConvWeights& weights, int quads) {
+  std::vector<float> values;
+  for (int first = 0; first < weights.output_blocks(); first += quads) {
+    for (int phase = 0; phase < weights.phase_count(); ++phase) {
+      for (int i = 0; i < quads * kQuad; ++i) values.push_back(weights.bias(first * kQuad + i));
+      for (const ConvWeights::Tap& tap : weights.taps(phase)) {
+        for (int quad = first; quad < first + quads; ++quad) {
+          for (int i = 0; i < kQuad * kQuad; ++i)
+            values.push_back(weights.weight(tap, quad * kQuad + i % kQuad, i / kQuad));
+        }
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
+  const ConvWeights weights(conv, kQuad);
+  const RegisterTile tile = conv.decode ? kImageTile : kFeatureTile;
+  const int columns = conv.pool ? 2 : 1;
+  const int step = weights.output_step();
+
+  StepKernel result;
+  result.kernel.code = (conv.decode ? "conv_decode" : "conv") + suffix_of(precision);
+  weights.describe(result);
+  result.label = result.kernel.code;
+  result.grid = {.tile = {kThreads.width * columns * step, kThreads.height * tile.pixels / columns * step},
+                 .depth = ceil_div(weights.output_blocks(), tile.quads) * weights.phase_count(),
+                 .depth_is_first = true,
+                 .has_border_row = true};
+  result.flops_a_tile = 2.0 * static_cast<double>(kThreads.area() * weights.taps(0).size()) *
+                        result.grid.depth * tile.pixels * tile.quads * kQuad * kQuad;
+  append_values(result.weights, order_weights(weights, tile.quads), ElementType::kFloat32);
+  return result;
+}
+
+}  // namespace mf::gpu

@@ -1,0 +1,26 @@
+find_package(VulkanHeaders CONFIG REQUIRED)
+# Some packages of it, conda-forge's among them, are the bare header.
+find_path(MIDFRAME_VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma HINTS $ENV{VULKAN_SDK}/include REQUIRED)
+
+add_library(midframe_vulkan OBJECT
+  adapter.cpp
+  allocator.cpp
+  bound_images.cpp
+  bound_plan.cpp
+  cache_file.cpp
+  commands.cpp
+  context.cpp
+  dispatchers.cpp
+  functions.cpp
+  instance.cpp
+  memory.cpp
+  pipelines.cpp
+  rounding.cpp
+  runner.cpp
+  transfers.cpp
+  trials.cpp
+  vulkan_device.cpp)
+target_link_libraries(midframe_vulkan PRIVATE midframe_internal Vulkan::Headers)
+target_include_directories(midframe_vulkan SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
+target_compile_definitions(midframe_vulkan PRIVATE VK_NO_PROTOTYPES VMA_STATIC_VULKAN_FUNCTIONS=0
+  VMA_DYNAMIC_VULKAN_FUNCTIONS=1 VMA_VULKAN_VERSION=1002000 VMA_STATS_STRING_ENABLED=0)

@@ -1,0 +1,183 @@
+#include "vulkan/adapter.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace mf::vulkan {
+namespace {
+
+// Calls one of Vulkan's two-step listing functions.
+template <class Item, class List>
+std::vector<Item> list_of(const List& list, Item blank = {}) {
+  uint32_t count = 0;
+  list(&count, nullptr);
+  std::vector<Item> items(count, blank);
+  list(&count, items.data());
+  items.resize(count);
+  return items;
+}
+
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return DeviceKind::kDiscreteGpu;
+  return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceKind::kSoftwareGpu : DeviceKind::kIntegratedGpu;
+}
+
+class AdapterReader {
+ public:
+  AdapterReader(const InstanceFunctions& vk, VkPhysicalDevice handle) : vk_(vk), adapter_{.handle = handle} {
+    vk_.vkGetPhysicalDeviceProperties(handle, &adapter_.properties);
+    extensions_ = list_of<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+      check(vk_.vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items),
+            "list a device's extensions");
+    });
+  }
+
+  std::optional<Adapter> read() && {
+    if (adapter_.properties.apiVersion < VK_API_VERSION_1_2 || !find_queue()) return std::nullopt;
+    read_properties();
+    read_memory();
+    read_features();
+    return std::move(adapter_);
+  }
+
+ private:
+  [[nodiscard]] bool has_extension(const char* name) const {
+    return std::ranges::any_of(
+        extensions_, [&](const auto& found) { return std::strcmp(found.extensionName, name) == 0; });
+  }
+
+  bool find_queue() {
+    const auto families =
+        list_of<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
+          vk_.vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
+        });
+    const auto found = std::ranges::find_if(
+        families, [](const auto& family) { return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+    if (found == families.end()) return false;
+    adapter_.queue_family = static_cast<uint32_t>(found - families.begin());
+    adapter_.timestamp_bits = found->timestampValidBits;
+    return true;
+  }
+
+  void read_properties() {
+    VkPhysicalDeviceSubgroupSizeControlProperties sizes{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
+    VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+    if (has_extension(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) v12.pNext = &sizes;
+    VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
+    VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
+    vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
+
+    adapter_.info = {.name = all.properties.deviceName,
+                     .driver = text(v12.driverName, " ", v12.driverInfo),
+                     .kind = kind_of(all.properties.deviceType)};
+    // Devices that allow larger allocations do not all allow buffers of that size.
+    constexpr uint64_t kSafeBufferBytes = (uint64_t{1} << 31) - 256;
+    adapter_.abilities = {.max_binding_bytes = all.properties.limits.maxStorageBufferRange,
+                          .max_buffer_bytes = std::min(v11.maxMemoryAllocationSize, kSafeBufferBytes),
+                          .may_read_and_write_one_buffer = true};
+    adapter_.is_portability_subset = has_extension("VK_KHR_portability_subset");
+
+    // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads.
+    constexpr uint32_t kPreferredLanes = 32;
+    adapter_.can_require_subgroup_size =
+        (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+    adapter_.matrix_subgroup_size =
+        static_cast<int>(adapter_.can_require_subgroup_size
+                             ? std::clamp(kPreferredLanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
+                             : v11.subgroupSize);
+    can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
+
+    if (v12.shaderRoundingModeRTEFloat16 == VK_FALSE) return;
+    if (v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
+      adapter_.rounded_widths = {16};
+    } else if (v12.shaderRoundingModeRTEFloat32 == VK_TRUE && v12.shaderRoundingModeRTEFloat64 == VK_TRUE) {
+      adapter_.rounded_widths = {16, 32, 64};
+    }
+  }
+
+  void read_memory() {
+    VkPhysicalDeviceMemoryProperties memory{};
+    vk_.vkGetPhysicalDeviceMemoryProperties(adapter_.handle, &memory);
+    for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps, memory.memoryHeapCount)) {
+      if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+        adapter_.info.memory_bytes = std::max(adapter_.info.memory_bytes, heap.size);
+    }
+  }
+
+  void read_features() {
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+    VkPhysicalDeviceSubgroupSizeControlFeatures sizes{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, &matrices};
+    VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    if (has_extension(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) &&
+        has_extension(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
+      v12.pNext = &sizes;
+    VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
+    VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
+    vk_.vkGetPhysicalDeviceFeatures2(adapter_.handle, &all);
+
+    adapter_.info.has_fp16 = v12.shaderFloat16 == VK_TRUE && v11.storageBuffer16BitAccess == VK_TRUE &&
+                             v11.uniformAndStorageBuffer16BitAccess == VK_TRUE;
+    if (adapter_.info.has_fp16 && can_shuffle_ && matrices.cooperativeMatrix == VK_TRUE &&
+        sizes.subgroupSizeControl == VK_TRUE && sizes.computeFullSubgroups == VK_TRUE &&
+        v12.bufferDeviceAddress == VK_TRUE && v12.vulkanMemoryModel == VK_TRUE &&
+        v12.vulkanMemoryModelDeviceScope == VK_TRUE) {
+      read_matrix_shapes();
+    }
+  }
+
+  void read_matrix_shapes() {
+    const auto offered = list_of<VkCooperativeMatrixPropertiesKHR>(
+        [&](uint32_t* count, VkCooperativeMatrixPropertiesKHR* items) {
+          check(vk_.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(adapter_.handle, count, items),
+                "list matrix shapes");
+        },
+        {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    for (const gpu::MatrixShape shape : gpu::kMatrixShapes) {
+      const bool is_offered =
+          std::ranges::any_of(offered, [&](const VkCooperativeMatrixPropertiesKHR& found) {
+            return shape == gpu::MatrixShape{static_cast<int>(found.MSize), static_cast<int>(found.NSize)} &&
+                   found.KSize == found.MSize && found.scope == VK_SCOPE_SUBGROUP_KHR &&
+                   found.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+                   found.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+                   found.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+                   found.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR;
+          });
+      if (is_offered) adapter_.matrix_shapes.push_back(shape);
+    }
+    adapter_.info.has_matrices = !adapter_.matrix_shapes.empty();
+  }
+
+  const InstanceFunctions& vk_;
+  Adapter adapter_;
+  std::vector<VkExtensionProperties> extensions_;
+  bool can_shuffle_ = false;
+};
+
+}  // namespace
+
+std::vector<Adapter> find_adapters(const Instance& instance) {
+  const auto handles = list_of<VkPhysicalDevice>([&](uint32_t* count, VkPhysicalDevice* items) {
+    const VkResult result = instance.vk().vkEnumeratePhysicalDevices(instance.handle(), count, items);
+    // The loader's answer when drivers are installed but none finds its hardware.
+    if (result == VK_ERROR_INITIALIZATION_FAILED) {
+      *count = 0;
+    } else {
+      check(result, "list Vulkan devices");
+    }
+  });
+  std::vector<Adapter> adapters;
+  for (VkPhysicalDevice handle : handles) {
+    std::optional<Adapter> adapter = AdapterReader(instance.vk(), handle).read();
+    if (!adapter) continue;
+    adapter->info.id = text("vulkan:", adapters.size());
+    adapters.push_back(std::move(*adapter));
+  }
+  return adapters;
+}
+
+}  // namespace mf::vulkan

@@ -1,0 +1,109 @@
+#include "vulkan/bound_images.h"
+
+#include <cstring>
+
+#include "base/arithmetic.h"
+
+namespace mf::vulkan {
+namespace {
+
+// Calls copy(host, dense, bytes) over the rows that `staged` holds, for `bytes` of each pixel.
+template <class Copy>
+void for_each_run(const Image& host, int64_t bytes, uint64_t done, std::span<std::byte> staged,
+                  const Copy& copy) {
+  const int64_t dense_row = host.pixel_bytes() * host.extent.width;
+  for (int64_t start = 0; start < std::ssize(staged); start += dense_row) {
+    std::byte* row =
+        host.host + host.offset + (static_cast<int64_t>(done) + start) / dense_row * host.row_stride;
+    if (host.pixel_stride == bytes && bytes == host.pixel_bytes()) {
+      copy(row, &staged[start], dense_row);
+      continue;
+    }
+    for (int x = 0; x < host.extent.width; ++x)
+      copy(row + x * host.pixel_stride, &staged[start + x * host.pixel_bytes()], bytes);
+  }
+}
+
+}  // namespace
+
+BoundImages::BoundImages(Services services, const Plan& plan)
+    : services_(std::move(services)),
+      plan_(plan),
+      bindings_(plan.binding_count),
+      ranges_(plan.binding_count),
+      copies_(plan.binding_count) {}
+
+const Step* BoundImages::producer(const PlanValue& value) const {
+  const auto found = std::ranges::find_if(
+      plan_.steps, [&](const Step& step) { return &plan_.values[step.output] == &value; });
+  return found != plan_.steps.end() ? &*found : nullptr;
+}
+
+void BoundImages::take(std::span<const Binding> bindings) {
+  for (const PlanValue& value : plan_.values) {
+    if (value.kind == ValueKind::kParameter)
+      bindings_[value.binding].parameter = bindings[value.binding].parameter;
+    if (value.is_bound_image()) take_image(value, bindings[value.binding].image);
+  }
+}
+
+void BoundImages::take_image(const PlanValue& value, const Image& image) {
+  Image& reachable = bindings_[value.binding].image;
+  reachable = image.buffer ? image : dense_image(image.extent, image.channels, image.type);
+  reachable.buffer = nullptr;
+  const int64_t start = reachable.first_byte() / static_cast<int64_t>(plan_.target.value_alignment) *
+                        static_cast<int64_t>(plan_.target.value_alignment);
+  const uint64_t bytes = round_up<uint64_t>(reachable.end_byte() - start, sizeof(uint32_t));
+  if (bytes > plan_.target.max_value_bytes) {
+    fail(Fault::kUnsupported, "the image '", value.name, "' spans ", bytes,
+         " bytes, but the device can bind at most ", plan_.target.max_value_bytes);
+  }
+  reachable.offset -= start;
+  if (image.buffer) {
+    ranges_[value.binding] = {static_cast<const DeviceBuffer&>(*image.buffer).memory().handle(),
+                              static_cast<uint64_t>(start), bytes};
+    return;
+  }
+
+  std::optional<Memory>& copy = copies_[value.binding];
+  if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
+  ranges_[value.binding] = {copy->handle(), 0, bytes};
+  if (producer(value) != nullptr) return;
+  services_.transfers->upload(
+      *copy, 0, reachable.end_byte(), reachable.row_stride, [&](uint64_t done, std::span<std::byte> staged) {
+        for_each_run(
+            image, image.pixel_bytes(), done, staged,
+            [](const std::byte* host, std::byte* dense, int64_t size) { std::memcpy(dense, host, size); });
+      });
+}
+
+// An alpha that Decode had no source for must stay as the host has it.
+int BoundImages::written_channels(const Step& step) const {
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  const op::Decode& decode = conv != nullptr ? *conv->decode : std::get<op::Decode>(step.operation);
+  const PlanValue& last = plan_.values[step.inputs.back()];
+  if (last.kind != ValueKind::kImage) return 3;
+  return (last.binding >= 0 ? bindings_[last.binding].image.channels : last.channels) > decode.alpha_channel
+             ? 4
+             : 3;
+}
+
+void BoundImages::give_back(std::span<const Binding> bindings) {
+  for (const Step& step : plan_.steps) {
+    const PlanValue& value = plan_.values[step.output];
+    if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;
+    const Image& image = bindings[value.binding].image;
+    const Image& copy = bindings_[value.binding].image;
+    const auto bytes =
+        static_cast<int64_t>(std::min(image.channels, written_channels(step)) * size_of(image.type));
+    services_.transfers->download(*copies_[value.binding], 0, copy.end_byte(), copy.row_stride,
+                                  [&](uint64_t done, std::span<std::byte> staged) {
+                                    for_each_run(image, bytes, done, staged,
+                                                 [](std::byte* host, const std::byte* dense, int64_t size) {
+                                                   std::memcpy(host, dense, size);
+                                                 });
+                                  });
+  }
+}
+
+}  // namespace mf::vulkan

@@ -1,0 +1,36 @@
+// A run's images as kernels can reach them: a buffer's in place, the host's through dense copies.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "vulkan/services.h"
+
+namespace mf::vulkan {
+
+class BoundImages {
+ public:
+  BoundImages(Services services, const Plan& plan);
+
+  // Uploads the host's inputs. Fails, naming the image, on one that the device cannot bind.
+  void take(std::span<const Binding> bindings);
+  // Copies results into the host's outputs.
+  void give_back(std::span<const Binding> bindings);
+
+  // As taken, but with each image's offset counted from the start of its range.
+  [[nodiscard]] std::span<const Binding> bindings() const { return bindings_; }
+  [[nodiscard]] VkDescriptorBufferInfo range(int binding) const { return ranges_[binding]; }
+
+ private:
+  void take_image(const PlanValue& value, const Image& image);
+  [[nodiscard]] const Step* producer(const PlanValue& value) const;
+  [[nodiscard]] int written_channels(const Step& step) const;
+
+  Services services_;
+  const Plan& plan_;
+  std::vector<Binding> bindings_;
+  std::vector<VkDescriptorBufferInfo> ranges_;
+  std::vector<std::optional<Memory>> copies_;
+};
+
+}  // namespace mf::vulkan

@@ -1,0 +1,54 @@
+// One command buffer, from recording to completion.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "vulkan/context.h"
+
+namespace mf::vulkan {
+
+class Commands {
+ public:
+  explicit Commands(std::shared_ptr<const Context> context, uint32_t timestamp_capacity = 0);
+  // Waits, so that whatever the commands use may be destroyed afterwards.
+  ~Commands() { drain(); }
+  Commands(const Commands&) = delete;
+  Commands& operator=(const Commands&) = delete;
+
+  // What is recorded starts after all earlier work on the queue, and the host sees its results once
+  // wait() has returned.
+  void begin();
+  void submit();
+  // Returns at once if nothing was submitted.
+  void wait();
+  // Waits and reports nothing, for unwinding.
+  void drain() noexcept;
+
+  [[nodiscard]] VkCommandBuffer handle() const { return buffer_; }
+  void barrier() const;
+  void compute_barrier() const;
+  void copy(VkBuffer source, uint64_t source_offset, VkBuffer destination, uint64_t destination_offset,
+            uint64_t bytes) const;
+
+  // Marks the moment when everything before has finished.
+  void timestamp();
+  // After wait(): the seconds from each timestamp to the next. Empty on a queue that keeps no time.
+  std::span<const double> take_intervals();
+
+ private:
+  void barrier(VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,
+               VkAccessFlags accessed) const;
+
+  std::shared_ptr<const Context> context_;
+  Owned<VkCommandPool> pool_;
+  Owned<VkFence> fence_;
+  Owned<VkQueryPool> queries_;
+  VkCommandBuffer buffer_ = VK_NULL_HANDLE;
+  bool is_pending_ = false;
+  uint32_t timestamp_count_ = 0;
+  std::vector<uint64_t> ticks_;
+  std::vector<double> intervals_;
+};
+
+}  // namespace mf::vulkan

@@ -1,0 +1,76 @@
+#include "vulkan/instance.h"
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace mf::vulkan {
+namespace {
+
+VKAPI_ATTR VkBool32 VKAPI_CALL forward_message(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
+                                               VkDebugUtilsMessageTypeFlagsEXT /*types*/,
+                                               const VkDebugUtilsMessengerCallbackDataEXT* data, void* warn) {
+  (*static_cast<Warn*>(warn))(text("Vulkan validation: ", data->pMessage));
+  return VK_FALSE;
+}
+
+}  // namespace
+
+std::shared_ptr<Instance> Instance::create(const Warn& warn) {
+  const PFN_vkGetInstanceProcAddr lookup = find_loader();
+  if (lookup == nullptr) return nullptr;
+  auto instance = std::make_shared<Instance>(warn);
+
+  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                      .pEngineName = "Midframe",
+                                      .apiVersion = VK_API_VERSION_1_2};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+
+  const bool validates = !environment_variable("MIDFRAME_VULKAN_VALIDATION").empty();
+  const char* layer = "VK_LAYER_KHRONOS_validation";
+  const char* extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};
+  const VkBool32 on = VK_TRUE;
+  const VkLayerSettingEXT settings[] = {
+      {layer, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on},
+      {layer, "syncval_shader_accesses_heuristic", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on}};
+  const VkLayerSettingsCreateInfoEXT layer_settings{.sType = VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
+                                                    .settingCount = std::size(settings),
+                                                    .pSettings = settings};
+  if (validates) {
+    info.pNext = &layer_settings;
+    info.enabledLayerCount = 1;
+    info.ppEnabledLayerNames = &layer;
+    info.enabledExtensionCount = std::size(extensions);
+    info.ppEnabledExtensionNames = extensions;
+  }
+
+  const auto create_instance = reinterpret_cast<PFN_vkCreateInstance>(lookup(nullptr, "vkCreateInstance"));
+  VkInstance handle = VK_NULL_HANDLE;
+  const VkResult result = create_instance(&info, nullptr, &handle);
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return nullptr;
+  check(result, "start Vulkan");
+  instance->handle_ = handle;
+  instance->vk_ = InstanceFunctions(lookup, handle);
+
+  if (validates) {
+    const VkDebugUtilsMessengerCreateInfoEXT messenger{
+        .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+        .messageSeverity =
+            VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+        .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_GENERAL_BIT_EXT |
+                       VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+                       VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+        .pfnUserCallback = forward_message,
+        .pUserData = &instance->warn_};
+    check(instance->vk_.vkCreateDebugUtilsMessengerEXT(handle, &messenger, nullptr, &instance->messenger_),
+          "listen to the validation layer");
+  }
+  return instance;
+}
+
+Instance::~Instance() {
+  if (messenger_ != VK_NULL_HANDLE) vk_.vkDestroyDebugUtilsMessengerEXT(handle_, messenger_, nullptr);
+  if (handle_ != VK_NULL_HANDLE) vk_.vkDestroyInstance(handle_, nullptr);
+}
+
+}  // namespace mf::vulkan

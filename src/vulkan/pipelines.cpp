@@ -1,0 +1,134 @@
+#include "vulkan/pipelines.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "gpu/parameters.h"
+#include "vulkan/cache_file.h"
+#include "vulkan/rounding.h"
+
+namespace mf::vulkan {
+
+Pipelines::Pipelines(std::shared_ptr<const Context> context, const DeviceOptions& options)
+    : context_(std::move(context)),
+      warn_(options.warn),
+      cache_path_(cache_path(options, context_->adapter())) {
+  create_layouts();
+  const std::vector<std::byte> saved = read_cache(cache_path_);
+  const DeviceFunctions& vk = context_->vk();
+  cache_ = {*context_, vk.vkCreatePipelineCache, vk.vkDestroyPipelineCache,
+            VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                      .initialDataSize = saved.size(),
+                                      .pInitialData = saved.data()},
+            "create a pipeline cache"};
+  saved_bytes_ = saved.empty() ? 0 : cache_bytes();
+}
+
+void Pipelines::create_layouts() {
+  const DeviceFunctions& vk = context_->vk();
+  const uint32_t bindable = context_->adapter().properties.limits.maxPerStageDescriptorStorageBuffers;
+  if (bindable < gpu::kSlotCount) {
+    fail(Fault::kUnsupported, "the device binds ", bindable, " storage buffers, but kernels need ",
+         +gpu::kSlotCount);
+  }
+  std::array<VkDescriptorSetLayoutBinding, gpu::kSlotCount> bindings{};
+  for (uint32_t slot = 0; slot < bindings.size(); ++slot)
+    bindings[slot] = {slot, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  set_layout_ = {*context_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
+                 VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                                 .bindingCount = bindings.size(),
+                                                 .pBindings = bindings.data()},
+                 "create a descriptor layout"};
+  VkDescriptorSetLayout set = set_layout_.get();
+  const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::Parameters)};
+  layout_ = {*context_, vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout,
+             VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .setLayoutCount = 1,
+                                        .pSetLayouts = &set,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &parameters},
+             "create a pipeline layout"};
+}
+
+Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
+  const DeviceFunctions& vk = context_->vk();
+  const Adapter& adapter = context_->adapter();
+  const std::string action = "compile the kernel " + kernel.code;
+  const std::vector<uint32_t> code =
+      with_rounding_to_even(gpu::spirv_of(kernel.code), adapter.rounded_widths);
+  const Owned<VkShaderModule> module(
+      *context_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
+      VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                               .codeSize = code.size() * sizeof(uint32_t),
+                               .pCode = code.data()},
+      action);
+
+  std::array<VkSpecializationMapEntry, gpu::kConstantCount> entries{};
+  for (uint32_t id = 0; id < entries.size(); ++id)
+    entries[id] = {id, static_cast<uint32_t>(id * sizeof(int32_t)), sizeof(int32_t)};
+  const VkSpecializationInfo constants{entries.size(), entries.data(), sizeof(kernel.constants),
+                                       kernel.constants.data()};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = static_cast<uint32_t>(kernel.subgroup_size)};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .module = module.get(),
+                                             .pName = "main",
+                                             .pSpecializationInfo = &constants},
+                                   .layout = layout_.get()};
+  if (kernel.subgroup_size != 0) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    if (adapter.can_require_subgroup_size) info.stage.pNext = &subgroup;
+  }
+  VkPipeline pipeline = VK_NULL_HANDLE;
+  check(vk.vkCreateComputePipelines(context_->device(), cache_.get(), 1, &info, nullptr, &pipeline), action);
+  return {context_->device(), pipeline, vk.vkDestroyPipeline};
+}
+
+std::vector<VkPipeline> Pipelines::get(std::span<const gpu::Kernel> kernels) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<gpu::Kernel> missing;
+  for (const gpu::Kernel& kernel : kernels) {
+    if (!compiled_.contains(kernel) && std::ranges::find(missing, kernel) == missing.end())
+      missing.push_back(kernel);
+  }
+  std::vector<Owned<VkPipeline>> fresh(missing.size());
+  run_side_by_side(missing.size(), [&](size_t index) { fresh[index] = compile(missing[index]); });
+  for (size_t index = 0; index < missing.size(); ++index)
+    compiled_.emplace(missing[index], std::move(fresh[index]));
+  if (!missing.empty()) save_cache();
+
+  std::vector<VkPipeline> pipelines;
+  pipelines.reserve(kernels.size());
+  for (const gpu::Kernel& kernel : kernels) pipelines.push_back(compiled_.at(kernel).get());
+  return pipelines;
+}
+
+size_t Pipelines::cache_bytes() const {
+  size_t size = 0;
+  check(context_->vk().vkGetPipelineCacheData(context_->device(), cache_.get(), &size, nullptr),
+        "read the pipeline cache");
+  return size;
+}
+
+void Pipelines::save_cache() {
+  if (cache_path_.empty()) return;
+  size_t size = cache_bytes();
+  if (size == saved_bytes_) return;
+  saved_bytes_ = size;
+  std::vector<std::byte> content(size);
+  check(context_->vk().vkGetPipelineCacheData(context_->device(), cache_.get(), &size, content.data()),
+        "read the pipeline cache");
+  content.resize(size);
+  try {
+    write_cache(cache_path_, std::move(content));
+  } catch (const Error& error) {
+    warn_(text("compiled kernels cannot be cached: ", error.what()));
+    cache_path_.clear();
+  }
+}
+
+}  // namespace mf::vulkan

@@ -1,0 +1,43 @@
+// A device's compiled kernels. All share one layout: the bindings of gpu::Slot and gpu::Parameters.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "gpu/kernel.h"
+#include "vulkan/context.h"
+
+namespace mf::vulkan {
+
+// Safe to use from several threads. A pipeline lives as long as this object.
+class Pipelines {
+ public:
+  Pipelines(std::shared_ptr<const Context> context, const DeviceOptions& options);
+
+  // One for each kernel. Those that are new are compiled side by side, then cached on disk.
+  std::vector<VkPipeline> get(std::span<const gpu::Kernel> kernels);
+
+  [[nodiscard]] VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
+  [[nodiscard]] VkPipelineLayout layout() const { return layout_.get(); }
+
+ private:
+  void create_layouts();
+  [[nodiscard]] Owned<VkPipeline> compile(const gpu::Kernel& kernel) const;
+  [[nodiscard]] size_t cache_bytes() const;
+  void save_cache();
+
+  std::shared_ptr<const Context> context_;
+  Warn warn_;
+  std::filesystem::path cache_path_;
+  size_t saved_bytes_ = 0;
+  Owned<VkDescriptorSetLayout> set_layout_;
+  Owned<VkPipelineLayout> layout_;
+  Owned<VkPipelineCache> cache_;
+  std::mutex mutex_;
+  std::map<gpu::Kernel, Owned<VkPipeline>> compiled_;
+};
+
+}  // namespace mf::vulkan

@@ -1,0 +1,141 @@
+#include "vulkan/runner.h"
+
+#include "base/error.h"
+#include "plan/cost.h"
+#include "vulkan/bound_plan.h"
+
+namespace mf::vulkan {
+namespace {
+
+// Bounds the timestamps of a profiled batch.
+constexpr size_t kMostLaunches = 127;
+
+// A batch should last well under a second, so that progress moves, a cancel is heard and no watchdog
+// fires; on a discrete GPU a 1080p frame still fits in one.
+double batch_effort(DeviceKind kind) {
+  if (kind == DeviceKind::kDiscreteGpu) return 2e12;
+  return kind == DeviceKind::kIntegratedGpu ? 1e11 : 2e9;
+}
+
+// The launches of one submission.
+struct Batch {
+  explicit Batch(const Services& services) : commands(services.context, kMostLaunches + 1) {
+    steps.reserve(kMostLaunches);
+  }
+
+  Commands commands;
+  std::vector<int> steps;
+  double effort = 0;
+};
+
+class QueueRunner final : public Runner {
+ public:
+  QueueRunner(const Services& services, std::shared_ptr<const Plan> plan, const gpu::Abilities& abilities)
+      : bound_(services, std::move(plan), abilities),
+        images_(services, bound_.plan()),
+        scheduler_(bound_.plan()),
+        tiles_(list_tiles(bound_.plan())),
+        batch_effort_(batch_effort(services.context->adapter().info.kind)),
+        batches_{Batch(services), Batch(services)} {
+    for (const Tile& tile : tiles_) {
+      for (const Launch& launch : scheduler_.launches(tile))
+        total_effort_ += estimated_effort(bound_.plan(), launch);
+    }
+  }
+
+  RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
+    images_.take(bindings);
+    bound_.bind_images(images_);
+    report_ = {};
+    done_effort_ = 0;
+    try {
+      run_batches(control);
+    } catch (...) {
+      for (Batch& batch : batches_) {
+        batch.commands.drain();
+        batch.steps.clear();
+      }
+      throw;
+    }
+    report_.repaired_pixels = bound_.read_results(bindings);
+    images_.give_back(bindings);
+    return report_;
+  }
+
+  [[nodiscard]] uint64_t memory_bytes() const override { return bound_.memory_bytes(); }
+  [[nodiscard]] std::string kernel_name(int step) const override {
+    return bound_.program().steps[step].label;
+  }
+  [[nodiscard]] double executed_flops(const Launch& launch) const override {
+    return gpu::executed_flops(bound_.plan(), bound_.program(), launch);
+  }
+
+ private:
+  // Two batches take turns, so that the GPU has one while the other is recorded.
+  void run_batches(const RunControl& control) {
+    Batch* batch = &batches_[0];
+    Batch* other = &batches_[1];
+    batch->commands.begin();
+    bound_.record_start(batch->commands, control.poison_memory);
+    for (const Tile& tile : tiles_) {
+      for (const Launch& launch : scheduler_.launches(tile)) {
+        if (batch->steps.size() == kMostLaunches ||
+            (!batch->steps.empty() && batch->effort >= batch_effort_)) {
+          batch->commands.timestamp();
+          batch->commands.submit();
+          std::swap(batch, other);
+          retire(*batch, control);
+          batch->commands.begin();
+        }
+        add(*batch, launch, !control.step_seconds.empty());
+      }
+    }
+    batch->commands.timestamp();
+    bound_.record_end(batch->commands);
+    batch->commands.submit();
+    retire(*other, control);
+    retire(*batch, control);
+  }
+
+  void add(Batch& batch, const Launch& launch, bool profiles) {
+    const bool is_first = batch.steps.empty();
+    if (is_first) batch.effort = 0;
+    if (profiles && !is_first) batch.commands.compute_barrier();
+    if (profiles || is_first) batch.commands.timestamp();
+    bound_.record(batch.commands, launch, images_.bindings(), profiles || is_first);
+    batch.steps.push_back(launch.step);
+    batch.effort += estimated_effort(bound_.plan(), launch);
+  }
+
+  void retire(Batch& batch, const RunControl& control) {
+    if (batch.steps.empty()) return;
+    batch.commands.wait();
+    const std::span<const double> intervals = batch.commands.take_intervals();
+    for (size_t i = 0; i < intervals.size(); ++i) {
+      report_.device_seconds += intervals[i];
+      if (!control.step_seconds.empty()) control.step_seconds[batch.steps[i]] += intervals[i];
+    }
+    batch.steps.clear();
+    done_effort_ += batch.effort;
+    if (!control.keep_going(done_effort_ / total_effort_)) fail(Fault::kCancelled, "the job was cancelled");
+  }
+
+  BoundPlan bound_;
+  BoundImages images_;
+  Scheduler scheduler_;
+  std::vector<Tile> tiles_;
+  double batch_effort_;
+  double total_effort_ = 0;
+  double done_effort_ = 0;
+  RunReport report_;
+  std::array<Batch, 2> batches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_runner(const Services& services, std::shared_ptr<const Plan> plan,
+                                    const gpu::Abilities& abilities) {
+  return std::make_unique<QueueRunner>(services, std::move(plan), abilities);
+}
+
+}  // namespace mf::vulkan

@@ -1,0 +1,70 @@
+// Blocking copies between the host and a device, through two staging buffers that take turns.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "vulkan/commands.h"
+#include "vulkan/memory.h"
+
+namespace mf::vulkan {
+
+// Safe to use from several threads.
+class Transfers {
+ public:
+  // Handles the piece of a transfer that starts `done` bytes into it.
+  using Piece = std::function<void(uint64_t done, std::span<std::byte> staged)>;
+
+  explicit Transfers(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
+
+  // Pieces are multiples of `unit` bytes, which is at most a row of an image.
+  void upload(const Memory& target, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& fill);
+  void download(const Memory& source, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& take);
+  void upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes);
+  void download(const Memory& source, uint64_t offset, std::span<std::byte> bytes);
+  void copy(const Memory& source, uint64_t offset, const Memory& target, uint64_t bytes);
+
+ private:
+  struct Lane {
+    explicit Lane(const std::shared_ptr<const Context>& context);
+    Memory staging;
+    Commands commands;
+  };
+
+  // Waits until the lane is free.
+  Lane& lane(uint64_t turn);
+
+  std::shared_ptr<const Context> context_;
+  std::mutex mutex_;
+  std::array<std::optional<Lane>, 2> lanes_;
+};
+
+// The device's side of mf_buffer.
+class DeviceBuffer final : public Buffer {
+ public:
+  DeviceBuffer(std::shared_ptr<const Context> context, std::shared_ptr<Transfers> transfers, size_t bytes)
+      : transfers_(std::move(transfers)),
+        memory_(std::move(context), bytes, Memory::Location::kDevice),
+        size_(bytes) {}
+
+  [[nodiscard]] const Memory& memory() const { return memory_; }
+  [[nodiscard]] size_t size() const override { return size_; }
+  void write(size_t offset, std::span<const std::byte> source) override {
+    transfers_->upload(memory_, offset, source);
+  }
+  void read(size_t offset, std::span<std::byte> destination) const override {
+    transfers_->download(memory_, offset, destination);
+  }
+  void copy_from(const Buffer& source, size_t source_offset, size_t bytes) override {
+    transfers_->copy(static_cast<const DeviceBuffer&>(source).memory_, source_offset, memory_, bytes);
+  }
+
+ private:
+  std::shared_ptr<Transfers> transfers_;
+  Memory memory_;
+  size_t size_;
+};
+
+}  // namespace mf::vulkan

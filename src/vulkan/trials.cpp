@@ -1,0 +1,96 @@
+#include "vulkan/trials.h"
+
+#include <chrono>
+#include <cstring>
+#include <numeric>
+
+#include "base/error.h"
+#include "gpu/conv_weights.h"
+#include "vulkan/dispatchers.h"
+
+namespace mf::vulkan {
+namespace {
+
+void run_once(Commands& commands, const Dispatchers& dispatchers, const gpu::Parameters& parameters,
+              uint32_t groups) {
+  commands.begin();
+  dispatchers.record(commands.handle(), 0, parameters, {groups, 1, 1});
+  commands.submit();
+  commands.wait();
+}
+
+std::vector<float> run_probe(const Services& services, gpu::MatrixShape shape, int lanes) {
+  std::vector<float> counting(gpu::kProbeCounting);
+  std::iota(counting.begin(), counting.end(), 0.0F);
+  std::vector<std::byte> numbers;
+  gpu::append_values(numbers, counting, ElementType::kFloat16);
+  const uint64_t half_bytes = numbers.size();
+  gpu::append_values(numbers, counting, ElementType::kFloat32);
+  const Memory inputs(services.context, numbers.size(), Memory::Location::kDevice);
+  services.transfers->upload(inputs, 0, numbers);
+
+  std::vector<float> report(gpu::probe_report_size(lanes));
+  const Memory output(services.context, report.size() * sizeof(float), Memory::Location::kDevice);
+  const gpu::Kernel kernel{.code = "matrix_probe_" + shape.name(), .subgroup_size = lanes};
+  Dispatchers dispatchers(services.context, services.pipelines, {&kernel, 1});
+  dispatchers.bind(0, {output.whole(),
+                       {inputs.handle(), 0, half_bytes},
+                       {inputs.handle(), half_bytes, numbers.size() - half_bytes}});
+  Commands commands(services.context);
+  run_once(commands, dispatchers, {}, 1);
+  services.transfers->download(output, 0, std::as_writable_bytes(std::span(report)));
+  return report;
+}
+
+}  // namespace
+
+std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const Warn& warn) {
+  const Adapter& adapter = services.context->adapter();
+  try {
+    for (const gpu::MatrixShape shape : adapter.matrix_shapes) {
+      const int lanes = adapter.matrix_subgroup_size;
+      if (auto layout = gpu::read_probe(shape, lanes, run_probe(services, shape, lanes))) return layout;
+    }
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kDevice) throw;
+    warn(text(adapter.info.name, " runs without its matrix units, because ", error.what()));
+  }
+  return std::nullopt;
+}
+
+double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision) {
+  // These match kernels/peak.slang and matrix_peak.slang.
+  constexpr int kThreads = 128;
+  constexpr int kChains = 16;
+  gpu::Kernel kernel{.code = "peak"};
+  int products_a_thread = 4;
+  if (abilities.uses_matrices(precision)) {
+    const gpu::MatrixShape shape = abilities.matrices->shape;
+    kernel = {.code = "matrix_peak_" + shape.name(), .subgroup_size = abilities.matrices->lanes};
+    products_a_thread = shape.block * shape.block * shape.columns / kernel.subgroup_size;
+  }
+  const Memory output(services.context, kThreads * sizeof(float), Memory::Location::kDevice);
+  Dispatchers dispatchers(services.context, services.pipelines, {&kernel, 1});
+  dispatchers.bind(0, {output.whole()});
+  Commands commands(services.context);
+
+  // Enough groups to fill the largest GPU many times. Runs grow until submitting one costs under 1% of it,
+  // and go on until the clock has risen.
+  constexpr uint32_t kGroups = 16384;
+  constexpr double kLongRunSeconds = 0.02;
+  constexpr double kTotalSeconds = 1;
+  gpu::Parameters parameters{.region = {.x0 = 1}, .requested_scale = 0.37F};
+  double best = 0;
+  for (double total = 0; total < kTotalSeconds;) {
+    const auto start = std::chrono::steady_clock::now();
+    run_once(commands, dispatchers, parameters, kGroups);
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    best = std::max(best,
+                    2.0 * kGroups * kThreads * kChains * products_a_thread * parameters.region.x0 / seconds);
+    if (seconds < kLongRunSeconds) parameters.region.x0 *= 2;
+    total += seconds;
+  }
+  return best;
+}
+
+}  // namespace mf::vulkan

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Formatting, lint and types, with warnings as errors. Run through ./dev lint [--fix].
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+files() { git ls-files --cached --others --exclude-standard -- "$@" | xargs -r ls -d 2>/dev/null || true; }
+mapfile -t cpp_files < <(files '*.h' '*.hpp' '*.c' '*.cpp')
+mapfile -t shell_files < <(files dev .ci/run '*.sh')
+mapfile -t python_sources < <(files '*.py' ':!tests')
+
+if [[ ${1:-} == --fix ]]; then
+  clang-format -i "${cpp_files[@]}"
+  ruff check --quiet --fix .
+  ruff format --quiet .
+fi
+
+clang-format --dry-run --Werror "${cpp_files[@]}"
+shellcheck --external-sources "${shell_files[@]}"
+ruff check --quiet .
+ruff format --quiet --check .
+mypy "${python_sources[@]}"
+# Building first gives clang-tidy the generated headers, and runs the compiler's own warnings as errors.
+cmake --build build
+python tools/tidy.py build
+echo "lint: clean"
