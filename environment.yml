@@ -31,6 +31,7 @@ dependencies:
   - vulkan-validation-layers=1.4.341
   - mesa-lavapipe=26.2
   - wgpu-native=27.0
+  - webgpu-headers=0.0.0.2024.11.12.bac5208
   - openimagedenoise=2.5.1
   - python=3.11
   - pip

@@ -3,27 +3,30 @@ find_package(OpenEXR REQUIRED)
 find_package(PNG REQUIRED)
 find_package(OpenImageDenoise 2.5 REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c support/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+if(NOT MIDFRAME_VULKAN)
+  list(FILTER test_sources EXCLUDE REGEX vulkan_test)
+endif()
 add_executable(midframe_tests ${support_sources} ${test_sources})
 target_include_directories(midframe_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(midframe_tests PRIVATE MIDFRAME_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
   OpenImageDenoise)
 
 if(MIDFRAME_VULKAN)
   target_compile_definitions(midframe_tests PRIVATE MIDFRAME_TEST_VULKAN)
+  add_subdirectory(wgsl)
 endif()
 
 # One process a test would compile the same GPU pipelines over and over, so the tests run in shards.
-set(shard_count 4)
+set(shard_count 5)  # Prime to the number of back ends, so that each shard gets some of each.
 math(EXPR last_shard "${shard_count} - 1")
 foreach(shard RANGE ${last_shard})
-  add_test(NAME library_${shard} COMMAND midframe_tests --gtest_brief=1)
-  set_tests_properties(library_${shard} PROPERTIES TIMEOUT 7200 ENVIRONMENT
-    "GTEST_TOTAL_SHARDS=${shard_count};GTEST_SHARD_INDEX=${shard};MIDFRAME_VULKAN_VALIDATION=1;MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+  add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set(environment GTEST_TOTAL_SHARDS=${shard_count} GTEST_SHARD_INDEX=${shard} MIDFRAME_VULKAN_VALIDATION=1
+    MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  # Whole renders on a software GPU take hours.
+  set_tests_properties(library_${shard} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tool/CMakeLists.txt)
-  add_subdirectory(tool)
-endif()
+add_subdirectory(tool)

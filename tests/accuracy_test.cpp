@@ -101,7 +101,7 @@ INSTANTIATE_TEST_SUITE_P(All, EveryFile,
 
 TEST(EveryFileList, IsThePublishedOne) {
   std::set<std::string> published;
-  std::ifstream list(MIDFRAME_SOURCE_DIR "/data/oidn-weights.txt");
+  std::ifstream list(source_folder() / "data/oidn-weights.txt");
   for (std::string hash, size, name; list >> hash >> size >> name;) published.insert(name);
   std::set<std::string> tested;
   for (const Job& job : job_for_each_file()) tested.insert(job.weights + ".tza");

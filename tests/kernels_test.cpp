@@ -67,6 +67,16 @@ TEST_P(Kernels, AgreeWithPassesOff) {
   check(test_case);
 }
 
+TEST_P(Kernels, RunRandomGraphsInTiles) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    Network net(kOddSize, seed);
+    Case test_case = net.finish(net.random_graph(12));
+    test_case.limits = {.max_pixels = 600, .min_side = 16};
+    check(test_case);
+  }
+}
+
 TEST_P(Kernels, LeaveNoSeamsBetweenTiles) {
   Network net({75, 50}, 7);
   Case test_case = net.finish(net.unet(2, 16));

@@ -48,6 +48,7 @@ enter_environment() {
     ) 9>"$cache/lock"
   fi
 
+  prefix=$(realpath "$prefix")
   export CONDA_PREFIX=$prefix
   export PATH=$prefix/bin:$prefix/opt/slangtorch/bin:$PATH
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1

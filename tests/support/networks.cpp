@@ -50,6 +50,27 @@ ValueId Network::unet(int levels, int channels) {
   return latest;
 }
 
+ValueId Network::random_graph(int nodes) {
+  constexpr int kCoarsest = 8;
+  std::vector<ValueId> values{input(kCoarsest)};
+  auto width = [&](ValueId id) { return case_.graph.value(id).shape[3]; };
+  auto below = [&](size_t end) { return static_cast<int>(random_() % end); };
+  const int64_t full = width(values[0]);
+  while (std::ssize(values) <= nodes) {
+    const ValueId latest = values.back();
+    const ValueId other = values[below(values.size())];
+    const int choice = below(7);
+    if (choice <= 1) values.push_back(conv(latest, 1 + below(40)));
+    if (choice == 2) values.push_back(relu(latest));
+    if (choice == 3 && width(latest) * kCoarsest > full) values.push_back(pool(latest));
+    if (choice == 4 && width(latest) < full) values.push_back(up(latest));
+    if (choice >= 5 && width(latest) == width(other))
+      values.push_back(choice == 5 ? join({latest, other}) : join({other, latest}));
+  }
+  while (width(values.back()) < full) values.push_back(up(values.back()));
+  return values.back();
+}
+
 Case Network::finish(ValueId source) {
   const op::Decode decode{.transfer = {.is_hdr = true}, .height = extent_.height, .width = extent_.width};
   case_.add_output(add(decode, {conv(source, 3, 1), scale_}));

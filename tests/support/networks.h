@@ -20,6 +20,8 @@ class Network {
 
   // `levels` poolings down and up again, with skips.
   ValueId unet(int levels, int channels);
+  // About `nodes` operators of any kind, each reading any earlier values that fit.
+  ValueId random_graph(int nodes);
 
   // Mixes every channel of `source` into an image, through a convolution whose bias keeps it positive.
   Case finish(ValueId source);

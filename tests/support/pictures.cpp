@@ -52,9 +52,14 @@ Picture Picture::crop(int left, int top, int crop_width, int crop_height) const 
   return result;
 }
 
+std::filesystem::path source_folder() {
+  const std::string chosen = environment_variable("MIDFRAME_SOURCE_DIR");
+  return chosen.empty() ? "." : chosen;
+}
+
 std::filesystem::path shared_data() {
   const std::string chosen = environment_variable("MIDFRAME_TEST_DATA");
-  return chosen.empty() ? MIDFRAME_SOURCE_DIR "/../shared/data" : chosen;
+  return chosen.empty() ? source_folder() / "../shared/data" : std::filesystem::path(chosen);
 }
 
 bool is_full_run() { return !environment_variable("MIDFRAME_TEST_FULL").empty(); }
@@ -64,6 +69,8 @@ Render read_cycles(const std::filesystem::path& path) {
           read_layer(path, "ViewLayer.Denoising Albedo.", "RGB"),
           read_layer(path, "ViewLayer.Denoising Normal.", "XYZ")};
 }
+
+Render example_render() { return read_cycles(source_folder() / "examples/noisy.exr"); }
 
 Picture read_rgb(const std::filesystem::path& path) { return read_layer(path, "", "RGB"); }
 

@@ -33,6 +33,8 @@ struct Render {
   }
 };
 
+// $MIDFRAME_SOURCE_DIR, or else the current folder.
+std::filesystem::path source_folder();
 // The data beside the checkout, or in $MIDFRAME_TEST_DATA.
 std::filesystem::path shared_data();
 bool is_full_run();
@@ -45,6 +47,8 @@ bool is_full_run();
   }
 
 Render read_cycles(const std::filesystem::path& path);
+// examples/noisy.exr, 224x128, which needs no shared data.
+Render example_render();
 Picture read_rgb(const std::filesystem::path& path);
 // The colour stays sRGB-encoded.
 Render read_spheres();

@@ -1,0 +1,269 @@
+// What the header promises of a denoiser, on every back end.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <future>
+
+#include "support/failures.h"
+#include "support/oracle.h"
+#include "support/public_devices.h"
+
+namespace mf::test {
+namespace {
+
+constexpr mf_denoiser_options kFast{.quality = MF_QUALITY_FAST};
+constexpr mf_denoiser_options kFastGuided{.guides = MF_GUIDES_ALBEDO_NORMAL, .quality = MF_QUALITY_FAST};
+// Small enough that any image needs the smallest tiles.
+constexpr mf_denoiser_options kTiled{.quality = MF_QUALITY_FAST, .max_memory_bytes = 1};
+
+Render small_render() { return example_render().crop(60, 40, 45, 31); }
+Picture wide_picture() { return example_render().colour.crop(0, 60, 170, 5); }
+
+class Denoising : public testing::TestWithParam<Backend> {
+ protected:
+  static Picture denoise(const Render& render, const mf_denoiser_options& options, float scale = 0) {
+    return test::denoise(GetParam(), render, options, scale);
+  }
+  static midframe::Denoiser create(const Picture& input, const mf_denoiser_options& options) {
+    return make_denoiser(GetParam(), input, options);
+  }
+};
+
+TEST_P(Denoising, RepeatsBitForBitAndInPlace) {
+  Picture picture = wide_picture();
+  const Picture expected = denoise({picture}, kTiled);
+  midframe::Denoiser denoiser = create(picture, kTiled);
+  ASSERT_GT(denoiser.info().tile_count, 1);
+
+  midframe::Buffer buffer(open(GetParam()), picture.values.size() * sizeof(float));
+  const mf_image on_device = midframe::image(buffer, picture.width, picture.height, 3);
+  for (int run = 0; run < 2; ++run) {
+    buffer.write(0, std::as_bytes(std::span(picture.values)));
+    denoiser.run({.input = &on_device, .output = &on_device});
+    std::vector<float> result(picture.values.size());
+    buffer.read(0, std::as_writable_bytes(std::span(result)));
+    EXPECT_EQ(result, expected.values);
+  }
+  const mf_image on_host = picture.image();
+  denoiser.run({.input = &on_host, .output = &on_host});
+  EXPECT_EQ(picture.values, expected.values);
+}
+
+TEST_P(Denoising, MayWriteOverAGuideAtAnOffset) {
+  Render render = small_render();
+  const Picture expected = denoise(render, kFastGuided);
+  render.albedo.values.resize(expected.values.size() + 7);
+  const mf_image images[] = {render.colour.image(), render.albedo.image(), render.normal.image()};
+  mf_image output = images[1];
+  output.offset = 7 * sizeof(float);
+  create(render.colour, kFastGuided)
+      .run({.input = &images[0], .albedo = &images[1], .normal = &images[2], .output = &output});
+  EXPECT_EQ(std::vector(render.albedo.values.begin() + 7, render.albedo.values.end()), expected.values);
+}
+
+TEST_P(Denoising, TakesTransposedAndUnalignedHostImages) {
+  Picture picture = small_render().colour;
+  const Picture expected = denoise({picture}, kFast);
+  std::vector<std::byte> bytes(picture.values.size() * sizeof(float) + 1);
+  mf_image odd = midframe::image(bytes.data(), picture.width, picture.height, 3);
+  odd.offset = 1;
+  odd.row_stride = 3 * sizeof(float);
+  odd.pixel_stride = odd.row_stride * picture.height;
+  auto for_each_pixel = [&](const auto& copy) {
+    for (int i = 0; i < picture.width * picture.height; ++i) {
+      copy(&bytes[1 + i % picture.width * odd.pixel_stride + i / picture.width * odd.row_stride],
+           &picture.values[size_t{3} * i]);
+    }
+  };
+  for_each_pixel(
+      [](std::byte* stored, const float* pixel) { std::memcpy(stored, pixel, 3 * sizeof(float)); });
+  create(picture, kFast).run({.input = &odd, .output = &odd});
+  for_each_pixel(
+      [](const std::byte* stored, float* pixel) { std::memcpy(pixel, stored, 3 * sizeof(float)); });
+  EXPECT_EQ(picture.values, expected.values);
+}
+
+TEST_P(Denoising, KeepsAlphaOrDenoisesIt) {
+  const Render render = small_render();
+  Picture alpha{45, 31, 1};
+  Picture rgba{45, 31, 4};
+  for (size_t i = 0; i < alpha.values.size(); ++i) {
+    std::copy_n(&render.colour.values[3 * i], 3, &rgba.values[4 * i]);
+    rgba.values[4 * i + 3] = alpha.values[i] = std::min(render.colour.values[3 * i], 1.0F);
+  }
+  const Picture colour = denoise(render, kFast);
+  const Picture clean_alpha =
+      denoise_with_oidn({alpha}, {.content = MF_CONTENT_LDR, .quality = MF_QUALITY_FAST});
+  ASSERT_GT(difference(alpha, clean_alpha).mean, 0.02);
+  for (const mf_alpha mode : {MF_ALPHA_KEEP, MF_ALPHA_DENOISE}) {
+    const Picture result = denoise({rgba}, {.quality = MF_QUALITY_FAST, .alpha = mode});
+    Picture result_colour{45, 31};
+    Picture result_alpha{45, 31, 1};
+    for (size_t i = 0; i < alpha.values.size(); ++i) {
+      std::copy_n(&result.values[4 * i], 3, &result_colour.values[3 * i]);
+      result_alpha.values[i] = result.values[4 * i + 3];
+    }
+    EXPECT_LE(difference(result_colour, colour).mean, 1e-6);
+    EXPECT_LE(difference(result_alpha, mode == MF_ALPHA_KEEP ? alpha : clean_alpha).mean,
+              mode == MF_ALPHA_KEEP ? 0 : 0.002);
+  }
+}
+
+TEST_P(Denoising, RepairsAndCountsPixelsThatAreNotFinite) {
+  Render render = small_render();
+  Picture output = render.colour;
+  const mf_image images[] = {render.colour.image(), render.albedo.image(), render.normal.image(),
+                             output.image()};
+  const mf_denoise_job job{
+      .input = &images[0], .albedo = &images[1], .normal = &images[2], .output = &images[3]};
+  midframe::Denoiser denoiser = create(output, kFastGuided);
+  take_warnings();
+  const mf_denoise_result sound = denoiser.run(job);
+  const Picture expected = output;
+  EXPECT_EQ(sound.repaired_pixels, 0);
+  EXPECT_TRUE(take_warnings().empty());
+
+  render.colour.at(20, 15, 1) = INFINITY;
+  render.normal.at(20, 15, 0) = NAN;
+  render.albedo.at(3, 30, 2) = NAN;
+  for (int run = 0; run < 2; ++run) {
+    const mf_denoise_result repaired = denoiser.run(job);
+    EXPECT_EQ(repaired.repaired_pixels, 2);
+    EXPECT_EQ(take_warnings(), std::vector<std::string>{"repaired 2 NaN or infinite pixels"});
+    EXPECT_NEAR(repaired.input_scale, sound.input_scale, sound.input_scale * 0.01);
+    EXPECT_LT(difference(output, expected).mean, 0.005);
+  }
+  // Without repair, the infinity spoils the exposure and with it the whole image.
+  mf_denoiser_options unrepaired = kFastGuided;
+  unrepaired.repair = MF_REPAIR_OFF;
+  EXPECT_GT(difference(denoise(render, unrepaired), expected).mean, 0.05);
+  EXPECT_TRUE(take_warnings().empty());
+}
+
+TEST_P(Denoising, ReportsTheScaleThatItUsed) {
+  Picture grey{20, 20};
+  std::ranges::fill(grey.values, 0.72F);
+  Picture output = grey;
+  const mf_image images[] = {grey.image(), output.image()};
+  midframe::Denoiser denoiser = create(grey, kFast);
+  EXPECT_NEAR(denoiser.run({.input = &images[0], .output = &images[1]}).input_scale, 0.25, 1e-5);
+  EXPECT_EQ(denoiser.run({.input = &images[0], .output = &images[1], .input_scale = 3}).input_scale, 3);
+}
+
+TEST_P(Denoising, ReportsProgressAndCanBeCancelled) {
+  struct Listener {
+    std::vector<double> heard;
+    double stop_above = 2;
+  } listener;
+  const Picture input = wide_picture();
+  Picture output = input;
+  const mf_image images[] = {input.image(), output.image()};
+  const mf_denoise_job job{.input = &images[0],
+                           .output = &images[1],
+                           .progress = [](void* user, double fraction) -> int32_t {
+                             auto& self = *static_cast<Listener*>(user);
+                             self.heard.push_back(fraction);
+                             return fraction <= self.stop_above ? 1 : 0;
+                           },
+                           .progress_user = &listener};
+  midframe::Denoiser denoiser = create(input, kTiled);
+  for (const double limit : {-1.0, 0.0}) {
+    listener = {.stop_above = limit};
+    expect_failure(MF_ERROR_CANCELLED, "cancelled", [&] { denoiser.run(job); });
+    EXPECT_LT(listener.heard.back(), 1);
+  }
+  listener = {};
+  denoiser.run(job);
+  EXPECT_EQ(output.values, denoise({input}, kTiled).values);
+  EXPECT_EQ(listener.heard.front(), 0);
+  EXPECT_EQ(listener.heard.back(), 1);
+  EXPECT_GT(listener.heard.size(), 2);
+  EXPECT_TRUE(std::ranges::is_sorted(listener.heard));
+}
+
+TEST_P(Denoising, RunsAsynchronouslyOneJobAtATime) {
+  const Picture input = small_render().colour;
+  Picture output = input;
+  const mf_image images[] = {input.image(), output.image()};
+  std::atomic<bool> may_go = false;
+  const mf_denoise_job job{.input = &images[0],
+                           .output = &images[1],
+                           .progress = [](void* gate, double /*fraction*/) -> int32_t {
+                             static_cast<std::atomic<bool>*>(gate)->wait(false);
+                             return 1;
+                           },
+                           .progress_user = &may_go};
+  midframe::Denoiser denoiser = create(input, kFast);
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "no job", [&] { denoiser.wait(); });
+  denoiser.start(job);
+  EXPECT_TRUE(denoiser.is_running());
+  expect_failure(MF_ERROR_BUSY, "already has a job", [&] { denoiser.run(job); });
+  denoiser.cancel();
+  may_go = true;
+  may_go.notify_all();
+  expect_failure(MF_ERROR_CANCELLED, "cancelled", [&] { denoiser.wait(); });
+
+  denoiser.start(job);
+  denoiser.wait();
+  EXPECT_FALSE(denoiser.is_running());
+  EXPECT_EQ(output.values, denoise({input}, kFast).values);
+  denoiser.start(job);  // Releasing the denoiser must end this one safely.
+}
+
+TEST_P(Denoising, WorksFromSeveralThreadsOnOneDevice) {
+  const Render render = small_render();
+  const Picture expected = denoise(render, kFast);
+  std::vector<std::future<Picture>> results(3);
+  for (auto& result : results)
+    result = std::async(std::launch::async, [&] { return denoise(render, kFast); });
+  for (auto& result : results) EXPECT_EQ(result.get().values, expected.values);
+}
+
+TEST_P(Denoising, OutlivesItsDeviceHandle) {
+  Picture picture = small_render().colour;
+  const Picture expected = denoise({picture}, kFast);
+  midframe::Denoiser denoiser(midframe::Device({.id = GetParam().id, .flags = GetParam().flags}),
+                              {.width = picture.width,
+                               .height = picture.height,
+                               .quality = MF_QUALITY_FAST,
+                               .precision = GetParam().precision});
+  const mf_image image = picture.image();
+  denoiser.run({.input = &image, .output = &image});
+  EXPECT_EQ(picture.values, expected.values);
+}
+
+TEST_P(Denoising, MeetsAMemoryLimitOrUsesTheSmallestTile) {
+  const Picture size{1920, 1080, 0};
+  mf_denoiser_options options = kFastGuided;
+  for (const uint64_t megabytes : {200, 100, 40}) {
+    options.max_memory_bytes = megabytes * 1'000'000;
+    const uint64_t used = create(size, options).info().memory_bytes;
+    EXPECT_LE(used, options.max_memory_bytes);
+    EXPECT_GT(used, options.max_memory_bytes / 3) << "the tiles are smaller than they need be";
+  }
+  options.max_memory_bytes = 1000;
+  const mf_denoiser_info smallest = create(size, options).info();
+  EXPECT_EQ(std::pair(smallest.tile_width, smallest.tile_height), std::pair(128, 128));
+}
+
+TEST_P(Denoising, TimesEachStepOnRequest) {
+  Picture picture = example_render().colour.crop(0, 0, 48, 32);
+  const mf_image image = picture.image();
+  midframe::Denoiser denoiser = create(picture, kFast);
+  denoiser.run({.input = &image, .output = &image});
+  EXPECT_EQ(denoiser.steps().back().seconds, 0);
+  denoiser.run({.input = &image, .output = &image, .profile = 1});
+  double flops = 0;
+  for (const mf_step_info& step : denoiser.steps()) {
+    EXPECT_GT(step.seconds, 0) << step.name;
+    flops += step.flops;
+  }
+  EXPECT_DOUBLE_EQ(flops, 2.0 * 58680 * 48 * 32);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Denoising, testing::ValuesIn(all_backends()),
+                         [](const auto& backend) { return backend.param.name; });
+
+}  // namespace
+}  // namespace mf::test
