@@ -137,7 +137,7 @@ void add_text(CLI::App& command, const std::string& flag, const std::string& for
 void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   FrameSettings& settings = request.settings;
   add_text(command, "input", "FILE", settings.input.file, "EXR, PFM, PNG, JPEG or Radiance HDR", true);
-  command.add_flag("-q,--quiet", request.quiet, "Print only warnings and errors");
+  command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
   command.option_defaults()->group("INPUT");
   add_text(command, "--albedo", "FILE", settings.albedo.file, "Albedo guide in a file of its own");
   add_text(command, "--normal", "FILE", settings.normal.file, "Normal guide in a file of its own");

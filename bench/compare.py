@@ -54,14 +54,20 @@ def contenders(options: argparse.Namespace, device: Json, network: str) -> dict[
 
     def midframe() -> Json:
         command = [programs / "midframe", "bench", "--json", "--network", network, "--size", options.size]
-        command += ["--device", device["id"], "--threads", device["threads"], "--runs", CPU_RUNS] if is_cpu else ["--device", device["id"]]
+        command += (
+            ["--device", device["id"], "--threads", device["threads"], "--runs", CPU_RUNS]
+            if is_cpu
+            else ["--device", device["id"]]
+        )
         result: Json = run_json(*command)["results"][0]
         return result | {"peak_resident_bytes": result["peak_resident_bytes" if is_cpu else "memory_bytes"]}
 
     found = {"Midframe": midframe}
     oidn = programs / "oidn_peer"
     if is_cpu and oidn.exists():
-        found["Open Image Denoise"] = lambda: run_json(oidn, network, width, height, device["threads"], CPU_RUNS)
+        found["Open Image Denoise"] = lambda: run_json(
+            oidn, network, width, height, device["threads"], CPU_RUNS
+        )
     if not is_cpu and "NVIDIA" in device["name"] and has_cuda_torch(options.torch_python):
         weights = options.build / "share/midframe/weights" / WEIGHTS[network]
         torch = [options.torch_python, HERE / "torch_peer.py", weights, width, height]
@@ -82,20 +88,29 @@ def compare(options: argparse.Namespace, device: Json, network: str) -> list[Row
     for row in rows:
         spread = f"({min(row.rounds_ms):.2f} to {max(row.rounds_ms):.2f})"
         memory = f"{row.memory_bytes / 1e6:.0f} MB" if row.memory_bytes else ""
-        verdict = f"Midframe is {row.median_ms / rows[0].median_ms:.2f}x as fast" if row is not rows[0] else ""
-        print(f"  {network:6} {row.program:19} {row.median_ms:9.2f} ms {spread:22} {memory:>8}  {verdict}", flush=True)
+        verdict = (
+            f"Midframe is {row.median_ms / rows[0].median_ms:.2f}x as fast" if row is not rows[0] else ""
+        )
+        print(
+            f"  {network:6} {row.program:19} {row.median_ms:9.2f} ms {spread:22} {memory:>8}  {verdict}",
+            flush=True,
+        )
     return rows
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--network", nargs="+", choices=list(WEIGHTS), default=list(WEIGHTS))
-    parser.add_argument("--device", nargs="+", help="ids from 'midframe devices'; default: the CPU and real GPUs")
+    parser.add_argument(
+        "--device", nargs="+", help="ids from 'midframe devices'; default: the CPU and real GPUs"
+    )
     parser.add_argument("--size", default="1920x1080")
     parser.add_argument("--threads", type=int, help="for the CPU; default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch with CUDA")
-    parser.add_argument("--torch-compile", action="store_true", help="also time PyTorch through torch.compile")
+    parser.add_argument(
+        "--torch-compile", action="store_true", help="also time PyTorch through torch.compile"
+    )
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="where bin/ and share/ are")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     return parser.parse_args()
@@ -103,7 +118,9 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    devices = {each["id"]: each for each in run_json(options.build / "bin/midframe", "devices", "--json")["devices"]}
+    devices = {
+        each["id"]: each for each in run_json(options.build / "bin/midframe", "devices", "--json")["devices"]
+    }
     devices["cpu"]["threads"] = options.threads or devices["cpu"]["threads"]
     rows = []
     for name in options.device or [key for key, each in devices.items() if "software" not in each["kind"]]:

@@ -36,14 +36,18 @@ def read_tza(path: Path) -> dict[str, Tensor]:
         dtype = torch.float16 if kind == b"h" else torch.float32
         tensor = torch.frombuffer(bytearray(data), dtype=dtype, count=shape.numel(), offset=offset)
         tensors[name.decode()] = tensor.reshape(shape).half().cuda()
-    return {k: v.contiguous(memory_format=torch.channels_last) if v.dim() == 4 else v for k, v in tensors.items()}
+    return {
+        k: v.contiguous(memory_format=torch.channels_last) if v.dim() == 4 else v for k, v in tensors.items()
+    }
 
 
 def unet(weights: dict[str, Tensor], image: Tensor) -> Tensor:
     def layers(x: Tensor, stem: str) -> Tensor:
         for name in (stem + suffix for suffix in ("", "a", "b", "c")):
             if name + ".weight" in weights:
-                x = functional.relu(functional.conv2d(x, weights[name + ".weight"], weights[name + ".bias"], padding=1))
+                x = functional.relu(
+                    functional.conv2d(x, weights[name + ".weight"], weights[name + ".bias"], padding=1)
+                )
         return x
 
     skips = [image]
@@ -53,14 +57,18 @@ def unet(weights: dict[str, Tensor], image: Tensor) -> Tensor:
         skips.append(x)
     x = layers(x, "enc_conv5")
     for level in range(4, 0, -1):
-        x = layers(torch.cat([functional.interpolate(x, scale_factor=2), skips[level - 1]], 1), f"dec_conv{level}")
+        x = layers(
+            torch.cat([functional.interpolate(x, scale_factor=2), skips[level - 1]], 1), f"dec_conv{level}"
+        )
     return layers(x, "dec_conv0")
 
 
 def main() -> None:
     weights = read_tza(Path(sys.argv[1]))
     width, height = (-(-int(side) // 16) * 16 for side in sys.argv[2:4])
-    image = torch.rand(1, 9, height, width, device="cuda").half().contiguous(memory_format=torch.channels_last)
+    image = (
+        torch.rand(1, 9, height, width, device="cuda").half().contiguous(memory_format=torch.channels_last)
+    )
     torch.backends.cudnn.benchmark = True
     network = torch.compile(unet) if "--compile" in sys.argv else unet
     graph = torch.cuda.CUDAGraph()

@@ -28,6 +28,7 @@ add_library(midframe_core STATIC
   plan/regions.cpp
   plan/schedule.cpp
   plan/steps.cpp
+  runtime/image.cpp
   runtime/profile.cpp
   denoise/denoise_graph.cpp
   denoise/denoiser.cpp

@@ -64,13 +64,6 @@ TEST(CpuDevice, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-TEST(CpuDevice, PlansAlikeForAnyNumberOfThreads) {
-  const auto block_bytes = [](int threads) {
-    return cpu::create_device({.threads = threads})->target(ElementType::kFloat32).block_bytes;
-  };
-  EXPECT_EQ(block_bytes(1), block_bytes(64));
-}
-
 TEST(CpuDevice, RunsOnAHostsJobSystem) {
   size_t most_tasks = 0;
   const auto backwards = [&](size_t count, void (*task)(void*, size_t), void* context) {

@@ -62,6 +62,23 @@ TEST_P(Denoising, MayWriteOverAGuideAtAnOffset) {
   EXPECT_EQ(std::vector(render.albedo.values.begin() + 7, render.albedo.values.end()), expected.values);
 }
 
+TEST_P(Denoising, WorksBetweenTheFieldsOfOneFrameBuffer) {
+  const Picture picture = wide_picture();
+  const Picture expected = denoise({picture}, kTiled);
+  // The output takes the field after the input's, or starts inside it.
+  for (const size_t field : {3, 2}) {
+    std::vector<float> frame(picture.values.size() * 2);
+    for (size_t i = 0; i < picture.values.size(); ++i) frame[i / 3 * 6 + i % 3] = picture.values[i];
+    mf_image input = midframe::image(frame.data(), picture.width, picture.height, 3);
+    input.pixel_stride = 6 * sizeof(float);
+    mf_image output = input;
+    output.offset = field * sizeof(float);
+    create(picture, kTiled).run({.input = &input, .output = &output});
+    for (size_t i = 0; i < picture.values.size(); ++i)
+      ASSERT_EQ(frame[i / 3 * 6 + i % 3 + field], expected.values[i]) << i;
+  }
+}
+
 TEST_P(Denoising, TakesTransposedAndUnalignedHostImages) {
   Picture picture = small_render().colour;
   const Picture expected = denoise({picture}, kFast);

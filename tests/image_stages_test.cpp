@@ -139,6 +139,13 @@ TEST_P(ImageStages, StopHalfOutputAtItsLargestValue) {
             .build());
 }
 
+TEST_P(ImageStages, StopACopiedAlphaThereToo) {
+  Case test_case =
+      RoundTrip{.input = {.channels = 4}, .output = {.channels = 4, .type = ElementType::kFloat16}}.build();
+  test_case.bound[RoundTrip::kImage].elements[3] = 1e6;
+  check(test_case);
+}
+
 TEST_P(ImageStages, ExposeAutomatically) {
   for (const Extent extent : {Extent{1, 1}, {16, 16}, {17, 33}, {53, 37}, {700, 420}}) {
     SCOPED_TRACE(testing::Message() << extent.width << "x" << extent.height);

@@ -39,7 +39,14 @@ def passes(build: Path, source: Path, stamp: Path) -> bool:
     if stamp.exists():
         return True
     # The environment's gcc searches this folder unasked, so the compile commands leave it out.
-    command = ["clang-tidy", "--quiet", "-p", str(build), f"--extra-arg=-idirafter{PREFIX}/include", str(source)]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        "-p",
+        str(build),
+        f"--extra-arg=-idirafter{PREFIX}/include",
+        str(source),
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, flush=True)

@@ -12,6 +12,7 @@
 #include "support/failure.h"
 #include "support/interrupt.h"
 #include "support/output_file.h"
+#include "weights/catalogue.h"
 
 namespace midframe::tool {
 namespace {
@@ -49,9 +50,13 @@ void check_request(const DenoiseRequest& request) {
               path + ": with --frames the name needs a pattern such as #### or %04d");
     }
   } else {
+    // A file that exists may simply have such a name.
     std::error_code error;
-    require(!has_frame_pattern(settings.input.file) || std::filesystem::exists(settings.input.file, error),
-            settings.input.file + ": a frame pattern needs --frames A-B");
+    const bool is_literal =
+        has_frame_pattern(settings.input.file) && std::filesystem::exists(settings.input.file, error);
+    for (const std::string& path : {settings.input.file, settings.output}) {
+      require(is_literal || !has_frame_pattern(path), path + ": a frame pattern needs --frames A-B");
+    }
   }
 }
 
@@ -82,6 +87,14 @@ const char* describe(mf_guides guides) {
   return guides == MF_GUIDES_ALBEDO ? "an albedo" : "an albedo and a normal";
 }
 
+// A weights file does not say what it was trained on, but a standard one's name does.
+bool is_trained_for(const ModelFile& model, mf_content content) {
+  constexpr std::string_view kStems[] = {"rt_hdr", "rt_ldr", "rt_ldr",         "rt_alb",
+                                         "rt_alb", "rt_nrm", "rtlightmap_hdr", "rtlightmap_dir"};
+  const StandardWeights* known = find_weights_by_hash(model.sha256);
+  return known == nullptr || known->file_name.starts_with(kStems[content]);
+}
+
 mf_image view_of(const Pixels& pixels, int channels) {
   mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
   view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
@@ -109,7 +122,11 @@ class FrameDenoiser {
       : request_(request),
         model_(request.weights.empty() ? std::nullopt : std::optional(load_model_file(request.weights))),
         model_guides_(model_ ? guides_of(*model_) : MF_GUIDES_ALBEDO_NORMAL),
-        device_(open_device(request.device)) {}
+        device_(open_device(request.device)) {
+    if (request.device.precision == MF_PRECISION_FP16 && device_.info().has_fp16 == 0) {
+      fail("the device ", device_.info().id, " does not compute in fp16");
+    }
+  }
 
   [[nodiscard]] mf_device_info device_info() const { return device_.info(); }
 
@@ -122,6 +139,10 @@ class FrameDenoiser {
     if (model_ && model_guides_ != guides_in(frame)) {
       fail(model_->path, ": the network takes ", describe(model_guides_), ", but ", settings.input.file,
            " comes with ", describe(guides_in(frame)));
+    }
+    if (model_ && !is_trained_for(*model_, frame.content)) {
+      frame.warnings.push_back(text(model_->path, " was not trained for ", name_of(frame.content, kContents),
+                                    " content; see --content"));
     }
     if ((request_.prefilter || request_.clean_guides) && !frame.albedo) {
       frame.warnings.emplace_back("there are no guides, so --prefilter and --clean-aux change nothing");
@@ -160,6 +181,11 @@ class FrameDenoiser {
     if (!denoiser_ || varying(options) != varying(options_)) {
       denoiser_.emplace(device_, options);
       options_ = options;
+      const uint64_t used = denoiser_->info().memory_bytes;
+      if (options.max_memory_bytes != 0 && used > options.max_memory_bytes) {
+        print_warning(text("--max-memory cannot be met: the smallest tiles take ",
+                           decimals(static_cast<double>(used) / 1e6, 1), " MB"));
+      }
     }
     return *denoiser_;
   }

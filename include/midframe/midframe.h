@@ -26,7 +26,16 @@
 #endif
 
 /* mf_device_options options = MF_INIT(mf_device_options); */
+#ifdef __cplusplus
+#define MF_INIT(type)                 \
+  ([] {                               \
+    type value{};                     \
+    value.struct_size = sizeof(type); \
+    return value;                     \
+  }())
+#else
 #define MF_INIT(type) {.struct_size = sizeof(type)}
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -114,7 +123,7 @@ MF_API void mf_device_release(mf_device* device);
 MF_API mf_status mf_device_get_info(const mf_device* device, mf_device_info* info);
 
 typedef enum mf_precision {
-  MF_PRECISION_AUTO = 0, /* fp16 where the device has it, else fp32 */
+  MF_PRECISION_AUTO = 0, /* for a denoiser: fp16 where the device has it, else fp32 */
   MF_PRECISION_FP32 = 1,
   MF_PRECISION_FP16 = 2 /* refused where mf_device_info.has_fp16 is 0 */
 } mf_precision;
@@ -211,7 +220,7 @@ typedef struct mf_attribute {
 
 typedef struct mf_node {
   size_t struct_size;
-  const char* operation; /* an ONNX operator's name; docs/models.md lists those that exist */
+  const char* operation; /* an ONNX operator, as in opset 21; docs/models.md lists those that exist */
   const char* const* inputs;
   size_t input_count;
   const char* const* outputs;
@@ -263,8 +272,10 @@ typedef enum mf_guide_noise {
 typedef enum mf_quality { MF_QUALITY_HIGH = 0, MF_QUALITY_BALANCED = 1, MF_QUALITY_FAST = 2 } mf_quality;
 
 typedef enum mf_alpha {
-  MF_ALPHA_KEEP = 0,   /* copied when input and output both have four channels, else left untouched */
-  MF_ALPHA_DENOISE = 1 /* filtered as a grey LDR image; input and output need four channels */
+  MF_ALPHA_KEEP = 0, /* copied when input and output both have four channels, else left untouched */
+  /* Filtered as a grey LDR image, which may leave an opaque pixel a little below 1. Input and output
+   * need four channels. */
+  MF_ALPHA_DENOISE = 1
 } mf_alpha;
 
 typedef enum mf_repair {
@@ -284,7 +295,8 @@ typedef struct mf_denoiser_options {
   mf_alpha alpha;
   mf_repair repair;
   /* A bound on mf_denoiser_info.memory_bytes, met by tiling; 0 for the default tiling. A bound that
-   * cannot be met gives the smallest tile. */
+   * cannot be met gives the smallest tile. Prefiltered guides (12 bytes a pixel each) and a denoised
+   * alpha (4) are held whole. Another bound or thread count may change the last bits. */
   uint64_t max_memory_bytes;
   /* Replaces the standard weights for the main image. It takes three channels for each input image and
    * gives three. Prefiltering and alpha still use the standard weights. */

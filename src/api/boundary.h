@@ -53,6 +53,7 @@ mf_status create_handle(Handle** handle, const Make& make) noexcept {
   });
 }
 
+// No struct has grown yet. The first that does must accept its former size here, and be copied only so far.
 template <class Struct>
 void check_struct_size(const Struct* pointer, const char* name) {
   if (required(pointer, name).struct_size < sizeof(Struct)) {

@@ -15,9 +15,6 @@
 namespace mf::cpu {
 namespace {
 
-// More than any launch can keep busy; it bounds the scratch that a mistaken count would ask for.
-constexpr int kMaxThreads = 1024;
-
 // Small enough for a chain's values to stay in L3, and large enough for halos to cost a few percent and
 // for a launch to give 16 threads several batches each. It must not depend on the thread count or the
 // machine: blocks place the tiles, and a tile's place decides its rounding.
@@ -113,7 +110,7 @@ std::shared_ptr<Device> create_device(const DeviceOptions& options, const std::s
     fail(Fault::kUnsupported, "the SIMD target '", name, "' is not one that this processor runs: ", choices);
   }
   const int threads = options.threads > 0 ? options.threads : usable_cores();
-  auto pool = std::make_shared<ThreadPool>(std::min(threads, kMaxThreads), options.parallel_for);
+  auto pool = std::make_shared<ThreadPool>(threads, options.parallel_for);
   if (pool->workers() < threads)
     options.warn(text("running on ", pool->workers(), " threads, as ", threads, " could not be started"));
   return std::make_shared<CpuDevice>(*kernels, std::move(pool));

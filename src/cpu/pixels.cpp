@@ -61,7 +61,9 @@ void copy_grey(const Pixels& source, const Pixels& destination, int x, int y, in
     } else if (source.type == ElementType::kFloat16) {
       std::memcpy(to, from, sizeof(uint16_t));
     } else {
-      const uint16_t half = float_to_half(read_element(from, source.type));
+      const float value = read_element(from, source.type);
+      const uint16_t half =
+          float_to_half(std::isfinite(value) ? std::clamp(value, -kHalfMax, kHalfMax) : value);
       std::memcpy(to, &half, sizeof(half));
     }
   }

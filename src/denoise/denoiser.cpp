@@ -24,13 +24,28 @@ std::shared_ptr<const Plan> make_plan(const Device& device, const DenoiseSetting
   return plan;
 }
 
+intptr_t address(const Image& image, int64_t byte) { return reinterpret_cast<intptr_t>(image.host) + byte; }
+
+// Two fields of one interleaved frame buffer: they span the same bytes and share none.
+bool are_interleaved(const Image& a, const Image& b) {
+  const int64_t stride = std::abs(a.pixel_stride);
+  if (b.pixel_stride != a.pixel_stride || a.row_stride % stride != 0 || b.row_stride % stride != 0)
+    return false;
+  const int64_t distance = ((address(b, b.offset) - address(a, a.offset)) % stride + stride) % stride;
+  return a.pixel_bytes() <= distance && distance + b.pixel_bytes() <= stride;
+}
+
 bool overlaps(const Image& a, const Image& b) {
-  if (a.buffer != b.buffer) return false;
-  auto address = [](const Image& image, int64_t byte) {
-    return reinterpret_cast<intptr_t>(image.host) + byte;
-  };
-  return address(a, a.first_byte()) < address(b, b.end_byte()) &&
-         address(b, b.first_byte()) < address(a, a.end_byte());
+  return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
+         address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b);
+}
+
+Image gather(const Image& image, std::vector<std::byte>& storage) {
+  Image dense = dense_image(image.extent, image.channels, image.type);
+  storage.resize(dense.end_byte());
+  dense.host = storage.data();
+  gather_rows(image, 0, storage);
+  return dense;
 }
 
 void check_size(const char* name, const Image& image, Extent wanted) {
@@ -43,6 +58,7 @@ void check_size(const char* name, const Image& image, Extent wanted) {
 
 Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
     : device_(std::move(device)),
+      reads_host_memory_(device_->info().kind == DeviceKind::kCpu),
       settings_(std::move(settings)),
       plan_(make_plan(*device_, settings_)),
       runner_(device_->create_runner(plan_)),
@@ -70,16 +86,12 @@ void Denoiser::check(const DenoiseJob& job) const {
 
 // Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
 Image Denoiser::copy_aside(Image image, Spare& spare) {
+  if (!image.buffer) return gather(image, spare.host);
   const int64_t first = image.first_byte();
   const auto bytes = static_cast<size_t>(image.end_byte() - first);
-  if (image.buffer) {
-    if (!spare.buffer || spare.buffer->size() < bytes) spare.buffer = device_->create_buffer(bytes);
-    spare.buffer->copy_from(*image.buffer, first, bytes);
-    image.buffer = spare.buffer;
-  } else {
-    spare.host.assign(image.host + first, image.host + first + bytes);
-    image.host = spare.host.data();
-  }
+  if (!spare.buffer || spare.buffer->size() < bytes) spare.buffer = device_->create_buffer(bytes);
+  spare.buffer->copy_from(*image.buffer, first, bytes);
+  image.buffer = spare.buffer;
   image.offset -= first;
   return image;
 }
@@ -92,7 +104,9 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   bindings.push_back({.parameter = is_unscaled ? 1 : job.input_scale});
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Image& input = job.inputs[i];
-    bindings.push_back({.image = overlaps(input, job.output) ? copy_aside(input, spares_[i]) : input});
+    // A GPU works on copies of host images anyway.
+    const bool is_at_risk = (input.buffer || reads_host_memory_) && overlaps(input, job.output);
+    bindings.push_back({.image = is_at_risk ? copy_aside(input, spares_[i]) : input});
   }
   bindings.push_back({.image = job.output});
   bindings.push_back({.dense = &result.input_scale});

@@ -50,6 +50,7 @@ class Denoiser {
   Image copy_aside(Image image, Spare& spare);
 
   std::shared_ptr<Device> device_;
+  bool reads_host_memory_;
   DenoiseSettings settings_;
   std::shared_ptr<const Plan> plan_;
   std::unique_ptr<Runner> runner_;

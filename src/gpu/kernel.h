@@ -75,6 +75,8 @@ struct StepKernel {
   Grid grid;
   // Of the first source, the second and the output. A convolution counts blocks, and its coarse source first.
   std::array<int32_t, 3> channel_counts{};
+  // The most pixels of a source that a tile reads with no check of its bounds.
+  Extent reach;
   bool takes_addresses = false;
   double flops_a_tile = 0;
   std::vector<std::byte> weights;

@@ -119,6 +119,7 @@ StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout) {
                  .has_border_row = true};
   result.flops_a_tile = 2.0 * static_cast<double>(result.grid.tile.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.blocks * block * block;
+  result.reach = {result.grid.tile.width + 2, result.grid.tile.height + 2};
   result.takes_addresses = true;
   result.weights = pack(weights, tile.blocks, layout);
   return result;

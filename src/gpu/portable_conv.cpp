@@ -49,6 +49,7 @@ StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
                  .depth = ceil_div(weights.output_blocks(), tile.quads) * weights.phase_count(),
                  .depth_is_first = true,
                  .has_border_row = true};
+  result.reach = {columns * step + 2, tile.pixels / columns * step + 2};
   result.flops_a_tile = 2.0 * static_cast<double>(kThreads.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.pixels * tile.quads * kQuad * kQuad;
   append_values(result.weights, order_weights(weights, tile.quads), ElementType::kFloat32);

@@ -24,6 +24,10 @@ class KernelChooser {
     StepKernel result = abilities_.uses_matrices(precision()) ? matrix_conv(conv, *abilities_.matrices)
                                                               : portable_conv(conv, precision());
     result.kernel.constants[kBlockQuads] = block_quads();
+    if (result.reach.height + ceil_div(result.reach.width, plan_.target.row_alignment) >
+        plan_.target.overrun_rows) {
+      fail(Fault::kInternal, "its tile would read past the rows that are kept spare");
+    }
     if (conv.decode) set_decode(result.kernel, *conv.decode);
     return result;
   }

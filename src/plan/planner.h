@@ -12,7 +12,7 @@ struct TileLimits {
   uint64_t max_working_bytes = std::numeric_limits<uint64_t>::max();
   // Keeps memory bounded for any image. 1440p fits in one tile, and margins cost 2% at 4K.
   int64_t max_pixels = 4'500'000;
-  // Below this the margins, 80 pixels or more a side, cost much time and save little memory.
+  // Below this the margins, about 100 pixels a side, cost much time and save little memory.
   int min_side = 128;
 };
 

@@ -1,5 +1,5 @@
 // Which pixels of each value a rectangle of a later one depends on. Margins of tiles and halos of blocks
-// both come from here, so they are exact for any graph and shrink from layer to layer.
+// both come from here, so they hold for any graph and shrink from layer to layer.
 #pragma once
 
 #include <vector>

@@ -53,7 +53,7 @@ class Buffer {
 
 // What a run brings for one input or output of the graph.
 struct Binding {
-  Image image;             // For an image. No output overlaps an input.
+  Image image;             // For an image. No output overlaps an input that the device reads in place.
   float parameter = 0;     // For a parameter.
   float* dense = nullptr;  // For a dense output: host memory that receives it.
 };

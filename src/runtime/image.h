@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "graph/tensor.h"
 #include "plan/rect.h"
@@ -42,5 +43,10 @@ inline Image dense_image(Extent extent, int channels, ElementType type) {
   image.row_stride = image.pixel_stride * extent.width;
   return image;
 }
+
+// Copies between a host image and dense rows of the same format, from `first_row` on. Scattering writes
+// only the first `channels` channels.
+void gather_rows(const Image& image, int first_row, std::span<std::byte> rows);
+void scatter_rows(const Image& image, int first_row, std::span<const std::byte> rows, int channels);
 
 }  // namespace mf

@@ -1,30 +1,10 @@
 #include "vulkan/bound_images.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "base/arithmetic.h"
 
 namespace mf::vulkan {
-namespace {
-
-// Calls copy(host, dense, bytes) over the rows that `staged` holds, for `bytes` of each pixel.
-template <class Copy>
-void for_each_run(const Image& host, int64_t bytes, uint64_t done, std::span<std::byte> staged,
-                  const Copy& copy) {
-  const int64_t dense_row = host.pixel_bytes() * host.extent.width;
-  for (int64_t start = 0; start < std::ssize(staged); start += dense_row) {
-    std::byte* row =
-        host.host + host.offset + (static_cast<int64_t>(done) + start) / dense_row * host.row_stride;
-    if (host.pixel_stride == bytes && bytes == host.pixel_bytes()) {
-      copy(row, &staged[start], dense_row);
-      continue;
-    }
-    for (int x = 0; x < host.extent.width; ++x)
-      copy(row + x * host.pixel_stride, &staged[start + x * host.pixel_bytes()], bytes);
-  }
-}
-
-}  // namespace
 
 BoundImages::BoundImages(Services services, const Plan& plan)
     : services_(std::move(services)),
@@ -69,12 +49,10 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
   if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
   ranges_[value.binding] = {copy->handle(), 0, bytes};
   if (producer(value) != nullptr) return;
-  services_.transfers->upload(
-      *copy, 0, reachable.end_byte(), reachable.row_stride, [&](uint64_t done, std::span<std::byte> staged) {
-        for_each_run(
-            image, image.pixel_bytes(), done, staged,
-            [](const std::byte* host, std::byte* dense, int64_t size) { std::memcpy(dense, host, size); });
-      });
+  services_.transfers->upload(*copy, 0, reachable.end_byte(), reachable.row_stride,
+                              [&](uint64_t done, std::span<std::byte> staged) {
+                                gather_rows(image, static_cast<int>(done / reachable.row_stride), staged);
+                              });
 }
 
 // An alpha that Decode had no source for must stay as the host has it.
@@ -94,14 +72,11 @@ void BoundImages::give_back(std::span<const Binding> bindings) {
     if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;
     const Image& image = bindings[value.binding].image;
     const Image& copy = bindings_[value.binding].image;
-    const auto bytes =
-        static_cast<int64_t>(std::min(image.channels, written_channels(step)) * size_of(image.type));
+    const int channels = std::min(image.channels, written_channels(step));
     services_.transfers->download(*copies_[value.binding], 0, copy.end_byte(), copy.row_stride,
                                   [&](uint64_t done, std::span<std::byte> staged) {
-                                    for_each_run(image, bytes, done, staged,
-                                                 [](std::byte* host, const std::byte* dense, int64_t size) {
-                                                   std::memcpy(host, dense, size);
-                                                 });
+                                    scatter_rows(image, static_cast<int>(done / copy.row_stride), staged,
+                                                 channels);
                                   });
   }
 }

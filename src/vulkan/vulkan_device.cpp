@@ -94,8 +94,17 @@ std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options) {
   if (!instance) return nullptr;
   std::vector<Adapter> adapters = find_adapters(*instance);
   sort_best_first(adapters);
-  if (adapters.empty() || adapters[0].info.kind == DeviceKind::kSoftwareGpu) return nullptr;
-  return std::make_shared<VulkanDevice>(instance, adapters[0], options);
+  std::erase_if(adapters,
+                [](const Adapter& adapter) { return adapter.info.kind == DeviceKind::kSoftwareGpu; });
+  for (const Adapter& adapter : adapters) {
+    try {
+      return std::make_shared<VulkanDevice>(instance, adapter, options);
+    } catch (const Error& error) {
+      if (&adapter == &adapters.back()) throw;
+      options.warn(text("passing over ", adapter.info.id, ": ", error.what()));
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace mf::vulkan

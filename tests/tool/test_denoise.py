@@ -119,6 +119,19 @@ def test_own_weights_take_only_the_guides_that_they_were_made_for():
     assert np.array_equal(read_pfm("mine.pfm"), read_pfm("standard.pfm"))
 
 
+def test_standard_weights_for_other_content_give_a_warning():
+    write_pfm("in.pfm", NOISY)
+    flags = ["denoise", "in.pfm", "-o", "out.pfm", "--weights", "rt_ldr_small"]
+    assert "not trained for hdr" in run(*flags).stderr
+    assert "not trained" not in run(*flags, "--content", "ldr").stderr
+
+
+def test_a_memory_limit_that_cannot_be_met_gives_a_warning():
+    write_pfm("in.pfm", NOISY)
+    assert "cannot be met" in run("denoise", "in.pfm", "-o", "out.pfm", "--max-memory", "0").stderr
+    assert "cannot be met" not in run("denoise", "in.pfm", "-o", "out.pfm", "--max-memory", "900").stderr
+
+
 def test_every_output_format_shows_the_same_picture():
     write_pfm("in.pfm", NOISY)
     for name in ["out.pfm", "out.EXR", "out.png", "out.jpeg"]:

@@ -166,6 +166,7 @@ def test_long_work_shows_progress_and_stops_cleanly(signal_number):
         ("polish", "polish"),
         ("models", "list, import or fetch"),
         ("denoise in.pfm", "--output"),
+        ("denoise in.pfm -o out.####.exr", "needs --frames"),
         ("denoise in.pfm -o out.tiff", "out.tiff"),
         ("denoise in.pfm -o out.hdr", "out.hdr"),
         ("denoise in.pfm -o out.png --compression zip", "--compression"),
