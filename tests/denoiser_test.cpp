@@ -50,6 +50,28 @@ TEST_P(Denoising, RepeatsBitForBitAndInPlace) {
   EXPECT_EQ(picture.values, expected.values);
 }
 
+TEST_P(Denoising, FollowsWhateverChangesBetweenRuns) {
+  const Render render = example_render().crop(60, 40, 16, 9);
+  Picture output{16, 9};
+  const mf_image output_image = output.image();
+  midframe::Denoiser denoiser = create(output, kFast);
+  for (const auto& [input, scale] :
+       {std::pair{&render.colour, 0.0F}, {&render.albedo, 0.0F}, {&render.albedo, 2.0F}}) {
+    const Picture expected = denoise({*input}, kFast, scale);
+    // A new buffer may well get the handle of the one before.
+    midframe::Buffer buffer(open(GetParam()), input->values.size() * sizeof(float));
+    buffer.write(0, std::as_bytes(std::span(input->values)));
+    for (const mf_image& image : {input->image(), midframe::image(buffer, 16, 9, 3)}) {
+      for (int run = 0; run < 3; ++run) {
+        std::ranges::fill(output.values, -1.0F);
+        EXPECT_GT(
+            denoiser.run({.input = &image, .output = &output_image, .input_scale = scale}).device_seconds, 0);
+        EXPECT_EQ(output.values, expected.values);
+      }
+    }
+  }
+}
+
 TEST_P(Denoising, MayWriteOverAGuideAtAnOffset) {
   Render render = small_render();
   const Picture expected = denoise(render, kFastGuided);
@@ -137,7 +159,7 @@ TEST_P(Denoising, RepairsAndCountsPixelsThatAreNotFinite) {
   midframe::Denoiser denoiser = create(output, kFastGuided);
   take_warnings();
   const mf_denoise_result sound = denoiser.run(job);
-  const Picture expected = output;
+  const Picture expected{output.width, output.height, 3, output.values};
   EXPECT_EQ(sound.repaired_pixels, 0);
   EXPECT_TRUE(take_warnings().empty());
 
@@ -174,7 +196,7 @@ TEST_P(Denoising, ReportsProgressAndCanBeCancelled) {
     double stop_above = 2;
   } listener;
   const Picture input = wide_picture();
-  Picture output = input;
+  Picture output{input.width, input.height};
   const mf_image images[] = {input.image(), output.image()};
   const mf_denoise_job job{.input = &images[0],
                            .output = &images[1],
@@ -201,7 +223,7 @@ TEST_P(Denoising, ReportsProgressAndCanBeCancelled) {
 
 TEST_P(Denoising, RunsAsynchronouslyOneJobAtATime) {
   const Picture input = small_render().colour;
-  Picture output = input;
+  Picture output{input.width, input.height};
   const mf_image images[] = {input.image(), output.image()};
   std::atomic<bool> may_go = false;
   const mf_denoise_job job{.input = &images[0],

@@ -24,7 +24,8 @@ class ChainFormer {
         windows_(largest_windows(plan, first, end, tile)) {}
 
   [[nodiscard]] Chain longest_chain_ending_at(int end) const {
-    Chain chain{end - 1, end, windows_[plan_.steps[end - 1].output]};
+    const Chain lone{end - 1, end, windows_[plan_.steps[end - 1].output]};
+    Chain chain = lone;
     while (chain.first > first_) {
       const int id = plan_.steps[chain.first - 1].output;
       // A value of half the size is worth taking in: it costs no more blocks, and may lead to a larger one.
@@ -34,7 +35,8 @@ class ChainFormer {
       if (recomputation(longer) > kMostRecomputation) break;
       chain = longer;
     }
-    return chain;
+    // With a single block, a chain would only keep its inputs alive for longer.
+    return largest_inner_bytes(chain) > block_bytes_ ? chain : lone;
   }
 
  private:
@@ -42,13 +44,17 @@ class ChainFormer {
     return window_bytes(plan_, plan_.values[id], windows_[id]);
   }
 
-  [[nodiscard]] Extent choose_block(const Chain& chain) const {
+  [[nodiscard]] uint64_t largest_inner_bytes(const Chain& chain) const {
     uint64_t largest = 0;
     for (int index = chain.first; index < chain.end - 1; ++index) {
       largest = std::max(largest, whole_bytes(plan_.steps[index].output));
     }
+    return largest;
+  }
+
+  [[nodiscard]] Extent choose_block(const Chain& chain) const {
     const Extent whole = windows_[plan_.steps[chain.end - 1].output];
-    const auto count = static_cast<double>(ceil_div(largest, block_bytes_));
+    const auto count = static_cast<double>(ceil_div(largest_inner_bytes(chain), block_bytes_));
     // Square blocks have the least halo.
     const double columns = std::clamp(std::round(std::sqrt(count * whole.width / whole.height)), 1.0, count);
     const double rows = std::ceil(count / columns);

@@ -103,7 +103,7 @@ void repeat_encodes(Plan& plan) {
     for (int& input : step.inputs) {
       const Step* producer = producers[input];
       if (producer == nullptr || !std::holds_alternative<op::Encode>(producer->operation)) continue;
-      plan.values.push_back(PlanValue(plan.values[input]));
+      plan.values.push_back(plan.values[input]);
       input = static_cast<int>(plan.values.size() - 1);
       steps.push_back({producer->name, producer->operation, producer->inputs, input});
     }

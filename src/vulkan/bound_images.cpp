@@ -11,7 +11,9 @@ BoundImages::BoundImages(Services services, const Plan& plan)
       plan_(plan),
       bindings_(plan.binding_count),
       ranges_(plan.binding_count),
-      copies_(plan.binding_count) {}
+      copies_(plan.binding_count),
+      memories_(plan.binding_count),
+      signatures_(plan.binding_count) {}
 
 const Step* BoundImages::producer(const PlanValue& value) const {
   const auto found = std::ranges::find_if(
@@ -19,12 +21,26 @@ const Step* BoundImages::producer(const PlanValue& value) const {
   return found != plan_.steps.end() ? &*found : nullptr;
 }
 
-void BoundImages::take(std::span<const Binding> bindings) {
+bool BoundImages::take(std::span<const Binding> bindings) {
   for (const PlanValue& value : plan_.values) {
     if (value.kind == ValueKind::kParameter)
       bindings_[value.binding].parameter = bindings[value.binding].parameter;
     if (value.is_bound_image()) take_image(value, bindings[value.binding].image);
   }
+  bool has_changed = false;
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    const Image& image = bindings_[i].image;
+    const Signature now{memories_[i] != nullptr ? memories_[i]->serial() : 0,
+                        ranges_[i].offset,
+                        image.offset,
+                        image.pixel_stride,
+                        image.row_stride,
+                        image.channels,
+                        image.type,
+                        bindings_[i].parameter};
+    has_changed |= std::exchange(signatures_[i], now) != now;
+  }
+  return has_changed;
 }
 
 void BoundImages::take_image(const PlanValue& value, const Image& image) {
@@ -40,13 +56,14 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
   }
   reachable.offset -= start;
   if (image.buffer) {
-    ranges_[value.binding] = {static_cast<const DeviceBuffer&>(*image.buffer).memory().handle(),
-                              static_cast<uint64_t>(start), bytes};
+    memories_[value.binding] = &static_cast<const DeviceBuffer&>(*image.buffer).memory();
+    ranges_[value.binding] = {memories_[value.binding]->handle(), static_cast<uint64_t>(start), bytes};
     return;
   }
 
   std::optional<Memory>& copy = copies_[value.binding];
   if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
+  memories_[value.binding] = &*copy;
   ranges_[value.binding] = {copy->handle(), 0, bytes};
   if (producer(value) != nullptr) return;
   services_.transfers->upload(*copy, 0, reachable.end_byte(), reachable.row_stride,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "vulkan/services.h"
@@ -12,8 +13,9 @@ class BoundImages {
  public:
   BoundImages(Services services, const Plan& plan);
 
-  // Uploads the host's inputs. Fails, naming the image, on one that the device cannot bind.
-  void take(std::span<const Binding> bindings);
+  // Uploads the host's inputs, and says whether kernels would be told anything else than in the run before.
+  // Fails, naming the image, on one that the device cannot bind.
+  bool take(std::span<const Binding> bindings);
   // Copies results into the host's outputs.
   void give_back(std::span<const Binding> bindings);
 
@@ -22,6 +24,9 @@ class BoundImages {
   [[nodiscard]] VkDescriptorBufferInfo range(int binding) const { return ranges_[binding]; }
 
  private:
+  // Everything about a binding that ends up in recorded commands.
+  using Signature = std::tuple<uint64_t, int64_t, int64_t, int64_t, int64_t, int, ElementType, float>;
+
   void take_image(const PlanValue& value, const Image& image);
   [[nodiscard]] const Step* producer(const PlanValue& value) const;
   [[nodiscard]] int written_channels(const Step& step) const;
@@ -31,6 +36,8 @@ class BoundImages {
   std::vector<Binding> bindings_;
   std::vector<VkDescriptorBufferInfo> ranges_;
   std::vector<std::optional<Memory>> copies_;
+  std::vector<const Memory*> memories_;
+  std::vector<Signature> signatures_;
 };
 
 }  // namespace mf::vulkan

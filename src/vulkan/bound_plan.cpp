@@ -124,7 +124,7 @@ void BoundPlan::record_start(const Commands& commands, bool poison_memory) {
       vk_.vkCmdFillBuffer(commands.handle(), memory.handle(), 0, VK_WHOLE_SIZE, kNan);
   }
   // Repairs are rare, so the map is cleared only after a run that may have marked it.
-  const bool clears = !std::exchange(repairs_are_clear_, false);
+  const bool clears = !repairs_are_clear_;
   if (clears) vk_.vkCmdFillBuffer(commands.handle(), repairs_.handle(), 0, VK_WHOLE_SIZE, 0);
   if (clears || poison_memory) commands.barrier();
 }

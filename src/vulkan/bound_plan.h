@@ -28,6 +28,11 @@ class BoundPlan {
               bool follows_barrier);
   void record_end(const Commands& commands) const;
 
+  // After a run that did not get as far as read_results.
+  void forget_repairs() { repairs_are_clear_ = false; }
+  // While this holds, a run has no repair map to clear.
+  [[nodiscard]] bool repairs_are_clear() const { return repairs_are_clear_; }
+
   // Once all that has run: fills the dense outputs, and returns the number of repaired pixels.
   uint64_t read_results(std::span<const Binding> bindings);
 

@@ -1,7 +1,6 @@
 #include "vulkan/commands.h"
 
 #include <chrono>
-#include <thread>
 
 namespace mf::vulkan {
 namespace {
@@ -38,8 +37,7 @@ Commands::Commands(std::shared_ptr<const Context> context, uint32_t timestamp_ca
 void Commands::begin() {
   const DeviceFunctions& vk = context_->vk();
   check(vk.vkResetCommandPool(context_->device(), pool_.get(), 0), "reset a command pool");
-  const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                      .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+  const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   check(vk.vkBeginCommandBuffer(buffer_, &info), "begin a command buffer");
   timestamp_count_ = 0;
   barrier();
@@ -48,6 +46,10 @@ void Commands::begin() {
 void Commands::submit() {
   barrier(kOurStages, kOurWrites, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   check(context_->vk().vkEndCommandBuffer(buffer_), "end a command buffer");
+  submit_again();
+}
+
+void Commands::submit_again() {
   VkFence fence = fence_.get();
   check(context_->vk().vkResetFences(context_->device(), 1, &fence), "reset a fence");
   context_->submit(buffer_, fence);
@@ -57,13 +59,12 @@ void Commands::submit() {
 void Commands::wait() {
   if (!std::exchange(is_pending_, false)) return;
   VkFence fence = fence_.get();
-  // Waking from a driver's sleep took 0.15 ms, a tenth of a frame's work; so short waits poll.
-  constexpr auto kLongestPoll = std::chrono::milliseconds(10);
-  const bool polls = context_->adapter().info.kind != DeviceKind::kSoftwareGpu;
-  const auto end = std::chrono::steady_clock::now() + kLongestPoll;
-  while (polls && context_->vk().vkGetFenceStatus(context_->device(), fence) == VK_NOT_READY &&
-         std::chrono::steady_clock::now() < end) {
-    std::this_thread::yield();
+  // Waking from a driver's sleep took 0.15 to 0.6 ms, and even yielding 0.03; so a frame's wait polls.
+  constexpr auto kLongestPoll = std::chrono::milliseconds(20);
+  bool polls = context_->adapter().info.kind != DeviceKind::kSoftwareGpu;
+  for (const auto end = std::chrono::steady_clock::now() + kLongestPoll; polls;) {
+    polls = context_->vk().vkGetFenceStatus(context_->device(), fence) == VK_NOT_READY &&
+            std::chrono::steady_clock::now() < end;
   }
   check(context_->vk().vkWaitForFences(context_->device(), 1, &fence, VK_TRUE, UINT64_MAX),
         "finish the work");
@@ -73,7 +74,6 @@ void Commands::drain() noexcept {
   VkFence fence = fence_.get();
   if (std::exchange(is_pending_, false))
     context_->vk().vkWaitForFences(context_->device(), 1, &fence, VK_TRUE, UINT64_MAX);
-  timestamp_count_ = 0;
 }
 
 void Commands::barrier(VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,
@@ -107,8 +107,8 @@ void Commands::timestamp() {
                                      timestamp_count_++);
 }
 
-std::span<const double> Commands::take_intervals() {
-  const uint32_t count = std::exchange(timestamp_count_, 0);
+std::span<const double> Commands::read_intervals() {
+  const uint32_t count = timestamp_count_;
   if (count == 0) return {};
   check(context_->vk().vkGetQueryPoolResults(context_->device(), queries_.get(), 0, count,
                                              count * sizeof(uint64_t), ticks_.data(), sizeof(uint64_t),

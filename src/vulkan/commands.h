@@ -20,6 +20,8 @@ class Commands {
   // wait() has returned.
   void begin();
   void submit();
+  // The same recording, once its last submission has been waited for.
+  void submit_again();
   // Returns at once if nothing was submitted.
   void wait();
   // Waits and reports nothing, for unwinding.
@@ -34,7 +36,7 @@ class Commands {
   // Marks the moment when everything before has finished.
   void timestamp();
   // After wait(): the seconds from each timestamp to the next. Empty on a queue that keeps no time.
-  std::span<const double> take_intervals();
+  std::span<const double> read_intervals();
 
  private:
   void barrier(VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,

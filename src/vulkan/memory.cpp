@@ -2,12 +2,16 @@
 
 #include <vk_mem_alloc.h>
 
+#include <atomic>
+
 #include "base/arithmetic.h"
 
 namespace mf::vulkan {
 
 Memory::Memory(std::shared_ptr<const Context> context, uint64_t bytes, Location location)
     : context_(std::move(context)), bytes_(round_up(std::max<uint64_t>(bytes, 1), sizeof(uint32_t))) {
+  static std::atomic<uint64_t> count = 0;
+  serial_ = ++count;
   const uint64_t limit = context_->adapter().abilities.max_buffer_bytes;
   if (bytes_ > limit)
     fail(Fault::kUnsupported, "a buffer of ", bytes, " bytes exceeds the device's limit of ", limit);

@@ -22,6 +22,8 @@ class Memory {
 
   [[nodiscard]] VkBuffer handle() const { return handle_; }
   [[nodiscard]] std::byte* mapped() const { return mapped_; }
+  // Unlike a handle, never used again for other memory.
+  [[nodiscard]] uint64_t serial() const { return serial_; }
   // 0 on a device without addresses.
   [[nodiscard]] uint64_t address() const { return address_; }
   // A multiple of four and never zero, so at least what was asked for.
@@ -31,6 +33,7 @@ class Memory {
  private:
   std::shared_ptr<const Context> context_;
   uint64_t bytes_;
+  uint64_t serial_ = 0;
   uint64_t address_ = 0;
   VkBuffer handle_ = VK_NULL_HANDLE;
   VmaAllocation_T* allocation_ = nullptr;

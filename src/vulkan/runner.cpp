@@ -23,9 +23,20 @@ struct Batch {
     steps.reserve(kMostLaunches);
   }
 
+  void begin() {
+    steps.clear();
+    effort = 0;
+    commands.begin();
+  }
+  void submit() {
+    commands.submit();
+    is_in_flight = true;
+  }
+
   Commands commands;
   std::vector<int> steps;
   double effort = 0;
+  bool is_in_flight = false;
 };
 
 class QueueRunner final : public Runner {
@@ -44,19 +55,28 @@ class QueueRunner final : public Runner {
   }
 
   RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
-    images_.take(bindings);
-    bound_.bind_images(images_);
+    // Recording costs 3% of a 1080p frame, so a run like the one before submits the same commands.
+    const bool is_plain =
+        control.step_seconds.empty() && !control.poison_memory && bound_.repairs_are_clear();
+    const bool may_repeat = std::exchange(is_repeatable_, false) && is_plain;
+    const bool repeats = !images_.take(bindings) && may_repeat;
     report_ = {};
     done_effort_ = 0;
     try {
-      run_batches(control);
+      if (repeats) {
+        repeat(control);
+      } else {
+        run_batches(control);
+      }
     } catch (...) {
       for (Batch& batch : batches_) {
         batch.commands.drain();
-        batch.steps.clear();
+        batch.is_in_flight = false;
       }
+      bound_.forget_repairs();
       throw;
     }
+    is_repeatable_ = is_plain && batches_[1].steps.empty();
     report_.repaired_pixels = bound_.read_results(bindings);
     images_.give_back(bindings);
     return report_;
@@ -71,35 +91,41 @@ class QueueRunner final : public Runner {
   }
 
  private:
+  void repeat(const RunControl& control) {
+    batches_[0].commands.submit_again();
+    batches_[0].is_in_flight = true;
+    retire(batches_[0], control);
+  }
+
   // Two batches take turns, so that the GPU has one while the other is recorded.
   void run_batches(const RunControl& control) {
+    bound_.bind_images(images_);
     Batch* batch = &batches_[0];
     Batch* other = &batches_[1];
-    batch->commands.begin();
+    other->steps.clear();
+    batch->begin();
     bound_.record_start(batch->commands, control.poison_memory);
     for (const Tile& tile : tiles_) {
       for (const Launch& launch : scheduler_.launches(tile)) {
-        if (batch->steps.size() == kMostLaunches ||
-            (!batch->steps.empty() && batch->effort >= batch_effort_)) {
+        if (batch->steps.size() == kMostLaunches || batch->effort >= batch_effort_) {
           batch->commands.timestamp();
-          batch->commands.submit();
+          batch->submit();
           std::swap(batch, other);
           retire(*batch, control);
-          batch->commands.begin();
+          batch->begin();
         }
         add(*batch, launch, !control.step_seconds.empty());
       }
     }
     batch->commands.timestamp();
     bound_.record_end(batch->commands);
-    batch->commands.submit();
+    batch->submit();
     retire(*other, control);
     retire(*batch, control);
   }
 
   void add(Batch& batch, const Launch& launch, bool profiles) {
     const bool is_first = batch.steps.empty();
-    if (is_first) batch.effort = 0;
     if (profiles && !is_first) batch.commands.compute_barrier();
     if (profiles || is_first) batch.commands.timestamp();
     bound_.record(batch.commands, launch, images_.bindings(), profiles || is_first);
@@ -108,14 +134,13 @@ class QueueRunner final : public Runner {
   }
 
   void retire(Batch& batch, const RunControl& control) {
-    if (batch.steps.empty()) return;
+    if (!std::exchange(batch.is_in_flight, false)) return;
     batch.commands.wait();
-    const std::span<const double> intervals = batch.commands.take_intervals();
+    const std::span<const double> intervals = batch.commands.read_intervals();
     for (size_t i = 0; i < intervals.size(); ++i) {
       report_.device_seconds += intervals[i];
       if (!control.step_seconds.empty()) control.step_seconds[batch.steps[i]] += intervals[i];
     }
-    batch.steps.clear();
     done_effort_ += batch.effort;
     if (!control.keep_going(done_effort_ / total_effort_)) fail(Fault::kCancelled, "the job was cancelled");
   }
@@ -127,6 +152,7 @@ class QueueRunner final : public Runner {
   double batch_effort_;
   double total_effort_ = 0;
   double done_effort_ = 0;
+  bool is_repeatable_ = false;
   RunReport report_;
   std::array<Batch, 2> batches_;
 };
