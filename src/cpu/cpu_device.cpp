@@ -18,7 +18,7 @@ namespace {
 // Small enough for a chain's values to stay in L3, and large enough for halos to cost a few percent and
 // for a launch to give 16 threads several batches each. It must not depend on the thread count or the
 // machine: blocks place the tiles, and a tile's place decides its rounding.
-constexpr uint64_t kBlockBytes = uint64_t{16} << 20;
+constexpr uint64_t kBlockBytes = uint64_t{32} << 20;
 
 // Null when there is none of that name.
 const Kernels* find_kernels(const std::string& name) {
