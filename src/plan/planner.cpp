@@ -57,6 +57,19 @@ const PlanValue* find_unbindable_value(const Plan& plan) {
   return found != plan.values.end() ? &*found : nullptr;
 }
 
+// Smaller blocks cost less time than smaller tiles, so they are tried first: down to a quarter of the
+// limit, since two are alive at once beside the whole values. Much under a megabyte, halos dominate.
+bool fit_blocks(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t max_working_bytes) {
+  constexpr uint64_t kSmallestBlockBytes = 1 << 20;
+  uint64_t block_bytes = std::min({plan.target.block_bytes, largest_bindable_bytes(plan.target) / 2,
+                                   std::max(max_working_bytes, kSmallestBlockBytes)});
+  for (;; block_bytes /= 2) {
+    lay_out(plan, stage_ends, tile, block_bytes);
+    if (plan.working_bytes() <= max_working_bytes && find_unbindable_value(plan) == nullptr) return true;
+    if (block_bytes <= std::max(max_working_bytes / 4, kSmallestBlockBytes)) return false;
+  }
+}
+
 // The next shorter side that divides `whole` evenly, or `side` itself if there is none.
 int shorter_side(int whole, int side, int min_side) {
   for (int count = ceil_div(whole, side) + 1; side > min_side; ++count) {
@@ -90,18 +103,11 @@ void plan_tiles(Plan& plan, const TileLimits& limits) {
     if (value.kind != ValueKind::kImage) continue;
     image = {std::max(image.width, value.extent.width), std::max(image.height, value.extent.height)};
   }
-  // Smaller blocks cost far less time than smaller tiles, so under a limit they shrink first: to an eighth
-  // of it, since a few are alive at once beside the whole values. Much under a megabyte, halos dominate.
-  constexpr uint64_t kSmallestBlockBytes = 1 << 20;
-  const uint64_t block_bytes = std::min({plan.target.block_bytes, largest_bindable_bytes(plan.target) / 2,
-                                         std::max(limits.max_working_bytes / 8, kSmallestBlockBytes)});
   for (Extent tile = image;;) {
     const Extent smaller = smaller_tile(image, tile, limits.min_side);
-    if (tile.area() <= limits.max_pixels || smaller == tile) {
-      lay_out(plan, stage_ends, tile, block_bytes);
-      const bool fits =
-          plan.working_bytes() <= limits.max_working_bytes && find_unbindable_value(plan) == nullptr;
-      if (fits || smaller == tile) break;
+    const bool is_smallest = smaller == tile;
+    if (tile.area() <= limits.max_pixels || is_smallest) {
+      if (fit_blocks(plan, stage_ends, tile, limits.max_working_bytes) || is_smallest) break;
     }
     tile = smaller;
   }
