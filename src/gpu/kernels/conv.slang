@@ -6,16 +6,20 @@ import launch;
 #ifdef DECODE
 import image_write;
 #else
-[[vk::binding(0)]] RWStructuredBuffer<Quad> output;
+[[vk::binding(0)]]
+RWStructuredBuffer<Quad> output;
 #endif
 
-[[vk::binding(1)]] StructuredBuffer<Quad> first_source;
+[[vk::binding(1)]]
+StructuredBuffer<Quad> first_source;
 #ifndef DECODE
-[[vk::binding(2)]] StructuredBuffer<Quad> second_source;
+[[vk::binding(2)]]
+StructuredBuffer<Quad> second_source;
 #endif
 // Arithmetic is fp32 even where features are fp16: summing as few as 70 products in fp16 gave seven times
 // the error. Each run of weights starts with its biases.
-[[vk::binding(5)]] StructuredBuffer<float4> weights;
+[[vk::binding(5)]]
+StructuredBuffer<float4> weights;
 
 // gpu/portable_conv.cpp has the same sizes.
 #ifdef DECODE
@@ -40,7 +44,8 @@ int2 pixel_offset(int pixel) { return kPool != 0 ? int2(pixel & 1, pixel >> 1) :
 
 // Repeated loads of one pixel are left for the compiler to merge.
 [ForceInline]
-void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int first_weight, int taps, int step) {
+void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int first_weight, int taps,
+                int step) {
   [unroll]
   for (int ky = 0; ky < taps; ++ky) {
     float4 tap[kTapWeights];
@@ -51,28 +56,32 @@ void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int fi
       const int2 offset = pixel_offset(p) * step + int2(0, ky);
       const float4 value = float4(source[column + offset.y * row_pitch + offset.x]);
       [ForceUnroll]
-      for (int i = 0; i < kTapWeights; ++i) sums[p][i / 4] = mad(float4(value[i % 4]), tap[i], sums[p][i / 4]);
+      for (int i = 0; i < kTapWeights; ++i)
+        sums[p][i / 4] = mad(float4(value[i % 4]), tap[i], sums[p][i / 4]);
     }
   }
 }
 
 // A thread outside the region only helps to stage the weights.
 [ForceInline]
-void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 corner, int taps, int step, int thread, bool is_inside) {
+void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 corner, int taps, int step,
+                int thread, bool is_inside) {
   const int block_weights = taps * taps * kTapWeights;
   const int batch = kStagedWeights / block_weights;
   [loop]
   for (int first = 0; first < blocks; first += batch) {
     const int count = min(batch, blocks - first);
     GroupMemoryBarrierWithGroupSync();
-    for (int i = thread; i < count * block_weights; i += kWidth * kHeight) staged[i] = weights[next_weights + i];
+    for (int i = thread; i < count * block_weights; i += kWidth * kHeight)
+      staged[i] = weights[next_weights + i];
     next_weights += count * block_weights;
     GroupMemoryBarrierWithGroupSync();
     [loop]
     for (int i = 0; i < (is_inside ? count : 0); ++i) {
       [loop]
       for (int kx = 0; kx < taps; ++kx) {
-        add_column(source, window.pixel(corner) + (first + i) * window.plane_pitch + kx, window.row_pitch, (i * taps + kx) * taps * kTapWeights, taps, step);
+        add_column(source, window.pixel(corner) + (first + i) * window.plane_pitch + kx, window.row_pitch,
+                   (i * taps + kx) * taps * kTapWeights, taps, step);
       }
     }
   }
@@ -81,11 +90,13 @@ void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 c
 float4 activate(float4 sum) { return kRelu != 0 ? max(sum, 0) : sum; }
 
 void write(int2 position, int quad, float4 sum) {
-  if (!is_in_region(position)) return;
+  if (!is_in_region(position))
+    return;
 #ifdef DECODE
   decode_and_write(position, activate(sum).xyz, decode_scale[0]);
 #else
-  if (quad < output_blocks()) output[quad_index(output_window(), position, quad)] = Quad(activate(sum));
+  if (quad < output_blocks())
+    output[quad_index(output_window(), position, quad)] = Quad(activate(sum));
 #endif
 }
 
@@ -100,7 +111,8 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
 #ifndef DECODE
     const int threads = kWidth * kHeight;
     if (phase == 0) {
-      clear_border(output, first_quad, min(first_quad + kQuads, output_blocks()), int(group.y * threads + index), tiles_across(kWidth * patch_size.x) * threads);
+      clear_border(output, first_quad, min(first_quad + kQuads, output_blocks()),
+                   int(group.y * threads + index), tiles_across(kWidth * patch_size.x) * threads);
     }
 #endif
     return;
@@ -118,12 +130,15 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   }
 #ifndef DECODE
   if (kUpsample != 0) {
-    add_source(first_source, input_window(0), coarse_blocks(), coarse_corner(position), 2, 1, int(index), is_inside);
-    add_source(second_source, input_window(1), fine_blocks(), fine_corner(position), 3, 2, int(index), is_inside);
+    add_source(first_source, input_window(0), coarse_blocks(), coarse_corner(position), 2, 1, int(index),
+               is_inside);
+    add_source(second_source, input_window(1), fine_blocks(), fine_corner(position), 3, 2, int(index),
+               is_inside);
   } else
 #endif
   {
-    add_source(first_source, input_window(0), fine_blocks(), fine_corner(position), 3, 1, int(index), is_inside);
+    add_source(first_source, input_window(0), fine_blocks(), fine_corner(position), 3, 1, int(index),
+               is_inside);
   }
 
   [ForceUnroll]
@@ -131,11 +146,13 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
     if (kPool != 0) {
       [ForceUnroll]
       for (int p = 0; p < kPixels; p += 4) {
-        write((position + pixel_offset(p)) / 2, first_quad + q, max(max(sums[p][q], sums[p + 1][q]), max(sums[p + 2][q], sums[p + 3][q])));
+        write((position + pixel_offset(p)) / 2, first_quad + q,
+              max(max(sums[p][q], sums[p + 1][q]), max(sums[p + 2][q], sums[p + 3][q])));
       }
     } else {
       [unroll]
-      for (int p = 0; p < kPixels; ++p) write(position + pixel_offset(p) * output_step(), first_quad + q, sums[p][q]);
+      for (int p = 0; p < kPixels; ++p)
+        write(position + pixel_offset(p) * output_step(), first_quad + q, sums[p][q]);
     }
   }
 }

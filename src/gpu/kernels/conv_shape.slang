@@ -4,9 +4,12 @@
 // weights, in which the 3x3 taps on the upsampled tensor are summed into 2x2 taps on the coarse one.
 import launch;
 
-[vk::constant_id(10)] const int kRelu = 0;
-[vk::constant_id(11)] const int kPool = 0;
-[vk::constant_id(12)] const int kUpsample = 0;
+[vk::constant_id(10)]
+const int kRelu = 0;
+[vk::constant_id(11)]
+const int kPool = 0;
+[vk::constant_id(12)]
+const int kUpsample = 0;
 
 int coarse_blocks() { return launch.channel_counts.x; }
 int fine_blocks() { return launch.channel_counts.y; }

@@ -3,11 +3,13 @@ import features;
 import image_write;
 import launch;
 
-[[vk::binding(1)]] StructuredBuffer<Quad> source;
+[[vk::binding(1)]]
+StructuredBuffer<Quad> source;
 
 [shader("compute")]
 [numthreads(32, 4, 1)]
 void main(uint3 thread: SV_DispatchThreadID) {
   const int2 position = launch.region.xy + int2(thread.xy);
-  if (is_in_region(position)) decode_and_write(position, float3(source[quad_index(input_window(0), position, 0)].xyz), decode_scale[0]);
+  if (is_in_region(position))
+    decode_and_write(position, float3(source[quad_index(input_window(0), position, 0)].xyz), decode_scale[0]);
 }

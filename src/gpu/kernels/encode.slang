@@ -4,17 +4,26 @@ import image_read;
 import launch;
 import transfer;
 
-[vk::constant_id(3)] const int kImageCount = 1;
-[vk::constant_id(4)] const int kTransfers = 0;  // Eight bits an image.
-[vk::constant_id(5)] const int kRepairs = 1;
+[vk::constant_id(3)]
+const int kImageCount = 1;
+[vk::constant_id(4)]
+const int kTransfers = 0;  // Eight bits an image.
+[vk::constant_id(5)]
+const int kRepairs = 1;
 
-[[vk::binding(0)]] RWStructuredBuffer<Quad> output;
-[[vk::binding(1)]] StructuredBuffer<float> scale;
-[[vk::binding(2)]] StructuredBuffer<uint> first_image;
-[[vk::binding(3)]] StructuredBuffer<uint> second_image;
-[[vk::binding(4)]] StructuredBuffer<uint> third_image;
+[[vk::binding(0)]]
+RWStructuredBuffer<Quad> output;
+[[vk::binding(1)]]
+StructuredBuffer<float> scale;
+[[vk::binding(2)]]
+StructuredBuffer<uint> first_image;
+[[vk::binding(3)]]
+StructuredBuffer<uint> second_image;
+[[vk::binding(4)]]
+StructuredBuffer<uint> third_image;
 // A count, then a bit for each pixel, so that one which several launches meet is counted once.
-[[vk::binding(6)]] RWStructuredBuffer<Atomic<uint>> repairs;
+[[vk::binding(6)]]
+RWStructuredBuffer<Atomic<uint>> repairs;
 
 static const int kWidth = 32;
 static const int kHeight = 4;
@@ -25,22 +34,26 @@ groupshared Quad staged[kHeight][kWidth][kMostQuads + 1];
 void count_repair(int2 position) {
   const uint index = uint(position.y) * uint(launch.image_size.x) + uint(position.x);
   const uint bit = 1u << (index & 31);
-  if ((repairs[1 + (index >> 5)].or(bit) & bit) == 0) repairs[0].add(1);
+  if ((repairs[1 + (index >> 5)].or(bit) & bit) == 0)
+    repairs[0].add(1);
 }
 
-Transfer transfer_of(int image) { return {kTransfers >> (8 * image)}; }
+Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
 
 [ForceInline]
 float3 read(StructuredBuffer<uint> words, int image, int2 position) {
-  if (image >= kImageCount) return 0;
-  return read_pixel(words, {launch.inputs[image + 1]}, position, transfer_of(image).reads_alpha());
+  if (image >= kImageCount)
+    return 0;
+  return read_pixel(words, { launch.inputs[image + 1] }, position, transfer_of(image).reads_alpha());
 }
 
 [ForceInline]
 float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pixel) {
-  if (image >= kImageCount) return 0;
+  if (image >= kImageCount)
+    return 0;
   if (kRepairs != 0 && !is_sound(pixel)) {
-    pixel = mean_of_sound_neighbours(words, {launch.inputs[image + 1]}, position, transfer_of(image).reads_alpha());
+    pixel = mean_of_sound_neighbours(words, { launch.inputs[image + 1] }, position,
+                                     transfer_of(image).reads_alpha());
     count_repair(position);
   }
   return encode_pixel(transfer_of(image), pixel, scale[0]);
@@ -51,7 +64,8 @@ float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pix
 void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
   const int quads = launch.channel_counts.z;
   if (group.y == 0) {
-    clear_border(output, 0, quads, int(group.x * kWidth * kHeight + index), groups_across(kWidth) * kWidth * kHeight);
+    clear_border(output, 0, quads, int(group.x * kWidth * kHeight + index),
+                 groups_across(kWidth) * kWidth * kHeight);
     return;
   }
   const int2 row_start = launch.region.xy + int2(group.x * kWidth, group_row(group.y) * kHeight + local.y);

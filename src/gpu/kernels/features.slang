@@ -9,10 +9,12 @@ typealias Real = float;
 typealias Quad = vector<Real, 4>;
 
 // 1, unless the tensors are laid out for the matrix kernels.
-[vk::constant_id(0)] const int kBlockQuads = 1;
+[vk::constant_id(0)]
+const int kBlockQuads = 1;
 
 int quad_index(Window window, int2 position, int quad) {
-  return (quad / kBlockQuads * window.plane_pitch + window.pixel(position)) * kBlockQuads + quad % kBlockQuads;
+  return (quad / kBlockQuads * window.plane_pitch + window.pixel(position)) * kBlockQuads +
+         quad % kBlockQuads;
 }
 
 // For one of `threads` threads that share the quads [first_quad, end_quad).
@@ -20,8 +22,10 @@ int quad_index(Window window, int2 position, int quad) {
 void clear_border(RWStructuredBuffer<Quad> output, int first_quad, int end_quad, int thread, int threads) {
   for (int index = thread; index < border_length(); index += threads) {
     int2 position;
-    if (!border_pixel(index, position)) continue;
-    for (int quad = first_quad; quad < end_quad; ++quad) output[quad_index(output_window(), position, quad)] = Quad(0);
+    if (!border_pixel(index, position))
+      continue;
+    for (int quad = first_quad; quad < end_quad; ++quad)
+      output[quad_index(output_window(), position, quad)] = Quad(0);
   }
 }
 

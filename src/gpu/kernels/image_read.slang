@@ -39,7 +39,8 @@ float3 read_pixel(StructuredBuffer<uint> words, ImageLayout image, int2 position
     addresses[c] = image.address(position, channels[c]);
     loaded[c] = words[addresses[c] >> 1];
   }
-  if (!image.is_half()) return asfloat(loaded);
+  if (!image.is_half())
+    return asfloat(loaded);
   loaded >>= uint3(addresses & 1) * 16;
   return float3(widen_half(loaded.x), widen_half(loaded.y), widen_half(loaded.z));
 }
@@ -47,15 +48,18 @@ float3 read_pixel(StructuredBuffer<uint> words, ImageLayout image, int2 position
 bool is_sound(float3 pixel) { return is_finite(pixel.x) && is_finite(pixel.y) && is_finite(pixel.z); }
 
 [ForceInline]
-float3 mean_of_sound_neighbours(StructuredBuffer<uint> words, ImageLayout image, int2 position, bool reads_alpha) {
+float3 mean_of_sound_neighbours(StructuredBuffer<uint> words, ImageLayout image, int2 position,
+                                bool reads_alpha) {
   float3 sum = 0;
   float count = 0;
   [loop]
   for (int i = 0; i < 9; ++i) {
     const int2 neighbour = position + int2(i % 3 - 1, i / 3 - 1);
-    if (any(neighbour < 0) || any(neighbour >= launch.image_size)) continue;
+    if (any(neighbour < 0) || any(neighbour >= launch.image_size))
+      continue;
     const float3 pixel = read_pixel(words, image, neighbour, reads_alpha);
-    if (!is_sound(pixel)) continue;
+    if (!is_sound(pixel))
+      continue;
     sum += pixel / 8;  // Eight huge neighbours must not overflow.
     count += 1.0 / 8;
   }

@@ -18,9 +18,11 @@ struct Parameters {
 };
 
 #ifdef WGSL
-[[vk::binding(7)]] ConstantBuffer<Parameters> launch;
+[[vk::binding(7)]]
+ConstantBuffer<Parameters> launch;
 #else
-[[vk::push_constant]] ConstantBuffer<Parameters> launch;
+[[vk::push_constant]]
+ConstantBuffer<Parameters> launch;
 #endif
 
 // The part of a feature tensor that is in memory, in pixels. It has a border of zeros.
@@ -32,16 +34,22 @@ struct Window {
   int pixel(int2 position) { return origin + position.y * row_pitch + position.x; }
 };
 
-Window output_window() { return {launch.output.x, launch.output.y, launch.output.z}; }
-Window input_window(int index) { return {launch.inputs[index].x, launch.inputs[index].y, launch.inputs[index].z}; }
+Window output_window() { return { launch.output.x, launch.output.y, launch.output.z }; }
+Window input_window(int index) {
+  return { launch.inputs[index].x, launch.inputs[index].y, launch.inputs[index].z };
+}
 
 bool is_in_region(int2 position) { return all(position < launch.region.zw); }
 
 // A kernel that writes features gets one more row of workgroups, numbered -1, to clear the border.
-int group_row(uint index) { return launch.flipped_rows != 0 && index != 0 ? launch.flipped_rows - int(index) : int(index) - 1; }
+int group_row(uint index) {
+  return launch.flipped_rows != 0 && index != 0 ? launch.flipped_rows - int(index) : int(index) - 1;
+}
 
 // The border pixels beside the region are numbered along the top, the bottom, the left and the right.
-int border_length() { return 2 * (launch.region.z - launch.region.x + launch.region.w - launch.region.y) + 4; }
+int border_length() {
+  return 2 * (launch.region.z - launch.region.x + launch.region.w - launch.region.y) + 4;
+}
 
 // False where the pixel is inside the window, and so another launch's to write.
 bool border_pixel(int index, out int2 position) {
@@ -50,6 +58,7 @@ bool border_pixel(int index, out int2 position) {
   const int down = index - 2 * width;
   position = down < 0 ? int2(region.x - 1 + (index >> 1), (index & 1) != 0 ? region.w : region.y - 1)
                       : int2((index & 1) != 0 ? region.z : region.x - 1, region.y + (down >> 1));
-  const int beyond = int(position.x < region.x) | int(position.y < region.y) << 1 | int(position.x >= region.z) << 2 | int(position.y >= region.w) << 3;
+  const int beyond = int(position.x < region.x) | int(position.y < region.y) << 1 |
+                     int(position.x >= region.z) << 2 | int(position.y >= region.w) << 3;
   return (beyond & launch.border_sides) != 0;
 }

@@ -3,9 +3,12 @@
 static const int kBlock = BLOCK;
 static const int kColumns = COLUMNS;
 
-typealias WeightMatrix = linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kBlock, linalg.CoopMatMatrixUse.MatrixA>;
-typealias PixelMatrix = linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixB>;
-typealias SumMatrix = linalg.CoopMat<float, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixAccumulator>;
+typealias WeightMatrix =
+    linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kBlock, linalg.CoopMatMatrixUse.MatrixA>;
+typealias PixelMatrix =
+    linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixB>;
+typealias SumMatrix =
+    linalg.CoopMat<float, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixAccumulator>;
 
 static const int kThreads = 128;
 
@@ -15,5 +18,9 @@ SumMatrix multiply_add(WeightMatrix weights, PixelMatrix pixels, SumMatrix sums)
 }
 
 int subgroup_index() {
-  return int(spirv_asm { OpCapability GroupNonUniform; result:$$uint = OpLoad builtin(SubgroupId:uint); });
+  return int(spirv_asm {
+    OpCapability GroupNonUniform;
+  result:
+    $$uint = OpLoad builtin(SubgroupId: uint);
+  });
 }

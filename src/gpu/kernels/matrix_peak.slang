@@ -2,7 +2,8 @@
 import launch;
 import matrix;
 
-[[vk::binding(0)]] RWStructuredBuffer<float> output;
+[[vk::binding(0)]]
+RWStructuredBuffer<float> output;
 
 static const int kChains = 16;
 

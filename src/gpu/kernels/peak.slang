@@ -1,7 +1,8 @@
 // Vector multiply-adds and nothing else, to measure the device's ceiling.
 import launch;
 
-[[vk::binding(0)]] RWStructuredBuffer<float> output;
+[[vk::binding(0)]]
+RWStructuredBuffer<float> output;
 
 static const int kChains = 16;
 

@@ -37,23 +37,30 @@ float clean(float value, float low, float high) {
 }
 
 float apply_curve(int curve, float y) {
-  if (curve == kSrgb) return y <= 0.0031308 ? 12.92 * y : 1.055 * pow(y, 1 / 2.4) - 0.055;
+  if (curve == kSrgb)
+    return y <= 0.0031308 ? 12.92 * y : 1.055 * pow(y, 1 / 2.4) - 0.055;
   // The series keeps the digits that 1 + y would round away.
-  if (curve == kLogarithmic) return (y < 0.02 ? y * (1 - y * (0.5 - y / 3)) : log(1 + y)) / kLogarithmicRange;
-  if (curve != kPerceptual) return y;
-  if (y <= 1.57945760e-6) return kA / kPerceptualRange * y;
+  if (curve == kLogarithmic)
+    return (y < 0.02 ? y * (1 - y * (0.5 - y / 3)) : log(1 + y)) / kLogarithmicRange;
+  if (curve != kPerceptual)
+    return y;
+  if (y <= 1.57945760e-6)
+    return kA / kPerceptualRange * y;
   return (y <= 3.22087631e-2 ? kB * pow(y, kC) + kD : kE * log(y + kF) + kG) / kPerceptualRange;
 }
 
 float invert_curve(int curve, float x) {
-  if (curve == kSrgb) return x <= 0.04045 ? x / 12.92 : pow((x + 0.055) / 1.055, 2.4);
+  if (curve == kSrgb)
+    return x <= 0.04045 ? x / 12.92 : pow((x + 0.055) / 1.055, 2.4);
   if (curve == kLogarithmic) {
     const float t = x * kLogarithmicRange;
     return t < 0.02 ? t * (1 + t * (0.5 + t / 6)) : exp(t) - 1;
   }
-  if (curve != kPerceptual) return x;
+  if (curve != kPerceptual)
+    return x;
   const float p = x * kPerceptualRange;
-  if (p <= 2.23151711e-3) return p / kA;
+  if (p <= 2.23151711e-3)
+    return p / kA;
   return p <= 0.370974749 ? pow((p - kD) / kB, 1 / kC) : exp((p - kG) / kE) - kF;
 }
 
@@ -72,9 +79,13 @@ float3 decode_pixel(Transfer transfer, float3 features, float scale, bool is_gre
   float3 pixel;
   [ForceUnroll]
   for (int c = 0; c < 3; ++c) pixel[c] = invert_curve(transfer.curve(), clean(features[c], 0, kLargestFloat));
-  if (is_grey) pixel.x = (pixel.x + pixel.y + pixel.z) / 3;
-  if (transfer.is_signed()) pixel = max(2 * pixel - 1, -1);
-  if (!transfer.is_hdr()) pixel = min(pixel, 1);
-  if (transfer.is_scaled()) pixel *= scale != 0 ? 1 / scale : 0;
+  if (is_grey)
+    pixel.x = (pixel.x + pixel.y + pixel.z) / 3;
+  if (transfer.is_signed())
+    pixel = max(2 * pixel - 1, -1);
+  if (!transfer.is_hdr())
+    pixel = min(pixel, 1);
+  if (transfer.is_scaled())
+    pixel *= scale != 0 ? 1 / scale : 0;
   return pixel;
 }
