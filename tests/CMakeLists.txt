@@ -25,7 +25,7 @@ foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set(environment GTEST_TOTAL_SHARDS=${shard_count} GTEST_SHARD_INDEX=${shard} MIDFRAME_VULKAN_VALIDATION=1
     MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
-  # Whole renders on a software GPU take hours.
+  # Whole renders on a software GPU can outlast the default limit.
   set_tests_properties(library_${shard} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
 endforeach()
 
