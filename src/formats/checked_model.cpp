@@ -44,7 +44,7 @@ LayerSummary summarise_layer(const Graph& graph, const Node& conv, const Shape& 
   const auto pixels = [](const Shape& shape) {
     return static_cast<double>(shape[2]) * static_cast<double>(shape[3]);
   };
-  return {.name = weights.name.substr(0, weights.name.rfind(".weight")),
+  return {.name = layer_name(weights),
           .weight_type = weights.constant->type,
           .input_channels = static_cast<int>(weights.shape[1]),
           .output_channels = static_cast<int>(weights.shape[0]),

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "gpu/kernel.h"
+
 namespace mf::gpu {
 
 Target make_target(const Abilities& abilities, ElementType precision) {
-  constexpr int kQuad = 4;
   constexpr int kCacheLineBytes = 128;
   // Kernels count bytes in 32 bits, some of them signed.
   constexpr uint64_t kAddressableBytes = (uint64_t{1} << 31) - 1;

@@ -12,6 +12,9 @@
 
 namespace mf::gpu {
 
+// The channels that kernels move and sum as one vector.
+constexpr int kQuad = 4;
+
 // The constant_id of each specialisation constant in gpu/kernels.
 enum Constant {
   kBlockQuads = 0,

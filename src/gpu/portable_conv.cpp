@@ -5,7 +5,6 @@
 namespace mf::gpu {
 namespace {
 
-constexpr int kQuad = 4;
 constexpr Extent kThreads{32, 4};
 
 struct RegisterTile {

@@ -7,8 +7,6 @@
 namespace mf::gpu {
 namespace {
 
-constexpr int kQuad = 4;
-
 // As kernels/transfer.slang reads it.
 int32_t transfer_bits(const Transfer& transfer, bool is_scaled, bool reads_alpha = false) {
   return static_cast<int32_t>(transfer.curve) | (transfer.is_hdr ? 4 : 0) | (transfer.is_signed ? 8 : 0) |

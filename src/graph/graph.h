@@ -28,6 +28,11 @@ struct Value {
   std::shared_ptr<const Tensor> constant;
 };
 
+// What reports and errors call the layer that owns these weights.
+inline std::string layer_name(const Value& weights) {
+  return weights.name.substr(0, weights.name.rfind(".weight"));
+}
+
 struct Node {
   op::Operator op;
   std::vector<ValueId> inputs;

@@ -15,15 +15,11 @@ double pixel_bytes(const Plan& plan, const PlanValue& value) {
 
 }  // namespace
 
-int64_t evaluated_pixels(const Plan& plan, const Launch& launch) {
-  return evaluated_region(plan.steps[launch.step], launch.region).area();
-}
-
 double written_flops(const Plan& plan, const Launch& launch) {
   const auto* conv = std::get_if<ConvStep>(&plan.steps[launch.step].operation);
   if (conv == nullptr) return 0;
   return 2.0 * static_cast<double>(conv->weights.size()) *
-         static_cast<double>(evaluated_pixels(plan, launch));
+         static_cast<double>(evaluated_region(plan.steps[launch.step], launch.region).area());
 }
 
 double moved_bytes(const Plan& plan, const Launch& launch) {

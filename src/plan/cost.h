@@ -5,9 +5,6 @@
 
 namespace mf {
 
-// The pixels at which a launch evaluates its step: for a pooled convolution, those before pooling.
-int64_t evaluated_pixels(const Plan& plan, const Launch& launch);
-
 // As the layer is written; 0 for steps other than convolutions.
 double written_flops(const Plan& plan, const Launch& launch);
 

@@ -38,8 +38,7 @@ class StepBuilder {
                   .output_channels = static_cast<int>(weights.shape[0]),
                   .weights = weights.constant->to_floats(),
                   .bias = graph_.value(node_.inputs[2]).constant->to_floats()};
-    const std::string name = weights.name.substr(0, weights.name.rfind(".weight"));
-    plan_.steps.push_back({name, std::move(step), {node_.inputs[0]}, node_.output});
+    plan_.steps.push_back({layer_name(weights), std::move(step), {node_.inputs[0]}, node_.output});
   }
 
   void operator()(const op::Relu& /*relu*/) { add(RemapStep{.relu = true}); }

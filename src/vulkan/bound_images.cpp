@@ -15,10 +15,9 @@ BoundImages::BoundImages(Services services, const Plan& plan)
       memories_(plan.binding_count),
       signatures_(plan.binding_count) {}
 
-const Step* BoundImages::producer(const PlanValue& value) const {
-  const auto found = std::ranges::find_if(
-      plan_.steps, [&](const Step& step) { return &plan_.values[step.output] == &value; });
-  return found != plan_.steps.end() ? &*found : nullptr;
+bool BoundImages::is_output(const PlanValue& value) const {
+  return std::ranges::any_of(plan_.steps,
+                             [&](const Step& step) { return &plan_.values[step.output] == &value; });
 }
 
 bool BoundImages::take(std::span<const Binding> bindings) {
@@ -65,7 +64,7 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
   if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
   memories_[value.binding] = &*copy;
   ranges_[value.binding] = {copy->handle(), 0, bytes};
-  if (producer(value) != nullptr) return;
+  if (is_output(value)) return;
   services_.transfers->upload(*copy, 0, reachable.end_byte(), reachable.row_stride,
                               [&](uint64_t done, std::span<std::byte> staged) {
                                 gather_rows(image, static_cast<int>(done / reachable.row_stride), staged);

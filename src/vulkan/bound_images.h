@@ -28,7 +28,7 @@ class BoundImages {
   using Signature = std::tuple<uint64_t, int64_t, int64_t, int64_t, int64_t, int, ElementType, float>;
 
   void take_image(const PlanValue& value, const Image& image);
-  [[nodiscard]] const Step* producer(const PlanValue& value) const;
+  [[nodiscard]] bool is_output(const PlanValue& value) const;
   [[nodiscard]] int written_channels(const Step& step) const;
 
   Services services_;
