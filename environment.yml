@@ -16,15 +16,22 @@ dependencies:
   - libhwy=1.4
   - libvulkan-headers=1.4.341
   - vulkan-memory-allocator=3.3
+  - flatbuffers=25.12
+  - nlohmann_json=3.12
   # The tool.
   - cli11=2.7
-  - nlohmann_json=3.12
   - openexr=3.4
   - libpng=1.6
   - zlib=1.3
   - libjpeg-turbo=3.2
   - libcurl=8
   - openssl=3
+  # The viewer.
+  - glfw=3.5
+  - imgui=1.92
+  # The Python package.
+  - nanobind=2.12
+  - scikit-build-core=1.1
   # Tests, oracles and peers.
   - gtest=1.18
   - libvulkan-loader=1.4.341
@@ -33,6 +40,8 @@ dependencies:
   - wgpu-native=27.0
   - webgpu-headers=0.0.0.2024.11.12.bac5208
   - openimagedenoise=2.5.1
+  - onnx=1.21
+  - onnxruntime=1.26=*cpu
   - python=3.11
   - pip
   - numpy=2.4

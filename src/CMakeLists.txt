@@ -13,8 +13,13 @@ add_library(midframe_core STATIC
   base/files.cpp
   graph/graph.cpp
   graph/inference.cpp
+  graph/operators.cpp
   graph/reference.cpp
+  graph/reference_functions.cpp
   graph/reference_image.cpp
+  graph/reference_moves.cpp
+  graph/reference_sums.cpp
+  graph/stage_inference.cpp
   graph/tensor.cpp
   formats/checked_model.cpp
   formats/lowering.cpp

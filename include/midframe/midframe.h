@@ -80,7 +80,7 @@ typedef struct mf_device_info {
   char driver[256]; /* the driver and its version; for the CPU, the SIMD target in use */
   mf_device_kind kind;
   int32_t threads;       /* CPU only */
-  int32_t has_fp16;      /* MF_PRECISION_FP16 is available */
+  int32_t has_fp16;      /* a denoiser may use MF_PRECISION_FP16 */
   int32_t has_matrices;  /* in a listing: advertised; on an open device: checked and in use */
   uint64_t memory_bytes; /* 0 where unknown */
 } mf_device_info;
@@ -123,9 +123,12 @@ MF_API void mf_device_release(mf_device* device);
 MF_API mf_status mf_device_get_info(const mf_device* device, mf_device_info* info);
 
 typedef enum mf_precision {
-  MF_PRECISION_AUTO = 0, /* for a denoiser: fp16 where the device has it, else fp32 */
+  /* For a denoiser: fp16 where the device has it, else fp32. For a runner: what the model declares. */
+  MF_PRECISION_AUTO = 0,
   MF_PRECISION_FP32 = 1,
-  MF_PRECISION_FP16 = 2 /* refused where mf_device_info.has_fp16 is 0 */
+  /* Stores in fp16 and sums in fp32. A denoiser refuses it where mf_device_info.has_fp16 is 0. */
+  MF_PRECISION_FP16 = 2,
+  MF_PRECISION_FP16_WEIGHTS = 3 /* only for a runner: narrows the weights and nothing else */
 } mf_precision;
 
 /* Times a register-only loop of the multiply-adds that this precision's convolutions use. Blocks for
@@ -143,7 +146,16 @@ MF_API void mf_buffer_release(mf_buffer* buffer);
 MF_API mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes);
 MF_API mf_status mf_buffer_read(const mf_buffer* buffer, size_t offset, void* destination, size_t bytes);
 
-typedef enum mf_type { MF_TYPE_FLOAT32 = 0, MF_TYPE_FLOAT16 = 1 } mf_type;
+/* Images are of the first two types. A bool is a byte that holds 0 or 1. */
+typedef enum mf_type {
+  MF_TYPE_FLOAT32 = 0,
+  MF_TYPE_FLOAT16 = 1,
+  MF_TYPE_INT8 = 2,
+  MF_TYPE_UINT8 = 3,
+  MF_TYPE_INT32 = 4,
+  MF_TYPE_INT64 = 5,
+  MF_TYPE_BOOL = 6
+} mf_type;
 
 /* Pixel (x, y) starts at offset + y * row_stride + x * pixel_stride bytes into data or buffer, and holds
  * its channels side by side. Row 0 is the top one; for a bottom-up image give a negative row stride.
@@ -167,7 +179,9 @@ typedef struct mf_image {
 /* A network and its weights. Immutable, and independent of any device. */
 typedef struct mf_model mf_model;
 
-/* Reads Open Image Denoise's TZA weights, fp16 or fp32, and detects which of its U-Nets they are for. */
+/* Reads ONNX, or Open Image Denoise's TZA weights, telling them apart by their content. An ONNX file's
+ * external data must lie in or below its own folder; a model from memory can have none. A model with
+ * operators that Midframe lacks loads, so that it can be inspected, and no runner can be made from it. */
 MF_API mf_status mf_model_load_file(const char* path, mf_model** model);
 MF_API mf_status mf_model_load_memory(const void* bytes, size_t size, mf_model** model);
 MF_API void mf_model_release(mf_model* model);
@@ -175,16 +189,21 @@ MF_API void mf_model_release(mf_model* model);
 /* Strings in these two structs live as long as the model. */
 typedef struct mf_model_info {
   size_t struct_size;
-  const char* format;   /* "tza", or "built" */
+  const char* format;   /* "onnx", "tza", or "built" */
   const char* topology; /* "unet", "unet-large" or "custom" */
   int32_t input_channels;
   int32_t output_channels;
   size_t layer_count;
   uint64_t parameters;
   double multiply_adds_per_pixel; /* as the layers are written */
+  size_t input_count;
+  size_t output_count;
+  size_t operator_count;
+  int32_t opset; /* of ONNX's own operators */
 } mf_model_info;
 
-/* A layer is a node that has weights. */
+/* A layer is a convolution. Layers, and the figures for channels and pixels above, are given only for TZA
+ * weights and for built models that take one batch of feature maps. */
 typedef struct mf_layer_info {
   size_t struct_size;
   const char* name;
@@ -199,6 +218,39 @@ typedef struct mf_layer_info {
 
 MF_API mf_status mf_model_get_info(const mf_model* model, mf_model_info* info);
 MF_API mf_status mf_model_get_layer(const mf_model* model, size_t index, mf_layer_info* info);
+
+#define MF_MAX_RANK 8
+
+/* An input or an output. Strings live as long as the model or the runner that described it. */
+typedef struct mf_tensor_info {
+  size_t struct_size;
+  const char* name;
+  mf_type type;
+  int32_t rank;                          /* -1 where a model does not say */
+  int64_t extents[MF_MAX_RANK];          /* -1 where a model leaves one free */
+  const char* extent_names[MF_MAX_RANK]; /* the name of a free extent, or "" */
+  /* An input whose elements decide a shape or a quantisation. A runner is made for those elements. */
+  int32_t is_fixed;
+  size_t bytes; /* 0 where an extent is free */
+} mf_tensor_info;
+
+MF_API mf_status mf_model_get_input(const mf_model* model, size_t index, mf_tensor_info* info);
+MF_API mf_status mf_model_get_output(const mf_model* model, size_t index, mf_tensor_info* info);
+
+/* Strings live as long as the model, or for ever. */
+typedef struct mf_operator_info {
+  size_t struct_size;
+  const char* name; /* with its domain in front, unless that is ONNX's own */
+  size_t node_count;
+  int32_t is_supported;
+  const char* note; /* what is lacking, or the limits of a supported operator, or "" */
+} mf_operator_info;
+
+/* The operators that a model uses, by name. */
+MF_API mf_status mf_model_get_operator(const mf_model* model, size_t index, mf_operator_info* info);
+/* Every operator that Midframe has, by name. */
+MF_API size_t mf_count_operators(void);
+MF_API mf_status mf_describe_operator(size_t index, mf_operator_info* info);
 
 /* The folder that holds the standard denoiser weights: $MIDFRAME_WEIGHTS_DIR, or else
  * share/midframe/weights beside the library's own folder. Valid until this thread calls it again. */
@@ -237,7 +289,7 @@ MF_API mf_status mf_builder_add_input(mf_builder* builder, const char* name, mf_
 /* Dense and row-major. */
 MF_API mf_status mf_builder_add_weight(mf_builder* builder, const char* name, mf_type type,
                                        const int64_t* extents, size_t rank, const void* elements);
-/* Adds every tensor of a TZA file under its own name. */
+/* Adds every tensor of a safetensors or TZA file under its own name. F64 and BF16 become fp32. */
 MF_API mf_status mf_builder_add_weights_file(mf_builder* builder, const char* path);
 MF_API mf_status mf_builder_add_weights_memory(mf_builder* builder, const void* bytes, size_t size);
 MF_API mf_status mf_builder_add_node(mf_builder* builder, const mf_node* node);
@@ -376,6 +428,87 @@ typedef struct mf_step_info {
 
 MF_API mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info);
 MF_API mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info);
+
+/* ---- Running any model ----------------------------------------------------------------------------- */
+
+/* A model with its shapes fixed, planned for one device. It runs one job at a time. */
+typedef struct mf_runner mf_runner;
+
+/* Dense and row-major. Host memory must be aligned to the type's size, and a buffer's offset to 256.
+ * All tensors of an array have the same struct_size. */
+typedef struct mf_tensor {
+  size_t struct_size;
+  const char* name;
+  mf_type type;
+  int32_t rank;
+  int64_t extents[MF_MAX_RANK];
+  void* data;        /* host memory, accepted by every device; an input is only read */
+  mf_buffer* buffer; /* or a buffer of the same device */
+  size_t offset;
+  size_t bytes; /* how much there is from data, or from the offset; it must be what the shape needs */
+} mf_tensor;
+
+typedef struct mf_dimension {
+  const char* name;
+  int64_t extent;
+} mf_dimension;
+
+typedef enum mf_runner_flag {
+  MF_RUNNER_NO_PASSES = 1 /* run the nodes one by one, unfused, to tell a fault of a pass from a kernel's */
+} mf_runner_flag;
+
+typedef struct mf_runner_options {
+  size_t struct_size;
+  mf_precision precision; /* inputs and outputs keep the types that the model declares */
+  uint32_t flags;         /* mf_runner_flag bits */
+  /* Free extents are fixed by name, or by an example of the input. An example needs no elements, unless
+   * the input is a fixed one; then they are in host memory, and are copied. */
+  const mf_dimension* dimensions;
+  size_t dimension_count;
+  const mf_tensor* inputs;
+  size_t input_count;
+} mf_runner_options;
+
+/* Plans, compiles and allocates: whatever can fail early fails here. options may be NULL. */
+MF_API mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_runner_options* options,
+                                  mf_runner** runner);
+MF_API void mf_runner_release(mf_runner* runner);
+
+typedef struct mf_runner_info {
+  size_t struct_size;
+  size_t input_count; /* as in the model, and in its order */
+  size_t output_count;
+  uint64_t memory_bytes; /* working memory and weights on the device; no inputs or outputs */
+  size_t step_count;
+} mf_runner_info;
+
+MF_API mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info);
+MF_API mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info);
+MF_API mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info);
+MF_API mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info);
+
+/* Tensors go by name, in any order, and have exactly the runner's types and shapes. A fixed input may be
+ * left out, and otherwise must hold what the runner was made for. An output that is left out is dropped.
+ * No output may overlap another tensor. */
+typedef struct mf_run_job {
+  size_t struct_size;
+  const mf_tensor* inputs;
+  size_t input_count;
+  const mf_tensor* outputs;
+  size_t output_count;
+  int32_t profile; /* non-zero: time each step, for mf_runner_get_step; this slows a GPU */
+  mf_progress_fn progress;
+  void* progress_user;
+} mf_run_job;
+
+typedef struct mf_run_result {
+  size_t struct_size;
+  double device_seconds; /* computing alone, without copies to and from host memory */
+} mf_run_result;
+
+/* Blocks until the outputs are written. result may be NULL. The first run with host tensors on a GPU
+ * allocates room for copies of them. */
+MF_API mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result* result);
 
 #ifdef __cplusplus
 }

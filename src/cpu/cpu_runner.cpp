@@ -171,6 +171,11 @@ class CpuRunner final : public Runner {
                          });
   }
 
+  template <class Other>
+  void execute(const Other& /*operation*/, const Launch& launch) {
+    fail(Fault::kUnsupported, "there is no kernel for '", plan_->steps[launch.step].name, "'");
+  }
+
   void execute(const RemapStep& step, const Launch& launch) {
     RemapJob job{.step = step,
                  .output = output_features(launch),

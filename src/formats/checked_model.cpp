@@ -30,7 +30,7 @@ void check_values(const Graph& graph) {
         !std::ranges::all_of(value.constant->to_floats(), [](float x) { return std::isfinite(x); })) {
       fail(Fault::kInvalidModel, "'", value.name, "' holds a NaN or an infinity");
     }
-    if (value.kind == ValueKind::kFeatures && value.shape[1] > kMaxChannels) {
+    if (value.kind == ValueKind::kTensor && value.shape[1] > kMaxChannels) {
       fail(Fault::kUnsupported, "'", value.name, "' has ", value.shape[1], " channels; the limit is ",
            kMaxChannels);
     }
@@ -61,10 +61,10 @@ CheckedModel check_model(Model model) {
   Graph graph;
   for (const ModelInput& input : model.inputs) {
     if (input.shape.size() != 4) fail(Fault::kUnsupported, "the input '", input.name, "' must have rank 4");
-    graph.add_input(input.name, ValueKind::kFeatures, trial_shape(input.shape));
+    graph.add_input(input.name, ValueKind::kTensor, trial_shape(input.shape));
   }
   const Value output = graph.value(lower_model(model, graph, graph.inputs()).front());
-  if (output.kind != ValueKind::kFeatures)
+  if (output.kind != ValueKind::kTensor)
     fail(Fault::kInvalidModel, "the output '", output.name, "' is a weight");
   check_values(graph);
 

@@ -92,7 +92,7 @@ ValueId lower_conv(NodeReader& node) {
   return node.finish(conv, {node.input(0), node.input(1), bias});
 }
 
-ValueId lower_relu(NodeReader& node) { return node.finish(op::Relu{}, {node.input(0)}); }
+ValueId lower_relu(NodeReader& node) { return node.finish(op::kRelu, {node.input(0)}); }
 
 ValueId lower_max_pool(NodeReader& node) {
   node.expect<Ints>("kernel_shape", {}, {{2, 2}});
@@ -100,7 +100,7 @@ ValueId lower_max_pool(NodeReader& node) {
   node.expect_default("pads", {0, 0, 0, 0});
   node.expect_default("dilations", {1, 1});
   node.expect_default("ceil_mode", {0});
-  return node.finish(op::MaxPool{}, {node.input(0)});
+  return node.finish(op::max_pool_2x2(node.graph().value(node.input(0)).shape), {node.input(0)});
 }
 
 ValueId lower_resize(NodeReader& node) {
@@ -115,7 +115,7 @@ ValueId lower_resize(NodeReader& node) {
   node.expect<std::string>(
       "nearest_mode", "round_prefer_floor",
       {"round_prefer_floor", coordinates == "asymmetric" ? "floor" : "round_prefer_ceil"});
-  return node.finish(op::Upsample{}, {node.input(0)});
+  return node.finish(op::upsample_2x2(node.graph().value(node.input(0)).shape), {node.input(0)});
 }
 
 ValueId lower_concat(NodeReader& node) {

@@ -16,7 +16,7 @@ struct Parameters {
 
   Rect region;
   Operand output{};
-  std::array<Operand, kMaxStepInputs> inputs{};
+  std::array<Operand, 4> inputs{};
   Extent image_size;
   float requested_scale = 0;
   int32_t border_sides = 0;

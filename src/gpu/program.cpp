@@ -30,6 +30,11 @@ class KernelChooser {
     return result;
   }
 
+  template <class Other>
+  StepKernel operator()(const Other& /*operation*/) const {
+    fail(Fault::kUnsupported, "there is no kernel for it");
+  }
+
   StepKernel operator()(const RemapStep& remap) const {
     StepKernel result = feature_kernel("remap");
     auto& constants = result.kernel.constants;

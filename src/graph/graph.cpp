@@ -10,20 +10,19 @@ ValueId Graph::add_value(Value value) {
   return static_cast<ValueId>(values_.size() - 1);
 }
 
-ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape) {
-  inputs_.push_back(add_value({std::move(name), kind, std::move(shape), nullptr}));
+ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape, ElementType type) {
+  inputs_.push_back(add_value({std::move(name), kind, std::move(shape), type}));
   return inputs_.back();
 }
 
 ValueId Graph::add_constant(std::string name, std::shared_ptr<const Tensor> tensor) {
-  Shape shape = tensor->shape;
-  return add_value({std::move(name), ValueKind::kConstant, std::move(shape), std::move(tensor)});
+  return add_value({std::move(name), ValueKind::kConstant, tensor->shape, tensor->type, tensor});
 }
 
 ValueId Graph::add_node(std::string name, op::Operator op, std::vector<ValueId> inputs) {
-  std::vector<Value> operands;
+  std::vector<const Value*> operands;
   operands.reserve(inputs.size());
-  for (const ValueId id : inputs) operands.push_back(value(id));
+  for (const ValueId id : inputs) operands.push_back(&value(id));
   Value result = infer_result(op, operands);
   result.name = std::move(name);
   const ValueId output = add_value(std::move(result));

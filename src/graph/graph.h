@@ -14,7 +14,8 @@ namespace mf {
 using ValueId = int;
 
 enum class ValueKind {
-  kFeatures,  // Laid out as the back end likes.
+  kTensor,    // Laid out as the planner likes.
+  kFeatures,  // Only in a plan: feature maps in blocks of channels, which may be held in part.
   kDense,     // Row-major fp32.
   kImage,
   kParameter,  // One float, given with each run.
@@ -23,9 +24,12 @@ enum class ValueKind {
 
 struct Value {
   std::string name;
-  ValueKind kind = ValueKind::kFeatures;
+  ValueKind kind = ValueKind::kTensor;
   Shape shape;
+  ElementType type = ElementType::kFloat32;
   std::shared_ptr<const Tensor> constant;
+  // Coordinates and the like, which stay fp32 when the rest of a graph is narrowed.
+  bool keeps_precision = false;
 };
 
 // What reports and errors call the layer that owns these weights.
@@ -41,11 +45,14 @@ struct Node {
 
 class Graph {
  public:
-  ValueId add_input(std::string name, ValueKind kind, Shape shape);
+  ValueId add_input(std::string name, ValueKind kind, Shape shape, ElementType type = ElementType::kFloat32);
   ValueId add_constant(std::string name, std::shared_ptr<const Tensor> tensor);
-  // Returns the node's output, which takes the name.
+  // Returns the node's output, which takes the name. A constant may stand wherever a tensor may, and
+  // tensors may be empty.
   ValueId add_node(std::string name, op::Operator op, std::vector<ValueId> inputs);
+  // A tensor may be an output more than once, and so may an input or a constant.
   void add_output(ValueId id) { outputs_.push_back(id); }
+  void keep_precision(ValueId id) { values_.at(id).keeps_precision = true; }
 
   [[nodiscard]] const Value& value(ValueId id) const { return values_.at(id); }
   [[nodiscard]] const std::vector<Value>& values() const { return values_; }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "graph/graph.h"
 
 namespace mf {
 
-// The kind and shape of an operator's result. Fails, naming the operand, when the operands do not fit.
-Value infer_result(const op::Operator& op, const std::vector<Value>& operands);
+// The kind, shape and type of an operator's result. Fails, naming the operand, when the operands do not fit.
+Value infer_result(const op::Operator& op, std::span<const Value* const> operands);
 
 }  // namespace mf

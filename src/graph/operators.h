@@ -1,34 +1,193 @@
 // The operators of a Graph. Each comment gives the inputs, then the output.
-// Feature tensors are [1, channels, height, width]; images are [height, width], with their channel
-// count, type and strides known only when a plan runs.
+// Feature maps are tensors of [batch, channels, height, width]. Images are [height, width], with their
+// channel count, type and strides known only when a plan runs. Axes are never negative.
 #pragma once
 
 #include <array>
+#include <optional>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "graph/function.h"
+#include "graph/tensor.h"
 #include "graph/transfer.h"
 
 namespace mf::op {
 
-// features, weights [out, in, height, width], bias [out] -> features. Outside the input is zero.
+// ---- Views: tensor -> the same elements, seen another way. They seldom cost a copy. ----
+
+struct Reshape {
+  Shape shape;
+};
+
+// Axis i of the result is axis order[i] of the input.
+struct Transpose {
+  std::vector<int> order;
+};
+
+// Along one axis, `count` elements: start, start + step, and so on. The step may be negative.
+struct Slice {
+  int axis = 0;
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+};
+
+// Broadcasts to exactly this shape.
+struct Expand {
+  Shape shape;
+};
+
+// `axis` becomes the positions at which a whole window fits, and a new last axis runs over the window.
+struct Windows {
+  int axis = 0;
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+};
+
+// ---- Element by element ----
+
+// arity(function) tensors, broadcast together -> tensor. All have one type, but for Where's bool.
+struct Elementwise {
+  Function function = Function::kIdentity;
+  float a = 0;
+  float b = 0;
+
+  bool operator==(const Elementwise&) const = default;
+};
+
+constexpr Elementwise kRelu{Function::kClip, 0, kInfinity};
+
+// tensor -> tensor. A float becomes an integer towards zero, stopping at the type's limits, with NaN as
+// 0. Integers wrap around. Whatever is not 0 is true.
+struct Cast {
+  ElementType type = ElementType::kFloat32;
+};
+
+// ---- Moving elements ----
+
+// tensors... -> tensor
+struct Concat {
+  int axis = 1;
+};
+
+// data, indices of any integer type -> tensor. The indices' axes take the place of `axis`; or, with
+// `per_element`, the result has the indices' shape and only its coordinate on `axis` is looked up.
+// A negative index counts from the end, and one that is still out of range gives 0.
+struct Gather {
+  int axis = 0;
+  bool per_element = false;
+};
+
+// tensor -> tensor. Along one or two axes, each position of the result combines a few of the input's.
+// This is resizing, pooling, padding, and gathering with constant indices.
+struct Resample {
+  // kPick has one tap, and is the only kind for int32 and int64. kSum takes only floats.
+  enum class Combine { kPick, kSum, kMax };
+  struct Axis {
+    int axis = 0;
+    int taps = 1;
+    // [position][tap]. A position whose first index is kFill gives `fill`, whatever the other axis says.
+    // One that needs fewer taps repeats an index, in a sum with the weight 0.
+    std::vector<int32_t> indices;
+    std::vector<float> weights;  // Only for kSum. With two axes, their weights multiply.
+
+    [[nodiscard]] int64_t positions() const { return std::ssize(indices) / taps; }
+    bool operator==(const Axis&) const = default;
+  };
+  static constexpr int32_t kFill = -1;
+
+  Combine combine = Combine::kPick;
+  std::vector<Axis> axes;  // In rising order.
+  double fill = 0;
+
+  bool operator==(const Resample&) const = default;
+};
+
+// The two resamplings of feature maps that U-Nets use. Pooling drops an odd last row or column.
+Resample upsample_2x2(const Shape& input);
+Resample max_pool_2x2(const Shape& input);
+
+// ---- Sums. Those of floats are fp32 or better, whatever the tensors' type. ----
+
+// feature maps, constant weights [out, in / groups, height, width], constant bias [out] -> feature maps.
+// Outside the input is zero.
 struct Conv {
   std::array<int, 2> stride{1, 1};     // y, x
   std::array<int, 2> dilation{1, 1};   // y, x
   std::array<int, 4> pad{0, 0, 0, 0};  // top, left, bottom, right
+  int groups = 1;
+
+  bool operator==(const Conv&) const = default;
 };
 
-// features -> features
-struct Relu {};
+// How the int32 sums of a quantised convolution become 8-bit: scaled, offset by `zero`, and clamped.
+struct Rescale {
+  ElementType type = ElementType::kInt8;
+  // One for each output channel. Either as in ONNX:  round_to_even(float(sum) * scale),  in fp32...
+  std::vector<float> scales;
+  // ...or, where those are empty, as in TOSA:  (sum * multiplier + 2^(shift - 1)) >> shift,  in 64 bits.
+  // Multipliers are not negative, and shifts are 2 to 62.
+  std::vector<int32_t> multipliers;
+  std::vector<int32_t> shifts;
+  bool rounds_twice = false;  // Where shift > 31, also adds 2^30 with the sum's sign before shifting.
+  std::vector<int32_t> zeros;
+  // Within the type's range.
+  int32_t lowest = -128;
+  int32_t highest = 127;
+};
 
-// features -> features: the maximum of each disjoint 2x2 block; an odd last row or column is dropped.
-struct MaxPool {};
+// As Conv, for 8-bit feature maps and weights and an int32 bias. It sums the products of
+// (input - input_zero) and (weight - weight_zeros[out]) exactly, and gives int32 unless it rescales.
+struct QuantizedConv {
+  Conv geometry;
+  int32_t input_zero = 0;
+  std::vector<int32_t> weight_zeros;
+  std::optional<Rescale> rescale;
+};
 
-// features -> features: each pixel repeated 2x2.
-struct Upsample {};
+// floats [..., M, K], floats [..., K, N] -> [..., M, N]. The leading axes are broadcast.
+struct MatMul {};
 
-// features... -> features, stacked along the channels.
-struct Concat {};
+// queries [..., L, D], keys [..., S, D], values [..., S, E], optional bias -> [..., L, E]:
+// softmax(scale * queries keys^T + bias) values. The leading axes are broadcast, and the bias to
+// [..., L, S]. A query whose scores are all minus infinity gives zeros.
+struct Attention {
+  float scale = 1;
+};
+
+// tensor, optional centre -> tensor in which each of `axes` has the extent 1. With nothing to reduce, the
+// result is the kind's neutral element.
+struct Reduce {
+  // kSquares sums the squares of (element - centre), where the centre has the result's shape.
+  // kArgMax takes one axis, and gives the first largest element's index as int64.
+  enum class Kind { kSum, kSquares, kProduct, kMin, kMax, kArgMax };
+  Kind kind = Kind::kSum;
+  std::vector<int> axes;  // In rising order.
+  float scale = 1;        // Multiplies a float result of kSum or kSquares, which makes a mean.
+};
+
+// The function that combines two partial results, and where it starts, as a float that is then cast.
+constexpr std::pair<Function, float> reduction_of(Reduce::Kind kind, ElementType type) {
+  switch (kind) {
+    case Reduce::Kind::kProduct: return {Function::kMul, 1};
+    case Reduce::Kind::kMin: return {Function::kMin, kInfinity};
+    case Reduce::Kind::kMax: return {Function::kMax, type == ElementType::kBool ? 0 : -kInfinity};
+    default: return {Function::kAdd, 0};
+  }
+}
+
+// floats -> floats. Each row along `axis` on its own, with no scale or bias.
+struct Normalize {
+  enum class Kind { kStandardize, kRootMeanSquare, kSoftmax, kLogSoftmax };
+  Kind kind = Kind::kStandardize;
+  int axis = 0;
+  float epsilon = 0;  // Added to the variance, or to the mean square.
+};
+
+// ---- Image stages ----
 
 // The image stages read an image as three channels: (a) as (a, a, a) and (a, b) as (a, b, b). With
 // `repair`, a pixel with a NaN or an infinity among those reads as the mean of the sound pixels in its
@@ -70,6 +229,8 @@ struct Decode {
   int inner_channels = 3;  // Of the image, when it is not an output of the graph.
 };
 
-using Operator = std::variant<Conv, Relu, MaxPool, Upsample, Concat, CellLuminance, Exposure, Encode, Decode>;
+using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
+                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize,
+                              CellLuminance, Exposure, Encode, Decode>;
 
 }  // namespace mf::op

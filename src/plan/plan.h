@@ -13,10 +13,12 @@
 #include "graph/graph.h"
 #include "plan/rect.h"
 #include "plan/target.h"
+#include "plan/tensor_step.h"
 
 namespace mf {
 
-constexpr int kMaxStepInputs = 4;
+// With the output and the weights, WebGPU's eight storage buffers.
+constexpr int kMaxStepInputs = 6;
 
 // Where a value lives in working memory.
 struct Place {
@@ -31,6 +33,7 @@ struct Place {
 
 // Features: the channels past `channels` in the last block are written as zero.
 // Images without a binding: dense fp32 with `channels` channels. Dense values: height x width fp32.
+// Tensors and constants: `elements` elements of `type`, which each step sees through its own strides.
 // Only features are ever held in part; every other value is whole.
 struct PlanValue {
   std::string name;
@@ -38,11 +41,17 @@ struct PlanValue {
   int channels = 1;
   Extent extent;
   // For the graph's inputs and then its outputs, the index of the Binding that a run brings; else -1.
-  // Bound images and parameters have no place. A bound dense output has one, and is copied out at the end.
+  // Bound images, tensors and parameters have no place. A bound dense output has one, and is copied out at the end.
   int binding = -1;
   Place place;
+  ElementType type = ElementType::kFloat32;
+  int64_t elements = 0;
+  // Set for the constants that steps have as inputs. They have no place; a runner keeps them with its weights.
+  std::shared_ptr<const Tensor> constant;
 
   [[nodiscard]] bool is_bound_image() const { return kind == ValueKind::kImage && binding >= 0; }
+  [[nodiscard]] bool is_bound_tensor() const { return kind == ValueKind::kTensor && binding >= 0; }
+  [[nodiscard]] uint64_t tensor_bytes() const { return elements * size_of(type); }
 };
 
 // A 3x3 convolution with padding 1 of up to two stacked sources: a coarse one, seen through 2x nearest
@@ -67,14 +76,23 @@ struct RemapStep {
   bool relu = false;
 };
 
-using StepOperation =
-    std::variant<ConvStep, RemapStep, op::CellLuminance, op::Exposure, op::Encode, op::Decode>;
+// Copy floats between features and a tensor, which is seen as [channels, height, width] through `tensor`.
+// Like the other steps on features, a launch does one rectangle.
+struct PackStep {
+  Operand tensor;
+};
+struct UnpackStep {
+  Operand tensor;
+};
+
+using StepOperation = std::variant<ConvStep, RemapStep, PackStep, UnpackStep, TensorStep, op::CellLuminance,
+                                   op::Exposure, op::Encode, op::Decode>;
 
 struct Step {
   std::string name;
   StepOperation operation;
   std::vector<int> inputs;  // Indices into Plan::values.
-  int output = -1;
+  int output = -1;          // Several steps may each write a part of one tensor.
 };
 
 // Steps [first, end). Only the last one's output outlives the chain; `block` is in its pixels.
@@ -100,6 +118,7 @@ struct Plan {
   std::vector<Stage> stages;
   std::vector<uint64_t> buffer_bytes;
   int binding_count = 0;
+  int input_count = 0;  // The bindings from here on are outputs.
   // The size of the images that steps may repair, for the map of one bit a pixel that counts each once.
   Extent repair_extent;
 

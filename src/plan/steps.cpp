@@ -11,12 +11,13 @@ constexpr int64_t kMaxExtent = int64_t{1} << 20;
 PlanValue describe(const Value& value) {
   PlanValue result{.name = value.name, .kind = value.kind, .extent = {1, 1}};
   if (value.kind == ValueKind::kConstant) return result;
+  if (value.kind == ValueKind::kTensor) result.kind = ValueKind::kFeatures;
   const Shape& shape = value.shape;
   for (const int64_t extent : shape) {
     if (extent > kMaxExtent)
       fail(Fault::kUnsupported, "'", value.name, "' is ", to_string(shape), ", which is too large");
   }
-  if (value.kind == ValueKind::kFeatures) result.channels = static_cast<int>(shape[1]);
+  if (value.kind == ValueKind::kTensor) result.channels = static_cast<int>(shape[1]);
   if (!shape.empty()) result.extent.width = static_cast<int>(shape.back());
   if (shape.size() > 1) result.extent.height = static_cast<int>(shape[shape.size() - 2]);
   return result;
@@ -41,10 +42,15 @@ class StepBuilder {
     plan_.steps.push_back({layer_name(weights), std::move(step), {node_.inputs[0]}, node_.output});
   }
 
-  void operator()(const op::Relu& /*relu*/) { add(RemapStep{.relu = true}); }
-  void operator()(const op::MaxPool& /*pool*/) { add(RemapStep{.resample = RemapStep::Resample::kPool}); }
-  void operator()(const op::Upsample& /*upsample*/) {
-    add(RemapStep{.resample = RemapStep::Resample::kUpsample});
+  void operator()(const op::Elementwise& /*relu*/) { add(RemapStep{.relu = true}); }
+  void operator()(const op::Resample& resample) {
+    add(RemapStep{.resample = resample.combine == op::Resample::Combine::kMax
+                                  ? RemapStep::Resample::kPool
+                                  : RemapStep::Resample::kUpsample});
+  }
+  template <class Other>
+  void operator()(const Other& /*other*/) {
+    fail(Fault::kUnsupported, "'", plan_.values[node_.output].name, "' cannot be planned");
   }
 
   // Kernels stack two at a time. Starting from the back leaves a leading upsample free to be fused.
@@ -103,6 +109,7 @@ Plan steps_from_graph(const Graph& graph, const Target& target) {
       value.binding = plan.binding_count++;
     }
   }
+  plan.input_count = static_cast<int>(graph.inputs().size());
   for (const Node& node : graph.nodes()) std::visit(StepBuilder(graph, node, plan), node.op);
   return plan;
 }

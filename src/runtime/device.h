@@ -51,11 +51,22 @@ class Buffer {
   virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;
 };
 
+// Dense and row-major, in host memory aligned to its type, or in a buffer at a multiple of kTensorAlignment.
+// No output overlaps another tensor.
+struct TensorMemory {
+  std::byte* host = nullptr;
+  std::shared_ptr<Buffer> buffer;
+  uint64_t offset = 0;
+};
+// The most that Vulkan or WebGPU may ask of a binding's offset.
+constexpr uint64_t kTensorAlignment = 256;
+
 // What a run brings for one input or output of the graph.
 struct Binding {
   Image image;             // For an image. No output overlaps an input that the device reads in place.
   float parameter = 0;     // For a parameter.
   float* dense = nullptr;  // For a dense output: host memory that receives it.
+  TensorMemory tensor;     // For a tensor.
 };
 
 struct RunControl {
@@ -89,7 +100,7 @@ class Device {
  public:
   virtual ~Device() = default;
   [[nodiscard]] virtual DeviceInfo info() const = 0;
-  // `precision` is fp16 only where info().has_fp16.
+  // `precision` is that of features, and is fp16 only where info().has_fp16. Tensors may be fp16 anywhere.
   [[nodiscard]] virtual Target target(ElementType precision) const = 0;
   // What a runner for this plan would hold beside Plan::working_bytes(), whatever the tile size.
   [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;

@@ -12,10 +12,10 @@ class Network {
   // Nine channels in [0, 1], zero-padded to a multiple of `multiple`.
   ValueId input(int multiple = 2);
   ValueId conv(ValueId source, int channels);
-  ValueId relu(ValueId source) { return add(op::Relu{}, {source}); }
+  ValueId relu(ValueId source) { return add(op::kRelu, {source}); }
   ValueId layer(ValueId source, int channels) { return relu(conv(source, channels)); }
-  ValueId pool(ValueId source) { return add(op::MaxPool{}, {source}); }
-  ValueId up(ValueId source) { return add(op::Upsample{}, {source}); }
+  ValueId pool(ValueId source) { return add(op::max_pool_2x2(case_.graph.value(source).shape), {source}); }
+  ValueId up(ValueId source) { return add(op::upsample_2x2(case_.graph.value(source).shape), {source}); }
   ValueId join(std::vector<ValueId> parts) { return add(op::Concat{}, std::move(parts)); }
 
   // `levels` poolings down and up again, with skips.
