@@ -6,7 +6,6 @@ Only the network is timed, with no exposure or image stages, which favours the p
 
 import json
 import statistics
-import struct
 import sys
 import time
 from pathlib import Path
@@ -15,27 +14,14 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tools/export"))
+from tza import read_tza
+
 Tensor = Any
 
 
-def read_tza(path: Path) -> dict[str, Tensor]:
-    data = path.read_bytes()
-    (position,) = struct.unpack_from("<Q", data, 4)
-
-    def take(layout: str) -> tuple[Any, ...]:
-        nonlocal position
-        fields = struct.unpack_from("<" + layout, data, position)
-        position += struct.calcsize("<" + layout)
-        return fields
-
-    tensors = {}
-    for _ in range(take("I")[0]):
-        name, rank = take(f"{take('H')[0]}sB")
-        shape = torch.Size(take(f"{rank}I"))
-        _, kind, offset = take(f"{rank}scQ")
-        dtype = torch.float16 if kind == b"h" else torch.float32
-        tensor = torch.frombuffer(bytearray(data), dtype=dtype, count=shape.numel(), offset=offset)
-        tensors[name.decode()] = tensor.reshape(shape).half().cuda()
+def load_weights(path: Path) -> dict[str, Tensor]:
+    tensors = {name: torch.tensor(array).half().cuda() for name, array in read_tza(path).items()}
     return {
         k: v.contiguous(memory_format=torch.channels_last) if v.dim() == 4 else v for k, v in tensors.items()
     }
@@ -64,7 +50,7 @@ def unet(weights: dict[str, Tensor], image: Tensor) -> Tensor:
 
 
 def main() -> None:
-    weights = read_tza(Path(sys.argv[1]))
+    weights = load_weights(Path(sys.argv[1]))
     width, height = (-(-int(side) // 16) * 16 for side in sys.argv[2:4])
     image = (
         torch.rand(1, 9, height, width, device="cuda").half().contiguous(memory_format=torch.channels_last)

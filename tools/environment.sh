@@ -2,6 +2,7 @@
 # Creates and enters the pinned conda-forge environment. Sourced by ./dev, which sets $root.
 
 cache=${MIDFRAME_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/midframe-dev}
+export MIDFRAME_EXPORTS=${MIDFRAME_EXPORTS:-$cache/exports}
 
 find_conda() {
   local tool
@@ -17,19 +18,43 @@ find_conda() {
 }
 
 create_environment() {
-  local prefix=$1 conda
+  local prefix=$1 packages=$2 programs=${3:-} conda
   conda=$(find_conda)
   echo "dev: creating the environment in $prefix (first use only)"
   rm -rf "$prefix"
   if [[ $(basename "$conda") == micromamba ]]; then
-    "$conda" create --yes --quiet --prefix "$prefix" --file "${root:?}/environment.yml"
+    "$conda" create --yes --quiet --prefix "$prefix" --file "$packages"
   else
-    "$conda" env create --quiet --prefix "$prefix" --file "$root/environment.yml"
+    "$conda" env create --quiet --prefix "$prefix" --file "$packages"
   fi
-  "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore \
-    --target "$prefix/opt" --requirement "$root/requirements-tools.txt"
-  chmod +x "$prefix/opt/slangtorch/bin/slangc"
+  if [[ -n $programs ]]; then
+    "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore \
+      --target "$prefix/opt" --requirement "$programs"
+    chmod +x "$prefix/opt/slangtorch/bin/slangc"
+  fi
   touch "$prefix/.complete"
+}
+
+# Sets $prefix to the environment that the given files pin, and creates it if need be.
+provide_environment() {
+  local pins
+  pins=$(cat "$@" | sha256sum)
+  prefix=$cache/env-${pins:0:12}
+  if [[ ! -e $prefix/.complete ]]; then
+    mkdir -p "$cache"
+    (
+      flock 9
+      [[ -e $prefix/.complete ]] || create_environment "$prefix" "$@" >&2
+    ) 9>"$cache/lock"
+  fi
+  prefix=$(realpath "$prefix")
+}
+
+# Runs Python beside PyTorch and transformers.
+export_python() {
+  local prefix
+  provide_environment "${root:?}/tools/export/environment.yml"
+  "$prefix/bin/python" "$@"
 }
 
 has_gpu() {
@@ -37,18 +62,8 @@ has_gpu() {
 }
 
 enter_environment() {
-  local pins prefix
-  pins=$(cat "$root/environment.yml" "$root/requirements-tools.txt" | sha256sum)
-  prefix=$cache/env-${pins:0:12}
-  if [[ ! -e $prefix/.complete ]]; then
-    mkdir -p "$cache"
-    (
-      flock 9
-      [[ -e $prefix/.complete ]] || create_environment "$prefix" >&2
-    ) 9>"$cache/lock"
-  fi
-
-  prefix=$(realpath "$prefix")
+  local prefix
+  provide_environment "$root/environment.yml" "$root/requirements-tools.txt"
   export CONDA_PREFIX=$prefix
   export PATH=$prefix/bin:$prefix/opt/slangtorch/bin:$PATH
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
