@@ -39,7 +39,7 @@ add_library(midframe_core STATIC
   denoise/denoiser.cpp
   denoise/standard_weights.cpp
   api/device_choice.cpp
-  $<TARGET_OBJECTS:midframe_cpu>)
+  ${MIDFRAME_CPU_OBJECTS})
 target_link_libraries(midframe_core PUBLIC midframe_internal)
 
 if(MIDFRAME_VULKAN)

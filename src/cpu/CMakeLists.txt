@@ -10,13 +10,62 @@ add_library(midframe_cpu OBJECT
   packed_weights.cpp
   pixels.cpp
   plain_kernels.cpp
-  target_avx2.cpp
-  target_avx512.cpp
-  target_baseline.cpp
   team.cpp
+  tensor/attention.cpp
+  tensor/chunks.cpp
+  tensor/conv.cpp
+  tensor/conv_staging.cpp
+  tensor/conv_tiling.cpp
+  tensor/elements.cpp
+  tensor/feature_moves.cpp
+  tensor/gather.cpp
+  tensor/integer_map.cpp
+  tensor/map.cpp
+  tensor/matmul.cpp
+  tensor/normalize.cpp
+  tensor/panels.cpp
+  tensor/quantized_conv.cpp
+  tensor/reduce.cpp
+  tensor/resample.cpp
+  tensor/tensor_steps.cpp
   thread_pool.cpp
   winograd.cpp)
-target_include_directories(midframe_cpu SYSTEM PRIVATE ${MIDFRAME_HIGHWAY_INCLUDE_DIR})
-# Highway's assertions would print and abort, from its library.
-target_compile_definitions(midframe_cpu PRIVATE HWY_IS_DEBUG_BUILD=0)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
+set(objects $<TARGET_OBJECTS:midframe_cpu>)
+
+# Highway's names, best first.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  set(simd_targets AVX3 AVX2 SSE2)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  set(simd_targets NEON_WITHOUT_AES)
+else()
+  set(simd_targets EMU128)
+endif()
+
+set(primitive_sources
+  kernels/float_products.cpp
+  kernels/functions.cpp
+  kernels/lines.cpp
+  kernels/moves.cpp
+  kernels/quantized.cpp)
+if(NOT MSVC)
+  # Fusing a product into a sum unasked would round one copy of a loop differently from another.
+  set_source_files_properties(${primitive_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+endif()
+
+set(is_first ON)
+foreach(simd ${simd_targets})
+  string(TOLOWER midframe_cpu_${simd} library)
+  add_library(${library} OBJECT kernels/table.cpp ${primitive_sources})
+  target_include_directories(${library} SYSTEM PRIVATE ${MIDFRAME_HIGHWAY_INCLUDE_DIR})
+  # Highway's assertions would print and abort, from its library.
+  target_compile_definitions(${library} PRIVATE HWY_IS_DEBUG_BUILD=0 HWY_BASELINE_TARGETS=HWY_${simd})
+  target_link_libraries(${library} PRIVATE midframe_internal)
+  if(NOT is_first)
+    # The source is the same, so tools need to see it only once.
+    set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+  set(is_first OFF)
+  list(APPEND objects $<TARGET_OBJECTS:${library}>)
+endforeach()
+set(MIDFRAME_CPU_OBJECTS ${objects} PARENT_SCOPE)

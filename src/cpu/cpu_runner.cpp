@@ -10,6 +10,8 @@
 #include "cpu/packed_weights.h"
 #include "cpu/plain_kernels.h"
 #include "cpu/team.h"
+#include "cpu/tensor/feature_moves.h"
+#include "cpu/tensor/tensor_steps.h"
 #include "plan/cost.h"
 
 namespace mf::cpu {
@@ -24,6 +26,18 @@ double seconds_since(Clock::time_point start) {
 // Some 10 us of an image stage: far more than claiming a batch costs, and far less than a launch.
 constexpr int kPixelsPerBatch = 2048;
 
+size_t worker_scratch_bytes(const ConvTable& convs, const TensorSteps& tensors) {
+  return std::max(convs.scratch_floats * sizeof(float), tensors.scratch_bytes());
+}
+
+uint64_t fixed_bytes(const Plan& plan, const ConvTable& convs, const TensorSteps& tensors, int workers) {
+  uint64_t bytes = convs.packed_floats * sizeof(float) + tensors.held_bytes() +
+                   worker_scratch_bytes(convs, tensors) * workers + RepairMap::bytes_for(plan.repair_extent);
+  for (const PlanValue& value : plan.values)
+    if (value.constant) bytes += value.constant->bytes.size();
+  return bytes;
+}
+
 class CpuRunner final : public Runner {
  public:
   CpuRunner(std::shared_ptr<const Plan> plan, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
@@ -33,9 +47,11 @@ class CpuRunner final : public Runner {
         tiles_(list_tiles(*plan_)),
         scheduler_(*plan_),
         convs_(*plan_, kernels.panel_shape),
+        tensors_(*plan_, kernels.primitives),
         weights_(pack_weights(*plan_, convs_, team_)),
-        scratch_(convs_.scratch_floats * sizeof(float) * team_.workers()),
+        scratch_(worker_scratch_bytes(convs_, tensors_) * team_.workers()),
         repairs_(plan_->repair_extent) {
+    tensors_.pack(team_);
     for (const uint64_t bytes : plan_->buffer_bytes) buffers_.emplace_back(bytes);
     for (const Tile& tile : tiles_)
       for (const Launch& launch : scheduler_.launches(tile))
@@ -68,7 +84,7 @@ class CpuRunner final : public Runner {
   }
 
   [[nodiscard]] uint64_t memory_bytes() const override {
-    return plan_->working_bytes() + runner_fixed_bytes(*plan_, kernels_, team_.workers());
+    return plan_->working_bytes() + fixed_bytes(*plan_, convs_, tensors_, team_.workers());
   }
 
   [[nodiscard]] std::string kernel_name(int step) const override {
@@ -77,6 +93,9 @@ class CpuRunner final : public Runner {
       return text("winograd", conv->coarse_channels > 0 ? "+upsample" : "", conv->pool ? "+pool" : "",
                   convs_.steps[step]->layout.is_narrow ? "+narrow" : "");
     }
+    if (std::holds_alternative<TensorStep>(operation)) return tensors_.kernel(step).name();
+    if (std::holds_alternative<PackStep>(operation)) return "pack";
+    if (std::holds_alternative<UnpackStep>(operation)) return "unpack";
     if (std::holds_alternative<RemapStep>(operation)) return "remap";
     if (std::holds_alternative<op::CellLuminance>(operation)) return "luminance";
     if (std::holds_alternative<op::Exposure>(operation)) return "exposure";
@@ -84,7 +103,9 @@ class CpuRunner final : public Runner {
   }
 
   [[nodiscard]] double executed_flops(const Launch& launch) const override {
-    const auto* conv = std::get_if<ConvStep>(&plan_->steps[launch.step].operation);
+    const StepOperation& operation = plan_->steps[launch.step].operation;
+    if (std::holds_alternative<TensorStep>(operation)) return tensors_.kernel(launch.step).flops();
+    const auto* conv = std::get_if<ConvStep>(&operation);
     if (conv == nullptr) return 0;
     return convs_.steps[launch.step]->layout.flops_per_tile() * kGroup *
            TileGrid(launch.region, conv->pool).groups();
@@ -116,7 +137,14 @@ class CpuRunner final : public Runner {
   }
 
   [[nodiscard]] std::byte* address(const PlanValue& value) const {
-    return buffers_[value.place.buffer].data() + value.place.offset;
+    // Steps only read constants.
+    if (value.constant) return const_cast<std::byte*>(value.constant->bytes.data());
+    if (!value.is_bound_tensor()) return buffers_[value.place.buffer].data() + value.place.offset;
+    const TensorMemory& tensor = bindings_[value.binding].tensor;
+    return tensor.buffer ? HostBuffer::data_of(*tensor.buffer) + tensor.offset : tensor.host;
+  }
+  [[nodiscard]] std::byte* address(const PlanValue& value, const Operand& operand) const {
+    return address(value) + operand.offset * size_of(operand.type);
   }
   [[nodiscard]] float* floats(const PlanValue& value) const {
     return reinterpret_cast<float*>(address(value));
@@ -171,9 +199,33 @@ class CpuRunner final : public Runner {
                          });
   }
 
-  template <class Other>
-  void execute(const Other& /*operation*/, const Launch& launch) {
-    fail(Fault::kUnsupported, "there is no kernel for '", plan_->steps[launch.step].name, "'");
+  void execute(const TensorStep& step, const Launch& launch) {
+    TensorRun run{.output = address(output(launch), step.output),
+                  .team = &team_,
+                  .scratch = scratch_.data(),
+                  .scratch_bytes = worker_scratch_bytes(convs_, tensors_)};
+    for (size_t i = 0; i < step.inputs.size(); ++i) run.inputs[i] = address(input(launch, i), step.inputs[i]);
+    tensors_.run(launch.step, run);
+  }
+
+  void execute(const PackStep& step, const Launch& launch) {
+    const FeatureMoveJob job{&kernels_.primitives,
+                             &step.tensor,
+                             address(input(launch, 0), step.tensor),
+                             output_features(launch),
+                             output(launch).channels,
+                             launch.region};
+    for_each_row(pack_features, job, launch.region.width());
+  }
+
+  void execute(const UnpackStep& step, const Launch& launch) {
+    const FeatureMoveJob job{&kernels_.primitives,
+                             &step.tensor,
+                             address(output(launch), step.tensor),
+                             input_features(launch, 0),
+                             input(launch, 0).channels,
+                             launch.region};
+    for_each_row(unpack_features, job, launch.region.width());
   }
 
   void execute(const RemapStep& step, const Launch& launch) {
@@ -238,6 +290,7 @@ class CpuRunner final : public Runner {
   std::vector<Tile> tiles_;
   Scheduler scheduler_;
   ConvTable convs_;
+  TensorSteps tensors_;
   Memory weights_;
   Memory scratch_;
   RepairMap repairs_;
@@ -249,9 +302,8 @@ class CpuRunner final : public Runner {
 }  // namespace
 
 uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int workers) {
-  const ConvTable table(plan, kernels.panel_shape);
-  return (table.packed_floats + table.scratch_floats * workers) * sizeof(float) +
-         RepairMap::bytes_for(plan.repair_extent);
+  return fixed_bytes(plan, ConvTable(plan, kernels.panel_shape), TensorSteps(plan, kernels.primitives),
+                     workers);
 }
 
 std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,

@@ -9,7 +9,7 @@
 
 namespace mf::cpu {
 
-// Packed weights, the workers' scratch and the map of repairs.
+// Packed weights, constants, the workers' scratch and the map of repairs.
 uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int workers);
 
 std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,

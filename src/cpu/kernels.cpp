@@ -13,7 +13,9 @@ std::vector<const Kernels*> runnable_kernels() {
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
                           __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (has_avx512 && __builtin_cpu_supports("avx512vnni")) found.push_back(&kAvx512VnniKernels);
   if (has_avx512) found.push_back(&kAvx512Kernels);
+  if (has_avx2 && __builtin_cpu_supports("avxvnni")) found.push_back(&kAvx2VnniKernels);
   if (has_avx2) found.push_back(&kAvx2Kernels);
 #endif
   found.push_back(&kBaselineKernels);

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "cpu/feature_map.h"
 #include "cpu/pixels.h"
+#include "cpu/primitives.h"
 #include "cpu/winograd.h"
 #include "graph/operators.h"
 
@@ -77,6 +78,7 @@ struct Kernels {
   void (*decode)(const DecodeJob& job, int y);
   // Multiplies and adds in registers, and returns how many operations that was.
   double (*exercise)(int rounds);
+  Primitives primitives;
 };
 
 // Those that this processor can run, best first.
@@ -86,6 +88,9 @@ extern const Kernels kBaselineKernels;
 #ifdef __x86_64__
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
+// These differ from the two above in multiply_bytes alone.
+extern const Kernels kAvx2VnniKernels;
+extern const Kernels kAvx512VnniKernels;
 #endif
 
 }  // namespace mf::cpu

@@ -8,9 +8,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
-// See kGroup: AVX-512 and NEON have 32 registers, the others 16.
-constexpr int kMaxPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-
 // Multiplies a group of tiles by one panel of weights, kVectors wide, summing in registers.
 template <int kVectors, bool kNarrow>
 class GroupProduct {
@@ -138,7 +135,7 @@ HWY_NOINLINE void multiply_positions(const ConvLayout& layout, const float* weig
 }
 
 // Replaces a batch's transformed inputs by their products, and meanwhile fetches `rows`.
-template <int kVectors = kMaxPanelVectors>
+template <int kVectors = kPanelVectors>
 HWY_INLINE void multiply_batch(const ConvLayout& layout, const float* weights, int groups, float* scratch,
                                const RowList& rows) {
   if constexpr (kVectors * kLanes > kBlock) {
@@ -151,7 +148,7 @@ HWY_INLINE void multiply_batch(const ConvLayout& layout, const float* weights, i
 }
 
 inline double exercise(int rounds) {
-  constexpr int kSums = kGroup * kMaxPanelVectors;
+  constexpr int kSums = kGroup * kPanelVectors;
   // Volatile, so that the compiler can neither work the loop out nor drop it.
   volatile float seed = 0.5F;
   const Vector factor = splat(seed);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/kernels.h"
 #include "cpu/kernels/simd.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "cpu/kernels.h"
 #include "cpu/kernels/simd.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,11 +19,6 @@ constexpr int kSpanPixels = 128;
 struct Span {
   HWY_ALIGN float values[3 * kSpanPixels + kLanes];
 };
-
-// The others emulate the conversions, without infinities or correct rounding.
-constexpr bool kConvertsHalves = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-using HalfBits = hn::Rebind<uint16_t, Floats>;
-using Halves = hn::Rebind<hwy::float16_t, Floats>;
 
 template <class Element>
 HWY_INLINE void gather_elements(const Pixels& image, int x, int y, int count, Element* HWY_RESTRICT to) {

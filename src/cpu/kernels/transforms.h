@@ -1,6 +1,7 @@
 // Winograd's input and output transforms of one tile, for one vector of channels.
 #pragma once
 
+#include "cpu/kernels.h"
 #include "cpu/kernels/simd.h"
 
 HWY_BEFORE_NAMESPACE();

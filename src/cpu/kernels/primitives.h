@@ -1,0 +1,36 @@
+// This target's Primitives, which several files share between them so that they compile side by side.
+#pragma once
+
+#include "cpu/kernels/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mf::cpu::HWY_NAMESPACE {
+
+// moves.cpp
+void load_rows(const Rows& from, float* to, ptrdiff_t pitch);
+void store_rows(const float* from, ptrdiff_t pitch, const Rows& to);
+void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+
+// functions.cpp
+void apply(const op::Elementwise& operation, const float* x, const float* y, const float* z, float* result,
+           int count);
+
+// float_products.cpp
+void multiply(const Product& product);
+void multiply_depthwise(const Product& product);
+
+// quantized.cpp
+void multiply_bytes(const Product& product);
+void multiply_bytes_with_vnni(const Product& product);
+void rescale(const Rescaling& job);
+
+// lines.cpp
+void reduce_columns(const ColumnReduction& job);
+float reduce_row(op::Reduce::Kind kind, const float* row, int length, float centre);
+void blend_line(const float* line, const float* weight, bool is_first, float* totals, int length);
+void resample_line(const LineResampling& job);
+void normalize(const RowNormalization& job, const float* row, float* result);
+void softmax_block(const SoftmaxBlock& job);
+
+}  // namespace mf::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

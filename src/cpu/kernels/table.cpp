@@ -1,0 +1,54 @@
+// The table of every kernel for one target, and the kernels on features and images.
+#include "cpu/kernels/convolve.h"
+#include "cpu/kernels/image_stages.h"
+#include "cpu/kernels/multiply.h"
+#include "cpu/kernels/primitives.h"
+
+namespace mf::cpu {
+namespace HWY_NAMESPACE {
+namespace {
+
+constexpr Kernels make_kernels(const char* name, void (*byte_product)(const Product&) = multiply_bytes) {
+  return {.name = name,
+          .panel_shape = {.lanes = kLanes, .max_vectors = kPanelVectors},
+          .convolve = convolve,
+          .measure_cells = measure_cells,
+          .encode = encode,
+          .decode = decode,
+          .exercise = exercise,
+          .primitives = {.lanes = kLanes,
+                         .panel_vectors = kPanelVectors,
+                         .load = load_rows,
+                         .store = store_rows,
+                         .copy_bytes = copy_bytes,
+                         .apply = apply,
+                         .multiply = multiply,
+                         .multiply_depthwise = multiply_depthwise,
+                         .multiply_bytes = byte_product,
+                         .rescale = rescale,
+                         .reduce_columns = reduce_columns,
+                         .reduce_row = reduce_row,
+                         .blend_line = blend_line,
+                         .resample_line = resample_line,
+                         .normalize = normalize,
+                         .softmax_block = softmax_block}};
+}
+
+}  // namespace
+}  // namespace HWY_NAMESPACE
+
+using namespace HWY_NAMESPACE;
+
+#if HWY_TARGET == HWY_AVX3
+constinit const Kernels kAvx512Kernels = make_kernels("avx512");
+constinit const Kernels kAvx512VnniKernels = make_kernels("avx512vnni", multiply_bytes_with_vnni);
+#elif HWY_TARGET == HWY_AVX2
+constinit const Kernels kAvx2Kernels = make_kernels("avx2");
+constinit const Kernels kAvx2VnniKernels = make_kernels("avx2vnni", multiply_bytes_with_vnni);
+#else
+constinit const Kernels kBaselineKernels = make_kernels(HWY_ARCH_X86       ? "sse2"
+                                                        : HWY_ARCH_ARM_A64 ? "neon"
+                                                                           : "portable");
+#endif
+
+}  // namespace mf::cpu

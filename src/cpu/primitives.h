@@ -1,0 +1,180 @@
+// The vector loops that steps on tensors are made of. Each SIMD target has its own; the code in tensor/
+// that arranges them is compiled once. Offsets, strides and pitches count elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "graph/operators.h"
+
+namespace mf::cpu {
+
+// No target has longer vectors or wider panels. Scratch of floats has room for kMaxLanes more than it holds,
+// so that only tensors need care at the end of a row.
+constexpr int kMaxLanes = 16;
+constexpr int kMaxPanelVectors = 4;
+constexpr int kMaxPanelColumns = kMaxPanelVectors * kMaxLanes;
+
+// A matrix within a tensor.
+struct Rows {
+  std::byte* data = nullptr;
+  ElementType type = ElementType::kFloat32;
+  int count = 1;
+  int columns = 0;
+  ptrdiff_t row_stride = 0;
+  ptrdiff_t column_stride = 1;
+  const int32_t* offsets = nullptr;  // Of the rows. Where set, it overrides row_stride.
+
+  [[nodiscard]] ptrdiff_t offset(int row) const {
+    return offsets != nullptr ? offsets[row] : row * row_stride;
+  }
+  [[nodiscard]] float* floats() const { return reinterpret_cast<float*>(data); }
+  [[nodiscard]] int size() const { return count * columns; }
+  [[nodiscard]] bool is_dense() const {
+    return offsets == nullptr && (columns == 1 || column_stride == 1) &&
+           (count == 1 || row_stride == columns);
+  }
+  [[nodiscard]] bool is_dense_floats() const { return type == ElementType::kFloat32 && is_dense(); }
+  [[nodiscard]] Rows moved(ptrdiff_t elements) const {
+    Rows rows = *this;
+    rows.data += elements * static_cast<ptrdiff_t>(size_of(type));
+    return rows;
+  }
+  [[nodiscard]] Rows part(int first, int rows_in_part) const {
+    Rows rows = offsets != nullptr ? *this : moved(first * row_stride);
+    if (offsets != nullptr) rows.offsets += first;
+    rows.count = rows_in_part;
+    return rows;
+  }
+};
+
+inline Rows rows_in_scratch(float* data, int count, int columns, ptrdiff_t pitch) {
+  return {
+      .data = reinterpret_cast<std::byte*>(data), .count = count, .columns = columns, .row_stride = pitch};
+}
+
+// sums[row][column] = start[row][column] + the sum over k of  input[rows[row] + steps[k]] *
+// weights[k][column]. The two tables make this a convolution as easily as a product of matrices with any
+// strides.
+struct Product {
+  const std::byte* input = nullptr;
+  const int32_t* rows = nullptr;
+  const int32_t* steps = nullptr;
+  int count = 0;
+  int depth = 0;
+  int columns = 0;
+  // Rows of `weights` and `start` are aligned, and padded to whole vectors.
+  const float* weights = nullptr;
+  const float* start = nullptr;
+  ptrdiff_t start_pitch = 0;  // 0 for a bias.
+  Rows output;                // Like the residual, it is fp32 with the column stride 1.
+  // For floats: the residual, if any, is added, and then the sums are clipped.
+  Rows residual;
+  float low = -kInfinity;
+  float high = kInfinity;
+  // What the next product will need, to be fetched meanwhile.
+  const std::byte* ahead = nullptr;
+  ptrdiff_t ahead_bytes = 0;
+};
+
+// What op::Rescale and the tables do to one panel's columns, padded to whole vectors.
+struct alignas(kMaxLanes * sizeof(float)) PanelRescale {
+  int32_t bias[kMaxPanelColumns];
+  int32_t weight_zeros[kMaxPanelColumns];
+  float scales[kMaxPanelColumns];
+  int32_t zeros[kMaxPanelColumns];
+  int32_t multipliers[kMaxPanelColumns];
+  int32_t shifts[kMaxPanelColumns];
+  int32_t tables[kMaxPanelColumns];
+};
+
+// Turns the sums of a quantised convolution into its output.
+struct Rescaling {
+  const op::Rescale* rescale = nullptr;  // Null for an int32 output.
+  const PanelRescale* panel = nullptr;
+  const float* sums = nullptr;  // Rows of whole vectors.
+  bool sums_are_floats = false;
+  // Where the weights have zero points: a vector for each row, with the sum of its inputs in every lane.
+  const float* input_totals = nullptr;
+  const int32_t* tables = nullptr;  // [table][byte]
+  Rows output;                      // With offsets.
+};
+
+constexpr float neutral_element(op::Reduce::Kind kind) {
+  return op::reduction_of(kind, ElementType::kFloat32).second;
+}
+
+// Combines each column of a matrix into its total.
+struct ColumnReduction {
+  op::Reduce::Kind kind = op::Reduce::Kind::kSum;
+  const float* data = nullptr;
+  int count = 0;
+  int columns = 0;
+  ptrdiff_t row_stride = 0;
+  const float* centres = nullptr;
+  float* totals = nullptr;
+};
+
+// Resamples a line of pixels, each `columns` floats long, from scratch.
+struct LineResampling {
+  const float* source = nullptr;
+  const int32_t* indices = nullptr;  // [position][tap]
+  const float* weights = nullptr;    // Null for a maximum.
+  int positions = 0;
+  int taps = 0;
+  int columns = 0;
+  float fill = 0;
+  float* output = nullptr;
+  ptrdiff_t output_stride = 0;
+};
+
+struct RowNormalization {
+  op::Normalize::Kind kind = op::Normalize::Kind::kStandardize;
+  float epsilon = 0;
+  int length = 0;
+  const float* scale = nullptr;  // Both or neither.
+  const float* bias = nullptr;
+};
+
+// One block of keys in a softmax that is taken block by block. Each column belongs to one query.
+struct SoftmaxBlock {
+  float* scores = nullptr;  // [key][width]. They become weights, relative to the new maxima.
+  int keys = 0;
+  int width = 0;
+  float* maxima = nullptr;  // Finite, so that a score of minus infinity has the weight 0.
+  float* totals = nullptr;
+  float* sums = nullptr;  // [sum_rows][width], of the blocks before. They follow the maxima.
+  int sum_rows = 0;
+};
+
+struct Primitives {
+  int lanes;
+  int panel_vectors;
+
+  // Both convert as op::Cast does. A load may write the rest of each row's last vector, row after row.
+  void (*load)(const Rows& from, float* to, ptrdiff_t pitch);
+  void (*store)(const float* from, ptrdiff_t pitch, const Rows& to);
+  // Copies rows with the column stride 1, combining each byte with `flip` by exclusive or.
+  void (*copy_bytes)(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+
+  // Touches no more than `count` floats of each. A null operand stands for the operation's parameter a.
+  void (*apply)(const op::Elementwise& operation, const float* x, const float* y, const float* z,
+                float* result, int count);
+
+  void (*multiply)(const Product& product);
+  // Each column has its own input: the one `column` further on. Whole vectors of them are read.
+  void (*multiply_depthwise)(const Product& product);
+  // An input is four unsigned bytes and a weight is four signed ones. Sums are int32, in the room of floats.
+  void (*multiply_bytes)(const Product& product);
+  void (*rescale)(const Rescaling& job);
+
+  void (*reduce_columns)(const ColumnReduction& job);
+  float (*reduce_row)(op::Reduce::Kind kind, const float* row, int length, float centre);
+  // Adds a weighted line to the totals, or without a weight takes their maximum.
+  void (*blend_line)(const float* line, const float* weight, bool is_first, float* totals, int length);
+  void (*resample_line)(const LineResampling& job);
+  void (*normalize)(const RowNormalization& job, const float* row, float* result);
+  void (*softmax_block)(const SoftmaxBlock& job);
+};
+
+}  // namespace mf::cpu

@@ -1,0 +1,213 @@
+// work::Attention, a panel of queries and a block of keys at a time: Dao and others, "FlashAttention".
+// Everything is transposed, so that each lane has a query of its own. Then the softmax needs no sums across
+// lanes, and keys and values are the rows of products, which need no packing.
+#include <cfloat>
+
+#include "cpu/tensor/panels.h"
+
+namespace mf::cpu {
+namespace {
+
+// The block's scores, and its keys or values, share L1 with the queries or the sums.
+constexpr int kBlockKeys = 48;
+// A bias with no more different rows than this is transposed once for all the blocks.
+constexpr int kMostSharedBiasRows = 256;
+
+std::vector<int32_t> multiples(int count, int step) {
+  std::vector<int32_t> values(count);
+  for (int i = 0; i < count; ++i) values[i] = i * step;
+  return values;
+}
+
+class AttentionKernel final : public TensorKernel {
+ public:
+  AttentionKernel(const work::Attention& attention, const TensorStep& step, const Primitives& primitives)
+      : TensorKernel(step, primitives),
+        scale_(attention.scale),
+        outer_(leading_axes(step.shape, 2)),
+        depth_(static_cast<int>(attention.depth)),
+        key_count_(static_cast<int>(attention.keys)),
+        value_size_(static_cast<int>(step.shape.back())),
+        bias_run_(static_cast<int>(attention.bias_run)),
+        panels_(cut_panels(static_cast<int>(step.shape[outer_.size()]), primitives)),
+        counting_(multiples(std::max(depth_, value_size_), 1)),
+        key_offsets_(multiples(kBlockKeys, depth_)),
+        value_offsets_(multiples(kBlockKeys, value_size_)) {
+    for (size_t input = 3; input < step.inputs.size(); ++input) {
+      const std::vector<int64_t>& strides = step.inputs[input].strides;
+      Bias bias{.input = input, .outer_stride = strides[strides.size() - 2], .inner_stride = strides.back()};
+      bias.outer_rows = bias.outer_stride == 0 ? 1 : key_count_ / bias_run_;
+      bias.inner_rows = bias.inner_stride == 0 ? 1 : bias_run_;
+      bias.is_shared = bias.outer_rows * bias.inner_rows <= kMostSharedBiasRows;
+      bias.rows = scratch_.add<float>((bias.is_shared ? bias.outer_rows * bias.inner_rows : kBlockKeys) *
+                                      kMaxPanelColumns);
+      biases_.push_back(bias);
+    }
+  }
+
+  void run(const TensorRun& run) const override {
+    const int panels = static_cast<int>(panels_.size());
+    const int items = static_cast<int>(element_count(outer_)) * panels;
+    run.spread(items, flops() / (2 * primitives_.lanes), Subnormals::kFlush,
+               [&](const Batch& batch, std::byte* scratch) {
+                 for (int item = batch.first; item < batch.end; ++item)
+                   attend({run, item / panels, panels_[item % panels], scratch});
+               });
+  }
+
+  [[nodiscard]] std::string name() const override { return "attention"; }
+  [[nodiscard]] double flops() const override {
+    return 2.0 * static_cast<double>(element_count(outer_)) * key_count_ * (depth_ + value_size_) *
+           (panels_.back().first + panels_.back().width);
+  }
+
+ private:
+  struct Bias {
+    size_t input;
+    ptrdiff_t outer_stride;
+    ptrdiff_t inner_stride;
+    // Keys whose biases differ, along each of the two axes.
+    int outer_rows = 0;
+    int inner_rows = 0;
+    bool is_shared = false;
+    Slot<float> rows;
+  };
+
+  struct Item {
+    const TensorRun& run;
+    int head;
+    const Panel& panel;
+    std::byte* scratch;
+  };
+
+  // `count` rows of the queries, the output or a bias, `stride` apart, with a column for each of the panel's
+  // queries.
+  [[nodiscard]] Rows transposed(const Item& item, const Operand& operand, std::byte* data, int count,
+                                ptrdiff_t stride) const {
+    const Rows rows{data, operand.type, count, item.panel.columns, stride, operand.strides[outer_.size()]};
+    return rows.moved(offset_of(item.head, outer_, operand.strides.data()) +
+                      item.panel.first * rows.column_stride);
+  }
+
+  // Copies a block of keys or values. In place, their rows would crowd a few of the cache's sets.
+  [[nodiscard]] const std::byte* stage(const Item& item, size_t input, int first, int count,
+                                       int columns) const {
+    const Operand& operand = step_.inputs[input];
+    const Rows rows{item.run.inputs[input], operand.type, count, columns, operand.strides[outer_.size()]};
+    float* staged = staged_.in(item.scratch);
+    primitives_.load(
+        rows.moved(offset_of(item.head, outer_, operand.strides.data()) + first * rows.row_stride), staged,
+        columns);
+    return reinterpret_cast<std::byte*>(staged);
+  }
+
+  // Rows [first, first + count) of a bias that has `run` of them along its inner axis.
+  void load_bias(const Item& item, const Bias& bias, int run, int first, int count) const {
+    float* to = bias.rows.in(item.scratch);
+    const Operand& operand = step_.inputs[bias.input];
+    std::byte* data = item.run.inputs[bias.input];
+    if (run == 1) {
+      return primitives_.load(
+          transposed(item, operand, data, count, bias.outer_stride).moved(first * bias.outer_stride), to,
+          item.panel.width);
+    }
+    for (const int end = first + count; first < end;) {
+      const int length = std::min(end - first, run - first % run);
+      const ptrdiff_t offset = first / run * bias.outer_stride + first % run * bias.inner_stride;
+      primitives_.load(transposed(item, operand, data, length, bias.inner_stride).moved(offset), to,
+                       item.panel.width);
+      to += length * item.panel.width;
+      first += length;
+    }
+  }
+
+  void add_bias(const Item& item, const Bias& bias, int first, int count, float* scores) const {
+    const int width = item.panel.width;
+    const float* rows = bias.rows.in(item.scratch);
+    if (!bias.is_shared) {
+      load_bias(item, bias, bias_run_, first, count);
+      return primitives_.apply({Function::kAdd}, scores, rows, nullptr, scores, count * width);
+    }
+    int outer = first / bias_run_;
+    int inner = first % bias_run_;
+    for (int key = 0; key < count; ++key, scores += width) {
+      const int row = (bias.outer_rows > 1 ? outer * bias.inner_rows : 0) + (bias.inner_rows > 1 ? inner : 0);
+      primitives_.apply({Function::kAdd}, scores, rows + row * width, nullptr, scores, width);
+      if (++inner < bias_run_) continue;
+      inner = 0;
+      ++outer;
+    }
+  }
+
+  void attend(const Item& item) const {
+    alignas(kCacheLineBytes) static constexpr std::array<float, kMaxPanelColumns> kZeros{};
+    const int width = item.panel.width;
+    float* queries = queries_.in(item.scratch);
+    float* scores = scores_.in(item.scratch);
+    float* sums = sums_.in(item.scratch);
+    alignas(kCacheLineBytes) std::array<float, kMaxPanelColumns> maxima;
+    alignas(kCacheLineBytes) std::array<float, kMaxPanelColumns> totals{};
+    maxima.fill(-FLT_MAX);
+
+    primitives_.load(transposed(item, step_.inputs[0], item.run.inputs[0], depth_, 1), queries, width);
+    primitives_.apply({Function::kMul, scale_}, queries, nullptr, nullptr, queries, depth_ * width);
+    for (const Bias& bias : biases_)
+      if (bias.is_shared) load_bias(item, bias, bias.inner_rows, 0, bias.outer_rows * bias.inner_rows);
+
+    for (int first = 0; first < key_count_; first += kBlockKeys) {
+      const int count = std::min(kBlockKeys, key_count_ - first);
+      primitives_.multiply({.input = stage(item, 1, first, count, depth_),
+                            .rows = key_offsets_.data(),
+                            .steps = counting_.data(),
+                            .count = count,
+                            .depth = depth_,
+                            .columns = width,
+                            .weights = queries,
+                            .start = kZeros.data(),
+                            .output = rows_in_scratch(scores, count, width, width)});
+      for (const Bias& bias : biases_) add_bias(item, bias, first, count, scores);
+      primitives_.softmax_block(
+          {scores, count, width, maxima.data(), totals.data(), sums, first == 0 ? 0 : value_size_});
+      primitives_.multiply({.input = stage(item, 2, first, count, value_size_),
+                            .rows = counting_.data(),
+                            .steps = value_offsets_.data(),
+                            .count = value_size_,
+                            .depth = count,
+                            .columns = width,
+                            .weights = scores,
+                            .start = first == 0 ? kZeros.data() : sums,
+                            .start_pitch = first == 0 ? 0 : width,
+                            .output = rows_in_scratch(sums, value_size_, width, width)});
+    }
+
+    for (float& total : totals) total = total == 0 ? 0 : 1 / total;
+    for (float* row = sums; row != sums + value_size_ * width; row += width)
+      for (int query = 0; query < width; ++query) row[query] *= totals[query];
+    primitives_.store(sums, width, transposed(item, step_.output, item.run.output, value_size_, 1));
+  }
+
+  float scale_;
+  Shape outer_;
+  int depth_;
+  int key_count_;
+  int value_size_;
+  int bias_run_;
+  std::vector<Panel> panels_;
+  std::vector<int32_t> counting_;
+  std::vector<int32_t> key_offsets_;
+  std::vector<int32_t> value_offsets_;
+  std::vector<Bias> biases_;
+  Slot<float> queries_ = scratch_.add<float>(size_t{kMaxPanelColumns} * depth_);
+  Slot<float> scores_ = scratch_.add<float>(size_t{kMaxPanelColumns} * kBlockKeys);
+  Slot<float> sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * value_size_);
+  Slot<float> staged_ = scratch_.add<float>(kBlockKeys * counting_.size());
+};
+
+}  // namespace
+
+KernelPointer make_kernel(const work::Attention& attention, const TensorStep& step,
+                          const Primitives& primitives) {
+  return std::make_unique<AttentionKernel>(attention, step, primitives);
+}
+
+}  // namespace mf::cpu

@@ -1,0 +1,167 @@
+// How a convolution is cut up. conv_staging.cpp has what happens in a run.
+#include "cpu/tensor/conv_tiling.h"
+
+#include <algorithm>
+
+namespace mf::cpu {
+
+bool is_depthwise(const work::Filter& filter) {
+  const Shape& weights = filter.weights->shape;
+  return filter.geometry.groups > 1 && weights[0] == filter.geometry.groups && weights[3] == 1;
+}
+
+ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
+                       const Primitives& primitives, Layout& scratch)
+    : step_(step),
+      primitives_(primitives),
+      input_(input),
+      batches_(static_cast<int>(step.shape[0])),
+      group_channels_(static_cast<int>(filter.weights->shape[3])),
+      output_channels_(static_cast<int>(step.shape[3])) {
+  const op::Conv& geometry = filter.geometry;
+  for (int i = 0; i < 2; ++i) {
+    (i == 0 ? y_ : x_) = Axis{.extent = static_cast<int>(step.shape[1 + i]),
+                          .source_extent = static_cast<int>(filter.source[1 + i]) * (input.upsamples ? 2 : 1),
+                          .taps = static_cast<int>(filter.weights->shape[1 + i]),
+                          .stride = geometry.stride[i],
+                          .dilation = geometry.dilation[i],
+                          .pad = geometry.pad[i]};
+  }
+  std::copy_n(step.inputs[0].strides.begin(), 3, source_strides_.begin());
+  std::copy_n(step.output.strides.begin(), 3, output_strides_.begin());
+  std::copy_n((step.inputs.size() > 1 ? step.inputs[1] : step.output).strides.begin(), 3,
+              residual_strides_.begin());
+
+  const bool is_plain = !input.upsamples && !y_.is_padded() && !x_.is_padded();
+  // Bytes are read four at a time, which must all lie between two of the tensor's own.
+  reads_in_place_ = is_plain && !input.is_depthwise &&
+                    step.inputs[0].type == (input.is_bytes ? ElementType::kUint8 : ElementType::kFloat32) &&
+                    (!input.is_bytes || group_channels_ >= 4);
+  if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
+  if (geometry.groups == 1) choose_fold();
+  cut_into_panels(geometry.groups);
+  choose_tiles();
+  list_steps();
+
+  staged_ = scratch.add<Staged>(1);
+  input_rows_ = scratch.add<int32_t>(most_rows());
+  output_rows_ = scratch.add<int32_t>(most_rows());
+  residual_rows_ = scratch.add<int32_t>(most_rows());
+  if (reads_in_place_) return;
+  source_columns_ = scratch.add<int32_t>(x_.patch(x_.tile));
+  patch_ = scratch.add<std::byte>(y_.patch(y_.tile) * row_pitch_ * (input.is_bytes ? 1 : sizeof(float)));
+}
+
+// Without neighbours, pixels that are evenly spaced are one long row.
+void ConvTiling::merge_axes() {
+  const std::array<Strides*, 3> operands{&source_strides_, &output_strides_, &residual_strides_};
+  std::array<int, 3> extents{batches_, y_.extent, x_.extent};
+  for (int axis = 1, inner = 2; axis >= 0; --axis) {
+    if (extents[axis] == 1) continue;
+    const bool continues = extents[inner] > 1 && std::ranges::all_of(operands, [&](const Strides* strides) {
+                             return (*strides)[axis] == (*strides)[inner] * extents[inner];
+                           });
+    if (!continues && extents[inner] > 1) --inner;
+    if (inner == axis) continue;
+    extents[inner] *= std::exchange(extents[axis], 1);
+    if (continues) continue;
+    for (Strides* strides : operands) (*strides)[inner] = (*strides)[axis];
+  }
+  batches_ = extents[0];
+  y_.extent = y_.source_extent = extents[1];
+  x_.extent = x_.source_extent = extents[2];
+}
+
+// Folded pixels share a wider filter, in which each has zeros where it does not reach.
+void ConvTiling::choose_fold() {
+  if (x_.dilation != 1 || x_.stride >= x_.taps) return;
+  if (output_strides_[2] != output_channels_ || residual_strides_[2] != output_channels_) return;
+  const auto cost = [&](int fold) {
+    const int vectors = ceil_div(fold * output_channels_, primitives_.lanes);
+    // A panel of one vector waits for its loads, and a small gain is not worth the larger weights.
+    return (vectors == 1 ? 1.2 : vectors) * (x_.taps + (fold - 1) * x_.stride) / fold * (fold == 1 ? 0.9 : 1);
+  };
+  const int most = std::min(x_.extent, primitives_.lanes * primitives_.panel_vectors / output_channels_);
+  for (int fold = 2; fold <= most; ++fold)
+    if (cost(fold) < cost(fold_)) fold_ = fold;
+}
+
+void ConvTiling::cut_into_panels(int groups) {
+  if (input_.is_depthwise) {
+    for (const Panel& panel : cut_panels(output_channels_, primitives_))
+      panels_.push_back({panel, panel.first, panel.columns});
+    return;
+  }
+  const int columns = output_channels_ / groups * fold_;
+  for (int group = 0; group < groups; ++group) {
+    for (Panel panel : cut_panels(columns, primitives_)) {
+      panel.first += group * columns;
+      panels_.push_back({panel, group * group_channels_, group_channels_});
+    }
+  }
+}
+
+void ConvTiling::choose_tiles() {
+  // Each tile reads all the weights. While those stay in L2, a tile's input is sized for L1. Otherwise it
+  // takes a good part of L2, so that they are drawn less often from further away.
+  constexpr int64_t kCachedWeightBytes = 256 << 10;
+  constexpr int64_t kSmallTileBytes = 16 << 10;
+  constexpr int64_t kLargeTileBytes = 384 << 10;
+  const int64_t element_bytes = input_.is_bytes ? 1 : sizeof(float);
+  const int64_t channels = input_.is_depthwise ? panels_[0].width : group_channels_;
+  const int64_t weight_bytes = element_bytes * y_.taps * x_.taps * group_channels_ * output_channels_;
+  const int64_t row_bytes =
+      element_bytes * channels * fold_ * std::min(y_.stride, y_.taps) * std::min(x_.stride, x_.taps);
+  const int64_t rows =
+      std::clamp<int64_t>((weight_bytes > kCachedWeightBytes ? kLargeTileBytes : kSmallTileBytes) / row_bytes,
+                          2 * kRowUnit, 12 * kRowUnit);
+
+  // A copy's halo costs less in a tile of several rows.
+  const int least_height = reads_in_place_ ? 1 : std::min(y_.extent, 2 * y_.taps - 1);
+  const int units = ceil_div(x_.extent, fold_);
+  const int64_t widest = std::max<int64_t>(rows / least_height, kRowUnit);
+  int width = 2 * units <= 3 * widest ? units : even_part(units, widest, kRowUnit);
+  // A last fold that is not whole moves back over its neighbour, which must be in the same tile.
+  while (x_.extent % fold_ != 0 && units % width == 1) ++width;
+  x_.tile = width * fold_;
+  y_.tile = even_part(y_.extent, std::max<int64_t>(rows / width, std::min(least_height, y_.taps + 1)), 1);
+
+  if (reads_in_place_) {
+    row_pitch_ = source_strides_[1];
+    pixel_pitch_ = source_strides_[2];
+    return;
+  }
+  for (Axis* axis : {&y_, &x_})
+    axis->is_unrolled = int64_t{axis->tile} * axis->taps < axis->window(axis->tile);
+  pixel_pitch_ = channels;
+  row_pitch_ = pixel_pitch_ * x_.patch(x_.tile);
+}
+
+void ConvTiling::list_steps() {
+  for (int y = 0; y < y_.taps; ++y) {
+    for (int x = 0; x < folded_taps(); ++x) {
+      const ptrdiff_t pixel = y * (y_.is_unrolled ? 1 : ptrdiff_t{y_.dilation}) * row_pitch_ +
+                              x * (x_.is_unrolled ? 1 : ptrdiff_t{x_.dilation}) * pixel_pitch_;
+      for (int channel = 0; channel < group_channels_; ++channel)
+        steps_.push_back(static_cast<int32_t>(pixel + channel));
+    }
+  }
+}
+
+double ConvTiling::sums() const {
+  double columns = 0;
+  for (const ConvPanel& panel : panels_) columns += panel.width;
+  return columns * batches_ * y_.extent * ceil_div(x_.extent, fold_);
+}
+
+void ConvTiling::list_weights(int column, std::vector<int32_t>& indices) const {
+  indices.assign(steps_.size(), -1);
+  const int run = x_.taps * group_channels_;
+  const int shift = column / output_channels_ * x_.stride;
+  for (int y = 0; y < y_.taps; ++y) {
+    int32_t* first = &indices[(y * folded_taps() + shift) * group_channels_];
+    for (int i = 0; i < run; ++i) first[i] = (channel_of(column) * y_.taps + y) * run + i;
+  }
+}
+
+}  // namespace mf::cpu

@@ -1,0 +1,153 @@
+// A convolution as products. The rows are the pixels of a tile, the columns are a panel of output channels,
+// and the depth runs over the filter. A tile's input is read in place, or from a patch: a padded, converted
+// copy.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "cpu/tensor/panels.h"
+
+namespace mf::cpu {
+
+// How the product wants its input.
+struct ConvInput {
+  bool is_bytes = false;  // Unsigned ones, in place of fp32.
+  bool is_depthwise = false;
+  bool upsamples = false;
+  int padding = 0;  // In the source's type.
+};
+
+// With one input channel for each output channel, and more than one of them.
+bool is_depthwise(const work::Filter& filter);
+
+struct ConvPanel : Panel {
+  int first_channel = 0;  // Of the input's that it reads.
+  int channels = 0;
+};
+
+// One panel of one tile.
+struct ConvItem {
+  int panel = 0;
+  const std::byte* input = nullptr;
+  const int32_t* rows = nullptr;
+  Rows output;
+  Rows residual;
+};
+
+class ConvTiling {
+ public:
+  // Any second input of the step is a residual.
+  ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
+             const Primitives& primitives, Layout& scratch);
+
+  [[nodiscard]] const std::vector<ConvPanel>& panels() const { return panels_; }
+  // Where each position of the depth is, from a row's first input.
+  [[nodiscard]] const std::vector<int32_t>& steps() const { return steps_; }
+  [[nodiscard]] int most_rows() const { return y_.tile * (x_.tile / fold_); }
+  // The number of pixels that a row holds side by side. With few output channels, that fills the vectors.
+  [[nodiscard]] int fold() const { return fold_; }
+  // Rows times padded columns.
+  [[nodiscard]] double sums() const;
+
+  [[nodiscard]] int channel_of(int column) const { return column % output_channels_; }
+  // The index in the filter's weights for a column, at each position of the depth; -1 stands for zero.
+  void list_weights(int column, std::vector<int32_t>& indices) const;
+
+  // Calls visit(item, scratch) for each, on the run's threads.
+  template <class Visit>
+  void for_each_item(const TensorRun& run, double cycles, const Visit& visit) const {
+    const int panels = static_cast<int>(panels_.size());
+    for (int worker = 0; worker < run.team->workers(); ++worker)
+      *staged_.in(run.scratch + worker * run.scratch_bytes) = {};
+    run.spread(batches_ * y_.tiles() * x_.tiles() * panels, cycles, Subnormals::kFlush,
+               [&](const Batch& batch, std::byte* scratch) {
+                 for (int item = batch.first; item < batch.end; ++item)
+                   visit(prepare(run, item / panels, item % panels, scratch), scratch);
+               });
+  }
+
+ private:
+  struct Axis {
+    int extent = 1;  // Of the output.
+    int source_extent = 1;
+    int taps = 1;
+    int stride = 1;
+    int dilation = 1;
+    int pad = 0;
+    int tile = 1;
+    // The patch has each output's taps side by side, which is smaller where strides or dilations skip much.
+    bool is_unrolled = false;
+
+    [[nodiscard]] int tiles() const { return ceil_div(extent, tile); }
+    [[nodiscard]] int64_t window(int outputs) const {
+      return int64_t{outputs - 1} * stride + int64_t{taps - 1} * dilation + 1;
+    }
+    [[nodiscard]] bool is_padded() const { return pad != 0 || window(extent) > source_extent; }
+    [[nodiscard]] int patch(int outputs) const {
+      return is_unrolled ? outputs * taps : static_cast<int>(window(outputs));
+    }
+    // Of position `index` of the patch whose first output is `first`.
+    [[nodiscard]] int64_t source(int first, int index) const {
+      return int64_t{first} * stride - pad +
+             (is_unrolled ? int64_t{index / taps} * stride + int64_t{index % taps} * dilation : index);
+    }
+  };
+
+  // Batch, row and column.
+  using Strides = std::array<ptrdiff_t, 3>;
+
+  struct Tile {
+    int batch = 0;
+    int y = 0;
+    int x = 0;
+    int height = 0;
+    int width = 0;
+  };
+
+  // What a worker's scratch holds.
+  struct Staged {
+    int index = -1;
+    int first_channel = -1;
+    Tile tile;
+  };
+
+  void merge_axes();
+  void choose_fold();
+  void cut_into_panels(int groups);
+  void choose_tiles();
+  void list_steps();
+  [[nodiscard]] int folded_taps() const { return x_.taps + (fold_ - 1) * x_.stride; }
+
+  ConvItem prepare(const TensorRun& run, int index, int panel, std::byte* scratch) const;
+  void list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pixel_stride, int32_t* offsets) const;
+  void stage(const Rows& source, const Tile& tile, std::byte* scratch) const;
+  void pad(std::byte* pixels, int count) const;
+
+  const TensorStep& step_;
+  const Primitives& primitives_;
+  ConvInput input_;
+  int batches_;
+  Axis y_;
+  Axis x_;
+  int group_channels_;
+  int output_channels_;
+  Strides source_strides_;
+  Strides output_strides_;
+  Strides residual_strides_;
+  int fold_ = 1;
+  bool reads_in_place_ = false;
+  // In elements of the patch, or of the source where it is read in place.
+  ptrdiff_t pixel_pitch_ = 0;
+  ptrdiff_t row_pitch_ = 0;
+  std::vector<ConvPanel> panels_;
+  std::vector<int32_t> steps_;
+  Slot<Staged> staged_;
+  Slot<int32_t> input_rows_;
+  Slot<int32_t> output_rows_;
+  Slot<int32_t> residual_rows_;
+  Slot<int32_t> source_columns_;
+  Slot<std::byte> patch_;
+};
+
+}  // namespace mf::cpu

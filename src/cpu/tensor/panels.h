@@ -1,0 +1,70 @@
+// What convolutions and products of matrices share: columns in panels, depth in blocks, and the epilogue.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "cpu/tensor/tensor_kernel.h"
+
+namespace mf::cpu {
+
+// Rows are multiplied six or eight at a time, so parts of a multiple of this leave none over.
+constexpr int kRowUnit = 24;
+// The sums of this many rows wait in L1 for their epilogue.
+constexpr int kEpilogueRows = 2 * kRowUnit;
+
+// The columns whose sums are held in registers together.
+struct Panel {
+  int first = 0;
+  int columns = 0;
+  int width = 0;  // In whole vectors.
+};
+
+// As few as will do, and of even widths.
+std::vector<Panel> cut_panels(int columns, const Primitives& primitives);
+
+// Multiplies rows by one panel of floats, and applies a step's epilogue.
+class PanelMultiplier {
+ public:
+  using Multiply = void (*)(const Product&);
+
+  PanelMultiplier(const work::Epilogue& epilogue, const TensorStep& step, const Primitives& primitives,
+                  int depth, int most_rows, Layout& scratch);
+
+  [[nodiscard]] int block_depth() const { return block_depth_; }
+
+  // `product` has the rows' count, the columns, the bias and where the results go. For each block of the
+  // depth, prepare(product, first) sets the inputs and the weights.
+  template <class Prepare>
+  void run(Multiply multiply, Product product, std::byte* scratch, const Prepare& prepare) const {
+    const Rows output = product.output;
+    const Rows residual = std::exchange(product.residual, {});
+    const int width = round_up(product.columns, primitives_.lanes);
+    float* sums = sums_.in(scratch);
+    product.output = rows_in_scratch(sums, product.count, width, width);
+    for (int first = 0;; first += block_depth_) {
+      product.depth = std::min(block_depth_, depth_ - first);
+      prepare(product, first);
+      if (first + block_depth_ >= depth_) return finish(multiply, product, output, residual, scratch);
+      multiply(product);
+      product.start = sums;
+      product.start_pitch = width;
+    }
+  }
+
+ private:
+  // Does the last block.
+  void finish(Multiply multiply, Product& product, const Rows& output, const Rows& residual,
+              std::byte* scratch) const;
+
+  const work::Epilogue& epilogue_;
+  const Primitives& primitives_;
+  bool ends_in_registers_;
+  int depth_;
+  int block_depth_;
+  Slot<float> sums_;
+  Slot<float> residuals_;
+};
+
+}  // namespace mf::cpu

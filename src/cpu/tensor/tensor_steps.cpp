@@ -1,0 +1,30 @@
+#include "cpu/tensor/tensor_steps.h"
+
+#include <algorithm>
+
+namespace mf::cpu {
+
+TensorSteps::TensorSteps(const Plan& plan, const Primitives& primitives) : steps_(plan.steps.size()) {
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const auto* step = std::get_if<TensorStep>(&plan.steps[index].operation);
+    if (step == nullptr) continue;
+    Entry& entry = steps_[index];
+    entry.kernel =
+        std::visit([&](const auto& work) { return make_kernel(work, *step, primitives); }, step->work);
+    if (entry.kernel->held_bytes() > 0) entry.held = held_.add<std::byte>(entry.kernel->held_bytes());
+    scratch_bytes_ = std::max(scratch_bytes_, entry.kernel->scratch_bytes());
+  }
+}
+
+void TensorSteps::pack(Team& team) {
+  memory_ = Memory(held_.bytes());
+  for (const Entry& entry : steps_)
+    if (entry.kernel) entry.kernel->pack(entry.held.in(memory_.data()), team);
+}
+
+void TensorSteps::run(int step, TensorRun& run) const {
+  run.held = steps_[step].held.in(memory_.data());
+  steps_[step].kernel->run(run);
+}
+
+}  // namespace mf::cpu
