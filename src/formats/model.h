@@ -11,33 +11,45 @@
 
 namespace mf {
 
-// The largest file that is read into memory; a hundred times the largest standard weights.
-constexpr size_t kMaxModelBytes = size_t{1} << 30;
+// The largest file that is read into memory; ten times a large vision transformer's weights.
+constexpr size_t kMaxModelBytes = size_t{1} << (sizeof(size_t) > 4 ? 34 : 31);
 constexpr int64_t kFreeExtent = -1;
 
 using Weights = std::map<std::string, std::shared_ptr<const Tensor>>;
-using Attribute = std::variant<std::vector<int64_t>, std::vector<float>, std::string>;
+using Attribute =
+    std::variant<std::vector<int64_t>, std::vector<float>, std::string, std::shared_ptr<const Tensor>>;
 
 struct ModelInput {
   std::string name;
   Shape shape;
   ElementType type = ElementType::kFloat32;
+  bool has_rank = true;                   // If not, `shape` is empty and any shape will do.
+  std::vector<std::string> extent_names;  // In a checked model, one for each axis: a free extent's, or "".
+  bool is_fixed = false;                  // Its elements decide a shape, so it is lowered as a constant.
+  // The batch that stands in for a free first extent which the caller leaves open, or kFreeExtent.
+  int64_t default_batch = kFreeExtent;
 };
+using ModelOutput = ModelInput;
 
 struct ModelNode {
-  std::string operation;
-  std::vector<std::string> inputs;  // An empty name is an optional input left out.
+  std::string operation;            // With its domain in front, unless that is ONNX's own.
+  std::vector<std::string> inputs;  // An empty name is an optional input or output left out.
   std::vector<std::string> outputs;
   std::map<std::string, Attribute> attributes;
+  // For a node from a branch of an If: the constant bool that must be true for the node to exist.
+  std::string guard;
+  std::string lack;  // What the file gave this node that Midframe cannot hold, if anything.
 };
 
 struct Model {
   std::string format;
   std::string topology = "custom";
+  int opset = 21;
   std::vector<ModelInput> inputs;
   Weights weights;
-  std::vector<ModelNode> nodes;
+  std::vector<ModelNode> nodes;  // In a checked model, each comes after those that it reads.
   std::vector<std::string> outputs;
+  std::vector<ModelOutput> declared_outputs;  // In a checked model, one for each of `outputs`.
 };
 
 }  // namespace mf
