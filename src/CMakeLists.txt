@@ -33,8 +33,10 @@ add_library(midframe_core STATIC
   plan/regions.cpp
   plan/schedule.cpp
   plan/steps.cpp
+  runtime/frames.cpp
   runtime/image.cpp
   runtime/profile.cpp
+  runtime/shape_cache.cpp
   denoise/denoise_graph.cpp
   denoise/denoiser.cpp
   denoise/standard_weights.cpp

@@ -14,6 +14,10 @@
 
 namespace mf {
 
+struct Diagnostics;
+class Frames;
+class Recorder;
+
 enum class DeviceKind { kCpu, kDiscreteGpu, kIntegratedGpu, kSoftwareGpu };
 
 struct DeviceInfo {
@@ -57,6 +61,7 @@ struct TensorMemory {
   std::byte* host = nullptr;
   std::shared_ptr<Buffer> buffer;
   uint64_t offset = 0;
+  Borrowed borrowed;
 };
 // The most that Vulkan or WebGPU may ask of a binding's offset.
 constexpr uint64_t kTensorAlignment = 256;
@@ -93,6 +98,8 @@ class Runner {
   [[nodiscard]] virtual uint64_t memory_bytes() const = 0;
   [[nodiscard]] virtual std::string kernel_name(int step) const = 0;
   [[nodiscard]] virtual double executed_flops(const Launch& launch) const = 0;
+  // Null unless the device is the host's own.
+  [[nodiscard]] virtual Recorder* recorder() { return nullptr; }
 };
 
 // Safe to use from several threads. Buffers and runners keep alive what they need of their device.
@@ -108,6 +115,10 @@ class Device {
   virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
   // Floating-point operations a second, in a register-only loop.
   virtual double measure_peak(ElementType precision) = 0;
+  // Null on the CPU.
+  [[nodiscard]] virtual const Diagnostics* diagnostics() const { return nullptr; }
+  // Null unless the device is the host's own.
+  [[nodiscard]] virtual Frames* frames() const { return nullptr; }
 };
 
 }  // namespace mf

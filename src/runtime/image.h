@@ -13,8 +13,19 @@ namespace mf {
 
 class Buffer;
 
-// Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host` or `buffer`. Strides
-// may be negative, and host memory may have any alignment.
+// A buffer or a texture of the host's, as its graphics API names it. Only a Recorder takes these.
+struct Borrowed {
+  uint64_t handle = 0;
+  // The rest is for a texture, whose Image has no offset and no strides.
+  bool is_texture = false;
+  bool has_small_floats = false;  // Of 11, 11 and 10 bits.
+  int x = 0;                      // Where pixel (0, 0) is.
+  int y = 0;
+  int layout = 0;
+};
+
+// Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host`, `buffer` or `borrowed`.
+// Strides may be negative, and host memory may have any alignment.
 struct Image {
   std::byte* host = nullptr;
   std::shared_ptr<Buffer> buffer;
@@ -24,6 +35,7 @@ struct Image {
   ElementType type = ElementType::kFloat32;
   int64_t pixel_stride = 0;
   int64_t row_stride = 0;
+  Borrowed borrowed;
 
   [[nodiscard]] int64_t pixel_bytes() const { return channels * static_cast<int64_t>(size_of(type)); }
   // The range of bytes that the pixels span, counted like `offset`.

@@ -1,0 +1,82 @@
+#include "runtime/frames.h"
+
+#include "base/error.h"
+
+namespace mf {
+
+Frames::Frames(const FrameLimits& limits) : limits_(limits), destroyer_([this] { destroy_finished(); }) {}
+
+Frames::~Frames() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_closing_ = true;
+  }
+  changed_.notify_all();
+  destroyer_.join();
+}
+
+void Frames::begin(uint64_t frame, uint64_t finished) {
+  const std::scoped_lock lock(mutex_);
+  if (frame <= clock_->current) {
+    fail(Fault::kInvalidArgument, "the frame number is ", frame, ", but must be above ",
+         clock_->current.load());
+  }
+  if (finished >= frame)
+    fail(Fault::kInvalidArgument, "frame ", finished, " cannot have finished as frame ", frame, " begins");
+  clock_->current = frame;
+  if (finished > clock_->finished) clock_->finished = finished;
+  pass_on_finished();
+}
+
+void Frames::finish() {
+  std::unique_lock lock(mutex_);
+  clock_->finished = clock_->current.load();
+  pass_on_finished();
+  changed_.wait(lock, [&] { return finished_.empty() && !is_destroying_; });
+}
+
+// The list's node is made here, so that letting go cannot fail.
+std::shared_ptr<void> Frames::hold(std::unique_ptr<InFrames> object) {
+  struct Holder {
+    explicit Holder(std::shared_ptr<Frames> owner) : frames(std::move(owner)), one(1) {}
+    ~Holder() { frames->retire(one); }
+    std::shared_ptr<Frames> frames;
+    List one;
+  };
+  auto holder = std::make_shared<Holder>(shared_from_this());
+  holder->one.front() = std::move(object);
+  return holder;
+}
+
+void Frames::retire(List& one) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (one.front()->last_frame() <= clock_->finished) return;
+  one.front()->note_pending();
+  pending_.splice(pending_.end(), one);
+}
+
+void Frames::pass_on_finished() {
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    const auto object = next++;
+    if ((*object)->last_frame() <= clock_->finished) finished_.splice(finished_.end(), pending_, object);
+  }
+  if (!finished_.empty()) changed_.notify_all();
+}
+
+void Frames::destroy_finished() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [&] { return is_closing_ || !finished_.empty(); });
+    if (is_closing_) return;
+    List objects;
+    objects.swap(finished_);
+    is_destroying_ = true;
+    lock.unlock();
+    objects.clear();
+    lock.lock();
+    is_destroying_ = false;
+    changed_.notify_all();
+  }
+}
+
+}  // namespace mf

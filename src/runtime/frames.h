@@ -1,0 +1,82 @@
+// The host's frames on a device of its own, and what must wait for them before it is destroyed.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace mf {
+
+struct FrameLimits {
+  size_t plans = 4;       // In each effect's shape cache.
+  size_t recordings = 8;  // Of one plan, in frames that have not finished.
+  uint64_t scratch_bytes = 0;
+};
+
+// Frames count from 1.
+struct FrameClock {
+  std::atomic<uint64_t> current = 0;
+  std::atomic<uint64_t> finished = 0;
+};
+
+// Something that recorded commands may use.
+class InFrames {
+ public:
+  virtual ~InFrames() = default;
+  void use_in(uint64_t frame) const { last_frame_ = frame; }
+  [[nodiscard]] uint64_t last_frame() const { return last_frame_; }
+  // Nobody holds it any more, but the GPU may.
+  virtual void note_pending() noexcept = 0;
+
+ private:
+  mutable std::atomic<uint64_t> last_frame_ = 0;
+};
+
+// Safe to use from several threads.
+class Frames : public std::enable_shared_from_this<Frames> {
+ public:
+  explicit Frames(const FrameLimits& limits);
+  ~Frames();
+  Frames(const Frames&) = delete;
+  Frames& operator=(const Frames&) = delete;
+
+  [[nodiscard]] const FrameLimits& limits() const { return limits_; }
+  [[nodiscard]] std::shared_ptr<const FrameClock> clock() const { return clock_; }
+
+  // Neither allocates nor waits: freeing device memory can take milliseconds, so another thread does it.
+  void begin(uint64_t frame, uint64_t finished);
+  // Every frame has finished. Returns once all that was pending is destroyed.
+  void finish();
+
+  // Once its last owner has let go, the object lives on until its last frame has finished. It must not itself
+  // hold this Frames.
+  template <class Object>
+  std::shared_ptr<Object> guard(std::unique_ptr<Object> object) {
+    Object* pointer = object.get();
+    return {hold(std::move(object)), pointer};
+  }
+
+ private:
+  using List = std::list<std::unique_ptr<InFrames>>;
+
+  std::shared_ptr<void> hold(std::unique_ptr<InFrames> object);
+  void retire(List& one) noexcept;
+  void pass_on_finished();
+  void destroy_finished();
+
+  FrameLimits limits_;
+  std::shared_ptr<FrameClock> clock_ = std::make_shared<FrameClock>();
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  List pending_;
+  List finished_;
+  bool is_destroying_ = false;
+  bool is_closing_ = false;
+  std::thread destroyer_;
+};
+
+}  // namespace mf

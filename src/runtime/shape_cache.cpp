@@ -1,0 +1,134 @@
+#include "runtime/shape_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/device.h"
+#include "runtime/frames.h"
+
+namespace mf {
+
+ShapeCacheOptions shape_cache_options(const Device& device) {
+  const Frames* frames = device.frames();
+  if (frames == nullptr) return {};
+  return {.capacity = frames->limits().plans, .builds_in_background = true};
+}
+
+UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& options)
+    : build_(std::move(build)), options_(options) {
+  entries_.reserve(options_.capacity);
+  requests_.reserve(options_.capacity);
+  if (options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
+}
+
+UntypedShapeCache::~UntypedShapeCache() {
+  std::unique_lock lock(mutex_);
+  is_closing_ = true;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return building_.empty(); });
+  lock.unlock();
+  if (builder_.joinable()) builder_.join();
+}
+
+bool UntypedShapeCache::serves(Extent built, Extent wanted) const {
+  return options_.serves_smaller_sizes ? built.width >= wanted.width && built.height >= wanted.height
+                                       : built == wanted;
+}
+
+bool UntypedShapeCache::any_serves(const std::vector<Extent>& sizes, Extent wanted) const {
+  return std::ranges::any_of(sizes, [&](Extent size) { return serves(size, wanted); });
+}
+
+std::shared_ptr<void> UntypedShapeCache::look_up(Extent size) {
+  const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
+                                  [&](const Entry& entry) { return serves(entry.size, size); });
+  if (found == entries_.rend()) return nullptr;
+  std::rotate(found.base() - 1, found.base(), entries_.end());
+  return entries_.back().plan;
+}
+
+std::shared_ptr<void> UntypedShapeCache::find(Extent size) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<void> plan = look_up(size);
+  if (!plan && failure_ && serves(failed_size_, size)) std::rethrow_exception(std::exchange(failure_, {}));
+  return plan;
+}
+
+void UntypedShapeCache::request(Extent size) {
+  const std::scoped_lock lock(mutex_);
+  if (look_up(size) || any_serves(building_, size) || any_serves(requests_, size)) return;
+  if (failure_ && serves(failed_size_, size)) return;
+  if (requests_.size() == options_.capacity) requests_.erase(requests_.begin());
+  requests_.push_back(size);
+  changed_.notify_all();
+}
+
+std::shared_ptr<void> UntypedShapeCache::get(Extent size) {
+  std::unique_lock lock(mutex_);
+  for (;; changed_.wait(lock)) {
+    if (std::shared_ptr<void> plan = look_up(size)) return plan;
+    if (!any_serves(building_, size)) return build(size, lock);
+  }
+}
+
+std::shared_ptr<void> UntypedShapeCache::build(Extent size, std::unique_lock<std::mutex>& lock) {
+  std::vector<Entry> evicted;
+  evicted.reserve(options_.capacity);
+  building_.push_back(size);
+  lock.unlock();
+  std::shared_ptr<void> plan;
+  std::exception_ptr failure;
+  try {
+    plan = build_(size);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  if (plan) {
+    insert({size, plan}, evicted);
+    lock.unlock();
+    evicted.clear();
+    lock.lock();
+  }
+  building_.erase(std::ranges::find(building_, size));
+  changed_.notify_all();
+  if (failure) std::rethrow_exception(failure);
+  return plan;
+}
+
+void UntypedShapeCache::insert(Entry entry, std::vector<Entry>& evicted) {
+  for (auto other = entries_.begin(); other != entries_.end();) {
+    if (!serves(entry.size, other->size)) {
+      ++other;
+      continue;
+    }
+    evicted.push_back(std::move(*other));
+    other = entries_.erase(other);
+  }
+  if (entries_.size() == options_.capacity) {
+    evicted.push_back(std::move(entries_.front()));
+    entries_.erase(entries_.begin());
+  }
+  if (serves(entry.size, failed_size_)) failure_ = nullptr;
+  entries_.push_back(std::move(entry));
+}
+
+// The latest request goes first: while a window is dragged, the others are already out of date.
+void UntypedShapeCache::serve_requests() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [&] { return is_closing_ || !requests_.empty(); });
+    if (is_closing_) return;
+    const Extent size = requests_.back();
+    requests_.pop_back();
+    if (look_up(size) || any_serves(building_, size)) continue;
+    try {
+      build(size, lock);
+    } catch (...) {
+      failed_size_ = size;
+      failure_ = std::current_exception();
+    }
+  }
+}
+
+}  // namespace mf

@@ -1,0 +1,92 @@
+// The plans of one effect, by image size: a bounded number, of which the least recently used goes first.
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "plan/rect.h"
+
+namespace mf {
+
+class Device;
+
+struct ShapeCacheOptions {
+  size_t capacity = 4;
+  // Whether request() may be called. The thread that serves it starts with the cache.
+  bool builds_in_background = false;
+  // Whether a plan also serves every size that fits inside its own. It then replaces the plans for those.
+  bool serves_smaller_sizes = false;
+};
+
+// As many plans as the host asked for, built in the background where it records frames.
+ShapeCacheOptions shape_cache_options(const Device& device);
+
+// Safe to use from several threads. Its lock is never held while a plan is built or destroyed.
+class UntypedShapeCache {
+ public:
+  using Build = std::function<std::shared_ptr<void>(Extent)>;
+
+  UntypedShapeCache(Build build, const ShapeCacheOptions& options);
+  // Waits for builds that have started, and drops the other requests.
+  ~UntypedShapeCache();
+  UntypedShapeCache(const UntypedShapeCache&) = delete;
+  UntypedShapeCache& operator=(const UntypedShapeCache&) = delete;
+
+  // Has a plan built on the cache's thread, unless one is there or on its way. Of more requests than the
+  // cache can hold, the oldest are dropped. Neither allocates nor waits.
+  void request(Extent size);
+
+ protected:
+  std::shared_ptr<void> get(Extent size);
+  std::shared_ptr<void> find(Extent size);
+
+ private:
+  struct Entry {
+    Extent size;
+    std::shared_ptr<void> plan;
+  };
+
+  [[nodiscard]] bool serves(Extent built, Extent wanted) const;
+  [[nodiscard]] bool any_serves(const std::vector<Extent>& sizes, Extent wanted) const;
+  std::shared_ptr<void> look_up(Extent size);
+  std::shared_ptr<void> build(Extent size, std::unique_lock<std::mutex>& lock);
+  void insert(Entry entry, std::vector<Entry>& evicted);
+  void serve_requests();
+
+  Build build_;
+  ShapeCacheOptions options_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Entry> entries_;    // The most recently used is last.
+  std::vector<Extent> requests_;  // So is the latest.
+  std::vector<Extent> building_;
+  // The latest failure in the background, until someone asks for that size.
+  Extent failed_size_;
+  std::exception_ptr failure_;
+  bool is_closing_ = false;
+  std::thread builder_;
+};
+
+// `build` may run on any thread, and for different sizes at once. So that it can use its owner's members,
+// the cache is the last of them. An evicted plan lives on for whoever still holds it.
+template <class Built>
+class ShapeCache : public UntypedShapeCache {
+ public:
+  using UntypedShapeCache::UntypedShapeCache;
+
+  // Builds on this thread, or waits for the build that another has started.
+  std::shared_ptr<Built> get(Extent size) {
+    return std::static_pointer_cast<Built>(UntypedShapeCache::get(size));
+  }
+  // Null where there is none yet. Neither allocates nor waits. Fails, once, as a requested build did.
+  std::shared_ptr<Built> find(Extent size) {
+    return std::static_pointer_cast<Built>(UntypedShapeCache::find(size));
+  }
+};
+
+}  // namespace mf
