@@ -27,13 +27,33 @@ add_library(midframe_core STATIC
   formats/unet.cpp
   plan/chains.cpp
   plan/cost.cpp
+  plan/drafts/draft.cpp
+  plan/drafts/epilogues.cpp
+  plan/drafts/expression.cpp
+  plan/drafts/features.cpp
+  plan/drafts/finish.cpp
+  plan/drafts/holdings.cpp
+  plan/drafts/islands.cpp
+  plan/drafts/maps.cpp
+  plan/drafts/moves.cpp
+  plan/drafts/rewrites.cpp
+  plan/drafts/strided.cpp
+  plan/drafts/sums.cpp
   plan/fusion.cpp
   plan/memory.cpp
+  plan/passes/activations.cpp
+  plan/passes/affine.cpp
+  plan/passes/attention.cpp
+  plan/passes/norms.cpp
+  plan/passes/rewriter.cpp
+  plan/passes/rules.cpp
   plan/planner.cpp
   plan/regions.cpp
   plan/schedule.cpp
   plan/steps.cpp
   runtime/frames.cpp
+  network/input_shapes.cpp
+  network/network.cpp
   runtime/image.cpp
   runtime/profile.cpp
   runtime/shape_cache.cpp
@@ -58,7 +78,8 @@ add_library(midframe SHARED
   api/builder_api.cpp
   api/denoiser_api.cpp
   api/device_api.cpp
-  api/model_api.cpp)
+  api/model_api.cpp
+  api/runner_api.cpp)
 add_library(midframe::midframe ALIAS midframe)
 target_link_libraries(midframe PRIVATE midframe_core)
 target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")

@@ -8,6 +8,8 @@ file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT MIDFRAME_VULKAN)
   list(FILTER test_sources EXCLUDE REGEX vulkan_test)
 endif()
+# Optimising the cases themselves takes far longer than it saves in running them.
+set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(midframe_tests ${support_sources} ${test_sources})
 target_include_directories(midframe_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG

@@ -20,7 +20,7 @@ Graph denoise_graph(Extent extent, GuideNoise noise = GuideNoise::kNoisy) {
 }
 
 Plan make_plan(const Graph& graph, const Target& target, const TileLimits& limits = {}, bool fuse = true) {
-  Plan plan = plan_steps(graph, target, fuse);
+  Plan plan = plan_steps(graph, target, {fuse});
   plan_tiles(plan, limits);
   return plan;
 }
@@ -123,7 +123,7 @@ TEST(Fusion, LeavesOneStepForEachLayer) {
   EXPECT_TRUE(std::get<ConvStep>(fused.steps[4].operation).pool);
   EXPECT_TRUE(std::get<ConvStep>(fused.steps.back().operation).decode);
   EXPECT_EQ(plan_steps(graph, {.repeats_encode = true}).steps.size(), 3 + 16 + 2);
-  EXPECT_EQ(plan_steps(graph, {}, false).steps.size(), graph.nodes().size());
+  EXPECT_EQ(plan_steps(graph, {}, {false}).steps.size(), graph.nodes().size());
 }
 
 // The least exact margins are 80 and 94. Upsampling layers work on whole pairs of pixels, which adds 16.

@@ -511,6 +511,103 @@ typedef struct mf_run_result {
  * allocates room for copies of them. */
 MF_API mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result* result);
 
+/* ---- Upscaling ------------------------------------------------------------------------------------- */
+
+/* Arm's Neural Super Sampling. It keeps what it needs of earlier frames, and runs one job at a time. */
+typedef struct mf_upscaler mf_upscaler;
+
+/* On each axis the output is one to two times the render size; an odd one may be a pixel more. Exactly two
+ * on both is the fastest, and what the model was trained for. */
+typedef struct mf_upscaler_options {
+  size_t struct_size;
+  const mf_model* model; /* NSS 0.1, from its VGF file */
+  int32_t output_width;  /* 1 to 16384 */
+  int32_t output_height;
+  int32_t max_render_width; /* 0: half the output's, rounded up */
+  int32_t max_render_height;
+  /* Any frame up to the maximum is accepted, and costs the network's time for the maximum. Where these are
+   * not 0, up to three smaller networks are kept too, down to this size, and a frame takes the smallest
+   * that holds it. */
+  int32_t min_render_width;
+  int32_t min_render_height;
+  mf_precision history_precision; /* auto is fp16, on every device */
+} mf_upscaler_options;
+
+/* Plans, compiles and allocates: whatever can fail early fails here. */
+MF_API mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* options,
+                                    mf_upscaler** upscaler);
+MF_API void mf_upscaler_release(mf_upscaler* upscaler);
+
+typedef enum mf_depth_flag {
+  MF_DEPTH_REVERSED = 1, /* 1 is the near plane */
+  MF_DEPTH_INFINITE = 2  /* there is no far plane */
+} mf_depth_flag;
+
+/* What the output shows. The history is the same whichever is chosen. */
+typedef enum mf_upscale_view {
+  MF_VIEW_RESULT = 0,
+  MF_VIEW_MOTION = 1,       /* grey at rest; redder moving right, greener moving down, full at 8 pixels */
+  MF_VIEW_DISOCCLUSION = 2, /* white where the last frame did not see this surface */
+  MF_VIEW_BLEND = 3,        /* white where the history is kept, black where it is dropped */
+  MF_VIEW_MISMATCH = 4      /* this frame against the moved history; a wrong sign lights up every edge */
+} mf_upscale_view;
+
+/* The numbers of one frame. x grows right and y grows down, in render pixels. */
+typedef struct mf_upscale_frame {
+  size_t struct_size;
+  /* -0.5 to 0.5. Pixel (x, y) shows the point (x + 0.5 + jitter_x, y + 0.5 + jitter_y) of the picture. */
+  float jitter_x;
+  float jitter_y;
+  /* The motion image times these is a surface's position now minus that in the last frame, without
+   * jitter. 0 stands for 1. For previous minus current in uv units, give minus the render size. */
+  float motion_scale_x;
+  float motion_scale_y;
+  float exposure;       /* multiplies the colour on the way in and is divided out again; 0 stands for 1 */
+  float near_plane;     /* above 0 */
+  float far_plane;      /* beyond the near one, unless depth is infinite */
+  float vertical_fov;   /* radians */
+  uint32_t depth_flags; /* mf_depth_flag bits */
+  int32_t reset;        /* non-zero at a cut: forget earlier frames. The first frame needs none. */
+  mf_upscale_view view;
+} mf_upscale_frame;
+
+/* The three inputs have one size, the render size, which may change from job to job. The output overlaps
+ * none of them. Colour that is NaN or negative reads as 0 and stops at 65504; motion that is not finite
+ * reads as 0, and NaN depth as the far plane. */
+typedef struct mf_upscale_job {
+  size_t struct_size;
+  const mf_image* color;  /* linear, of any brightness */
+  const mf_image* depth;  /* the first channel: device depth, 0 to 1 */
+  const mf_image* motion; /* the first two channels */
+  const mf_image* output; /* three channels, or four, of which the last is set to 1 */
+  const mf_upscale_frame* frame;
+  int32_t profile; /* non-zero: time each step, for mf_upscaler_get_step; this slows a GPU */
+} mf_upscale_job;
+
+/* Blocks until the output is written. A job that fails leaves the history as it was. result may be NULL.
+ * The first run with host images on a GPU allocates room for copies of them. */
+MF_API mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_run_result* result);
+
+typedef struct mf_upscaler_info {
+  size_t struct_size;
+  int32_t max_render_width;
+  int32_t max_render_height;
+  mf_precision history_precision; /* never auto */
+  uint64_t memory_bytes;          /* history, working memory and weights on the device; no images */
+  size_t step_count;
+} mf_upscaler_info;
+
+MF_API mf_status mf_upscaler_get_info(const mf_upscaler* upscaler, mf_upscaler_info* info);
+/* Of the network that the latest job took. Strings live as long as the upscaler. */
+MF_API mf_status mf_upscaler_get_step(const mf_upscaler* upscaler, size_t index, mf_step_info* info);
+
+/* The standard jitter of a frame, counted from 0: Halton's sequence in bases 2 and 3, which starts again
+ * after 8 (output_width / render_width)^2 frames. */
+MF_API mf_status mf_upscale_jitter(uint64_t frame, int32_t render_width, int32_t output_width, float* x,
+                                   float* y);
+/* What to add to the level of detail of textures: log2(render_width / output_width) - 1. */
+MF_API mf_status mf_upscale_mip_bias(int32_t render_width, int32_t output_width, float* bias);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,6 +4,7 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "api/jobs.h"
 #include "base/arithmetic.h"
 #include "base/files.h"
 #include "denoise/denoise_graph.h"
@@ -72,14 +73,11 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
   return job;
 }
 
-// Clears a flag when a scope ends, however it ends.
-using Clearer = std::unique_ptr<std::atomic<bool>, decltype([](std::atomic<bool>* flag) { *flag = false; })>;
-
 Clearer claim(mf_denoiser& handle) {
-  if (handle.is_claimed.exchange(true)) fail(Fault::kBusy, "the denoiser already has a job");
+  Clearer claimed = api::claim(handle.is_claimed, "denoiser");
   handle.is_cancelled = false;
   handle.is_running = true;
-  return Clearer(&handle.is_claimed);
+  return claimed;
 }
 
 DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
@@ -178,15 +176,6 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
 mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
   return guarded([&] {
     const Denoiser& inner = required(denoiser, "denoiser").denoiser;
-    if (index >= inner.steps().size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
-    if (denoiser->is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
-    const StepProfile& step = inner.steps()[index];
-    write_struct(info, "info",
-                 {.name = step.name.c_str(),
-                  .kernel = step.kernel.c_str(),
-                  .flops = step.flops,
-                  .executed_flops = step.executed_flops,
-                  .bytes = step.bytes,
-                  .seconds = inner.step_seconds()[index]});
+    write_step(info, inner.steps(), inner.step_seconds(), index, denoiser->is_running);
   });
 }

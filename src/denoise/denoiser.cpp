@@ -97,7 +97,6 @@ Image Denoiser::copy_aside(Image image, Spare& spare) {
 }
 
 DenoiseResult Denoiser::run(const DenoiseJob& job) {
-  if (!job.keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
   DenoiseResult result;
   std::vector<Binding> bindings;
   const bool is_unscaled = job.input_scale == 0 && !has_automatic_exposure(settings_.content);
@@ -111,17 +110,8 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   bindings.push_back({.image = job.output});
   bindings.push_back({.dense = &result.input_scale});
 
-  RunControl control;
-  // Exactly 1 is kept for the moment when the output is complete.
-  control.keep_going = [&](double fraction) {
-    return job.keep_going(std::min(fraction, std::nextafter(1.0, 0.0)));
-  };
-  if (job.profile) {
-    std::ranges::fill(step_seconds_, 0.0);
-    control.step_seconds = step_seconds_;
-  }
-  result.report = runner_->run(bindings, control);
-  job.keep_going(1);
+  result.report = run_with_progress(*runner_, bindings, job.keep_going,
+                                    job.profile ? std::span(step_seconds_) : std::span<double>());
   return result;
 }
 

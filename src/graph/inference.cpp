@@ -159,17 +159,20 @@ class Inference : Operands {
                   appended(broadcast(leading(at(0).shape), leading(at(1).shape)), rows(0), columns(1)));
   }
 
-  Value operator()(const op::Attention& /*attention*/) const {
-    expect_count(3, 4);
+  Value operator()(const op::Attention& attention) const {
+    const int64_t run = attention.bias_run;
+    expect_count(3, run != 0 ? 5 : 4);
     expect_matrices(3);
     require(columns(0) == columns(1) && rows(1) == rows(2), "the queries ", to_string(at(0).shape), ", keys ",
             to_string(at(1).shape), " and values ", to_string(at(2).shape), " do not fit together");
     const Shape batch =
         broadcast(broadcast(leading(at(0).shape), leading(at(1).shape)), leading(at(2).shape));
-    if (count() == 4) {
-      expect_floats(3);
-      const Shape scores = appended(batch, rows(0), rows(1));
-      require(broadcast(at(3).shape, scores) == scores, describe(3), ", which is no bias for ",
+    require(run == 0 || (run > 0 && rows(1) % run == 0), "the keys do not fall into runs of ", run);
+    Shape scores = appended(batch, rows(0), run != 0 ? rows(1) / run : rows(1));
+    if (run != 0) scores.push_back(run);
+    for (size_t i = 3; i < count(); ++i) {
+      expect_floats(i);
+      require(broadcast(at(i).shape, scores) == scores, describe(i), ", which is no bias for ",
               to_string(scores));
     }
     return tensor(at(0).type, appended(batch, rows(0), columns(2)));

@@ -19,11 +19,15 @@ namespace mf::op {
 
 struct Reshape {
   Shape shape;
+
+  bool operator==(const Reshape&) const = default;
 };
 
 // Axis i of the result is axis order[i] of the input.
 struct Transpose {
   std::vector<int> order;
+
+  bool operator==(const Transpose&) const = default;
 };
 
 // Along one axis, `count` elements: start, start + step, and so on. The step may be negative.
@@ -32,11 +36,15 @@ struct Slice {
   int64_t start = 0;
   int64_t count = 0;
   int64_t step = 1;
+
+  bool operator==(const Slice&) const = default;
 };
 
 // Broadcasts to exactly this shape.
 struct Expand {
   Shape shape;
+
+  bool operator==(const Expand&) const = default;
 };
 
 // `axis` becomes the positions at which a whole window fits, and a new last axis runs over the window.
@@ -64,6 +72,8 @@ constexpr Elementwise kRelu{Function::kClip, 0, kInfinity};
 // 0. Integers wrap around. Whatever is not 0 is true.
 struct Cast {
   ElementType type = ElementType::kFloat32;
+
+  bool operator==(const Cast&) const = default;
 };
 
 // ---- Moving elements ----
@@ -156,6 +166,8 @@ struct MatMul {};
 // [..., L, S]. A query whose scores are all minus infinity gives zeros.
 struct Attention {
   float scale = 1;
+  // When not 0, there may be two biases, which are broadcast to [..., L, S / bias_run, bias_run].
+  int64_t bias_run = 0;
 };
 
 // tensor, optional centre -> tensor in which each of `axes` has the extent 1. With nothing to reduce, the
@@ -167,6 +179,8 @@ struct Reduce {
   Kind kind = Kind::kSum;
   std::vector<int> axes;  // In rising order.
   float scale = 1;        // Multiplies a float result of kSum or kSquares, which makes a mean.
+
+  bool operator==(const Reduce&) const = default;
 };
 
 // The function that combines two partial results, and where it starts, as a float that is then cast.
@@ -232,5 +246,12 @@ struct Decode {
 using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
                               Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize,
                               CellLuminance, Exposure, Encode, Decode>;
+
+template <class... Kinds>
+bool is_one_of(const Operator& op) {
+  return (std::holds_alternative<Kinds>(op) || ...);
+}
+inline bool is_view(const Operator& op) { return is_one_of<Reshape, Transpose, Slice, Expand, Windows>(op); }
+inline bool is_elementwise(const Operator& op) { return is_one_of<Elementwise, Cast>(op); }
 
 }  // namespace mf::op

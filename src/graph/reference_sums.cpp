@@ -128,7 +128,12 @@ void compute(const op::Attention& attention, Inputs inputs, Array& result) {
     position.push_back(0);
     for (double& score : scores) {
       score = attention.scale * std::inner_product(query, query + depth, keys + position.back() * depth, 0.0);
-      if (inputs.size() > 3) score += inputs[3]->elements[number_of(inputs[3]->shape, position)];
+      Position in_bias = position;
+      if (attention.bias_run != 0) {
+        in_bias.back() /= attention.bias_run;
+        in_bias.push_back(position.back() % attention.bias_run);
+      }
+      for (const Array* bias : inputs.subspan(3)) score += bias->elements[number_of(bias->shape, in_bias)];
       ++position.back();
     }
     if (std::ranges::all_of(scores, [](double score) { return score == -kInfinity; })) return;

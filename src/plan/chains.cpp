@@ -24,12 +24,12 @@ class ChainFormer {
         windows_(largest_windows(plan, first, end, tile)) {}
 
   [[nodiscard]] Chain longest_chain_ending_at(int end) const {
-    const Chain lone{end - 1, end, windows_[plan_.steps[end - 1].output]};
+    const Chain lone{end - 1, end, window(end - 1)};
     Chain chain = lone;
     while (chain.first > first_) {
       const int id = plan_.steps[chain.first - 1].output;
       // A value of half the size is worth taking in: it costs no more blocks, and may lead to a larger one.
-      if (whole_bytes(id) <= block_bytes_ / 2 || readers_[id].back() >= end) break;
+      if (whole_bytes(chain.first - 1) <= block_bytes_ / 2 || readers_[id].back() >= end) break;
       Chain longer{chain.first - 1, end};
       longer.block = choose_block(longer);
       if (recomputation(longer) > kMostRecomputation) break;
@@ -40,20 +40,21 @@ class ChainFormer {
   }
 
  private:
-  [[nodiscard]] uint64_t whole_bytes(int id) const {
-    return window_bytes(plan_, plan_.values[id], windows_[id]);
+  [[nodiscard]] Extent window(int step) const { return windows_[step - first_]; }
+  [[nodiscard]] uint64_t whole_bytes(int step) const {
+    return window_bytes(plan_, plan_.values[plan_.steps[step].output], window(step));
   }
 
   [[nodiscard]] uint64_t largest_inner_bytes(const Chain& chain) const {
     uint64_t largest = 0;
     for (int index = chain.first; index < chain.end - 1; ++index) {
-      largest = std::max(largest, whole_bytes(plan_.steps[index].output));
+      largest = std::max(largest, whole_bytes(index));
     }
     return largest;
   }
 
   [[nodiscard]] Extent choose_block(const Chain& chain) const {
-    const Extent whole = windows_[plan_.steps[chain.end - 1].output];
+    const Extent whole = window(chain.end - 1);
     const auto count = static_cast<double>(ceil_div(largest_inner_bytes(chain), block_bytes_));
     // Square blocks have the least halo.
     const double columns = std::clamp(std::round(std::sqrt(count * whole.width / whole.height)), 1.0, count);
@@ -81,12 +82,11 @@ class ChainFormer {
   }
 
   [[nodiscard]] double recomputation(const Chain& chain) const {
-    const int id = plan_.steps[chain.first].output;
-    const Extent whole = windows_[plan_.steps[chain.end - 1].output];
-    const Extent piece = largest_windows(plan_, chain.first, chain.end, chain.block)[id];
+    const Extent whole = window(chain.end - 1);
+    const Extent piece = largest_windows(plan_, chain.first, chain.end, chain.block)[0];
     const double blocks = std::max(1.0, static_cast<double>(whole.width) / chain.block.width) *
                           std::max(1.0, static_cast<double>(whole.height) / chain.block.height);
-    return blocks * static_cast<double>(piece.area()) / static_cast<double>(windows_[id].area());
+    return blocks * static_cast<double>(piece.area()) / static_cast<double>(window(chain.first).area());
   }
 
   const Plan& plan_;
@@ -99,6 +99,7 @@ class ChainFormer {
 }  // namespace
 
 std::vector<Chain> form_chains(const Plan& plan, int first, int end, Extent tile, uint64_t block_bytes) {
+  if (end - first == 1) return {{first, end, tile}};
   const ChainFormer former(plan, first, end, tile, block_bytes);
   std::vector<Chain> chains;
   for (; end > first; end = chains.back().first) chains.push_back(former.longest_chain_ending_at(end));

@@ -13,9 +13,37 @@ double pixel_bytes(const Plan& plan, const PlanValue& value) {
                              size_of(plan.target.feature_type));
 }
 
+double products_for_each_result(const TensorStep& step) {
+  const auto taps = [](const work::Filter& filter) {
+    return static_cast<double>(element_count(filter.weights->shape)) /
+           static_cast<double>(filter.weights->shape[0]);
+  };
+  if (const auto* conv = std::get_if<work::Conv>(&step.work)) return taps(conv->filter);
+  if (const auto* conv = std::get_if<work::QuantizedConv>(&step.work)) return taps(conv->filter);
+  if (const auto* product = std::get_if<work::MatMul>(&step.work)) return static_cast<double>(product->depth);
+  const auto* attention = std::get_if<work::Attention>(&step.work);
+  if (attention == nullptr) return 0;
+  return static_cast<double>(attention->keys) *
+         (1 + static_cast<double>(attention->depth) / static_cast<double>(step.shape.back()));
+}
+
+// An input counts whole, even where the step sees only a part of it.
+double tensor_bytes(const Plan& plan, const Step& step, const TensorStep& tensors) {
+  uint64_t bytes = element_count(tensors.shape) * size_of(tensors.output.type);
+  for (auto input = step.inputs.begin(); input != step.inputs.end(); ++input) {
+    if (std::find(step.inputs.begin(), input, *input) == input) bytes += plan.values[*input].tensor_bytes();
+  }
+  if (const auto* conv = std::get_if<work::Conv>(&tensors.work)) bytes += conv->filter.weights->bytes.size();
+  if (const auto* conv = std::get_if<work::QuantizedConv>(&tensors.work))
+    bytes += conv->filter.weights->bytes.size();
+  return static_cast<double>(bytes);
+}
+
 }  // namespace
 
 double written_flops(const Plan& plan, const Launch& launch) {
+  if (const auto* tensors = std::get_if<TensorStep>(&plan.steps[launch.step].operation))
+    return 2 * products_for_each_result(*tensors) * static_cast<double>(element_count(tensors->shape));
   const auto* conv = std::get_if<ConvStep>(&plan.steps[launch.step].operation);
   if (conv == nullptr) return 0;
   return 2.0 * static_cast<double>(conv->weights.size()) *
@@ -25,6 +53,13 @@ double written_flops(const Plan& plan, const Launch& launch) {
 double moved_bytes(const Plan& plan, const Launch& launch) {
   const Step& step = plan.steps[launch.step];
   const PlanValue& output = plan.values[step.output];
+  if (const auto* tensors = std::get_if<TensorStep>(&step.operation))
+    return tensor_bytes(plan, step, *tensors);
+  if (std::holds_alternative<PackStep>(step.operation) ||
+      std::holds_alternative<UnpackStep>(step.operation)) {
+    const PlanValue& features = output.kind == ValueKind::kFeatures ? output : plan.values[step.inputs[0]];
+    return 2 * static_cast<double>(launch.region.area()) * pixel_bytes(plan, features);
+  }
   double bytes = static_cast<double>(launch.region.area()) * pixel_bytes(plan, output);
   for (size_t input = 0; input < step.inputs.size(); ++input) {
     const PlanValue& value = plan.values[step.inputs[input]];

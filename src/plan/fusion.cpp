@@ -96,13 +96,17 @@ void fuse_convolutions(Plan& plan) {
 }
 
 void repeat_encodes(Plan& plan) {
+  const auto is_repeated = [](const Step& step) {
+    return std::holds_alternative<op::Encode>(step.operation) ||
+           std::holds_alternative<PackStep>(step.operation);
+  };
   const std::vector<Step*> producers = find_producers(plan);
   std::vector<Step> steps;
   for (Step& step : plan.steps) {
-    if (std::holds_alternative<op::Encode>(step.operation)) continue;
+    if (is_repeated(step)) continue;
     for (int& input : step.inputs) {
       const Step* producer = producers[input];
-      if (producer == nullptr || !std::holds_alternative<op::Encode>(producer->operation)) continue;
+      if (producer == nullptr || !is_repeated(*producer)) continue;
       plan.values.push_back(plan.values[input]);
       input = static_cast<int>(plan.values.size() - 1);
       steps.push_back({producer->name, producer->operation, producer->inputs, input});

@@ -9,7 +9,7 @@ namespace mf {
 // the one that feeds them.
 void fuse_convolutions(Plan& plan);
 
-// Gives each reader of an Encode its own copy, just before it.
+// Gives each reader of an Encode or a PackStep its own copy, just before it.
 void repeat_encodes(Plan& plan);
 
 void remove_dead_steps(Plan& plan);

@@ -24,25 +24,29 @@ std::vector<Tenant> find_tenants(const Plan& plan) {
     const std::vector<Extent> in_tile = largest_windows(plan, stage.first(), stage.end(), stage.tile);
     for (const Chain& chain : stage.chains) {
       const std::vector<Extent> in_block = largest_windows(plan, chain.first, chain.end, chain.block);
-      std::vector<bool> is_inner(plan.values.size());
+      const auto is_inner = [&](int id) {
+        return std::ranges::count(&plan.steps[chain.first], &plan.steps[chain.end - 1], id, &Step::output) !=
+               0;
+      };
       for (int index = chain.first; index < chain.end; ++index) {
         const Step& step = plan.steps[index];
         for (const int id : step.inputs) {
           const bool is_features = plan.values[id].kind == ValueKind::kFeatures;
-          const int last = is_inner[id] ? index : (is_features ? chain.end : stage.end()) - 1;
+          const int last = is_inner(id) ? index : (is_features ? chain.end : stage.end()) - 1;
           by_value[id].last = std::max(by_value[id].last, last);
         }
         const int id = step.output;
         const PlanValue& value = plan.values[id];
-        if (value.is_bound_image()) continue;
-        is_inner[id] = index + 1 < chain.end;
-        const Extent window{std::min(in_tile[id].width, (is_inner[id] ? in_block : in_tile)[id].width),
-                            std::min(in_tile[id].height, (is_inner[id] ? in_block : in_tile)[id].height)};
+        if (value.is_bound_image() || value.is_bound_tensor()) continue;
+        const Extent whole = in_tile[index - stage.first()];
+        const Extent piece = is_inner(id) ? in_block[index - chain.first] : whole;
+        const Extent window{std::min(whole.width, piece.width), std::min(whole.height, piece.height)};
+        const int first =
+            is_inner(id) ? index : (value.kind == ValueKind::kFeatures ? chain.first : stage.first());
+        // A tensor lives from the first of the steps that write it.
         by_value[id] = {.value = id,
                         .bytes = round_up(window_bytes(plan, value, window), plan.target.value_alignment),
-                        .first = is_inner[id]
-                                     ? index
-                                     : (value.kind == ValueKind::kFeatures ? chain.first : stage.first()),
+                        .first = by_value[id].bytes != 0 ? by_value[id].first : first,
                         .last = value.binding >= 0 ? static_cast<int>(plan.steps.size()) : index};
       }
     }
@@ -51,12 +55,16 @@ std::vector<Tenant> find_tenants(const Plan& plan) {
   return by_value;
 }
 
-bool is_used_by_a_neighbour(const Plan& plan, int id, int buffer) {
-  auto holds = [&](int other) { return plan.values[other].place.buffer == buffer; };
-  return std::ranges::any_of(plan.steps, [&](const Step& step) {
-    if (step.output == id) return std::ranges::any_of(step.inputs, holds);
-    return holds(step.output) && std::ranges::find(step.inputs, id) != step.inputs.end();
-  });
+// For each value, those that a step reads while writing it or writes while reading it.
+std::vector<std::vector<int>> find_neighbours(const Plan& plan) {
+  std::vector<std::vector<int>> neighbours(plan.values.size());
+  for (const Step& step : plan.steps) {
+    for (const int input : step.inputs) {
+      neighbours[input].push_back(step.output);
+      neighbours[step.output].push_back(input);
+    }
+  }
+  return neighbours;
 }
 
 uint64_t lowest_gap(const Plan& plan, const Tenant& tenant, std::span<const Tenant> placed, int buffer) {
@@ -81,14 +89,16 @@ void place_values(Plan& plan) {
   for (PlanValue& value : plan.values) value.place = {};
   plan.buffer_bytes.clear();
   std::vector<Tenant> tenants = find_tenants(plan);
+  const std::vector<std::vector<int>> neighbours = find_neighbours(plan);
   // Largest first: the small ones then fill the gaps.
   std::ranges::stable_sort(tenants, std::ranges::greater(), &Tenant::bytes);
   for (size_t index = 0; index < tenants.size(); ++index) {
     const Tenant& tenant = tenants[index];
     Place place{.buffer = 0, .bytes = tenant.bytes};
     for (; place.buffer < static_cast<int>(plan.buffer_bytes.size()); ++place.buffer) {
+      const auto is_there = [&](int other) { return plan.values[other].place.buffer == place.buffer; };
       if (!plan.target.may_read_and_write_one_buffer &&
-          is_used_by_a_neighbour(plan, tenant.value, place.buffer))
+          std::ranges::any_of(neighbours[tenant.value], is_there))
         continue;
       const uint64_t offset = lowest_gap(plan, tenant, std::span(tenants).first(index), place.buffer);
       if (offset + tenant.bytes > plan.target.max_buffer_bytes) continue;

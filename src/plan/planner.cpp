@@ -6,6 +6,8 @@
 #include "plan/chains.h"
 #include "plan/fusion.h"
 #include "plan/memory.h"
+#include "plan/passes/rules.h"
+#include "plan/regions.h"
 #include "plan/steps.h"
 
 namespace mf {
@@ -13,6 +15,11 @@ namespace {
 
 // Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
 constexpr int kTileMultiple = 16;
+
+bool is_tiled(const Plan& plan, const Step& last) {
+  return plan.values[last.output].kind == ValueKind::kImage ||
+         std::holds_alternative<UnpackStep>(last.operation);
+}
 
 // A stage ends with each step whose output is not features, and no features may cross that line.
 std::vector<int> find_stage_ends(const Plan& plan) {
@@ -36,9 +43,8 @@ void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64
   plan.stages.clear();
   int first = 0;
   for (const int end : stage_ends) {
-    const PlanValue& result = plan.values[plan.steps[end - 1].output];
-    Extent own = result.extent;
-    if (result.kind == ValueKind::kImage)
+    Extent own = output_extent(plan, plan.steps[end - 1]);
+    if (is_tiled(plan, plan.steps[end - 1]))
       own = {std::min(own.width, tile.width), std::min(own.height, tile.height)};
     plan.stages.push_back({form_chains(plan, first, end, own, block_bytes), own});
     first = end;
@@ -50,9 +56,13 @@ uint64_t largest_bindable_bytes(const Target& target) {
   return std::min(target.max_value_bytes, target.max_buffer_bytes);
 }
 
+uint64_t bound_bytes(const PlanValue& value) {
+  return value.is_bound_tensor() || value.constant ? value.tensor_bytes() : value.place.bytes;
+}
+
 const PlanValue* find_unbindable_value(const Plan& plan) {
   const auto found = std::ranges::find_if(plan.values, [&](const PlanValue& value) {
-    return value.place.bytes > largest_bindable_bytes(plan.target);
+    return bound_bytes(value) > largest_bindable_bytes(plan.target);
   });
   return found != plan.values.end() ? &*found : nullptr;
 }
@@ -87,10 +97,9 @@ Extent smaller_tile(Extent image, Extent tile, int min_side) {
 
 }  // namespace
 
-Plan plan_steps(const Graph& graph, const Target& target, bool fuse) {
-  Plan plan = steps_from_graph(graph, target);
-  remove_dead_steps(plan);
-  if (!fuse) return plan;
+Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options) {
+  Plan plan = steps_from_graph(options.fuses ? simplify(graph, target) : graph, target, options);
+  if (!options.fuses) return plan;
   fuse_convolutions(plan);
   if (target.repeats_encode) repeat_encodes(plan);
   return plan;
@@ -99,9 +108,10 @@ Plan plan_steps(const Graph& graph, const Target& target, bool fuse) {
 void plan_tiles(Plan& plan, const TileLimits& limits) {
   const std::vector<int> stage_ends = find_stage_ends(plan);
   Extent image{1, 1};
-  for (const PlanValue& value : plan.values) {
-    if (value.kind != ValueKind::kImage) continue;
-    image = {std::max(image.width, value.extent.width), std::max(image.height, value.extent.height)};
+  for (const Step& step : plan.steps) {
+    if (!is_tiled(plan, step)) continue;
+    const Extent whole = output_extent(plan, step);
+    image = {std::max(image.width, whole.width), std::max(image.height, whole.height)};
   }
   for (Extent tile = image;;) {
     const Extent smaller = smaller_tile(image, tile, limits.min_side);
@@ -112,7 +122,7 @@ void plan_tiles(Plan& plan, const TileLimits& limits) {
     tile = smaller;
   }
   if (const PlanValue* value = find_unbindable_value(plan)) {
-    fail(Fault::kUnsupported, "'", value->name, "' needs ", value->place.bytes,
+    fail(Fault::kUnsupported, "'", value->name, "' needs ", bound_bytes(*value),
          " bytes, but the device can bind at most ", largest_bindable_bytes(plan.target));
   }
 }

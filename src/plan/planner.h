@@ -16,8 +16,17 @@ struct TileLimits {
   int min_side = 128;
 };
 
-// The first half of planning: steps, fused unless `fuse` is false.
-Plan plan_steps(const Graph& graph, const Target& target, bool fuse = true);
+// How floats between the graph's inputs and outputs are stored. Features have the target's type, and are used
+// only where that is precise enough.
+enum class Precision { kDeclared, kFp32, kFp16, kFp16Weights };
+
+struct StepOptions {
+  bool fuses = true;  // Without, no pass runs, and each node that is no view has a step of its own.
+  Precision precision = Precision::kDeclared;
+};
+
+// The first half of planning: passes, layouts and steps.
+Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options = {});
 
 // The second half: the largest tiles within the limits, or else the smallest; then chains and memory.
 // Fails, naming the value, if one is too large for the device even so.

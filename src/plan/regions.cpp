@@ -32,11 +32,16 @@ void propagate(const Plan& plan, int first, int end, const Rect& region, bool cl
       }
     }
     if (has_coarse_source(step)) window = doubled(halved(window));
-    windows[step.output] = clips ? intersection(window, plan.values[step.output].extent.rect()) : window;
+    windows[step.output] = clips ? intersection(window, output_extent(plan, step).rect()) : window;
   }
 }
 
 }  // namespace
+
+Extent output_extent(const Plan& plan, const Step& step) {
+  return plan.values[std::holds_alternative<UnpackStep>(step.operation) ? step.inputs[0] : step.output]
+      .extent;
+}
 
 Rect evaluated_region(const Step& step, const Rect& region) {
   const auto* conv = std::get_if<ConvStep>(&step.operation);
@@ -58,27 +63,29 @@ void infer_windows(const Plan& plan, int first, int end, const Rect& region, std
 }
 
 std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region) {
+  if (end - first == 1 && std::holds_alternative<TensorStep>(plan.steps[first].operation)) return {region};
   // Rounding at each halving makes the sizes depend on the origin, with this period.
   int widest = 1;
   int narrowest = std::numeric_limits<int>::max();
   for (int index = first; index < end; ++index) {
     const Step& step = plan.steps[index];
-    const int width = plan.values[step.output].extent.width;
+    const int width = output_extent(plan, step).width;
     widest = std::max(widest, width);
     if (upsamples(step)) narrowest = std::min(narrowest, width / 2);
   }
   const int period = std::max(2 * (widest / narrowest), 1);
 
-  std::vector<Extent> largest(plan.values.size());
+  std::vector<Extent> largest(end - first);
   std::vector<Rect> windows(plan.values.size());
   for (int origin = 0; origin < period; ++origin) {
     propagate(plan, first, end, {origin, origin, origin + region.width, origin + region.height}, false,
               windows);
     for (int index = first; index < end; ++index) {
-      const int id = plan.steps[index].output;
-      const Extent whole = plan.values[id].extent;
-      largest[id] = {std::max(largest[id].width, std::min(windows[id].width(), whole.width)),
-                     std::max(largest[id].height, std::min(windows[id].height(), whole.height))};
+      const Rect& window = windows[plan.steps[index].output];
+      const Extent whole = output_extent(plan, plan.steps[index]);
+      Extent& most = largest[index - first];
+      most = {std::max(most.width, std::min(window.width(), whole.width)),
+              std::max(most.height, std::min(window.height(), whole.height))};
     }
   }
   return largest;
@@ -95,6 +102,7 @@ View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
 }
 
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
+  if (value.kind == ValueKind::kTensor) return value.tensor_bytes();
   const View view = view_of(plan, value, window.rect());
   if (value.kind != ValueKind::kFeatures) return view.plane_pitch * value.channels * sizeof(float);
   const Target& target = plan.target;

@@ -9,6 +9,9 @@
 
 namespace mf {
 
+// The pixels that a step's launches cover together. A step on tensors counts as one.
+Extent output_extent(const Plan& plan, const Step& step);
+
 // The rectangle at which a step is evaluated to give `region`: twice the size when it pools.
 Rect evaluated_region(const Step& step, const Rect& region);
 
@@ -19,7 +22,7 @@ Rect input_region(const Step& step, int input, const Rect& region);
 // of the last one. Other entries are left alone.
 void infer_windows(const Plan& plan, int first, int end, const Rect& region, std::vector<Rect>& windows);
 
-// The largest that those windows get for a region of the given size, wherever it lies.
+// The largest that those windows get for a region of the given size, wherever it lies, for each of the steps.
 std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region);
 
 View view_of(const Plan& plan, const PlanValue& value, const Rect& window);

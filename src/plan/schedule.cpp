@@ -19,7 +19,7 @@ size_t most_launches(const Plan& plan, const Stage& stage) {
   const std::vector<Extent> windows = largest_windows(plan, stage.first(), stage.end(), stage.tile);
   size_t count = 0;
   for (const Chain& chain : stage.chains) {
-    const Extent window = windows[plan.steps[chain.end - 1].output];
+    const Extent window = windows[chain.end - 1 - stage.first()];
     count += static_cast<size_t>(chain.end - chain.first) * ceil_div(window.width, chain.block.width) *
              ceil_div(window.height, chain.block.height);
   }
@@ -32,7 +32,7 @@ std::vector<Tile> list_tiles(const Plan& plan) {
   std::vector<Tile> tiles;
   for (size_t index = 0; index < plan.stages.size(); ++index) {
     const Stage& stage = plan.stages[index];
-    const Extent whole = plan.values[plan.steps[stage.end() - 1].output].extent;
+    const Extent whole = output_extent(plan, plan.steps[stage.end() - 1]);
     for_each_piece(whole.rect(), stage.tile,
                    [&](const Rect& rect) { tiles.push_back({static_cast<int>(index), rect}); });
   }
@@ -47,6 +47,10 @@ Scheduler::Scheduler(const Plan& plan)
 std::span<const Launch> Scheduler::launches(const Tile& tile) {
   const Stage& stage = plan_.stages[tile.stage];
   launches_.clear();
+  if (std::holds_alternative<TensorStep>(plan_.steps[stage.first()].operation)) {
+    launches_.push_back({.step = stage.first(), .region = tile.rect});
+    return launches_;
+  }
   infer_windows(plan_, stage.first(), stage.end(), tile.rect, tile_windows_);
   for (const Chain& chain : stage.chains) {
     const Rect whole = tile_windows_[plan_.steps[chain.end - 1].output];

@@ -1,117 +1,112 @@
 #include "plan/steps.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "graph/reference.h"
+#include "plan/drafts/features.h"
+#include "plan/drafts/finish.h"
+#include "plan/drafts/islands.h"
+#include "plan/drafts/rewrites.h"
+#include "plan/drafts/tensor_drafts.h"
 
 namespace mf {
 namespace {
 
-// Leaves room in an int for halos, and for doubling once more.
-constexpr int64_t kMaxExtent = int64_t{1} << 20;
-
-PlanValue describe(const Value& value) {
-  PlanValue result{.name = value.name, .kind = value.kind, .extent = {1, 1}};
-  if (value.kind == ValueKind::kConstant) return result;
-  if (value.kind == ValueKind::kTensor) result.kind = ValueKind::kFeatures;
-  const Shape& shape = value.shape;
-  for (const int64_t extent : shape) {
-    if (extent > kMaxExtent)
-      fail(Fault::kUnsupported, "'", value.name, "' is ", to_string(shape), ", which is too large");
-  }
-  if (value.kind == ValueKind::kTensor) result.channels = static_cast<int>(shape[1]);
-  if (!shape.empty()) result.extent.width = static_cast<int>(shape.back());
-  if (shape.size() > 1) result.extent.height = static_cast<int>(shape[shape.size() - 2]);
-  return result;
-}
-
-class StepBuilder {
+class StepDrafter {
  public:
-  StepBuilder(const Graph& graph, const Node& node, Plan& plan) : graph_(graph), node_(node), plan_(plan) {}
+  StepDrafter(const Graph& graph, const Target& target, const StepOptions& options)
+      : graph_(graph),
+        drafts_{.plan = {.target = target}},
+        held_(graph, drafts_, options),
+        features_(held_) {}
 
-  void operator()(const op::Conv& conv) {
-    const Value& weights = graph_.value(node_.inputs[1]);
-    const op::Conv same{.pad = {1, 1, 1, 1}};
-    if (weights.shape[2] != 3 || weights.shape[3] != 3 || conv.stride != same.stride ||
-        conv.dilation != same.dilation || conv.pad != same.pad) {
-      fail(Fault::kUnsupported, "Conv '", plan_.values[node_.output].name,
-           "': only 3x3 kernels with stride 1, dilation 1 and padding 1 are supported");
+  Plan run() && {
+    for (const ValueId id : graph_.inputs()) {
+      const Strided view = bind(id);
+      if (graph_.value(id).kind == ValueKind::kTensor) held_.hold(id, {{view}});
     }
-    ConvStep step{.fine_channels = static_cast<int>(weights.shape[1]),
-                  .output_channels = static_cast<int>(weights.shape[0]),
-                  .weights = weights.constant->to_floats(),
-                  .bias = graph_.value(node_.inputs[2]).constant->to_floats()};
-    plan_.steps.push_back({layer_name(weights), std::move(step), {node_.inputs[0]}, node_.output});
-  }
-
-  void operator()(const op::Elementwise& /*relu*/) { add(RemapStep{.relu = true}); }
-  void operator()(const op::Resample& resample) {
-    add(RemapStep{.resample = resample.combine == op::Resample::Combine::kMax
-                                  ? RemapStep::Resample::kPool
-                                  : RemapStep::Resample::kUpsample});
-  }
-  template <class Other>
-  void operator()(const Other& /*other*/) {
-    fail(Fault::kUnsupported, "'", plan_.values[node_.output].name, "' cannot be planned");
-  }
-
-  // Kernels stack two at a time. Starting from the back leaves a leading upsample free to be fused.
-  void operator()(const op::Concat& /*concat*/) {
-    std::vector<int> parts = node_.inputs;
-    while (parts.size() > 2) {
-      const std::vector<int> pair(parts.end() - 2, parts.end());
-      PlanValue partial = plan_.values[node_.output];
-      partial.name += text(".", parts.size() - 2);
-      partial.channels = plan_.values[pair[0]].channels + plan_.values[pair[1]].channels;
-      parts.pop_back();
-      parts.back() = static_cast<int>(plan_.values.size());
-      plan_.steps.push_back({partial.name, RemapStep{}, pair, parts.back()});
-      plan_.values.push_back(std::move(partial));
+    drafts_.plan.input_count = drafts_.plan.binding_count;
+    add_nodes();
+    for (const ValueId id : graph_.outputs()) {
+      const Strided view = bind(id);
+      if (drafts_.plan.values[view.value].is_bound_tensor() && !is_empty(id))
+        held_.write(graph_.value(id).name, held_.expression(id), view);
     }
-    plan_.steps.push_back({plan_.values[node_.output].name, RemapStep{}, parts, node_.output});
-  }
-
-  void operator()(const op::CellLuminance& cells) { add(cells); }
-  void operator()(const op::Exposure& exposure) { add(exposure); }
-
-  void operator()(const op::Encode& encode) {
-    const Extent image = plan_.values[node_.inputs[1]].extent;
-    Extent& repair = plan_.repair_extent;
-    if (encode.repair) repair = {std::max(repair.width, image.width), std::max(repair.height, image.height)};
-    add(encode);
-  }
-
-  void operator()(const op::Decode& decode) {
-    plan_.values[node_.output].channels = decode.inner_channels;
-    add(decode);
+    drop_dead_drafts(drafts_);
+    if (held_.options().fuses) {
+      merge_siblings(drafts_);
+      elide_copies(drafts_);
+    }
+    return finish_drafts(held_);
   }
 
  private:
-  void add(StepOperation operation) {
-    plan_.steps.push_back(
-        {plan_.values[node_.output].name, std::move(operation), node_.inputs, node_.output});
+  [[nodiscard]] bool is_empty(ValueId id) const { return element_count(graph_.value(id).shape) == 0; }
+
+  Strided bind(ValueId id) {
+    const Value& value = graph_.value(id);
+    const Strided view =
+        value.kind == ValueKind::kTensor || value.kind == ValueKind::kConstant
+            ? drafts_.add_tensor(value.name, value.type, value.shape, row_major_order(value.shape.size()))
+            : Strided{features_.value_of(id)};
+    drafts_.plan.values[view.value].binding = drafts_.plan.binding_count++;
+    return view;
+  }
+
+  void add_nodes() {
+    const std::vector<int> islands = find_islands(held_);
+    std::map<int, std::vector<const Node*>> members;
+    for (int index = 0; index < std::ssize(islands); ++index) {
+      const Node& node = graph_.nodes()[index];
+      if (!held_.is_needed(node.output) || is_empty(node.output)) continue;
+      if (islands[index] >= 0) {
+        members[islands[index]].push_back(&node);
+        if (islands[index] == index) features_.add_island(members[index]);
+      } else if (!std::holds_alternative<op::Concat>(node.op) &&
+                 std::ranges::any_of(node.inputs, [&](ValueId id) { return is_empty(id); })) {
+        add_result_of_nothing(node);
+      } else {
+        std::visit([&](const auto& op) { add(node, op); }, node.op);
+      }
+    }
+  }
+
+  template <class Operator>
+  void add(const Node& node, const Operator& op) {
+    if constexpr (requires { draft(held_, node, op); }) {
+      draft(held_, node, op);
+    } else {
+      features_.add_stage(node, op);
+    }
+  }
+
+  // A sum of no terms, or padding around no elements, is the same everywhere.
+  void add_result_of_nothing(const Node& node) {
+    const Value& result = graph_.value(node.output);
+    double value = 0;
+    if (const auto* resample = std::get_if<op::Resample>(&node.op)) value = resample->fill;
+    if (const auto* reduce = std::get_if<op::Reduce>(&node.op))
+      value = op::reduction_of(reduce->kind, result.type).second * reduce->scale;
+    if (std::holds_alternative<op::Attention>(node.op) && !is_empty(node.inputs[2]))
+      fail(Fault::kUnsupported, "'", result.name, "' attends with empty queries");
+    const Tensor real = Tensor::from_floats({}, {static_cast<float>(value)});
+    auto scalar = std::make_shared<const Tensor>(
+        reference::evaluate_operator(op::Cast{result.type}, std::array{&real}));
+    held_.hold(node.output,
+               {{viewed(drafts_.add_constant(result.name, std::move(scalar)), op::Expand{result.shape})}});
   }
 
   const Graph& graph_;
-  const Node& node_;
-  Plan& plan_;
+  Drafts drafts_;
+  Holdings held_;
+  FeatureDrafter features_;
 };
 
 }  // namespace
 
-Plan steps_from_graph(const Graph& graph, const Target& target) {
-  Plan plan{.target = target};
-  for (const Value& value : graph.values()) plan.values.push_back(describe(value));
-  for (const auto* bound : {&graph.inputs(), &graph.outputs()}) {
-    for (const ValueId id : *bound) {
-      PlanValue& value = plan.values[id];
-      if (value.kind == ValueKind::kFeatures) {
-        fail(Fault::kUnsupported, "'", value.name, "': a plan must begin and end with images");
-      }
-      value.binding = plan.binding_count++;
-    }
-  }
-  plan.input_count = static_cast<int>(graph.inputs().size());
-  for (const Node& node : graph.nodes()) std::visit(StepBuilder(graph, node, plan), node.op);
-  return plan;
+Plan steps_from_graph(const Graph& graph, const Target& target, const StepOptions& options) {
+  return StepDrafter(graph, target, options).run();
 }
 
 std::vector<std::vector<int>> find_readers(const Plan& plan) {

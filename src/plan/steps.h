@@ -1,11 +1,13 @@
 #pragma once
 
-#include "plan/plan.h"
+#include <vector>
+
+#include "plan/planner.h"
 
 namespace mf {
 
-// A plan with values and unfused steps only. Fails, naming the node, on one that no kernel covers.
-Plan steps_from_graph(const Graph& graph, const Target& target);
+// Lays out the graph's tensors and gives it steps. Those on features are still one for each node.
+Plan steps_from_graph(const Graph& graph, const Target& target, const StepOptions& options);
 
 // For each value, the steps that read it, in order.
 std::vector<std::vector<int>> find_readers(const Plan& plan);

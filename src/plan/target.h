@@ -32,7 +32,10 @@ struct Target {
   uint64_t block_bytes = std::numeric_limits<uint64_t>::max();
   // Blocks are cut so that they are multiples of this with their halo: the kernels' own tile size.
   int block_granule = 16;
-  // Encode once for each reader, rather than keeping the result between them.
+  // A 3x3 convolution between tensors runs on features if it has this many pixels and pairs of channels.
+  int64_t least_feature_pixels = 512;
+  int64_t least_feature_weights = 96;
+  // Encode or pack once for each reader, rather than keeping the result between them.
   bool repeats_encode = false;
   // The convolution kernel can end in Decode.
   bool fuses_decode = false;

@@ -42,6 +42,8 @@ struct Map {
   struct Instruction {
     op::Elementwise operation;
     std::array<int, 3> operands{};
+
+    bool operator==(const Instruction&) const = default;
   };
   std::vector<Instruction> instructions;
 };
@@ -131,7 +133,8 @@ struct MatMul {
 
 // op::Attention, without ever holding all the scores. The shape is [..., L, E]. The inputs' strides are for
 // [..., L, depth], [..., keys, depth] and [..., keys, E]; like the output's, the last is 1. Up to two more
-// inputs are biases, which are both added. Theirs are for [..., L, keys / bias_run, bias_run], and may be any.
+// inputs are biases, which are both added. Theirs are for [..., L, keys / bias_run, bias_run], and may be
+// any.
 struct Attention {
   int64_t depth = 0;
   int64_t keys = 0;

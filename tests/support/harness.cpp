@@ -147,7 +147,7 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
   Device& device = device_for(kernels);
   Target target = device.target(kernels.precision);
   target.block_bytes = test_case.block_bytes.value_or(target.block_bytes);
-  auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, test_case.fuse));
+  auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, {test_case.fuse}));
   plan_tiles(*plan, test_case.limits);
 
   const size_t count = test_case.bound.size();

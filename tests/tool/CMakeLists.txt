@@ -9,6 +9,7 @@ add_executable(tool_test
   layers_test.cpp
   output_check_test.cpp
   support_test.cpp)
+target_compile_options(tool_test PRIVATE -O0)
 target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTest::gmock_main)
 add_test(NAME tool_test COMMAND tool_test)
 

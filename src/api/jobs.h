@@ -1,0 +1,36 @@
+// What the handles that run jobs have in common.
+#pragma once
+
+#include <atomic>
+
+#include "api/boundary.h"
+#include "runtime/profile.h"
+
+namespace mf::api {
+
+struct ClearFlag {
+  void operator()(std::atomic<bool>* flag) const { *flag = false; }
+};
+// Clears a flag when a scope ends, however it ends.
+using Clearer = std::unique_ptr<std::atomic<bool>, ClearFlag>;
+
+inline Clearer claim(std::atomic<bool>& is_claimed, const char* owner) {
+  if (is_claimed.exchange(true)) fail(Fault::kBusy, "the ", owner, " already has a job");
+  return Clearer(&is_claimed);
+}
+
+inline void write_step(mf_step_info* info, const std::vector<StepProfile>& steps,
+                       const std::vector<double>& seconds, size_t index, bool is_running) {
+  if (index >= steps.size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
+  if (is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
+  const StepProfile& step = steps[index];
+  write_struct(info, "info",
+               {.name = step.name.c_str(),
+                .kernel = step.kernel.c_str(),
+                .flops = step.flops,
+                .executed_flops = step.executed_flops,
+                .bytes = step.bytes,
+                .seconds = seconds[index]});
+}
+
+}  // namespace mf::api

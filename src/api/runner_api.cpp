@@ -1,0 +1,169 @@
+#include "api/boundary.h"
+#include "api/handles.h"
+#include "api/jobs.h"
+#include "base/arithmetic.h"
+#include "network/network.h"
+
+using namespace mf;
+using namespace mf::api;
+
+struct mf_runner {
+  mf_runner(const mf_device& opened, const Model& model, const NetworkSettings& settings)
+      : device(opened), network(opened.device, model, settings) {}
+
+  mf_device device;
+  Network network;
+  std::atomic<bool> is_claimed = false;
+};
+
+namespace {
+
+TensorMemory read_memory(const mf_tensor& given, const Port& port, const Device& device) {
+  if (given.data != nullptr && given.buffer != nullptr)
+    fail(Fault::kInvalidArgument, "only one of data and buffer may be set");
+  if (given.data == nullptr && given.buffer == nullptr) return {};
+  if (given.bytes != port.bytes()) {
+    fail(Fault::kInvalidArgument, "it has ", given.bytes, " bytes, but ", to_string(port.type), " ",
+         to_string(port.shape), " needs ", port.bytes());
+  }
+  if (given.buffer == nullptr) {
+    std::byte* start = static_cast<std::byte*>(given.data) + given.offset;
+    if (reinterpret_cast<uintptr_t>(start) % size_of(port.type) != 0)
+      fail(Fault::kInvalidArgument, "its data must be aligned to ", size_of(port.type), " bytes");
+    return {.host = start};
+  }
+  const std::shared_ptr<Buffer>& buffer = given.buffer->buffer;
+  if (given.buffer->device.get() != &device)
+    fail(Fault::kInvalidArgument, "its buffer belongs to another device");
+  if (given.offset % kTensorAlignment != 0)
+    fail(Fault::kInvalidArgument, "its offset must be aligned to ", kTensorAlignment, " bytes, but is ",
+         given.offset);
+  if (given.offset > buffer->size() || given.bytes > buffer->size() - given.offset) {
+    fail(Fault::kInvalidArgument, given.bytes, " bytes at offset ", given.offset, " exceed the buffer's ",
+         buffer->size());
+  }
+  return {.buffer = buffer, .offset = given.offset};
+}
+
+GivenTensor read_tensor(const mf_tensor& given, const Device& device) {
+  const std::string name = required_text(given.name, "a tensor's name");
+  return naming_failures("the tensor '" + name + "'", [&] {
+    if (given.rank < 0 || given.rank > MF_MAX_RANK)
+      fail(Fault::kInvalidArgument, "its rank is ", given.rank, ", but must be 0 to ", MF_MAX_RANK);
+    const Port port{name, read_type(given.type, "its type"), {given.extents, given.extents + given.rank}};
+    int64_t span = 1;
+    for (const int64_t extent : port.shape) {
+      if (extent < 0)
+        fail(Fault::kInvalidArgument, "its shape ", to_string(port.shape), " has a negative extent");
+      span = checked_product(span, std::max<int64_t>(extent, 1), Fault::kInvalidArgument);
+    }
+    return GivenTensor{port, read_memory(given, port, device)};
+  });
+}
+
+// A caller built against a later release has longer elements.
+std::vector<GivenTensor> read_tensors(const mf_tensor* first, size_t count, const char* name,
+                                      const Device& device) {
+  std::vector<GivenTensor> tensors;
+  for (size_t i = 0; i < count; ++i) {
+    const char* bytes = reinterpret_cast<const char*>(first) + i * required(first, name).struct_size;
+    tensors.push_back(read_tensor(read_struct(reinterpret_cast<const mf_tensor*>(bytes), name), device));
+  }
+  return tensors;
+}
+
+NetworkSettings read_settings(const mf_runner_options& given, const Device& device) {
+  static_assert(static_cast<int>(Precision::kFp16Weights) == MF_PRECISION_FP16_WEIGHTS);
+  if ((given.flags & ~uint32_t{MF_RUNNER_NO_PASSES}) != 0)
+    fail(Fault::kInvalidArgument, "the runner flags ", given.flags, " include unknown bits");
+  NetworkSettings settings{
+      .steps = {(given.flags & MF_RUNNER_NO_PASSES) == 0,
+                static_cast<Precision>(read_enum(given.precision, MF_PRECISION_FP16_WEIGHTS, "precision"))},
+      .examples = read_tensors(given.inputs, given.input_count, "options.inputs", device)};
+  for (const mf_dimension& dimension :
+       read_array(given.dimensions, given.dimension_count, "options.dimensions")) {
+    const std::string name = required_text(dimension.name, "a dimension's name");
+    if (!settings.dimensions.emplace(name, dimension.extent).second)
+      fail(Fault::kInvalidArgument, "the dimension '", name, "' is given twice");
+  }
+  return settings;
+}
+
+mf_tensor_info describe(const std::vector<Port>& ports, size_t index, const char* role) {
+  if (index >= ports.size()) fail(Fault::kInvalidArgument, "there is no ", role, " number ", index);
+  const Port& port = ports[index];
+  mf_tensor_info info{.name = port.name.c_str(),
+                      .type = public_type(port.type),
+                      .rank = static_cast<int32_t>(port.shape.size()),
+                      .bytes = port.bytes()};
+  std::ranges::copy(port.shape, info.extents);
+  std::ranges::fill(info.extent_names, "");
+  return info;
+}
+
+}  // namespace
+
+mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_runner_options* options,
+                           mf_runner** runner) {
+  return create_handle(runner, [&] {
+    const mf_device& opened = required(device, "device");
+    const mf_runner_options given =
+        options != nullptr ? read_struct(options, "options") : mf_runner_options{};
+    return std::make_unique<mf_runner>(opened, required(model, "model").model->model,
+                                       read_settings(given, *opened.device));
+  });
+}
+
+void mf_runner_release(mf_runner* runner) { delete runner; }
+
+mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
+  return guarded([&] {
+    const Network& network = required(runner, "runner").network;
+    write_struct(info, "info",
+                 {.input_count = network.inputs().size(),
+                  .output_count = network.outputs().size(),
+                  .memory_bytes = network.memory_bytes(),
+                  .step_count = network.steps().size()});
+  });
+}
+
+mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info) {
+  return guarded([&] {
+    const Network& network = required(runner, "runner").network;
+    mf_tensor_info result = describe(network.inputs(), index, "input");
+    result.is_fixed = network.is_fixed(index) ? 1 : 0;
+    write_struct(info, "info", result);
+  });
+}
+
+mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info) {
+  return guarded([&] {
+    write_struct(info, "info", describe(required(runner, "runner").network.outputs(), index, "output"));
+  });
+}
+
+mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info) {
+  return guarded([&] {
+    const Network& network = required(runner, "runner").network;
+    write_step(info, network.steps(), network.step_seconds(), index, runner->is_claimed);
+  });
+}
+
+mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result* result) {
+  return guarded([&] {
+    mf_runner& handle = required(runner, "runner");
+    const mf_run_job given = read_struct(job, "job");
+    if (result != nullptr) check_struct_size(result, "result");
+    const Device& device = *handle.device.device;
+    const NetworkJob checked{
+        .inputs = read_tensors(given.inputs, given.input_count, "job.inputs", device),
+        .outputs = read_tensors(given.outputs, given.output_count, "job.outputs", device),
+        .profile = given.profile != 0,
+        .keep_going = [&](double fraction) {
+          return given.progress == nullptr || given.progress(given.progress_user, fraction) != 0;
+        }};
+    const Clearer claimed = claim(handle.is_claimed, "runner");
+    const RunReport report = handle.network.run(checked);
+    if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
+  });
+}

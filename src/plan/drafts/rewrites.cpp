@@ -1,0 +1,185 @@
+#include "plan/drafts/rewrites.h"
+
+#include <algorithm>
+#include <map>
+
+namespace mf {
+namespace {
+
+// Moves tensors, keeping track of the drafts that touch each.
+class Mover {
+ public:
+  using Changes = std::vector<std::pair<Strided*, Strided>>;
+
+  explicit Mover(Drafts& drafts) : drafts_(drafts) {
+    for (Draft& step : drafts.steps) {
+      users_[step.output.value].push_back({&step, -1});
+      for (int i = 0; i < std::ssize(step.inputs); ++i) users_[step.inputs[i].value].push_back({&step, i});
+    }
+  }
+
+  [[nodiscard]] size_t count_readers(int value) {
+    return std::ranges::count_if(users_[value],
+                                 [](const Use& use) { return use.input >= 0 && !use.step->is_dropped(); });
+  }
+  [[nodiscard]] std::vector<Draft*> readers(int value) {
+    std::vector<Draft*> steps;
+    for (const Use& use : users_[value])
+      if (use.input == 0 && !use.step->is_dropped()) steps.push_back(use.step);
+    return steps;
+  }
+
+  // What it takes to keep the elements of `from` where `to` is, for all steps but one. Empty if one objects.
+  std::optional<Changes> plan_move(const Strided& from, const Strided& to, const Draft* ignored) {
+    const PlanValue& value = drafts_.plan.values[from.value];
+    if (value.kind != ValueKind::kTensor || value.binding >= 0 || element_count(from.shape) != value.elements)
+      return std::nullopt;
+    Changes changes;
+    for (const auto& [step, input] : users_[from.value]) {
+      if (step == ignored || step->is_dropped()) continue;
+      Strided& view = input < 0 ? step->output : step->inputs[input];
+      const std::optional<Strided> moved = carried_over(view, from, to);
+      const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
+                                          : step->output.value == to.value;
+      if (!moved || meets_itself ||
+          (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))
+        return std::nullopt;
+      changes.emplace_back(&view, *moved);
+    }
+    return changes;
+  }
+
+  void move(int from, int to, const Changes& changes) {
+    for (const auto& [view, moved] : changes) *view = moved;
+    const std::vector<Use> uses = std::move(users_[from]);
+    users_[to].insert(users_[to].end(), uses.begin(), uses.end());
+  }
+
+ private:
+  struct Use {
+    Draft* step;
+    int input;  // -1 for the output.
+  };
+
+  Drafts& drafts_;
+  std::map<int, std::vector<Use>> users_;
+};
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+bool are_alike(const work::Filter& a, const work::Filter& b) {
+  return a.geometry == b.geometry && a.geometry.groups == 1 && a.weights->type == b.weights->type &&
+         std::equal(a.weights->shape.begin() + 1, a.weights->shape.end(), b.weights->shape.begin() + 1);
+}
+
+bool are_alike(const work::Conv& a, const work::Conv& b) {
+  return are_alike(a.filter, b.filter) && a.epilogue.activation == b.epilogue.activation;
+}
+
+bool are_alike(const work::QuantizedConv& a, const work::QuantizedConv& b) {
+  const auto form = [](const work::QuantizedConv& conv) {
+    const op::Rescale& rescale = *conv.rescale;
+    return std::tuple(conv.upsamples, conv.input_zero, conv.tables.empty(), rescale.type,
+                      rescale.scales.empty(), rescale.rounds_twice, rescale.lowest, rescale.highest);
+  };
+  return are_alike(a.filter, b.filter) && a.rescale && b.rescale && form(a) == form(b);
+}
+
+void append(work::Filter& filter, const work::Filter& more) {
+  Tensor weights = *filter.weights;
+  weights.shape[0] += more.weights->shape[0];
+  append(weights.bytes, more.weights->bytes);
+  filter.weights = std::make_shared<const Tensor>(std::move(weights));
+}
+
+void append(work::Conv& conv, const work::Conv& more) {
+  append(conv.filter, more.filter);
+  append(conv.bias, more.bias);
+}
+
+void append(work::QuantizedConv& conv, const work::QuantizedConv& more) {
+  append(conv.filter, more.filter);
+  append(conv.bias, more.bias);
+  append(conv.weight_zeros, more.weight_zeros);
+  append(conv.rescale->scales, more.rescale->scales);
+  append(conv.rescale->multipliers, more.rescale->multipliers);
+  append(conv.rescale->shifts, more.rescale->shifts);
+  append(conv.rescale->zeros, more.rescale->zeros);
+  for (const int table : more.table_of) conv.table_of.push_back(static_cast<int>(conv.tables.size()) + table);
+  append(conv.tables, more.tables);
+}
+
+template <class Work>
+void merge_pair(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
+  Work* work = first.work<Work>();
+  const Work* other = second.work<Work>();
+  const ElementType type = drafts.type_of(first.output);
+  if (work == nullptr || other == nullptr || first.inputs.size() != 1 || first.inputs != second.inputs ||
+      type != drafts.type_of(second.output) || !are_alike(*work, *other)) {
+    return;
+  }
+  const int64_t channels = first.output.shape[3];
+  Shape shape = first.output.shape;
+  shape[3] += second.output.shape[3];
+  // Kernels move four channels at a time where they are aligned, and a device binds only so much.
+  const uint64_t bytes = element_count(shape) * size_of(type);
+  if (channels % 4 != 0 || shape[3] % 4 != 0 ||
+      bytes > std::min<uint64_t>(drafts.plan.target.max_value_bytes, 1U << 30))
+    return;
+  const Strided both = drafts.add_tensor(first.name, type, shape, row_major_order(4));
+  const auto front = mover.plan_move(first.output, viewed(both, op::Slice{3, 0, channels}), nullptr);
+  const auto back =
+      mover.plan_move(second.output, viewed(both, op::Slice{3, channels, shape[3] - channels}), nullptr);
+  if (!front || !back) return;
+  mover.move(first.output.value, both.value, *front);
+  mover.move(second.output.value, both.value, *back);
+  first.output = both;
+  append(*work, *other);
+  second.drop();
+}
+
+bool is_copy(Draft& step) {
+  const auto* map = step.work<work::Map>();
+  const auto* integers = step.work<work::IntegerMap>();
+  return (map != nullptr && map->instructions.empty()) ||
+         (integers != nullptr && integers->function == Function::kIdentity);
+}
+
+}  // namespace
+
+void merge_siblings(Drafts& drafts) {
+  Mover mover(drafts);
+  for (Draft& first : drafts.steps) {
+    if (!first.does<work::Conv>() && !first.does<work::QuantizedConv>()) continue;
+    for (Draft* second : mover.readers(first.inputs[0].value)) {
+      if (second <= &first) continue;
+      merge_pair<work::Conv>(drafts, mover, first, *second);
+      merge_pair<work::QuantizedConv>(drafts, mover, first, *second);
+    }
+  }
+  drop_dead_drafts(drafts);
+}
+
+void elide_copies(Drafts& drafts) {
+  Mover mover(drafts);
+  for (Draft& copy : drafts.steps) {
+    if (!is_copy(copy)) continue;
+    const Strided from = copy.inputs[0];
+    const Strided to = copy.output;
+    // Other readers would be given another type, and with it perhaps a slower kernel.
+    const bool converts = drafts.type_of(from) != drafts.type_of(to);
+    if (converts && (!is_float(drafts.type_of(from)) || !is_float(drafts.type_of(to)) ||
+                     mover.count_readers(from.value) > 1))
+      continue;
+    if (const auto changes = mover.plan_move(from, to, &copy)) {
+      copy.drop();
+      mover.move(from.value, to.value, *changes);
+    }
+  }
+  drop_dead_drafts(drafts);
+}
+
+}  // namespace mf
