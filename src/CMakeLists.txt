@@ -7,6 +7,7 @@ if(NOT MSVC)
 endif()
 
 add_subdirectory(cpu)
+add_subdirectory(formats)
 
 # Everything under the C interface, as an archive so that tests can reach inside.
 add_library(midframe_core STATIC
@@ -21,10 +22,6 @@ add_library(midframe_core STATIC
   graph/reference_sums.cpp
   graph/stage_inference.cpp
   graph/tensor.cpp
-  formats/checked_model.cpp
-  formats/lowering.cpp
-  formats/tza.cpp
-  formats/unet.cpp
   plan/chains.cpp
   plan/cost.cpp
   plan/drafts/draft.cpp
@@ -61,6 +58,7 @@ add_library(midframe_core STATIC
   denoise/denoiser.cpp
   denoise/standard_weights.cpp
   api/device_choice.cpp
+  $<TARGET_OBJECTS:midframe_formats>
   ${MIDFRAME_CPU_OBJECTS})
 target_link_libraries(midframe_core PUBLIC midframe_internal)
 

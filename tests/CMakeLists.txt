@@ -31,4 +31,5 @@ foreach(shard RANGE ${last_shard})
   set_tests_properties(library_${shard} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
 endforeach()
 
+add_subdirectory(models)
 add_subdirectory(tool)

@@ -167,10 +167,10 @@ TEST(Builder, NamesWhatItCannotRun) {
     change(builder);
     return Model(builder);
   };
-  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: Gelu, Softmax", [&] {
+  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: LSTM, NonZero", [&] {
     with([](Builder& b) {
-      b.add_node("Softmax", {"y"}, {"a"});
-      b.add_node("Gelu", {"a"}, {"b"});
+      b.add_node("NonZero", {"y"}, {"a"});
+      b.add_node("LSTM", {"a"}, {"b"});
     });
   });
   expect_failure(MF_ERROR_INVALID_MODEL, "nothing is named 'z'",
@@ -184,13 +184,6 @@ TEST(Builder, NamesWhatItCannotRun) {
   });
   expect_failure(MF_ERROR_INVALID_MODEL, "needs one output",
                  [&] { denoise_with(with([](Builder& b) { b.add_output("small"); })); });
-
-  Builder pointwise;
-  pointwise.add_input("x", {1, 3, -1, -1});
-  pointwise.add_weight("w", {3, 3, 1, 1}, std::array<float, 9>{}.data());
-  pointwise.add_node("Conv", {"x", "w"}, {"y"});
-  pointwise.add_output("y");
-  expect_failure(MF_ERROR_UNSUPPORTED, "only 3x3 kernels", [&] { denoise_with(Model(pointwise)); });
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace mf::api {
 namespace {
 
 // Fixed, so that reporting a failed allocation needs none.
-thread_local std::array<char, 1024> last_error{};
+thread_local std::array<char, 4096> last_error{};
 
 // Names come from files: control characters could break the line or steer a terminal.
 mf_status report(mf_status status, const char* message) {
@@ -53,14 +53,13 @@ mf_status status_of_current_exception() noexcept {
   }
 }
 
+static_assert(static_cast<int>(ElementType::kBool) == MF_TYPE_BOOL);
+
 ElementType read_type(const mf_type& type, const char* name) {
-  return read_enum(type, MF_TYPE_FLOAT16, name) == MF_TYPE_FLOAT16 ? ElementType::kFloat16
-                                                                   : ElementType::kFloat32;
+  return static_cast<ElementType>(read_enum(type, MF_TYPE_BOOL, name));
 }
 
-mf_type public_type(ElementType type) {
-  return type == ElementType::kFloat16 ? MF_TYPE_FLOAT16 : MF_TYPE_FLOAT32;
-}
+mf_type public_type(ElementType type) { return static_cast<mf_type>(type); }
 
 }  // namespace mf::api
 

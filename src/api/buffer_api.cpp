@@ -66,7 +66,9 @@ Image checked_image(const mf_image& given, const Device& device) {
       (given.row_stride == 0 && !is_near(given.pixel_stride * given.width))) {
     fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
   }
-  Image image = dense_image({given.width, given.height}, given.channels, read_type(given.type, "its type"));
+  const ElementType type = read_type(given.type, "its type");
+  if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
+  Image image = dense_image({given.width, given.height}, given.channels, type);
   image.host = static_cast<std::byte*>(given.data);
   image.offset = static_cast<int64_t>(given.offset);
   if (given.pixel_stride != 0) image.pixel_stride = given.pixel_stride;

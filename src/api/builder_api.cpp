@@ -2,7 +2,6 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 #include "base/files.h"
-#include "formats/tza.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -12,8 +11,6 @@ struct mf_builder {
 };
 
 namespace {
-
-constexpr size_t kMaxRank = 8;
 
 Model& model_of(mf_builder* builder) { return required(builder, "builder").model; }
 
@@ -84,12 +81,12 @@ mf_status mf_builder_add_weights_file(mf_builder* builder, const char* path) {
   return guarded([&] {
     const std::vector<std::byte> file =
         read_file(path_from_utf8(required_text(path, "path")), kMaxModelBytes);
-    naming_failures(path, [&] { add_weights(model_of(builder), read_tza(file)); });
+    naming_failures(path, [&] { add_weights(model_of(builder), load_weights(file)); });
   });
 }
 
 mf_status mf_builder_add_weights_memory(mf_builder* builder, const void* bytes, size_t size) {
-  return guarded([&] { add_weights(model_of(builder), read_tza(read_bytes(bytes, size))); });
+  return guarded([&] { add_weights(model_of(builder), load_weights(read_bytes(bytes, size))); });
 }
 
 mf_status mf_builder_add_node(mf_builder* builder, const mf_node* node) {

@@ -6,6 +6,40 @@
 using namespace mf;
 using namespace mf::api;
 
+namespace {
+
+template <class Item>
+const Item& numbered(const std::vector<Item>& items, size_t index, const char* what) {
+  if (index >= items.size()) fail(Fault::kInvalidArgument, "there is no ", what, " number ", index);
+  return items[index];
+}
+
+mf_tensor_info describe(const ModelInput& port) {
+  mf_tensor_info info{.name = port.name.c_str(),
+                      .type = public_type(port.type),
+                      .rank = port.has_rank ? static_cast<int32_t>(port.shape.size()) : -1,
+                      .is_fixed = port.is_fixed ? 1 : 0,
+                      .bytes = port.has_rank ? size_of(port.type) : 0};
+  std::ranges::fill(info.extent_names, "");
+  for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+    info.extents[axis] = port.shape[axis];
+    info.extent_names[axis] = port.extent_names[axis].c_str();
+    // A size that overflows is refused when a runner is made.
+    const auto extent = static_cast<uint64_t>(std::max<int64_t>(port.shape[axis], 0));
+    info.bytes = extent != 0 && info.bytes <= SIZE_MAX / extent ? info.bytes * extent : 0;
+  }
+  return info;
+}
+
+mf_operator_info describe(const OperatorUse& use) {
+  return {.name = use.name.c_str(),
+          .node_count = use.node_count,
+          .is_supported = use.is_supported ? 1 : 0,
+          .note = use.note.c_str()};
+}
+
+}  // namespace
+
 std::unique_ptr<mf_model> mf::api::model_handle(CheckedModel model) {
   return std::make_unique<mf_model>(std::make_shared<const CheckedModel>(std::move(model)));
 }
@@ -28,7 +62,12 @@ mf_status mf_model_get_info(const mf_model* model, mf_model_info* info) {
                          .topology = checked.model.topology.c_str(),
                          .input_channels = checked.input_channels,
                          .output_channels = checked.output_channels,
-                         .layer_count = checked.layers.size()};
+                         .layer_count = checked.layers.size(),
+                         .parameters = checked.layers.empty() ? count_parameters(checked.model) : 0,
+                         .input_count = checked.model.inputs.size(),
+                         .output_count = checked.model.outputs.size(),
+                         .operator_count = checked.operators.size(),
+                         .opset = checked.model.opset};
     for (const LayerSummary& layer : checked.layers) {
       result.parameters += layer.parameters;
       result.multiply_adds_per_pixel += layer.multiply_adds_per_pixel;
@@ -39,9 +78,7 @@ mf_status mf_model_get_info(const mf_model* model, mf_model_info* info) {
 
 mf_status mf_model_get_layer(const mf_model* model, size_t index, mf_layer_info* info) {
   return guarded([&] {
-    const std::vector<LayerSummary>& layers = required(model, "model").model->layers;
-    if (index >= layers.size()) fail(Fault::kInvalidArgument, "there is no layer number ", index);
-    const LayerSummary& layer = layers[index];
+    const LayerSummary& layer = numbered(required(model, "model").model->layers, index, "layer");
     write_struct(info, "info",
                  {.name = layer.name.c_str(),
                   .operation = "Conv",
@@ -52,6 +89,38 @@ mf_status mf_model_get_layer(const mf_model* model, size_t index, mf_layer_info*
                   .parameters = layer.parameters,
                   .multiply_adds_per_pixel = layer.multiply_adds_per_pixel});
   });
+}
+
+mf_status mf_model_get_input(const mf_model* model, size_t index, mf_tensor_info* info) {
+  return guarded([&] {
+    write_struct(info, "info",
+                 describe(numbered(required(model, "model").model->model.inputs, index, "input")));
+  });
+}
+
+mf_status mf_model_get_output(const mf_model* model, size_t index, mf_tensor_info* info) {
+  return guarded([&] {
+    const Model& described = required(model, "model").model->model;
+    write_struct(info, "info", describe(numbered(described.declared_outputs, index, "output")));
+  });
+}
+
+mf_status mf_model_get_operator(const mf_model* model, size_t index, mf_operator_info* info) {
+  return guarded([&] {
+    write_struct(info, "info",
+                 describe(numbered(required(model, "model").model->operators, index, "operator")));
+  });
+}
+
+size_t mf_count_operators(void) {
+  size_t count = 0;
+  guarded([&] { count = supported_operators().size(); });
+  return count;
+}
+
+mf_status mf_describe_operator(size_t index, mf_operator_info* info) {
+  return guarded(
+      [&] { write_struct(info, "info", describe(numbered(supported_operators(), index, "operator"))); });
 }
 
 const char* mf_weights_directory(void) {

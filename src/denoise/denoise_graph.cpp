@@ -99,12 +99,13 @@ class GraphBuilder {
   ValueId add_filter(const Filter& filter, const CheckedModel& network) {
     return naming_failures(network.origin.empty() ? "the model" : network.origin, [&] {
       const auto channels = static_cast<int>(3 * filter.images.size());
-      if (network.input_channels != channels) {
-        fail(Fault::kInvalidModel, "it takes ", network.input_channels, " channels, but the job has ",
+      const FeatureSummary summary = summarise_features(network);
+      if (summary.input_channels != channels) {
+        fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ",
              channels, " (three for each input image)");
       }
       const auto [width, height] = settings_.extent;
-      const int multiple = std::max(kPaddingMultiple, network.size_multiple);
+      const int multiple = std::max(kPaddingMultiple, summary.size_multiple);
       const op::Encode encode{filter.sources, round_up(height, multiple), round_up(width, multiple),
                               settings_.repairs};
       std::vector<ValueId> operands{scale_};

@@ -1,4 +1,5 @@
-// A network as a file or a caller describes it: ONNX operators over named values, with some extents free.
+// A network as a file or a caller describes it: ONNX or TOSA operators over named values, with some extents
+// free.
 #pragma once
 
 #include <map>
@@ -7,12 +8,11 @@
 #include <variant>
 #include <vector>
 
+#include "formats/limits.h"
 #include "graph/tensor.h"
 
 namespace mf {
 
-// The largest file that is read into memory; ten times a large vision transformer's weights.
-constexpr size_t kMaxModelBytes = size_t{1} << (sizeof(size_t) > 4 ? 34 : 31);
 constexpr int64_t kFreeExtent = -1;
 
 using Weights = std::map<std::string, std::shared_ptr<const Tensor>>;
@@ -51,5 +51,11 @@ struct Model {
   std::vector<std::string> outputs;
   std::vector<ModelOutput> declared_outputs;  // In a checked model, one for each of `outputs`.
 };
+
+inline uint64_t count_parameters(const Model& model) {
+  uint64_t count = 0;
+  for (const auto& [name, tensor] : model.weights) count += element_count(tensor->shape);
+  return count;
+}
 
 }  // namespace mf

@@ -1,8 +1,7 @@
 #include "formats/tza.h"
 
-#include <string_view>
-
 #include "base/arithmetic.h"
+#include "formats/cursor.h"
 
 namespace mf {
 namespace {
@@ -10,40 +9,7 @@ namespace {
 constexpr uint64_t kMagic = 0x41D7;
 constexpr uint64_t kMajorVersion = 2;
 
-class Cursor {
- public:
-  Cursor(std::span<const std::byte> file, uint64_t position) : file_(file), position_(position) {}
-
-  std::span<const std::byte> bytes(uint64_t count, const std::string& what) {
-    if (position_ > file_.size() || count > file_.size() - position_) {
-      fail(Fault::kInvalidModel, "truncated: ", what, " needs ", count, " bytes at offset ", position_,
-           ", but there are only ", file_.size(), " in all");
-    }
-    position_ += count;
-    return file_.subspan(position_ - count, count);
-  }
-
-  uint64_t number(int size, const std::string& what) {
-    const auto little_endian = bytes(size, what);
-    uint64_t value = 0;
-    for (int i = 0; i < size; ++i) value |= std::to_integer<uint64_t>(little_endian[i]) << (8 * i);
-    return value;
-  }
-
-  std::string characters(uint64_t count, const std::string& what) {
-    return {reinterpret_cast<const char*>(bytes(count, what).data()), count};
-  }
-
- private:
-  std::span<const std::byte> file_;
-  uint64_t position_;
-};
-
 uint64_t read_header(std::span<const std::byte> file) {
-  const std::string_view content(reinterpret_cast<const char*>(file.data()), file.size());
-  if (content.starts_with("version https://git-lfs")) {
-    fail(Fault::kInvalidModel, "this is a Git LFS pointer, not the weights; fetch them with 'git lfs pull'");
-  }
   const std::string what = "the header";
   Cursor header(file, 0);
   if (header.number(2, what) != kMagic) fail(Fault::kInvalidModel, "not a TZA weights file");
@@ -86,9 +52,9 @@ Weights read_tza(std::span<const std::byte> file) {
   for (uint64_t left = directory.number(4, what); left > 0; --left) {
     const std::string name = directory.characters(directory.number(2, what), what);
     Tensor tensor = naming_failures("tensor '" + name + "'", [&] { return read_tensor(directory, file); });
-    // Records may share bytes, so a small file could otherwise ask for any amount of memory.
     total_bytes += tensor.bytes.size();
-    if (total_bytes > 4 * file.size()) fail(Fault::kInvalidModel, "the tensors are far larger than the file");
+    if (total_bytes > kMaxSharing * file.size())
+      fail(Fault::kInvalidModel, "the tensors are far larger than the file");
     weights.try_emplace(name, std::make_shared<const Tensor>(std::move(tensor)));
   }
   return weights;

@@ -86,6 +86,7 @@ Network::Network(const std::shared_ptr<Device>& device, const Model& model, cons
 }
 
 Graph Network::lower(const Model& model, const NetworkSettings& settings) {
+  refuse_unsupported(model);
   inputs_ = fix_inputs(model, settings);
   const std::vector<const GivenTensor*> examples = match_by_name(inputs_, settings.examples, "input");
   Graph graph;

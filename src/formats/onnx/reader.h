@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "formats/model.h"
+
+namespace mf {
+
+// Accepts untrusted bytes. `path` is where they came from, for external data, or empty.
+// Functions and the branches of If are written out, so the model is one flat list of nodes.
+Model read_onnx(std::span<const std::byte> file, const std::filesystem::path& path);
+
+}  // namespace mf

@@ -1,0 +1,14 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# These load the library with ctypes, and run once on each device.
+set(devices cpu)
+if(MIDFRAME_VULKAN)
+  list(APPEND devices vulkan)
+endif()
+foreach(device IN LISTS devices)
+  add_test(NAME models_${device}
+    COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  set(environment MIDFRAME_LIBRARY=$<TARGET_FILE:midframe> MIDFRAME_TEST_DEVICE=${device}
+    MIDFRAME_VULKAN_VALIDATION=1 MIDFRAME_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+  set_tests_properties(models_${device} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
+endforeach()
