@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 project(midframe VERSION 0.1.0 DESCRIPTION "Neural networks inside a rendered frame" LANGUAGES C CXX)
 
+include(CMakeDependentOption)
 option(MIDFRAME_VULKAN "Build the Vulkan back end" ON)
+option(MIDFRAME_WEIGHTS "Gather the denoiser's standard weights" ON)
+cmake_dependent_option(MIDFRAME_DROP_IN "Build the drop-in for Open Image Denoise" ${PROJECT_IS_TOP_LEVEL}
+  "LINUX;MIDFRAME_WEIGHTS" OFF)
 option(MIDFRAME_TOOL "Build the midframe command" ${PROJECT_IS_TOP_LEVEL})
 option(MIDFRAME_TESTS "Build the tests and benchmarks" OFF)
 
@@ -20,9 +24,15 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 endif()
 
+# Otherwise a dependency turns this on later, and the second configuration changes every command line.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
+include(cmake/Seal.cmake)
+include(cmake/Weights.cmake)
+
 add_subdirectory(src)
+add_subdirectory(src/oidn_compat)
 if(MIDFRAME_TOOL)
   add_subdirectory(apps)
 endif()

@@ -84,9 +84,5 @@ target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION
 target_include_directories(midframe PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 set_target_properties(midframe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # The host's C++ runtime may be older than ours, so the library keeps its own, hidden.
-  target_link_options(midframe PRIVATE -static-libstdc++ -static-libgcc
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:--no-undefined)
-  set_property(TARGET midframe APPEND PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-endif()
+midframe_seal(midframe ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_dependencies(midframe midframe_weights)

@@ -33,3 +33,6 @@ endforeach()
 
 add_subdirectory(models)
 add_subdirectory(tool)
+if(MIDFRAME_DROP_IN)
+  add_subdirectory(drop_in)
+endif()

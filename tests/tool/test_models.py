@@ -1,4 +1,4 @@
-"""`midframe models`, and the build step that uses it. Downloads go to a server on loopback."""
+"""`midframe models`, and the build step that does the same. Downloads go to a server on loopback."""
 
 import hashlib
 import http.server
@@ -127,11 +127,13 @@ def test_a_failed_download_leaves_nothing_behind(mirror, manner, cause):
 
 def test_the_build_tries_each_source_until_nothing_is_missing(mirror):
     def provide(directory, user_source, library):
-        values = {"TOOL": TOOL, "DIRECTORY": directory, "USER_SOURCE": user_source, "OIDN_LIBRARY": library}
+        values = {"DIRECTORY": Path(directory).resolve(), "USER_SOURCE": user_source, "OIDN_LIBRARY": library}
+        values["LIST"] = ROOT / "data/oidn-weights.txt"
+        values["CARVER"] = TOOL.parent.parent / "helpers/midframe_carve_weights"
         definitions = [
             f"-D{key}={value}" for key, value in (values | {"BASE_URL": mirror.url + "/good"}).items()
         ]
-        subprocess.run(["cmake", *definitions, "-P", ROOT / "apps/weights/ProvideWeights.cmake"], check=True)
+        subprocess.run(["cmake", *definitions, "-P", ROOT / "cmake/GatherWeights.cmake"], check=True)
         assert len(os.listdir(directory)) == 23
 
     provide("first", WEIGHTS, "")

@@ -1,0 +1,9 @@
+# Makes a shared library need only the system's C libraries, and export only what `map` names.
+function(midframe_seal target map)
+  if(LINUX)
+    # The host's C++ runtime may be older than ours, so the library keeps its own, hidden.
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+      LINKER:--version-script=${map} LINKER:--gc-sections LINKER:--no-undefined)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
+  endif()
+endfunction()

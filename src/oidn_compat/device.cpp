@@ -1,0 +1,111 @@
+#include "oidn_compat/device.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "oidn_compat/physical_devices.h"
+
+namespace midframe::oidn {
+namespace {
+
+// The release whose interface this is.
+constexpr int kMajor = 2;
+constexpr int kMinor = 5;
+constexpr int kPatch = 1;
+
+constexpr const char* kVerbose = "OIDN_VERBOSE";
+constexpr const char* kThreads = "OIDN_NUM_THREADS";
+constexpr const char* kAffinity = "OIDN_SET_AFFINITY";
+
+int overridden(const char* variable, int value) { return number_in_environment(variable).value_or(value); }
+
+}  // namespace
+
+Device::Device(std::string id)
+    : id_(std::move(id)),
+      verbosity_(overridden(kVerbose, 0)),
+      threads_(overridden(kThreads, 0)),
+      pins_threads_(overridden(kAffinity, 1) != 0) {}
+
+int Device::get(std::string_view name) const {
+  if (name == "type") return static_cast<int>(DeviceType::kCpu);
+  if (name == "version") return 10000 * kMajor + 100 * kMinor + kPatch;
+  if (name == "versionMajor") return kMajor;
+  if (name == "versionMinor") return kMinor;
+  if (name == "versionPatch") return kPatch;
+  if (name == "systemMemorySupported" || name == "managedMemorySupported") return 1;
+  if (name == "externalMemoryTypes" || name == "externalSemaphoreTypes") return 0;
+  if (name == "verbose") return verbosity_;
+  if (name == "numThreads") return threads_;
+  if (name == "setAffinity") return pins_threads_ ? 1 : 0;
+  fail(Fault::kInvalidArgument, "a device has no integer parameter '", name, "'");
+}
+
+void Device::set(std::string_view name, int value) {
+  if (name == "verbose") {
+    verbosity_ = overridden(kVerbose, value);
+  } else if (name == "numThreads") {
+    threads_ = overridden(kThreads, value);
+  } else if (name == "setAffinity") {
+    pins_threads_ = overridden(kAffinity, value) != 0;
+  } else {
+    warn_of_unknown(name);
+  }
+  is_changed_ = true;
+}
+
+void Device::commit() {
+  if (opened_) fail(Fault::kInvalidOperation, "a device can be committed only once");
+  const mf_device_options options{
+      .id = id_.c_str(),
+      .threads = std::clamp(threads_, 0, static_cast<int>(std::thread::hardware_concurrency())),
+      .warning = [](void* self, const char* message) { static_cast<const Device*>(self)->warn(message); },
+      .warning_user = this};
+  const mf_device_info info = opened_.emplace(options).info();
+  threads_ = std::max(info.threads, 1);
+  pins_threads_ = false;  // Midframe leaves its threads to the scheduler.
+  is_changed_ = false;
+  if (!is_verbose()) return;
+  std::printf("Midframe %s, in place of Open Image Denoise %d.%d.%d\n  Device: %s, %s (%s)\n", mf_version(),
+              kMajor, kMinor, kPatch, info.id, info.name, info.driver);
+  std::fflush(stdout);
+}
+
+void Device::check_ready() const {
+  if (!is_changed_) return;
+  fail(Fault::kInvalidOperation,
+       opened_ ? "a parameter of the device was set after its commit" : "the device has not been committed");
+}
+
+Place Device::allocate(size_t bytes, Storage storage) {
+  const bool is_on_gpu = storage == Storage::kDevice && opened_->info().kind != MF_DEVICE_CPU;
+  auto allocation = std::make_shared<const Allocation>(bytes, is_on_gpu ? &*opened_ : nullptr);
+  std::erase_if(on_gpu_, [](const auto& known) { return known.expired(); });
+  if (is_on_gpu) on_gpu_.push_back(allocation);
+  return {allocation->address(), allocation};
+}
+
+Place Device::locate(void* address) const {
+  Place place{static_cast<std::byte*>(address)};
+  for (const auto& known : on_gpu_) {
+    if (auto allocation = known.lock(); allocation && allocation->holds(place.address))
+      place.owner = std::move(allocation);
+  }
+  return place;
+}
+
+void Device::warn(std::string_view message) const {
+  if (is_verbose()) std::fprintf(stderr, "Warning: %s\n", std::string(message).c_str());
+}
+
+void Device::warn_of_unknown(std::string_view name) const {
+  warn("there is no parameter '" + std::string(name) + "' of this type");
+}
+
+Place Buffer::range(size_t offset, size_t size) const {
+  if (offset > bytes || size > bytes - offset)
+    fail(Fault::kInvalidArgument, size, " bytes at offset ", offset, " exceed the buffer's ", bytes);
+  return place + offset;
+}
+
+}  // namespace midframe::oidn

@@ -1,0 +1,70 @@
+// An Open Image Denoise device: parameters until it is committed, and a Midframe device afterwards.
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oidn_compat/counted.h"
+#include "oidn_compat/errors.h"
+#include "oidn_compat/memory.h"
+#include "oidn_compat/work_queue.h"
+
+namespace midframe::oidn {
+
+enum class Storage : int { kUndefined = 0, kHost = 1, kDevice = 2, kManaged = 3 };
+
+class Device : public Counted {
+ public:
+  explicit Device(std::string id);
+
+  [[nodiscard]] int get(std::string_view name) const;
+  void set(std::string_view name, int value);
+  void commit();
+  // Fails unless it is committed.
+  void check_ready() const;
+  [[nodiscard]] const midframe::Device& opened() const { return *opened_; }
+
+  Place allocate(size_t bytes, Storage storage);
+  // Recognises the addresses that allocate() gave for memory on a GPU.
+  [[nodiscard]] Place locate(void* address) const;
+
+  [[nodiscard]] bool is_verbose() const { return verbosity_ > 0; }
+  void warn(std::string_view message) const;
+  void warn_of_unknown(std::string_view name) const;
+
+  // Held through every call on the device, its buffers and its filters.
+  std::mutex& mutex() { return mutex_; }
+  ErrorSlots& errors() { return errors_; }
+  WorkQueue& queue() { return queue_; }
+  Device& device() { return *this; }
+
+ private:
+  std::string id_;
+  std::atomic<int> verbosity_;
+  int threads_;
+  bool pins_threads_;
+  bool is_changed_ = true;
+  std::optional<midframe::Device> opened_;
+  std::vector<std::weak_ptr<const Allocation>> on_gpu_;
+  std::mutex mutex_;
+  ErrorSlots errors_;
+  WorkQueue queue_;  // Last, so that its work ends before the rest goes.
+};
+
+struct Buffer : Counted {
+  Buffer(Device& on, Place at, size_t size, Storage kind)
+      : owner(refer_to(on)), place(std::move(at)), bytes(size), storage(kind) {}
+
+  [[nodiscard]] Device& device() const { return *owner; }
+  // Fails unless the range is inside the buffer.
+  [[nodiscard]] Place range(size_t offset, size_t size) const;
+
+  Reference<Device> owner;
+  Place place;
+  size_t bytes;
+  Storage storage;
+};
+
+}  // namespace midframe::oidn
