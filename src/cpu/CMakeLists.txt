@@ -28,6 +28,7 @@ add_library(midframe_cpu OBJECT
   tensor/reduce.cpp
   tensor/resample.cpp
   tensor/tensor_steps.cpp
+  tensor/tile_multiplier.cpp
   thread_pool.cpp
   winograd.cpp)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
@@ -47,10 +48,15 @@ set(primitive_sources
   kernels/functions.cpp
   kernels/lines.cpp
   kernels/moves.cpp
-  kernels/quantized.cpp)
+  kernels/quantized.cpp
+  kernels/tiles.cpp)
 if(NOT MSVC)
   # Fusing a product into a sum unasked would round one copy of a loop differently from another.
   set_source_files_properties(${primitive_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Interleaves independent chains of instructions, which on x86 GCC otherwise leaves to the processor.
+  set_property(SOURCE kernels/functions.cpp kernels/lines.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns)
 endif()
 
 set(is_first ON)

@@ -88,7 +88,7 @@ extern const Kernels kBaselineKernels;
 #ifdef __x86_64__
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
-// These differ from the two above in multiply_bytes alone.
+// These differ from the two above in their products of integers alone.
 extern const Kernels kAvx2VnniKernels;
 extern const Kernels kAvx512VnniKernels;
 #endif

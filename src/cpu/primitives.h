@@ -2,10 +2,11 @@
 // that arranges them is compiled once. Offsets, strides and pitches count elements.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
-#include "graph/operators.h"
+#include "plan/tensor_step.h"
 
 namespace mf::cpu {
 
@@ -14,6 +15,9 @@ namespace mf::cpu {
 constexpr int kMaxLanes = 16;
 constexpr int kMaxPanelVectors = 4;
 constexpr int kMaxPanelColumns = kMaxPanelVectors * kMaxLanes;
+
+// Moves between planes and pixels of this many channels are fast.
+constexpr int kColors = 3;
 
 // A matrix within a tensor.
 struct Rows {
@@ -55,7 +59,7 @@ inline Rows rows_in_scratch(float* data, int count, int columns, ptrdiff_t pitch
 
 // sums[row][column] = start[row][column] + the sum over k of  input[rows[row] + steps[k]] *
 // weights[k][column]. The two tables make this a convolution as easily as a product of matrices with any
-// strides.
+// strides. With no depth, it only finishes the sums in `start`.
 struct Product {
   const std::byte* input = nullptr;
   const int32_t* rows = nullptr;
@@ -68,36 +72,85 @@ struct Product {
   const float* start = nullptr;
   ptrdiff_t start_pitch = 0;  // 0 for a bias.
   Rows output;                // Like the residual, it is fp32 with the column stride 1.
-  // For floats: the residual, if any, is added, and then the sums are clipped.
+  // For floats. The activation is kIdentity, kClip or kHardSwish.
+  work::Epilogue epilogue;
   Rows residual;
-  float low = -kInfinity;
-  float high = kInfinity;
   // What the next product will need, to be fetched meanwhile.
   const std::byte* ahead = nullptr;
   ptrdiff_t ahead_bytes = 0;
 };
 
-// What op::Rescale and the tables do to one panel's columns, padded to whole vectors.
+// A 3x3 convolution in fewer products, a square tile of outputs at a time. A tile's inputs are transformed,
+// multiplied by transformed weights at each of their positions, and transformed back.
+enum class TileForm {
+  kFloats,           // Winograd's F(4x4, 3x3).
+  kShorts,           // The same on 16-bit integers, exactly.
+  kUpsampledShorts,  // 2x2 outputs from 3x3 inputs that are each repeated 2x2.
+};
+
+constexpr int tile_side(TileForm form) { return form == TileForm::kUpsampledShorts ? 2 : 4; }
+constexpr int patch_side(TileForm form) { return form == TileForm::kUpsampledShorts ? 3 : 6; }
+
+// Integer weights cannot be divided, so kShorts first makes 9 * 64 times each sum, modulo 2^32. The 9 has an
+// inverse there, but the 64 costs the sums six of their bits.
+constexpr int kTileSumShift = 6;
+
+// Evenly spaced stretches of memory.
+struct Stretches {
+  const std::byte* data = nullptr;
+  int count = 0;
+  ptrdiff_t bytes = 0;
+  ptrdiff_t pitch = 0;
+};
+
+// Tiles are multiplied up to this many at a time. The spare ones of a last group need room, and are ignored.
+constexpr int kMaxTileGroup = 12;
+
+// Tiles that are transformed and multiplied together. A word is a float or two shorts.
+struct Tiles {
+  TileForm form = TileForm::kFloats;
+  int width = 0;  // Of the outputs that they cover.
+  int count = 0;
+  int depth = 0;              // In words.
+  float* inputs = nullptr;    // [position][vector of the depth][tile][lane]
+  ptrdiff_t input_pitch = 0;  // Of the positions.
+  float* products = nullptr;  // [position][tile][column]
+  ptrdiff_t product_pitch = 0;
+  // The transforms wait on memory and the products do not, so the products fetch these.
+  std::array<Stretches, 2> upcoming;
+};
+
+// Their inputs, with the padding. Whole vectors of each pixel are read.
+struct TilePatch {
+  const std::byte* data = nullptr;
+  const int32_t* corners = nullptr;  // For each tile.
+  ptrdiff_t row_pitch = 0;
+  ptrdiff_t pixel_pitch = 0;
+};
+
+// Floats within 2^22 of this are whole numbers, and their bits count them. So adding it rounds to even and
+// converts to an integer at once.
+constexpr float kIntegerFloat = 0x1.8p23F;
+
+// What makes a byte of this type unsigned, by addition or by exclusive or.
+constexpr uint8_t unsigned_offset(ElementType type) { return type == ElementType::kInt8 ? 0x80 : 0; }
+
+// The bias, and the part of op::Rescale, for one panel's columns, padded to whole vectors.
 struct alignas(kMaxLanes * sizeof(float)) PanelRescale {
   int32_t bias[kMaxPanelColumns];
-  int32_t weight_zeros[kMaxPanelColumns];
   float scales[kMaxPanelColumns];
   int32_t zeros[kMaxPanelColumns];
   int32_t multipliers[kMaxPanelColumns];
   int32_t shifts[kMaxPanelColumns];
-  int32_t tables[kMaxPanelColumns];
+  bool has_long_shifts;  // All are over 32.
 };
 
-// Turns the sums of a quantised convolution into its output.
+// Turns int32 sums into the output of a quantised convolution.
 struct Rescaling {
   const op::Rescale* rescale = nullptr;  // Null for an int32 output.
   const PanelRescale* panel = nullptr;
   const float* sums = nullptr;  // Rows of whole vectors.
-  bool sums_are_floats = false;
-  // Where the weights have zero points: a vector for each row, with the sum of its inputs in every lane.
-  const float* input_totals = nullptr;
-  const int32_t* tables = nullptr;  // [table][byte]
-  Rows output;                      // With offsets.
+  Rows output;
 };
 
 constexpr float neutral_element(op::Reduce::Kind kind) {
@@ -156,6 +209,8 @@ struct Primitives {
   void (*store)(const float* from, ptrdiff_t pitch, const Rows& to);
   // Copies rows with the column stride 1, combining each byte with `flip` by exclusive or.
   void (*copy_bytes)(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+  // The same for bytes that become shorts, less `zero`.
+  void (*widen_bytes)(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
 
   // Touches no more than `count` floats of each. A null operand stands for the operation's parameter a.
   void (*apply)(const op::Elementwise& operation, const float* x, const float* y, const float* z,
@@ -164,9 +219,17 @@ struct Primitives {
   void (*multiply)(const Product& product);
   // Each column has its own input: the one `column` further on. Whole vectors of them are read.
   void (*multiply_depthwise)(const Product& product);
-  // An input is four unsigned bytes and a weight is four signed ones. Sums are int32, in the room of floats.
+  // An input and a weight are two shorts each. Sums are int32, in the room of floats.
+  void (*multiply_shorts)(const Product& product);
+  // The same for four unsigned bytes and four signed ones. Null where no instruction does that exactly.
   void (*multiply_bytes)(const Product& product);
   void (*rescale)(const Rescaling& job);
+
+  void (*transform_tiles)(const Tiles& tiles, const TilePatch& patch);
+  // `weights` is [position][depth][columns], and `columns` is whole vectors.
+  void (*multiply_tiles)(const Tiles& tiles, const float* weights, int columns);
+  // `sums` is [row][width][columns], with room for whole tiles. Only floats get the bias.
+  void (*restore_tiles)(const Tiles& tiles, const float* bias, int columns, float* sums);
 
   void (*reduce_columns)(const ColumnReduction& job);
   float (*reduce_row)(op::Reduce::Kind kind, const float* row, int length, float centre);

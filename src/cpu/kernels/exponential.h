@@ -42,6 +42,27 @@ HWY_INLINE Vector exp_of_negative(Vector x) {
 
 HWY_INLINE Vector exp(Vector x) { return exp_of_negative(at_most(x, splat(110))); }
 
+// Added to this, n is rounded to a whole number, and the lowest bits become the exponent of 2^n.
+constexpr float kExponentBias = kIntegerFloat + 127;
+
+HWY_INLINE Vector power_of_two(Vector biased) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kIntegers, biased)));
+}
+
+// For x within a half of 0.
+HWY_INLINE Vector exp2_of_fraction(Vector x) {
+  return polynomial(x, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F);
+}
+
+// For x up to 0, or NaN, in half the instructions. It is 0 below 1e-38, and its error is that of rounding x.
+HWY_INLINE Vector quick_exp_of_negative(Vector x) {
+  constexpr double kLog2E = 1.4426950408889634;
+  x = at_least(x, splat(-127 / kLog2E));
+  const Vector biased = hn::MulAdd(x, splat(kLog2E), splat(kExponentBias));
+  return hn::Mul(exp2_of_fraction(hn::MulSub(x, splat(kLog2E), hn::Sub(biased, splat(kExponentBias)))),
+                 power_of_two(biased));
+}
+
 // Past this many deviations the normal distribution's tail is under 1e-9.
 constexpr float kLongestTail = 6;
 
@@ -50,10 +71,9 @@ constexpr float kLongestTail = 6;
 HWY_INLINE Vector normal_tail(Vector x) {
   const Vector log2 = polynomial(x, -1.24389145e-06F, 2.06827137e-05F, -0.000100300005F, -0.000333842803F,
                                  0.0073015855F, -0.0526433941F, -0.459167209F, -1.15110885F, -1.0F);
-  const Vector n = hn::Round(log2);
-  return times_power_of_two(polynomial(hn::Sub(log2, n), 0.00132647269F, 0.00967151266F, 0.0555073374F,
-                                       0.240222421F, 0.693146978F, 1.0F),
-                            n);
+  const Vector biased = hn::Add(log2, splat(kExponentBias));
+  return hn::Mul(exp2_of_fraction(hn::Sub(log2, hn::Sub(biased, splat(kExponentBias)))),
+                 power_of_two(biased));
 }
 
 HWY_INLINE Vector gelu(Vector x) {
@@ -71,7 +91,7 @@ HWY_INLINE Vector erf(Vector x) {
 }
 
 HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
+  const Vector small = quick_exp_of_negative(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), small, splat(1)), hn::Add(small, splat(1)));
 }
 

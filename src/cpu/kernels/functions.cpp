@@ -57,10 +57,6 @@ HWY_INLINE Vector softplus(Vector x) {
   return hn::Add(at_least(x, splat(0)), hn::Log1p(kFloats, exp_of_negative(hn::Neg(hn::Abs(x)))));
 }
 
-HWY_INLINE Vector hard_sigmoid(Vector x, Vector a, Vector b) {
-  return clip(hn::MulAdd(x, a, b), splat(0), splat(1));
-}
-
 HWY_INLINE Vector gelu_tanh(Vector x) {
   constexpr double kSlope = 1.5957691216057308;  // 2 sqrt(2 / pi), as (1 + tanh z) / 2 is sigmoid 2z.
   return hn::Mul(x, sigmoid(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(kSlope * 0.044715), splat(kSlope)))));
@@ -109,10 +105,29 @@ HWY_INLINE void for_each_vector(float* result, ptrdiff_t count, const Body& body
   if (i < count) hn::StoreN(body(sources.last(i, count - i)...), kFloats, result + i, count - i);
 }
 
+// For long chains of dependent instructions. The compiler interleaves several, which a processor's own
+// window is too short to do.
+template <class Body>
+HWY_INLINE void for_each_few_vectors(const float* run, float* result, ptrdiff_t count, const Body& body) {
+  constexpr int kChains = 4;
+  ptrdiff_t i = 0;
+  for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
+    Vector results[kChains];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kChains; ++v) results[v] = body(hn::LoadU(kFloats, run + i + v * kLanes));
+    HWY_UNROLL(4)
+    for (int v = 0; v < kChains; ++v) hn::StoreU(results[v], kFloats, result + i + v * kLanes);
+  }
+  for (; i < count; i += kLanes)
+    store_some(body(load_some(kFloats, run + i, count - i)), kFloats, result + i, count - i);
+}
+
 // Lambdas do not inherit the target, and a call for each vector would cost more than most functions.
 #define MF_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 #define MF_UNARY(expression) \
   for_each_vector(result, count, [&](Vector x) MF_INLINE_LAMBDA { return expression; }, first)
+#define MF_LONG_UNARY(expression) \
+  for_each_few_vectors(xs, result, count, [&](Vector x) MF_INLINE_LAMBDA { return expression; })
 #define MF_BINARY(expression) \
   for_each_vector(            \
       result, count, [&](Vector x, Vector y) MF_INLINE_LAMBDA { return expression; }, first, second)
@@ -152,7 +167,7 @@ void apply(const op::Elementwise& operation, const float* xs, const float* ys, c
           unless(is_small_angle(x), hn::Cos(kFloats, x), [](float v, float) { return std::cos(v); }, x, x));
     case kErf: return MF_UNARY(erf(x));
     case kTanh: return MF_UNARY(tanh(x));
-    case kSigmoid: return MF_UNARY(sigmoid(x));
+    case kSigmoid: return MF_LONG_UNARY(sigmoid(x));
     case kSoftplus: return MF_UNARY(softplus(x));
     case kAffine: return MF_UNARY(hn::MulAdd(x, a, b));
     case kClip: return MF_UNARY(clip(x, a, b));
@@ -161,11 +176,10 @@ void apply(const op::Elementwise& operation, const float* xs, const float* ys, c
       return MF_UNARY(
           hn::IfThenElse(hn::Lt(x, zero), hn::Mul(a, hn::Expm1(kFloats, at_least(x, splat(-80)))), x));
     case kHardSigmoid: return MF_UNARY(hard_sigmoid(x, a, b));
-    case kHardSwish:
-      return MF_UNARY(hn::Mul(hn::Mul(x, splat(1.0 / 6)), clip(hn::Add(x, splat(3)), zero, splat(6))));
-    case kSilu: return MF_UNARY(hn::Mul(x, sigmoid(x)));
-    case kGelu: return MF_UNARY(gelu(x));
-    case kGeluTanh: return MF_UNARY(gelu_tanh(x));
+    case kHardSwish: return MF_UNARY(hard_swish(x));
+    case kSilu: return MF_LONG_UNARY(hn::Mul(x, sigmoid(x)));
+    case kGelu: return MF_LONG_UNARY(gelu(x));
+    case kGeluTanh: return MF_LONG_UNARY(gelu_tanh(x));
     case kAdd: return MF_BINARY(hn::Add(x, y));
     case kSub: return MF_BINARY(hn::Sub(x, y));
     case kMul: return MF_BINARY(hn::Mul(x, y));

@@ -176,6 +176,28 @@ HWY_INLINE float sum_exponentials(const float* row, int length, float largest, f
   return hn::ReduceSum(kFloats, total);
 }
 
+// Replaces a column of scores by e^(score - largest), and returns their sum. Several go at once, as each is a
+// long chain of instructions.
+template <int kChains = 4>
+HWY_INLINE Vector exponentiate(float* scores, int count, ptrdiff_t pitch, Vector largest) {
+  Vector total = splat(0);
+  for (; count >= kChains; count -= kChains, scores += kChains * pitch) {
+    Vector weights[kChains];
+    HWY_UNROLL(4)
+    for (int i = 0; i < kChains; ++i)
+      weights[i] = quick_exp_of_negative(hn::Sub(load(scores + i * pitch), largest));
+    Vector sum = weights[0];
+    HWY_UNROLL(4)
+    for (int i = 0; i < kChains; ++i) {
+      store(weights[i], scores + i * pitch);
+      if (i > 0) sum = hn::Add(sum, weights[i]);
+    }
+    total = hn::Add(total, sum);
+  }
+  if constexpr (kChains > 1) return hn::Add(total, exponentiate<1>(scores, count, pitch, largest));
+  return total;
+}
+
 }  // namespace
 
 void reduce_columns(const ColumnReduction& job) {
@@ -237,14 +259,11 @@ void softmax_block(const SoftmaxBlock& given) {
     const Vector largest = hn::Max(even, odd);
     store(largest, job.maxima + column);
 
-    Vector total = splat(0);
-    for (int key = 0; key < job.keys; ++key) {
-      const Vector weight = exp_of_negative(hn::Sub(load(scores + key * job.width), largest));
-      store(weight, scores + key * job.width);
-      total = hn::Add(total, weight);
-    }
-    const Vector shrink = exp_of_negative(hn::Sub(before, largest));
+    const Vector total = exponentiate(scores, job.keys, job.width, largest);
+    const Vector shrink = quick_exp_of_negative(hn::Sub(before, largest));
     store(hn::MulAdd(load(job.totals + column), shrink, total), job.totals + column);
+    // After the first blocks, the maxima seldom change.
+    if (hn::AllTrue(kFloats, hn::Eq(before, largest))) continue;
     for (int row = 0; row < job.sum_rows; ++row) {
       float* sums = job.sums + row * job.width + column;
       store(hn::Mul(load(sums), shrink), sums);

@@ -69,30 +69,32 @@ struct BoolElements : IntegerElements<uint8_t> {
 template <class Elements>
 using StoredTag = hn::Rebind<typename Elements::Stored, Floats>;
 
+// In both, a last vector that is not whole moves back over the one before, if there is one.
 template <class Elements>
-HWY_INLINE void load_run(const typename Elements::Stored* from, float* to, int count) {
+HWY_INLINE void load_run(const typename Elements::Stored* from, float* to, ptrdiff_t count) {
   if constexpr (Elements::kHasVectors) {
     const StoredTag<Elements> tag;
-    int i = 0;
-    for (; i + kLanes <= count; i += kLanes)
+    const ptrdiff_t last = count - kLanes;
+    if (last < 0) return hn::StoreU(Elements::widen(hn::LoadN(tag, from, count)), kFloats, to);
+    for (ptrdiff_t i = 0; i < last; i += kLanes)
       hn::StoreU(Elements::widen(hn::LoadU(tag, from + i)), kFloats, to + i);
-    if (i < count) hn::StoreU(Elements::widen(hn::LoadN(tag, from + i, count - i)), kFloats, to + i);
+    hn::StoreU(Elements::widen(hn::LoadU(tag, from + last)), kFloats, to + last);
   } else {
-    for (int i = 0; i < count; ++i) to[i] = Elements::to_float(from[i]);
+    for (ptrdiff_t i = 0; i < count; ++i) to[i] = Elements::to_float(from[i]);
   }
 }
 
 template <class Elements>
-HWY_INLINE void store_run(const float* from, typename Elements::Stored* to, int count) {
+HWY_INLINE void store_run(const float* from, typename Elements::Stored* to, ptrdiff_t count) {
   if constexpr (Elements::kHasVectors) {
     const StoredTag<Elements> tag;
-    int i = 0;
-    for (; i + kLanes <= count; i += kLanes)
+    const ptrdiff_t last = count - kLanes;
+    if (last < 0) return hn::StoreN(Elements::narrow(hn::LoadN(kFloats, from, count)), tag, to, count);
+    for (ptrdiff_t i = 0; i < last; i += kLanes)
       hn::StoreU(Elements::narrow(hn::LoadU(kFloats, from + i)), tag, to + i);
-    if (i < count)
-      hn::StoreN(Elements::narrow(hn::LoadN(kFloats, from + i, count - i)), tag, to + i, count - i);
+    hn::StoreU(Elements::narrow(hn::LoadU(kFloats, from + last)), tag, to + last);
   } else {
-    for (int i = 0; i < count; ++i) to[i] = Elements::from_float(from[i]);
+    for (ptrdiff_t i = 0; i < count; ++i) to[i] = Elements::from_float(from[i]);
   }
 }
 
@@ -134,8 +136,30 @@ HWY_INLINE void scatter_run(const float* from, typename Elements::Stored* to, co
   }
 }
 
+// Both need a vector of pixels at least.
+void interleave_colors(const float* planes, ptrdiff_t stride, float* pixels, ptrdiff_t count) {
+  for (ptrdiff_t next = 0; next < count; next += kLanes) {
+    const ptrdiff_t i = std::min(next, count - kLanes);
+    hn::StoreInterleaved3(hn::LoadU(kFloats, planes + i), hn::LoadU(kFloats, planes + stride + i),
+                          hn::LoadU(kFloats, planes + 2 * stride + i), kFloats, pixels + kColors * i);
+  }
+}
+
+void separate_colors(const float* pixels, float* planes, ptrdiff_t stride, ptrdiff_t count) {
+  for (ptrdiff_t next = 0; next < count; next += kLanes) {
+    const ptrdiff_t i = std::min(next, count - kLanes);
+    Vector colors[kColors];
+    hn::LoadInterleaved3(kFloats, pixels + kColors * i, colors[0], colors[1], colors[2]);
+    for (int c = 0; c < kColors; ++c) hn::StoreU(colors[c], kFloats, planes + c * stride + i);
+  }
+}
+
 // to[row * pitch + column] = from[row + column * stride]. Every target has vectors of four.
 void transpose(const float* from, ptrdiff_t stride, float* to, ptrdiff_t pitch, int rows, int columns) {
+  if (columns == kColors && pitch == kColors && rows >= kLanes)
+    return interleave_colors(from, stride, to, rows);
+  if (rows == kColors && stride == kColors && columns >= kLanes)
+    return separate_colors(from, to, pitch, columns);
   constexpr int kSide = 4;
   const hn::FixedTag<float, kSide> quad;
   int column = 0;
@@ -228,6 +252,21 @@ HWY_INLINE void with_elements(ElementType type, const Visit& visit) {
   }
 }
 
+// Calls write(bytes, target) for the longest vectors that a row holds. The last overlaps the one before.
+template <class Tag, class Target, class Write>
+HWY_INLINE void for_each_byte_vector(const Rows rows, Target* to, ptrdiff_t pitch, const Write& write) {
+  constexpr ptrdiff_t kBytes = hn::MaxLanes(Tag());
+  const auto size = static_cast<ptrdiff_t>(size_of(rows.type));
+  const ptrdiff_t last = rows.columns * size - kBytes;
+  if constexpr (kBytes > 1)
+    if (last < 0) return for_each_byte_vector<hn::Half<Tag>>(rows, to, pitch, write);
+  for (int row = 0; row < rows.count; ++row, to += pitch) {
+    const auto* source = reinterpret_cast<const uint8_t*>(rows.data) + rows.offset(row) * size;
+    for (ptrdiff_t i = 0; i < last; i += kBytes) write(hn::LoadU(Tag(), source + i), to + i);
+    write(hn::LoadU(Tag(), source + last), to + last);
+  }
+}
+
 }  // namespace
 
 void load_rows(const Rows& from, float* to, ptrdiff_t pitch) {
@@ -242,22 +281,24 @@ void store_rows(const float* from, ptrdiff_t pitch, const Rows& to) {
 }
 
 void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip) {
-  const hn::ScalableTag<uint8_t> bytes;
-  constexpr int kBytes = hn::MaxLanes(bytes);
-  const auto flips = hn::Set(bytes, flip);
-  const Rows rows = from.is_dense() ? joined(from, pitch) : from;
-  const auto size = static_cast<ptrdiff_t>(size_of(rows.type));
-  const ptrdiff_t length = rows.columns * size;
-  const ptrdiff_t whole = length / kBytes * kBytes;
-  for (int row = 0; row < rows.count; ++row, to += pitch * size) {
-    const auto* source = reinterpret_cast<const uint8_t*>(rows.data) + rows.offset(row) * size;
-    auto* target = reinterpret_cast<uint8_t*>(to);
-    for (ptrdiff_t i = 0; i < whole; i += kBytes)
-      hn::StoreU(hn::Xor(hn::LoadU(bytes, source + i), flips), bytes, target + i);
-    if (whole < length)
-      hn::StoreN(hn::Xor(hn::LoadN(bytes, source + whole, length - whole), flips), bytes, target + whole,
-                 length - whole);
-  }
+  const auto size = static_cast<ptrdiff_t>(size_of(from.type));
+  for_each_byte_vector<hn::ScalableTag<uint8_t>>(
+      from.is_dense() ? joined(from, pitch) : from, reinterpret_cast<uint8_t*>(to), pitch * size,
+      [flip](auto bytes, uint8_t* target) HWY_ATTR {
+        const hn::DFromV<decltype(bytes)> tag;
+        hn::StoreU(hn::Xor(bytes, hn::Set(tag, flip)), tag, target);
+      });
+}
+
+void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero) {
+  const uint8_t flip = unsigned_offset(from.type);
+  for_each_byte_vector<hn::Rebind<uint8_t, Shorts>>(
+      from.is_dense() ? joined(from, pitch) : from, to, pitch, [=](auto bytes, int16_t* target) HWY_ATTR {
+        const hn::DFromV<decltype(bytes)> tag;
+        const hn::Rebind<int16_t, decltype(tag)> shorts;
+        const auto wide = hn::PromoteTo(shorts, hn::Xor(bytes, hn::Set(tag, flip)));
+        hn::StoreU(hn::Sub(wide, hn::Set(shorts, static_cast<int16_t>(zero + flip))), shorts, target);
+      });
 }
 
 }  // namespace mf::cpu::HWY_NAMESPACE

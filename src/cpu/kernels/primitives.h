@@ -10,6 +10,7 @@ namespace mf::cpu::HWY_NAMESPACE {
 void load_rows(const Rows& from, float* to, ptrdiff_t pitch);
 void store_rows(const float* from, ptrdiff_t pitch, const Rows& to);
 void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
 
 // functions.cpp
 void apply(const op::Elementwise& operation, const float* x, const float* y, const float* z, float* result,
@@ -20,9 +21,16 @@ void multiply(const Product& product);
 void multiply_depthwise(const Product& product);
 
 // quantized.cpp
-void multiply_bytes(const Product& product);
+void multiply_shorts(const Product& product);
+void multiply_shorts_with_vnni(const Product& product);
 void multiply_bytes_with_vnni(const Product& product);
 void rescale(const Rescaling& job);
+
+// tiles.cpp
+void transform_tiles(const Tiles& tiles, const TilePatch& patch);
+void multiply_tiles(const Tiles& tiles, const float* weights, int columns);
+void multiply_tiles_with_vnni(const Tiles& tiles, const float* weights, int columns);
+void restore_tiles(const Tiles& tiles, const float* bias, int columns, float* sums);
 
 // lines.cpp
 void reduce_columns(const ColumnReduction& job);

@@ -13,6 +13,9 @@
 #include "cpu/feature_map.h"
 #include "cpu/primitives.h"
 
+// Some processors of this target have the instructions that multiply and add integers in one step.
+#define MF_HAS_VNNI (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
+
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
@@ -27,6 +30,8 @@ static_assert(kMaxLanes % kLanes == 0 && kBlock % kLanes == 0);
 using Integers = hn::RebindToSigned<Floats>;
 using IntegerVector = hn::Vec<Integers>;
 constexpr Integers kIntegers;
+using Shorts = hn::Repartition<int16_t, Floats>;
+using ShortVector = hn::Vec<Shorts>;
 
 // A panel of weights is this wide. See kGroup: AVX-512 and NEON have 32 registers, the others 16.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
@@ -60,6 +65,11 @@ HWY_INLINE Vector at_most(Vector x, Vector high) {
   return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
 }
 HWY_INLINE Vector clip(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
+
+HWY_INLINE Vector hard_sigmoid(Vector x, Vector a, Vector b) {
+  return clip(hn::MulAdd(x, a, b), splat(0), splat(1));
+}
+HWY_INLINE Vector hard_swish(Vector x) { return hn::Mul(x, hard_sigmoid(x, splat(1.0 / 6), splat(0.5))); }
 
 // NaN where either is.
 HWY_INLINE Vector maximum(Vector x, Vector y) { return hn::IfThenElse(hn::IsNaN(y), y, at_least(x, y)); }

@@ -8,7 +8,7 @@ namespace mf::cpu {
 namespace HWY_NAMESPACE {
 namespace {
 
-constexpr Kernels make_kernels(const char* name, void (*byte_product)(const Product&) = multiply_bytes) {
+constexpr Kernels make_kernels(const char* name) {
   return {.name = name,
           .panel_shape = {.lanes = kLanes, .max_vectors = kPanelVectors},
           .convolve = convolve,
@@ -21,11 +21,16 @@ constexpr Kernels make_kernels(const char* name, void (*byte_product)(const Prod
                          .load = load_rows,
                          .store = store_rows,
                          .copy_bytes = copy_bytes,
+                         .widen_bytes = widen_bytes,
                          .apply = apply,
                          .multiply = multiply,
                          .multiply_depthwise = multiply_depthwise,
-                         .multiply_bytes = byte_product,
+                         .multiply_shorts = multiply_shorts,
+                         .multiply_bytes = nullptr,
                          .rescale = rescale,
+                         .transform_tiles = transform_tiles,
+                         .multiply_tiles = multiply_tiles,
+                         .restore_tiles = restore_tiles,
                          .reduce_columns = reduce_columns,
                          .reduce_row = reduce_row,
                          .blend_line = blend_line,
@@ -34,6 +39,15 @@ constexpr Kernels make_kernels(const char* name, void (*byte_product)(const Prod
                          .softmax_block = softmax_block}};
 }
 
+#if MF_HAS_VNNI
+constexpr Kernels with_vnni(Kernels kernels) {
+  kernels.primitives.multiply_shorts = multiply_shorts_with_vnni;
+  kernels.primitives.multiply_bytes = multiply_bytes_with_vnni;
+  kernels.primitives.multiply_tiles = multiply_tiles_with_vnni;
+  return kernels;
+}
+#endif
+
 }  // namespace
 }  // namespace HWY_NAMESPACE
 
@@ -41,10 +55,10 @@ using namespace HWY_NAMESPACE;
 
 #if HWY_TARGET == HWY_AVX3
 constinit const Kernels kAvx512Kernels = make_kernels("avx512");
-constinit const Kernels kAvx512VnniKernels = make_kernels("avx512vnni", multiply_bytes_with_vnni);
+constinit const Kernels kAvx512VnniKernels = with_vnni(make_kernels("avx512vnni"));
 #elif HWY_TARGET == HWY_AVX2
 constinit const Kernels kAvx2Kernels = make_kernels("avx2");
-constinit const Kernels kAvx2VnniKernels = make_kernels("avx2vnni", multiply_bytes_with_vnni);
+constinit const Kernels kAvx2VnniKernels = with_vnni(make_kernels("avx2vnni"));
 #else
 constinit const Kernels kBaselineKernels = make_kernels(HWY_ARCH_X86       ? "sse2"
                                                         : HWY_ARCH_ARM_A64 ? "neon"

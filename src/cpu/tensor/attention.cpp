@@ -10,6 +10,8 @@ namespace {
 
 // The block's scores, and its keys or values, share L1 with the queries or the sums.
 constexpr int kBlockKeys = 48;
+// A worker copies all of a head's keys and values once, where they are no more floats than this.
+constexpr int64_t kMostKeptFloats = 1 << 20;
 // A bias with no more different rows than this is transposed once for all the blocks.
 constexpr int kMostSharedBiasRows = 256;
 
@@ -48,6 +50,7 @@ class AttentionKernel final : public TensorKernel {
   void run(const TensorRun& run) const override {
     const int panels = static_cast<int>(panels_.size());
     const int items = static_cast<int>(element_count(outer_)) * panels;
+    run.set_for_all(staged_head_, -1);
     run.spread(items, flops() / (2 * primitives_.lanes), Subnormals::kFlush,
                [&](const Batch& batch, std::byte* scratch) {
                  for (int item = batch.first; item < batch.end; ++item)
@@ -89,16 +92,16 @@ class AttentionKernel final : public TensorKernel {
                       item.panel.first * rows.column_stride);
   }
 
-  // Copies a block of keys or values. In place, their rows would crowd a few of the cache's sets.
-  [[nodiscard]] const std::byte* stage(const Item& item, size_t input, int first, int count,
-                                       int columns) const {
-    const Operand& operand = step_.inputs[input];
-    const Rows rows{item.run.inputs[input], operand.type, count, columns, operand.strides[outer_.size()]};
-    float* staged = staged_.in(item.scratch);
-    primitives_.load(
-        rows.moved(offset_of(item.head, outer_, operand.strides.data()) + first * rows.row_stride), staged,
-        columns);
-    return reinterpret_cast<std::byte*>(staged);
+  // Copies keys and values, from `first` on. In place, their rows would crowd a few of the cache's sets.
+  void stage(const Item& item, int first) const {
+    for (const size_t input : {1, 2}) {
+      const Operand& operand = step_.inputs[input];
+      const Rows rows{item.run.inputs[input], operand.type, std::min(staged_keys_, key_count_ - first),
+                      input == 1 ? depth_ : value_size_, operand.strides[outer_.size()]};
+      primitives_.load(
+          rows.moved(offset_of(item.head, outer_, operand.strides.data()) + first * rows.row_stride),
+          (input == 1 ? keys_ : values_).in(item.scratch), rows.columns);
+    }
   }
 
   // Rows [first, first + count) of a bias that has `run` of them along its inner axis.
@@ -140,7 +143,6 @@ class AttentionKernel final : public TensorKernel {
   }
 
   void attend(const Item& item) const {
-    alignas(kCacheLineBytes) static constexpr std::array<float, kMaxPanelColumns> kZeros{};
     const int width = item.panel.width;
     float* queries = queries_.in(item.scratch);
     float* scores = scores_.in(item.scratch);
@@ -156,28 +158,38 @@ class AttentionKernel final : public TensorKernel {
 
     for (int first = 0; first < key_count_; first += kBlockKeys) {
       const int count = std::min(kBlockKeys, key_count_ - first);
-      primitives_.multiply({.input = stage(item, 1, first, count, depth_),
+      if (staged_keys_ < key_count_ || std::exchange(*staged_head_.in(item.scratch), item.head) != item.head)
+        stage(item, first);
+      const ptrdiff_t place = first % staged_keys_;
+      const auto* keys = reinterpret_cast<std::byte*>(keys_.in(item.scratch) + place * depth_);
+      const auto* values = reinterpret_cast<std::byte*>(values_.in(item.scratch) + place * value_size_);
+      const ptrdiff_t key_bytes = ptrdiff_t{count} * depth_ * ptrdiff_t{sizeof(float)};
+      primitives_.multiply({.input = keys,
                             .rows = key_offsets_.data(),
                             .steps = counting_.data(),
                             .count = count,
                             .depth = depth_,
                             .columns = width,
                             .weights = queries,
-                            .start = kZeros.data(),
-                            .output = rows_in_scratch(scores, count, width, width)});
+                            .start = kZeroBias.data(),
+                            .output = rows_in_scratch(scores, count, width, width),
+                            .ahead = values,
+                            .ahead_bytes = key_bytes / depth_ * value_size_});
       for (const Bias& bias : biases_) add_bias(item, bias, first, count, scores);
       primitives_.softmax_block(
           {scores, count, width, maxima.data(), totals.data(), sums, first == 0 ? 0 : value_size_});
-      primitives_.multiply({.input = stage(item, 2, first, count, value_size_),
+      primitives_.multiply({.input = values,
                             .rows = counting_.data(),
                             .steps = value_offsets_.data(),
                             .count = value_size_,
                             .depth = count,
                             .columns = width,
                             .weights = scores,
-                            .start = first == 0 ? kZeros.data() : sums,
+                            .start = first == 0 ? kZeroBias.data() : sums,
                             .start_pitch = first == 0 ? 0 : width,
-                            .output = rows_in_scratch(sums, value_size_, width, width)});
+                            .output = rows_in_scratch(sums, value_size_, width, width),
+                            .ahead = keys + key_bytes,
+                            .ahead_bytes = key_bytes});
     }
 
     for (float& total : totals) total = total == 0 ? 0 : 1 / total;
@@ -200,7 +212,11 @@ class AttentionKernel final : public TensorKernel {
   Slot<float> queries_ = scratch_.add<float>(size_t{kMaxPanelColumns} * depth_);
   Slot<float> scores_ = scratch_.add<float>(size_t{kMaxPanelColumns} * kBlockKeys);
   Slot<float> sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * value_size_);
-  Slot<float> staged_ = scratch_.add<float>(kBlockKeys * counting_.size());
+  int staged_keys_ =
+      int64_t{key_count_} * (depth_ + value_size_) <= kMostKeptFloats ? key_count_ : kBlockKeys;
+  Slot<float> keys_ = scratch_.add<float>(static_cast<size_t>(staged_keys_) * depth_);
+  Slot<float> values_ = scratch_.add<float>(static_cast<size_t>(staged_keys_) * value_size_);
+  Slot<int> staged_head_ = scratch_.add<int>(1);
 };
 
 }  // namespace

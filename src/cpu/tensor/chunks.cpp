@@ -10,12 +10,24 @@ namespace {
 // Fewer than this are moved faster one by one, through a table, than as part of a vector.
 constexpr int kFewestColumns = 6;
 
+// Rows that are too short for vectors may still be moved whole.
+bool moves_short_rows(const TensorStep& step, const Operand& operand) {
+  const size_t rank = step.shape.size();
+  if (rank < 2 || step.shape[rank - 2] < kChunkElements / kFewestColumns) return false;
+  const int64_t row_stride = operand.strides[rank - 2];
+  if (operand.strides.back() != 1)
+    return row_stride == 1 && operand.type == ElementType::kFloat32 && step.shape.back() == kColors;
+  return row_stride == 0 || row_stride == step.shape.back() || size_of(operand.type) == 1;
+}
+
 }  // namespace
 
 Chunks::Chunks(const TensorStep& step) : shape_(step.shape), block_(step.shape.size(), 1) {
   for (const Operand& input : step.inputs) accesses_.push_back({&input});
   accesses_.push_back({&step.output});
-  has_columns_ = shape_.back() >= kFewestColumns;
+  has_columns_ = shape_.back() >= kFewestColumns || std::ranges::all_of(accesses_, [&](const Access& access) {
+                   return moves_short_rows(step, *access.operand);
+                 });
   if (!has_columns_ || !choose_tiles()) choose_runs();
   for (size_t axis = 0; axis < shape_.size(); ++axis) counts_.push_back(ceil_div(shape_[axis], block_[axis]));
   count_ = static_cast<int>(element_count(counts_));
@@ -93,15 +105,15 @@ void Chunks::locate(int index, const TensorRun& run, Chunk& chunk) const {
     const bool is_output = i + 1 == accesses_.size();
     ptrdiff_t offset = 0;
     for (size_t axis = 0; axis < rank; ++axis) offset += corner[axis] * operand.strides[axis];
-    (is_output ? chunk.output : chunk.inputs[i]) = Rows{
-        .data =
-            (is_output ? run.output : run.inputs[i]) + offset * static_cast<ptrdiff_t>(size_of(operand.type)),
-        .type = operand.type,
-        .count = rows,
-        .columns = columns,
-        .row_stride = access.row_stride,
-        .column_stride = has_columns_ ? operand.strides.back() : 1,
-        .offsets = access.row_offsets.empty() ? nullptr : access.row_offsets.data()};
+    (is_output ? chunk.output : chunk.inputs[i]) =
+        Rows{.data = (is_output ? run.output : run.inputs[i]) +
+                     offset * static_cast<ptrdiff_t>(size_of(operand.type)),
+             .type = operand.type,
+             .count = rows,
+             .columns = columns,
+             .row_stride = access.row_stride,
+             .column_stride = has_columns_ ? operand.strides.back() : 1,
+             .offsets = access.row_offsets.empty() ? nullptr : access.row_offsets.data()};
   }
 }
 

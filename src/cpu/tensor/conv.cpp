@@ -1,11 +1,12 @@
-// work::Conv. Weights are held as [panel][depth][the panel's columns], in their own type.
+// work::Conv, directly or by Winograd's tiles.
 #include <algorithm>
 
-#include "cpu/tensor/conv_tiling.h"
+#include "cpu/tensor/tile_multiplier.h"
 
 namespace mf::cpu {
 namespace {
 
+// Weights are held as [panel][depth][the panel's columns], in their own type.
 class ConvKernel final : public TensorKernel {
  public:
   ConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
@@ -16,11 +17,7 @@ class ConvKernel final : public TensorKernel {
         tiling_(conv.filter, {.is_depthwise = is_depthwise_}, step, primitives, scratch_),
         depth_(static_cast<int>(tiling_.steps().size())),
         multiplier_(conv.epilogue, step, primitives, depth_, tiling_.most_rows(), scratch_) {
-    size_t columns = 0;
-    for (const ConvPanel& panel : tiling_.panels()) {
-      first_columns_.push_back(columns);
-      columns += panel.width;
-    }
+    const size_t columns = tiling_.padded_columns();
     bias_ = held_.add<float>(columns);
     weights_ = held_.add<std::byte>(columns * depth_ * size_of(type_));
     if (type_ != ElementType::kFloat32)
@@ -30,7 +27,7 @@ class ConvKernel final : public TensorKernel {
   void pack(std::byte* held, Team& team) const override {
     // Batches must not throw, so each worker's list has its room already.
     std::vector<std::vector<int32_t>> lists(team.workers(), std::vector<int32_t>(depth_));
-    team.for_each_batch(static_cast<int>(first_columns_.size()), 1, Subnormals::kKeep,
+    team.for_each_batch(static_cast<int>(tiling_.panels().size()), 1, Subnormals::kKeep,
                         [&](const Batch& batch) {
                           if (type_ == ElementType::kFloat32)
                             return pack_panel<uint32_t>(batch.first, lists[batch.worker], held);
@@ -43,7 +40,7 @@ class ConvKernel final : public TensorKernel {
     const double cycles = tiling_.sums() / primitives_.lanes * (depth_ / 2.0 + 3);
     tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
       const ConvPanel& panel = tiling_.panels()[item.panel];
-      const size_t column = first_columns_[item.panel];
+      const size_t column = panel.padded_first;
       const Product whole{.input = item.input,
                           .rows = item.rows,
                           .count = item.output.count,
@@ -74,8 +71,8 @@ class ConvKernel final : public TensorKernel {
   void pack_panel(int index, std::vector<int32_t>& indices, std::byte* held) const {
     const ConvPanel& panel = tiling_.panels()[index];
     const auto* from = reinterpret_cast<const Bits*>(conv_.filter.weights->bytes.data());
-    Bits* to = reinterpret_cast<Bits*>(weights_.in(held)) + first_columns_[index] * depth_;
-    float* bias = bias_.in(held) + first_columns_[index];
+    Bits* to = reinterpret_cast<Bits*>(weights_.in(held)) + panel.padded_first * depth_;
+    float* bias = bias_.in(held) + panel.padded_first;
     std::fill_n(to, static_cast<size_t>(depth_) * panel.width, 0);
     std::fill_n(bias, panel.width, 0.0F);
     for (int column = 0; column < panel.columns; ++column) {
@@ -92,15 +89,62 @@ class ConvKernel final : public TensorKernel {
   ConvTiling tiling_;
   int depth_;
   PanelMultiplier multiplier_;
-  std::vector<size_t> first_columns_;  // Of each panel, counting the padding.
   Slot<float> bias_;
   Slot<std::byte> weights_;
   Slot<float> widened_;
 };
 
+class TiledConvKernel final : public TensorKernel {
+ public:
+  TiledConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
+      : TensorKernel(step, primitives),
+        conv_(conv),
+        tiling_(conv.filter, {.tiles = TileForm::kFloats}, step, primitives, scratch_),
+        tiles_(TileForm::kFloats, tiling_, primitives, held_, scratch_),
+        finisher_(conv.epilogue, step, primitives, 1, tiling_.most_pixels(), scratch_),
+        bias_(held_.add<float>(tiling_.padded_columns())) {}
+
+  void pack(std::byte* held, Team& team) const override {
+    std::fill_n(bias_.in(held), tiling_.padded_columns(), 0.0F);
+    std::ranges::copy(conv_.bias, bias_.in(held));
+    const std::vector<float> weights = conv_.filter.weights->to_floats();
+    const int64_t channels = conv_.filter.weights->shape[3];
+    const auto taps_of = [&](int64_t output, int input) {
+      TileMultiplier::Taps taps;
+      for (int i = 0; i < std::ssize(taps); ++i)
+        taps[i] = weights[(output * std::ssize(taps) + i) * channels + input];
+      return taps;
+    };
+    team.for_each_batch(
+        static_cast<int>(tiling_.panels().size()), 1, Subnormals::kKeep,
+        [&](const Batch& batch) { tiles_.pack(tiling_.panels()[batch.first], held, taps_of); });
+  }
+
+  void run(const TensorRun& run) const override {
+    tiling_.for_each_item(run, tiles_.steps() / primitives_.lanes,
+                          [&](const ConvItem& item, std::byte* scratch) {
+                            const float* bias = bias_.in(run.held) + tiling_.panels()[item.panel].first;
+                            tiles_.run(item, bias, finisher_.sums(scratch), run, scratch);
+                            finisher_.finish_sums(item.output, item.residual, scratch);
+                          });
+  }
+
+  [[nodiscard]] std::string name() const override { return "conv+winograd"; }
+  [[nodiscard]] double flops() const override { return 2 * tiles_.steps(); }
+
+ private:
+  const work::Conv& conv_;
+  ConvTiling tiling_;
+  TileMultiplier tiles_;
+  PanelMultiplier finisher_;
+  Slot<float> bias_;
+};
+
 }  // namespace
 
 KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives) {
+  if (tiles_pay(TileForm::kFloats, conv.filter, {}, step, primitives))
+    return std::make_unique<TiledConvKernel>(conv, step, primitives);
   return std::make_unique<ConvKernel>(conv, step, primitives);
 }
 

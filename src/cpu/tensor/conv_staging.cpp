@@ -5,12 +5,6 @@
 #include "cpu/tensor/conv_tiling.h"
 
 namespace mf::cpu {
-namespace {
-
-// Turns signed bytes into unsigned ones that are 128 more.
-uint8_t flip_for(ElementType type) { return type == ElementType::kInt8 ? 0x80 : 0; }
-
-}  // namespace
 
 ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, std::byte* scratch) const {
   const ConvPanel& panel = panels_[panel_index];
@@ -18,30 +12,30 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
   Staged& staged = *staged_.in(scratch);
   Tile& tile = staged.tile;
   if (staged.index != index) {
-    const Tile before = tile;
-    tile = {.batch = index / x_.tiles() / y_.tiles(),
-            .y = index / x_.tiles() % y_.tiles() * y_.tile,
-            .x = index % x_.tiles() * x_.tile};
-    tile.height = std::min(y_.tile, y_.extent - tile.y);
-    tile.width = std::min(x_.tile, x_.extent - tile.x);
+    const Tile before = in_pixels(tile);
+    tile = locate(index);
     staged.index = index;
     staged.first_channel = -1;
-    if (tile.height != before.height || tile.width != before.width) {
+    if (in_pixels(tile).height != before.height || in_pixels(tile).width != before.width) {
       list_rows(tile, row_pitch_ * (y_.is_unrolled ? y_.taps : y_.stride),
                 pixel_pitch_ * (x_.is_unrolled ? x_.taps : x_.stride), input_rows_.in(scratch));
-      list_rows(tile, output_strides_[1], output_strides_[2], output_rows_.in(scratch));
+      list_rows(in_pixels(tile), output_strides_[1], output_strides_[2], output_rows_.in(scratch));
       if (has_residual)
-        list_rows(tile, residual_strides_[1], residual_strides_[2], residual_rows_.in(scratch));
+        list_rows(in_pixels(tile), residual_strides_[1], residual_strides_[2], residual_rows_.in(scratch));
     }
   }
 
+  const Tile pixels = in_pixels(tile);
+  const int count = fold_ == 1 ? pixels.height * pixels.width : tile.height * ceil_div(tile.width, fold_);
   const auto rows_of = [&](const Operand& operand, std::byte* data, const Strides& strides,
                            const int32_t* offsets) {
-    const Rows rows{data, operand.type, tile.height * ceil_div(tile.width, fold_), panel.columns, 0,
-                    1,    offsets};
-    return rows.moved(tile.batch * strides[0] + tile.y * strides[1] + tile.x * strides[2] + panel.first);
+    const Rows rows{data, operand.type, count, panel.columns, 0, 1, offsets};
+    return rows.moved(tile.batch * strides[0] + pixels.y * strides[1] + pixels.x * strides[2] + panel.first);
   };
-  ConvItem item{.panel = panel_index,
+  ConvItem item{.tile = index,
+                .panel = panel_index,
+                .height = pixels.height,
+                .width = pixels.width,
                 .input = patch_.in(scratch),
                 .rows = input_rows_.in(scratch),
                 .output = rows_of(step_.output, run.output, output_strides_, output_rows_.in(scratch))};
@@ -55,8 +49,53 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
   } else if (staged.first_channel != panel.first_channel) {
     staged.first_channel = panel.first_channel;
     stage(source, tile, scratch);
+    item.is_new_patch = true;
   }
+  if (input_.is_depthwise) item.input += (panel.first - panel.first_channel) * sizeof(float);
   return item;
+}
+
+std::array<Stretches, 2> ConvTiling::upcoming(const ConvItem& item, const TensorRun& run) const {
+  // With more weights, the products take so long that the rest hardly counts, and they need all of L2.
+  if (!has_cached_weights()) return {};
+  const auto stretches_of = [](const Operand& operand, const std::byte* data, int64_t channels,
+                               const Tile& part) {
+    const auto size = static_cast<int64_t>(size_of(operand.type));
+    const std::vector<int64_t>& strides = operand.strides;
+    if (strides[2] <= 0 || strides[2] > 4 * channels || part.width <= 0) return Stretches{};
+    return Stretches{data + (part.batch * strides[0] + part.y * strides[1] + part.x * strides[2]) * size,
+                     part.height, part.width * strides[2] * size, strides[1] * size};
+  };
+  std::array<Stretches, 2> found;
+  if (item.panel == 0)
+    found[0] = stretches_of(step_.output, run.output, output_channels_, in_pixels(locate(item.tile)));
+  if (item.panel + 1 == std::ssize(panels_) && !input_.upsamples &&
+      item.tile + 1 < batches_ * y_.tiles() * x_.tiles()) {
+    const Tile next = locate(item.tile + 1);
+    const auto inside = [](const Axis& axis, int first, int index) {
+      return static_cast<int>(std::clamp<int64_t>(axis.source(first, index), 0, axis.source_extent));
+    };
+    Tile part{next.batch, inside(y_, next.y, 0), inside(x_, next.x, 0)};
+    part.height = inside(y_, next.y, y_.patch(next.height)) - part.y;
+    part.width = inside(x_, next.x, x_.patch(next.width)) - part.x;
+    found[1] = stretches_of(step_.inputs[0], run.inputs[0], group_channels_, part);
+  }
+  return found;
+}
+
+ConvTiling::Tile ConvTiling::locate(int index) const {
+  const int line = index / x_.tiles();
+  Tile tile{.batch = line / y_.tiles(), .y = line % y_.tiles() * y_.tile, .x = index % x_.tiles() * x_.tile};
+  tile.height = std::min(y_.tile, y_.extent - tile.y);
+  tile.width = std::min(x_.tile, x_.extent - tile.x);
+  return tile;
+}
+
+ConvTiling::Tile ConvTiling::in_pixels(const Tile& tile) const {
+  if (side_ == 1) return tile;
+  return {tile.batch, tile.y * side_, tile.x * side_,
+          std::min(tile.height * side_, static_cast<int>(step_.shape[1]) - tile.y * side_),
+          std::min(tile.width * side_, static_cast<int>(step_.shape[2]) - tile.x * side_)};
 }
 
 void ConvTiling::list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pixel_stride,
@@ -71,7 +110,7 @@ void ConvTiling::list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pix
 
 // `source` has one image's channels, and the stride of its pixels.
 void ConvTiling::stage(const Rows& source, const Tile& tile, std::byte* scratch) const {
-  const ptrdiff_t element_bytes = input_.is_bytes ? 1 : sizeof(float);
+  const ptrdiff_t element_bytes = input_.element_bytes();
   const ptrdiff_t pixel_bytes = pixel_pitch_ * element_bytes;
   const int scale = input_.upsamples ? 2 : 1;
   const int columns = x_.patch(tile.width);
@@ -111,12 +150,7 @@ void ConvTiling::stage(const Rows& source, const Tile& tile, std::byte* scratch)
       std::memcpy(to, to - row_pitch_ * element_bytes, columns * pixel_bytes);
       continue;
     }
-    const Rows from = line.moved(y / scale * source_strides_[1]);
-    if (input_.is_bytes) {
-      primitives_.copy_bytes(from, to + first * pixel_bytes, pixel_pitch_, flip_for(from.type));
-    } else {
-      primitives_.load(from, reinterpret_cast<float*>(to + first * pixel_bytes), pixel_pitch_);
-    }
+    copy_line(line.moved((y >> (scale - 1)) * source_strides_[1]), to + first * pixel_bytes);
     if (first > 0) pad(to, first);
     if (end < columns) pad(to + end * pixel_bytes, columns - end);
     if (!x_.is_unrolled || !x_.is_padded()) continue;
@@ -125,14 +159,23 @@ void ConvTiling::stage(const Rows& source, const Tile& tile, std::byte* scratch)
   }
 }
 
+void ConvTiling::copy_line(const Rows& from, std::byte* to) const {
+  switch (input_.form) {
+    case ConvInput::kFloats: return primitives_.load(from, reinterpret_cast<float*>(to), pixel_pitch_);
+    case ConvInput::kShorts:
+      return primitives_.widen_bytes(from, reinterpret_cast<int16_t*>(to), pixel_pitch_, input_.zero);
+    case ConvInput::kBytes: return primitives_.copy_bytes(from, to, pixel_pitch_, unsigned_offset(from.type));
+  }
+}
+
 void ConvTiling::pad(std::byte* pixels, int count) const {
   const ptrdiff_t elements = count * pixel_pitch_;
-  if (input_.is_bytes) {
-    std::memset(pixels, static_cast<uint8_t>(input_.padding) ^ flip_for(step_.inputs[0].type), elements);
-  } else if (input_.padding == 0) {
-    std::memset(pixels, 0, elements * sizeof(float));
+  if (input_.form == ConvInput::kBytes) {
+    std::memset(pixels, input_.zero + unsigned_offset(step_.inputs[0].type), elements);
+  } else if (input_.form == ConvInput::kShorts || input_.zero == 0) {
+    std::memset(pixels, 0, elements * input_.element_bytes());
   } else {
-    std::fill_n(reinterpret_cast<float*>(pixels), elements, static_cast<float>(input_.padding));
+    std::fill_n(reinterpret_cast<float*>(pixels), elements, static_cast<float>(input_.zero));
   }
 }
 

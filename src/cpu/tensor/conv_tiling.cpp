@@ -20,36 +20,52 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
       output_channels_(static_cast<int>(step.shape[3])) {
   const op::Conv& geometry = filter.geometry;
   for (int i = 0; i < 2; ++i) {
-    (i == 0 ? y_ : x_) = Axis{.extent = static_cast<int>(step.shape[1 + i]),
-                          .source_extent = static_cast<int>(filter.source[1 + i]) * (input.upsamples ? 2 : 1),
-                          .taps = static_cast<int>(filter.weights->shape[1 + i]),
-                          .stride = geometry.stride[i],
-                          .dilation = geometry.dilation[i],
-                          .pad = geometry.pad[i]};
+    (i == 0 ? y_ : x_) =
+        Axis{.extent = static_cast<int>(step.shape[1 + i]),
+             .source_extent = static_cast<int>(filter.source[1 + i]) * (input.upsamples ? 2 : 1),
+             .taps = static_cast<int>(filter.weights->shape[1 + i]),
+             .stride = geometry.stride[i],
+             .dilation = geometry.dilation[i],
+             .pad = geometry.pad[i]};
+  }
+  if (input.tiles) {
+    // To the patch, Winograd's tiles are the outputs of a larger filter.
+    side_ = tile_side(*input.tiles);
+    const int scale = *input.tiles == TileForm::kUpsampledShorts ? 2 : 1;
+    input_.upsamples = input.upsamples && scale == 1;
+    for (Axis* axis : {&y_, &x_}) {
+      axis->extent = ceil_div(axis->extent, side_);
+      axis->source_extent /= scale;
+      axis->taps = patch_side(*input.tiles);
+      axis->stride = side_ / scale;
+    }
   }
   std::copy_n(step.inputs[0].strides.begin(), 3, source_strides_.begin());
   std::copy_n(step.output.strides.begin(), 3, output_strides_.begin());
   std::copy_n((step.inputs.size() > 1 ? step.inputs[1] : step.output).strides.begin(), 3,
               residual_strides_.begin());
 
-  const bool is_plain = !input.upsamples && !y_.is_padded() && !x_.is_padded();
+  const bool is_plain = !input.upsamples && !input.tiles && !y_.is_padded() && !x_.is_padded();
+  const ElementType type = step.inputs[0].type;
   // Bytes are read four at a time, which must all lie between two of the tensor's own.
   reads_in_place_ = is_plain && !input.is_depthwise &&
-                    step.inputs[0].type == (input.is_bytes ? ElementType::kUint8 : ElementType::kFloat32) &&
-                    (!input.is_bytes || group_channels_ >= 4);
+                    (input.form == ConvInput::kBytes ? type == ElementType::kUint8 && group_channels_ >= 4
+                                                     : type == ElementType::kFloat32);
   if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
-  if (geometry.groups == 1) choose_fold();
+  if (geometry.groups == 1 && !input.tiles) choose_fold();
   cut_into_panels(geometry.groups);
+  for (size_t i = 1; i < panels_.size(); ++i)
+    panels_[i].padded_first = panels_[i - 1].padded_first + panels_[i - 1].width;
   choose_tiles();
-  list_steps();
+  if (!input.tiles) list_steps();
 
   staged_ = scratch.add<Staged>(1);
   input_rows_ = scratch.add<int32_t>(most_rows());
-  output_rows_ = scratch.add<int32_t>(most_rows());
-  residual_rows_ = scratch.add<int32_t>(most_rows());
+  output_rows_ = scratch.add<int32_t>(most_pixels());
+  residual_rows_ = scratch.add<int32_t>(most_pixels());
   if (reads_in_place_) return;
   source_columns_ = scratch.add<int32_t>(x_.patch(x_.tile));
-  patch_ = scratch.add<std::byte>(y_.patch(y_.tile) * row_pitch_ * (input.is_bytes ? 1 : sizeof(float)));
+  patch_ = scratch.add<std::byte>(y_.patch(y_.tile) * row_pitch_ * input.element_bytes());
 }
 
 // Without neighbours, pixels that are evenly spaced are one long row.
@@ -74,12 +90,16 @@ void ConvTiling::merge_axes() {
 
 // Folded pixels share a wider filter, in which each has zeros where it does not reach.
 void ConvTiling::choose_fold() {
-  if (x_.dilation != 1 || x_.stride >= x_.taps) return;
+  if (x_.dilation != 1 || x_.stride > x_.taps) return;
   if (output_strides_[2] != output_channels_ || residual_strides_[2] != output_channels_) return;
   const auto cost = [&](int fold) {
     const int vectors = ceil_div(fold * output_channels_, primitives_.lanes);
+    const double steps =
+        1.0 * y_.taps * (x_.taps + (fold - 1) * x_.stride) * group_channels_ / input_.word_elements();
+    // In steps. A vector that is not whole is stored in pieces.
+    const int ending = fold * output_channels_ % primitives_.lanes == 0 ? 4 : 12;
     // A panel of one vector waits for its loads, and a small gain is not worth the larger weights.
-    return (vectors == 1 ? 1.2 : vectors) * (x_.taps + (fold - 1) * x_.stride) / fold * (fold == 1 ? 0.9 : 1);
+    return (vectors == 1 ? 1.4 : vectors) * (steps + ending) / fold * (fold == 1 ? 0.9 : 1);
   };
   const int most = std::min(x_.extent, primitives_.lanes * primitives_.panel_vectors / output_channels_);
   for (int fold = 2; fold <= most; ++fold)
@@ -88,8 +108,16 @@ void ConvTiling::choose_fold() {
 
 void ConvTiling::cut_into_panels(int groups) {
   if (input_.is_depthwise) {
-    for (const Panel& panel : cut_panels(output_channels_, primitives_))
-      panels_.push_back({panel, panel.first, panel.columns});
+    // Neighbouring panels share a patch, which is then copied in longer runs.
+    const int block =
+        round_up(even_part(output_channels_, kMaxPanelColumns, primitives_.lanes * 2), primitives_.lanes);
+    for (int first = 0; first < output_channels_; first += block) {
+      const int channels = std::min(block, output_channels_ - first);
+      for (Panel panel : cut_panels(channels, primitives_)) {
+        panel.first += first;
+        panels_.push_back({panel, first, channels});
+      }
+    }
     return;
   }
   const int columns = output_channels_ / groups * fold_;
@@ -101,26 +129,38 @@ void ConvTiling::cut_into_panels(int groups) {
   }
 }
 
-void ConvTiling::choose_tiles() {
-  // Each tile reads all the weights. While those stay in L2, a tile's input is sized for L1. Otherwise it
-  // takes a good part of L2, so that they are drawn less often from further away.
-  constexpr int64_t kCachedWeightBytes = 256 << 10;
+int ConvTiling::patch_channels() const {
+  return input_.is_depthwise ? round_up(panels_[0].channels, primitives_.lanes) : group_channels_;
+}
+
+bool ConvTiling::has_cached_weights() const {
+  constexpr int64_t kCachedWeightBytes = 256 << 10;  // Half of a small L2.
+  return int64_t{input_.element_bytes()} * y_.taps * x_.taps * group_channels_ * output_channels_ <=
+         kCachedWeightBytes;
+}
+
+// Each tile reads all the weights. While those stay in L2, a tile's input is sized for L1. Otherwise it
+// takes a good part of L2, so that they are drawn less often from further away.
+int64_t ConvTiling::wanted_rows() const {
   constexpr int64_t kSmallTileBytes = 16 << 10;
-  constexpr int64_t kLargeTileBytes = 384 << 10;
-  const int64_t element_bytes = input_.is_bytes ? 1 : sizeof(float);
-  const int64_t channels = input_.is_depthwise ? panels_[0].width : group_channels_;
-  const int64_t weight_bytes = element_bytes * y_.taps * x_.taps * group_channels_ * output_channels_;
+  constexpr int64_t kLargeTileBytes = 256 << 10;
+  if (input_.tiles) return has_cached_weights() && side_ > 2 ? kRowUnit : 2 * kRowUnit;
+  const int64_t element_bytes = input_.element_bytes();
+  const int64_t channels = patch_channels();
   const int64_t row_bytes =
       element_bytes * channels * fold_ * std::min(y_.stride, y_.taps) * std::min(x_.stride, x_.taps);
-  const int64_t rows =
-      std::clamp<int64_t>((weight_bytes > kCachedWeightBytes ? kLargeTileBytes : kSmallTileBytes) / row_bytes,
-                          2 * kRowUnit, 12 * kRowUnit);
+  return std::clamp<int64_t>((has_cached_weights() ? kSmallTileBytes : kLargeTileBytes) / row_bytes,
+                             2 * kRowUnit, 12 * kRowUnit);
+}
 
+void ConvTiling::choose_tiles() {
+  const int64_t rows = wanted_rows();
   // A copy's halo costs less in a tile of several rows.
-  const int least_height = reads_in_place_ ? 1 : std::min(y_.extent, 2 * y_.taps - 1);
+  const int least_height = reads_in_place_ ? 1 : std::min(y_.extent, input_.tiles ? 2 : 2 * y_.taps - 1);
   const int units = ceil_div(x_.extent, fold_);
-  const int64_t widest = std::max<int64_t>(rows / least_height, kRowUnit);
-  int width = 2 * units <= 3 * widest ? units : even_part(units, widest, kRowUnit);
+  const int unit = input_.tiles ? kRowUnit / 4 : kRowUnit;
+  const int64_t widest = std::max<int64_t>(rows / least_height, unit);
+  int width = 2 * units <= 3 * widest ? units : even_part(units, widest, unit);
   // A last fold that is not whole moves back over its neighbour, which must be in the same tile.
   while (x_.extent % fold_ != 0 && units % width == 1) ++width;
   x_.tile = width * fold_;
@@ -133,7 +173,7 @@ void ConvTiling::choose_tiles() {
   }
   for (Axis* axis : {&y_, &x_})
     axis->is_unrolled = int64_t{axis->tile} * axis->taps < axis->window(axis->tile);
-  pixel_pitch_ = channels;
+  pixel_pitch_ = patch_channels();
   row_pitch_ = pixel_pitch_ * x_.patch(x_.tile);
 }
 
@@ -149,9 +189,7 @@ void ConvTiling::list_steps() {
 }
 
 double ConvTiling::sums() const {
-  double columns = 0;
-  for (const ConvPanel& panel : panels_) columns += panel.width;
-  return columns * batches_ * y_.extent * ceil_div(x_.extent, fold_);
+  return static_cast<double>(padded_columns()) * batches_ * y_.extent * ceil_div(x_.extent, fold_);
 }
 
 void ConvTiling::list_weights(int column, std::vector<int32_t>& indices) const {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "cpu/tensor/panels.h"
@@ -12,10 +13,17 @@ namespace mf::cpu {
 
 // How the product wants its input.
 struct ConvInput {
-  bool is_bytes = false;  // Unsigned ones, in place of fp32.
+  // Shorts are less their zero point, and bytes are unsigned.
+  enum Form { kFloats, kShorts, kBytes } form = kFloats;
   bool is_depthwise = false;
   bool upsamples = false;
-  int padding = 0;  // In the source's type.
+  int zero = 0;  // In the source's type. It is also the padding.
+  // Where set, a row is one of Winograd's tiles, and the depth runs over the channels alone.
+  std::optional<TileForm> tiles;
+
+  [[nodiscard]] int element_bytes() const { return form == kFloats ? 4 : form == kShorts ? 2 : 1; }
+  // Those that a product takes at each step.
+  [[nodiscard]] int word_elements() const { return 4 / element_bytes(); }
 };
 
 // With one input channel for each output channel, and more than one of them.
@@ -24,11 +32,16 @@ bool is_depthwise(const work::Filter& filter);
 struct ConvPanel : Panel {
   int first_channel = 0;  // Of the input's that it reads.
   int channels = 0;
+  size_t padded_first = 0;  // The widths of the panels before.
 };
 
 // One panel of one tile.
 struct ConvItem {
+  int tile = 0;
   int panel = 0;
+  int height = 0;  // In the output's pixels.
+  int width = 0;
+  bool is_new_patch = false;  // To this worker.
   const std::byte* input = nullptr;
   const int32_t* rows = nullptr;
   Rows output;
@@ -45,8 +58,15 @@ class ConvTiling {
   // Where each position of the depth is, from a row's first input.
   [[nodiscard]] const std::vector<int32_t>& steps() const { return steps_; }
   [[nodiscard]] int most_rows() const { return y_.tile * (x_.tile / fold_); }
+  [[nodiscard]] int most_pixels() const { return most_rows() * side_ * side_; }
+  [[nodiscard]] TilePatch patch_of(const ConvItem& item) const {
+    return {item.input, item.rows, row_pitch_, pixel_pitch_};
+  }
+  // What is worth fetching while an item is multiplied: its tile's output, or the next tile's source.
+  [[nodiscard]] std::array<Stretches, 2> upcoming(const ConvItem& item, const TensorRun& run) const;
   // The number of pixels that a row holds side by side. With few output channels, that fills the vectors.
   [[nodiscard]] int fold() const { return fold_; }
+  [[nodiscard]] size_t padded_columns() const { return panels_.back().padded_first + panels_.back().width; }
   // Rows times padded columns.
   [[nodiscard]] double sums() const;
 
@@ -58,8 +78,7 @@ class ConvTiling {
   template <class Visit>
   void for_each_item(const TensorRun& run, double cycles, const Visit& visit) const {
     const int panels = static_cast<int>(panels_.size());
-    for (int worker = 0; worker < run.team->workers(); ++worker)
-      *staged_.in(run.scratch + worker * run.scratch_bytes) = {};
+    run.set_for_all(staged_, {});
     run.spread(batches_ * y_.tiles() * x_.tiles() * panels, cycles, Subnormals::kFlush,
                [&](const Batch& batch, std::byte* scratch) {
                  for (int item = batch.first; item < batch.end; ++item)
@@ -69,7 +88,7 @@ class ConvTiling {
 
  private:
   struct Axis {
-    int extent = 1;  // Of the output.
+    int extent = 1;  // Of the output, in pixels or in Winograd's tiles.
     int source_extent = 1;
     int taps = 1;
     int stride = 1;
@@ -115,12 +134,18 @@ class ConvTiling {
   void merge_axes();
   void choose_fold();
   void cut_into_panels(int groups);
+  [[nodiscard]] int patch_channels() const;
+  [[nodiscard]] bool has_cached_weights() const;
+  [[nodiscard]] int64_t wanted_rows() const;
   void choose_tiles();
   void list_steps();
   [[nodiscard]] int folded_taps() const { return x_.taps + (fold_ - 1) * x_.stride; }
 
   ConvItem prepare(const TensorRun& run, int index, int panel, std::byte* scratch) const;
   void list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pixel_stride, int32_t* offsets) const;
+  [[nodiscard]] Tile locate(int index) const;
+  [[nodiscard]] Tile in_pixels(const Tile& tile) const;
+  void copy_line(const Rows& from, std::byte* to) const;
   void stage(const Rows& source, const Tile& tile, std::byte* scratch) const;
   void pad(std::byte* pixels, int count) const;
 
@@ -135,6 +160,7 @@ class ConvTiling {
   Strides source_strides_;
   Strides output_strides_;
   Strides residual_strides_;
+  int side_ = 1;  // Of a Winograd tile.
   int fold_ = 1;
   bool reads_in_place_ = false;
   // In elements of the patch, or of the source where it is read in place.

@@ -1,5 +1,6 @@
 // work::Map: each instruction in turn runs over a whole chunk, so interpreting the program costs little.
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/tensor/chunks.h"
 #include "cpu/tensor/elements.h"
@@ -13,6 +14,20 @@ class MapKernel final : public TensorKernel {
       : TensorKernel(step, primitives), instructions_(map.instructions), chunks_(step) {
     for (size_t i = 0; i < step.inputs.size(); ++i) slots_.push_back(scratch_.add<float>(kChunkElements));
     assign_slots();
+    if (is_table_) table_ = held_.add<uint8_t>(kTableEntries);
+  }
+
+  void pack(std::byte* held, Team& /*team*/) const override {
+    if (!is_table_) return;
+    std::array<uint8_t, kTableEntries> bytes;
+    std::iota(bytes.begin(), bytes.end(), 0);
+    Chunk chunk;
+    chunk.inputs[0] = {reinterpret_cast<std::byte*>(bytes.data()), step_.inputs[0].type, 1, kTableEntries};
+    chunk.output = {reinterpret_cast<std::byte*>(table_.in(held)), step_.output.type, 1, kTableEntries};
+    std::array<Rows, kMaxStepInputs> loaded;
+    const Memory scratch(scratch_bytes());
+    const FloatMode mode(Subnormals::kKeep);
+    evaluate(chunk, loaded, scratch.data());
   }
 
   void run(const TensorRun& run) const override {
@@ -23,14 +38,22 @@ class MapKernel final : public TensorKernel {
       std::array<Rows, kMaxStepInputs> loaded;
       for (int index = batch.first; index < batch.end; ++index) {
         chunks_.locate(index, run, chunk);
-        evaluate(chunk, loaded, scratch);
+        if (is_table_) {
+          look_up(table_.in(run.held), chunk.inputs[0], chunk.output);
+        } else {
+          evaluate(chunk, loaded, scratch);
+        }
       }
     });
   }
 
-  [[nodiscard]] std::string name() const override { return instructions_.empty() ? "copy" : "map"; }
+  [[nodiscard]] std::string name() const override {
+    return is_table_ ? "table" : instructions_.empty() ? "copy" : "map";
+  }
 
  private:
+  static constexpr int kTableEntries = 256;
+
   // A result takes the slot of one that nothing reads any more, which keeps a long program in the cache.
   void assign_slots() {
     const int inputs = static_cast<int>(step_.inputs.size());
@@ -90,6 +113,10 @@ class MapKernel final : public TensorKernel {
   const std::vector<work::Map::Instruction>& instructions_;
   Chunks chunks_;
   std::vector<Slot<float>> slots_;  // One for each register.
+  // A program from one byte to another is run once for each of them, beforehand.
+  bool is_table_ = !instructions_.empty() && step_.inputs.size() == 1 && size_of(step_.inputs[0].type) == 1 &&
+                   size_of(step_.output.type) == 1;
+  Slot<uint8_t> table_;
 };
 
 }  // namespace

@@ -48,7 +48,6 @@ class MatMulKernel final : public TensorKernel {
 
  private:
   void multiply(const TensorRun& run, int matrix, int row, const Panel& panel, std::byte* scratch) const {
-    alignas(kCacheLineBytes) static constexpr std::array<float, kMaxPanelColumns> kNoBias{};
     const auto part = [&](const Operand& operand, std::byte* data, int y, int x, int count, int columns) {
       const Rows rows{
           data, operand.type, count, columns, operand.strides[outer_.size()], operand.strides.back()};
@@ -61,7 +60,7 @@ class MatMulKernel final : public TensorKernel {
                   .count = count,
                   .columns = panel.columns,
                   .weights = weights_.in(scratch),
-                  .start = kNoBias.data(),
+                  .start = kZeroBias.data(),
                   .output = part(step_.output, run.output, row, panel.first, count, panel.columns)};
     if (step_.inputs.size() > 2)
       whole.residual = part(step_.inputs[2], run.inputs[2], row, panel.first, count, panel.columns);

@@ -5,14 +5,14 @@ namespace {
 
 using Residual = work::Epilogue::Residual;
 
+// With AVX2, a block of a panel is 24 KB and stays in L1. Twice or half as deep is as fast or slower.
 constexpr int kBlockDepth = 384;
 
 bool fits_registers(const work::Epilogue& epilogue, const TensorStep& step) {
   const Function function = epilogue.activation.function;
   if (step.output.type != ElementType::kFloat32) return false;
   if (epilogue.residual != Residual::kNone && step.inputs.back().type != ElementType::kFloat32) return false;
-  return function == Function::kIdentity ||
-         (function == Function::kClip && epilogue.residual != Residual::kAfterActivation);
+  return function == Function::kIdentity || function == Function::kClip || function == Function::kHardSwish;
 }
 
 }  // namespace
@@ -39,16 +39,25 @@ PanelMultiplier::PanelMultiplier(const work::Epilogue& epilogue, const TensorSte
       sums_(scratch.add<float>(most_rows * kMaxPanelColumns)),
       residuals_(scratch.add<float>(kEpilogueRows * kMaxPanelColumns)) {}
 
+void PanelMultiplier::finish_sums(const Rows& output, const Rows& residual, std::byte* scratch) const {
+  const int width = round_up(output.columns, primitives_.lanes);
+  Product product{.input = scratch,
+                  .rows = output.offsets,
+                  .count = output.count,
+                  .columns = output.columns,
+                  .start = sums(scratch),
+                  .start_pitch = width,
+                  .output = rows_in_scratch(sums(scratch), output.count, width, width)};
+  finish(primitives_.multiply, product, output, residual, scratch);
+}
+
 void PanelMultiplier::finish(Multiply multiply, Product& product, const Rows& output, const Rows& residual,
                              std::byte* scratch) const {
   const op::Elementwise& activation = epilogue_.activation;
   if (ends_in_registers_) {
     product.output = output;
     product.residual = residual;
-    if (activation.function == Function::kClip) {
-      product.low = activation.a;
-      product.high = activation.b;
-    }
+    product.epilogue = epilogue_;
     return multiply(product);
   }
 

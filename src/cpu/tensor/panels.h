@@ -14,6 +14,8 @@ constexpr int kRowUnit = 24;
 // The sums of this many rows wait in L1 for their epilogue.
 constexpr int kEpilogueRows = 2 * kRowUnit;
 
+alignas(kCacheLineBytes) inline constexpr std::array<float, kMaxPanelColumns> kZeroBias{};
+
 // The columns whose sums are held in registers together.
 struct Panel {
   int first = 0;
@@ -52,6 +54,10 @@ class PanelMultiplier {
       product.start_pitch = width;
     }
   }
+
+  // Applies the epilogue to complete sums, which the caller has put in sums(), in rows of whole vectors.
+  void finish_sums(const Rows& output, const Rows& residual, std::byte* scratch) const;
+  [[nodiscard]] float* sums(std::byte* scratch) const { return sums_.in(scratch); }
 
  private:
   // Does the last block.

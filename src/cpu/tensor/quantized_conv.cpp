@@ -1,215 +1,284 @@
-// work::QuantizedConv. Inputs are made unsigned and weights signed, and the zero points move into the bias.
-// The depth is counted in words of four bytes. A depthwise filter has no four inputs for one word, so it is
-// multiplied in floats, which hold its sums exactly.
+// work::QuantizedConv. Inputs and weights are shorts without their zero points, or bytes where the processor
+// multiplies those exactly. A step of the depth takes a word of four bytes. A depthwise filter has no two
+// inputs for one word, so it is multiplied in floats, which hold its sums exactly.
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
-#include "cpu/tensor/conv_tiling.h"
+#include "cpu/tensor/tile_multiplier.h"
 
 namespace mf::cpu {
 namespace {
 
-constexpr int kWordBytes = 4;
-// Each product is at most 255 x 255, and a float is exact up to 2^24.
-constexpr int kMostFloatTaps = 256;
+// A filter's weights, less their zero points.
+class CentredWeights {
+ public:
+  explicit CentredWeights(const work::QuantizedConv& conv)
+      : weights_(*conv.filter.weights), zeros_(conv.weight_zeros) {
+    const size_t size = weights_.bytes.size() / weights_.shape[0];
+    for (size_t channel = 0; channel * size < weights_.bytes.size(); ++channel) {
+      int64_t magnitude = 0;
+      for (size_t i = 0; i < size; ++i) {
+        const int weight = at(channel, channel * size + i);
+        magnitude += std::abs(weight);
+        least_ = std::min(least_, weight);
+        most_ = std::max(most_, weight);
+      }
+      largest_sum_ = std::max(largest_sum_, magnitude * UINT8_MAX);
+    }
+  }
 
-bool multiplies_floats(const work::Filter& filter) {
-  return is_depthwise(filter) && filter.weights->shape[1] * filter.weights->shape[2] <= kMostFloatTaps;
+  [[nodiscard]] int at(size_t channel, size_t index) const {
+    const uint8_t offset = unsigned_offset(weights_.type);
+    return (std::to_integer<int>(weights_.bytes[index]) ^ offset) - offset -
+           (zeros_.empty() ? 0 : zeros_[channel]);
+  }
+  [[nodiscard]] bool lie_within(int low, int high) const { return least_ >= low && most_ <= high; }
+  [[nodiscard]] bool sums_fit(int bits) const { return largest_sum_ < int64_t{1} << (bits - 1); }
+
+ private:
+  const Tensor& weights_;
+  const std::vector<int32_t>& zeros_;
+  int least_ = 0;
+  int most_ = 0;
+  int64_t largest_sum_ = 0;
+};
+
+ConvInput choose_input(const work::QuantizedConv& conv, const CentredWeights& weights, const TensorStep& step,
+                       const Primitives& primitives) {
+  ConvInput input{.form = ConvInput::kShorts, .upsamples = conv.upsamples, .zero = conv.input_zero};
+  // kIntegerFloat leaves 23 bits.
+  if (is_depthwise(conv.filter) && weights.sums_fit(23))
+    return {.form = ConvInput::kFloats, .is_depthwise = true, .zero = conv.input_zero};
+  if (primitives.multiply_bytes != nullptr && weights.lie_within(INT8_MIN, INT8_MAX))
+    input.form = ConvInput::kBytes;
+
+  const bool fits_winograd =
+      weights.lie_within(-kLargestTileWeight, kLargestTileWeight) && weights.sums_fit(32 - kTileSumShift);
+  for (const TileForm form : {TileForm::kUpsampledShorts, TileForm::kShorts}) {
+    if ((form == TileForm::kShorts && !fits_winograd) ||
+        !tiles_pay(form, conv.filter, input, step, primitives))
+      continue;
+    input.form = ConvInput::kShorts;
+    input.tiles = form;
+    break;
+  }
+  return input;
 }
+
+// What a panel needs beside its weights.
+struct PanelConstants {
+  PanelRescale rescale;
+  float start[kMaxPanelColumns];
+  const uint8_t* tables[kMaxPanelColumns];
+};
 
 class QuantizedConvKernel final : public TensorKernel {
  public:
   QuantizedConvKernel(const work::QuantizedConv& conv, const TensorStep& step, const Primitives& primitives)
       : TensorKernel(step, primitives),
         conv_(conv),
-        in_floats_(multiplies_floats(conv.filter)),
-        tiling_(conv.filter,
-                {.is_bytes = !in_floats_,
-                 .is_depthwise = in_floats_,
-                 .upsamples = conv.upsamples,
-                 .padding = conv.input_zero},
-                step, primitives, scratch_) {
-    if (in_floats_) {
-      steps_ = tiling_.steps();
+        centred_(conv),
+        input_(choose_input(conv, centred_, step, primitives)),
+        tiling_(conv.filter, input_, step, primitives, scratch_),
+        constants_(held_.add<PanelConstants>(tiling_.panels().size())) {
+    if (input_.tiles) {
+      tiles_.emplace(*input_.tiles, tiling_, primitives, held_, scratch_);
     } else {
       list_words();
-      needs_totals_ = !weights_fit_bytes();
+      weights_ = held_.add<float>(tiling_.padded_columns() * steps_.size());
     }
-    size_t columns = 0;
-    for (const ConvPanel& panel : tiling_.panels()) {
-      first_columns_.push_back(columns);
-      columns += panel.width;
-    }
-    rescales_ = held_.add<PanelRescale>(first_columns_.size());
-    tables_ = held_.add<int32_t>(conv.tables.size() * 256);
-    ones_ = held_.add<float>(needs_totals_ ? steps_.size() * kMaxLanes : 0);
-    weights_ = held_.add<float>(columns * steps_.size());
+    sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * (tiles_ ? tiling_.most_pixels() : kEpilogueRows));
   }
 
   void pack(std::byte* held, Team& /*team*/) const override {
-    int32_t* entries = tables_.in(held);
-    for (const std::array<uint8_t, 256>& table : conv_.tables)
-      entries = std::ranges::copy(table, entries).out;
-    for (size_t panel = 0; panel < first_columns_.size(); ++panel) pack_panel(panel, held);
-    if (!needs_totals_) return;
-    std::fill_n(ones_.in(held), steps_.size() * primitives_.lanes, 0.0F);
-    for (int lane = 0; lane < primitives_.lanes; ++lane)
-      for (size_t k = 0; k < places_.size(); ++k) byte_at(ones_.in(held), primitives_.lanes, k, lane) = 1;
+    for (size_t index = 0; index < tiling_.panels().size(); ++index) {
+      const ConvPanel& panel = tiling_.panels()[index];
+      PanelConstants& constants = constants_.in(held)[index];
+      describe_columns(panel, constants);
+      if (tiles_) {
+        pack_tiles(panel, held);
+      } else {
+        pack_words(panel, constants, held);
+      }
+    }
   }
 
   void run(const TensorRun& run) const override {
-    const double cycles = tiling_.sums() / primitives_.lanes * (static_cast<double>(steps_.size()) / 2 + 6);
-    tiling_.for_each_item(
-        run, cycles, [&](const ConvItem& item, std::byte* scratch) { convolve(item, run.held, scratch); });
+    constexpr double kRescaleCycles = 4;
+    const double cycles = (steps() / 2 + tiling_.sums() * kRescaleCycles) / primitives_.lanes;
+    tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
+      const PanelConstants& constants = constants_.in(run.held)[item.panel];
+      if (!tiles_) return convolve(item, constants, run.held, scratch);
+      tiles_->run(item, constants.start, sums_.in(scratch), run, scratch);
+      finish(constants, item.output, scratch);
+    });
   }
 
   [[nodiscard]] std::string name() const override {
-    return text(in_floats_ ? "int8 depthwise" : "int8 conv",
+    return text(input_.is_depthwise ? "int8 depthwise" : "int8 conv",
+                input_.tiles == TileForm::kShorts ? "+winograd" : "",
                 tiling_.fold() > 1 ? text("+fold", tiling_.fold()) : "", conv_.upsamples ? "+upsample" : "",
                 conv_.tables.empty() ? "" : "+table");
   }
-  [[nodiscard]] double flops() const override {
-    return 2 * tiling_.sums() * static_cast<double>(steps_.size()) * (in_floats_ ? 1 : kWordBytes);
-  }
+  [[nodiscard]] double flops() const override { return 2 * steps() * input_.word_elements(); }
 
  private:
-  void convolve(const ConvItem& item, std::byte* held, std::byte* scratch) const {
-    alignas(kCacheLineBytes) static constexpr std::array<float, kMaxPanelColumns> kZeros{};
-    const int width = tiling_.panels()[item.panel].width;
+  [[nodiscard]] double steps() const {
+    return tiles_ ? tiles_->steps() : tiling_.sums() * static_cast<double>(steps_.size());
+  }
+
+  void convolve(const ConvItem& item, const PanelConstants& constants, std::byte* held,
+                std::byte* scratch) const {
+    const auto multiply = input_.is_depthwise                ? primitives_.multiply_depthwise
+                          : input_.form == ConvInput::kBytes ? primitives_.multiply_bytes
+                                                             : primitives_.multiply_shorts;
+    const ConvPanel& panel = tiling_.panels()[item.panel];
     const int count = item.output.count;
-    const float* weights = weights_.in(held) + first_columns_[item.panel] * steps_.size();
-    const auto panel_bytes = static_cast<ptrdiff_t>(steps_.size() * width * sizeof(float));
+    const float* weights = weights_.in(held) + panel.padded_first * steps_.size();
+    const auto panel_bytes = static_cast<ptrdiff_t>(steps_.size() * panel.width * sizeof(float));
     Product product{.input = item.input,
                     .steps = steps_.data(),
                     .depth = static_cast<int>(steps_.size()),
-                    .columns = width,
+                    .columns = panel.width,
                     .weights = weights,
-                    .start = kZeros.data(),
-                    .output = rows_in_scratch(sums_.in(scratch), count, width, width),
+                    .start = constants.start,
+                    .output = rows_in_scratch(sums_.in(scratch), count, panel.width, panel.width),
                     .ahead = reinterpret_cast<const std::byte*>(weights) + panel_bytes,
                     .ahead_bytes = ceil_div<ptrdiff_t>(panel_bytes, ceil_div(count, kEpilogueRows))};
     for (int first = 0; first < count; first += kEpilogueRows, product.ahead += product.ahead_bytes) {
       product.rows = item.rows + first;
       product.count = std::min(kEpilogueRows, count - first);
-      (in_floats_ ? primitives_.multiply_depthwise : primitives_.multiply_bytes)(product);
-      if (needs_totals_) {
-        Product totals = product;
-        totals.columns = primitives_.lanes;
-        totals.weights = ones_.in(held);
-        totals.output = rows_in_scratch(totals_.in(scratch), count, totals.columns, totals.columns);
-        primitives_.multiply_bytes(totals);
-      }
-      primitives_.rescale({.rescale = conv_.rescale ? &*conv_.rescale : nullptr,
-                           .panel = rescales_.in(held) + item.panel,
-                           .sums = sums_.in(scratch),
-                           .sums_are_floats = in_floats_,
-                           .input_totals = needs_totals_ ? totals_.in(scratch) : nullptr,
-                           .tables = conv_.tables.empty() ? nullptr : tables_.in(held),
-                           .output = item.output.part(first, product.count)});
+      multiply(product);
+      finish(constants, item.output.part(first, product.count), scratch);
     }
   }
 
-  // Covers the depth with words. The last of a run of bytes moves back rather than read past its end.
+  void finish(const PanelConstants& constants, const Rows& output, std::byte* scratch) const {
+    primitives_.rescale(
+        {conv_.rescale ? &*conv_.rescale : nullptr, &constants.rescale, sums_.in(scratch), output});
+    if (!conv_.tables.empty()) look_up(constants.tables, output);
+  }
+
+  // In place, a few columns at a time, whose tables then stay in registers.
+  static void look_up(const uint8_t* const* tables, const Rows rows) {
+    constexpr int kColumns = 8;
+    auto* data = reinterpret_cast<uint8_t*>(rows.data);
+    int first = 0;
+    for (; first + kColumns <= rows.columns; first += kColumns) {
+      std::array<const uint8_t*, kColumns> held;
+      std::copy_n(tables + first, kColumns, held.begin());
+      for (int row = 0; row < rows.count; ++row) {
+        uint8_t* bytes = data + rows.offsets[row] + first;
+#pragma GCC unroll 8
+        for (int i = 0; i < kColumns; ++i) bytes[i] = held[i][bytes[i]];
+      }
+    }
+    for (; first < rows.columns; ++first) {
+      const uint8_t* table = tables[first];
+      for (int row = 0; row < rows.count; ++row) {
+        uint8_t& byte = data[rows.offsets[row] + first];
+        byte = table[byte];
+      }
+    }
+  }
+
+  // Covers the depth with words. The last of a run of elements moves back rather than read past its end.
   void list_words() {
     const std::vector<int32_t>& offsets = tiling_.steps();
+    const int word = input_.word_elements();
     for (size_t first = 0, end = 1; first < offsets.size(); first = end++) {
       while (end < offsets.size() && offsets[end] == offsets[end - 1] + 1) ++end;
       const int length = static_cast<int>(end - first);
       for (int i = 0; i < length; ++i) {
-        if (i % kWordBytes == 0)
-          steps_.push_back(offsets[first] + std::max(std::min(i, length - kWordBytes), 0));
-        places_.push_back(static_cast<int>(steps_.size() - 1) * kWordBytes + offsets[first] + i -
-                          steps_.back());
+        if (i % word == 0) steps_.push_back(offsets[first] + std::max(std::min(i, length - word), 0));
+        places_.push_back({static_cast<int>(steps_.size()) - 1, offsets[first] + i - steps_.back()});
       }
     }
   }
 
-  [[nodiscard]] int weight(size_t index) const {
-    const Tensor& weights = *conv_.filter.weights;
-    const auto byte = std::to_integer<uint8_t>(weights.bytes[index]);
-    return weights.type == ElementType::kInt8 ? int{std::bit_cast<int8_t>(byte)} : int{byte};
-  }
-  [[nodiscard]] int weight_zero(size_t channel) const {
-    return conv_.weight_zeros.empty() ? 0 : conv_.weight_zeros[channel];
-  }
-
-  // Whether they still do less their zero points.
-  [[nodiscard]] bool weights_fit_bytes() const {
-    const Tensor& weights = *conv_.filter.weights;
-    const size_t size = weights.bytes.size() / weights.shape[0];
-    for (size_t channel = 0, index = 0; index < weights.bytes.size(); ++channel)
-      for (size_t i = 0; i < size; ++i)
-        if (!std::in_range<int8_t>(weight(index++) - weight_zero(channel))) return false;
-    return true;
+  void pack_tiles(const ConvPanel& panel, std::byte* held) const {
+    tiles_->pack(panel, held, [&](size_t output, int input) {
+      TileMultiplier::Taps taps;
+      for (size_t i = 0; i < taps.size(); ++i)
+        taps[i] =
+            static_cast<float>(centred_.at(output, (output * taps.size() + i) * panel.channels + input));
+      return taps;
+    });
   }
 
-  [[nodiscard]] int8_t& byte_at(float* panel, int width, size_t k, int column) const {
-    return reinterpret_cast<int8_t*>(panel + ptrdiff_t{places_[k] / kWordBytes} * width +
-                                     column)[places_[k] % kWordBytes];
-  }
-
-  void pack_panel(size_t index, std::byte* held) const {
-    const ConvPanel& panel = tiling_.panels()[index];
-    float* weights = weights_.in(held) + first_columns_[index] * steps_.size();
+  // Floats and bytes keep the input's zero point, which the bias then takes out.
+  void pack_words(const ConvPanel& panel, PanelConstants& constants, std::byte* held) const {
+    float* weights = weights_.in(held) + panel.padded_first * steps_.size();
     std::fill_n(weights, steps_.size() * panel.width, 0.0F);
-    PanelRescale& rescale = rescales_.in(held)[index];
-    rescale = {};
-    std::ranges::fill(rescale.shifts, 32);
-    const int input_zero =
-        conv_.input_zero + (!in_floats_ && step_.inputs[0].type == ElementType::kInt8 ? 128 : 0);
+    int kept_zero = input_.form == ConvInput::kShorts ? 0 : conv_.input_zero;
+    if (input_.form == ConvInput::kBytes) kept_zero += unsigned_offset(step_.inputs[0].type);
     std::vector<int32_t> indices;
     for (int column = 0; column < panel.columns; ++column) {
       const int channel = tiling_.channel_of(panel.first + column);
-      // What is left of the zero point when the weights are only made signed.
-      const int rest =
-          needs_totals_ ? weight_zero(channel) - (conv_.filter.weights->type == ElementType::kUint8 ? 128 : 0)
-                        : 0;
       tiling_.list_weights(panel.first + column, indices);
       int64_t total = 0;
       for (size_t k = 0; k < indices.size(); ++k) {
-        const int value = indices[k] < 0 ? 0 : weight(indices[k]) - weight_zero(channel);
-        total += value;
-        if (in_floats_) {
-          weights[k * panel.width + column] = static_cast<float>(value);
-        } else {
-          byte_at(weights, panel.width, k, column) = static_cast<int8_t>(value + rest);
-        }
+        if (indices[k] < 0) continue;
+        const int weight = centred_.at(channel, indices[k]);
+        total += weight;
+        put_weight(weight, places_[k].element, weights + ptrdiff_t{places_[k].word} * panel.width + column);
       }
-      rescale.bias[column] =
-          static_cast<int32_t>((conv_.bias.empty() ? 0 : conv_.bias[channel]) - input_zero * total);
-      rescale.weight_zeros[column] = rest;
-      describe_rescale(channel, column, rescale);
+      constants.start[column] = input_.form == ConvInput::kFloats ? kIntegerFloat : 0;
+      int32_t& bias = constants.rescale.bias[column];
+      bias = static_cast<int32_t>(bias - kept_zero * total - std::bit_cast<int32_t>(constants.start[column]));
     }
   }
 
-  void describe_rescale(int channel, int column, PanelRescale& panel) const {
-    if (!conv_.rescale) return;
-    const op::Rescale& rescale = *conv_.rescale;
-    panel.zeros[column] = rescale.zeros[channel];
-    if (!conv_.tables.empty()) panel.tables[column] = conv_.table_of[channel];
-    if (rescale.scales.empty()) {
-      panel.multipliers[column] = rescale.multipliers[channel];
-      panel.shifts[column] = rescale.shifts[channel];
-    } else {
-      panel.scales[column] = rescale.scales[channel];
+  void put_weight(int weight, size_t element, float* word) const {
+    const auto put = [&](auto value) {
+      std::memcpy(reinterpret_cast<std::byte*>(word) + element * sizeof(value), &value, sizeof(value));
+    };
+    switch (input_.form) {
+      case ConvInput::kFloats: return put(static_cast<float>(weight));
+      case ConvInput::kShorts: return put(static_cast<int16_t>(weight));
+      case ConvInput::kBytes: return put(static_cast<int8_t>(weight));
     }
   }
+
+  void describe_columns(const ConvPanel& panel, PanelConstants& constants) const {
+    constexpr int kLeastLongShift = 33;
+    constants = {.rescale = {.has_long_shifts = true}};
+    PanelRescale& columns = constants.rescale;
+    std::ranges::fill(columns.shifts, kLeastLongShift);
+    for (int column = 0; column < panel.columns; ++column) {
+      const int channel = tiling_.channel_of(panel.first + column);
+      if (!conv_.bias.empty()) columns.bias[column] = conv_.bias[channel];
+      if (!conv_.rescale) continue;
+      const op::Rescale& rescale = *conv_.rescale;
+      columns.zeros[column] = rescale.zeros[channel];
+      if (!conv_.tables.empty()) constants.tables[column] = conv_.tables[conv_.table_of[channel]].data();
+      if (rescale.scales.empty()) {
+        columns.multipliers[column] = rescale.multipliers[channel];
+        columns.shifts[column] = rescale.shifts[channel];
+        columns.has_long_shifts = columns.has_long_shifts && rescale.shifts[channel] >= kLeastLongShift;
+      } else {
+        columns.scales[column] = rescale.scales[channel];
+      }
+    }
+  }
+
+  struct Place {
+    int word;
+    int element;
+  };
 
   const work::QuantizedConv& conv_;
-  bool in_floats_;
+  CentredWeights centred_;
+  ConvInput input_;
   ConvTiling tiling_;
-  // Weights that do not fit a byte without their zero points keep them, and each row's inputs are summed to
-  // take them out afterwards.
-  bool needs_totals_ = false;
+  Slot<PanelConstants> constants_;
+  std::optional<TileMultiplier> tiles_;
+  // These three are for the direct form.
   std::vector<int32_t> steps_;
-  std::vector<int> places_;  // For each position of the depth, its byte among those of the words.
-  std::vector<size_t> first_columns_;
-  Slot<PanelRescale> rescales_;
-  Slot<int32_t> tables_;
-  Slot<float> ones_;
+  std::vector<Place> places_;  // For each position of the depth.
   Slot<float> weights_;
-  Slot<float> sums_ = scratch_.add<float>(kEpilogueRows * kMaxPanelColumns);
-  Slot<float> totals_ = scratch_.add<float>(kEpilogueRows * kMaxLanes);
+  Slot<float> sums_;
 };
 
 }  // namespace

@@ -46,6 +46,13 @@ struct TensorRun {
   std::byte* scratch = nullptr;
   size_t scratch_bytes = 0;  // For each worker.
 
+  // In every worker's scratch.
+  template <class Value>
+  void set_for_all(Slot<Value> slot, const Value& value) const {
+    for (int worker = 0; worker < team->workers(); ++worker)
+      *slot.in(scratch + worker * scratch_bytes) = value;
+  }
+
   // Calls body(batch, scratch) for batches that cover [0, count). `cycles` is a guess at the time of them
   // all.
   template <class Body>
