@@ -13,9 +13,11 @@ target_include_directories(midframe_bench_scene PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 # The parts of the tool that need no device.
 add_library(midframe_tool_parts STATIC
   bench/output_check.cpp
+  bench/panning_scene.cpp
   denoise/encode_frame.cpp
   denoise/read_frame.cpp
   denoise/sequence.cpp
+  image/data_passes.cpp
   image/exr.cpp
   image/formats.cpp
   image/image.cpp
@@ -25,12 +27,24 @@ add_library(midframe_tool_parts STATIC
   image/pixels.cpp
   image/png.cpp
   image/radiance.cpp
+  image/resize.cpp
   image/roles.cpp
   support/console.cpp
   support/input_file.cpp
   support/interrupt.cpp
   support/output_file.cpp
+  support/table.cpp
   support/text.cpp
+  tensor/array.cpp
+  tensor/npy.cpp
+  tensor/output_names.cpp
+  tensor/picture_axes.cpp
+  tensor/picture_input.cpp
+  tensor/picture_output.cpp
+  upscale/input_frame.cpp
+  upscale/jitter_table.cpp
+  upscale/output_frame.cpp
+  upscale/sequence_files.cpp
   weights/catalogue.cpp
   weights/download.cpp
   weights/search.cpp
@@ -41,27 +55,40 @@ target_include_directories(midframe_tool_parts
 target_link_libraries(midframe_tool_parts
   PUBLIC midframe_bench_scene
   PRIVATE CURL::libcurl libjpeg-turbo::turbojpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG Threads::Threads)
+# OpenEXR's package brings this target, unless it has no HTJ2K or a private copy.
+if(TARGET openjph)
+  target_link_libraries(midframe_tool_parts PRIVATE openjph)
+  set_source_files_properties(image/exr.cpp PROPERTIES COMPILE_DEFINITIONS MIDFRAME_HAS_OPENJPH)
+endif()
 
 add_executable(midframe_tool
   arguments.cpp
   bench/measure.cpp
+  bench/measure_graph.cpp
   bench/resident_memory.cpp
+  bench/timing.cpp
+  bench/timing_report.cpp
   bench/workload.cpp
   commands/bench.cpp
   commands/denoise.cpp
   commands/device_choice.cpp
   commands/devices.cpp
+  commands/graph_inputs.cpp
+  commands/graph_job.cpp
   commands/inspect.cpp
   commands/json.cpp
   commands/model_file.cpp
   commands/models.cpp
+  commands/run.cpp
+  graph_flags.cpp
   main.cpp)
 target_link_libraries(midframe_tool PRIVATE
   midframe_tool_parts midframe::midframe CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
-# These two run once and are nearly all templates: optimising them would only slow the build.
+# These run once and are nearly all templates: optimising them would only slow the build.
 if(NOT MSVC)
-  set_source_files_properties(arguments.cpp commands/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(arguments.cpp commands/json.cpp graph_flags.cpp
+    PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 install(TARGETS midframe_tool RUNTIME DESTINATION bin)
 

@@ -11,6 +11,10 @@
 #include "commands/inspect.h"
 #include "commands/models.h"
 #include "commands/names.h"
+#include "commands/run.h"
+#include "commands/upscale.h"
+#include "flags.h"
+#include "graph_flags.h"
 #include "image/codecs.h"
 #include "support/failure.h"
 
@@ -20,74 +24,8 @@ namespace {
 // Beyond any machine, so that only a slip of the finger is refused.
 constexpr int kMaxThreads = 4096;
 constexpr int kMaxRuns = 1'000'000;
+constexpr double kMaxSeconds = 3600;
 constexpr double kMaxMegabytes = 1e9;
-
-template <class Number>
-std::optional<Number> number_within(std::string_view word, Number least, Number most) {
-  const std::optional<Number> number = parse_number<Number>(word);
-  return number && *number >= least && *number <= most ? number : std::nullopt;
-}
-
-// An option whose word `accept` takes in, or refuses by returning false.
-CLI::Option* add_word(CLI::App& command, const std::string& flag, const std::string& form,
-                      const std::string& expectation, const std::string& help,
-                      const std::function<bool(const std::string&)>& accept) {
-  const auto take = [=](const CLI::results_t& words) {
-    for (const std::string& word : words) {
-      if (!accept(word)) throw WrongCall(text(flag, ": ", in_quotes(word), " is not ", expectation));
-    }
-    return true;
-  };
-  return command.add_option(flag, take, help)->type_name(form);
-}
-
-template <class Number, class Store>
-void add_number(CLI::App& command, const std::string& flag, const std::string& form, Number least,
-                Number most, const std::string& help, Store store) {
-  add_word(command, flag, form, text("a number from ", least, " to ", most), help,
-           [=](const std::string& word) {
-             const std::optional<Number> number = number_within(word, least, most);
-             if (number) store(*number);
-             return number.has_value();
-           });
-}
-
-// `store` takes the position of the chosen word.
-CLI::Option* add_words(CLI::App& command, const std::string& flag, const std::vector<std::string>& words,
-                       const std::string& help, const std::function<void(size_t)>& store) {
-  const std::string choices = join(words, ", ");
-  return add_word(command, flag, "NAME", "one of " + choices, text(help, " [", choices, ']'),
-                  [=](const std::string& word) {
-                    const auto found = std::ranges::find(words, lower_case(word));
-                    if (found != words.end()) store(found - words.begin());
-                    return found != words.end();
-                  });
-}
-
-template <class Value, size_t Count>
-std::vector<std::string> words_of(const Named<Value> (&names)[Count]) {
-  std::vector<std::string> words;
-  for (const Named<Value>& named : names) words.emplace_back(named.name);
-  return words;
-}
-
-template <class Target, class Value, size_t Count>
-void add_choice(CLI::App& command, const std::string& flag, Target& target,
-                const Named<Value> (&names)[Count], const std::string& help) {
-  add_words(command, flag, words_of(names), help, [&](size_t index) { target = names[index].value; });
-}
-
-void add_size(CLI::App& command, Size& size) {
-  add_word(command, "--size", "WxH", text("a size such as 1920x1080, of at most ", kMaxImageSide, " a side"),
-           "Image size; 1920x1080 by default", [&](const std::string& word) {
-             const size_t cross = word.find_first_of("xX");
-             if (cross == std::string::npos) return false;
-             const auto width = number_within<int>(word.substr(0, cross), 1, kMaxImageSide);
-             const auto height = number_within<int>(word.substr(cross + 1), 1, kMaxImageSide);
-             if (width && height) size = {*width, *height};
-             return width && height;
-           });
-}
 
 bool is_device_id(const std::string& id) {
   const size_t colon = id.find(':');
@@ -106,14 +44,23 @@ void add_device_options(CLI::App& command, DeviceChoice& choice) {
            });
   add_number(command, "--threads", "N", 0, kMaxThreads, "CPU threads; every core by default",
              [&](int count) { choice.threads = count; });
-  add_choice(command, "--precision", choice.precision, kPrecisions, "auto is fp16 where the device has it");
-  // To the library 0 means no bound, but here it is a bound that cannot be met.
-  add_number(command, "--max-memory", "MB", 0.0, kMaxMegabytes, "Bound on working memory, met by tiling",
-             [&](double limit) {
-               choice.max_memory_bytes = static_cast<uint64_t>(std::max(limit * kMegabyte, 1.0));
-             });
   command.add_flag("--no-matrices", choice.no_matrices, "Use only the portable GPU kernels");
   command.add_flag("--no-cache", choice.no_cache, "Neither read nor write the GPU pipeline cache");
+}
+
+void add_precision(CLI::App& command, DeviceChoice& choice) {
+  add_choice(command, "--precision", choice.precision, kPrecisions,
+             "auto is what a model declares, and for the denoiser fp16 where the device has it");
+}
+
+void add_denoiser_device_options(CLI::App& command, DeviceChoice& choice) {
+  add_device_options(command, choice);
+  add_precision(command, choice);
+  // To the library 0 means no bound, but here it is a bound that cannot be met.
+  add_number(command, "--max-memory", "MB", 0.0, kMaxMegabytes,
+             "Bound on the denoiser's working memory, met by tiling", [&](double limit) {
+               choice.max_memory_bytes = static_cast<uint64_t>(std::max(limit * kMegabyte, 1.0));
+             });
 }
 
 // The request that the subcommand's options fill. `chosen` becomes `run` on it if the subcommand is given.
@@ -125,13 +72,21 @@ Request& bind_request(CLI::App& command, int (*run)(const Request&), Command& ch
   return *request;
 }
 
-void add_text(CLI::App& command, const std::string& flag, const std::string& form, std::string& target,
-              const std::string& help, bool required = false) {
-  // An unset shell variable must not pass for an option that was left out.
-  add_word(command, flag, form, "a name", help, [&](const std::string& word) {
-    target = word;
-    return !word.empty();
-  })->required(required);
+CLI::Option* add_frames(CLI::App& command, std::optional<FrameRange>& frames, const std::string& help) {
+  return add_word(command, "--frames", "A-B", "", help, [&](const std::string& word) {
+    frames = parse_frame_range(word);
+    return true;
+  });
+}
+
+void add_output_flags(CLI::App& command, std::string& file, int& bit_depth, std::string& compression) {
+  command.option_defaults()->group("OUTPUT");
+  add_text(command, "-o,--output", "FILE", file, "EXR, PFM, PNG or JPEG, by its extension", true);
+  static constexpr Named<int> kDepths[] = {{"8", 8}, {"16", 16}, {"32", 32}};
+  add_choice(command, "--bit-depth", bit_depth, kDepths, "Of the result's channels; by default as the input");
+  add_words(command, "--compression", exr_compression_names(),
+            "For EXR; by default the input's, or zip if that is lossy",
+            [&](size_t index) { compression = exr_compression_names()[index]; });
 }
 
 void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
@@ -147,20 +102,8 @@ void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   add_choice(command, "--guides", settings.guides_sought, kGuides, "Which guides to look for in the input");
   add_choice(command, "--content", settings.content, kContents,
              "What the input holds; hdr by default, and srgb for PNG and JPEG");
-  add_word(command, "--frames", "A-B", "", "Frames to put in place of #### or %04d; A-BxN takes every Nth",
-           [&](const std::string& word) {
-             request.frames = parse_frame_range(word);
-             return true;
-           });
-
-  command.option_defaults()->group("OUTPUT");
-  add_text(command, "-o,--output", "FILE", settings.output, "EXR, PFM, PNG or JPEG, by its extension", true);
-  static constexpr Named<int> kDepths[] = {{"8", 8}, {"16", 16}, {"32", 32}};
-  add_choice(command, "--bit-depth", settings.bit_depth, kDepths,
-             "Of the denoised channels; by default as the input");
-  add_words(command, "--compression", exr_compression_names(),
-            "For EXR; by default the input's, or zip if that is lossy",
-            [&](size_t index) { settings.compression = exr_compression_names()[index]; });
+  add_frames(command, request.frames, "Frames to put in place of #### or %04d; A-BxN takes every Nth");
+  add_output_flags(command, settings.output, settings.bit_depth, settings.compression);
   command.add_flag("--replace-input", request.replace_input, "Allow the output to be one of the input files");
 }
 
@@ -180,34 +123,68 @@ void add_denoise(CLI::App& program, Command& chosen) {
              "Scale the input by this instead of measuring its exposure",
              [&](float scale) { request.input_scale = scale; });
   add_text(command, "--weights", "FILE", request.weights, "TZA weights in place of the standard ones");
+  add_denoiser_device_options(command, request.device);
+}
+
+void add_run(CLI::App& program, Command& chosen) {
+  CLI::App& command = *program.add_subcommand("run", "Run an ONNX or VGF model on .npy and image files");
+  RunRequest& request = bind_request(command, run_model, chosen);
+  add_text(command, "model", "MODEL", request.graph.model, "An ONNX or VGF file", true);
+  command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
+  add_graph_flags(command, request.graph);
+  add_picture_input_flags(command, request.graph.pictures);
+  add_size(command, request.size, "Where the model leaves the size free; by default the picture's own");
+  command.option_defaults()->group("OUTPUT");
+  add_text(command, "--output-dir", "DIR", request.output_folder, "Write each output as DIR/NAME.npy");
+  add_picture_output_flags(command, request.pictures, request.picture_settings);
+  command.add_flag("--replace-input", request.replace_input, "Allow an output to be one of the input files");
   add_device_options(command, request.device);
+  add_precision(command, request.device);
 }
 
 void add_inspect(CLI::App& program, Command& chosen) {
-  CLI::App& command = *program.add_subcommand("inspect", "Show a model's layers, cost and planned memory");
+  CLI::App& command =
+      *program.add_subcommand("inspect", "Show what a model needs and costs, and what Midframe lacks for it");
   InspectRequest& request = bind_request(command, run_inspect, chosen);
-  add_text(command, "model", "MODEL", request.model, "A file, or a standard name such as rt_hdr", true);
-  add_size(command, request.size);
-  add_device_options(command, request.device);
+  add_text(command, "model", "MODEL", request.graph.model, "A file, or a standard name such as rt_hdr", true);
+  add_size(command, request.size,
+           "The picture's size, where the model leaves it free; 1920x1080 for a denoiser");
+  add_graph_flags(command, request.graph);
+  add_shape_flag(command, request.graph);
+  add_denoiser_device_options(command, request.device);
 }
 
 void add_bench(CLI::App& program, Command& chosen) {
-  CLI::App& command = *program.add_subcommand("bench", "Time the denoiser on a generated frame");
+  CLI::App& command = *program.add_subcommand("bench", "Time the denoiser, the upscaler or any model");
   BenchRequest& request = bind_request(command, run_bench, chosen);
-  add_words(command, "--network", words_of(kNetworks), "One or several; base by default",
-            [&](size_t index) { request.networks.push_back(kNetworks[index].value); })
-      ->expected(1, -1)
-      ->allow_extra_args()
-      ->delimiter(',');
-  add_size(command, request.size);
+  CLI::Option* network =
+      add_words(command, "--network", words_of(kNetworks), "The denoiser's, one or several; base by default",
+                [&](size_t index) { request.networks.push_back(kNetworks[index].value); });
+  network->expected(1, -1)->allow_extra_args()->delimiter(',');
+  CLI::Option* model =
+      add_text(command, "--model", "FILE", request.graph.model, "Time this model instead")->excludes(network);
+  add_size(command, request.size,
+           "The picture's size, where it is free; an effect's output is 1920x1080 by default");
   add_number(command, "--runs", "N", 1, kMaxRuns, "Timed runs; by default two seconds' worth, and at least 5",
-             [&](int count) { request.runs = count; });
-  command.add_flag("--profile", request.profile, "Also show each step's time and share of the device's peak");
-  add_device_options(command, request.device);
+             [&](int count) { request.timing.runs = count; });
+  add_number(command, "--warm-up", "SECONDS", 0.0, kMaxSeconds,
+             "Of untimed runs, and at least one run; 1 by default",
+             [&](double seconds) { request.timing.warm_up_seconds = seconds; });
+  command.add_flag("--profile", request.timing.profile,
+                   "Also show each step's time and share of the device's peak");
+  add_graph_flags(command, request.graph);
+  add_shape_flag(command, request.graph);
+  add_text(command, "--output-dir", "DIR", request.output_folder,
+           "Write the last run's outputs as DIR/NAME.npy");
+  for (CLI::Option* flag :
+       command.get_options([](const CLI::Option* each) { return each->get_group() == "MODEL"; }))
+    flag->needs(model);
+  add_denoiser_device_options(command, request.device);
 }
 
 void add_models(CLI::App& program, Command& chosen) {
-  CLI::App& models = *program.add_subcommand("models", "Manage the standard denoiser weights");
+  CLI::App& models =
+      *program.add_subcommand("models", "Manage the denoiser's weights and the upscaler's model");
   const auto bind_action = [&](CLI::App& action, int (*run)(const ModelsRequest&)) -> ModelsRequest& {
     ModelsRequest& request = bind_request(action, run, chosen);
     add_text(action, "--directory", "DIR", request.directory, "The weights folder; by default the library's");
@@ -218,14 +195,17 @@ void add_models(CLI::App& program, Command& chosen) {
 
   CLI::App& copy = *models.add_subcommand("import", "Copy weights from this machine");
   copy.add_option("sources", bind_action(copy, run_models_import).sources,
-                  "Folders, TZA files or an Open Image Denoise library")
+                  "Folders, TZA files, the upscaler's VGF file or an Open Image Denoise library")
       ->type_name("PATH")
       ->required();
 
   CLI::App& fetch = *models.add_subcommand("fetch", "Download the weights that are missing");
   ModelsRequest& request = bind_action(fetch, run_models_fetch);
-  fetch.add_option("names", request.names, "Only these, such as rt_hdr")->type_name("NAME");
-  add_text(fetch, "--base-url", "URL", request.base_url, "A mirror of Intel's oidn-weights repository");
+  fetch
+      .add_option("names", request.names,
+                  "Only these, such as rt_hdr; nss is the upscaler's model, and comes only by name")
+      ->type_name("NAME");
+  add_text(fetch, "--base-url", "URL", request.base_url, "A mirror: a folder that holds the files");
 }
 
 Command printing(const std::string& message) {
@@ -243,6 +223,7 @@ Command parse_arguments(int count, const char* const* arguments) {
   program.require_subcommand(0, 1);
   Command chosen;
   add_denoise(program, chosen);
+  add_run(program, chosen);
   add_inspect(program, chosen);
   bind_request(*program.add_subcommand("devices", "List the devices that can be used"), run_devices, chosen);
   add_bench(program, chosen);
@@ -257,9 +238,10 @@ Command parse_arguments(int count, const char* const* arguments) {
     throw WrongCall(text(error.what(), "; see --help"));
   }
   if (!chosen) {
-    throw WrongCall(program.got_subcommand("models")
-                        ? "models needs list, import or fetch; see --help"
-                        : "give a command: denoise, inspect, devices, bench or models; see --help");
+    throw WrongCall(
+        program.got_subcommand("models")
+            ? "models needs list, import or fetch; see --help"
+            : "give a command: denoise, upscale, run, inspect, devices, bench or models; see --help");
   }
   return chosen;
 }

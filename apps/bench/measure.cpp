@@ -2,54 +2,12 @@
 
 #include <algorithm>
 
-#include "bench/resident_memory.h"
 #include "bench/scene.h"
-#include "bench/statistics.h"
 #include "bench/workload.h"
-#include "support/console.h"
-#include "support/interrupt.h"
 #include "support/stopwatch.h"
 
 namespace midframe::tool {
 namespace {
-
-// A GPU takes most of a second to reach its working clock.
-constexpr double kWarmUpSeconds = 1;
-// Five runs give a median that one disturbance cannot move; a thousand give all the precision there is.
-constexpr double kTimedSeconds = 2;
-constexpr double kLeastRuns = 5;
-constexpr double kMostRuns = 1000;
-constexpr int kMostProfiledRuns = 15;
-
-// Timed runs have no progress callback, which might change how the work is submitted. So Ctrl-C waits for a
-// run.
-mf_denoise_result run_once(Denoiser& denoiser, const mf_denoise_job& job) {
-  stop_if_interrupted();
-  return denoiser.run(job);
-}
-
-// Returns the time of one run.
-double warm_up(Denoiser& denoiser, const mf_denoise_job& job) {
-  const Stopwatch stopwatch;
-  int runs = 0;
-  for (; stopwatch.seconds() < kWarmUpSeconds || runs == 0; ++runs) run_once(denoiser, job);
-  return stopwatch.seconds() / runs;
-}
-
-// Returns the input scale that was used.
-float time_runs(Denoiser& denoiser, Workload& workload, int runs, Measurement& measurement) {
-  ProgressBar progress("timing");
-  mf_denoise_result result{};
-  for (int i = 0; i < runs; ++i) {
-    if (i == runs - 1) workload.poison_output();
-    const Stopwatch stopwatch;
-    result = run_once(denoiser, workload.job());
-    measurement.wall_seconds.push_back(stopwatch.seconds());
-    measurement.device_seconds.push_back(result.device_seconds);
-    progress.update(static_cast<double>(i + 1) / runs);
-  }
-  return result.input_scale;
-}
 
 void scan_output(const Workload& workload, int width, int height, OutputCheck& check) {
   std::vector<float> band;
@@ -58,22 +16,6 @@ void scan_output(const Workload& workload, int width, int height, OutputCheck& c
     workload.read_output_rows(y, band);
     check.add_rows(band);
   }
-}
-
-std::vector<StepTime> profile_steps(Denoiser& denoiser, mf_denoise_job job, int runs) {
-  job.profile = 1;
-  std::vector<std::vector<double>> seconds(denoiser.info().step_count);
-  for (int run = 0; run < runs; ++run) {
-    run_once(denoiser, job);
-    const std::vector<mf_step_info> steps = denoiser.steps();
-    for (size_t i = 0; i < steps.size(); ++i) seconds[i].push_back(steps[i].seconds);
-  }
-  std::vector<StepTime> times;
-  for (const mf_step_info& step : denoiser.steps()) {
-    times.push_back(
-        {step.name, step.kernel, median(seconds[times.size()]), step.flops, step.executed_flops, step.bytes});
-  }
-  return times;
 }
 
 std::vector<float> denoise_on_cpu(const mf_denoiser_options& timed, const Window& window, float input_scale) {
@@ -111,7 +53,7 @@ std::vector<float> denoise_on_cpu(const mf_denoiser_options& timed, const Window
 
 }  // namespace
 
-Measurement measure(const Device& device, const mf_denoiser_options& options, int runs, bool profile) {
+Measurement measure(const Device& device, const mf_denoiser_options& options, const TimingRequest& timing) {
   Measurement measurement;
   OutputCheck check(options.width, options.height);
   float input_scale = 0;
@@ -130,17 +72,17 @@ Measurement measure(const Device& device, const mf_denoiser_options& options, in
                    .planned_bytes = info.memory_bytes,
                    .image_bytes = workload.bytes()};
 
-    const double run_seconds = warm_up(denoiser, workload.job());
-    if (runs == 0) runs = static_cast<int>(std::clamp(kTimedSeconds / run_seconds, kLeastRuns, kMostRuns));
-    input_scale = time_runs(denoiser, workload, runs, measurement);
-    measurement.peak_resident_bytes = peak_resident_bytes();
+    const auto run = [&](bool profile) {
+      mf_denoise_job job = workload.job();
+      job.profile = profile ? 1 : 0;
+      const mf_denoise_result result = denoiser.run(job);
+      input_scale = result.input_scale;
+      return result.device_seconds;
+    };
+    const TimedJob job{run, [&] { workload.poison_output(); }, [&] { return denoiser.steps(); }};
+    measurement.timing = time_job(job, timing);
     scan_output(workload, options.width, options.height, check);
-    if (profile) {
-      // The device sat idle during the scan.
-      if (device.info().kind != MF_DEVICE_CPU) warm_up(denoiser, workload.job());
-      measurement.steps = profile_steps(denoiser, workload.job(), std::min(runs, kMostProfiledRuns));
-      measurement.peak_flops_per_second = device.measure_peak(info.precision);
-    }
+    add_profile(job, timing, device, info.precision, measurement.timing);
   }  // The check's own denoiser must not add to the process's peak memory.
   measurement.check = check.judge(denoise_on_cpu(options, check.reference_window(), input_scale));
   return measurement;

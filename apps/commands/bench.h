@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "bench/measure.h"
+#include "bench/measure_graph.h"
+#include "bench/measure_upscaler.h"
 #include "commands/device_choice.h"
 #include "commands/names.h"
 
@@ -15,10 +17,13 @@ inline constexpr Named<Network> kNetworks[] = {
 
 struct BenchRequest {
   std::vector<Network> networks = {};  // none means base
-  Size size = {};
+  GraphRequest graph = {};             // with a model, that is timed instead
+  bool upscales = false;               // then the model, if any, is the upscaler's
+  double scale = 2;
+  std::string output_folder = {};
+  std::optional<Size> size = {};
   DeviceChoice device = {};
-  int runs = 0;
-  bool profile = false;
+  TimingRequest timing = {};
   bool json = false;
 };
 
@@ -31,6 +36,20 @@ struct BenchReport {
   double device_ready_seconds;
   Size size;
   std::vector<Result> results = {};
+};
+
+struct GraphBenchReport {
+  mf_device_info device;
+  double device_ready_seconds;
+  std::string model;
+  mf_precision precision;
+  GraphMeasurement measurement;
+};
+
+struct UpscalerBenchReport {
+  mf_device_info device;
+  double device_ready_seconds;
+  UpscalerMeasurement measurement;
 };
 
 int run_bench(const BenchRequest& request);

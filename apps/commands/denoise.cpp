@@ -6,6 +6,7 @@
 #include "commands/json.h"
 #include "commands/model_file.h"
 #include "commands/names.h"
+#include "commands/progress.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/console.h"
@@ -17,24 +18,10 @@
 namespace midframe::tool {
 namespace {
 
-void require(bool condition, const std::string& complaint) {
-  if (!condition) throw WrongCall(complaint);
-}
-
-void check_output_flags(const FrameSettings& settings) {
-  const std::optional<FileFormat> format = writable_format_of(settings.output);
-  require(format.has_value(), settings.output + ": the output must end in .exr, .pfm, .png, .jpg or .jpeg");
-  require(settings.compression.empty() || format == FileFormat::kExr, "--compression is for EXR output only");
-  const bool has_depth = settings.bit_depth == 8 ? format == FileFormat::kPng || format == FileFormat::kJpeg
-                         : settings.bit_depth == 16 ? format == FileFormat::kPng || format == FileFormat::kExr
-                         : settings.bit_depth == 32 ? format == FileFormat::kPfm || format == FileFormat::kExr
-                                                    : true;
-  require(has_depth, text(settings.output, ": this format has no --bit-depth ", settings.bit_depth));
-}
-
 void check_request(const DenoiseRequest& request) {
   const FrameSettings& settings = request.settings;
-  check_output_flags(settings);
+  check_for_denoiser(request.device);
+  check_output_flags(settings.output, settings.bit_depth, settings.compression);
   if (settings.content && !is_color(*settings.content)) {
     require(!settings.albedo.is_given() && !settings.normal.is_given() && !request.prefilter &&
                 !request.clean_guides,
@@ -68,16 +55,6 @@ FrameSettings settings_of_frame(FrameSettings settings, int number) {
   return settings;
 }
 
-// The noisy render may be the only copy of a night's work.
-void protect_inputs(const FrameSettings& settings) {
-  for (const Source* source : {&settings.input, &settings.albedo, &settings.normal}) {
-    std::error_code error;
-    if (std::filesystem::equivalent(source->file, settings.output, error)) {
-      fail(settings.output, ": the output is also an input; give --replace-input to write over it");
-    }
-  }
-}
-
 mf_guides guides_in(const Frame& frame) {
   return frame.normal ? MF_GUIDES_ALBEDO_NORMAL : frame.albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_NONE;
 }
@@ -99,11 +76,6 @@ mf_image view_of(const Pixels& pixels, int channels) {
   mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
   view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
   return view;
-}
-
-int32_t show_progress(void* bar, double fraction) {
-  static_cast<ProgressBar*>(bar)->update(fraction);
-  return was_interrupted() ? 0 : 1;
 }
 
 std::string summary_of(const FrameReport& report, const mf_device_info& device) {
@@ -132,7 +104,9 @@ class FrameDenoiser {
 
   FrameReport process(FrameSettings settings, const std::string& label) {
     settings.guides_sought = std::min(settings.guides_sought, model_guides_);
-    if (!request_.replace_input) protect_inputs(settings);
+    if (!request_.replace_input) {
+      refuse_to_replace({settings.input.file, settings.albedo.file, settings.normal.file}, settings.output);
+    }
     OutputFile output(settings.output);
     Frame frame = read_frame(settings);
     stop_if_interrupted();
@@ -195,20 +169,15 @@ class FrameDenoiser {
     const mf_image main = view_of(frame.pixels, frame.denoises_alpha ? 4 : 3);
     const mf_image albedo = frame.albedo ? view_of(frame.albedo->pixels, 3) : mf_image{};
     const mf_image normal = frame.normal ? view_of(frame.normal->pixels, 3) : mf_image{};
-    ProgressBar bar(label);
-    mf_denoise_result result{};
-    try {
-      result = denoiser.run({.input = &main,
-                             .albedo = frame.albedo ? &albedo : nullptr,
-                             .normal = frame.normal ? &normal : nullptr,
-                             .output = &main,
-                             .input_scale = request_.input_scale,
-                             .progress = show_progress,
-                             .progress_user = &bar});
-    } catch (const Error&) {
-      stop_if_interrupted();
-      throw;
-    }
+    const mf_denoise_result result = with_progress(label, [&](mf_progress_fn progress, void* user) {
+      return denoiser.run({.input = &main,
+                           .albedo = frame.albedo ? &albedo : nullptr,
+                           .normal = frame.normal ? &normal : nullptr,
+                           .output = &main,
+                           .input_scale = request_.input_scale,
+                           .progress = progress,
+                           .progress_user = user});
+    });
     const mf_denoiser_info info = denoiser.info();
     return {.size = {main.width, main.height},
             .layer = display_name(frame.image, frame.layer),

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "support/console.h"
+#include "support/failure.h"
 
 namespace midframe::tool {
 namespace {
@@ -16,6 +17,15 @@ void show_warning(void* /*user*/, const char* message) {
 }
 
 }  // namespace
+
+void check_for_denoiser(const DeviceChoice& choice) {
+  if (choice.precision == MF_PRECISION_FP16_WEIGHTS)
+    throw WrongCall("--precision fp16-weights is not for the denoiser");
+}
+
+void check_for_graph(const DeviceChoice& choice) {
+  if (choice.max_memory_bytes != 0) throw WrongCall("--max-memory is only for the denoiser");
+}
 
 Device open_device(const DeviceChoice& choice) {
   uint32_t flags = 0;

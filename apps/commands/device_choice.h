@@ -3,6 +3,8 @@
 #include <midframe/midframe.hpp>
 #include <string>
 
+#include "image/image.h"
+
 namespace midframe::tool {
 
 // The flags of every command that computes.
@@ -15,10 +17,9 @@ struct DeviceChoice {
   uint64_t max_memory_bytes = 0;
 };
 
-struct Size {
-  int width = 1920;
-  int height = 1080;
-};
+// Throws WrongCall for a flag that is only for the other kind of job.
+void check_for_denoiser(const DeviceChoice& choice);
+void check_for_graph(const DeviceChoice& choice);
 
 // The library's warnings go to standard error, after the name that a WarningSubject has set.
 Device open_device(const DeviceChoice& choice);

@@ -14,7 +14,7 @@ namespace {
 void print_summary(const InspectReport& report) {
   const mf_model_info model = report.file.model.info();
   const mf_denoiser_info& plan = report.plan;
-  const std::string size = text(report.size.width, 'x', report.size.height);
+  const std::string size = describe(report.size);
   print_table(
       "ll",
       {{"file", text(report.file.path, " (", model.format, ", ", with_commas(report.file.size), " bytes)")},
@@ -42,12 +42,11 @@ void print_layers(const Model& model) {
   print_table("llllrrrr", rows);
 }
 
-}  // namespace
-
-int run_inspect(const InspectRequest& request) {
-  const ModelFile file = load_model_file(request.model);
-  const mf_denoiser_options options{.width = request.size.width,
-                                    .height = request.size.height,
+int inspect_denoiser(const InspectRequest& request, const ModelFile& file) {
+  check_for_denoiser(request.device);
+  const Size size = request.size.value_or(Size{});
+  const mf_denoiser_options options{.width = size.width,
+                                    .height = size.height,
                                     .guides = guides_of(file),
                                     .precision = request.device.precision,
                                     .max_memory_bytes = request.device.max_memory_bytes,
@@ -58,8 +57,8 @@ int run_inspect(const InspectRequest& request) {
   const InspectReport report{
       .file = file,
       .standard_name = std::string(standard != nullptr ? standard->file_name : ""),
-      .size = request.size,
-      .flops = 2 * file.model.info().multiply_adds_per_pixel * request.size.width * request.size.height,
+      .size = size,
+      .flops = 2 * file.model.info().multiply_adds_per_pixel * size.width * size.height,
       .device = device.info(),
       .plan = denoiser.info()};
   if (request.json) {
@@ -70,6 +69,81 @@ int run_inspect(const InspectRequest& request) {
     print_layers(file.model);
   }
   return kExitSuccess;
+}
+
+void print_tensors(const GraphInspectReport& report) {
+  std::vector<TableRow> rows;
+  const auto add_rows = [&](const char* kind, const std::vector<mf_tensor_info>& declared,
+                            const std::vector<mf_tensor_info>& planned) {
+    for (size_t i = 0; i < declared.size(); ++i) {
+      std::string shape = describe_shape(declared[i]);
+      if (!planned.empty() && describe_shape(planned[i]) != shape)
+        shape += ", planned as " + describe_shape(planned[i]);
+      if (declared[i].is_fixed != 0) shape += "; its elements are fixed with the plan";
+      rows.push_back({kind, declared[i].name, name_of(declared[i].type, kTypes), shape});
+    }
+  };
+  const std::vector<mf_tensor_info> none;
+  add_rows("input", report.file.model.inputs(), report.runner ? report.runner->inputs() : none);
+  add_rows("output", report.file.model.outputs(), report.runner ? report.runner->outputs() : none);
+  print_table("llll", rows);
+}
+
+void print_operators(const Model& model) {
+  std::vector<TableRow> rows = {{"operator", "nodes", ""}};
+  for (const mf_operator_info& used : model.operators()) {
+    const std::string verdict = *used.note == '\0' ? "LACKING" : text("LACKING: ", used.note);
+    rows.push_back({used.name, text(used.node_count), used.is_supported != 0 ? "" : verdict});
+  }
+  print_table("lrl", rows);
+}
+
+std::string describe_plan(const GraphInspectReport& report) {
+  if (!report.runner) return "none: " + report.obstacle;
+  const mf_runner_info plan = report.runner->info();
+  return text(plan.step_count, " steps, ", decimals(flops_of(*report.runner) / 1e9, 2), " GFLOP and ",
+              megabytes(plan.memory_bytes), " on ", report.device.id, " in ",
+              name_of(report.precision, kPrecisions), " precision");
+}
+
+void print_report(const GraphInspectReport& report) {
+  const mf_model_info model = report.file.model.info();
+  const std::string format = model.opset == 0 ? model.format : text(model.format, ", opset ", model.opset);
+  print_table("ll",
+              {{"file", text(report.file.path, " (", format, ", ", with_commas(report.file.size), " bytes)")},
+               {"sha256", report.file.sha256},
+               {"parameters", with_commas(model.parameters)},
+               {"plan", describe_plan(report)}});
+  print_line("");
+  print_tensors(report);
+  print_line("");
+  print_operators(report.file.model);
+}
+
+// Some of what a model needs shows only once its shapes are known, so this plans it too.
+int inspect_graph(const InspectRequest& request, const ModelFile& file) {
+  check_for_graph(request.device);
+  const Device device = open_device(request.device);
+  GraphInspectReport report{.file = file, .precision = request.device.precision, .device = device.info()};
+  try {
+    require_supported(file.model, file.path);
+    const std::vector<NamedArray> inputs =
+        gather_inputs(file.model, request.graph, request.size, Absent::kAssumeShape);
+    report.runner = make_runner(device, file.model, request.graph, report.precision, inputs);
+  } catch (const Failure& failure) {
+    report.obstacle = failure.what();
+    if (report.obstacle.starts_with(file.path + ": ")) report.obstacle.erase(0, file.path.size() + 2);
+  }
+  request.json ? print_json(report) : print_report(report);
+  return kExitSuccess;
+}
+
+}  // namespace
+
+int run_inspect(const InspectRequest& request) {
+  const ModelFile file = load_model_file(request.graph.model);
+  const bool is_denoiser = std::string_view(file.model.info().format) == "tza";
+  return is_denoiser ? inspect_denoiser(request, file) : inspect_graph(request, file);
 }
 
 }  // namespace midframe::tool

@@ -2,14 +2,14 @@
 
 #include <string>
 
-#include "commands/device_choice.h"
+#include "commands/graph_job.h"
 #include "commands/model_file.h"
 
 namespace midframe::tool {
 
 struct InspectRequest {
-  std::string model = {};
-  Size size = {};
+  GraphRequest graph = {};
+  std::optional<Size> size = {};
   DeviceChoice device = {};
   bool json = false;
 };
@@ -21,6 +21,14 @@ struct InspectReport {
   double flops;
   mf_device_info device;
   mf_denoiser_info plan;
+};
+
+struct GraphInspectReport {
+  const ModelFile& file;
+  mf_precision precision;
+  mf_device_info device = {};
+  std::optional<Runner> runner = {};
+  std::string obstacle = {};  // why there is no runner
 };
 
 int run_inspect(const InspectRequest& request);

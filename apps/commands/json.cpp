@@ -9,6 +9,8 @@
 #include "commands/inspect.h"
 #include "commands/models.h"
 #include "commands/names.h"
+#include "commands/run.h"
+#include "commands/upscale.h"
 
 namespace midframe::tool {
 namespace {
@@ -90,28 +92,89 @@ Json json_of(const StepTime& step, double peak_flops_per_second) {
           {"share_of_peak", step.per_second(step.executed_flops) / peak_flops_per_second}};
 }
 
+Json json_of(const Timing& timing) {
+  Json result = {{"runs", timing.wall_seconds.size()},
+                 {"median_ms", median(timing.wall_seconds) * 1e3},
+                 {"p10_ms", quantile(timing.wall_seconds, 0.1) * 1e3},
+                 {"p90_ms", quantile(timing.wall_seconds, 0.9) * 1e3},
+                 {"min_ms", quantile(timing.wall_seconds, 0) * 1e3},
+                 {"device_median_ms", median(timing.device_seconds) * 1e3},
+                 {"peak_resident_bytes", timing.peak_resident_bytes}};
+  if (!timing.steps.empty()) result["peak_flops_per_second"] = timing.peak_flops_per_second;
+  for (const StepTime& step : timing.steps)
+    result["steps"].push_back(json_of(step, timing.peak_flops_per_second));
+  return result;
+}
+
 Json json_of(const BenchReport::Result& outcome) {
   const Measurement& m = outcome.measurement;
   Json result = {{"network", name_of(outcome.network, kNetworks)},
                  {"weights", m.weights},
                  {"precision", name_of(m.precision, kPrecisions)},
-                 {"runs", m.wall_seconds.size()},
-                 {"median_ms", median(m.wall_seconds) * 1e3},
-                 {"p10_ms", quantile(m.wall_seconds, 0.1) * 1e3},
-                 {"p90_ms", quantile(m.wall_seconds, 0.9) * 1e3},
-                 {"min_ms", quantile(m.wall_seconds, 0) * 1e3},
-                 {"device_median_ms", median(m.device_seconds) * 1e3},
                  {"ready_ms", m.ready_seconds * 1e3},
                  {"memory_bytes", m.planned_bytes},
                  {"image_bytes", m.image_bytes},
-                 {"peak_resident_bytes", m.peak_resident_bytes},
                  {"tile_width", m.tile_width},
                  {"tile_height", m.tile_height},
                  {"tile_count", m.tile_count},
                  {"check", json_of(m.check)}};
-  if (!m.steps.empty()) result["peak_flops_per_second"] = m.peak_flops_per_second;
-  for (const StepTime& step : m.steps) result["steps"].push_back(json_of(step, m.peak_flops_per_second));
+  result.update(json_of(m.timing));
   return result;
+}
+
+// A free extent is its name, or null where it has none.
+Json json_of(const mf_tensor_info& tensor) {
+  Json shape = tensor.rank < 0 ? Json() : Json::array();
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    const int64_t extent = tensor.extents[axis];
+    shape.push_back(extent == kFreeExtent ? null_if_empty(tensor.extent_names[axis]) : Json(extent));
+  }
+  return {{"name", tensor.name},
+          {"type", name_of(tensor.type, kTypes)},
+          {"shape", shape},
+          {"fixed", tensor.is_fixed != 0}};
+}
+
+Json json_of(const mf_operator_info& used) {
+  return {{"name", used.name},
+          {"nodes", used.node_count},
+          {"supported", used.is_supported != 0},
+          {"note", null_if_empty(used.note)}};
+}
+
+Json json_of(const NamedArray& each) {
+  return {{"name", each.name},
+          {"type", name_of(each.array.type, kTypes)},
+          {"shape", each.array.shape},
+          {"file", null_if_empty(each.file)}};
+}
+
+Json json_of(const UpscaleReport::Frame& frame) {
+  return {{"frame", frame.number},
+          {"input", frame.input},
+          {"output", frame.output},
+          {"layer", frame.origins.colour},
+          {"depth", frame.origins.depth},
+          {"motion", frame.origins.motion},
+          {"jitter", {frame.jitter.x, frame.jitter.y}},
+          {"device_ms", frame.device_seconds * 1e3}};
+}
+
+Json json_of_sizes(Size render, Size output) {
+  return {{"render_width", render.width},
+          {"render_height", render.height},
+          {"width", output.width},
+          {"height", output.height}};
+}
+
+// A benchmark that has one result.
+void print_bench(const mf_device_info& device, double device_ready_seconds, Json result,
+                 const Timing& timing) {
+  result.update(json_of(timing));
+  print({{"version", mf_version()},
+         {"device", json_of(device)},
+         {"device_ready_ms", device_ready_seconds * 1e3},
+         {"results", Json::array({result})}});
 }
 
 template <class Item>
@@ -136,6 +199,50 @@ void print_json(const BenchReport& report) {
 
 void print_json(const DenoiseReport& report) {
   print({{"device", json_of(report.device)}, {"frames", array_of(report.frames)}});
+}
+
+void print_json(const GraphBenchReport& report) {
+  const GraphMeasurement& m = report.measurement;
+  const Json result = {{"model", report.model},
+                       {"precision", name_of(report.precision, kPrecisions)},
+                       {"inputs", array_of(m.inputs)},
+                       {"outputs", array_of(m.outputs)},
+                       {"ready_ms", m.ready_seconds * 1e3},
+                       {"memory_bytes", m.plan.memory_bytes},
+                       {"step_count", m.plan.step_count},
+                       {"flops", m.flops},
+                       {"check", {{"passed", m.failure.empty()}, {"failure", null_if_empty(m.failure)}}}};
+  print_bench(report.device, report.device_ready_seconds, result, m.timing);
+}
+
+void print_json(const GraphInspectReport& report) {
+  const Model& model = report.file.model;
+  Json lacking = Json::array();
+  for (const mf_operator_info& used : model.operators()) {
+    if (used.is_supported == 0) lacking.push_back(used.name);
+  }
+  Json plan;
+  if (report.runner) {
+    plan = {{"device", json_of(report.device)},
+            {"precision", name_of(report.precision, kPrecisions)},
+            {"inputs", array_of(report.runner->inputs())},
+            {"outputs", array_of(report.runner->outputs())},
+            {"flops", flops_of(*report.runner)},
+            {"memory_bytes", report.runner->info().memory_bytes},
+            {"step_count", report.runner->info().step_count}};
+  }
+  print({{"file", report.file.path},
+         {"bytes", report.file.size},
+         {"sha256", report.file.sha256},
+         {"format", model.info().format},
+         {"opset", model.info().opset},
+         {"parameters", model.info().parameters},
+         {"inputs", array_of(model.inputs())},
+         {"outputs", array_of(model.outputs())},
+         {"operators", array_of(model.operators())},
+         {"unsupported", lacking},
+         {"plan", plan},
+         {"obstacle", null_if_empty(report.obstacle)}});
 }
 
 void print_json(const InspectReport& report) {
@@ -164,7 +271,43 @@ void print_json(const InspectReport& report) {
 }
 
 void print_json(const ModelsReport& report) {
-  print({{"directory", report.directory}, {"weights", array_of(report.entries)}});
+  Json upscaler = json_of(report.upscaler);
+  upscaler["licence"] = upscaler_licence();
+  print({{"directory", report.directory}, {"weights", array_of(report.entries)}, {"upscaler", upscaler}});
+}
+
+void print_json(const RunReport& report) {
+  Json pictures = Json::array();
+  for (const auto& [output, file, range] : report.pictures) {
+    pictures.push_back(
+        {{"name", report.outputs[output].name}, {"file", file}, {"range", {range.low, range.high}}});
+  }
+  print({{"device", json_of(report.device)},
+         {"inputs", array_of(report.inputs)},
+         {"outputs", array_of(report.outputs)},
+         {"pictures", pictures},
+         {"memory_bytes", report.memory_bytes},
+         {"device_ms", report.device_seconds * 1e3}});
+}
+
+void print_json(const UpscaleReport& report) {
+  Json result = {{"device", json_of(report.device)}};
+  result.update(json_of_sizes(report.render_size, report.output_size));
+  result.update({{"memory_bytes", report.memory_bytes}, {"frames", array_of(report.frames)}});
+  print(result);
+}
+
+void print_json(const UpscalerBenchReport& report) {
+  const UpscalerMeasurement& m = report.measurement;
+  Json result = json_of_sizes(m.render_size, m.output_size);
+  result.update({{"ready_ms", m.ready_seconds * 1e3},
+                 {"memory_bytes", m.plan.memory_bytes},
+                 {"check",
+                  {{"passed", m.check.failure.empty()},
+                   {"failure", null_if_empty(m.check.failure)},
+                   {"psnr", m.check.psnr},
+                   {"bilinear_psnr", m.check.bilinear_psnr}}}});
+  print_bench(report.device, report.device_ready_seconds, result, m.timing);
 }
 
 }  // namespace midframe::tool

@@ -6,10 +6,24 @@
 
 namespace midframe::tool {
 
+std::string find_model(const std::string& name) {
+  const std::filesystem::path path = locate_model(name, WeightsStore(mf_weights_directory()));
+  std::error_code error;
+  if (lower_case(path.extension().string()) == ".vgf" && !std::filesystem::exists(path, error)) {
+    fail(path.string(), ": there is no such file; `midframe models fetch ", kUpscalerName,
+         "` downloads the upscaler's model, and --model names another");
+  }
+  return path.string();
+}
+
+// By its path, which tells the library where external data may lie.
+Model open_model(const std::string& name) { return Model(find_model(name)); }
+
 ModelFile load_model_file(const std::string& name) {
-  const std::string path = locate_model(name, WeightsStore(mf_weights_directory())).string();
-  const Bytes bytes = read_file(path, kMaxModelFileBytes);
-  return naming_failures(path, [&] { return ModelFile{path, bytes.size(), sha256_of(bytes), Model(bytes)}; });
+  const std::string path = find_model(name);
+  Model model(path);  // First, since the library refuses what is too large without reading it.
+  const Bytes bytes = read_file(path, UINT64_MAX);
+  return {path, bytes.size(), sha256_of(bytes), std::move(model)};
 }
 
 mf_guides guides_of(const ModelFile& file) {

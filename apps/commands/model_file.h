@@ -13,6 +13,9 @@ struct ModelFile {
 };
 
 // `name` is a file, or the name of standard weights such as rt_hdr. Failures name the file.
+std::string find_model(const std::string& name);
+Model open_model(const std::string& name);
+// The same, and reads the file once more for its hash.
 ModelFile load_model_file(const std::string& name);
 
 // The guides that a denoising network takes, going by its input channels.

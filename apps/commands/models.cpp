@@ -20,6 +20,13 @@ namespace {
 
 using Added = std::set<const StandardWeights*>;
 
+// Each at the commit that the catalogue's hashes come from.
+constexpr const char* kDenoiserFolder =
+    "https://media.githubusercontent.com/media/RenderKit/oidn-weights/"
+    "28883d1769d5930e13cf7f1676dd852bd81ed9e7";
+constexpr const char* kArmRepository = "arm/neural-graphics-sdk-for-game-engines";
+constexpr const char* kArmCommit = "dcbaf19b8f4c799a1bfd3c3ed6cc3ffc34cf3aeb";
+
 constexpr Named<WeightsState> kStates[] = {{"present", WeightsState::kPresent},
                                            {"missing", WeightsState::kMissing},
                                            {"damaged", WeightsState::kDamaged}};
@@ -30,15 +37,18 @@ WeightsStore store_of(const ModelsRequest& request) {
 
 ModelsReport survey(const WeightsStore& store, const Added& added) {
   ModelsReport report{store.directory().string()};
-  for (const StandardWeights& weights : standard_weights()) {
-    report.entries.push_back({&weights, name_of(store.state_of(weights), kStates), added.contains(&weights)});
-  }
+  const auto entry_of = [&](const StandardWeights& weights) -> ModelsReport::Entry {
+    return {&weights, name_of(store.state_of(weights), kStates), added.contains(&weights)};
+  };
+  for (const StandardWeights& weights : standard_weights()) report.entries.push_back(entry_of(weights));
+  report.upscaler = entry_of(upscaler_model());
   return report;
 }
 
 std::string summary_of(const ModelsReport& report) {
   const auto present = std::ranges::count(report.entries, "present", &ModelsReport::Entry::state);
-  return text(present, " of ", report.entries.size(), " weights files are in ", report.directory);
+  return text(present, " of ", report.entries.size(), " denoiser weights files are in ", report.directory,
+              "; the upscaler's model (", kUpscalerName, ") is ", report.upscaler.state);
 }
 
 void print_outcome(const ModelsRequest& request, const WeightsStore& store, const Added& added) {
@@ -47,6 +57,8 @@ void print_outcome(const ModelsRequest& request, const WeightsStore& store, cons
     print_json(report);
   } else {
     print_line(text("added ", added.size(), "; ", summary_of(report)));
+    if (report.upscaler.added)
+      print_line("The upscaler's model is Arm's, and not under Midframe's licence. " + upscaler_licence());
   }
 }
 
@@ -96,7 +108,22 @@ std::vector<const StandardWeights*> weights_named(const std::vector<std::string>
   return chosen;
 }
 
+std::string address_of(const StandardWeights& weights, std::string folder) {
+  if (folder.empty()) {
+    folder = &weights != &upscaler_model() ? kDenoiserFolder
+                                           : text("https://raw.githubusercontent.com/", kArmRepository, '/',
+                                                  kArmCommit, "/sdk/src/backends/vk/data_graphs/nss");
+  }
+  return text(folder, folder.ends_with('/') ? "" : "/", weights.file_name);
+}
+
 }  // namespace
+
+std::string upscaler_licence() {
+  return text("See the licence and BinariesDisclaimer.txt at https://github.com/", kArmRepository, "/tree/",
+              kArmCommit,
+              " and the Arm AI Model Community License at https://huggingface.co/Arm/neural-super-sampling");
+}
 
 int run_models_list(const ModelsRequest& request) {
   const ModelsReport report = survey(store_of(request), {});
@@ -128,8 +155,7 @@ int run_models_fetch(const ModelsRequest& request) {
   Added added;
   for (const StandardWeights* weights : weights_named(request.names)) {
     if (store.state_of(*weights) == WeightsState::kPresent) continue;
-    const std::string url =
-        text(request.base_url, request.base_url.ends_with('/') ? "" : "/", weights->file_name);
+    const std::string url = address_of(*weights, request.base_url);
     ProgressBar progress{std::string(weights->file_name)};
     naming_failures(url, [&] { store.add(*weights, download(url, weights->size, progress)); });
     added.insert(weights);

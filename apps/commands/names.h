@@ -27,10 +27,14 @@ inline constexpr Named<mf_guides> kGuides[] = {
     {"none", MF_GUIDES_NONE}, {"albedo", MF_GUIDES_ALBEDO}, {"both", MF_GUIDES_ALBEDO_NORMAL}};
 inline constexpr Named<mf_quality> kQualities[] = {
     {"fast", MF_QUALITY_FAST}, {"balanced", MF_QUALITY_BALANCED}, {"high", MF_QUALITY_HIGH}};
-inline constexpr Named<mf_precision> kPrecisions[] = {
-    {"auto", MF_PRECISION_AUTO}, {"fp16", MF_PRECISION_FP16}, {"fp32", MF_PRECISION_FP32}};
+inline constexpr Named<mf_precision> kPrecisions[] = {{"auto", MF_PRECISION_AUTO},
+                                                      {"fp16", MF_PRECISION_FP16},
+                                                      {"fp32", MF_PRECISION_FP32},
+                                                      {"fp16-weights", MF_PRECISION_FP16_WEIGHTS}};
 inline constexpr Named<mf_alpha> kAlphas[] = {{"keep", MF_ALPHA_KEEP}, {"denoise", MF_ALPHA_DENOISE}};
-inline constexpr Named<mf_type> kTypes[] = {{"fp32", MF_TYPE_FLOAT32}, {"fp16", MF_TYPE_FLOAT16}};
+inline constexpr Named<mf_type> kTypes[] = {
+    {"fp32", MF_TYPE_FLOAT32}, {"fp16", MF_TYPE_FLOAT16}, {"int8", MF_TYPE_INT8}, {"uint8", MF_TYPE_UINT8},
+    {"int32", MF_TYPE_INT32},  {"int64", MF_TYPE_INT64},  {"bool", MF_TYPE_BOOL}};
 inline constexpr Named<mf_device_kind> kDeviceKinds[] = {{"cpu", MF_DEVICE_CPU},
                                                          {"discrete-gpu", MF_DEVICE_DISCRETE_GPU},
                                                          {"integrated-gpu", MF_DEVICE_INTEGRATED_GPU},

@@ -8,20 +8,6 @@
 namespace midframe::tool {
 namespace {
 
-// The smallest type of the format that loses nothing of the input's; 8 bits for floats on their way to a
-// viewer.
-SampleType output_type(FileFormat format, SampleType input, int bit_depth) {
-  if (format == FileFormat::kPfm) return SampleType::kFloat;
-  if (format == FileFormat::kJpeg) return SampleType::kUint8;
-  if (format == FileFormat::kPng) {
-    const bool wide = bit_depth == 0 ? input == SampleType::kUint16 : bit_depth == 16;
-    return wide ? SampleType::kUint16 : SampleType::kUint8;
-  }
-  const bool narrow =
-      bit_depth == 0 ? input == SampleType::kHalf || input == SampleType::kUint8 : bit_depth == 16;
-  return narrow ? SampleType::kHalf : SampleType::kFloat;
-}
-
 void replace_layer(Frame& frame, int bit_depth) {
   Part& part = frame.image.parts[frame.layer.part];
   for (const size_t index : frame.layer.components) {
@@ -35,17 +21,10 @@ void replace_layer(Frame& frame, int bit_depth) {
   }
 }
 
-bool is_opaque(const Pixels& pixels) {
-  for (size_t i = 3; i < pixels.values.size(); i += 4) {
-    if (pixels.values[i] < 1) return false;
-  }
-  return true;
-}
-
 // Returns whether the output has an alpha.
 bool adapt_alpha(Frame& frame, FileFormat format) {
   if (frame.pixels.channels < 4) return false;
-  if (format != FileFormat::kExr && format != FileFormat::kPng) {
+  if (!holds_alpha(format)) {
     if (!is_opaque(frame.pixels))
       frame.warnings.emplace_back("alpha is left out: the output's format has none");
     return false;

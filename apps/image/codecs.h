@@ -1,5 +1,6 @@
 // One reader and one writer for each format. They work in memory and know no file names.
 // Apart from EXR's, the writers take one part as make_flat_part lays it out.
+// A check_ function takes the start of a long file, and fails where its header is reason enough.
 #pragma once
 
 #include <string>
@@ -9,24 +10,32 @@
 
 namespace midframe::tool {
 
+void check_exr_header(ByteView start);
 // Reads the full-size level of every part. Deep files are refused.
 Image decode_exr(ByteView file);
 // With no `compression` named, each part keeps its own, unless that would lose bits; then it gets ZIP.
 Bytes encode_exr(const Image& image, const std::string& compression = {});
+// Gives `part`, which is `original` at another size, its place in the display window and those attributes
+// that stay true, such as the chromaticities and the time code.
+void inherit_exr_header(Part& part, const Part& original);
 std::vector<std::string> exr_compression_names();
 bool has_smaller_exr_levels(const Image& image);
 // For reading and writing alike; 0 for every core.
 void set_exr_threads(int count);
 
+void check_pfm_header(ByteView start);
 Image decode_pfm(ByteView file);
 Bytes encode_pfm(const Image& image);  // float; Y or RGB
 
+void check_png_header(ByteView start);
 Image decode_png(ByteView file);
 Bytes encode_png(const Image& image);  // 8 or 16 bits
 
+void check_jpeg_header(ByteView start);
 Image decode_jpeg(ByteView file);
 Bytes encode_jpeg(const Image& image);  // 8 bits; Y or RGB
 
+void check_radiance_header(ByteView start);
 Image decode_radiance(ByteView file);
 
 }  // namespace midframe::tool

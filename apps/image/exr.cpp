@@ -13,7 +13,12 @@
 #include <ImfTileDescription.h>
 #include <ImfTiledOutputPart.h>
 
+#ifdef MIDFRAME_HAS_OPENJPH
+#include <openjph/ojph_message.h>
+#endif
+
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <mutex>
 #include <thread>
@@ -29,11 +34,17 @@ struct ExrHeader {
 
 namespace {
 
+constexpr std::string_view kAttributesOfTheOldPixels[] = {
+    "BlenderMultiChannel", "channels", "idManifest", "lineOrder", "multiView", "name",
+    "originalDataWindow",  "preview",  "tiles",      "type"};
+
 // OpenEXR's core reports through callbacks, on any of its threads, and would print by default. Its first
 // complaint gives the cause; the exception that follows says only that reading failed.
 class MemorySource {
  public:
-  explicit MemorySource(ByteView file) : file_(file) {}
+  enum class Extent { kWholeFile, kStart };
+
+  MemorySource(ByteView file, Extent extent) : file_(file), extent_(extent) {}
 
   Imf::ContextInitializer context() {
     return Imf::ContextInitializer()
@@ -41,17 +52,21 @@ class MemorySource {
         .setErrorHandler(note_error)
         .setMaxTileSize(kMaxImageSide, kMaxImageSide);
   }
-  [[nodiscard]] std::string cause_of(const std::exception& error) const {
-    return first_error_.empty() ? error.what() : first_error_;
+  [[noreturn]] void refuse(const std::exception& error) const {
+    fail("the EXR file is truncated or damaged: ", first_error_.empty() ? error.what() : first_error_);
   }
+  [[nodiscard]] bool ran_out() const { return ran_out_; }
 
  private:
   static int64_t size(exr_const_context_t /*context*/, void* user) {
-    return static_cast<int64_t>(static_cast<MemorySource*>(user)->file_.size());
+    const auto& source = *static_cast<MemorySource*>(user);
+    return source.extent_ == Extent::kWholeFile ? std::ssize(source.file_) : -1;
   }
   static int64_t read(exr_const_context_t /*context*/, void* user, void* buffer, uint64_t count,
                       uint64_t offset, exr_stream_error_func_ptr_t /*report*/) {
-    const ByteView file = static_cast<MemorySource*>(user)->file_;
+    auto& source = *static_cast<MemorySource*>(user);
+    const ByteView file = source.file_;
+    if (offset >= file.size() || count > file.size() - offset) source.ran_out_ = true;
     if (offset >= file.size()) return 0;
     count = std::min<uint64_t>(count, file.size() - offset);
     std::memcpy(buffer, file.data() + offset, count);
@@ -66,6 +81,8 @@ class MemorySource {
   }
 
   ByteView file_;
+  Extent extent_;
+  std::atomic<bool> ran_out_ = false;
   std::mutex mutex_;
   std::string first_error_;
 };
@@ -138,7 +155,7 @@ Part describe_part(const Imf::Header& header) {
   return part;
 }
 
-Image read_parts(Imf::MultiPartInputFile& input) {
+Image describe_parts(const Imf::MultiPartInputFile& input) {
   Image image{.format = FileFormat::kExr};
   uint64_t total_bytes = 0;
   for (int i = 0; i < input.parts(); ++i) {
@@ -147,8 +164,28 @@ Image read_parts(Imf::MultiPartInputFile& input) {
       total_bytes += stored_bytes(part.window, channel);
       if (total_bytes > kMaxImageBytes) fail("its pixels exceed the limit of ", megabytes(kMaxImageBytes));
     }
+  }
+  return image;
+}
+
+// The HTJ2K codec prints its complaints by itself, some of them among the JSON on standard output.
+void silence_htj2k() {
+#ifdef MIDFRAME_HAS_OPENJPH
+  static std::once_flag once;
+  std::call_once(once, [] {
+    ojph::set_info_stream(nullptr);
+    ojph::set_warning_stream(nullptr);
+    ojph::set_error_stream(nullptr);
+  });
+#endif
+}
+
+Image read_parts(Imf::MultiPartInputFile& input) {
+  Image image = describe_parts(input);
+  for (int i = 0; i < input.parts(); ++i) {
     if (!input.partComplete(i)) fail("the EXR file is truncated, or still being written");
   }
+  silence_htj2k();
   for (int i = 0; i < input.parts(); ++i) {
     Part& part = image.parts[i];
     for (Channel& channel : part.channels) channel.samples.resize(stored_bytes(part.window, channel));
@@ -196,13 +233,23 @@ void write_part(Imf::MultiPartOutputFile& output, int index, const Part& part) {
 
 }  // namespace
 
+void check_exr_header(ByteView start) {
+  MemorySource source(start, MemorySource::Extent::kStart);
+  try {
+    describe_parts(Imf::MultiPartInputFile("input", source.context()));
+  } catch (const Iex::BaseExc& error) {
+    // A Cryptomatte manifest can make a sound header longer than that.
+    if (!source.ran_out()) source.refuse(error);
+  }
+}
+
 Image decode_exr(ByteView file) {
-  MemorySource source(file);
+  MemorySource source(file, MemorySource::Extent::kWholeFile);
   try {
     Imf::MultiPartInputFile input("input", source.context());
     return read_parts(input);
   } catch (const Iex::BaseExc& error) {
-    fail("the EXR file is truncated or damaged: ", source.cause_of(error));
+    source.refuse(error);
   }
 }
 
@@ -220,6 +267,29 @@ Bytes encode_exr(const Image& image, const std::string& compression) {
     fail("cannot encode as EXR: ", error.what());
   }
   return file;
+}
+
+void inherit_exr_header(Part& part, const Part& original) {
+  if (!original.exr_header) return;
+  const Imf::Header& source = original.exr_header->attributes;
+  const auto scaled = [&](const Imath::V2i& corner) {
+    return Imath::V2i(static_cast<int>(int64_t{corner.x} * part.window.width / original.window.width),
+                      static_cast<int>(int64_t{corner.y} * part.window.height / original.window.height));
+  };
+  const Imath::V2i origin = scaled(source.dataWindow().min);
+  part.window.x = origin.x;
+  part.window.y = origin.y;
+  const Imath::V2i one(1);
+  Imf::Header header;
+  for (auto entry = source.begin(); entry != source.end(); ++entry) {
+    const std::string_view name = entry.name();
+    if (std::ranges::count(kAttributesOfTheOldPixels, name) == 0 && !name.starts_with("cryptomatte/"))
+      header.insert(entry.name(), entry.attribute());
+  }
+  header.dataWindow() = box_of(part.window);
+  header.displayWindow() = {scaled(source.displayWindow().min),
+                            scaled(source.displayWindow().max + one) - one};
+  part.exr_header = std::make_shared<ExrHeader>(ExrHeader{header});
 }
 
 std::vector<std::string> exr_compression_names() {

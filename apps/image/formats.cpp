@@ -5,19 +5,44 @@
 #include "support/input_file.h"
 
 namespace midframe::tool {
+namespace {
 
-Image decode_image(ByteView file) {
-  const std::string_view start = as_text(file);
-  if (start.starts_with("\x76\x2F\x31\x01")) return decode_exr(file);
-  if (start.starts_with("\x89PNG")) return decode_png(file);
-  if (start.starts_with("\xFF\xD8\xFF")) return decode_jpeg(file);
-  if (start.starts_with("PF") || start.starts_with("Pf")) return decode_pfm(file);
-  if (start.starts_with("#?")) return decode_radiance(file);
-  fail("is not an EXR, PFM, PNG, JPEG or Radiance HDR image");
+struct Reader {
+  std::string_view signature;
+  void (*check_header)(ByteView);
+  Image (*decode)(ByteView);
+};
+
+constexpr Reader kReaders[] = {{"\x76\x2F\x31\x01", check_exr_header, decode_exr},
+                               {"\x89PNG", check_png_header, decode_png},
+                               {"\xFF\xD8\xFF", check_jpeg_header, decode_jpeg},
+                               {"PF", check_pfm_header, decode_pfm},
+                               {"Pf", check_pfm_header, decode_pfm},
+                               {"#?", check_radiance_header, decode_radiance}};
+
+const Reader* find_reader(ByteView file) {
+  for (const Reader& reader : kReaders) {
+    if (as_text(file).starts_with(reader.signature)) return &reader;
+  }
+  return nullptr;
 }
 
+const Reader& reader_for(ByteView file) {
+  const Reader* reader = find_reader(file);
+  if (reader == nullptr) fail("is not an EXR, PFM, PNG, JPEG or Radiance HDR image");
+  return *reader;
+}
+
+}  // namespace
+
+bool is_image(ByteView file) { return find_reader(file) != nullptr; }
+
+void check_image_header(ByteView start) { reader_for(start).check_header(start); }
+
+Image decode_image(ByteView file) { return reader_for(file).decode(file); }
+
 Image read_image(const std::filesystem::path& path) {
-  const Bytes file = read_file(path, kMaxImageBytes);
+  const Bytes file = read_file(path, kMaxImageBytes, check_image_header);
   return naming_failures(path.string(), [&] { return decode_image(file); });
 }
 
@@ -28,6 +53,31 @@ std::optional<FileFormat> writable_format_of(const std::filesystem::path& path) 
   if (extension == ".png") return FileFormat::kPng;
   if (extension == ".jpg" || extension == ".jpeg") return FileFormat::kJpeg;
   return std::nullopt;
+}
+
+FileFormat require_writable_format(const std::string& path) {
+  const std::optional<FileFormat> format = writable_format_of(path);
+  if (!format) throw WrongCall(path + ": the output must end in .exr, .pfm, .png, .jpg or .jpeg");
+  return *format;
+}
+
+SampleType output_type(FileFormat format, SampleType input, int bit_depth) {
+  if (format == FileFormat::kPfm) return SampleType::kFloat;
+  if (format == FileFormat::kJpeg) return SampleType::kUint8;
+  if (format == FileFormat::kPng) {
+    const bool wide = bit_depth == 0 ? input == SampleType::kUint16 : bit_depth == 16;
+    return wide ? SampleType::kUint16 : SampleType::kUint8;
+  }
+  const bool narrow =
+      bit_depth == 0 ? input == SampleType::kHalf || input == SampleType::kUint8 : bit_depth == 16;
+  return narrow ? SampleType::kHalf : SampleType::kFloat;
+}
+
+void check_output_flags(const std::string& path, int bit_depth, const std::string& compression) {
+  const FileFormat format = require_writable_format(path);
+  require(compression.empty() || format == FileFormat::kExr, "--compression is for EXR output only");
+  const auto bits = static_cast<int>(8 * size_of(output_type(format, SampleType::kFloat, bit_depth)));
+  require(bit_depth == 0 || bits == bit_depth, text(path, ": this format has no --bit-depth ", bit_depth));
 }
 
 Bytes encode_image(const Image& image, const std::string& exr_compression) {

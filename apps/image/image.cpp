@@ -25,6 +25,8 @@ size_t size_of(SampleType type) {
   return type == SampleType::kUint16 || type == SampleType::kHalf ? 2 : 4;
 }
 
+std::string describe(Size size) { return text(size.width, 'x', size.height); }
+
 Window checked_window(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail("the image has no pixels: its size is ", width, 'x', height);
   if (width > kMaxImageSide || height > kMaxImageSide || width * height > kMaxImagePixels) {

@@ -19,6 +19,10 @@ constexpr uint64_t kMaxImageBytes = uint64_t{64} << 30;
 
 enum class FileFormat { kExr, kPfm, kPng, kJpeg, kRadiance };
 
+inline bool holds_alpha(FileFormat format) {
+  return format == FileFormat::kExr || format == FileFormat::kPng;
+}
+
 // The 8- and 16-bit integers stand for [0, 1]. The 32-bit ones are EXR's identifiers, which are only copied.
 enum class SampleType { kUint8, kUint16, kHalf, kFloat, kUint32 };
 
@@ -34,6 +38,20 @@ struct Channel {
   int y_sampling = 1;
   Bytes samples = {};  // top row first, in the machine's byte order
 };
+
+inline bool holds_pixels(const Channel& channel) {
+  return channel.type != SampleType::kUint32 && channel.x_sampling == 1 && channel.y_sampling == 1;
+}
+
+struct Size {
+  int width = 1920;
+  int height = 1080;
+
+  bool operator==(const Size&) const = default;
+};
+
+// Such as "1920x1080".
+std::string describe(Size size);
 
 struct Window {
   int x = 0;

@@ -17,6 +17,8 @@ constexpr size_t kExifOrXmp = 0xFFE1;
 constexpr size_t kProfileOrOther = 0xFFE2;
 constexpr size_t kComment = 0xFFFE;
 
+constexpr const char* kDamaged = "the JPEG file is truncated or damaged: ";
+
 class Codec {
  public:
   Codec(TJINIT direction, const char* failure) : handle_(tj3Init(direction)), failure_(failure) {
@@ -60,24 +62,33 @@ Bytes collect_metadata(ByteView file) {
   return metadata;
 }
 
-}  // namespace
+const unsigned char* source_of(ByteView file) { return reinterpret_cast<const unsigned char*>(file.data()); }
 
-Image decode_jpeg(ByteView file) {
-  Codec codec(TJINIT_DECOMPRESS, "the JPEG file is truncated or damaged: ");
+Window read_header(Codec& codec, ByteView file) {
   // libjpeg only warns about missing data, and fills the rest with grey.
   codec.call(tj3Set, TJPARAM_STOPONWARNING, 1);
   codec.call(tj3Set, TJPARAM_SCANLIMIT, kMaxProgressiveScans);
-  const auto* source = reinterpret_cast<const unsigned char*>(file.data());
-  codec.call(tj3DecompressHeader, source, file.size());
-  const Window window = checked_window(codec.get(TJPARAM_JPEGWIDTH), codec.get(TJPARAM_JPEGHEIGHT));
+  codec.call(tj3DecompressHeader, source_of(file), file.size());
   const int color_space = codec.get(TJPARAM_COLORSPACE);
   if (color_space == TJCS_CMYK || color_space == TJCS_YCCK) fail("CMYK JPEG is not supported");
   if (codec.get(TJPARAM_PRECISION) != 8) fail(codec.get(TJPARAM_PRECISION), "-bit JPEG is not supported");
+  return checked_window(codec.get(TJPARAM_JPEGWIDTH), codec.get(TJPARAM_JPEGHEIGHT));
+}
 
-  const size_t channel_count = color_space == TJCS_GRAY ? 1 : 3;
+}  // namespace
+
+void check_jpeg_header(ByteView start) {
+  Codec codec(TJINIT_DECOMPRESS, kDamaged);
+  read_header(codec, start);
+}
+
+Image decode_jpeg(ByteView file) {
+  Codec codec(TJINIT_DECOMPRESS, kDamaged);
+  const Window window = read_header(codec, file);
+  const size_t channel_count = codec.get(TJPARAM_COLORSPACE) == TJCS_GRAY ? 1 : 3;
   const size_t stride = window.width * channel_count;
   const auto pixels = std::make_unique_for_overwrite<std::byte[]>(stride * window.height);
-  codec.call(tj3Decompress8, source, file.size(), reinterpret_cast<unsigned char*>(pixels.get()), 0,
+  codec.call(tj3Decompress8, source_of(file), file.size(), reinterpret_cast<unsigned char*>(pixels.get()), 0,
              channel_count == 1 ? TJPF_GRAY : TJPF_RGB);
   Image image{.format = FileFormat::kJpeg, .metadata = collect_metadata(file)};
   Part& part = image.parts.emplace_back(make_flat_part(window, channel_count, SampleType::kUint8));

@@ -24,10 +24,6 @@ constexpr Triple kTriples[] = {{"r", "g", "b"}, {"red", "green", "blue"}, {"x", 
 constexpr std::pair<std::string_view, Triple> kUndottedLayers[] = {{"Ns", {"nsx", "nsy", "nsz"}},
                                                                    {"N", {"nx", "ny", "nz"}}};
 
-bool holds_pixels(const Channel& channel) {
-  return channel.type != SampleType::kUint32 && channel.x_sampling == 1 && channel.y_sampling == 1;
-}
-
 std::map<std::string, Group> group_channels(const Part& part) {
   std::map<std::string, Group> groups;
   std::map<std::string, std::string> first_spellings;

@@ -47,10 +47,14 @@ ByteView find_samples(std::string_view rest, size_t size, bool uses_crlf) {
   return as_bytes(rest.substr(gap, size));
 }
 
-}  // namespace
+struct Header {
+  Window window;
+  size_t channel_count;
+  float scale;
+  bool uses_crlf;
+};
 
-Image decode_pfm(ByteView file) {
-  std::string_view rest = as_text(file);
+Header take_header(std::string_view& rest) {
   const std::string_view tag = take_word(rest);
   if (tag != "PF" && tag != "Pf") fail("the PFM header does not begin with PF or Pf");
   const bool uses_crlf = rest.starts_with("\r\n");
@@ -58,8 +62,19 @@ Image decode_pfm(ByteView file) {
   const auto height = take_number<int64_t>(rest, "height");
   const auto scale = take_number<float>(rest, "scale");
   if (scale == 0 || !std::isfinite(scale)) fail("the PFM header has no valid scale");
-  const Window window = checked_window(width, height);
-  const size_t channel_count = tag == "PF" ? 3 : 1;
+  return {checked_window(width, height), tag == "PF" ? 3U : 1U, scale, uses_crlf};
+}
+
+}  // namespace
+
+void check_pfm_header(ByteView start) {
+  std::string_view rest = as_text(start);
+  take_header(rest);
+}
+
+Image decode_pfm(ByteView file) {
+  std::string_view rest = as_text(file);
+  const auto [window, channel_count, scale, uses_crlf] = take_header(rest);
   const ByteView samples =
       find_samples(rest, window.pixel_count() * channel_count * sizeof(float), uses_crlf);
 

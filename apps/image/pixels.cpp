@@ -28,9 +28,8 @@ template <class Sample, class Convert>
 void load_samples(const Channel& channel, Pixels& pixels, size_t slot, const Convert& convert) {
   const size_t count = channel.samples.size() / sizeof(Sample);
   for (size_t i = 0; i < count; ++i) {
-    Sample sample;
-    std::memcpy(&sample, &channel.samples[i * sizeof(Sample)], sizeof(Sample));
-    pixels.values[i * pixels.channels + slot] = convert(sample);
+    pixels.values[i * pixels.channels + slot] =
+        convert(read_native<Sample>(&channel.samples[i * sizeof(Sample)]));
   }
 }
 
@@ -95,6 +94,14 @@ Pixels load_pixels(const Image& image, const Layer& layer, IntegerCoding coding,
   return pixels;
 }
 
+std::vector<float> load_channels(const Part& part, const std::vector<size_t>& channels) {
+  Pixels pixels{part.window.width, part.window.height, static_cast<int>(channels.size())};
+  pixels.values.resize(part.window.pixel_count() * channels.size());
+  for (size_t slot = 0; slot < channels.size(); ++slot)
+    load_channel(part.channels[channels[slot]], IntegerCoding::kPlain, pixels, slot);
+  return std::move(pixels.values);
+}
+
 void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer, Image& image) {
   std::vector<Channel>& channels = image.parts[layer.part].channels;
   const auto slot = [&](size_t index) {
@@ -111,6 +118,21 @@ void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer
   }
   if (pixels.channels == 4 && layer.alpha)
     store_channel(slot(3), IntegerCoding::kPlain, channels[*layer.alpha]);
+}
+
+bool is_opaque(const Pixels& pixels) {
+  for (size_t i = 3; pixels.channels == 4 && i < pixels.values.size(); i += 4) {
+    if (pixels.values[i] < 1) return false;
+  }
+  return true;
+}
+
+void encode_as_srgb(Pixels& pixels) {
+  for (size_t i = 0; i < pixels.values.size(); i += pixels.channels) {
+    for (float& value : std::span(pixels.values).subspan(i, 3)) {
+      value = encode(value > 0 ? std::min(value, 1.0F) : 0, IntegerCoding::kSrgb);
+    }
+  }
 }
 
 void multiply_by_alpha(Pixels& pixels) {

@@ -25,9 +25,17 @@ struct Pixels {
 // Grey is repeated three times. Alpha is loaded only on request, and only where the layer has it.
 Pixels load_pixels(const Image& image, const Layer& layer, IntegerCoding coding, bool with_alpha);
 
+// The samples of these channels as they are, side by side.
+std::vector<float> load_channels(const Part& part, const std::vector<size_t>& channels);
+
 // Writes the layer's channels in their own types, and its alpha if both sides have one. Grey takes the mean,
 // integers are rounded and clipped, and halves stop at 65504.
 void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer, Image& image);
+
+bool is_opaque(const Pixels& pixels);
+
+// Clips linear colour to [0, 1] and applies the sRGB curve.
+void encode_as_srgb(Pixels& pixels);
 
 // EXR colour is multiplied by its alpha and PNG colour is not. Both need linear values and four channels.
 void multiply_by_alpha(Pixels& pixels);

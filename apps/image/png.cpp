@@ -100,6 +100,12 @@ void use_machine_byte_order(png_structp png) {
 
 }  // namespace
 
+void check_png_header(ByteView start) {
+  const ByteView chunk = start.subspan(kSignatureBytes);
+  if (as_text(chunk.subspan(4, 4)) != "IHDR") fail("the PNG file is damaged: it has no header");
+  checked_window(read_big_endian(chunk.subspan(8, 4)), read_big_endian(chunk.subspan(12, 4)));
+}
+
 Image decode_png(ByteView file) {
   Image image{.format = FileFormat::kPng, .metadata = collect_metadata(file)};
   ByteView rest = file;

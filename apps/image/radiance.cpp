@@ -113,6 +113,11 @@ void read_row(Reader& reader, std::span<Rgbe> row) {
 
 }  // namespace
 
+void check_radiance_header(ByteView start) {
+  Reader reader(start);
+  read_header(reader);
+}
+
 Image decode_radiance(ByteView file) {
   Reader reader(file);
   const Layout layout = read_header(reader);

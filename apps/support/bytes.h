@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,14 @@ inline std::string_view as_text(ByteView bytes) {
 inline ByteView as_bytes(std::string_view characters) { return std::as_bytes(std::span(characters)); }
 
 inline void append(Bytes& bytes, ByteView more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+
+// From any alignment.
+template <class Value>
+Value read_native(const std::byte* field) {
+  Value value;
+  std::memcpy(&value, field, sizeof(Value));
+  return value;
+}
 
 inline size_t read_big_endian(ByteView field) {
   size_t value = 0;

@@ -35,6 +35,10 @@ template <class... Parts>
   throw Failure(text(parts...));
 }
 
+inline void require(bool condition, const std::string& complaint) {
+  if (!condition) throw WrongCall(complaint);
+}
+
 // Runs `work`, and puts `subject` (usually a file) in front of the message of any failure.
 template <class Work>
 auto naming_failures(const std::string& subject, const Work& work) {

@@ -10,6 +10,9 @@
 namespace midframe::tool {
 namespace {
 
+// More than any header with its profiles and previews, and read in a blink.
+constexpr size_t kStartBytes = size_t{16} << 20;
+
 struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
@@ -23,20 +26,30 @@ uint64_t size_of_regular_file(const std::filesystem::path& path) {
   return std::filesystem::file_size(path);
 }
 
+void read_up_to(std::FILE* file, size_t size, Bytes& bytes) {
+  const size_t known = bytes.size();
+  bytes.resize(size);
+  if (std::fread(bytes.data() + known, 1, size - known, file) == size - known) return;
+  fail("cannot read: ", std::ferror(file) != 0 ? std::generic_category().message(errno)
+                                               : "the file shrank while it was being read");
+}
+
 }  // namespace
 
-Bytes read_file(const std::filesystem::path& path, uint64_t max_bytes) {
+Bytes read_file(const std::filesystem::path& path, uint64_t max_bytes,
+                const std::function<void(ByteView start)>& check_header) {
   return naming_failures(path.string(), [&] {
     const uint64_t size = size_of_regular_file(path);
     if (size == 0) fail("the file is empty");
     if (size > max_bytes) fail("the file has ", megabytes(size), "; the limit is ", megabytes(max_bytes));
     const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rb"));
     if (!file) fail("cannot read: ", std::generic_category().message(errno));
-    Bytes bytes(size);
-    if (std::fread(bytes.data(), 1, size, file.get()) != size) {
-      fail("cannot read: ", std::ferror(file.get()) != 0 ? std::generic_category().message(errno)
-                                                         : "the file shrank while it was being read");
+    Bytes bytes;
+    if (check_header && size > kStartBytes) {
+      read_up_to(file.get(), kStartBytes, bytes);
+      check_header(bytes);
     }
+    read_up_to(file.get(), size, bytes);
     if (as_text(bytes).starts_with("version https://git-lfs.")) {
       fail("is a Git LFS pointer, not the file itself; run `git lfs pull`");
     }

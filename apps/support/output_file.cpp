@@ -95,4 +95,19 @@ void OutputFile::commit(ByteView content) {
   temporary_has_name_ = false;
 }
 
+void create_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail(folder.string(), ": cannot create the folder: ", error.message());
+}
+
+void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output) {
+  for (const std::string& input : inputs) {
+    std::error_code error;
+    if (std::filesystem::equivalent(input, output, error)) {
+      fail(output, ": the output is also an input; give --replace-input to write over it");
+    }
+  }
+}
+
 }  // namespace midframe::tool

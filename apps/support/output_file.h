@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "support/bytes.h"
 
@@ -29,5 +31,11 @@ class OutputFile {
   int descriptor_ = -1;
   bool temporary_has_name_ = false;
 };
+
+// With its parents, unless it is there.
+void create_folder(const std::filesystem::path& folder);
+
+// Fails if the output is one of the inputs, any of which may be the only copy of a night's work.
+void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output);
 
 }  // namespace midframe::tool

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <iomanip>
 
 namespace midframe::tool {
@@ -31,7 +32,41 @@ size_t shown_length(std::string_view rest) {
   return code >= kLeastCodeOfLength[length] && is_shown(code) ? length : 0;
 }
 
+std::optional<double> parse_real(std::string_view word) {
+  const size_t slash = word.find('/');
+  const std::optional<double> above = parse_number<double>(trimmed(word.substr(0, slash)));
+  const std::optional<double> below =
+      slash == std::string_view::npos ? 1 : parse_number<double>(trimmed(word.substr(slash + 1)));
+  if (!above || !below || !std::isfinite(*above / *below)) return std::nullopt;
+  return *above / *below;
+}
+
 }  // namespace
+
+std::optional<std::vector<double>> parse_reals(std::string_view words) {
+  std::vector<double> numbers;
+  for (const std::string_view word : split(words, ",")) {
+    const std::optional<double> number = parse_real(word);
+    if (!number) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::string_view trimmed(std::string_view original) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  original.remove_prefix(std::min(original.find_first_not_of(kSpaces), original.size()));
+  return original.substr(0, original.find_last_not_of(kSpaces) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view whole, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  for (size_t end = 0; end != std::string_view::npos; whole.remove_prefix(end + 1)) {
+    end = whole.find_first_of(separators);
+    pieces.push_back(whole.substr(0, end));
+  }
+  return pieces;
+}
 
 std::string lower_case(std::string_view original) {
   std::string result(original);

@@ -29,6 +29,17 @@ std::optional<Number> parse_number(std::string_view word) {
   return number;
 }
 
+// Decimals, or quotients such as 1/255, with commas between.
+std::optional<std::vector<double>> parse_reals(std::string_view words);
+
+inline bool is_letter_or_digit(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+// Without the white space at either end.
+std::string_view trimmed(std::string_view original);
+// At each of the separators. There is always a piece, and pieces may be empty.
+std::vector<std::string_view> split(std::string_view whole, std::string_view separators);
 std::string lower_case(std::string_view original);
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 std::string in_quotes(std::string_view name);

@@ -1,4 +1,4 @@
-// The standard denoiser weights, known by their hashes.
+// The standard denoiser weights and the upscaler's model, known by their hashes.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,11 @@ struct StandardWeights {
 
 std::span<const StandardWeights> standard_weights();
 
-// Each gives null when there is no match. A name may leave out ".tza".
+// Arm's Neural Super Sampling 0.1.1. It is not ours to hand on, so it is fetched only when asked for by name.
+const StandardWeights& upscaler_model();
+constexpr std::string_view kUpscalerName = "nss";
+
+// Each gives null when there is no match. A name may leave out ".tza", or be kUpscalerName.
 const StandardWeights* find_weights_by_name(std::string_view name);
 const StandardWeights* find_weights_by_hash(std::string_view sha256);
 

@@ -48,6 +48,8 @@ bool is_oidn_library(const fs::path& path) {
 }  // namespace
 
 std::vector<FoundWeights> find_standard_weights(ByteView bytes) {
+  const StandardWeights& upscaler = upscaler_model();
+  if (bytes.size() == upscaler.size && sha256_of(bytes) == upscaler.sha256) return {{&upscaler, bytes}};
   std::vector<FoundWeights> found;
   size_t position = 0;
   while ((position = as_text(bytes).find(kSignature, position)) != std::string_view::npos &&
@@ -65,7 +67,8 @@ std::vector<fs::path> files_to_search(const fs::path& source) {
   if (fs::is_directory(source, error)) {
     for (const fs::directory_entry& entry :
          fs::recursive_directory_iterator(source, fs::directory_options::skip_permission_denied)) {
-      const bool wanted = lower_case(entry.path().extension().string()) == ".tza" || is_oidn_library(entry);
+      const bool wanted = lower_case(entry.path().extension().string()) == ".tza" ||
+                          entry.path().filename() == upscaler_model().file_name || is_oidn_library(entry);
       if (wanted && entry.is_regular_file(error)) files.insert(entry);
     }
   } else {

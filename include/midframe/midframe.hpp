@@ -5,9 +5,11 @@
 
 #include <midframe/midframe.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -44,6 +46,18 @@ Struct query(Function function, Arguments... arguments) {
   return result;
 }
 
+// Calls a C function whose last arguments are an index and a struct to fill, for each index.
+template <class Struct, class Function, class... Arguments>
+std::vector<Struct> query_all(size_t count, Function function, Arguments... arguments) {
+  std::vector<Struct> result(count);
+  for (size_t i = 0; i < count; ++i) result[i] = query<Struct>(function, arguments..., i);
+  return result;
+}
+
+// Such as a vector or a span, but not a temporary that would take its elements with it.
+template <class Range>
+concept Elements = std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range>;
+
 template <class Object, void (*Release)(Object*)>
 class Handle {
  public:
@@ -70,9 +84,11 @@ class Handle {
 inline std::vector<mf_device_info> list_devices() {
   size_t count = 0;
   check(mf_count_devices(&count));
-  std::vector<mf_device_info> devices(count);
-  for (size_t i = 0; i < count; ++i) devices[i] = detail::query<mf_device_info>(mf_describe_device, i);
-  return devices;
+  return detail::query_all<mf_device_info>(count, mf_describe_device);
+}
+
+inline std::vector<mf_operator_info> list_operators() {
+  return detail::query_all<mf_operator_info>(mf_count_operators(), mf_describe_operator);
 }
 
 class Device : public detail::Handle<mf_device, mf_device_release> {
@@ -125,6 +141,55 @@ inline mf_image image(const Buffer& buffer, int width, int height, int channels,
                       mf_type type = MF_TYPE_FLOAT32) {
   mf_image result = image(nullptr, width, height, channels, type);
   result.buffer = buffer.get();
+  return result;
+}
+
+constexpr size_t size_of(mf_type type) {
+  switch (type) {
+    case MF_TYPE_INT64: return 8;
+    case MF_TYPE_FLOAT32:
+    case MF_TYPE_INT32: return 4;
+    case MF_TYPE_FLOAT16: return 2;
+    default: return 1;
+  }
+}
+
+// A tensor with no elements, as an example of an input's shape. No tensor owns its name or its elements.
+inline mf_tensor tensor(const char* name, const std::vector<int64_t>& extents,
+                        mf_type type = MF_TYPE_FLOAT32) {
+  if (extents.size() > MF_MAX_RANK)
+    throw Error(MF_ERROR_INVALID_ARGUMENT, "a tensor's rank is above MF_MAX_RANK");
+  auto result = detail::sized<mf_tensor>();
+  result.name = name;
+  result.type = type;
+  result.rank = static_cast<int32_t>(extents.size());
+  std::ranges::copy(extents, result.extents);
+  return result;
+}
+
+// A tensor in host memory. A run checks the size of `elements` against the shape.
+template <detail::Elements Range>
+mf_tensor tensor(const char* name, const std::vector<int64_t>& extents, Range&& elements,
+                 mf_type type = MF_TYPE_FLOAT32) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(elements));
+  mf_tensor result = tensor(name, extents, type);
+  result.data = const_cast<std::byte*>(bytes.data());
+  result.bytes = bytes.size();
+  return result;
+}
+
+// One of a runner's inputs or outputs, in host memory.
+template <detail::Elements Range>
+mf_tensor tensor(const mf_tensor_info& info, Range&& elements) {
+  return tensor(info.name, {info.extents, info.extents + std::max(info.rank, 0)}, elements, info.type);
+}
+
+// One of a runner's inputs or outputs, in a buffer.
+inline mf_tensor tensor(const mf_tensor_info& info, const Buffer& buffer, size_t offset = 0) {
+  mf_tensor result = tensor(info, std::span<const std::byte>());
+  result.buffer = buffer.get();
+  result.offset = offset;
+  result.bytes = info.bytes;
   return result;
 }
 
@@ -193,10 +258,16 @@ class Model : public detail::Handle<mf_model, mf_model_release> {
 
   [[nodiscard]] mf_model_info info() const { return detail::query<mf_model_info>(mf_model_get_info, get()); }
   [[nodiscard]] std::vector<mf_layer_info> layers() const {
-    std::vector<mf_layer_info> result(info().layer_count);
-    for (size_t i = 0; i < result.size(); ++i)
-      result[i] = detail::query<mf_layer_info>(mf_model_get_layer, get(), i);
-    return result;
+    return detail::query_all<mf_layer_info>(info().layer_count, mf_model_get_layer, get());
+  }
+  [[nodiscard]] std::vector<mf_tensor_info> inputs() const {
+    return detail::query_all<mf_tensor_info>(info().input_count, mf_model_get_input, get());
+  }
+  [[nodiscard]] std::vector<mf_tensor_info> outputs() const {
+    return detail::query_all<mf_tensor_info>(info().output_count, mf_model_get_output, get());
+  }
+  [[nodiscard]] std::vector<mf_operator_info> operators() const {
+    return detail::query_all<mf_operator_info>(info().operator_count, mf_model_get_operator, get());
   }
 };
 
@@ -223,10 +294,62 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
     return detail::query<mf_denoiser_info>(mf_denoiser_get_info, get());
   }
   [[nodiscard]] std::vector<mf_step_info> steps() const {
-    std::vector<mf_step_info> result(info().step_count);
-    for (size_t i = 0; i < result.size(); ++i)
-      result[i] = detail::query<mf_step_info>(mf_denoiser_get_step, get(), i);
-    return result;
+    return detail::query_all<mf_step_info>(info().step_count, mf_denoiser_get_step, get());
+  }
+};
+
+class Runner : public detail::Handle<mf_runner, mf_runner_release> {
+ public:
+  Runner(const Device& device, const Model& model, mf_runner_options options = {}) {
+    options = detail::sized(options);
+    create(mf_runner_create, device.get(), model.get(), &options);
+  }
+
+  // `job` gives the rest: profiling and progress.
+  mf_run_result run(const std::vector<mf_tensor>& inputs, const std::vector<mf_tensor>& outputs,
+                    mf_run_job job = {}) {
+    job = detail::sized(job);
+    job.inputs = inputs.data();
+    job.input_count = inputs.size();
+    job.outputs = outputs.data();
+    job.output_count = outputs.size();
+    return detail::query<mf_run_result>(mf_runner_run, get(), &job);
+  }
+
+  [[nodiscard]] mf_runner_info info() const {
+    return detail::query<mf_runner_info>(mf_runner_get_info, get());
+  }
+  [[nodiscard]] std::vector<mf_tensor_info> inputs() const {
+    return detail::query_all<mf_tensor_info>(info().input_count, mf_runner_get_input, get());
+  }
+  [[nodiscard]] std::vector<mf_tensor_info> outputs() const {
+    return detail::query_all<mf_tensor_info>(info().output_count, mf_runner_get_output, get());
+  }
+  [[nodiscard]] std::vector<mf_step_info> steps() const {
+    return detail::query_all<mf_step_info>(info().step_count, mf_runner_get_step, get());
+  }
+};
+
+class Upscaler : public detail::Handle<mf_upscaler, mf_upscaler_release> {
+ public:
+  Upscaler(const Device& device, mf_upscaler_options options) {
+    options = detail::sized(options);
+    create(mf_upscaler_create, device.get(), &options);
+  }
+
+  // `frame` takes the place of the job's own.
+  mf_run_result run(mf_upscale_job job, mf_upscale_frame frame) {
+    job = detail::sized(job);
+    frame = detail::sized(frame);
+    job.frame = &frame;
+    return detail::query<mf_run_result>(mf_upscaler_run, get(), &job);
+  }
+
+  [[nodiscard]] mf_upscaler_info info() const {
+    return detail::query<mf_upscaler_info>(mf_upscaler_get_info, get());
+  }
+  [[nodiscard]] std::vector<mf_step_info> steps() const {
+    return detail::query_all<mf_step_info>(info().step_count, mf_upscaler_get_step, get());
   }
 };
 

@@ -6,6 +6,8 @@ add_executable(tool_test
   exr_test.cpp
   float_formats_test.cpp
   frame_test.cpp
+  input_frame_test.cpp
+  jitter_table_test.cpp
   layers_test.cpp
   output_check_test.cpp
   support_test.cpp)
@@ -14,8 +16,13 @@ target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTe
 add_test(NAME tool_test COMMAND tool_test)
 
 # These run the real program.
-foreach(topic IN ITEMS denoise faults models reports)
+set(devices cpu)
+if(MIDFRAME_VULKAN)
+  set(devices cpu,vulkan)
+endif()
+foreach(topic IN ITEMS denoise faults limits models pictures reports run trained)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
-  set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT MIDFRAME_TOOL=$<TARGET_FILE:midframe_tool>)
+  set_tests_properties(tool_${topic} PROPERTIES TIMEOUT 86400 ENVIRONMENT
+    "MIDFRAME_TOOL=$<TARGET_FILE:midframe_tool>;MIDFRAME_TEST_DEVICES=${devices}")
 endforeach()

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("onnx_models", "support")
 
 
 @pytest.fixture(autouse=True)

@@ -155,6 +155,49 @@ TEST_F(Exr, EveryTruncationFailsSilently) {
   }
 }
 
+TEST_F(Exr, DamagedPixelsFailSilentlyInEveryCompression) {
+  for (const std::string& name : exr_compression_names()) {
+    const Part flat = make_flat_part(checked_window(64, 32), 3, SampleType::kHalf);
+    const Bytes whole = encode_exr({.parts = {flat}}, name);
+    testing::internal::CaptureStderr();
+    testing::internal::CaptureStdout();
+    int failures = 0;
+    for (size_t back = 1; back < 160; ++back) {
+      Bytes file = whole;
+      file[file.size() - back] ^= std::byte{0xFF};
+      try {
+        decode_exr(file);
+      } catch (const Failure&) {
+        ++failures;
+      }
+    }
+    const std::string printed =
+        testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr();
+    EXPECT_EQ(printed, "") << name;
+    EXPECT_TRUE(failures > 0 || !name.starts_with("htj2k")) << name;
+  }
+}
+
+TEST_F(Exr, AHeaderMayBeLongerThanTheStartThatIsChecked) {
+  Imf::Header long_header = header_of("a", kDisplay, Imf::ZIP_COMPRESSION);
+  long_header.insert("cryptomatte/0/manifest", Imf::StringAttribute(std::string(size_t{17} << 20, 'x')));
+  write({long_header});
+  EXPECT_EQ(samples(), written);
+}
+
+TEST_F(Exr, AResizedPartKeepsItsPlaceAndItsMetadata) {
+  write({tiled(header_of("a", kOverscan, Imf::PIZ_COMPRESSION), Imf::MIPMAP_LEVELS)});
+  Part part = make_flat_part(checked_window(60, 33), 3, SampleType::kHalf);
+  inherit_exr_header(part, read_image(path).parts[0]);
+  OutputFile(path).commit(encode_exr({.parts = {part}}));
+  const Imf::Header result = header(0);
+  EXPECT_EQ(result.dataWindow(), Imath::Box2i({-6, -3}, {53, 29}));
+  EXPECT_EQ(result.displayWindow(), Imath::Box2i({0, 0}, {47, 23}));
+  EXPECT_EQ(result.compression(), Imf::PIZ_COMPRESSION);
+  EXPECT_EQ(result.typedAttribute<Imf::StringAttribute>("owner").value(), "studio");
+  EXPECT_EQ(result.channels().findChannel("Z"), nullptr);
+}
+
 TEST_F(Exr, FileThatARendererNeverFinishedIsRefused) {
   const Imf::Header unfinished = header_of("a", {{0, 0}, {19999, 19999}}, Imf::ZIP_COMPRESSION);
   std::ignore = Imf::MultiPartOutputFile(path.c_str(), &unfinished, 1).parts();

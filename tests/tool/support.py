@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import struct
 import subprocess
 import zlib
@@ -14,12 +15,19 @@ TOOL = Path(os.environ["MIDFRAME_TOOL"])
 WEIGHTS = TOOL.parent.parent / "share/midframe/weights"
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/noisy.exr"
+DATA = Path(os.environ.get("MIDFRAME_TEST_DATA", ROOT.parent / "shared/data"))
+IS_FULL = "MIDFRAME_TEST_FULL" in os.environ
+DEVICES = os.environ.get("MIDFRAME_TEST_DEVICES", "cpu,vulkan").split(",")
+# A large network takes a software GPU many minutes.
+TIMEOUT_SECONDS = 7200 if IS_FULL else 600
 EXR_TYPES = ["<u4", "<f2", "<f4"]
 
 
 def run(*arguments, status=0, **options):
     command = [TOOL, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False, **options
+    )
     assert result.returncode == status, result.stderr
     return result
 
@@ -42,8 +50,13 @@ def one_line_error(*arguments, status=1, **options):
     return lines[0]
 
 
-def shared_render(name):
-    path = ROOT.parent / "shared/data/renders" / name
+def fill_the_disk():
+    """In a child process: a write beyond the first 1000 bytes of a file fails."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+
+def shared_file(name):
+    path = DATA / name
     if not path.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{path} is absent")
     return path

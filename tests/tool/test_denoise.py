@@ -16,7 +16,7 @@ from support import (
     read_pfm,
     report,
     run,
-    shared_render,
+    shared_file,
     stack,
     to_srgb,
     unstack,
@@ -42,10 +42,10 @@ def write_guided_exr(path):
 
 @pytest.mark.parametrize(("name", "least_psnr"), [("noisy_4spp.exr", 30.4), ("all_passes_16spp.exr", 32.6)])
 def test_blender_render_is_cleaned_and_all_else_is_kept(name, least_psnr):
-    source = shared_render("cycles/" + name)
+    source = shared_file("renders/cycles/" + name)
     denoise(source, "out.exr")
     (before, attributes_before), (after, attributes_after) = read_exr(source), read_exr("out.exr")
-    reference, _ = read_exr(shared_render("cycles/reference_256spp.exr"))
+    reference, _ = read_exr(shared_file("renders/cycles/reference_256spp.exr"))
     assert psnr(to_srgb(stack(after, BEAUTY)), to_srgb(stack(reference, ""))) >= least_psnr
     assert attributes_after == attributes_before | {"type": b"scanlineimage"}
     changed = {channel for channel in before if before[channel].tobytes() != after[channel].tobytes()}
@@ -53,7 +53,7 @@ def test_blender_render_is_cleaned_and_all_else_is_kept(name, least_psnr):
 
 
 def test_png_render_with_png_guides():
-    folder = shared_render("spheres")
+    folder = shared_file("renders/spheres")
     denoise(
         folder / "spp4.png", "out.png", "--albedo", folder / "albedo.png", "--normal", folder / "normal.png"
     )

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pty
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -16,6 +15,7 @@ from support import (
     TOOL,
     WEIGHTS,
     denoise,
+    fill_the_disk,
     noisy_ramp,
     one_line_error,
     read_pfm,
@@ -110,7 +110,7 @@ def test_the_output_is_checked_before_the_input_is_read():
 
 def test_a_write_that_fails_half_way_keeps_the_old_output():
     Path("out.exr").write_text("old")
-    error = failure_of("in.pfm", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    error = failure_of("in.pfm", preexec_fn=fill_the_disk)
     assert "out.exr: cannot write" in error
     assert Path("out.exr").read_text() == "old"
 

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import ROOT, TOOL, WEIGHTS, one_line_error, report, run
+from support import ROOT, TOOL, WEIGHTS, one_line_error, report, run, shared_file
 
 NAME = "rt_hdr_small.tza"
 CONTENT = (WEIGHTS / NAME).read_bytes()
@@ -21,7 +21,7 @@ class Mirror(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         _, manner, name = self.path.split("/")
         self.server.requested.append(name)
-        whole = (WEIGHTS / name).read_bytes()
+        whole = (self.server.folder / name).read_bytes()
         body = {"cut": whole[:1000], "short": whole[:1000], "long": whole * 2, "wrong": whole[::-1]}.get(
             manner, whole
         )
@@ -40,6 +40,7 @@ def mirror(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with http.server.HTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.requested = []
+        server.folder = WEIGHTS
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -142,3 +143,15 @@ def test_the_build_tries_each_source_until_nothing_is_missing(mirror):
     Path("first/rt_hdr.tza").unlink()
     provide("second", "first", "library")
     assert mirror.requested == ["rt_hdr.tza"]
+
+
+def test_the_upscalers_model_is_fetched_only_by_name_and_checked(mirror):
+    source = shared_file("nss/nss_v0_1_1_int8.vgf")
+    mirror.folder = source.parent
+    assert report("models", "list", "--directory", "store")["upscaler"]["state"] == "missing"
+    call = ["models", "fetch", "nss", "--directory", "store", "--base-url"]
+    assert "SHA-256" in one_line_error(*call, mirror.url + "/wrong")
+    assert "licence" in run(*call, mirror.url + "/good").stdout
+    assert os.listdir("store") == [source.name]
+    assert Path("store", source.name).read_bytes() == source.read_bytes()
+    assert report("models", "import", source.parent, "--directory", "copy")["upscaler"]["added"]

@@ -27,7 +27,7 @@ def test_inspect_as_text():
 
 def test_inspect_names_a_bad_model():
     Path("pointer.tza").write_text("version https://git-lfs.github.com/spec/v1\n")
-    assert "pointer.tza: is a Git LFS pointer" in one_line_error("inspect", "pointer.tza")
+    assert "pointer.tza: this is a Git LFS pointer" in one_line_error("inspect", "pointer.tza")
     Path("text.tza").write_text("These are no weights.\n")
     assert "text.tza: " in one_line_error("inspect", "text.tza")
 

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import sys
 import warnings
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ class Recipe:
     exporter: str = "torchscript"
     attention: str = "sdpa"
     opset: int = 18
-    size: int | None = None
+    size: str = ""
 
     @property
     def file_name(self) -> str:
@@ -33,7 +34,7 @@ class Recipe:
         plain = Recipe(self.name)
         words = [self.name, self.weights, self.exporter, self.attention]
         words = [word for word in words if word not in (plain.weights, plain.exporter, plain.attention)]
-        words += [f"opset{self.opset}"] * (self.opset != plain.opset) + [str(self.size)] * bool(self.size)
+        words += [f"opset{self.opset}"] * (self.opset != plain.opset) + [self.size] * bool(self.size)
         return "-".join(words) + ".onnx"
 
 
@@ -43,7 +44,7 @@ def test_recipes() -> list[Recipe]:
     recipes += [Recipe(name, "miniature", "dynamo") for name in NETWORKS]
     recipes += [Recipe(name, "miniature", attention="eager", opset=17) for name in NETWORKS]
     recipes += [
-        Recipe("dinov2-small", exporter="dynamo", attention="eager", size=518),
+        Recipe("dinov2-small", exporter="dynamo", attention="eager", size="518"),
         # From opset 23 on, attention is one operator.
         Recipe("dinov2-small", "miniature", "dynamo", opset=23),
         Recipe("sam-encoder", "miniature", "dynamo", opset=23),
@@ -83,8 +84,9 @@ def let_masks_be_traced() -> None:
 def write_onnx(recipe: Recipe, model: Module, path: Path) -> None:
     network = NETWORKS[recipe.name]
     inputs = network.inputs(model)
-    if recipe.size:
-        inputs["pixel_values"] = torch.randn(1, 3, recipe.size, recipe.size)
+    if recipe.size and "pixel_values" in inputs:
+        width, _, height = recipe.size.partition("x")
+        inputs["pixel_values"] = torch.randn(1, 3, int(height or width), int(width))
     if "attention_mask" in inputs and recipe.exporter == "torchscript":
         let_masks_be_traced()
     # Only tracing keeps the interpolation of the position table that other sizes need.
@@ -119,7 +121,7 @@ def export(recipe: Recipe, folder: Path, may_shrink: bool) -> Path:
         if not may_shrink:
             sys.exit(complaint)
         print(f"{complaint}\nUsing a miniature with RANDOM weights instead.", file=sys.stderr)
-        return export(replace(recipe, weights="miniature", size=None), folder, False)
+        return export(replace(recipe, weights="miniature", size=""), folder, False)
     write_onnx(recipe, model, path)
     return path
 
@@ -137,7 +139,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--exporter", choices=["torchscript", "dynamo"], default=Recipe.exporter)
     parser.add_argument("--attention", choices=["sdpa", "eager"], default=Recipe.attention)
     parser.add_argument("--opset", type=int, default=Recipe.opset)
-    parser.add_argument("--size", type=int, help="fix the picture's side, for a network that takes any")
+    parser.add_argument(
+        "--size", default="", metavar="N|WxH", help="of the picture, for a network that takes any"
+    )
     parser.add_argument("--threads", type=int, help="default: all")
     parser.add_argument(
         "--output-dir",
@@ -148,6 +152,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not (options.names or options.for_tests) or set(options.names) - set(NETWORKS):
         parser.error(f"name some of {', '.join(NETWORKS)}")
+    if not re.fullmatch(r"(\d+(x\d+)?)?", options.size):
+        parser.error("--size is a number, or two such as 686x392")
     return options
 
 

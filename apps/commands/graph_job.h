@@ -1,0 +1,85 @@
+// What run, bench and inspect share: a model's inputs from flags and files, its runner, and its outputs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/device_choice.h"
+#include "tensor/pictures.h"
+
+namespace midframe::tool {
+
+// The value of a flag of the form [NAME=]VALUE. With no name it is for every tensor that it can be for.
+template <class Value>
+struct ForTensor {
+  std::string name;
+  Value value;
+};
+
+template <class Settings>
+using Changes = std::vector<ForTensor<std::function<void(Settings&)>>>;
+
+// Changes for the one tensor win over those for all.
+template <class Settings>
+Settings settings_for(const std::string& name, const Changes<Settings>& changes, Settings settings = {}) {
+  for (const std::string& wanted : {std::string(), name}) {
+    for (const auto& change : changes) {
+      if (change.name == wanted) change.value(settings);
+    }
+  }
+  return settings;
+}
+
+struct GraphRequest {
+  std::string model = {};
+  std::vector<std::string> inputs = {};  // [NAME=]FILE
+  std::vector<ForTensor<int64_t>> dimensions = {};
+  std::vector<ForTensor<Shape>> shapes = {};  // of inputs that have no file
+  Changes<PictureInput> pictures = {};
+  bool no_passes = false;
+};
+
+struct NamedArray {
+  std::string name;
+  Array array;
+  std::string file = {};
+};
+
+// What to do for an input that has no file.
+enum class Absent { kRefuse, kAssumeShape, kGenerate };
+
+// Splits [NAME=]FILE, where both halves may hold "=". Gives the tensor's place in the list.
+// `kind` is "input" or "output". Throws WrongCall.
+std::pair<size_t, std::string> split_assignment(const std::string& word,
+                                                const std::vector<mf_tensor_info>& tensors,
+                                                const std::string& kind);
+// Throws WrongCall unless the name is empty or a tensor's.
+void check_tensor_name(const std::string& name, const std::vector<mf_tensor_info>& tensors,
+                       const std::string& kind);
+
+// One for each of the model's inputs, in its order. `size` is for the free extents of pictures.
+std::vector<NamedArray> gather_inputs(const Model& model, const GraphRequest& request,
+                                      std::optional<Size> size, Absent absent);
+
+// Names every operator that Midframe lacks. The library does too, but only after the inputs have been read.
+void require_supported(const Model& model, const std::string& path);
+
+Runner make_runner(const Device& device, const Model& model, const GraphRequest& request,
+                   mf_precision precision, const std::vector<NamedArray>& inputs);
+
+// As the layers are written.
+double flops_of(const Runner& runner);
+
+// Zeros, one for each name among the runner's outputs.
+std::vector<NamedArray> allocate_outputs(const Runner& runner);
+
+// Valid while the arrays stay where they are.
+std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays);
+
+// Makes the folder, and sets each output's file to one in it that can be written.
+void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder);
+void write_outputs(const std::vector<NamedArray>& outputs);
+
+}  // namespace midframe::tool

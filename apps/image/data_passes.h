@@ -1,0 +1,32 @@
+// Finds depth and motion, which have fewer components than a Layer.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "image/image.h"
+
+namespace midframe::tool {
+
+enum class DataRole { kDepth, kMotion };
+
+struct DataPass {
+  std::string name;
+  size_t part;
+  std::vector<size_t> components;  // one for depth, two for motion
+};
+
+struct DataSearch {
+  DataRole role;
+  std::string name = {};     // a layer, or for depth a channel; by default one that renderers use
+  std::string beauty = {};   // the layer whose view layer is preferred
+  bool is_own_file = false;  // then its plain channels will do
+};
+
+// Fails, listing the candidates, unless just one fits.
+DataPass find_data_pass(const Image& image, const DataSearch& search);
+
+// The last piece of the name, in lower case and with only its letters and digits.
+std::string pass_name(const std::string& layer);
+
+}  // namespace midframe::tool
