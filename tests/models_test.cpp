@@ -167,9 +167,9 @@ TEST(Builder, NamesWhatItCannotRun) {
     change(builder);
     return Model(builder);
   };
-  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: LSTM, NonZero", [&] {
+  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: LSTM, Unique", [&] {
     with([](Builder& b) {
-      b.add_node("NonZero", {"y"}, {"a"});
+      b.add_node("Unique", {"y"}, {"a"});
       b.add_node("LSTM", {"a"}, {"b"});
     });
   });

@@ -28,6 +28,7 @@ add_library(midframe_formats OBJECT
   lowering/reductions.cpp
   lowering/resampling.cpp
   lowering/resize.cpp
+  lowering/sequences.cpp
   lowering/table.cpp
   lowering/tosa.cpp
   lowering/values.cpp

@@ -14,6 +14,17 @@ int64_t allowance_of(const Model& model) {
   return kComputedElements + kComputedElementsPerWeight * static_cast<int64_t>(count_parameters(model));
 }
 
+std::string note_of(const OperatorRow& row) {
+  std::string numbers;
+  for (size_t i = 0; row.inputs[i] != 0; ++i) {
+    if (row.inputs[i] == 'c') numbers += text(numbers.empty() ? "" : ", ", i);
+  }
+  // TOSA's constant inputs are what other formats call attributes.
+  if (numbers.empty() || std::string_view(row.name).starts_with("tosa.")) return row.note;
+  return text(numbers.size() > 1 ? "inputs " : "input ", numbers, " fixed", *row.note != 0 ? "; " : "",
+              row.note);
+}
+
 void check_input(const ModelInput& input, const Value& given) {
   const bool fits =
       !input.has_rank || std::ranges::equal(input.shape, given.shape, [](int64_t wanted, int64_t extent) {
@@ -130,7 +141,7 @@ std::vector<OperatorUse> list_operators(const Model& model) {
     const OperatorRow* row = find_operator(name);
     OperatorUse use{name, tally.nodes, row != nullptr && tally.lacks.empty()};
     for (const std::string& lack : tally.lacks) use.note += (use.note.empty() ? "" : "; ") + lack;
-    if (use.is_supported) use.note = row->note;
+    if (use.is_supported) use.note = note_of(*row);
     uses.push_back(std::move(use));
   }
   return uses;
@@ -139,7 +150,7 @@ std::vector<OperatorUse> list_operators(const Model& model) {
 const std::vector<OperatorUse>& supported_operators() {
   static const auto list = [] {
     std::vector<OperatorUse> uses;
-    for (const auto& [name, row] : all_operators()) uses.push_back({.name = name, .note = row->note});
+    for (const auto& [name, row] : all_operators()) uses.push_back({.name = name, .note = note_of(*row)});
     return uses;
   }();
   return list;

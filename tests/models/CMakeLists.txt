@@ -12,3 +12,6 @@ foreach(device IN LISTS devices)
     MIDFRAME_VULKAN_VALIDATION=1 MIDFRAME_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
   set_tests_properties(models_${device} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
 endforeach()
+
+add_test(NAME operator_table
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/operator_table.py $<TARGET_FILE:midframe> --check)

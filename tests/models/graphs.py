@@ -39,7 +39,7 @@ def oracle(model, inputs, optimised=False):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
-    # Without this, its 8-bit sums saturate on processors that lack VNNI.
+    # Without this, its 8-bit sums saturate on processors that lack VNNI. It needs the optimiser.
     options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

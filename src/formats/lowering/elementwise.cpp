@@ -120,6 +120,22 @@ ValueId gelu(Emitter& g, NodeReader& node) {
   return g.apply(node.word("approximate", "none") == "tanh" ? kGeluTanh : kGelu, node.input(0));
 }
 
+template <Function F>
+ValueId with_bias(Emitter& g, NodeReader& node) {
+  return g.apply(F, node.has_input(1) ? g.add(node.input(0), node.input(1)) : node.input(0));
+}
+
+ValueId quick_gelu(Emitter& g, NodeReader& node) {
+  return g.mul(node.input(0), g.apply(kSigmoid, g.times(node.input(0), node.real("alpha", 1.702F))));
+}
+
+ValueId shrink(Emitter& g, NodeReader& node) {
+  const ValueId x = g.cast(node.input(0), ElementType::kFloat32);
+  const ValueId is_kept = g.less(g.scalar_like(node.real("lambd", 0.5F), x), g.apply(kAbs, x));
+  const ValueId moved = g.sub(x, g.times(g.apply(kSign, x), node.real("bias", 0)));
+  return g.cast(g.where(is_kept, moved, g.scalar_like(0, x)), g.type(node.input(0)));
+}
+
 ValueId hard_sigmoid(Emitter& g, NodeReader& node) {
   return g.apply(kHardSigmoid, node.input(0), node.real("alpha", 0.2F), node.real("beta", 0.5F));
 }
@@ -205,6 +221,7 @@ constexpr OperatorRow kRows[] = {
     {"Relu", relu},
     {"Round", unary<kRound>},
     {"Selu", selu, "x", "alpha gamma"},
+    {"Shrink", shrink, "x", "bias lambd"},
     {"Sigmoid", unary<kSigmoid>},
     {"Sign", unary<kSign>},
     {"Sin", unary<kSin>},
@@ -219,6 +236,10 @@ constexpr OperatorRow kRows[] = {
     {"ThresholdedRelu", thresholded_relu, "x", "alpha"},
     {"Where", where, "xxx"},
     {"Xor", logical_xor, "xx", kOldBroadcast},
+    {"com.microsoft.BiasGelu", with_bias<kGelu>, "xx"},
+    {"com.microsoft.FastGelu", with_bias<kGeluTanh>, "xx"},
+    {"com.microsoft.Gelu", unary<kGelu>},
+    {"com.microsoft.QuickGelu", quick_gelu, "x", "alpha"},
 };
 
 }  // namespace

@@ -80,6 +80,16 @@ ValueId Emitter::iota(int64_t count, ElementType type) {
   return cast(int_list(elements), type);
 }
 
+ValueId Emitter::sequence(Values members) {
+  spend(std::ssize(members));
+  return sequences_.emplace(int_list({}), std::move(members)).first->first;
+}
+
+const Values& Emitter::members(ValueId sequence) const {
+  require(sequences_.contains(sequence), "'", name(sequence), "' is not a sequence");
+  return sequences_.at(sequence);
+}
+
 void Emitter::unify_floats(const op::Operator& op, Values& inputs) {
   if (!op::is_one_of<op::Elementwise, op::Concat, op::MatMul, op::Attention>(op)) return;
   if (std::ranges::none_of(inputs, [&](ValueId id) { return type(id) == ElementType::kFloat32; })) return;

@@ -77,6 +77,9 @@ class Emitter {
   ValueId scalar_like(double value, ValueId other) { return scalar(value, type(other)); }
   // 0, 1, ..., count - 1
   ValueId iota(int64_t count, ElementType type);
+  // A value that stands for a list of others, and is itself an empty tensor.
+  ValueId sequence(Values members);
+  [[nodiscard]] const Values& members(ValueId sequence) const;
 
   // Where an operator needs one type and meets both fp16 and fp32, it gets fp32.
   ValueId emit(op::Operator op, Values inputs);
@@ -131,6 +134,7 @@ class Emitter {
   std::string name_;
   int precise_scopes_ = 0;
   std::map<ValueId, Deferred> deferred_;
+  std::map<ValueId, Values> sequences_;
 };
 
 }  // namespace mf::lowering

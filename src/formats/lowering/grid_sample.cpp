@@ -133,7 +133,33 @@ ValueId grid_sample(Emitter& g, NodeReader& node) {
   return g.reshape(y, joined({part_of(shape, 0, 2), part_of(g.shape(grid), 1, extents.size() + 1)}));
 }
 
+ValueId affine_grid(Emitter& g, NodeReader& node) {
+  const Ints size = g.ints(node.input(1));
+  const auto count = std::ssize(size) - 2;
+  const ValueId matrices = node.input(0, 3);
+  require(count > 0 && g.shape(matrices) == Shape{size[0], count, count + 1}, "the matrices ",
+          to_string(g.shape(matrices)), " do not fit ", to_string(size));
+  const Emitter::Precise precise(g);
+  const auto column = [&](int64_t index) {
+    return g.reshape(g.slice(g.cast(matrices, kSingle), 2, index, 1),
+                     joined({{size[0]}, Shape(count, 1), {count}}));
+  };
+  ValueId grid = column(count);
+  for (int64_t axis = 0; axis < count; ++axis) {
+    const int64_t extent = size[2 + axis];
+    require(extent > 0, "the size cannot be ", to_string(size));
+    const float step =
+        2 / static_cast<float>(node.flag("align_corners") ? std::max<int64_t>(extent - 1, 1) : extent);
+    const ValueId places =
+        g.apply(kAffine, g.iota(extent, kSingle), step, -step * static_cast<float>(extent - 1) / 2);
+    grid = g.add(
+        grid, g.mul(g.reshape(places, joined({{extent}, Shape(count - axis, 1)})), column(count - 1 - axis)));
+  }
+  return g.cast(grid, g.type(matrices));
+}
+
 constexpr OperatorRow kRows[] = {
+    {"AffineGrid", affine_grid, "xc", "align_corners"},
     {"GridSample", grid_sample, "xx",
      "align_corners mode=nearest|linear|bilinear|cubic|bicubic padding_mode=zeros|border|reflection"},
 };

@@ -4,6 +4,7 @@
 
 #include "formats/lowering/resampling.h"
 #include "formats/lowering/table.h"
+#include "formats/stored_type.h"
 
 namespace mf::lowering {
 namespace {
@@ -188,16 +189,40 @@ ValueId triangle(Emitter& g, NodeReader& node) {
   return g.where(is_kept, x, g.scalar_like(0, x));
 }
 
+ValueId eye(Emitter& g, NodeReader& node) {
+  const ValueId like = node.input(0, 2);
+  const ValueId rows = g.reshape(g.iota(g.extent(like, 0), kIndex), {g.extent(like, 0), 1});
+  const ValueId diagonal = g.add(rows, g.int_list({node.integer("k", 0)}));
+  const auto asked = exact_type(static_cast<StoredType>(node.integer("dtype", 0)));
+  return g.cast(g.equal(diagonal, g.iota(g.extent(like, 1), kIndex)), asked.value_or(g.type(like)));
+}
+
+ValueId non_zero(Emitter& g, NodeReader& node) {
+  const Shape shape = g.shape(node.input(0, 1, kMaxRank));
+  const Floats elements = g.floats(node.input(0));
+  const Ints strides = row_major_strides(shape);
+  g.spend(std::ssize(elements) * std::ssize(shape));
+  Ints places;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (int64_t i = 0; i < std::ssize(elements); ++i) {
+      if (elements[i] != 0) places.push_back(i / strides[axis] % shape[axis]);
+    }
+  }
+  return g.reshape(g.int_list(places), {std::ssize(shape), std::ssize(places) / std::ssize(shape)});
+}
+
 constexpr const char* kOutOfRange = "an index out of range gives 0";
 
 constexpr OperatorRow kRows[] = {
+    {"EyeLike", eye, "s", "dtype=float32|float16|int8|uint8|int32|int64|bool k"},
     {"Gather", gather, "xx", "axis", "an index out of range gives 0, or is refused if it is a constant"},
     {"GatherElements", gather_elements, "xx", "axis", kOutOfRange},
     {"GatherND", gather_nd, "xx", "batch_dims", kOutOfRange},
+    {"NonZero", non_zero, "c"},
     {"OneHot", one_hot, "xcx", "axis"},
-    {"ScatterElements", scatter_elements, "xcx", "axis reduction=none|add|mul|min|max",
-     "the indices are fixed"},
-    {"ScatterND", scatter_nd, "xcx", "reduction=none|add|mul|min|max", "the indices are fixed"},
+    {"Scatter", scatter_elements, "xcx", "axis"},
+    {"ScatterElements", scatter_elements, "xcx", "axis reduction=none|add|mul|min|max"},
+    {"ScatterND", scatter_nd, "xcx", "reduction=none|add|mul|min|max"},
     {"Trilu", triangle, "xx", "upper"},
 };
 

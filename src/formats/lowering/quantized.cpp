@@ -132,10 +132,23 @@ ValueId linear_gemm(Emitter& g, NodeReader& node) {
       g, {multiply_integers(g, a, b, node.optional_input(6), std::nullopt), g.mul(a.scale, b.scale)});
 }
 
-template <Function F>
-ValueId linear_binary(Emitter& g, NodeReader& node) {
+// In ONNX Runtime's order of operations: scales are often in a ratio that puts many sums on a tie.
+ValueId linear_add(Emitter& g, NodeReader& node) {
+  const Emitter::Precise precise(g);
+  const Quantization target = target_at(g, node, 6, node.input(0));
+  const auto real = [&](ValueId id) { return id == kAbsent ? g.scalar(0, kSingle) : g.cast(id, kSingle); };
+  const auto term = [&](size_t first, size_t part) {
+    const ValueId ratio = g.div(node.single_input(first + 1), target.scale);
+    return g.mul(real(node.optional_input(first + part)), ratio);
+  };
+  const ValueId offset = g.reshape(g.sub(real(target.zero), g.add(term(0, 2), term(3, 2))), {});
+  const ValueId second = g.add(term(3, 0), offset);
+  return g.cast(g.apply(kRound, g.add(term(0, 0), second)), target.type);
+}
+
+ValueId linear_mul(Emitter& g, NodeReader& node) {
   const ValueId a = real_at(g, node, 0);
-  return quantize(g, g.combine(F, a, real_at(g, node, 3)), target_at(g, node, 6, node.input(0)));
+  return quantize(g, g.mul(a, real_at(g, node, 3)), target_at(g, node, 6, node.input(0)));
 }
 
 // The inputs are the values with their scale and zero point, and then the result's.
@@ -190,14 +203,14 @@ constexpr OperatorRow kRows[] = {
     {"QuantizeLinear", quantize_linear, "xxx", kQuantizeAttributes, kInnerOnly},
     {"com.microsoft.DequantizeLinear", dequantize_linear, "xxx", kDequantizeAttributes, kInnerOnly},
     {"com.microsoft.QGemm", linear_gemm, "xxxxxxxxx", "alpha transA transB", kEightBit},
-    {"com.microsoft.QLinearAdd", linear_binary<kAdd>, "xxxxxxxx"},
+    {"com.microsoft.QLinearAdd", linear_add, "xxxxxxxx"},
     {"com.microsoft.QLinearAveragePool", through_floats<average_pool>, "xxxxx",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode channels_last=0 count_include_pad kernel_shape "
      "pads strides"},
     {"com.microsoft.QLinearConcat", linear_concat, "x*", "axis"},
     {"com.microsoft.QLinearGlobalAveragePool", through_floats<global_pool>, "xxxxx", "channels_last=0"},
     {"com.microsoft.QLinearLeakyRelu", through_floats<leaky_relu>, "xxxxx", "alpha"},
-    {"com.microsoft.QLinearMul", linear_binary<kMul>, "xxxxxxxx"},
+    {"com.microsoft.QLinearMul", linear_mul, "xxxxxxxx"},
     {"com.microsoft.QLinearSigmoid", through_floats<sigmoid>, "xxxxx"},
     {"com.microsoft.QLinearSoftmax", through_floats<softmax>, "xxxxx", "axis opset"},
     {"com.microsoft.QLinearWhere", linear_where, "xxxxxxxxx"},

@@ -47,6 +47,7 @@ Rows product_operators();
 Rows quantized_operators();
 Rows reduction_operators();
 Rows resize_operators();
+Rows sequence_operators();
 Rows tosa_operators();
 Rows value_operators();
 Rows view_operators();
