@@ -12,7 +12,8 @@ function(add_kernel name source)
   set(base ${kernel_folder}/${name})
   set(input ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.slang)
   # 41012 only says which SPIR-V capabilities a kernel needs beyond the profile.
-  set(slangc ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS} -entry main -O0 -Wno-41012 -warnings-as-errors all)
+  set(slangc ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS} -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels
+    -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor -entry main -O0 -Wno-41012 -warnings-as-errors all)
   set(outputs ${base}.spv)
   if(kernel_PORTABLE)
     list(APPEND outputs ${base}.wgsl)
@@ -36,7 +37,7 @@ foreach(real f32 f16)
   if(real STREQUAL f16)
     list(APPEND flags -DHALF)
   endif()
-  foreach(source encode decode remap conv)
+  foreach(source encode decode remap conv pack unpack)
     add_kernel(${source}_${real} ${source} ${flags})
   endforeach()
   add_kernel(conv_decode_${real} conv ${flags} -DDECODE)
@@ -50,6 +51,37 @@ foreach(shape 16x8 16x16 8x8)
   add_kernel(matrix_conv_decode_${shape} matrix_conv ${flags} -DDECODE)
 endforeach()
 
+add_kernel(map tensor/map PORTABLE -fp-mode precise)
+foreach(source copy integer_map resample reduce normalize attention depthwise)
+  add_kernel(${source} tensor/${source} PORTABLE)
+endforeach()
+add_kernel(depthwise_int8 tensor/depthwise PORTABLE -DQUANTIZED)
+foreach(method tiled sliced)
+  add_kernel(${method}_conv tensor/${method}_product PORTABLE)
+  add_kernel(${method}_matmul tensor/${method}_product PORTABLE -DMATMUL)
+  add_kernel(${method}_conv_int8 tensor/${method}_product PORTABLE -DQUANTIZED)
+  add_kernel(${method}_conv_dot tensor/${method}_product PORTABLE -DQUANTIZED -DDOT)
+endforeach()
+# The grids of gpu/lane_grid.h, by their lanes.
+set(grid_32 -DLANES=32 -DACROSS=4 -DROWS=16)
+set(grid_8 -DLANES=8 -DACROSS=8 -DROWS=8)
+set(halves_32 ${grid_32} -DDEPTH=16)
+set(halves_8 ${grid_8} -DDEPTH=8)
+set(bytes_32 ${grid_32} -DDEPTH=32 -DQUANTIZED)
+set(bytes_8 ${grid_8} -DDEPTH=8 -DQUANTIZED)
+foreach(lanes 32 8)
+  add_kernel(grid_probe_${lanes} tensor/grid_probe ${halves_${lanes}})
+  add_kernel(grid_probe_int8_${lanes} tensor/grid_probe ${bytes_${lanes}})
+endforeach()
+# Lanes, and subgroups in a workgroup.
+foreach(size 32x4 32x8 8x4)
+  string(REGEX MATCH "(.*)x(.*)" matched ${size})
+  set(halves ${halves_${CMAKE_MATCH_1}} -DSUBGROUPS=${CMAKE_MATCH_2})
+  add_kernel(grid_conv_${size} tensor/matrix_product ${halves})
+  add_kernel(grid_matmul_${size} tensor/matrix_product ${halves} -DMATMUL)
+  add_kernel(grid_attention_${size} tensor/matrix_attention ${halves})
+endforeach()
+
 list(JOIN kernel_names "," name_list)
 add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
   DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
@@ -61,11 +93,21 @@ add_library(midframe_gpu OBJECT
   conv_weights.cpp
   hazards.cpp
   kernel.cpp
+  lane_grid.cpp
   matrix_conv.cpp
   matrix_layout.cpp
   parameters.cpp
   portable_conv.cpp
   program.cpp
+  tensor/attention.cpp
+  tensor/conv.cpp
+  tensor/conv_launch.cpp
+  tensor/elementwise.cpp
+  tensor/launches.cpp
+  tensor/matmul.cpp
+  tensor/rows.cpp
+  tensor/tiles.cpp
+  tensor/walk.cpp
   ${kernel_folder}/kernel_table.inc)
 target_include_directories(midframe_gpu SYSTEM PRIVATE ${kernel_folder})
 target_link_libraries(midframe_gpu PRIVATE midframe_internal)

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "gpu/lane_grid.h"
 #include "gpu/matrix_layout.h"
 #include "plan/target.h"
 
@@ -12,7 +13,11 @@ struct Abilities {
   uint64_t max_binding_bytes = uint64_t{128} << 20;
   uint64_t max_buffer_bytes = uint64_t{256} << 20;
   bool may_read_and_write_one_buffer = false;
+  bool has_dot_products = false;  // Of four bytes packed in a word.
+  // For convolutions of features, and for steps on tensors of fp16 and of bytes.
   std::optional<MatrixLayout> matrices;
+  std::optional<LaneGrid> half_grid;
+  std::optional<LaneGrid> byte_grid;
 
   [[nodiscard]] bool uses_matrices(ElementType precision) const {
     return matrices && precision == ElementType::kFloat16;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,7 +16,8 @@ namespace mf::gpu {
 // The channels that kernels move and sum as one vector.
 constexpr int kQuad = 4;
 
-// The constant_id of each specialisation constant in gpu/kernels.
+// The constant_id of each specialisation constant of the kernels on features. For those on tensors, see
+// tensor/launches.h.
 enum Constant {
   kBlockQuads = 0,
   kDecodeTransfer = 1,
@@ -38,11 +40,11 @@ enum Constant {
   kRows = 18,
   kSpans = 19,
   kTileBlocks = 20,
-  kConstantCount
 };
+constexpr int kConstantCount = 37;
 
-// The bindings of gpu/kernels/launch.slang.
-enum Slot { kOutputSlot = 0, kFirstInputSlot = 1, kWeightsSlot = 5, kRepairsSlot = 6, kSlotCount };
+// The bindings of gpu/kernels/launch.slang. A step without weights has the repair map in their slot.
+enum Slot { kOutputSlot = 0, kFirstInputSlot = 1, kWeightsSlot = 7, kSlotCount };
 
 // Equal kernels share one pipeline.
 struct Kernel {
@@ -72,6 +74,20 @@ struct Grid {
   [[nodiscard]] std::array<uint32_t, 3> groups(const Rect& evaluated) const;
 };
 
+// The only launch of a step on tensors.
+struct WholeLaunch {
+  std::array<uint32_t, 32> parameters{};
+  std::array<uint32_t, 3> groups{};
+  double flops = 0;
+};
+
+// The matrix kernels reach memory by address, because NVIDIA's driver spends three instructions on checking
+// each access through a binding.
+struct AddressList {
+  int first_word = 0;  // Among the parameters.
+  std::vector<int> slots;
+};
+
 struct StepKernel {
   Kernel kernel;
   std::string label;
@@ -80,8 +96,9 @@ struct StepKernel {
   std::array<int32_t, 3> channel_counts{};
   // The most pixels of a source that a tile reads with no check of its bounds.
   Extent reach;
-  bool takes_addresses = false;
   double flops_a_tile = 0;
+  std::optional<WholeLaunch> whole;  // Where this is set, the four fields above are not.
+  AddressList addresses;
   std::vector<std::byte> weights;
 };
 

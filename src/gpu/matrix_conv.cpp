@@ -120,7 +120,10 @@ StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout) {
   result.flops_a_tile = 2.0 * static_cast<double>(result.grid.tile.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.blocks * block * block;
   result.reach = {result.grid.tile.width + 2, result.grid.tile.height + 2};
-  result.takes_addresses = true;
+  // The addresses take the place of inputs that it does not have. An image is bound as usual.
+  const int last_source = conv.coarse_channels > 0 && conv.fine_channels > 0 ? 2 : 1;
+  result.addresses = conv.decode ? AddressList{20, {1, kWeightsSlot}}
+                                 : AddressList{16, {last_source, kOutputSlot, 1, kWeightsSlot}};
   result.weights = pack(weights, tile.blocks, layout);
   return result;
 }

@@ -18,6 +18,13 @@ Parameters::Operand window_operand(const View& view) {
   return {static_cast<int32_t>(origin), view.row_pitch, static_cast<int32_t>(view.plane_pitch)};
 }
 
+Parameters::Operand tensor_operand(const Step& step) {
+  const auto* pack = std::get_if<PackStep>(&step.operation);
+  const Operand& tensor = pack != nullptr ? pack->tensor : std::get<UnpackStep>(step.operation).tensor;
+  return {static_cast<int32_t>(tensor.offset), static_cast<int32_t>(tensor.strides[0]),
+          static_cast<int32_t>(tensor.strides[1]), static_cast<int32_t>(tensor.strides[2])};
+}
+
 int32_t border_sides(const Rect& region, const Rect& window) {
   return (region.x0 == window.x0 ? 1 : 0) | (region.y0 == window.y0 ? 2 : 0) |
          (region.x1 == window.x1 ? 4 : 0) | (region.y1 == window.y1 ? 8 : 0);
@@ -27,6 +34,7 @@ int32_t border_sides(const Rect& region, const Rect& window) {
 
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
                            std::span<const Binding> bindings) {
+  if (kernel.whole) return std::bit_cast<Parameters>(kernel.whole->parameters);
   const Step& step = plan.steps[launch.step];
   Parameters parameters{.region = launch.region,
                         .border_sides = border_sides(launch.region, launch.output.window),
@@ -38,6 +46,7 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
   auto operand = [&](int id, const View& view) {
     const PlanValue& value = plan.values[id];
     if (value.kind == ValueKind::kParameter) parameters.requested_scale = bindings[value.binding].parameter;
+    if (value.kind == ValueKind::kTensor || value.constant) return tensor_operand(step);
     if (value.kind != ValueKind::kImage) return window_operand(view);
     parameters.image_size = value.extent;
     return image_operand(value.binding >= 0
@@ -50,12 +59,11 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
   return parameters;
 }
 
-void add_addresses(Parameters& parameters, const Addresses& addresses) {
-  parameters.inputs[3] =
-      std::bit_cast<Parameters::Operand>(std::array{addresses.first_source, addresses.weights});
-  if (addresses.output != 0)
-    parameters.inputs[2] =
-        std::bit_cast<Parameters::Operand>(std::array{addresses.second_source, addresses.output});
+void add_addresses(Parameters& parameters, const AddressList& wanted, const SlotAddresses& addresses) {
+  auto words = std::bit_cast<std::array<uint64_t, sizeof(Parameters) / sizeof(uint64_t)>>(parameters);
+  int next = wanted.first_word / 2;
+  for (const int slot : wanted.slots) words.at(next++) = addresses.at(slot);
+  parameters = std::bit_cast<Parameters>(words);
 }
 
 }  // namespace mf::gpu

@@ -29,14 +29,7 @@ static_assert(sizeof(Parameters) == 128, "the most that Vulkan promises for push
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
                            std::span<const Binding> bindings);
 
-// The matrix convolution reaches memory by address, because NVIDIA's driver spends three instructions on
-// checking each access through a binding. The addresses take the place of inputs that it does not have.
-struct Addresses {
-  uint64_t first_source = 0;
-  uint64_t weights = 0;
-  uint64_t second_source = 0;
-  uint64_t output = 0;  // 0 for an image, which is bound as usual.
-};
-void add_addresses(Parameters& parameters, const Addresses& addresses);
+using SlotAddresses = std::array<uint64_t, kSlotCount>;
+void add_addresses(Parameters& parameters, const AddressList& wanted, const SlotAddresses& addresses);
 
 }  // namespace mf::gpu

@@ -1,7 +1,13 @@
 #include "gpu/program.h"
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "base/arithmetic.h"
 #include "gpu/conv_kernels.h"
+#include "gpu/tensor/launches.h"
+#include "gpu/tensor/tensor_kernels.h"
 #include "plan/regions.h"
 
 namespace mf::gpu {
@@ -30,9 +36,22 @@ class KernelChooser {
     return result;
   }
 
-  template <class Other>
-  StepKernel operator()(const Other& /*operation*/) const {
-    fail(Fault::kUnsupported, "there is no kernel for it");
+  StepKernel operator()(const TensorStep& step) const {
+    return std::visit([&](const auto& work) { return kernel_for(step, work, abilities_); }, step.work);
+  }
+
+  StepKernel operator()(const PackStep& pack) const {
+    StepKernel result = feature_kernel("pack");
+    describe_tensor(result, pack.tensor, kFirstInputSlot, plan_.values[step_.output]);
+    result.grid.depth = output_quads();
+    return result;
+  }
+
+  StepKernel operator()(const UnpackStep& unpack) const {
+    StepKernel result = feature_kernel("unpack");
+    describe_tensor(result, unpack.tensor, kOutputSlot, plan_.values[step_.inputs[0]]);
+    result.grid.depth = ceil_div(result.channel_counts[0], kQuad);
+    return result;
   }
 
   StepKernel operator()(const RemapStep& remap) const {
@@ -91,6 +110,14 @@ class KernelChooser {
     return result;
   }
 
+  static void describe_tensor(StepKernel& kernel, const Operand& tensor, int slot,
+                              const PlanValue& features) {
+    const Shape shape{features.channels, features.extent.height, features.extent.width};
+    kernel.kernel.constants[id::kFormats] =
+        format_bits(slot, tensor.type, alignment_of(tensor, shape, 0) >= kQuad);
+    kernel.channel_counts[0] = features.channels;
+  }
+
   static void set_decode(Kernel& kernel, const op::Decode& decode) {
     kernel.constants[kDecodeTransfer] = transfer_bits(decode.transfer, decode.is_scaled);
     kernel.constants[kAlphaChannel] = decode.alpha_channel;
@@ -101,31 +128,69 @@ class KernelChooser {
   const Abilities& abilities_;
 };
 
+void check_size(const Plan& plan, const std::string& subject, uint64_t bytes) {
+  if (bytes > plan.target.max_value_bytes)
+    fail(Fault::kUnsupported, subject, bytes, " bytes, but the device can bind at most ",
+         plan.target.max_value_bytes);
+}
+
+Place place_weights(Program& program, const Plan& plan, uint64_t bytes) {
+  if (bytes == 0) return {};
+  std::vector<uint64_t>& buffers = program.weight_buffer_bytes;
+  const uint64_t taken = round_up(bytes, plan.target.value_alignment);
+  if (buffers.empty() || buffers.back() + taken > plan.target.max_buffer_bytes) buffers.push_back(0);
+  buffers.back() += taken;
+  // Kernels read whole words.
+  return {static_cast<int>(buffers.size()) - 1, buffers.back() - taken, round_up(bytes, sizeof(uint32_t))};
+}
+
 }  // namespace
+
+uint64_t Program::fixed_bytes() const {
+  return std::accumulate(weight_buffer_bytes.begin(), weight_buffer_bytes.end(), repair_bytes);
+}
 
 Program make_program(const Plan& plan, const Abilities& abilities) {
   Program program;
+  for (const PlanValue& value : plan.values) {
+    if (value.constant || value.kind == ValueKind::kTensor)
+      check_size(plan, text("the tensor '", value.name, "' takes "), value.tensor_bytes());
+    program.constant_places.push_back(
+        place_weights(program, plan, value.constant ? value.tensor_bytes() : 0));
+  }
   for (const Step& step : plan.steps) {
     program.steps.push_back(naming_failures(
         step.name, [&] { return std::visit(KernelChooser(plan, step, abilities), step.operation); }));
     const size_t bytes = program.steps.back().weights.size();
-    if (bytes > plan.target.max_value_bytes) {
-      fail(Fault::kUnsupported, step.name, ": its weights take ", bytes,
-           " bytes, but the device can bind at most ", plan.target.max_value_bytes);
-    }
-    program.weight_offsets.push_back(program.weight_bytes);
-    program.weight_bytes += round_up<uint64_t>(bytes, plan.target.value_alignment);
+    check_size(plan, step.name + ": its weights take ", bytes);
+    program.weight_places.push_back(place_weights(program, plan, bytes));
   }
   program.repair_bytes = sizeof(uint32_t) * (1 + ceil_div(plan.repair_extent.area(), 32));
   return program;
 }
 
+std::vector<std::byte> take_weights(Program& program, const Plan& plan, int buffer) {
+  std::vector<std::byte> all(program.weight_buffer_bytes[buffer]);
+  for (size_t id = 0; id < plan.values.size(); ++id) {
+    const Place& place = program.constant_places[id];
+    if (place.buffer == buffer) std::ranges::copy(plan.values[id].constant->bytes, &all[place.offset]);
+  }
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    const Place& place = program.weight_places[step];
+    if (place.buffer == buffer)
+      std::ranges::copy(std::exchange(program.steps[step].weights, {}), &all[place.offset]);
+  }
+  return all;
+}
+
 std::array<uint32_t, 3> workgroups(const Plan& plan, const Program& program, const Launch& launch) {
+  if (const auto& whole = program.steps[launch.step].whole) return whole->groups;
   return program.steps[launch.step].grid.groups(evaluated_region(plan.steps[launch.step], launch.region));
 }
 
 double executed_flops(const Plan& plan, const Program& program, const Launch& launch) {
   const StepKernel& step = program.steps[launch.step];
+  if (step.whole) return step.whole->flops;
   const Rect evaluated = evaluated_region(plan.steps[launch.step], launch.region);
   return step.flops_a_tile * ceil_div(evaluated.width(), step.grid.tile.width) *
          ceil_div(evaluated.height(), step.grid.tile.height);

@@ -39,6 +39,7 @@ struct DeviceOptions {
   int threads = 0;  // 0: every core that the process may use.
   HostParallelFor parallel_for;
   bool use_matrices = true;
+  bool use_dot_products = true;  // Tests turn this off to reach the plain int8 kernels.
   bool use_cache = true;
   std::string cache_directory;
   Warn warn = [](const std::string&) {};

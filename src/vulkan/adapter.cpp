@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
@@ -88,7 +89,8 @@ class AdapterReader {
         static_cast<int>(adapter_.can_require_subgroup_size
                              ? std::clamp(kPreferredLanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
                              : v11.subgroupSize);
-    can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
+    constexpr VkFlags kExchanges = VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT;
+    can_shuffle_ = (v11.subgroupSupportedOperations & kExchanges) == kExchanges;
 
     if (v12.shaderRoundingModeRTEFloat16 == VK_FALSE) return;
     if (v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
@@ -117,8 +119,12 @@ class AdapterReader {
         has_extension(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
       v12.pNext = &sizes;
     VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
+    VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES, &v11};
     VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
+    if (has_extension(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) all.pNext = &dots;
     vk_.vkGetPhysicalDeviceFeatures2(adapter_.handle, &all);
+    adapter_.abilities.has_dot_products = dots.shaderIntegerDotProduct == VK_TRUE;
 
     adapter_.info.has_fp16 = v12.shaderFloat16 == VK_TRUE && v11.storageBuffer16BitAccess == VK_TRUE &&
                              v11.uniformAndStorageBuffer16BitAccess == VK_TRUE;
@@ -126,30 +132,37 @@ class AdapterReader {
         sizes.subgroupSizeControl == VK_TRUE && sizes.computeFullSubgroups == VK_TRUE &&
         v12.bufferDeviceAddress == VK_TRUE && v12.vulkanMemoryModel == VK_TRUE &&
         v12.vulkanMemoryModelDeviceScope == VK_TRUE) {
-      read_matrix_shapes();
+      read_matrix_shapes(v12.shaderInt8 == VK_TRUE);
     }
   }
 
-  void read_matrix_shapes() {
+  void read_matrix_shapes(bool has_bytes) {
     const auto offered = list_of<VkCooperativeMatrixPropertiesKHR>(
         [&](uint32_t* count, VkCooperativeMatrixPropertiesKHR* items) {
           check(vk_.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(adapter_.handle, count, items),
                 "list matrix shapes");
         },
         {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    const auto is_offered = [&](int rows, int columns, int depth, bool of_bytes) {
+      const auto factors = of_bytes ? VK_COMPONENT_TYPE_SINT8_KHR : VK_COMPONENT_TYPE_FLOAT16_KHR;
+      const auto sums = of_bytes ? VK_COMPONENT_TYPE_SINT32_KHR : VK_COMPONENT_TYPE_FLOAT32_KHR;
+      return std::ranges::any_of(offered, [&](const VkCooperativeMatrixPropertiesKHR& found) {
+        return std::cmp_equal(found.MSize, rows) && std::cmp_equal(found.NSize, columns) &&
+               std::cmp_equal(found.KSize, depth) && found.scope == VK_SCOPE_SUBGROUP_KHR &&
+               found.AType == factors && found.BType == factors && found.CType == sums &&
+               found.ResultType == sums && found.saturatingAccumulation == VK_FALSE;
+      });
+    };
     for (const gpu::MatrixShape shape : gpu::kMatrixShapes) {
-      const bool is_offered =
-          std::ranges::any_of(offered, [&](const VkCooperativeMatrixPropertiesKHR& found) {
-            return shape == gpu::MatrixShape{static_cast<int>(found.MSize), static_cast<int>(found.NSize)} &&
-                   found.KSize == found.MSize && found.scope == VK_SCOPE_SUBGROUP_KHR &&
-                   found.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-                   found.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-                   found.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-                   found.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR;
-          });
-      if (is_offered) adapter_.matrix_shapes.push_back(shape);
+      if (is_offered(shape.block, shape.columns, shape.block, false)) adapter_.matrix_shapes.push_back(shape);
     }
     adapter_.info.has_matrices = !adapter_.matrix_shapes.empty();
+    for (const gpu::LaneGrid& grid : gpu::kLaneGrids) {
+      if (adapter_.info.has_matrices && grid.lanes == adapter_.matrix_subgroup_size &&
+          (has_bytes || !grid.has_bytes) &&
+          is_offered(grid.rows, gpu::LaneGrid::kColumns, grid.depth, grid.has_bytes))
+        adapter_.lane_grids.push_back(grid);
+    }
   }
 
   const InstanceFunctions& vk_;

@@ -18,6 +18,7 @@ struct Adapter {
   bool is_portability_subset = false;
 
   std::vector<gpu::MatrixShape> matrix_shapes;
+  std::vector<gpu::LaneGrid> lane_grids;  // Those whose shapes are offered.
   int matrix_subgroup_size = 0;
   bool can_require_subgroup_size = false;
   // The float widths for which kernels ask to round to nearest even. AMD otherwise truncates to fp16,

@@ -20,11 +20,16 @@ bool BoundImages::is_output(const PlanValue& value) const {
                              [&](const Step& step) { return &plan_.values[step.output] == &value; });
 }
 
+uint64_t BoundImages::address(int binding) const {
+  return memories_[binding]->address() + ranges_[binding].offset;
+}
+
 bool BoundImages::take(std::span<const Binding> bindings) {
   for (const PlanValue& value : plan_.values) {
     if (value.kind == ValueKind::kParameter)
       bindings_[value.binding].parameter = bindings[value.binding].parameter;
     if (value.is_bound_image()) take_image(value, bindings[value.binding].image);
+    if (value.is_bound_tensor() && value.elements > 0) take_tensor(value, bindings[value.binding].tensor);
   }
   bool has_changed = false;
   for (size_t i = 0; i < bindings_.size(); ++i) {
@@ -71,6 +76,22 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
                               });
 }
 
+void BoundImages::take_tensor(const PlanValue& value, const TensorMemory& tensor) {
+  const uint64_t bytes = round_up(value.tensor_bytes(), sizeof(uint32_t));
+  const Memory*& memory = memories_[value.binding];
+  if (tensor.buffer) {
+    memory = &static_cast<const DeviceBuffer&>(*tensor.buffer).memory();
+    ranges_[value.binding] = {memory->handle(), tensor.offset, bytes};
+    return;
+  }
+  std::optional<Memory>& copy = copies_[value.binding];
+  if (!copy) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
+  memory = &*copy;
+  ranges_[value.binding] = copy->whole();
+  if (value.binding < plan_.input_count)
+    services_.transfers->upload(*copy, 0, {tensor.host, value.tensor_bytes()});
+}
+
 // An alpha that Decode had no source for must stay as the host has it.
 int BoundImages::written_channels(const Step& step) const {
   const auto* conv = std::get_if<ConvStep>(&step.operation);
@@ -83,6 +104,12 @@ int BoundImages::written_channels(const Step& step) const {
 }
 
 void BoundImages::give_back(std::span<const Binding> bindings) {
+  for (const PlanValue& value : plan_.values) {
+    if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
+    const TensorMemory& tensor = bindings[value.binding].tensor;
+    if (!tensor.buffer)
+      services_.transfers->download(*copies_[value.binding], 0, {tensor.host, value.tensor_bytes()});
+  }
   for (const Step& step : plan_.steps) {
     const PlanValue& value = plan_.values[step.output];
     if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;

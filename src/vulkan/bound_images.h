@@ -1,4 +1,4 @@
-// A run's images as kernels can reach them: a buffer's in place, the host's through dense copies.
+// A run's images and tensors as kernels can reach them: a buffer's in place, the host's through dense copies.
 #pragma once
 
 #include <optional>
@@ -22,12 +22,14 @@ class BoundImages {
   // As taken, but with each image's offset counted from the start of its range.
   [[nodiscard]] std::span<const Binding> bindings() const { return bindings_; }
   [[nodiscard]] VkDescriptorBufferInfo range(int binding) const { return ranges_[binding]; }
+  [[nodiscard]] uint64_t address(int binding) const;
 
  private:
   // Everything about a binding that ends up in recorded commands.
   using Signature = std::tuple<uint64_t, int64_t, int64_t, int64_t, int64_t, int, ElementType, float>;
 
   void take_image(const PlanValue& value, const Image& image);
+  void take_tensor(const PlanValue& value, const TensorMemory& tensor);
   [[nodiscard]] bool is_output(const PlanValue& value) const;
   [[nodiscard]] int written_channels(const Step& step) const;
 

@@ -52,68 +52,60 @@ BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
       dispatchers_(services.context, services.pipelines, kernels_of(program_)),
       hazards_(*plan_),
       vk_(services.context->vk()),
-      weights_(services.context, program_.weight_bytes, Memory::Location::kDevice),
+      addresses_(plan_->steps.size()),
       repairs_(services.context, program_.repair_bytes, Memory::Location::kDevice),
       dense_outputs_(find_dense_outputs(*plan_)),
       results_(services.context, result_bytes(dense_outputs_), Memory::Location::kHost) {
   for (const uint64_t bytes : plan_->buffer_bytes)
     working_.emplace_back(services.context, bytes, Memory::Location::kDevice);
-  upload_weights(*services.transfers);
+  upload_weights(services);
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (!touches_bound_image(plan_->steps[step])) dispatchers_.bind(step, slots_of(step, nullptr));
+    if (!touches_bound_image(plan_->steps[step])) bind(step, nullptr);
   }
 }
 
-void BoundPlan::upload_weights(Transfers& transfers) {
-  std::vector<std::byte> all(program_.weight_bytes);
-  for (size_t step = 0; step < program_.steps.size(); ++step) {
-    const std::vector<std::byte> weights = std::move(program_.steps[step].weights);
-    std::ranges::copy(weights, all.begin() + static_cast<ptrdiff_t>(program_.weight_offsets[step]));
-    weight_sizes_.push_back(weights.size());
+void BoundPlan::upload_weights(const Services& services) {
+  for (int buffer = 0; buffer < std::ssize(program_.weight_buffer_bytes); ++buffer) {
+    const std::vector<std::byte> all = gpu::take_weights(program_, *plan_, buffer);
+    services.transfers->upload(weights_.emplace_back(services.context, all.size(), Memory::Location::kDevice),
+                               0, all);
   }
-  transfers.upload(weights_, 0, all);
 }
 
-uint64_t BoundPlan::memory_bytes() const {
-  return plan_->working_bytes() + program_.weight_bytes + program_.repair_bytes;
-}
+uint64_t BoundPlan::memory_bytes() const { return plan_->working_bytes() + program_.fixed_bytes(); }
 
 bool BoundPlan::touches_bound_image(const Step& step) const {
-  auto is_bound = [&](int id) { return plan_->values[id].is_bound_image(); };
+  auto is_bound = [&](int id) {
+    return plan_->values[id].is_bound_image() || plan_->values[id].is_bound_tensor();
+  };
   return is_bound(step.output) || std::ranges::any_of(step.inputs, is_bound);
 }
 
-Slots BoundPlan::slots_of(size_t step, const BoundImages* images) const {
-  auto range_of = [&](int id) -> VkDescriptorBufferInfo {
+void BoundPlan::bind(size_t step, const BoundImages* images) {
+  Slots slots{};
+  const auto put_place = [&](size_t slot, const std::deque<Memory>& buffers, const Place& place) {
+    if (place.buffer < 0) return;
+    slots.at(slot) = {buffers[place.buffer].handle(), place.offset, place.bytes};
+    addresses_[step].at(slot) = buffers[place.buffer].address() + place.offset;
+  };
+  const auto put_value = [&](size_t slot, int id) {
     const PlanValue& value = plan_->values[id];
-    if (value.is_bound_image()) return images->range(value.binding);
-    if (value.place.buffer < 0) return {};
-    return {working_[value.place.buffer].handle(), value.place.offset, value.place.bytes};
+    if (value.constant) return put_place(slot, weights_, program_.constant_places[id]);
+    if (!value.is_bound_image() && !value.is_bound_tensor()) return put_place(slot, working_, value.place);
+    slots.at(slot) = images->range(value.binding);
+    addresses_[step].at(slot) = images->address(value.binding);
   };
   const Step& planned = plan_->steps[step];
-  Slots slots{range_of(planned.output)};
-  for (size_t i = 0; i < planned.inputs.size(); ++i)
-    slots.at(gpu::kFirstInputSlot + i) = range_of(planned.inputs[i]);
-  if (weight_sizes_[step] != 0)
-    slots[gpu::kWeightsSlot] = {weights_.handle(), program_.weight_offsets[step], weight_sizes_[step]};
-  slots[gpu::kRepairsSlot] = repairs_.whole();
-  return slots;
-}
-
-gpu::Addresses BoundPlan::addresses_of(size_t step) const {
-  auto address_of = [&](int id) -> uint64_t {
-    const PlanValue& value = plan_->values[id];
-    return value.kind == ValueKind::kFeatures ? working_[value.place.buffer].address() + value.place.offset
-                                              : 0;
-  };
-  const Step& planned = plan_->steps[step];
-  return {address_of(planned.inputs.front()), weights_.address() + program_.weight_offsets[step],
-          address_of(planned.inputs.back()), address_of(planned.output)};
+  put_value(gpu::kOutputSlot, planned.output);
+  for (size_t i = 0; i < planned.inputs.size(); ++i) put_value(gpu::kFirstInputSlot + i, planned.inputs[i]);
+  slots[gpu::kWeightsSlot] = repairs_.whole();
+  put_place(gpu::kWeightsSlot, weights_, program_.weight_places[step]);
+  dispatchers_.bind(step, slots);
 }
 
 void BoundPlan::bind_images(const BoundImages& images) {
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (touches_bound_image(plan_->steps[step])) dispatchers_.bind(step, slots_of(step, &images));
+    if (touches_bound_image(plan_->steps[step])) bind(step, &images);
   }
 }
 
@@ -135,7 +127,7 @@ void BoundPlan::record(const Commands& commands, const Launch& launch, std::span
   if (hazards_.needs_barrier(launch.step)) commands.compute_barrier();
   const gpu::StepKernel& kernel = program_.steps[launch.step];
   gpu::Parameters parameters = gpu::make_parameters(*plan_, kernel, launch, bindings);
-  if (kernel.takes_addresses) gpu::add_addresses(parameters, addresses_of(launch.step));
+  gpu::add_addresses(parameters, kernel.addresses, addresses_[launch.step]);
   dispatchers_.record(commands.handle(), launch.step, parameters, gpu::workgroups(*plan_, program_, launch));
 }
 

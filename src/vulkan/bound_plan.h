@@ -37,10 +37,9 @@ class BoundPlan {
   uint64_t read_results(std::span<const Binding> bindings);
 
  private:
-  void upload_weights(Transfers& transfers);
+  void upload_weights(const Services& services);
   [[nodiscard]] bool touches_bound_image(const Step& step) const;
-  [[nodiscard]] Slots slots_of(size_t step, const BoundImages* images) const;
-  [[nodiscard]] gpu::Addresses addresses_of(size_t step) const;
+  void bind(size_t step, const BoundImages* images);
 
   std::shared_ptr<const Plan> plan_;
   gpu::Program program_;
@@ -48,8 +47,8 @@ class BoundPlan {
   gpu::Hazards hazards_;
   const DeviceFunctions& vk_;
   std::deque<Memory> working_;
-  Memory weights_;
-  std::vector<uint64_t> weight_sizes_;
+  std::deque<Memory> weights_;
+  std::vector<gpu::SlotAddresses> addresses_;  // For each step, as it was last bound.
   Memory repairs_;
   bool repairs_are_clear_ = false;
   std::vector<const PlanValue*> dense_outputs_;

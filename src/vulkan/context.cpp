@@ -2,6 +2,7 @@
 
 #include <vk_mem_alloc.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace mf::vulkan {
@@ -15,6 +16,7 @@ Context::Context(std::shared_ptr<Instance> instance, Adapter adapter)
 void Context::create_device() {
   const VkBool32 fp16 = adapter_.info.has_fp16 ? VK_TRUE : VK_FALSE;
   const VkBool32 matrices = adapter_.matrix_shapes.empty() ? VK_FALSE : VK_TRUE;
+  const bool has_bytes = std::ranges::any_of(adapter_.lane_grids, &gpu::LaneGrid::has_bytes);
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix_features{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
 
@@ -27,16 +29,25 @@ void Context::create_device() {
   VkPhysicalDeviceVulkan12Features v12{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
                                        .pNext = matrices == VK_TRUE ? &size_features : nullptr,
                                        .shaderFloat16 = fp16,
+                                       .shaderInt8 = has_bytes ? VK_TRUE : VK_FALSE,
                                        .bufferDeviceAddress = matrices,
                                        .vulkanMemoryModel = matrices,
                                        .vulkanMemoryModelDeviceScope = matrices};
-  const VkPhysicalDeviceVulkan11Features v11{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
-                                             .pNext = &v12,
-                                             .storageBuffer16BitAccess = fp16,
-                                             .uniformAndStorageBuffer16BitAccess = fp16};
+  VkPhysicalDeviceVulkan11Features v11{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
+                                       .pNext = &v12,
+                                       .storageBuffer16BitAccess = fp16,
+                                       .uniformAndStorageBuffer16BitAccess = fp16};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES,
+      .pNext = &v12,
+      .shaderIntegerDotProduct = VK_TRUE};
   std::vector<const char*> extensions;
   if (matrices == VK_TRUE)
     extensions = {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+  if (adapter_.abilities.has_dot_products) {
+    v11.pNext = &dots;
+    extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  }
   if (adapter_.is_portability_subset) extensions.push_back("VK_KHR_portability_subset");
 
   const float priority = 1;

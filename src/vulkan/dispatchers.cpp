@@ -8,6 +8,7 @@ Dispatchers::Dispatchers(std::shared_ptr<const Context> context, std::shared_ptr
       pipelines_(std::move(pipelines)),
       compiled_(pipelines_->get(kernels)),
       sets_(kernels.size()) {
+  if (kernels.empty()) return;
   const DeviceFunctions& vk = context_->vk();
   const auto count = static_cast<uint32_t>(kernels.size());
   const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * gpu::kSlotCount};

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "gpu/conv_weights.h"
+#include "gpu/tensor/launches.h"
 #include "vulkan/dispatchers.h"
 
 namespace mf::vulkan {
@@ -42,6 +43,23 @@ std::vector<float> run_probe(const Services& services, gpu::MatrixShape shape, i
   return report;
 }
 
+bool forms_grid(const Services& services, const gpu::LaneGrid& grid) {
+  const gpu::GridProbe probe = gpu::make_probe(grid);
+  const Memory factors(services.context, std::span(probe.factors).size_bytes(), Memory::Location::kDevice);
+  services.transfers->upload(factors, 0, std::as_bytes(std::span(probe.factors)));
+  std::vector<int32_t> sums(probe.sums.size());
+  const Memory output(services.context, std::span(sums).size_bytes(), Memory::Location::kDevice);
+  gpu::Kernel kernel{.code = text("grid_probe_", grid.has_bytes ? "int8_" : "", grid.lanes),
+                     .subgroup_size = grid.lanes};
+  kernel.constants[gpu::id::kNumbersByRow] = grid.numbers_by_row ? 1 : 0;
+  Dispatchers dispatchers(services.context, services.pipelines, {&kernel, 1});
+  dispatchers.bind(0, {output.whole(), factors.whole()});
+  Commands commands(services.context);
+  run_once(commands, dispatchers, {}, 1);
+  services.transfers->download(output, 0, std::as_writable_bytes(std::span(sums)));
+  return sums == probe.sums;
+}
+
 }  // namespace
 
 std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const Warn& warn) {
@@ -56,6 +74,16 @@ std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const 
     warn(text(adapter.info.name, " runs without its matrix units, because ", error.what()));
   }
   return std::nullopt;
+}
+
+void probe_lane_grids(const Services& services, gpu::Abilities& abilities) {
+  for (gpu::LaneGrid grid : services.context->adapter().lane_grids) {
+    std::optional<gpu::LaneGrid>& found = grid.has_bytes ? abilities.byte_grid : abilities.half_grid;
+    for (const bool numbers_by_row : {true, false}) {
+      grid.numbers_by_row = numbers_by_row;
+      if (!found && forms_grid(services, grid)) found = grid;
+    }
+  }
 }
 
 double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision) {

@@ -9,6 +9,9 @@ namespace mf::vulkan {
 // wrongly; that gives a warning and no layout.
 std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const Warn& warn);
 
+// Sets the grids that the device's matrices form. Without one, steps on tensors use the portable kernels.
+void probe_lane_grids(const Services& services, gpu::Abilities& abilities);
+
 double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision);
 
 }  // namespace mf::vulkan

@@ -14,11 +14,16 @@ class VulkanDevice final : public Device {
  public:
   VulkanDevice(std::shared_ptr<Instance> instance, Adapter adapter, const DeviceOptions& options)
       : abilities_(adapter.abilities) {
-    if (!options.use_matrices) adapter.matrix_shapes.clear();
+    if (!options.use_matrices) {
+      adapter.matrix_shapes.clear();
+      adapter.lane_grids.clear();
+    }
+    abilities_.has_dot_products &= options.use_dot_products;
     services_.context = std::make_shared<Context>(std::move(instance), std::move(adapter));
     services_.pipelines = std::make_shared<Pipelines>(services_.context, options);
     services_.transfers = std::make_shared<Transfers>(services_.context);
     abilities_.matrices = probe_matrices(services_, options.warn);
+    if (abilities_.matrices) probe_lane_grids(services_, abilities_);
   }
 
   [[nodiscard]] DeviceInfo info() const override {
@@ -32,8 +37,7 @@ class VulkanDevice final : public Device {
   }
 
   [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    const gpu::Program program = gpu::make_program(plan, abilities_);
-    return program.weight_bytes + program.repair_bytes;
+    return gpu::make_program(plan, abilities_).fixed_bytes();
   }
 
   std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {

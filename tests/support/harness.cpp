@@ -96,7 +96,7 @@ std::vector<KernelSet> all_kernel_sets() {
   std::vector<KernelSet> sets;
   for (const std::string& target : cpu::available_simd_targets()) sets.push_back({"cpu_" + target, target});
 #ifdef MIDFRAME_TEST_VULKAN
-  sets.push_back({"vulkan_fp32", "", ElementType::kFloat32});
+  sets.push_back({"vulkan_fp32", "", ElementType::kFloat32, false, false});
   sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
   sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
 #endif
@@ -109,6 +109,7 @@ Device& device_for(const KernelSet& kernels) {
   std::shared_ptr<Device>& device = devices[kernels.name];
   if (!device) {
     const DeviceOptions options{.use_matrices = kernels.uses_matrices,
+                                .use_dot_products = kernels.uses_dot_products,
                                 .warn = [](const std::string& message) { ADD_FAILURE() << message; }};
     device = kernels.simd_target.empty() ? vulkan::create_device(options, std::nullopt)
                                          : cpu::create_device(options, kernels.simd_target);

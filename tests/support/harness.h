@@ -20,6 +20,7 @@ struct KernelSet {
   std::string simd_target;  // Empty for Vulkan.
   ElementType precision = ElementType::kFloat32;
   bool uses_matrices = false;
+  bool uses_dot_products = true;
 };
 
 std::vector<KernelSet> all_kernel_sets();

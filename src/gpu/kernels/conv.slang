@@ -18,7 +18,7 @@ StructuredBuffer<Quad> second_source;
 #endif
 // Arithmetic is fp32 even where features are fp16: summing as few as 70 products in fp16 gave seven times
 // the error. Each run of weights starts with its biases.
-[[vk::binding(5)]]
+[[vk::binding(7)]]
 StructuredBuffer<float4> weights;
 
 // gpu/portable_conv.cpp has the same sizes.

@@ -22,7 +22,7 @@ StructuredBuffer<uint> second_image;
 [[vk::binding(4)]]
 StructuredBuffer<uint> third_image;
 // A count, then a bit for each pixel, so that one which several launches meet is counted once.
-[[vk::binding(6)]]
+[[vk::binding(7)]]
 RWStructuredBuffer<Atomic<uint>> repairs;
 
 static const int kWidth = 32;

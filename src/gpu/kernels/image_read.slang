@@ -1,4 +1,5 @@
 // Images of any format, read as whole words: some drivers misread 16-bit loads off a word's boundary.
+import halves;
 import launch;
 import transfer;
 
@@ -12,14 +13,6 @@ struct ImageLayout {
     return fields.x + position.x * fields.y + position.y * fields.z + (is_half() ? channel : 2 * channel);
   }
 };
-
-// By hand, since WGSL leaves its own conversion of NaN and infinity undefined.
-float widen_half(uint bits) {
-  const uint magnitude = bits & 0x7FFF;
-  const uint bias = magnitude >= 0x7C00 ? 224 << 23 : 112 << 23;
-  const uint wide = magnitude < 0x400 ? asuint(float(magnitude) / 16777216) : (magnitude << 13) + bias;
-  return asfloat(wide | (bits & 0x8000) << 16);
-}
 
 [ForceInline]
 float read_channel(StructuredBuffer<uint> words, ImageLayout image, int2 position, int channel) {

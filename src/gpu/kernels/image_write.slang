@@ -1,4 +1,5 @@
 // Decode, for the kernels that end in it. Their input 1 is the scale and input 2 the source of alpha.
+import halves;
 import image_read;
 import launch;
 import transfer;
@@ -15,16 +16,6 @@ RWStructuredBuffer<Atomic<uint>> output_words;
 StructuredBuffer<float> decode_scale;
 [[vk::binding(3)]]
 StructuredBuffer<uint> alpha_words;
-
-// By hand, since a device's own conversion may round towards zero.
-uint narrow_to_half(float value) {
-  const uint magnitude = asuint(value) & 0x7FFFFFFF;
-  uint bits = (magnitude - (112 << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
-  if (magnitude < 113 << 23)
-    bits = uint(round(asfloat(magnitude) * 16777216));
-  bits = magnitude > 0x7F800000 ? 0x7E00 : min(bits, magnitude == 0x7F800000 ? 0x7C00 : 0x7BFF);
-  return bits | (asuint(value) >> 16 & 0x8000);
-}
 
 void write_lone_half(int address, uint bits) {
   const uint shift = (address & 1) * 16;
@@ -73,8 +64,8 @@ void decode_and_write(int2 position, float3 features, float scale) {
   const int count = copies_alpha ? 4 : min(image.channels(), 3);
   const int address = image.address(position, 0);
   if (image.is_half()) {
-    const uint4 halves = { narrow_to_half(pixel.x), narrow_to_half(pixel.y), narrow_to_half(pixel.z),
-                           narrow_to_half(pixel.w) };
+    const uint4 halves = { narrow_to_half(pixel.x, kLargestHalf), narrow_to_half(pixel.y, kLargestHalf),
+                           narrow_to_half(pixel.z, kLargestHalf), narrow_to_half(pixel.w, kLargestHalf) };
     write_halves(address, halves, count);
     return;
   }

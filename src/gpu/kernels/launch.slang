@@ -1,11 +1,12 @@
 // What every kernel is told about its launch. gpu/parameters.h is the host's side of this.
 //
-// Binding 0 is the output, 1 to 4 the step's inputs, 5 its weights and 6 the repair map.
+// Binding 0 is the output, 1 to 6 the step's inputs, and 7 its weights or, if it has none, the repair map.
 
 struct Parameters {
   int4 region;  // x0, y0, x1, y1
   // Features and dense values: a Window.
   // Images: offset, pixel stride and row stride in units of two bytes, then channels + 8 if half.
+  // Tensors: the offset, then the strides of channels, rows and columns.
   int4 output;
   int4 inputs[4];
   int2 image_size;
@@ -17,13 +18,7 @@ struct Parameters {
   int flipped_rows;  // When not 0, the rows of workgroups, which then run from the bottom up.
 };
 
-#ifdef WGSL
-[[vk::binding(7)]]
-ConstantBuffer<Parameters> launch;
-#else
-[[vk::push_constant]]
-ConstantBuffer<Parameters> launch;
-#endif
+#include "declare_launch.slang"
 
 // The part of a feature tensor that is in memory, in pixels. It has a border of zeros.
 struct Window {

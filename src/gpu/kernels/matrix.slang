@@ -1,4 +1,5 @@
 // Cooperative matrices with a block of output channels down, pixels across and input channels summed over.
+__exported import addresses;
 
 static const int kBlock = BLOCK;
 static const int kColumns = COLUMNS;
@@ -15,12 +16,4 @@ static const int kThreads = 128;
 [ForceInline]
 SumMatrix multiply_add(WeightMatrix weights, PixelMatrix pixels, SumMatrix sums) {
   return linalg.coopMatMulAdd<float, false>(weights, pixels, sums);
-}
-
-int subgroup_index() {
-  return int(spirv_asm {
-    OpCapability GroupNonUniform;
-  result:
-    $$uint = OpLoad builtin(SubgroupId: uint);
-  });
 }

@@ -40,9 +40,7 @@ const int kLaneMasks = 0;
 [vk::constant_id(9)]
 const int kLaneShifts = 0;
 
-// See gpu::Addresses.
-[ForceInline]
-T* pointer<T>(int2 address) { return spirv_asm { result : $$Ptr<T> = OpBitcast $address }; }
+// See gpu::AddressList.
 uint2* first_source() { return pointer<uint2>(launch.inputs[3].xy); }
 // The biases as floats, then the matrices.
 uint4* weights() { return pointer<uint4>(launch.inputs[3].zw); }

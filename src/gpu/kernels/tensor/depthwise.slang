@@ -1,0 +1,81 @@
+// A convolution whose groups are too narrow for a product. A thread sums four channels of kPixels pixels side
+// by side. Here the launch's columns are all the output's channels, and integer weights are whole words.
+import conv_operands;
+import elements;
+import words;
+
+[vk::constant_id(8)]
+const int kPixels = 4;
+[vk::constant_id(9)]
+const int kGroupColumns = 1;
+// When not 0, the taps across are known here, and neighbouring pixels share their loads.
+[vk::constant_id(10)]
+const int kKnownWidth = 0;
+
+static const int kThreads = 128;
+static const int kMostPixels = 4;
+
+static Sums sums[kMostPixels];
+
+// What is loaded outside the source is thrown away. Without a branch, equal loads can be merged.
+[ForceInline]
+Sums load_pixel(Row row, int2 offset, int4 channels, int count) {
+  const Tap tap = { offset, 0 };
+  const int place = tap.is_inside(row) ? tap.place(row) : launch.source.x;
+  // The source counts as aligned only where each channel has its own group.
+  Bits bits;
+  if (is_aligned(1) & (count == 4))
+    bits = load_aligned(source, type_of(1), place + channels.x);
+  else
+    bits = gather(source, type_of(1), place + channels);
+#ifdef QUANTIZED
+  return int4(extended( { tap.is_inside(row) ? bits.low : uint4(padding_word()), uint4(0) }, type_of(1)).low);
+#else
+  return tap.is_inside(row) ? narrow_to_floats(bits, type_of(1)) : float4(0);
+#endif
+}
+
+[ForceInline]
+void add_tap(Row row, int x, int y, int4 channels, int count, int weight) {
+  const Sums factors = Sums(stored_weights(weight + x * column_quads()));
+  [unroll]
+  for (int p = 0; p < kPixels; ++p)
+    sums[p] +=
+        factors * load_pixel(row, int2(x * kDilationX + p * kStrideX, y * kDilationY), channels, count);
+}
+
+[shader("compute")]
+[numthreads(kThreads, 1, 1)]
+void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
+  const uint number = group_number(group) * kThreads + thread;
+  const int quad = int(number % uint(column_quads()));
+  const uint strip = number / uint(column_quads());
+  const uint strips = uint((launch.size.x + kPixels - 1) / kPixels);
+  const int x = int(strip % strips) * kPixels;
+  const int first_row = int(strip / strips) * launch.size.x + x;
+  if (strip / strips >= uint(launch.rows / launch.size.x))
+    return;
+  const Row row = window_at(pixel_of(first_row), 0);
+  const Run run = columns_at(0, 0, quad);
+  const Columns columns = load_columns(0, quad);
+  [unroll]
+  for (int p = 0; p < kPixels; ++p) sums[p] = Sums(0);
+  [loop]
+  for (int channel = 0; channel < launch.channels; ++channel) {
+    const int4 channels = run.indices() / kGroupColumns * launch.channels + channel;
+    for (int y = 0; y < kHeight; ++y) {
+      const int weight = (channel * kHeight + y) * kWidth * column_quads() + quad;
+      [unroll]
+      for (int tap = 0; tap < kKnownWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+      if (kKnownWidth != 0)
+        continue;
+      [loop]
+      for (int tap = 0; tap < kWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+    }
+  }
+  [unroll]
+  for (int p = 0; p < kPixels; ++p) {
+    if (x + p < launch.size.x)
+      finish(0, first_row + p, quad, sums[p], columns, load_residual(0, first_row + p, quad));
+  }
+}

@@ -1,0 +1,185 @@
+// Every mf::Function on floats. A GPU's own division, logarithm and sine are a few units in the last place
+// out, or have only an absolute error bound, so those are built here. Compile with -fp-mode precise.
+import activation;
+import elements;
+import function_names;
+import halves;
+import wide;
+
+static const float kLn2 = 0.693147181;
+
+float not_a_number() { return asfloat(0x7FC00000u | uint(kFormats >> 31)); }  // WGSL has no such constant.
+float infinity() { return asfloat(0x7F800000u | uint(kFormats >> 31)); }
+bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
+
+// a - b c, exactly, where b c is close to a. Halves of 12 bits multiply exactly, fused or not.
+float4 residual(float4 a, float4 b, float4 c) {
+  const float4 b_top = asfloat(asuint(b) & 0xFFFFF000u);
+  const float4 c_top = asfloat(asuint(c) & 0xFFFFF000u);
+  return a - b_top * c_top - b_top * (c - c_top) - (b - b_top) * c_top - (b - b_top) * (c - c_top);
+}
+
+float4 corrected(float4 estimate, float4 error) {
+  return select(is_finite(error) & (error != 0), estimate + error, estimate);
+}
+
+float4 divide(float4 a, float4 b) {
+  const float4 quotient = a / b;
+  return corrected(quotient, residual(a, quotient, b) / b);
+}
+
+float4 square_root(float4 x) {
+  const float4 root = sqrt(x);
+  return select(x < 0, not_a_number(), corrected(root, residual(x, root, root) / (2 * root)));
+}
+
+// log(1 + u), for u from -0.3 to 1.
+float4 log_one_plus(float4 u) {
+  const float4 s = u / (2 + u);
+  const float4 t = s * s;
+  return 2 * s +
+         s * t * (2.0 / 3 + t * (2.0 / 5 + t * (2.0 / 7 + t * (2.0 / 9 + t * (2.0 / 11 + t * (2.0 / 13))))));
+}
+
+float4 logarithm(float4 x) {
+  const bool4 is_subnormal = asuint(x) < 0x800000;
+  const int4 bits = asint(select(is_subnormal, float4(asuint(x)), x));
+  const int4 exponent = (bits - asint(0.70710678)) >> 23;
+  const float4 result = float4(exponent - select(is_subnormal, 149, 0)) * kLn2 +
+                        log_one_plus(asfloat(bits - (exponent << 23)) - 1);
+  return select((asuint(x) << 1) == 0, -infinity(),
+                select(asint(x) < 0, not_a_number(), select(is_finite(x), result, x)));
+}
+
+// The binary digits of 2 / pi, after a word of zeros.
+static const uint kTwoOverPi[8] = { 0,           0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
+                                    0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu };
+
+uint digits_of_two_over_pi(uint first) {
+  return kTwoOverPi[first / 32] << first % 32 | kTwoOverPi[first / 32 + 1] >> 1 >> (31 - first % 32);
+}
+
+// sin(x + quarters pi / 2), for x not negative. Whole turns overflow out of an integer product, so any size
+// of x is reduced exactly.
+float sine(float x, uint quarters) {
+  if (x > 0.78) {
+    const uint digits = asuint(x) & 0x7FFFFF | 0x800000;
+    const uint first = (asuint(x) >> 23) - 120;
+    Wide turns =
+        wide_product(Wide(digits, 0), Wide(digits_of_two_over_pi(first + 32), digits_of_two_over_pi(first)));
+    turns = wide_sum(turns, Wide(unsigned_product(digits, digits_of_two_over_pi(first + 64)).y, 0));
+    const uint nearest = (turns.y + 0x20000000) >> 30;
+    quarters += nearest;
+    x = wide_to_float(Wide(turns.x, turns.y - (nearest << 30))) * (6.28318531 / 18446744073709551616.0);
+  }
+  const float t = x * x;
+  const float value = (quarters & 1) == 0
+                          ? x + x * t * (-1.0 / 6 + t * (1.0 / 120 + t * (-1.0 / 5040 + t * (1.0 / 362880))))
+                          : 1 + t * (-1.0 / 2 + t * (1.0 / 24 + t * (-1.0 / 720 + t * (1.0 / 40320))));
+  return (quarters & 2) == 0 ? value : -value;
+}
+
+float4 sines(float4 x, uint quarters) {
+  float4 values;
+  [unroll]
+  for (int i = 0; i < 4; ++i) values[i] = sine(abs(x[i]), quarters);
+  return select(is_finite(x), select((x < 0) & (quarters == 0), -values, values), not_a_number());
+}
+
+float4 error_function(float4 x) {
+  const float4 t = x * x;
+  const float4 series =
+      1.12837917 * x *
+      (1 + t * (-1.0 / 3 + t * (1.0 / 10 + t * (-1.0 / 42 + t * (1.0 / 216 - t * (1.0 / 1320))))));
+  return select(t < 0.25, series, with_sign_of(1 - 2 * normal_tail(min(abs(x) * 1.41421356, 20)), x));
+}
+
+// Has the sign of a. Long division on the significands, eight bits a turn.
+float remainder_of(float a, float b) {
+  const uint2 sizes = asuint(float2(a, b)) & 0x7FFFFFFF;
+  if ((sizes.x >= 0x7F800000) | (sizes.y > 0x7F800000) | (sizes.y == 0))
+    return not_a_number();
+  if (sizes.x < sizes.y)
+    return a;
+  const uint2 exponents = max(sizes >> 23, 1);
+  const uint2 digits = sizes - ((exponents - 1) << 23);
+  uint rest = digits.x % digits.y;
+  [loop]
+  for (int left = int(exponents.x - exponents.y); left > 0; left -= 8)
+    rest = (rest << uint(min(left, 8))) % digits.y;
+  return asfloat(asuint(float(rest) * (1.0 / 8388608) * asfloat(exponents.y << 23)) |
+                 (asuint(a) & 0x80000000u));
+}
+
+float4 power(float4 x, float4 y) {
+  const bool4 is_whole = floor(y) == y;
+  const bool4 is_odd = is_whole & (floor(y / 2) != y / 2);
+  float4 size = exp(y * logarithm(abs(x)));
+  // Small whole powers are multiplied out, which is exact wherever the result is.
+  const uint4 count = uint4(min(abs(y), 32));
+  float4 product = 1;
+  float4 factor = abs(x);
+  [ForceUnroll]
+  for (int bit = 0; bit < 5; ++bit) {
+    product = select((count >> bit & 1) != 0, product * factor, product);
+    factor *= factor;
+  }
+  size = select(is_whole & (count < 32), select(y < 0, divide(1, product), product), size);
+  size = select(abs(x) == 1, 1.0, select(y == 0.5, square_root(abs(x)), size));
+  const bool4 has_no_value = is_nan(x) | is_nan(y) | ((x < 0) & is_finite(x) & !is_whole);
+  const bool4 is_one = (asuint(x) == asuint(1.0)) | ((asuint(y) << 1) == 0);
+  return select(is_one, 1.0,
+                select(has_no_value, not_a_number(), select(is_odd, with_sign_of(size, x), size)));
+}
+
+[ForceInline]
+float4 apply_to_one(int function, float4 x, float a, float b) {
+  switch (function) {
+    case kNeg: return asfloat(asuint(x) ^ 0x80000000u);
+    case kAbs: return abs(x);
+    case kSign: return float4(x > 0) - float4(x < 0);
+    case kFloor: return floor(x);
+    case kCeil: return ceil(x);
+    case kRound: return round_to_even(x);
+    case kTruncate: return trunc(x);
+    case kToHalf: return widen_halves(join_halves(to_halves(x)));
+    case kSqrt: return square_root(x);
+    case kReciprocal: return divide(1, x);
+    case kExp: return exp(x);
+    case kLog: return logarithm(x);
+    case kSin:
+    case kCos: return sines(x, uint(function == kCos));
+    case kErf: return error_function(x);
+    case kSoftplus: return max(x, 0) + log_one_plus(exp(-abs(x)));
+    case kAffine: return a * x + b;
+    case kElu: return select(x < 0, a * exp_minus_one(x), x);
+    default: return activate(function, x, a, b);
+  }
+}
+
+[ForceInline]
+float4 apply(int function, float4 x, float4 y, float4 z, float a, float b) {
+  const bool4 has_nan = is_nan(x) | is_nan(y);
+  switch (function) {
+    case kIsNan: return float4(is_nan(x));
+    case kAdd: return x + y;
+    case kSub: return x - y;
+    case kMul: return x * y;
+    case kDiv: return divide(x, y);
+    case kModulo:
+    case kRemainder: {
+      float4 rest;
+      [unroll]
+      for (int i = 0; i < 4; ++i) rest[i] = remainder_of(x[i], y[i]);
+      return select((function == kModulo) & (rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest);
+    }
+    case kPow: return power(x, y);
+    case kMin: return select(has_nan, not_a_number(), min(x, y));
+    case kMax: return select(has_nan, not_a_number(), max(x, y));
+    case kEqual: return float4(!has_nan & (x == y));
+    case kLess: return float4(!has_nan & (x < y));
+    case kLessOrEqual: return float4(!has_nan & (x <= y));
+    case kWhere: return select((asuint(x) << 1) != 0, y, z);
+    default: return select(is_nan(x), x, apply_to_one(function, x, a, b));
+  }
+}

@@ -1,0 +1,340 @@
+// work::Attention on cooperative matrices, with a running softmax. A subgroup has kQueryTiles matrices of
+// queries and takes every kSlices-th block of keys; the slices meet in shared memory at the end.
+//
+// A lane's scores are its own share of the next left matrix, so they never leave its registers. Its addresses
+// are the queries', the keys', the values' and the weights'.
+import activation;
+import addresses;
+import attention_launch;
+import elements;
+import lane_grid;
+import output;
+import pieces;
+import walk;
+
+[vk::constant_id(8)]
+const int kQueryTiles = 2;
+[vk::constant_id(9)]
+const int kKeySteps = 2;  // A block of keys is this many times a matrix's depth.
+[vk::constant_id(11)]
+const int kSlices = 4;
+[vk::constant_id(12)]
+const int kDepth = 64;
+[vk::constant_id(29)]
+const int kChunks = 2;  // Of kAcross runs, which cover the depth.
+// The values' columns are cut into slabs, of which a lane loads kValueRun columns: 4 or 8.
+[vk::constant_id(13)]
+const int kSlabs = 1;
+[vk::constant_id(14)]
+const int kValueRun = 8;
+// Whether the scale waits until it can join the exponent's own factor. That needs it positive, and no bias.
+[vk::constant_id(7)]
+const int kScalesLate = 0;
+
+static const int kSubgroups = SUBGROUPS;
+static const int kStepTiles = kMatrixDepth / kMatrixColumns;
+static const int kSlabPitch = kDown * 8 + 1;
+// Scores may exceed the maximum in use by this many powers of two, which makes rescaling rare. fp16 holds
+// that.
+static const float kHeadroom = 6;
+
+groupshared float2 statistics[kSubgroups * kQueryTiles * kMatrixRows];
+groupshared float partials[kSubgroups * kMatrixRows * kSlabPitch];
+
+static Record head;
+static Left queries[kQueryTiles * kChunks * kSteps];
+static uint4 key_runs[kKeySteps * kStepTiles * kLaneInputs * kChunks];
+static uint4 value_runs[kKeySteps * kLaneDepth * kSlabs];
+static float
+    scores[kQueryTiles * kLaneRows * kKeySteps * kLaneDepth];  // For each of a lane's queries, its keys.
+static Product sums[kQueryTiles * kSlabs * kValueRun];
+static float largest[kQueryTiles * kLaneRows];
+static float totals[kQueryTiles * kLaneRows];
+
+int lane_keys() { return kKeySteps * kLaneDepth; }
+int value_tiles() { return kSlabs * kValueRun / kLaneInputs; }
+float exponent_factor() { return kScalesLate != 0 ? launch.scale * kLog2E : kLog2E; }
+
+// The lane's query or key of this index, from the first of the subgroup's.
+int query_at(int index) { return index * kDown + lane_down(); }
+int key_at(int index) {
+  return index / kLaneColumns * kMatrixColumns + lane_across() * kLaneColumns + index % kLaneColumns;
+}
+
+[ForceInline]
+uint4 fetch_run(uint2 address, int place, int chunk) {
+  const int depth = (chunk * kAcross + lane_across()) * kRunElements;
+  uint4 run = 0;
+  fetch_piece(run, 0, 16, words_at(address) + chunk * kAcross * 4, 2 * (place + lane_across() * kRunElements),
+              ((chunk + 1) * kAcross * kRunElements <= kDepth) | (depth < kDepth),
+              words_at(launch.addresses[1].zw) + launch.padding_start / 4);
+  return run;
+}
+
+[ForceInline]
+void load_queries(int first_query) {
+  [unroll]
+  for (int i = 0; i < kQueryTiles * kChunks; ++i) {
+    uint4 runs[kLaneRows];
+    [ForceUnroll]
+    for (int row = 0; row < kLaneRows; ++row) {
+      runs[row] =
+          fetch_run(launch.addresses[0].xy,
+                    row_place(head, 1, first_query + query_at(i / kChunks * kLaneRows + row)), i % kChunks);
+    }
+    [unroll]
+    for (int step = 0; step < kSteps; ++step) {
+      Left matrix = Left(0.0h);
+      [ForceUnroll]
+      for (int j = 0; j < kLaneRows * kLaneDepth; ++j) {
+        const int depth = step * kLaneDepth + j % kLaneDepth;
+        matrix[left_index(j / kLaneDepth, j % kLaneDepth)] =
+            element_of(runs[j / kLaneDepth][depth / 2], depth);
+      }
+      queries[i * kSteps + step] = matrix;
+    }
+  }
+}
+
+[ForceInline]
+void fetch_keys(int first_key) {
+  [unroll]
+  for (int i = 0; i < kKeySteps * kStepTiles * kLaneInputs * kChunks; ++i) {
+    const int index = i / kChunks;
+    const int key =
+        first_key + index / kLaneInputs * kMatrixColumns + lane_down() * kLaneInputs + index % kLaneInputs;
+    key_runs[i] = fetch_run(launch.addresses[0].zw, row_place(head, 2, key), i % kChunks);
+  }
+}
+
+// Columns past the last repeat others, and are not stored.
+[ForceInline]
+void fetch_values(int first_key) {
+  uint* base = words_at(launch.addresses[1].xy);
+  [unroll]
+  for (int i = 0; i < kKeySteps * kLaneDepth * kSlabs; ++i) {
+    const int column = min((i % kSlabs * kDown + lane_down()) * kValueRun, launch.width - kValueRun);
+    uint4 run = 0;
+    fetch_piece(run, 0, 2 * kValueRun, base,
+                2 * (row_place(head, 3, first_key + key_at(i / kSlabs)) + column), true, base);
+    value_runs[i] = run;
+  }
+}
+
+[ForceInline]
+void find_scores() {
+  [unroll]
+  for (int tile = 0; tile < kKeySteps * kStepTiles; ++tile) {
+    Product products[kQueryTiles];
+    [unroll]
+    for (int q = 0; q < kQueryTiles; ++q) products[q] = Product(0.0);
+    [unroll]
+    for (int step = 0; step < kChunks * kSteps; ++step) {
+      Right keys = Right(0.0h);
+      [ForceUnroll]
+      for (int i = 0; i < kLaneDepth * kLaneInputs; ++i) {
+        const int depth = step % kSteps * kLaneDepth + i % kLaneDepth;
+        const uint4 run = key_runs[(tile * kLaneInputs + i / kLaneDepth) * kChunks + step / kSteps];
+        keys[right_index(i % kLaneDepth, i / kLaneDepth)] = element_of(run[depth / 2], depth);
+      }
+      [unroll]
+      for (int q = 0; q < kQueryTiles; ++q)
+        products[q] = add_product(queries[q * kChunks * kSteps + step], keys, products[q]);
+    }
+    [unroll]
+    for (int i = 0; i < kQueryTiles * kLaneRows * kLaneColumns; ++i) {
+      const int query = i / kLaneColumns;
+      scores[query * lane_keys() + tile * kLaneColumns + i % kLaneColumns] =
+          products[query / kLaneRows][sum_index(query % kLaneRows, i % kLaneColumns)];
+    }
+  }
+}
+
+[ForceInline]
+void adjust_scores(int first_query, int first_key) {
+  if (kScalesLate == 0) {
+    [unroll]
+    for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i) {
+      scores[i] = scores[i] * launch.scale + biases_at(head, first_query + query_at(i / lane_keys()),
+                                                       first_key + key_at(i % lane_keys()));
+    }
+  }
+  if (first_key + kKeySteps * kMatrixDepth <= launch.keys)
+    return;
+  [unroll]
+  for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i)
+    scores[i] = first_key + key_at(i % lane_keys()) < launch.keys ? scores[i] : minus_infinity();
+}
+
+float combine_across(float value, bool finds_largest) {
+  [ForceUnroll]
+  for (int reach = 1; reach < kAcross; reach *= 2) {
+    const float other = WaveShuffle(value, lane_index() ^ reach);
+    value = finds_largest ? max(value, other) : value + other;
+  }
+  return value;
+}
+
+[ForceInline]
+void raise_maxima() {
+  float tops[kQueryTiles * kLaneRows];
+  bool overflows = false;
+  [unroll]
+  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
+    tops[query] = largest[query];
+    [unroll]
+    for (int key = 0; key < kKeySteps * kLaneDepth; ++key)
+      tops[query] = max(tops[query], scores[query * lane_keys() + key]);
+    overflows = overflows | ((tops[query] - largest[query]) * exponent_factor() > kHeadroom);
+  }
+  if (!WaveActiveAnyTrue(overflows))
+    return;
+  [unroll]
+  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
+    const float raised = combine_across(tops[query], true);
+    const float fading = exp2((largest[query] - raised) * exponent_factor());
+    largest[query] = raised;
+    totals[query] *= fading;
+    [unroll]
+    for (int i = 0; i < kSlabs * kValueRun / kLaneInputs * kLaneColumns; ++i) {
+      const int tile = query / kLaneRows * value_tiles() + i / kLaneColumns;
+      const int index = sum_index(query % kLaneRows, i % kLaneColumns);
+      sums[tile][index] = sums[tile][index] * fading;
+    }
+  }
+}
+
+float share_of(float score, float top) {
+  const float factor = exponent_factor();
+  return exp2(kScalesLate != 0 ? mad(score, factor, -top * factor) : (score - top) * factor);
+}
+
+[ForceInline]
+void add_values() {
+  [unroll]
+  for (int step = 0; step < kKeySteps; ++step) {
+    Left shares[kQueryTiles];
+    [unroll]
+    for (int q = 0; q < kQueryTiles; ++q) {
+      shares[q] = Left(0.0h);
+      [ForceUnroll]
+      for (int i = 0; i < kLaneRows * kLaneDepth; ++i) {
+        const int query = q * kLaneRows + i / kLaneDepth;
+        const float share =
+            share_of(scores[query * lane_keys() + step * kLaneDepth + i % kLaneDepth], largest[query]);
+        totals[query] += share;
+        shares[q][left_index(i / kLaneDepth, i % kLaneDepth)] = half(share);
+      }
+    }
+    [unroll]
+    for (int tile = 0; tile < kSlabs * kValueRun / kLaneInputs; ++tile) {
+      Right values = Right(0.0h);
+      [ForceUnroll]
+      for (int i = 0; i < kLaneDepth * kLaneInputs; ++i) {
+        const int column = tile * kLaneInputs + i / kLaneDepth;
+        const uint4 run = value_runs[(step * kLaneDepth + i % kLaneDepth) * kSlabs + column / kValueRun];
+        values[right_index(i % kLaneDepth, i / kLaneDepth)] = element_of(run[column % kValueRun / 2], column);
+      }
+      [unroll]
+      for (int q = 0; q < kQueryTiles; ++q)
+        sums[q * value_tiles() + tile] = add_product(shares[q], values, sums[q * value_tiles() + tile]);
+    }
+  }
+}
+
+// Leaves in `totals` what this slice's sums are multiplied by.
+[ForceInline]
+void weigh_slices(int subgroup) {
+  const int rows = kQueryTiles * kMatrixRows;
+  [unroll]
+  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
+    const float total = combine_across(totals[query], false);
+    if (lane_across() == 0)
+      statistics[subgroup * rows + query_at(query)] = float2(largest[query], total);
+  }
+  GroupMemoryBarrierWithGroupSync();
+  [unroll]
+  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
+    const int first = subgroup / kSlices * kSlices * rows + query_at(query);
+    float top = largest[query];
+    [unroll]
+    for (int slice = 0; slice < kSlices; ++slice) top = max(top, statistics[first + slice * rows].x);
+    float total = 0;
+    [unroll]
+    for (int slice = 0; slice < kSlices; ++slice)
+      total += statistics[first + slice * rows].y *
+               exp2((statistics[first + slice * rows].x - top) * exponent_factor());
+    totals[query] = total == 0 ? 0 : exp2((largest[query] - top) * exponent_factor()) / total;
+  }
+}
+
+[ForceInline]
+void write_slab(int subgroup, int first_query, int q, int slab) {
+  const int slab_tiles = kValueRun / kLaneInputs;
+  [unroll]
+  for (int i = 0; i < kValueRun / kLaneInputs * kLaneRows * kLaneColumns; ++i) {
+    const int tile = i % slab_tiles;
+    const int row = i / slab_tiles / kLaneColumns;
+    const int own = i / slab_tiles % kLaneColumns;
+    const int inner = lane_across() * kLaneColumns + own;
+    const int column = inner / kLaneInputs * kValueRun + tile * kLaneInputs + inner % kLaneInputs;
+    partials[(subgroup * kMatrixRows + query_at(row)) * kSlabPitch + column] =
+        sums[q * value_tiles() + slab * slab_tiles + tile][sum_index(row, own)] * totals[q * kLaneRows + row];
+  }
+  GroupMemoryBarrierWithGroupSync();
+  const int quads = kDown * kValueRun / 4;
+  for (int i = subgroup % kSlices * kLanes + lane_index(); i < kMatrixRows * quads; i += kSlices * kLanes) {
+    const int first = (subgroup / kSlices * kSlices * kMatrixRows + i / quads) * kSlabPitch + i % quads * 4;
+    float4 result = 0;
+    [unroll]
+    for (int j = 0; j < 4 * kSlices; ++j)
+      result[j % 4] += partials[first + j / 4 * kMatrixRows * kSlabPitch + j % 4];
+    const int query = first_query + q * kMatrixRows + i / quads;
+    const int column = (slab * quads + i % quads) * 4;
+    if ((query < launch.queries) & (column < launch.width))
+      store_floats( { row_place(head, 0, query) + column, 1, 4 }, result);
+  }
+}
+
+[shader("compute")]
+[numthreads(kSubgroups * kLanes, 1, 1)]
+void main(uint3 group: SV_GroupID) {
+  const uint number = group_number(group);
+  if (number >= launch.workgroups)
+    return;
+  const int subgroup = subgroup_index() & (kSubgroups - 1);
+  const int rows = kQueryTiles * kMatrixRows;
+  const int group_rows = kSubgroups / kSlices * rows;
+  const uint down = uint((launch.queries + group_rows - 1) / group_rows);
+  head = locate_stored(number / down, 0, kRank, 1).offsets;
+  const int first_query = int(number % down) * group_rows + subgroup / kSlices * rows;
+  const int block = kKeySteps * kMatrixDepth;
+
+  load_queries(first_query);
+  fetch_keys(subgroup % kSlices * block);
+  fetch_values(subgroup % kSlices * block);
+  [unroll]
+  for (int i = 0; i < kQueryTiles * kSlabs * kValueRun / kLaneInputs; ++i) sums[i] = Product(0.0);
+  [unroll]
+  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
+    // No product of halves comes near the first, and it survives the scale.
+    largest[query] = kScalesLate != 0 ? -1e15 : kLowestFloat;
+    totals[query] = 0;
+  }
+  [loop]
+  for (int first_key = subgroup % kSlices * block; first_key < launch.keys; first_key += kSlices * block) {
+    find_scores();
+    fetch_keys(first_key + kSlices * block);
+    adjust_scores(first_query, first_key);
+    raise_maxima();
+    add_values();
+    fetch_values(first_key + kSlices * block);
+  }
+  weigh_slices(subgroup);
+  [unroll]
+  for (int i = 0; i < kQueryTiles * kSlabs; ++i) {
+    if (i > 0)
+      GroupMemoryBarrierWithGroupSync();
+    write_slab(subgroup, first_query, i / kSlabs, i % kSlabs);
+  }
+}
