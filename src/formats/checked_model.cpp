@@ -168,6 +168,8 @@ CheckedModel check_model(Model model) {
 CheckedModel load_model(std::span<const std::byte> file) { return load_any(file, {}); }
 
 CheckedModel load_model(const std::filesystem::path& path) {
+  if (const std::vector<std::byte> start = read_signature(path); !start.empty())
+    naming_failures(to_utf8(path), [&] { recognise_file(start); });
   const std::vector<std::byte> file = read_file(path, kMaxModelBytes);
   CheckedModel checked = naming_failures(to_utf8(path), [&] { return load_any(file, path); });
   checked.origin = to_utf8(path);

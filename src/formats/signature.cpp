@@ -1,5 +1,6 @@
 #include "formats/signature.h"
 
+#include <fstream>
 #include <string_view>
 
 #include "base/error.h"
@@ -8,6 +9,8 @@ namespace mf {
 namespace {
 
 using namespace std::string_view_literals;
+
+constexpr size_t kSignatureBytes = 32;
 
 std::string_view as_text(std::span<const std::byte> file) {
   return {reinterpret_cast<const char*>(file.data()), std::min(file.size(), kSignatureBytes)};
@@ -33,6 +36,16 @@ constexpr Foreign kForeignFiles[] = {
 };
 
 }  // namespace
+
+std::vector<std::byte> read_signature(const std::filesystem::path& path) {
+  std::vector<std::byte> start(kSignatureBytes);
+  std::error_code ignored;
+  // Opening a pipe would wait for a writer.
+  if (!std::filesystem::is_regular_file(path, ignored)) return {};
+  std::ifstream stream(path, std::ios::binary);
+  start.resize(stream.read(reinterpret_cast<char*>(start.data()), kSignatureBytes).gcount());
+  return start;
+}
 
 void refuse_lfs_pointer(std::span<const std::byte> file) {
   std::string_view start = as_text(file);

@@ -101,6 +101,17 @@ def test_other_files_are_named(content, words):
     expect_refusal(INVALID_MODEL, words, lambda: Model(content))
 
 
+def test_a_huge_file_is_refused_unread(tmp_path):
+    for start, size, status, words in [
+        (b"\x08", 2**34 + 1, UNSUPPORTED, "limit"),
+        (b"?", 2**34, INVALID_MODEL, "not a"),
+    ]:
+        (tmp_path / "huge").write_bytes(start)
+        os.truncate(tmp_path / "huge", size)
+        expect_refusal(status, words, lambda: Model(tmp_path / "huge"))
+        (tmp_path / "huge").unlink()
+
+
 def test_every_truncation_is_refused_and_noise_is_survived():
     file = sum_model(w=WEIGHTS).SerializeToString()
     graph_end = file.index(b"\x42\x04\x0a\x00\x10\x12")

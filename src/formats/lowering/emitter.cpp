@@ -212,7 +212,15 @@ ValueId Emitter::rearrange(ValueId x, const Shape& split, const std::vector<int>
   for (const int axis : order) {
     if (place.at(axis) >= 0) kept_order.push_back(place[axis]);
   }
-  if (!std::ranges::is_sorted(kept_order)) x = transpose(reshape(x, kept), kept_order);
+  if (std::ranges::is_sorted(kept_order)) return reshape(x, std::move(result));
+  if (kept.size() <= kMaxRank) return reshape(transpose(reshape(x, kept), kept_order), std::move(result));
+  // With too many axes, each is brought into place by a transposition of its own.
+  int64_t placed = 1;
+  for (const int axis : kept_order) {
+    const Shape parts{placed, extent_product(kept, 0, axis), kept[axis], extent_product(kept, axis + 1)};
+    x = transpose(reshape(x, parts), {0, 2, 1, 3});
+    placed *= std::exchange(kept[axis], 1);
+  }
   return reshape(x, std::move(result));
 }
 

@@ -91,7 +91,7 @@ class Emitter {
   ValueId expand(ValueId x, Shape shape);
   ValueId cast(ValueId x, ElementType type);
   ValueId concat(const Values& parts, int axis);
-  // Reshapes, transposes and reshapes again. Axes of extent 1 do not count towards the limit on the rank.
+  // Reshapes, transposes and reshapes again. `split` may have any rank.
   ValueId rearrange(ValueId x, const Shape& split, const std::vector<int>& order, Shape result);
   // A scalar stays one; a vector comes to lie along `axis` of a tensor of that rank.
   ValueId along(ValueId vector, int axis, int rank);

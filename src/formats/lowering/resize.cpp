@@ -25,7 +25,8 @@ struct Filter {
   double cubic_a = 0;
   bool excludes_outside = false;
   bool antialiases = false;
-  // From opset 19, the resized length in a coordinate's formula is the one before rounding.
+  // For align_corners, ONNX's tests of opset 19 on take the resized length before rounding. PyTorch and
+  // ONNX Runtime never do, so the reader marks the nodes of their files with `whole_length`.
   bool has_fractional_length = false;
 
   [[nodiscard]] bool crops() const { return coordinates == "tf_crop_and_resize"; }
@@ -130,7 +131,7 @@ ValueId resize(Emitter& g, NodeReader& node) {
                       node.real("cubic_coeff_a", -0.75F),
                       node.flag("exclude_outside"),
                       node.flag("antialias"),
-                      node.opset() >= 19};
+                      node.opset() >= 19 && !node.flag("whole_length")};
   std::vector<ResizedAxis> axes;
   for (const int axis :
        node.has("axes") ? checked_axes(node.ints("axes"), g.rank(x)) : axis_range(0, g.rank(x)))
@@ -192,7 +193,7 @@ constexpr OperatorRow kRows[] = {
     {"Pad", pad_node, "xcxc", "mode=constant|edge|reflect|wrap pads value"},
     {"Resize", resize, "xccc",
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
-     "keep_aspect_ratio_policy=stretch|not_larger|not_smaller "
+     "keep_aspect_ratio_policy=stretch|not_larger|not_smaller whole_length "
      "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil "
      "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
      "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize",

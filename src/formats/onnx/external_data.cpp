@@ -17,13 +17,6 @@ bool lies_below(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
-void refuse_pointer(std::ifstream& stream) {
-  std::vector<std::byte> start(kSignatureBytes);
-  stream.read(reinterpret_cast<char*>(start.data()), std::ssize(start));
-  stream.clear();
-  refuse_lfs_pointer(start);
-}
-
 }  // namespace
 
 fs::path ExternalData::resolve(const std::string& location) const {
@@ -52,7 +45,7 @@ std::vector<std::byte> ExternalData::read(const std::string& location, uint64_t 
     if (error || !stream) fail(Fault::kIo, "it cannot be opened");
     if (opened_.insert(file).second) {
       opened_bytes_ += std::min<uint64_t>(size, kMaxModelBytes);
-      refuse_pointer(stream);
+      refuse_lfs_pointer(read_signature(file));
     }
     if (offset > size || length > size - offset) {
       fail(Fault::kInvalidModel, "truncated: ", length, " bytes are needed at offset ", offset,
