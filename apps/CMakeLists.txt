@@ -73,6 +73,7 @@ add_executable(midframe_tool
   commands/denoise.cpp
   commands/device_choice.cpp
   commands/devices.cpp
+  commands/frame_denoiser.cpp
   commands/graph_inputs.cpp
   commands/graph_job.cpp
   commands/inspect.cpp
@@ -81,9 +82,12 @@ add_executable(midframe_tool
   commands/models.cpp
   commands/run.cpp
   graph_flags.cpp
-  main.cpp)
+  main.cpp
+  oidn_denoise/command.cpp
+  oidn_denoise/options.cpp
+  oidn_denoise/picture.cpp)
 target_link_libraries(midframe_tool PRIVATE
-  midframe_tool_parts midframe::midframe CLI11::CLI11 nlohmann_json::nlohmann_json)
+  midframe_tool_parts midframe_oidn_objects midframe::midframe Imath::Imath CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
 # These run once and are nearly all templates: optimising them would only slow the build.
 if(NOT MSVC)

@@ -16,6 +16,7 @@
 #include "flags.h"
 #include "graph_flags.h"
 #include "image/codecs.h"
+#include "oidn_denoise/command.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -72,13 +73,6 @@ Request& bind_request(CLI::App& command, int (*run)(const Request&), Command& ch
   return *request;
 }
 
-CLI::Option* add_frames(CLI::App& command, std::optional<FrameRange>& frames, const std::string& help) {
-  return add_word(command, "--frames", "A-B", "", help, [&](const std::string& word) {
-    frames = parse_frame_range(word);
-    return true;
-  });
-}
-
 void add_output_flags(CLI::App& command, std::string& file, int& bit_depth, std::string& compression) {
   command.option_defaults()->group("OUTPUT");
   add_text(command, "-o,--output", "FILE", file, "EXR, PFM, PNG or JPEG, by its extension", true);
@@ -89,22 +83,38 @@ void add_output_flags(CLI::App& command, std::string& file, int& bit_depth, std:
             [&](size_t index) { compression = exr_compression_names()[index]; });
 }
 
+// A flag that may be given several times.
+CLI::Option* add_names(CLI::App& command, const std::string& flag, std::vector<std::string>& names,
+                       const std::string& help) {
+  const auto add = [&](const std::string& word) { return !names.emplace_back(word).empty(); };
+  return add_word(command, flag, "NAME", "a name", help, add)->take_all();
+}
+
 void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   FrameSettings& settings = request.settings;
-  add_text(command, "input", "FILE", settings.input.file, "EXR, PFM, PNG, JPEG or Radiance HDR", true);
+  add_text(command, "input", "FILE", settings.input, "EXR, PFM, PNG, JPEG or Radiance HDR", true);
   command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
   command.option_defaults()->group("INPUT");
   add_text(command, "--albedo", "FILE", settings.albedo.file, "Albedo guide in a file of its own");
   add_text(command, "--normal", "FILE", settings.normal.file, "Normal guide in a file of its own");
-  add_text(command, "--layer", "NAME", settings.input.layer, "The EXR layer to denoise");
+  add_names(command, "--layer", settings.layers,
+            "An EXR layer to denoise; by default each view layer's beauty");
+  add_names(command, "--passes", settings.passes,
+            "Also these passes of each view layer, such as DiffDir,*Ind")
+      ->delimiter(',');
   add_text(command, "--albedo-layer", "NAME", settings.albedo.layer, "The EXR layer that holds the albedo");
   add_text(command, "--normal-layer", "NAME", settings.normal.layer, "The EXR layer that holds the normal");
   add_choice(command, "--guides", settings.guides_sought, kGuides, "Which guides to look for in the input");
   add_choice(command, "--content", settings.content, kContents,
              "What the input holds; hdr by default, and srgb for PNG and JPEG");
-  add_frames(command, request.frames, "Frames to put in place of #### or %04d; A-BxN takes every Nth");
+  add_word(command, "--frames", "A-B", "",
+           "Frames to put in place of #### or %04d, such as 1-100 or 1-9x2,20", [&](const std::string& word) {
+             request.frames = parse_frame_list(word);
+             return true;
+           });
   add_output_flags(command, settings.output, settings.bit_depth, settings.compression);
   command.add_flag("--replace-input", request.replace_input, "Allow the output to be one of the input files");
+  command.add_flag("--skip-existing", request.skip_existing, "Leave out frames whose output is there");
 }
 
 void add_denoise(CLI::App& program, Command& chosen) {
@@ -122,6 +132,10 @@ void add_denoise(CLI::App& program, Command& chosen) {
   add_number(command, "--input-scale", "X", 1e-30F, 1e30F,
              "Scale the input by this instead of measuring its exposure",
              [&](float scale) { request.input_scale = scale; });
+  command.add_flag("--hold-exposure", request.hold_exposure, "Give every frame the exposure of the first");
+  add_number(command, "--exposure-frame", "N", std::numeric_limits<int>::min(),
+             std::numeric_limits<int>::max(), "Give every frame the exposure of this one",
+             [&](int number) { request.exposure_frame = number; });
   add_text(command, "--weights", "FILE", request.weights, "TZA weights in place of the standard ones");
   add_denoiser_device_options(command, request.device);
 }
@@ -218,6 +232,9 @@ Command printing(const std::string& message) {
 }  // namespace
 
 Command parse_arguments(int count, const char* const* arguments) {
+  const std::span words(arguments, count);
+  if (count > 1 && std::string_view(words[1]) == "oidn-denoise")
+    return [=] { return run_oidn_denoise(words.subspan(2)); };
   CLI::App program("Midframe runs neural networks inside a rendered frame.", "midframe");
   program.set_version_flag("--version", text("midframe ", mf_version()));
   program.require_subcommand(0, 1);
@@ -228,6 +245,7 @@ Command parse_arguments(int count, const char* const* arguments) {
   bind_request(*program.add_subcommand("devices", "List the devices that can be used"), run_devices, chosen);
   add_bench(program, chosen);
   add_models(program, chosen);
+  program.add_subcommand("oidn-denoise", "Denoise with the flags of Open Image Denoise's oidnDenoise");
   try {
     program.parse(count, arguments);
   } catch (const CLI::CallForVersion& version) {

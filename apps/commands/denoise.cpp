@@ -1,19 +1,19 @@
 #include "commands/denoise.h"
 
 #include <filesystem>
-#include <tuple>
+#include <future>
+#include <set>
+#include <utility>
 
+#include "commands/frame_denoiser.h"
 #include "commands/json.h"
-#include "commands/model_file.h"
 #include "commands/names.h"
-#include "commands/progress.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/console.h"
 #include "support/failure.h"
 #include "support/interrupt.h"
 #include "support/output_file.h"
-#include "weights/catalogue.h"
 
 namespace midframe::tool {
 namespace {
@@ -31,171 +31,192 @@ void check_request(const DenoiseRequest& request) {
           "an albedo is given, but --guides leaves it out");
   require(!settings.normal.is_given() || settings.guides_sought == MF_GUIDES_ALBEDO_NORMAL,
           "a normal is given, but --guides leaves it out");
-  if (request.frames) {
-    for (const std::string& path : {settings.input.file, settings.output}) {
+  require((settings.layers.size() < 2 && settings.passes.empty()) ||
+              writable_format_of(settings.output) == FileFormat::kExr,
+          settings.output + ": only EXR can hold several denoised layers");
+  require(!request.holds_exposure() || (!request.frames.empty() && request.input_scale == 0),
+          "--hold-exposure and --exposure-frame need --frames, and do not go with --input-scale");
+  // A file that exists may simply have a name that looks like a pattern.
+  std::error_code error;
+  const bool is_literal = has_frame_pattern(settings.input) && std::filesystem::exists(settings.input, error);
+  for (const std::string& path : {settings.input, settings.output}) {
+    if (request.frames.empty()) {
+      require(is_literal || !has_frame_pattern(path), path + ": a frame pattern needs --frames A-B");
+    } else {
       require(has_frame_pattern(path),
               path + ": with --frames the name needs a pattern such as #### or %04d");
     }
-  } else {
-    // A file that exists may simply have such a name.
-    std::error_code error;
-    const bool is_literal =
-        has_frame_pattern(settings.input.file) && std::filesystem::exists(settings.input.file, error);
-    for (const std::string& path : {settings.input.file, settings.output}) {
-      require(is_literal || !has_frame_pattern(path), path + ": a frame pattern needs --frames A-B");
+  }
+}
+
+// An empty file is a farm's placeholder. Any other is taken to be whole, as this command writes no others.
+bool is_done(const std::string& output) {
+  std::error_code error;
+  return std::filesystem::file_size(output, error) > 0 && !error;
+}
+
+void print_summary(const FrameReport& frame, const mf_device_info& device) {
+  const std::string files = text(frame.input, " -> ", frame.output, ": ");
+  if (frame.is_skipped) print_line(files + "skipped, as it exists");
+  for (const LayerReport& layer : frame.layers) {
+    std::string line = files + in_quotes(layer.layer);
+    line += layer.albedo.empty() ? ", no guides" : ", albedo " + layer.albedo;
+    if (!layer.normal.empty()) line += ", normal " + layer.normal;
+    print_line(text(line, "; ", layer.weights, " on ", device.id, " in ",
+                    decimals(layer.result.device_seconds * 1e3, 1), " ms"));
+  }
+}
+
+// A frame as it passes from stage to stage. After a failure it only carries its report.
+struct Job {
+  int number = 0;
+  FrameSettings settings = {};
+  FrameReport report = {};
+  std::unique_ptr<OutputFile> output = {};
+  Frame frame = {};
+
+  template <class Stage>
+  void go_through(const Stage& stage) {
+    if (report.is_skipped || !report.error.empty()) return;
+    try {
+      stage();
+    } catch (const Failure& failure) {
+      report = {.input = report.input, .output = report.output, .error = failure.what()};
     }
   }
-}
+};
 
-FrameSettings settings_of_frame(FrameSettings settings, int number) {
-  for (std::string* path :
-       {&settings.input.file, &settings.albedo.file, &settings.normal.file, &settings.output}) {
-    *path = with_frame(*path, number);
-  }
-  return settings;
-}
-
-mf_guides guides_in(const Frame& frame) {
-  return frame.normal ? MF_GUIDES_ALBEDO_NORMAL : frame.albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_NONE;
-}
-
-const char* describe(mf_guides guides) {
-  if (guides == MF_GUIDES_NONE) return "no guides";
-  return guides == MF_GUIDES_ALBEDO ? "an albedo" : "an albedo and a normal";
-}
-
-// A weights file does not say what it was trained on, but a standard one's name does.
-bool is_trained_for(const ModelFile& model, mf_content content) {
-  constexpr std::string_view kStems[] = {"rt_hdr", "rt_ldr", "rt_ldr",         "rt_alb",
-                                         "rt_alb", "rt_nrm", "rtlightmap_hdr", "rtlightmap_dir"};
-  const StandardWeights* known = find_weights_by_hash(model.sha256);
-  return known == nullptr || known->file_name.starts_with(kStems[content]);
-}
-
-mf_image view_of(const Pixels& pixels, int channels) {
-  mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
-  view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
-  return view;
-}
-
-std::string summary_of(const FrameReport& report, const mf_device_info& device) {
-  std::string line = text(report.input, " -> ", report.output, ": ", in_quotes(report.layer));
-  if (!report.albedo.empty()) line += ", albedo " + report.albedo;
-  if (!report.normal.empty()) line += ", normal " + report.normal;
-  if (report.albedo.empty()) line += ", no guides";
-  return text(line, "; ", report.weights, " on ", device.id, " in ",
-              decimals(report.result.device_seconds * 1e3, 1), " ms");
-}
-
-// Denoises frame after frame, and keeps its denoiser for as long as they are alike.
-class FrameDenoiser {
+// While one frame is denoised, the next is read and the last is written.
+class Pipeline {
  public:
-  explicit FrameDenoiser(const DenoiseRequest& request)
+  explicit Pipeline(const DenoiseRequest& request)
       : request_(request),
-        model_(request.weights.empty() ? std::nullopt : std::optional(load_model_file(request.weights))),
-        model_guides_(model_ ? guides_of(*model_) : MF_GUIDES_ALBEDO_NORMAL),
-        device_(open_device(request.device)) {
-    if (request.device.precision == MF_PRECISION_FP16 && device_.info().has_fp16 == 0) {
-      fail("the device ", device_.info().id, " does not compute in fp16");
-    }
-  }
+        frames_(request.frames.empty() ? std::vector{FrameRange{}} : request.frames),
+        count_(count_frames(frames_)),
+        denoiser_(request),
+        report_{.device = denoiser_.device_info()} {}
 
-  [[nodiscard]] mf_device_info device_info() const { return device_.info(); }
-
-  FrameReport process(FrameSettings settings, const std::string& label) {
-    settings.guides_sought = std::min(settings.guides_sought, model_guides_);
-    if (!request_.replace_input) {
-      refuse_to_replace({settings.input.file, settings.albedo.file, settings.normal.file}, settings.output);
+  int run() {
+    if (count_ > 1 && !request_.replace_input) refuse_to_replace_other_frames();
+    // With both policies, a stage that gets no thread runs when it is waited for.
+    const std::launch policy =
+        count_ > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
+    const auto start_reading = [&](int64_t index) {
+      return std::async(policy, &Pipeline::read, this, index);
+    };
+    std::future<Job> reading = start_reading(0);
+    std::future<void> writing;
+    for (int64_t index = 0; index < count_; ++index) {
+      Job job = reading.get();
+      stop_if_interrupted();
+      if (index + 1 < count_) reading = start_reading(index + 1);
+      denoise(job, index);
+      if (writing.valid()) writing.get();
+      writing = std::async(policy,
+                           [this, done = std::make_shared<Job>(std::move(job))] { write(std::move(*done)); });
     }
-    OutputFile output(settings.output);
-    Frame frame = read_frame(settings);
-    stop_if_interrupted();
-    if (model_ && model_guides_ != guides_in(frame)) {
-      fail(model_->path, ": the network takes ", describe(model_guides_), ", but ", settings.input.file,
-           " comes with ", describe(guides_in(frame)));
-    }
-    if (model_ && !is_trained_for(*model_, frame.content)) {
-      frame.warnings.push_back(text(model_->path, " was not trained for ", name_of(frame.content, kContents),
-                                    " content; see --content"));
-    }
-    if ((request_.prefilter || request_.clean_guides) && !frame.albedo) {
-      frame.warnings.emplace_back("there are no guides, so --prefilter and --clean-aux change nothing");
-    }
-    FrameReport report = naming_failures(settings.input.file, [&] {
-      const WarningSubject subject(settings.input.file);
-      return denoise(frame, label);
-    });
-    output.commit(encode_frame(frame, settings));
-    for (const std::string& warning : frame.warnings) print_warning(settings.input.file + ": " + warning);
-    report.input = settings.input.file;
-    report.output = settings.output;
-    return report;
+    writing.get();
+    if (request_.json) print_json(report_);
+    if (failures_ > 0 && count_ > 1) print_error(text(failures_, " of ", count_, " frames failed"));
+    return failures_ > 0 ? kExitFailedJob : kExitSuccess;
   }
 
  private:
-  Denoiser& denoiser_for(const Frame& frame) {
-    const mf_guide_noise noise = guides_in(frame) == MF_GUIDES_NONE ? MF_GUIDE_NOISY
-                                 : request_.prefilter               ? MF_GUIDE_PREFILTER
-                                 : request_.clean_guides            ? MF_GUIDE_CLEAN
-                                                                    : MF_GUIDE_NOISY;
-    const mf_denoiser_options options{.width = frame.pixels.width,
-                                      .height = frame.pixels.height,
-                                      .content = frame.content,
-                                      .guides = guides_in(frame),
-                                      .guide_noise = noise,
-                                      .quality = request_.quality,
-                                      .precision = request_.device.precision,
-                                      .alpha = frame.denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
-                                      .repair = request_.no_repair ? MF_REPAIR_OFF : MF_REPAIR_ON,
-                                      .max_memory_bytes = request_.device.max_memory_bytes,
-                                      .model = model_ ? model_->model.get() : nullptr};
-    const auto varying = [](const mf_denoiser_options& o) {
-      return std::tie(o.width, o.height, o.content, o.guides, o.alpha);
-    };
-    if (!denoiser_ || varying(options) != varying(options_)) {
-      denoiser_.emplace(device_, options);
-      options_ = options;
-      const uint64_t used = denoiser_->info().memory_bytes;
-      if (options.max_memory_bytes != 0 && used > options.max_memory_bytes) {
-        print_warning(text("--max-memory cannot be met: the smallest tiles take ",
-                           decimals(static_cast<double>(used) / 1e6, 1), " MB"));
-      }
-    }
-    return *denoiser_;
+  [[nodiscard]] FrameSettings settings_of(int number) const {
+    FrameSettings settings = request_.settings;
+    settings.guides_sought = std::min(settings.guides_sought, denoiser_.guides_taken());
+    if (request_.frames.empty()) return settings;
+    for (std::string* path :
+         {&settings.input, &settings.albedo.file, &settings.normal.file, &settings.output})
+      *path = with_frame(*path, number);
+    return settings;
   }
 
-  FrameReport denoise(Frame& frame, const std::string& label) {
-    Denoiser& denoiser = denoiser_for(frame);
-    const mf_image main = view_of(frame.pixels, frame.denoises_alpha ? 4 : 3);
-    const mf_image albedo = frame.albedo ? view_of(frame.albedo->pixels, 3) : mf_image{};
-    const mf_image normal = frame.normal ? view_of(frame.normal->pixels, 3) : mf_image{};
-    const mf_denoise_result result = with_progress(label, [&](mf_progress_fn progress, void* user) {
-      return denoiser.run({.input = &main,
-                           .albedo = frame.albedo ? &albedo : nullptr,
-                           .normal = frame.normal ? &normal : nullptr,
-                           .output = &main,
-                           .input_scale = request_.input_scale,
-                           .progress = progress,
-                           .progress_user = user});
+  // As with in.#.exr and in.1#.exr, where the output of frame 1 is the input of frame 11.
+  void refuse_to_replace_other_frames() const {
+    std::set<std::filesystem::path> inputs;
+    std::set<std::filesystem::path> outputs;
+    for (int64_t index = 0; index < count_; ++index) {
+      stop_if_interrupted();
+      const FrameSettings settings = settings_of(frame_at(frames_, index));
+      std::error_code error;
+      for (const std::string& input : {settings.input, settings.albedo.file, settings.normal.file})
+        inputs.insert(std::filesystem::canonical(input, error));
+      if (const auto output = std::filesystem::canonical(settings.output, error); !error)
+        outputs.insert(output);
+    }
+    for (const std::filesystem::path& output : outputs) {
+      if (inputs.contains(output)) refuse_to_replace({output.string()}, output.string());
+    }
+  }
+
+  [[nodiscard]] Job read(int64_t index) const {
+    Job job{.number = frame_at(frames_, index)};
+    const FrameSettings& settings = job.settings = settings_of(job.number);
+    job.report = {.input = settings.input,
+                  .output = settings.output,
+                  .is_skipped = request_.skip_existing && is_done(settings.output)};
+    job.go_through([&] {
+      if (!request_.replace_input)
+        refuse_to_replace({settings.input, settings.albedo.file, settings.normal.file}, settings.output);
+      job.output = std::make_unique<OutputFile>(settings.output);
+      job.frame = read_frame(settings);
     });
-    const mf_denoiser_info info = denoiser.info();
-    return {.size = {main.width, main.height},
-            .layer = display_name(frame.image, frame.layer),
-            .albedo = frame.albedo ? frame.albedo->origin : "",
-            .normal = frame.normal ? frame.normal->origin : "",
-            .content = frame.content,
-            .weights = model_ ? model_->path : info.weights,
-            .precision = info.precision,
-            .tile_count = info.tile_count,
-            .result = result};
+    return job;
+  }
+
+  void denoise(Job& job, int64_t index) {
+    if (job.output && job.report.error.empty() && request_.holds_exposure() &&
+        !std::exchange(is_exposure_held_, true))
+      hold_exposure_before(index);
+    const std::string label = request_.frames.empty() ? "denoising" : text("frame ", job.number);
+    job.go_through([&] { job.report.layers = denoiser_.denoise(job.frame, job.settings.input, label); });
+  }
+
+  // The denoiser holds the first exposure that it meets. So a run that resumes or shares a sequence first
+  // shows it the frame that a single whole run would have begun with.
+  void hold_exposure_before(int64_t index) {
+    const auto show = [&](int number) {
+      const FrameSettings settings = settings_of(number);
+      Frame frame = read_frame(settings);
+      denoiser_.denoise(frame, settings.input, "exposure");
+    };
+    if (request_.exposure_frame) {
+      if (*request_.exposure_frame == frame_at(frames_, index)) return;
+      return naming_failures("--exposure-frame", [&] { show(*request_.exposure_frame); });
+    }
+    for (int64_t earlier = 0; earlier < index; ++earlier) {
+      Job trial;
+      trial.go_through([&] { show(frame_at(frames_, earlier)); });
+      if (trial.report.error.empty()) return;
+    }
+  }
+
+  // One at a time, in the order of the frames.
+  void write(Job job) {
+    job.go_through([&] {
+      job.output->commit(encode_frame(job.frame, job.settings));
+      for (const std::string& warning : job.frame.warnings)
+        print_warning(job.settings.input + ": " + warning);
+    });
+    if (!job.report.error.empty()) {
+      print_error(job.report.error);
+      ++failures_;
+    }
+    if (request_.json) {
+      report_.frames.push_back(std::move(job.report));
+    } else if (!request_.quiet) {
+      print_summary(job.report, report_.device);
+    }
   }
 
   const DenoiseRequest& request_;
-  std::optional<ModelFile> model_;
-  mf_guides model_guides_;
-  Device device_;
-  std::optional<Denoiser> denoiser_;
-  mf_denoiser_options options_{};
+  std::vector<FrameRange> frames_;
+  int64_t count_;
+  FrameDenoiser denoiser_;
+  DenoiseReport report_;
+  int64_t failures_ = 0;
+  bool is_exposure_held_ = false;
 };
 
 }  // namespace
@@ -203,30 +224,7 @@ class FrameDenoiser {
 int run_denoise(const DenoiseRequest& request) {
   check_request(request);
   set_exr_threads(request.device.threads);
-  FrameDenoiser denoiser(request);
-  DenoiseReport report{.device = denoiser.device_info()};
-  const FrameRange frames = request.frames.value_or(FrameRange{});
-  int64_t failures = 0;
-  for (int64_t i = 0; i < frames.count(); ++i) {
-    stop_if_interrupted();
-    const int number = frames.frame(i);
-    const FrameSettings settings =
-        request.frames ? settings_of_frame(request.settings, number) : request.settings;
-    FrameReport frame{.input = settings.input.file, .output = settings.output};
-    try {
-      frame = denoiser.process(settings, request.frames ? text("frame ", number) : "denoising");
-      if (!request.quiet && !request.json) print_line(summary_of(frame, report.device));
-    } catch (const Failure& failure) {
-      frame.error = failure.what();
-      print_error(frame.error);
-      ++failures;
-    }
-    if (request.json) report.frames.push_back(std::move(frame));
-  }
-  if (request.json) print_json(report);
-  if (failures > 0 && frames.count() > 1)
-    print_error(text(failures, " of ", frames.count(), " frames failed"));
-  return failures > 0 ? kExitFailedJob : kExitSuccess;
+  return Pipeline(request).run();
 }
 
 }  // namespace midframe::tool

@@ -12,23 +12,25 @@ namespace midframe::tool {
 
 struct DenoiseRequest {
   FrameSettings settings = {};  // with `frames`, its file names are patterns
-  std::optional<FrameRange> frames = {};
+  std::vector<FrameRange> frames = {};
   DeviceChoice device = {};
   mf_quality quality = MF_QUALITY_HIGH;
   bool clean_guides = false;
   bool prefilter = false;
   bool no_repair = false;
   float input_scale = 0;
+  bool hold_exposure = false;
+  std::optional<int> exposure_frame = {};
   std::string weights = {};
   bool replace_input = false;
+  bool skip_existing = false;
   bool quiet = false;
   bool json = false;
+
+  [[nodiscard]] bool holds_exposure() const { return hold_exposure || exposure_frame; }
 };
 
-struct FrameReport {
-  std::string input = {};
-  std::string output = {};
-  std::string error = {};  // when set, nothing below is
+struct LayerReport {
   Size size = {};
   std::string layer = {};
   std::string albedo = {};
@@ -38,6 +40,14 @@ struct FrameReport {
   mf_precision precision = MF_PRECISION_AUTO;
   int tile_count = 0;
   mf_denoise_result result = {};
+};
+
+struct FrameReport {
+  std::string input = {};
+  std::string output = {};
+  std::string error = {};
+  bool is_skipped = false;
+  std::vector<LayerReport> layers = {};  // none for a frame that failed or was skipped
 };
 
 struct DenoiseReport {

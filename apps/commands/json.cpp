@@ -54,21 +54,30 @@ Json json_of(const ModelsReport::Entry& entry) {
           {"added", entry.added}};
 }
 
+Json json_of(const LayerReport& layer) {
+  return {{"width", layer.size.width},
+          {"height", layer.size.height},
+          {"layer", layer.layer},
+          {"albedo", null_if_empty(layer.albedo)},
+          {"normal", null_if_empty(layer.normal)},
+          {"content", name_of(layer.content, kContents)},
+          {"weights", layer.weights},
+          {"precision", name_of(layer.precision, kPrecisions)},
+          {"tile_count", layer.tile_count},
+          {"input_scale", layer.result.input_scale},
+          {"repaired_pixels", layer.result.repaired_pixels},
+          {"device_ms", layer.result.device_seconds * 1e3}};
+}
+
+// Most frames have one layer, so the first one's figures stand in the frame too.
 Json json_of(const FrameReport& frame) {
-  Json result = {{"input", frame.input}, {"output", frame.output}, {"error", null_if_empty(frame.error)}};
-  if (!frame.error.empty()) return result;
-  result.update({{"width", frame.size.width},
-                 {"height", frame.size.height},
-                 {"layer", frame.layer},
-                 {"albedo", null_if_empty(frame.albedo)},
-                 {"normal", null_if_empty(frame.normal)},
-                 {"content", name_of(frame.content, kContents)},
-                 {"weights", frame.weights},
-                 {"precision", name_of(frame.precision, kPrecisions)},
-                 {"tile_count", frame.tile_count},
-                 {"input_scale", frame.result.input_scale},
-                 {"repaired_pixels", frame.result.repaired_pixels},
-                 {"device_ms", frame.result.device_seconds * 1e3}});
+  Json result = {{"input", frame.input},
+                 {"output", frame.output},
+                 {"error", null_if_empty(frame.error)},
+                 {"skipped", frame.is_skipped}};
+  if (!frame.layers.empty()) result.update(json_of(frame.layers.front()));
+  result["layers"] = Json::array();
+  for (const LayerReport& layer : frame.layers) result["layers"].push_back(json_of(layer));
   return result;
 }
 

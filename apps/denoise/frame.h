@@ -3,6 +3,7 @@
 
 #include <midframe/midframe.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,9 @@ struct Source {
 };
 
 struct FrameSettings {
-  Source input = {};
+  std::string input = {};
+  std::vector<std::string> layers = {};  // by default the beauty of each view layer
+  std::vector<std::string> passes = {};  // beside each of those layers; * stands for any letters
   Source albedo = {};
   Source normal = {};
   std::string output = {};
@@ -34,17 +37,23 @@ struct FrameSettings {
 struct Guide {
   std::string origin;  // its layer or its file, to tell the user
   Pixels pixels;
+  bool is_prefiltered = false;
+};
+
+// A layer to denoise. Those of one view layer share their guides.
+struct Target {
+  Layer layer = {};
+  mf_content content = MF_CONTENT_HDR;
+  IntegerCoding coding = IntegerCoding::kSrgb;
+  Pixels pixels = {};  // denoised in place
+  bool denoises_alpha = false;
+  std::shared_ptr<Guide> albedo = {};
+  std::shared_ptr<Guide> normal = {};
 };
 
 struct Frame {
   Image image = {};
-  Layer layer = {};
-  mf_content content = MF_CONTENT_HDR;
-  IntegerCoding coding = IntegerCoding::kSrgb;
-  Pixels pixels = {};  // the layer; denoised in place
-  bool denoises_alpha = false;
-  std::optional<Guide> albedo = {};
-  std::optional<Guide> normal = {};
+  std::vector<Target> targets = {};  // several only from EXR to EXR
   std::vector<std::string> warnings = {};
 };
 

@@ -57,6 +57,29 @@ FrameRange parse_frame_range(std::string_view range) {
   return frames;
 }
 
+std::vector<FrameRange> parse_frame_list(std::string_view list) {
+  std::vector<FrameRange> ranges;
+  for (const std::string_view piece : split(list, ",")) {
+    const FrameRange range = parse_frame_range(piece);
+    require(ranges.empty() || ranges.back().frame(ranges.back().count() - 1) < range.first,
+            text("--frames: ", in_quotes(piece), " does not come after the frames before it"));
+    ranges.push_back(range);
+  }
+  return ranges;
+}
+
+int64_t count_frames(const std::vector<FrameRange>& list) {
+  int64_t count = 0;
+  for (const FrameRange& range : list) count += range.count();
+  return count;
+}
+
+int frame_at(const std::vector<FrameRange>& list, int64_t index) {
+  auto range = list.begin();
+  for (; index >= range->count(); ++range) index -= range->count();
+  return range->frame(index);
+}
+
 bool has_frame_pattern(const std::string& path) { return find_pattern(path).has_value(); }
 
 std::string with_frame(const std::string& path, int frame) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace midframe::tool {
 
@@ -18,6 +19,11 @@ struct FrameRange {
 
 // "7", "1-100" or "1-100x2"; numbers may be negative. Throws WrongCall.
 FrameRange parse_frame_range(std::string_view range);
+
+// Ranges with commas between, each after the one before.
+std::vector<FrameRange> parse_frame_list(std::string_view list);
+int64_t count_frames(const std::vector<FrameRange>& list);
+int frame_at(const std::vector<FrameRange>& list, int64_t index);
 
 // A pattern is a run of #, one for each digit, or %d or %0Nd. Only the last one in a path counts.
 bool has_frame_pattern(const std::string& path);

@@ -18,6 +18,8 @@ Bytes encode_exr(const Image& image, const std::string& compression = {});
 // Gives `part`, which is `original` at another size, its place in the display window and those attributes
 // that stay true, such as the chromaticities and the time code.
 void inherit_exr_header(Part& part, const Part& original);
+// The part's own window, unless it came from an EXR.
+Window display_window(const Part& part);
 std::vector<std::string> exr_compression_names();
 bool has_smaller_exr_levels(const Image& image);
 // For reading and writing alike; 0 for every core.

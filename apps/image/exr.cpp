@@ -307,6 +307,13 @@ bool has_smaller_exr_levels(const Image& image) {
   });
 }
 
+Window display_window(const Part& part) {
+  if (!part.exr_header) return part.window;
+  // OpenEXR keeps its corners within half the range of an int.
+  const Imath::Box2i& box = part.exr_header->attributes.displayWindow();
+  return {box.min.x, box.min.y, box.max.x - box.min.x + 1, box.max.y - box.min.y + 1};
+}
+
 void set_exr_threads(int count) {
   if (count == 0) count = static_cast<int>(std::thread::hardware_concurrency());
   // OpenEXR counts workers beside the calling thread, which only waits for them.

@@ -120,6 +120,21 @@ void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer
     store_channel(slot(3), IntegerCoding::kPlain, channels[*layer.alpha]);
 }
 
+void reframe(Pixels& pixels, const Window& from, const Window& to) {
+  if (from == to) return;
+  std::vector<float> values(checked_window(to.width, to.height).pixel_count() * pixels.channels);
+  const auto start = [&](const Window& window, int x, int y) {
+    return (int64_t{y - window.y} * window.width + x - window.x) * pixels.channels;
+  };
+  const int left = std::max(from.x, to.x);
+  const int right = std::min(from.x + from.width, to.x + to.width);
+  const int bottom = std::min(from.y + from.height, to.y + to.height);
+  for (int y = std::max(from.y, to.y); y < bottom && left < right; ++y)
+    std::copy_n(&pixels.values[start(from, left, y)], (right - left) * pixels.channels,
+                &values[start(to, left, y)]);
+  pixels = {to.width, to.height, pixels.channels, std::move(values)};
+}
+
 bool is_opaque(const Pixels& pixels) {
   for (size_t i = 3; pixels.channels == 4 && i < pixels.values.size(); i += 4) {
     if (pixels.values[i] < 1) return false;

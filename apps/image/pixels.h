@@ -32,6 +32,9 @@ std::vector<float> load_channels(const Part& part, const std::vector<size_t>& ch
 // integers are rounded and clipped, and halves stop at 65504.
 void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer, Image& image);
 
+// Makes pixels that cover one window cover another: cut off where it is smaller, and 0 where it is larger.
+void reframe(Pixels& pixels, const Window& from, const Window& to);
+
 bool is_opaque(const Pixels& pixels);
 
 // Clips linear colour to [0, 1] and applies the sRGB curve.

@@ -1,5 +1,7 @@
 #include "image/roles.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <set>
 #include <span>
@@ -46,9 +48,14 @@ std::string take_last_piece(std::string& name) {
   return piece;
 }
 
+std::string simplified(const std::string& name) {
+  std::string result = lower_case(name);
+  std::erase_if(result, [](char letter) { return letter == ' ' || letter == '_'; });
+  return result;
+}
+
 Candidate parse(const Image& image, const Layer& layer) {
-  std::string scope = lower_case(layer.name);
-  std::erase_if(scope, [](char letter) { return letter == ' ' || letter == '_'; });
+  std::string scope = simplified(layer.name);
   std::string pass = take_last_piece(scope);
   std::string view;
   if (is_among(kViewNames, pass)) {
@@ -138,6 +145,16 @@ std::optional<Layer> find_guide(const Image& image, Role role, const Layer& beau
   const std::vector<Candidate> found = best_guides(others, role);
   if (scope.empty() && found.size() == 1) return found.front().layer;
   return std::nullopt;
+}
+
+std::vector<Layer> find_passes(const Image& image, const Layer& beauty, const std::string& pattern) {
+  const std::string scope = parse(image, beauty).scope;
+  std::vector<Layer> passes;
+  for (const Candidate& c : candidates_of(image)) {
+    if (c.scope == scope && !is_guide(c) && fnmatch(simplified(pattern).c_str(), c.pass.c_str(), 0) == 0)
+      passes.push_back(c.layer);
+  }
+  return passes;
 }
 
 Layer find_layer(const Image& image, Role role) {

@@ -16,6 +16,10 @@ std::vector<Layer> find_beauties(const Image& image);
 // The guide that belongs to `beauty`: never one from another view layer or view.
 std::optional<Layer> find_guide(const Image& image, Role role, const Layer& beauty);
 
+// The passes in the view layer and view of `beauty` that have this name, in which * stands for any letters.
+// Guides are never among them.
+std::vector<Layer> find_passes(const Image& image, const Layer& beauty, const std::string& pattern);
+
 // What a file that was given for `role` means: a layer named so, else its plain or only one. Fails without
 // one.
 Layer find_layer(const Image& image, Role role);

@@ -2,6 +2,8 @@
 
 #include <curl/curl.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "support/failure.h"
@@ -39,6 +41,20 @@ struct SessionCloser {
   void operator()(CURL* session) const { curl_easy_cleanup(session); }
 };
 
+// A packaged libcurl looks for certificates where it was installed, which may be on another machine.
+void find_certificates(CURL* session) {
+  char* own = nullptr;
+  curl_easy_getinfo(session, CURLINFO_CAINFO, &own);
+  if (own == nullptr) return;
+  for (const char* bundle : std::initializer_list<const char*>{
+           std::getenv("SSL_CERT_FILE"), own, "/etc/ssl/certs/ca-certificates.crt",
+           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (std::error_code error; bundle == nullptr || !std::filesystem::exists(bundle, error)) continue;
+    curl_easy_setopt(session, CURLOPT_CAINFO, bundle);
+    return;
+  }
+}
+
 }  // namespace
 
 Bytes download(const std::string& url, size_t max_bytes, ProgressBar& progress) {
@@ -48,6 +64,7 @@ Bytes download(const std::string& url, size_t max_bytes, ProgressBar& progress) 
   const std::unique_ptr<CURL, SessionCloser> session(curl_easy_init());
   if (!session) fail("libcurl did not start");
   CURL* const handle = session.get();
+  find_certificates(handle);
   curl_easy_setopt(handle, CURLOPT_URL, url.c_str());
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);

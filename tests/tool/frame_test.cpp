@@ -49,11 +49,11 @@ class Frames : public testing::Test {
 
 TEST_F(Frames, IntegerColourAndAlbedoAreSrgbAndNormalsAreSigned) {
   const std::string file = write<uint8_t>("in.png", SampleType::kUint8, {0, kHalfBright, 255});
-  const Frame frame = read_frame({.input = {file}, .albedo = {file}, .normal = {file}, .output = "out.png"});
-  EXPECT_EQ(frame.content, MF_CONTENT_LDR);
-  EXPECT_THAT(frame.pixels.values, ElementsAre(0, FloatNear(0.5029F, 1e-4F), 1));
-  EXPECT_EQ(frame.albedo->pixels.values, frame.pixels.values);
-  EXPECT_THAT(frame.normal->pixels.values, ElementsAre(-1, FloatNear(0.4745F, 1e-4F), 1));
+  const Frame frame = read_frame({.input = file, .albedo = {file}, .normal = {file}, .output = "out.png"});
+  EXPECT_EQ(frame.targets[0].content, MF_CONTENT_LDR);
+  EXPECT_THAT(frame.targets[0].pixels.values, ElementsAre(0, FloatNear(0.5029F, 1e-4F), 1));
+  EXPECT_EQ(frame.targets[0].albedo->pixels.values, frame.targets[0].pixels.values);
+  EXPECT_THAT(frame.targets[0].normal->pixels.values, ElementsAre(-1, FloatNear(0.4745F, 1e-4F), 1));
 }
 
 TEST_F(Frames, EverySixteenBitCodeSurvivesDecodingAndEncoding) {
@@ -70,23 +70,23 @@ TEST_F(Frames, EverySixteenBitCodeSurvivesDecodingAndEncoding) {
 
 TEST_F(Frames, FloatsAreEncodedForIntegerFilesByTheirContent) {
   const std::string file = write<float>("in.pfm", SampleType::kFloat, {-1, 0.5029F, 9});
-  EXPECT_THAT(convert<uint8_t>({.input = {file}, .output = "o.png"}), ElementsAre(0, kHalfBright, 255));
-  EXPECT_THAT(convert<uint8_t>({.input = {file}, .output = "o.png", .content = MF_CONTENT_SRGB}),
+  EXPECT_THAT(convert<uint8_t>({.input = file, .output = "o.png"}), ElementsAre(0, kHalfBright, 255));
+  EXPECT_THAT(convert<uint8_t>({.input = file, .output = "o.png", .content = MF_CONTENT_SRGB}),
               ElementsAre(0, 128, 255));
   EXPECT_THAT(
-      convert<uint16_t>({.input = {file}, .output = "o.PNG", .content = MF_CONTENT_NORMAL, .bit_depth = 16}),
+      convert<uint16_t>({.input = file, .output = "o.PNG", .content = MF_CONTENT_NORMAL, .bit_depth = 16}),
       ElementsAre(0, 49246, 65535));
 }
 
 TEST_F(Frames, AlphaIsPremultipliedInExrAndStraightInPng) {
   const std::string exr = write<float>("in.exr", SampleType::kFloat, {0.2F, 0.10058F, 0, 0.2F});
-  EXPECT_THAT(convert<uint8_t>({.input = {exr}, .output = "o.png"}), ElementsAre(255, kHalfBright, 0, 51));
+  EXPECT_THAT(convert<uint8_t>({.input = exr, .output = "o.png"}), ElementsAre(255, kHalfBright, 0, 51));
   const std::string png = write<uint8_t>("in.png", SampleType::kUint8, {255, 0, 0, 51});
-  EXPECT_THAT(convert<float>({.input = {png}, .output = "o.exr", .bit_depth = 32}),
+  EXPECT_THAT(convert<float>({.input = png, .output = "o.exr", .bit_depth = 32}),
               ElementsAre(0.2F, 0, 0, 0.2F));
-  EXPECT_THAT(convert<uint8_t>({.input = {png}, .output = "o.png"}), ElementsAre(255, 0, 0, 51));
+  EXPECT_THAT(convert<uint8_t>({.input = png, .output = "o.png"}), ElementsAre(255, 0, 0, 51));
 
-  const FrameSettings to_pfm{.input = {png}, .output = "o.pfm"};
+  const FrameSettings to_pfm{.input = png, .output = "o.pfm"};
   Frame frame = read_frame(to_pfm);
   EXPECT_EQ(decode_image(encode_frame(frame, to_pfm)).parts[0].channels.size(), 3);
   EXPECT_THAT(frame.warnings, ElementsAre(HasSubstr("alpha is left out")));
@@ -94,21 +94,21 @@ TEST_F(Frames, AlphaIsPremultipliedInExrAndStraightInPng) {
 
 TEST_F(Frames, HalfOutputStopsAtItsLargestValue) {
   const std::string file = write<float>("in.exr", SampleType::kFloat, {1e9, -1e9, 1});
-  EXPECT_THAT(convert<uint16_t>({.input = {file}, .output = "o.exr", .bit_depth = 16}),
+  EXPECT_THAT(convert<uint16_t>({.input = file, .output = "o.exr", .bit_depth = 16}),
               ElementsAre(0x7BFF, 0xFBFF, 0x3C00));
 }
 
 TEST_F(Frames, ANormalWithNoAlbedoIsDroppedWithAWarning) {
   const std::string file = write<float>("in.pfm", SampleType::kFloat, {1});
-  const Frame frame = read_frame({.input = {file}, .normal = {file}, .output = "o.pfm"});
-  EXPECT_FALSE(frame.normal);
+  const Frame frame = read_frame({.input = file, .normal = {file}, .output = "o.pfm"});
+  EXPECT_FALSE(frame.targets[0].normal);
   EXPECT_THAT(frame.warnings, ElementsAre(HasSubstr("without an albedo")));
 }
 
 TEST_F(Frames, AGuideInAnotherPlaceIsRefused) {
   const std::string file = write<float>("in.exr", SampleType::kFloat, {1});
   const std::string shifted = write<float>("shifted.exr", SampleType::kFloat, {1}, 7);
-  EXPECT_THAT([&] { read_frame({.input = {file}, .albedo = {shifted}, .output = "o.exr"}); },
+  EXPECT_THAT([&] { read_frame({.input = file, .albedo = {shifted}, .output = "o.exr"}); },
               fails_with("shifted.exr: the albedo's data window starts at (7, 0)"));
 }
 
@@ -128,6 +128,14 @@ TEST(Sequence, RangesHaveAnEndAndAStep) {
   for (const char* wrong : {"", "a-b", "5-1", "1-", "1-5x0", "1-5 ", "1-99999999999"}) {
     EXPECT_THROW(parse_frame_range(wrong), WrongCall) << wrong;
   }
+}
+
+TEST(Sequence, AListRises) {
+  const std::vector<FrameRange> list = parse_frame_list("-1,1-6x2,6-7");
+  EXPECT_EQ(count_frames(list), 6);
+  EXPECT_THAT((std::vector{frame_at(list, 0), frame_at(list, 3), frame_at(list, 4)}), ElementsAre(-1, 5, 6));
+  for (const char* wrong : {"1,", ",1", "1-5,5", "3,1"})
+    EXPECT_THROW(parse_frame_list(wrong), WrongCall) << wrong;
 }
 
 }  // namespace

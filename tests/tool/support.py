@@ -108,11 +108,12 @@ def write_png(path, codes, interlaced=False, claimed_size=None):
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
 
 
-def write_exr(path, channels):
+def write_exr(path, channels, origin=(0, 0), display=None):
     """Uncompressed scan lines, from a dict of two-dimensional arrays."""
     names = sorted(channels)
     height, width = channels[names[0]].shape
-    window = struct.pack("<4i", 0, 0, width - 1, height - 1)
+    left, top = origin
+    window = struct.pack("<4i", left, top, left + width - 1, top + height - 1)
     listing = b"".join(
         name.encode() + struct.pack("<x4i", EXR_TYPES.index(channels[name].dtype.str), 0, 1, 1)
         for name in names
@@ -121,7 +122,7 @@ def write_exr(path, channels):
         ("channels", "chlist", listing + b"\0"),
         ("compression", "compression", b"\0"),
         ("dataWindow", "box2i", window),
-        ("displayWindow", "box2i", window),
+        ("displayWindow", "box2i", struct.pack("<8x2i", *np.subtract(display, 1)) if display else window),
         ("lineOrder", "lineOrder", b"\0"),
         ("pixelAspectRatio", "float", struct.pack("<f", 1)),
         ("screenWindowCenter", "v2f", bytes(8)),
@@ -133,7 +134,7 @@ def write_exr(path, channels):
     header += b"\0"
     rows = [b"".join(channels[name][y].tobytes() for name in names) for y in range(height)]
     offsets = len(header) + 8 * height + (8 + len(rows[0])) * np.arange(height, dtype="<u8")
-    chunks = b"".join(struct.pack("<2i", y, len(row)) + row for y, row in enumerate(rows))
+    chunks = b"".join(struct.pack("<2i", y, len(row)) + row for y, row in enumerate(rows, top))
     Path(path).write_bytes(header + offsets.tobytes() + chunks)
 
 

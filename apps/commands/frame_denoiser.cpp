@@ -1,0 +1,158 @@
+#include "commands/frame_denoiser.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "commands/names.h"
+#include "commands/progress.h"
+#include "support/failure.h"
+#include "weights/catalogue.h"
+
+namespace midframe::tool {
+namespace {
+
+mf_guides guides_in(const Target& target) {
+  return target.normal ? MF_GUIDES_ALBEDO_NORMAL : target.albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_NONE;
+}
+
+const char* describe(mf_guides guides) {
+  if (guides == MF_GUIDES_NONE) return "no guides";
+  return guides == MF_GUIDES_ALBEDO ? "an albedo" : "an albedo and a normal";
+}
+
+// A weights file does not say what it was trained on, but a standard one's name does.
+bool is_trained_for(const ModelFile& model, mf_content content) {
+  constexpr std::string_view kStems[] = {"rt_hdr", "rt_ldr", "rt_ldr",         "rt_alb",
+                                         "rt_alb", "rt_nrm", "rtlightmap_hdr", "rtlightmap_dir"};
+  const StandardWeights* known = find_weights_by_hash(model.sha256);
+  return known == nullptr || known->file_name.starts_with(kStems[content]);
+}
+
+mf_image view_of(const Pixels& pixels, int channels) {
+  mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
+  view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
+  return view;
+}
+
+mf_denoise_result run_in_place(Denoiser& denoiser, mf_denoise_job job, const std::string& label) {
+  return with_progress(label, [&](mf_progress_fn progress, void* user) {
+    job.output = job.input;
+    job.progress = progress;
+    job.progress_user = user;
+    return denoiser.run(job);
+  });
+}
+
+}  // namespace
+
+FrameDenoiser::FrameDenoiser(const DenoiseRequest& request)
+    : request_(request),
+      model_(request.weights.empty() ? std::nullopt : std::optional(load_model_file(request.weights))),
+      model_guides_(model_ ? guides_of(*model_) : MF_GUIDES_ALBEDO_NORMAL),
+      device_(open_device(request.device)) {
+  if (request.device.precision == MF_PRECISION_FP16 && device_.info().has_fp16 == 0)
+    fail("the device ", device_.info().id, " does not compute in fp16");
+}
+
+std::vector<LayerReport> FrameDenoiser::denoise(Frame& frame, const std::string& file,
+                                                const std::string& label) {
+  check_guides(frame, file);
+  return naming_failures(file, [&] {
+    const WarningSubject subject(file);
+    std::vector<LayerReport> reports;
+    reports.reserve(frame.targets.size());
+    for (Target& target : frame.targets) reports.push_back(denoise_layer(target, frame.image, label));
+    return reports;
+  });
+}
+
+void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
+  for (const Target& target : frame.targets) {
+    if (model_ && model_guides_ != guides_in(target)) {
+      fail(model_->path, ": the network takes ", describe(model_guides_), ", but ", file, " comes with ",
+           describe(guides_in(target)));
+    }
+  }
+  const Target& first = frame.targets.front();
+  if (model_ && !is_trained_for(*model_, first.content)) {
+    frame.warnings.push_back(text(model_->path, " was not trained for ", name_of(first.content, kContents),
+                                  " content; see --content"));
+  }
+  if ((request_.prefilter || request_.clean_guides) && !first.albedo)
+    frame.warnings.emplace_back("there are no guides, so --prefilter and --clean-aux change nothing");
+}
+
+// `options` has what tells this job from the others of the request.
+Denoiser& FrameDenoiser::denoiser_for(mf_denoiser_options options, const Pixels& pixels) {
+  const std::tuple kind(options.content, options.guides, options.guide_noise, options.alpha);
+  const Size size{pixels.width, pixels.height};
+  if (std::exchange(size_, size) != size) denoisers_.clear();
+  if (const auto found = denoisers_.find(kind); found != denoisers_.end()) return found->second;
+
+  options.width = size.width;
+  options.height = size.height;
+  options.quality = request_.quality;
+  options.precision = request_.device.precision;
+  options.repair = request_.no_repair ? MF_REPAIR_OFF : MF_REPAIR_ON;
+  options.max_memory_bytes = request_.device.max_memory_bytes;
+  // The bound is for all of them together.
+  if (options.max_memory_bytes != 0) denoisers_.clear();
+  Denoiser& denoiser = denoisers_.try_emplace(kind, device_, options).first->second;
+  const uint64_t used = denoiser.info().memory_bytes;
+  if (options.max_memory_bytes != 0 && used > options.max_memory_bytes &&
+      !std::exchange(has_warned_of_memory_, true)) {
+    print_warning(text("--max-memory cannot be met: the smallest tiles take ",
+                       decimals(static_cast<double>(used) / kMegabyte, 1), " MB"));
+  }
+  return denoiser;
+}
+
+void FrameDenoiser::prefilter(Guide& guide, mf_content content, const std::string& label) {
+  if (std::exchange(guide.is_prefiltered, true)) return;
+  const mf_image view = view_of(guide.pixels, 3);
+  run_in_place(denoiser_for({.content = content}, guide.pixels), {.input = &view}, label);
+}
+
+LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, const std::string& label) {
+  mf_guide_noise noise = MF_GUIDE_NOISY;
+  if (target.albedo && request_.clean_guides) noise = MF_GUIDE_CLEAN;
+  if (target.albedo && request_.prefilter) noise = MF_GUIDE_PREFILTER;
+  // Guides that several layers share are prefiltered once, rather than inside each job.
+  if (noise == MF_GUIDE_PREFILTER && (target.albedo.use_count() > 1 || target.normal.use_count() > 1)) {
+    prefilter(*target.albedo, MF_CONTENT_ALBEDO, label);
+    if (target.normal) prefilter(*target.normal, MF_CONTENT_NORMAL, label);
+    noise = MF_GUIDE_CLEAN;
+  }
+  Denoiser& denoiser = denoiser_for({.content = target.content,
+                                     .guides = guides_in(target),
+                                     .guide_noise = noise,
+                                     .alpha = target.denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
+                                     .model = model_ ? model_->model.get() : nullptr},
+                                    target.pixels);
+
+  const std::string name = display_name(image, target.layer);
+  float& held_scale = held_scales_[{image.parts[target.layer.part].name, name}];
+  const mf_image main = view_of(target.pixels, target.denoises_alpha ? 4 : 3);
+  const mf_image albedo = target.albedo ? view_of(target.albedo->pixels, 3) : mf_image{};
+  const mf_image normal = target.normal ? view_of(target.normal->pixels, 3) : mf_image{};
+  const mf_denoise_result result =
+      run_in_place(denoiser,
+                   {.input = &main,
+                    .albedo = target.albedo ? &albedo : nullptr,
+                    .normal = target.normal ? &normal : nullptr,
+                    .input_scale = held_scale != 0 ? held_scale : request_.input_scale},
+                   label);
+  if (request_.holds_exposure()) held_scale = result.input_scale;
+  const mf_denoiser_info info = denoiser.info();
+  return {.size = {main.width, main.height},
+          .layer = name,
+          .albedo = target.albedo ? target.albedo->origin : "",
+          .normal = target.normal ? target.normal->origin : "",
+          .content = target.content,
+          .weights = model_ ? model_->path : info.weights,
+          .precision = info.precision,
+          .tile_count = info.tile_count,
+          .result = result};
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,40 @@
+// Denoises the layers of frame after frame, and keeps its denoisers for as long as the frames are alike.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "commands/denoise.h"
+#include "commands/model_file.h"
+
+namespace midframe::tool {
+
+class FrameDenoiser {
+ public:
+  explicit FrameDenoiser(const DenoiseRequest& request);
+
+  [[nodiscard]] mf_device_info device_info() const { return device_.info(); }
+  // The most that the weights take.
+  [[nodiscard]] mf_guides guides_taken() const { return model_guides_; }
+
+  // In place. Failures name `file`; `label` goes beside the progress bar.
+  std::vector<LayerReport> denoise(Frame& frame, const std::string& file, const std::string& label);
+
+ private:
+  void check_guides(Frame& frame, const std::string& file) const;
+  Denoiser& denoiser_for(mf_denoiser_options options, const Pixels& pixels);
+  void prefilter(Guide& guide, mf_content content, const std::string& label);
+  LayerReport denoise_layer(Target& target, const Image& image, const std::string& label);
+
+  const DenoiseRequest& request_;
+  std::optional<ModelFile> model_;
+  mf_guides model_guides_;
+  Device device_;
+  Size size_ = {};  // of every denoiser below
+  std::map<std::tuple<mf_content, mf_guides, mf_guide_noise, mf_alpha>, Denoiser> denoisers_;
+  bool has_warned_of_memory_ = false;
+  // By the names of the part and the layer. A layer keeps the exposure that it first had.
+  std::map<std::pair<std::string, std::string>, float> held_scales_;
+};
+
+}  // namespace midframe::tool

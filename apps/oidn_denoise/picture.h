@@ -1,0 +1,26 @@
+// Image files as oidnDenoise sees them: one to three channels, of floats or halves.
+#pragma once
+
+#include <string>
+
+#include "image/pixels.h"
+
+namespace midframe::tool {
+
+struct Picture {
+  Pixels pixels;
+  bool has_halves = false;
+
+  // Side by side in the picture's own type, top row first.
+  [[nodiscard]] Bytes samples() const;
+  void set_samples(ByteView bytes);
+};
+
+// `coding` is what the integers of a PNG, JPEG or PPM file stand for. Failures name the file.
+Picture read_picture(const std::string& path, IntegerCoding coding);
+Bytes encode_picture(const Picture& picture, const std::string& path, IntegerCoding coding);
+
+// Before the long work.
+void check_picture_extension(const std::string& path);
+
+}  // namespace midframe::tool
