@@ -19,6 +19,7 @@ add_library(midframe_core STATIC
   graph/reference_functions.cpp
   graph/reference_image.cpp
   graph/reference_moves.cpp
+  graph/reference_nss.cpp
   graph/reference_sums.cpp
   graph/stage_inference.cpp
   graph/tensor.cpp
@@ -33,6 +34,7 @@ add_library(midframe_core STATIC
   plan/drafts/islands.cpp
   plan/drafts/maps.cpp
   plan/drafts/moves.cpp
+  plan/drafts/nss_stages.cpp
   plan/drafts/rewrites.cpp
   plan/drafts/strided.cpp
   plan/drafts/sums.cpp
@@ -52,11 +54,15 @@ add_library(midframe_core STATIC
   network/input_shapes.cpp
   network/network.cpp
   runtime/image.cpp
+  runtime/image_overlap.cpp
   runtime/profile.cpp
   runtime/shape_cache.cpp
   denoise/denoise_graph.cpp
   denoise/denoiser.cpp
   denoise/standard_weights.cpp
+  upscale/frame.cpp
+  upscale/upscale_graph.cpp
+  upscale/upscaler.cpp
   api/device_choice.cpp
   $<TARGET_OBJECTS:midframe_formats>
   ${MIDFRAME_CPU_OBJECTS})
@@ -77,7 +83,8 @@ add_library(midframe SHARED
   api/denoiser_api.cpp
   api/device_api.cpp
   api/model_api.cpp
-  api/runner_api.cpp)
+  api/runner_api.cpp
+  api/upscaler_api.cpp)
 add_library(midframe::midframe ALIAS midframe)
 target_link_libraries(midframe PRIVATE midframe_core)
 target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")

@@ -288,7 +288,7 @@ TEST_P(TensorKernels, ConvolveUpsampledIntegersWithSeveralHeads) {
     heads.push_back(net.table(net.add(head.op, head.inputs)));
   }
   net.output(net.add(op::Transpose{{0, 2, 3, 1}}, {net.add(op::Concat{1}, heads)}));
-  EXPECT_LE(check(net).steps.size(), 7);
+  EXPECT_EQ(check(net).steps.size(), 1);
 }
 
 TEST_P(TensorKernels, RunGraphsWithEmptyTensors) {

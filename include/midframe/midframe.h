@@ -180,7 +180,7 @@ typedef struct mf_image {
 /* A network and its weights. Immutable, and independent of any device. */
 typedef struct mf_model mf_model;
 
-/* Reads ONNX, or Open Image Denoise's TZA weights, telling them apart by their content. An ONNX file's
+/* Reads ONNX, VGF, or Open Image Denoise's TZA weights, telling them apart by their content. An ONNX file's
  * external data must lie in or below its own folder; a model from memory can have none. A model with
  * operators that Midframe lacks loads, so that it can be inspected, and no runner can be made from it. */
 MF_API mf_status mf_model_load_file(const char* path, mf_model** model);
@@ -190,7 +190,7 @@ MF_API void mf_model_release(mf_model* model);
 /* Strings in these two structs live as long as the model. */
 typedef struct mf_model_info {
   size_t struct_size;
-  const char* format;   /* "onnx", "tza", or "built" */
+  const char* format;   /* "onnx", "vgf", "tza" or "built" */
   const char* topology; /* "unet", "unet-large" or "custom" */
   int32_t input_channels;
   int32_t output_channels;
@@ -273,7 +273,7 @@ typedef struct mf_attribute {
 
 typedef struct mf_node {
   size_t struct_size;
-  const char* operation; /* an ONNX operator, as in opset 21; docs/models.md lists those that exist */
+  const char* operation; /* an ONNX operator, as in opset 21; docs/operators.md lists them */
   const char* const* inputs;
   size_t input_count;
   const char* const* outputs;

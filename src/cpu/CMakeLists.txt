@@ -62,7 +62,8 @@ endif()
 set(is_first ON)
 foreach(simd ${simd_targets})
   string(TOLOWER midframe_cpu_${simd} library)
-  add_library(${library} OBJECT kernels/table.cpp ${primitive_sources})
+  add_library(${library} OBJECT kernels/table.cpp kernels/nss/prepare.cpp kernels/nss/resolve.cpp
+    ${primitive_sources})
   target_include_directories(${library} SYSTEM PRIVATE ${MIDFRAME_HIGHWAY_INCLUDE_DIR})
   # Highway's assertions would print and abort, from its library.
   target_compile_definitions(${library} PRIVATE HWY_IS_DEBUG_BUILD=0 HWY_BASELINE_TARGETS=HWY_${simd})

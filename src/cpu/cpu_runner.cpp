@@ -26,13 +26,16 @@ double seconds_since(Clock::time_point start) {
 // Some 10 us of an image stage: far more than claiming a batch costs, and far less than a launch.
 constexpr int kPixelsPerBatch = 2048;
 
-size_t worker_scratch_bytes(const ConvTable& convs, const TensorSteps& tensors) {
-  return std::max(convs.scratch_floats * sizeof(float), tensors.scratch_bytes());
+size_t worker_scratch_bytes(const Plan& plan, const ConvTable& convs, const TensorSteps& tensors) {
+  const bool upscales = std::ranges::any_of(plan.steps, is_nss_stage, &Step::operation);
+  return std::max(
+      {convs.scratch_floats * sizeof(float), tensors.scratch_bytes(), upscales ? NssPatch::kBytes : 0});
 }
 
 uint64_t fixed_bytes(const Plan& plan, const ConvTable& convs, const TensorSteps& tensors, int workers) {
   uint64_t bytes = convs.packed_floats * sizeof(float) + tensors.held_bytes() +
-                   worker_scratch_bytes(convs, tensors) * workers + RepairMap::bytes_for(plan.repair_extent);
+                   worker_scratch_bytes(plan, convs, tensors) * workers +
+                   RepairMap::bytes_for(plan.repair_extent);
   for (const PlanValue& value : plan.values)
     if (value.constant) bytes += value.constant->bytes.size();
   return bytes;
@@ -49,7 +52,7 @@ class CpuRunner final : public Runner {
         convs_(*plan_, kernels.panel_shape),
         tensors_(*plan_, kernels.primitives),
         weights_(pack_weights(*plan_, convs_, team_)),
-        scratch_(worker_scratch_bytes(convs_, tensors_) * team_.workers()),
+        scratch_(worker_scratch_bytes(*plan_, convs_, tensors_) * team_.workers()),
         repairs_(plan_->repair_extent) {
     tensors_.pack(team_);
     for (const uint64_t bytes : plan_->buffer_bytes) buffers_.emplace_back(bytes);
@@ -96,6 +99,8 @@ class CpuRunner final : public Runner {
     if (std::holds_alternative<TensorStep>(operation)) return tensors_.kernel(step).name();
     if (std::holds_alternative<PackStep>(operation)) return "pack";
     if (std::holds_alternative<UnpackStep>(operation)) return "unpack";
+    if (std::holds_alternative<op::NssPrepare>(operation)) return "nss_prepare";
+    if (std::holds_alternative<op::NssResolve>(operation)) return "nss_resolve";
     if (std::holds_alternative<RemapStep>(operation)) return "remap";
     if (std::holds_alternative<op::CellLuminance>(operation)) return "luminance";
     if (std::holds_alternative<op::Exposure>(operation)) return "exposure";
@@ -203,7 +208,7 @@ class CpuRunner final : public Runner {
     TensorRun run{.output = address(output(launch), step.output),
                   .team = &team_,
                   .scratch = scratch_.data(),
-                  .scratch_bytes = worker_scratch_bytes(convs_, tensors_)};
+                  .scratch_bytes = scratch_.size() / team_.workers()};
     for (size_t i = 0; i < step.inputs.size(); ++i) run.inputs[i] = address(input(launch, i), step.inputs[i]);
     tensors_.run(launch.step, run);
   }
@@ -282,6 +287,45 @@ class CpuRunner final : public Runner {
       if (operation.alpha_channel < image.channels) job.alpha = image.channel(operation.alpha_channel);
     }
     for_each_row(kernels_.decode, job, launch.region.width());
+  }
+
+  [[nodiscard]] NssJob nss_job(const Launch& launch, ElementType history) const {
+    const PlanValue& state = input(launch, nss::kState);
+    const nss::Frame& frame = bindings_[state.binding].frame;
+    return {.frame = frame,
+            .history = history,
+            .exposure = frame.exposure != 0 ? frame.exposure : *floats(input(launch, nss::kExposure)),
+            .color = pixels(input(launch, nss::kColor)),
+            .motion = pixels(input(launch, nss::kMotion)),
+            .state = reinterpret_cast<const int32_t*>(address(state)),
+            .next_state = reinterpret_cast<int32_t*>(address(input(launch, nss::kNextState)))};
+  }
+
+  void for_each_tile(decltype(Kernels::prepare_nss) kernel, const NssJob& job, Extent whole) {
+    const int columns = ceil_div(whole.width, kNssTile.width);
+    team_.for_each_batch(
+        columns * ceil_div(whole.height, kNssTile.height), 1, Subnormals::kFlush, [&](const Batch& batch) {
+          const int x = batch.first % columns * kNssTile.width;
+          const int y = batch.first / columns * kNssTile.height;
+          kernel(job, intersection({x, y, x + kNssTile.width, y + kNssTile.height}, whole.rect()),
+                 scratch_.data() + batch.worker * NssPatch::kBytes);
+        });
+  }
+
+  void execute(const op::NssPrepare& stage, const Launch& launch) {
+    NssJob job = nss_job(launch, stage.history);
+    job.depth = pixels(input(launch, nss::kDepthOrHeads));
+    job.tensor = address(output(launch));
+    job.tensor_width = stage.width;
+    for_each_tile(kernels_.prepare_nss, job, {stage.width, stage.height});
+  }
+
+  void execute(const op::NssResolve& stage, const Launch& launch) {
+    NssJob job = nss_job(launch, stage.history);
+    job.output = pixels(output(launch));
+    job.tensor = address(input(launch, nss::kDepthOrHeads));
+    job.tensor_width = stage.network_width;
+    for_each_tile(kernels_.resolve_nss, job, {job.frame.axes[0].history(), job.frame.axes[1].history()});
   }
 
   std::shared_ptr<const Plan> plan_;

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "cpu/feature_map.h"
+#include "cpu/nss_job.h"
 #include "cpu/pixels.h"
 #include "cpu/primitives.h"
 #include "cpu/winograd.h"
@@ -76,6 +77,9 @@ struct Kernels {
   void (*measure_cells)(const LuminanceJob& job, int y);
   void (*encode)(const EncodeJob& job, int y);
   void (*decode)(const DecodeJob& job, int y);
+  // `scratch` has NssPatch::kBytes.
+  void (*prepare_nss)(const NssJob& job, const Rect& tile, std::byte* scratch);
+  void (*resolve_nss)(const NssJob& job, const Rect& tile, std::byte* scratch);
   // Multiplies and adds in registers, and returns how many operations that was.
   double (*exercise)(int rounds);
   Primitives primitives;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "denoise/denoise_graph.h"
 #include "plan/planner.h"
+#include "runtime/image_overlap.h"
 
 namespace mf {
 namespace {
@@ -22,22 +23,6 @@ std::shared_ptr<const Plan> make_plan(const Device& device, const DenoiseSetting
   }
   plan_tiles(*plan, limits);
   return plan;
-}
-
-intptr_t address(const Image& image, int64_t byte) { return reinterpret_cast<intptr_t>(image.host) + byte; }
-
-// Two fields of one interleaved frame buffer: they span the same bytes and share none.
-bool are_interleaved(const Image& a, const Image& b) {
-  const int64_t stride = std::abs(a.pixel_stride);
-  if (b.pixel_stride != a.pixel_stride || a.row_stride % stride != 0 || b.row_stride % stride != 0)
-    return false;
-  const int64_t distance = ((address(b, b.offset) - address(a, a.offset)) % stride + stride) % stride;
-  return a.pixel_bytes() <= distance && distance + b.pixel_bytes() <= stride;
-}
-
-bool overlaps(const Image& a, const Image& b) {
-  return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
-         address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b);
 }
 
 Image gather(const Image& image, std::vector<std::byte>& storage) {

@@ -51,6 +51,9 @@ foreach(shape 16x8 16x16 8x8)
   add_kernel(matrix_conv_decode_${shape} matrix_conv ${flags} -DDECODE)
 endforeach()
 
+add_kernel(nss_prepare nss/prepare PORTABLE)
+add_kernel(nss_resolve nss/resolve PORTABLE)
+
 add_kernel(map tensor/map PORTABLE -fp-mode precise)
 foreach(source copy integer_map resample reduce normalize attention depthwise)
   add_kernel(${source} tensor/${source} PORTABLE)
@@ -96,6 +99,7 @@ add_library(midframe_gpu OBJECT
   lane_grid.cpp
   matrix_conv.cpp
   matrix_layout.cpp
+  nss_stages.cpp
   parameters.cpp
   portable_conv.cpp
   program.cpp

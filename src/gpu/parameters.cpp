@@ -2,16 +2,11 @@
 
 #include <bit>
 
+#include "gpu/nss_stages.h"
 #include "plan/regions.h"
 
 namespace mf::gpu {
 namespace {
-
-Parameters::Operand image_operand(const Image& image) {
-  auto halves = [](int64_t bytes) { return static_cast<int32_t>(bytes / 2); };
-  return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride),
-          image.channels + (image.type == ElementType::kFloat16 ? 8 : 0)};
-}
 
 Parameters::Operand window_operand(const View& view) {
   const int64_t origin = view.first_pixel - int64_t{view.window.y0} * view.row_pitch - view.window.x0;
@@ -32,10 +27,17 @@ int32_t border_sides(const Rect& region, const Rect& window) {
 
 }  // namespace
 
+Parameters::Operand image_operand(const Image& image) {
+  auto halves = [](int64_t bytes) { return static_cast<int32_t>(bytes / 2); };
+  return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride),
+          image.channels + (image.type == ElementType::kFloat16 ? 8 : 0)};
+}
+
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
                            std::span<const Binding> bindings) {
-  if (kernel.whole) return std::bit_cast<Parameters>(kernel.whole->parameters);
   const Step& step = plan.steps[launch.step];
+  if (is_nss_stage(step.operation)) return nss_parameters(plan, step, bindings);
+  if (kernel.whole) return std::bit_cast<Parameters>(kernel.whole->parameters);
   Parameters parameters{.region = launch.region,
                         .border_sides = border_sides(launch.region, launch.output.window),
                         .channel_counts = kernel.channel_counts};

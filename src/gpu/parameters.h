@@ -25,6 +25,8 @@ struct Parameters {
 };
 static_assert(sizeof(Parameters) == 128, "the most that Vulkan promises for push constants");
 
+Parameters::Operand image_operand(const Image& image);
+
 // Each bound image's offset counts from the start of the range that is bound for it.
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
                            std::span<const Binding> bindings);

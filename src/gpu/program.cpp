@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "gpu/conv_kernels.h"
+#include "gpu/nss_stages.h"
 #include "gpu/tensor/launches.h"
 #include "gpu/tensor/tensor_kernels.h"
 #include "plan/regions.h"
@@ -95,6 +96,9 @@ class KernelChooser {
     set_decode(result.kernel, decode);
     return result;
   }
+
+  StepKernel operator()(const op::NssPrepare& stage) const { return nss_kernel(stage); }
+  StepKernel operator()(const op::NssResolve& stage) const { return nss_kernel(stage); }
 
  private:
   [[nodiscard]] ElementType precision() const { return plan_.target.feature_type; }

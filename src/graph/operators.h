@@ -243,9 +243,30 @@ struct Decode {
   int inner_channels = 3;  // Of the image, when it is not an output of the graph.
 };
 
+// ---- The stages around Neural Super Sampling's network; see graph/nss.h ----
+
+// Both take colour, motion, a third input, an fp32 exposure, the state, and the next state, of which each
+// writes its part: the one case of an input that changes. A run brings an nss::Frame with the state, and its
+// images have that frame's size, which may be smaller than the graph's.
+
+// With depth as the third -> the network's input, int8 [1, height, width, 12], -128 beyond the padded frame.
+struct NssPrepare {
+  ElementType history = ElementType::kFloat16;
+  int height = 0;
+  int width = 0;
+};
+
+// With the network's outputs side by side as the third, int8 [1, any, network_width, 24] -> image.
+struct NssResolve {
+  ElementType history = ElementType::kFloat16;
+  int height = 0;
+  int width = 0;
+  int network_width = 0;
+};
+
 using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
                               Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize,
-                              CellLuminance, Exposure, Encode, Decode>;
+                              CellLuminance, Exposure, Encode, Decode, NssPrepare, NssResolve>;
 
 template <class... Kinds>
 bool is_one_of(const Operator& op) {

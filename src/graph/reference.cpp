@@ -2,6 +2,7 @@
 
 #include "graph/inference.h"
 #include "graph/reference_image.h"
+#include "graph/reference_nss.h"
 #include "graph/reference_tensors.h"
 
 namespace mf::reference {
@@ -9,8 +10,13 @@ namespace {
 
 class NodeEvaluator {
  public:
-  NodeEvaluator(std::vector<const Array*> inputs, Array& result, Positions& repaired)
-      : inputs_(std::move(inputs)), result_(result), repaired_(repaired) {
+  NodeEvaluator(std::vector<const Array*> inputs, Array& result, Positions& repaired,
+                const nss::Frame& frame = {}, Array* last_input = nullptr)
+      : inputs_(std::move(inputs)),
+        result_(result),
+        repaired_(repaired),
+        frame_(frame),
+        last_input_(last_input) {
     const auto count = static_cast<size_t>(element_count(result.shape));
     is_float(result.type) ? result.elements.resize(count) : result.integers.resize(count);
   }
@@ -25,11 +31,15 @@ class NodeEvaluator {
   }
   void operator()(const op::Encode& stage) { encode(stage, inputs_, result_, repaired_); }
   void operator()(const op::Decode& stage) { decode(stage, inputs_, result_); }
+  void operator()(const op::NssPrepare& stage) { prepare(stage, frame_, inputs_, *last_input_, result_); }
+  void operator()(const op::NssResolve& stage) { resolve(stage, frame_, inputs_, *last_input_, result_); }
 
  private:
   std::vector<const Array*> inputs_;
   Array& result_;
   Positions& repaired_;
+  nss::Frame frame_;
+  Array* last_input_;
 };
 
 }  // namespace
@@ -45,7 +55,7 @@ Tensor to_tensor(const Array& array) {
   return Tensor::from_floats(array.shape, {array.elements.begin(), array.elements.end()}, array.type);
 }
 
-uint64_t evaluate(const Graph& graph, std::vector<Array>& bound) {
+uint64_t evaluate(const Graph& graph, std::vector<Array>& bound, const nss::Frame& frame) {
   std::vector<Array> values(graph.values().size());
   for (size_t id = 0; id < values.size(); ++id) {
     const Value& value = graph.values()[id];
@@ -66,9 +76,10 @@ uint64_t evaluate(const Graph& graph, std::vector<Array>& bound) {
     std::vector<const Array*> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs) inputs.push_back(&values[id]);
-    std::visit(NodeEvaluator(std::move(inputs), result, repaired), node.op);
+    std::visit(NodeEvaluator(std::move(inputs), result, repaired, frame, &values[node.inputs.back()]),
+               node.op);
   }
-  for (size_t i = graph.inputs().size(); i < bound_ids.size(); ++i) bound.at(i) = values[bound_ids[i]];
+  for (size_t i = 0; i < bound_ids.size(); ++i) bound.at(i) = values[bound_ids[i]];
   return repaired.size();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/nss.h"
 
 namespace mf::reference {
 
@@ -23,7 +24,7 @@ Tensor to_tensor(const Array& array);
 
 // `bound` holds the graph's inputs and then its outputs. An output image comes in with its shape and
 // earlier content. Returns the number of repaired positions.
-uint64_t evaluate(const Graph& graph, std::vector<Array>& bound);
+uint64_t evaluate(const Graph& graph, std::vector<Array>& bound, const nss::Frame& frame = {});
 
 // One operator on tensors. Fails as Graph::add_node would.
 Tensor evaluate_operator(const op::Operator& op, std::span<const Tensor* const> operands);

@@ -1,8 +1,21 @@
 #include "graph/stage_inference.h"
 
 #include "base/arithmetic.h"
+#include "graph/nss.h"
 
 namespace mf {
+namespace {
+
+void expect_nss_inputs(const Operands& operands) {
+  operands.expect_count(nss::kInputCount, nss::kInputCount);
+  operands.expect(nss::kColor, ValueKind::kImage, 2);
+  operands.expect(nss::kMotion, ValueKind::kImage, 2);
+  operands.expect_type(nss::kExposure, ElementType::kFloat32);
+  operands.expect_type(nss::kState, ElementType::kInt32);
+  operands.expect_type(nss::kNextState, ElementType::kInt32);
+}
+
+}  // namespace
 
 Value infer_stage(const op::CellLuminance& /*cells*/, const Operands& operands) {
   operands.expect_count(2, 2);
@@ -43,6 +56,21 @@ Value infer_stage(const op::Decode& decode, const Operands& operands) {
   require(operands.count() == 2 || operands.shape(2, ValueKind::kImage, 2) == image,
           "the alpha image differs in size");
   return {.kind = ValueKind::kImage, .shape = image};
+}
+
+Value infer_stage(const op::NssPrepare& prepare, const Operands& operands) {
+  expect_nss_inputs(operands);
+  operands.expect(nss::kDepthOrHeads, ValueKind::kImage, 2);
+  return {.shape = {1, prepare.height, prepare.width, nss::kInputChannels}, .type = ElementType::kInt8};
+}
+
+Value infer_stage(const op::NssResolve& resolve, const Operands& operands) {
+  expect_nss_inputs(operands);
+  operands.expect_type(nss::kDepthOrHeads, ElementType::kInt8);
+  const Shape& heads = operands.shape(nss::kDepthOrHeads, ValueKind::kTensor, 4);
+  require(heads[2] == resolve.network_width && heads[3] == int64_t{nss::kHeads} * nss::kHeadChannels,
+          operands.describe(nss::kDepthOrHeads), ", which is not the network's outputs side by side");
+  return {.kind = ValueKind::kImage, .shape = {resolve.height, resolve.width}};
 }
 
 }  // namespace mf

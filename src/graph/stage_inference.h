@@ -9,5 +9,7 @@ Value infer_stage(const op::CellLuminance& cells, const Operands& operands);
 Value infer_stage(const op::Exposure& exposure, const Operands& operands);
 Value infer_stage(const op::Encode& encode, const Operands& operands);
 Value infer_stage(const op::Decode& decode, const Operands& operands);
+Value infer_stage(const op::NssPrepare& prepare, const Operands& operands);
+Value infer_stage(const op::NssResolve& resolve, const Operands& operands);
 
 }  // namespace mf

@@ -1,5 +1,7 @@
 #include "plan/cost.h"
 
+#include <numeric>
+
 #include "base/arithmetic.h"
 #include "plan/regions.h"
 
@@ -39,6 +41,18 @@ double tensor_bytes(const Plan& plan, const Step& step, const TensorStep& tensor
   return static_cast<double>(bytes);
 }
 
+// Each stage touches about half of each state.
+double nss_stage_bytes(const Plan& plan, const Step& step) {
+  const auto bytes = [&](int id) {
+    const PlanValue& value = plan.values[id];
+    if (value.kind == ValueKind::kImage)
+      return static_cast<double>(value.extent.area()) * pixel_bytes(plan, value);
+    return static_cast<double>(value.tensor_bytes()) / (value.type == ElementType::kInt32 ? 2 : 1);
+  };
+  return std::transform_reduce(step.inputs.begin(), step.inputs.end(), bytes(step.output), std::plus(),
+                               bytes);
+}
+
 }  // namespace
 
 double written_flops(const Plan& plan, const Launch& launch) {
@@ -55,6 +69,7 @@ double moved_bytes(const Plan& plan, const Launch& launch) {
   const PlanValue& output = plan.values[step.output];
   if (const auto* tensors = std::get_if<TensorStep>(&step.operation))
     return tensor_bytes(plan, step, *tensors);
+  if (is_nss_stage(step.operation)) return nss_stage_bytes(plan, step);
   if (std::holds_alternative<PackStep>(step.operation) ||
       std::holds_alternative<UnpackStep>(step.operation)) {
     const PlanValue& features = output.kind == ValueKind::kFeatures ? output : plan.values[step.inputs[0]];

@@ -41,12 +41,14 @@ struct PlanValue {
   int channels = 1;
   Extent extent;
   // For the graph's inputs and then its outputs, the index of the Binding that a run brings; else -1.
-  // Bound images, tensors and parameters have no place. A bound dense output has one, and is copied out at the end.
+  // Bound images, tensors and parameters have no place. A bound dense output has one, and is copied out at
+  // the end.
   int binding = -1;
   Place place;
   ElementType type = ElementType::kFloat32;
   int64_t elements = 0;
-  // Set for the constants that steps have as inputs. They have no place; a runner keeps them with its weights.
+  // Set for the constants that steps have as inputs. They have no place; a runner keeps them with its
+  // weights.
   std::shared_ptr<const Tensor> constant;
 
   [[nodiscard]] bool is_bound_image() const { return kind == ValueKind::kImage && binding >= 0; }
@@ -86,7 +88,16 @@ struct UnpackStep {
 };
 
 using StepOperation = std::variant<ConvStep, RemapStep, PackStep, UnpackStep, TensorStep, op::CellLuminance,
-                                   op::Exposure, op::Encode, op::Decode>;
+                                   op::Exposure, op::Encode, op::Decode, op::NssPrepare, op::NssResolve>;
+
+inline bool is_nss_stage(const StepOperation& operation) {
+  return std::holds_alternative<op::NssPrepare>(operation) ||
+         std::holds_alternative<op::NssResolve>(operation);
+}
+// Its one launch does all of it.
+inline bool runs_whole(const StepOperation& operation) {
+  return std::holds_alternative<TensorStep>(operation) || is_nss_stage(operation);
+}
 
 struct Step {
   std::string name;

@@ -17,7 +17,7 @@ namespace {
 constexpr int kTileMultiple = 16;
 
 bool is_tiled(const Plan& plan, const Step& last) {
-  return plan.values[last.output].kind == ValueKind::kImage ||
+  return (plan.values[last.output].kind == ValueKind::kImage && !runs_whole(last.operation)) ||
          std::holds_alternative<UnpackStep>(last.operation);
 }
 

@@ -63,7 +63,7 @@ void infer_windows(const Plan& plan, int first, int end, const Rect& region, std
 }
 
 std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region) {
-  if (end - first == 1 && std::holds_alternative<TensorStep>(plan.steps[first].operation)) return {region};
+  if (end - first == 1 && runs_whole(plan.steps[first].operation)) return {region};
   // Rounding at each halving makes the sizes depend on the origin, with this period.
   int widest = 1;
   int narrowest = std::numeric_limits<int>::max();

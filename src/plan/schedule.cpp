@@ -47,7 +47,7 @@ Scheduler::Scheduler(const Plan& plan)
 std::span<const Launch> Scheduler::launches(const Tile& tile) {
   const Stage& stage = plan_.stages[tile.stage];
   launches_.clear();
-  if (std::holds_alternative<TensorStep>(plan_.steps[stage.first()].operation)) {
+  if (runs_whole(plan_.steps[stage.first()].operation)) {
     launches_.push_back({.step = stage.first(), .region = tile.rect});
     return launches_;
   }

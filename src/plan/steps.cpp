@@ -35,8 +35,9 @@ class StepDrafter {
     }
     drop_dead_drafts(drafts_);
     if (held_.options().fuses) {
+      elide_copies(drafts_, Copies::kIntoParts);
       merge_siblings(drafts_);
-      elide_copies(drafts_);
+      elide_copies(drafts_, Copies::kAll);
     }
     return finish_drafts(held_);
   }
@@ -76,6 +77,8 @@ class StepDrafter {
   void add(const Node& node, const Operator& op) {
     if constexpr (requires { draft(held_, node, op); }) {
       draft(held_, node, op);
+    } else if (op::is_one_of<op::NssPrepare, op::NssResolve>(node.op)) {
+      features_.add_nss_stage(node, op);
     } else {
       features_.add_stage(node, op);
     }

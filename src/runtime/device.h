@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "graph/nss.h"
 #include "plan/plan.h"
 #include "plan/schedule.h"
 #include "runtime/image.h"
@@ -73,6 +74,7 @@ struct Binding {
   float parameter = 0;     // For a parameter.
   float* dense = nullptr;  // For a dense output: host memory that receives it.
   TensorMemory tensor;     // For a tensor.
+  nss::Frame frame;        // Beside the upscaler's state.
 };
 
 struct RunControl {

@@ -25,13 +25,15 @@ uint64_t BoundImages::address(int binding) const {
 }
 
 bool BoundImages::take(std::span<const Binding> bindings) {
+  bool has_changed = false;
+  for (size_t i = 0; i < bindings_.size(); ++i)
+    has_changed |= std::exchange(bindings_[i].frame, bindings[i].frame) != bindings[i].frame;
   for (const PlanValue& value : plan_.values) {
     if (value.kind == ValueKind::kParameter)
       bindings_[value.binding].parameter = bindings[value.binding].parameter;
     if (value.is_bound_image()) take_image(value, bindings[value.binding].image);
     if (value.is_bound_tensor() && value.elements > 0) take_tensor(value, bindings[value.binding].tensor);
   }
-  bool has_changed = false;
   for (size_t i = 0; i < bindings_.size(); ++i) {
     const Image& image = bindings_[i].image;
     const Signature now{memories_[i] != nullptr ? memories_[i]->serial() : 0,
@@ -94,6 +96,7 @@ void BoundImages::take_tensor(const PlanValue& value, const TensorMemory& tensor
 
 // An alpha that Decode had no source for must stay as the host has it.
 int BoundImages::written_channels(const Step& step) const {
+  if (is_nss_stage(step.operation)) return 4;
   const auto* conv = std::get_if<ConvStep>(&step.operation);
   const op::Decode& decode = conv != nullptr ? *conv->decode : std::get<op::Decode>(step.operation);
   const PlanValue& last = plan_.values[step.inputs.back()];

@@ -1,18 +1,15 @@
 #include "support/harness.h"
 
 #include <cmath>
-#include <cstring>
 #include <map>
 
 #include "base/half.h"
 #include "cpu/cpu_device.h"
+#include "support/stored_image.h"
 #include "vulkan/vulkan_device.h"
 
 namespace mf::test {
 namespace {
-
-constexpr auto kGuard = std::byte{0xA5};
-constexpr int kGuardElements = 7;  // Odd, so that half images start off a word's boundary.
 
 // A few layers of rounding, with room for Winograd's transforms in fp32.
 double tolerance(ElementType precision) { return precision == ElementType::kFloat32 ? 5e-5 : 5e-3; }
@@ -21,58 +18,6 @@ double rounded(double value, ElementType type) {
   const auto single = static_cast<float>(value);
   return type == ElementType::kFloat32 ? single : half_to_float(float_to_half(single));
 }
-
-class StoredImage {
- public:
-  StoredImage(const reference::Array& array, const ImageFormat& format, Device& device)
-      : image_(dense_image({static_cast<int>(array.shape[1]), static_cast<int>(array.shape[0])},
-                           format.channels, format.type)) {
-    const auto size = static_cast<int64_t>(size_of(format.type));
-    image_.pixel_stride += format.pixel_gap * size;
-    image_.row_stride = image_.pixel_stride * image_.extent.width + format.row_gap * size;
-    image_.offset = kGuardElements * size;
-    bytes_.assign(image_.end_byte() + kGuardElements * size, kGuard);
-    if (format.is_bottom_up) {
-      image_.offset += (image_.extent.height - 1) * image_.row_stride;
-      image_.row_stride = -image_.row_stride;
-    }
-    for (size_t i = 0; i < array.elements.size(); ++i) {
-      const auto single = static_cast<float>(array.elements[i]);
-      const uint16_t half = float_to_half(single);
-      std::memcpy(element(i), size == 4 ? static_cast<const void*>(&single) : &half, size);
-    }
-    if (format.is_in_buffer) {
-      image_.buffer = device.create_buffer(bytes_.size());
-      image_.buffer->write(0, bytes_);
-    } else {
-      image_.host = bytes_.data();
-    }
-  }
-
-  [[nodiscard]] const Image& image() const { return image_; }
-
-  std::vector<double> take_elements_and_check_guards() {
-    if (image_.buffer) image_.buffer->read(0, bytes_);
-    std::vector<double> elements(image_.extent.area() * image_.channels);
-    for (size_t i = 0; i < elements.size(); ++i) {
-      const Tensor one{image_.type, {}, {element(i), element(i) + size_of(image_.type)}};
-      elements[i] = one.to_floats()[0];
-      std::fill_n(element(i), size_of(image_.type), kGuard);
-    }
-    EXPECT_EQ(std::ranges::count(bytes_, kGuard), std::ssize(bytes_)) << "bytes between pixels were written";
-    return elements;
-  }
-
- private:
-  std::byte* element(size_t index) {
-    const auto pixel = static_cast<int64_t>(index / image_.channels);
-    return bytes_.data() + image_.offset + pixel / image_.extent.width * image_.row_stride +
-           pixel % image_.extent.width * image_.pixel_stride + index % image_.channels * size_of(image_.type);
-  }
-
-  Image image_;
-  std::vector<std::byte> bytes_;
-};
 
 void expect_close(const std::vector<double>& actual, const reference::Array& expected, double limit,
                   double floor) {

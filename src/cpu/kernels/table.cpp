@@ -2,6 +2,7 @@
 #include "cpu/kernels/convolve.h"
 #include "cpu/kernels/image_stages.h"
 #include "cpu/kernels/multiply.h"
+#include "cpu/kernels/nss/stages.h"
 #include "cpu/kernels/primitives.h"
 
 namespace mf::cpu {
@@ -15,6 +16,8 @@ constexpr Kernels make_kernels(const char* name) {
           .measure_cells = measure_cells,
           .encode = encode,
           .decode = decode,
+          .prepare_nss = prepare_nss,
+          .resolve_nss = resolve_nss,
           .exercise = exercise,
           .primitives = {.lanes = kLanes,
                          .panel_vectors = kPanelVectors,

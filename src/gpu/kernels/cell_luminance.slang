@@ -21,10 +21,11 @@ groupshared float sums[kThreads];
 void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
   if (launch.requested_scale != 0)
     return;
-  const ImageLayout image = { launch.inputs[0] };
+  const ImageLayout image = input_image(0);
   const int2 cell_count = int2(launch.output.y, (launch.image_size.y + kSide - 1) / kSide);
-  const int2 first = int2(group.xy) * launch.image_size / cell_count;
-  const int2 end = int2(group.xy + 1) * launch.image_size / cell_count;
+  const int2 cell = launch.region.xy + int2(group.xy);
+  const int2 first = cell * launch.image_size / cell_count;
+  const int2 end = (cell + 1) * launch.image_size / cell_count;
   // Dividing first keeps a cell of huge values from overflowing.
   const float3 weights = float3(0.212671, 0.715160, 0.072169) / float((end.x - first.x) * (end.y - first.y));
 
@@ -63,5 +64,5 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   for (int i = 0; i < kThreads / 4; ++i)
     total += float4(sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]);
   sum = min(dot(total, 1), kLargestFloat);
-  cells[group.y * cell_count.x + group.x] = sum;
+  cells[cell.y * cell_count.x + cell.x] = sum;
 }

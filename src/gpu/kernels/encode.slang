@@ -44,7 +44,7 @@ Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
 float3 read(StructuredBuffer<uint> words, int image, int2 position) {
   if (image >= kImageCount)
     return 0;
-  return read_pixel(words, { launch.inputs[image + 1] }, position, transfer_of(image).reads_alpha());
+  return read_pixel(words, input_image(image + 1), position, transfer_of(image).reads_alpha());
 }
 
 [ForceInline]
@@ -52,8 +52,8 @@ float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pix
   if (image >= kImageCount)
     return 0;
   if (kRepairs != 0 && !is_sound(pixel)) {
-    pixel = mean_of_sound_neighbours(words, { launch.inputs[image + 1] }, position,
-                                     transfer_of(image).reads_alpha());
+    pixel =
+        mean_of_sound_neighbours(words, input_image(image + 1), position, transfer_of(image).reads_alpha());
     count_repair(position);
   }
   return encode_pixel(transfer_of(image), pixel, scale[0]);

@@ -19,6 +19,8 @@ class FeatureDrafter {
   void add_island(std::span<const Node* const> nodes);
   // An image stage that touches no tensor.
   void add_stage(const Node& node, StepOperation operation);
+  // One between images and dense tensors.
+  void add_nss_stage(const Node& node, StepOperation operation);
 
  private:
   void add_node(const Node& node);

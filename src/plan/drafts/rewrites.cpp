@@ -42,6 +42,7 @@ class Mover {
       const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
                                           : step->output.value == to.value;
       if (!moved || meets_itself ||
+          (is_nss_stage(step->operation) && *moved != Strided{to.value, view.shape, view.strides}) ||
           (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))
         return std::nullopt;
       changes.emplace_back(&view, *moved);
@@ -112,15 +113,18 @@ void append(work::QuantizedConv& conv, const work::QuantizedConv& more) {
   append(conv.tables, more.tables);
 }
 
-template <class Work>
-void merge_pair(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
-  Work* work = first.work<Work>();
-  const Work* other = second.work<Work>();
+// Both outputs as one view, if the second's channels lie right after the first's.
+std::optional<Strided> side_by_side(Strided first, const Strided& second) {
+  if (first.value != second.value || first.strides != second.strides ||
+      second.offset != first.offset + first.shape[3])
+    return std::nullopt;
+  first.shape[3] += second.shape[3];
+  return first;
+}
+
+// Gives the first draft a new output with room for both.
+bool move_together(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
   const ElementType type = drafts.type_of(first.output);
-  if (work == nullptr || other == nullptr || first.inputs.size() != 1 || first.inputs != second.inputs ||
-      type != drafts.type_of(second.output) || !are_alike(*work, *other)) {
-    return;
-  }
   const int64_t channels = first.output.shape[3];
   Shape shape = first.output.shape;
   shape[3] += second.output.shape[3];
@@ -128,15 +132,34 @@ void merge_pair(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
   const uint64_t bytes = element_count(shape) * size_of(type);
   if (channels % 4 != 0 || shape[3] % 4 != 0 ||
       bytes > std::min<uint64_t>(drafts.plan.target.max_value_bytes, 1U << 30))
-    return;
+    return false;
   const Strided both = drafts.add_tensor(first.name, type, shape, row_major_order(4));
   const auto front = mover.plan_move(first.output, viewed(both, op::Slice{3, 0, channels}), nullptr);
   const auto back =
       mover.plan_move(second.output, viewed(both, op::Slice{3, channels, shape[3] - channels}), nullptr);
-  if (!front || !back) return;
+  if (!front || !back) return false;
   mover.move(first.output.value, both.value, *front);
   mover.move(second.output.value, both.value, *back);
   first.output = both;
+  return true;
+}
+
+template <class Work>
+void merge_pair(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
+  Work* work = first.work<Work>();
+  Work* other = second.work<Work>();
+  if (work == nullptr || other == nullptr || first.inputs.size() != 1 || first.inputs != second.inputs ||
+      drafts.type_of(first.output) != drafts.type_of(second.output) || !are_alike(*work, *other)) {
+    return;
+  }
+  if (const auto both = side_by_side(second.output, first.output)) {
+    std::swap(*work, *other);
+    first.output = *both;
+  } else if (const auto in_order = side_by_side(first.output, second.output)) {
+    first.output = *in_order;
+  } else if (!move_together(drafts, mover, first, second)) {
+    return;
+  }
   append(*work, *other);
   second.drop();
 }
@@ -154,21 +177,26 @@ void merge_siblings(Drafts& drafts) {
   Mover mover(drafts);
   for (Draft& first : drafts.steps) {
     if (!first.does<work::Conv>() && !first.does<work::QuantizedConv>()) continue;
-    for (Draft* second : mover.readers(first.inputs[0].value)) {
-      if (second <= &first) continue;
-      merge_pair<work::Conv>(drafts, mover, first, *second);
-      merge_pair<work::QuantizedConv>(drafts, mover, first, *second);
+    // One that was not beside the first may be so once another has joined.
+    for (int64_t channels = 0; std::exchange(channels, first.output.shape[3]) != first.output.shape[3];) {
+      for (Draft* second : mover.readers(first.inputs[0].value)) {
+        if (second <= &first) continue;
+        merge_pair<work::Conv>(drafts, mover, first, *second);
+        merge_pair<work::QuantizedConv>(drafts, mover, first, *second);
+      }
     }
   }
   drop_dead_drafts(drafts);
 }
 
-void elide_copies(Drafts& drafts) {
+void elide_copies(Drafts& drafts, Copies which) {
   Mover mover(drafts);
   for (Draft& copy : drafts.steps) {
     if (!is_copy(copy)) continue;
     const Strided from = copy.inputs[0];
     const Strided to = copy.output;
+    if (which == Copies::kIntoParts && element_count(to.shape) == drafts.plan.values[to.value].elements)
+      continue;
     // Other readers would be given another type, and with it perhaps a slower kernel.
     const bool converts = drafts.type_of(from) != drafts.type_of(to);
     if (converts && (!is_float(drafts.type_of(from)) || !is_float(drafts.type_of(to)) ||

@@ -10,6 +10,7 @@ void merge_siblings(Drafts& drafts);
 
 // What is copied whole, into a concatenation, an output or another layout, is written there in the first
 // place.
-void elide_copies(Drafts& drafts);
+enum class Copies { kIntoParts, kAll };
+void elide_copies(Drafts& drafts, Copies which);
 
 }  // namespace mf

@@ -1,0 +1,245 @@
+// op::NssResolve, with a thread for each two by two output pixels. Results leave through shared memory, so
+// that neighbouring threads write neighbouring words.
+import blend;
+import frame;
+import image_read;
+import launch;
+import pixel_write;
+
+static const int2 kThreads = { 32, 4 };  // gpu/nss_stages.cpp has the same.
+static const int kThreadCount = 128;
+static const int kTileWidth = 64;
+static const int kTilePixels = 4 * kThreadCount;
+
+// The extra words keep a pixel's channels in different banks.
+static const int kPlane = kTilePixels + 11;
+groupshared float results[3 * kPlane];
+
+[ForceInline]
+void finish(int2 pixel, Blend blend, Surface surface) {
+  const float3 result = blend.result();
+  [ForceUnroll]
+  for (int c = 0; c < 3; ++c) results[c * kPlane + (pixel.y & 7) * kTileWidth + (pixel.x & 63)] = result[c];
+  if (chosen_view() != 0 && is_inside(pixel, output_size()))
+    write_pixel(pixel, float4(blend.debug_view(surface), 1), output_image().channels());
+}
+
+void keep_feedback(int2 position) {
+  next_state[now().feedback() + now().index(position)] = head_word(position, 0) ^ kSignBits;
+}
+
+// ---- The ratio 2: the four pixels share their motion, and most of what they read ----
+
+// Two bytes of a head, each at the foot of a half word.
+uint byte_pair(int2 position, int head, int first) {
+  const uint word = head_word(position, head);
+  return (head == kBlendHead ? (word & 0xFF) | (word & 0xFF00) << 8 : word >> 8 * first & 0x00FF00FF);
+}
+
+// The bilinear weights are 9, 3, 3 and 1 sixteenths, so both sums fit their half words.
+[ForceInline]
+float2 interpolate_pair(int2 position, int2 corner, int head, int first) {
+  const int2 other = clamped(position + 2 * corner - 1, now().padded());
+  const uint sums = 9 * byte_pair(position, head, first) + byte_pair(other, head, first) +
+                    3 * (byte_pair(int2(other.x, position.y), head, first) +
+                         byte_pair(int2(position.x, other.y), head, first));
+  return (float2(sums & 0xFFFF, sums >> 16) - 16) * (kOutputStep / 16);
+}
+
+[ForceInline]
+void resolve_doubled(int2 position) {
+  const Surface surface = Surface(position);
+  keep_feedback(position);
+  // In which of its two output pixels a sample lands.
+  const int2 phase = int2(2 * launch.inputs[3].zw > output_size());
+  float3 samples[3][3];
+  [ForceUnroll]
+  for (int i = 0; i < 9; ++i) {
+    const int2 step = { i % 3, i / 3 };
+    samples[step.y][step.x] =
+        read_color(clamped(position + select(step == 2, int2(1), step - phase), now().padded()));
+  }
+  const Spline spline = Spline(surface.moved);
+  float3 texels[5][5];
+  spline.fetch<5>(2 * position, texels);
+
+  [ForceUnroll]
+  for (int i = 0; i < 4; ++i) {
+    const int2 corner = { i & 1, i >> 1 };
+    const int2 first = (phase + corner + 1) & 1;  // Of the window's columns and rows that have samples.
+    // A pixel's first sample is number 0 of the three, or 1 where both its corner and the phase are.
+    const bool2 skips = (corner & phase) == 1;
+    const int2 second = 1 + corner;
+    const float3 top_left =
+        skips.y ? (skips.x ? samples[1][1] : samples[1][0]) : (skips.x ? samples[0][1] : samples[0][0]);
+    const float3 top_right = skips.y ? samples[1][second.x] : samples[0][second.x];
+    const float3 bottom_left = skips.x ? samples[second.y][1] : samples[second.y][0];
+    const float2 left =
+        clamp(interpolate_pair(position, corner, kHeads - 1 - first.x, first.y), kLeastFilterWeight, 1);
+    const float2 right =
+        clamp(interpolate_pair(position, corner, kHeads - 3 - first.x, first.y), kLeastFilterWeight, 1);
+    Blend blend;
+    blend.fresh = (top_left * left.x + bottom_left * left.y + top_right * right.x +
+                   samples[second.y][second.x] * right.y) /
+                  (left.x + left.y + right.x + right.y);
+    blend.centre = top_left;
+    blend.kept = spline.apply<5>(texels, corner.x, corner.y);
+    blend.set_factors(interpolate_pair(position, corner, kBlendHead, 0), 2 * position + corner, surface.moved,
+                      all(corner == phase));
+    finish(2 * position + corner, blend, surface);
+  }
+}
+
+// ---- Any ratio ----
+
+// Rounds down. The float quotient is within one of it, and far cheaper than an integer one.
+int2 divide(int2 value, int2 divisor, out int2 remainder) {
+  int2 quotient = int2(floor(float2(value) / float2(divisor)));
+  remainder = value - quotient * divisor;
+  const int2 correction = int2(remainder >= divisor) - int2(remainder < 0);
+  remainder -= correction * divisor;
+  return quotient + correction;
+}
+
+[ForceInline]
+float4 interpolate(int2 low, int2 high, float2 fraction, int head) {
+  const float4 top = lerp(unsigned_bytes(head_word(low, head)),
+                          unsigned_bytes(head_word(int2(high.x, low.y), head)), fraction.x);
+  const float4 bottom = lerp(unsigned_bytes(head_word(int2(low.x, high.y), head)),
+                             unsigned_bytes(head_word(high, head)), fraction.x);
+  return dequantized(lerp(top, bottom, fraction.y));
+}
+
+[ForceInline]
+void resolve_pixel(int2 pixel) {
+  const int2 render = now().render;
+  const int2 last = now().padded() - 1;
+  int2 remainder;
+  const int2 nearest = divide((2 * pixel + 1) * render, 2 * output_size(), remainder);
+  if (all(nearest <= last) && all(remainder < 2 * render))
+    keep_feedback(nearest);
+  const Surface surface = Surface(min(nearest, last));
+  const int2 is_past_centre = int2(remainder >= output_size());
+  const float2 fraction = float2(remainder) / float2(2 * output_size()) + 0.5 - float2(is_past_centre);
+  const int2 low = clamp(nearest + is_past_centre - 1, 0, last);
+  const int2 high = min(nearest + is_past_centre, last);
+
+  // See nss::Frame::sample_shift.
+  int2 latest = divide((pixel - 1) * render - launch.inputs[3].zw, output_size(), remainder);
+  int2 sample[4];
+  bool2 lands[4];
+  [ForceUnroll]
+  for (int i = 0; i < 4; ++i) {
+    remainder += render;
+    const int2 advances = int2(remainder >= output_size());
+    remainder -= advances * output_size();
+    latest += advances;
+    lands[i] = (advances & int2(latest >= 0)) == 1;
+    sample[i] = clamp(latest, 0, last);
+  }
+
+  Blend blend;
+  blend.fresh = 0;
+  blend.centre = 0;
+  float total = kLeastFilterWeight;
+  [ForceUnroll]
+  for (int across = 0; across < 4; ++across) {
+    const float4 weights =
+        clamp(interpolate(low, high, fraction, kHeads - 1 - across), kLeastFilterWeight, 1);
+    [ForceUnroll]
+    for (int down = 0; down < 4; ++down) {
+      if (lands[down].y && lands[across].x) {
+        const float3 color = read_color(int2(sample[across].x, sample[down].y));
+        blend.fresh += weights[down] * color;
+        total += weights[down];
+        if (across == 1 && down == 1)
+          blend.centre = color;
+      }
+    }
+  }
+  blend.fresh /= total;
+  const Spline spline = Spline(surface.moved);
+  float3 texels[4][4];
+  spline.fetch<4>(pixel, texels);
+  blend.kept = spline.apply<4>(texels, 0, 0);
+  blend.set_factors(interpolate(low, high, fraction, kBlendHead).xy, pixel, surface.moved, all(lands[1]));
+  finish(pixel, blend, surface);
+}
+
+// ---- Writing ----
+
+// For 0 to 65504, to nearest even. A device's own conversion may round towards zero, which would darken.
+uint narrowed(float value) {
+  const uint bits = asuint(max(value, mad(value, 0.5, 1.0 / 32768)));
+  return (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
+}
+
+// Of a pixel in halves or floats, with an alpha of 1 unless it is for the history.
+uint result_word(int pixel, int word, bool is_half, bool is_history) {
+  if (!is_half)
+    return asuint(word == 3 ? 1.0 : results[min(word, 2) * kPlane + pixel]);
+  const uint high = word == 0 ? narrowed(results[kPlane + pixel]) : is_history ? 0 : 0x3C00;
+  return narrowed(results[2 * word * kPlane + pixel]) | high << 16;
+}
+
+int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
+
+[ForceInline]
+void write_words<let kWords : int>(int2 origin, int thread, bool is_history) {
+  const int2 size = is_history ? now().history : output_size();
+  [ForceUnroll]
+  for (int i = 0; i < 4 * kWords; ++i) {
+    const uint index = i * kThreadCount + thread;
+    const int2 pixel = origin + in_tile(index / kWords);
+    const uint word = result_word(index / kWords, index % kWords, kWords == 2, is_history);
+    if (!is_inside(pixel, size))
+      continue;
+    if (is_history)
+      next_state[(pixel.y * size.x + pixel.x) * kWords + index % kWords] = word;
+    else
+      output_words[(output_image().address(pixel, 0) >> 1) + index % kWords].store(word);
+  }
+}
+
+[ForceInline]
+void write_output(int2 origin, int thread) {
+  // See launch.slang. A texture's format has further bits, and so is none of these.
+  const int format = launch.output.w;
+  if (format == 3)
+    return write_words<3>(origin, thread, false);
+  if (format == 4)
+    return write_words<4>(origin, thread, false);
+  if (format == 8 + 4 && ((launch.output.x | launch.output.y | launch.output.z) & 1) == 0)
+    return write_words<2>(origin, thread, false);
+  [loop]
+  for (int i = thread; i < kTilePixels; i += kThreadCount) {
+    if (is_inside(origin + in_tile(i), output_size())) {
+      write_pixel(origin + in_tile(i), float4(results[i], results[kPlane + i], results[2 * kPlane + i], 1),
+                  output_image().channels());
+    }
+  }
+}
+
+[shader("compute")]
+[numthreads(32, 4, 1)]
+void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID) {
+  const int2 origin = 2 * kThreads * int2(group.xy);
+  const int thread = int(local.y) * kThreads.x + int(local.x);
+  if (doubles()) {
+    if (is_inside(origin / 2 + int2(local.xy), now().padded()))
+      resolve_doubled(origin / 2 + int2(local.xy));
+  } else {
+    [loop]
+    for (int i = thread; i < kTilePixels; i += kThreadCount) {
+      if (is_inside(origin + in_tile(i), now().history))
+        resolve_pixel(origin + in_tile(i));
+    }
+  }
+  GroupMemoryBarrierWithGroupSync();
+  if (kHistoryWords == 2)
+    write_words<2>(origin, thread, true);
+  else
+    write_words<3>(origin, thread, true);
+  if (chosen_view() == 0)
+    write_output(origin, thread);
+}

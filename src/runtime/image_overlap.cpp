@@ -1,0 +1,38 @@
+#include "runtime/image_overlap.h"
+
+#include <cstdlib>
+
+namespace mf {
+namespace {
+
+intptr_t address(const Image& image, int64_t byte) { return reinterpret_cast<intptr_t>(image.host) + byte; }
+
+// Two fields of one interleaved frame buffer: they span the same bytes and share none.
+bool are_interleaved(const Image& a, const Image& b) {
+  const int64_t stride = std::abs(a.pixel_stride);
+  if (b.pixel_stride != a.pixel_stride || a.row_stride % stride != 0 || b.row_stride % stride != 0)
+    return false;
+  const int64_t distance = ((address(b, b.offset) - address(a, a.offset)) % stride + stride) % stride;
+  return a.pixel_bytes() <= distance && distance + b.pixel_bytes() <= stride;
+}
+
+// Two rectangles of one larger image, left and right of each other.
+bool are_side_by_side(const Image& a, const Image& b) {
+  const int64_t stride = std::abs(a.row_stride);
+  if (stride == 0 || b.row_stride != a.row_stride || a.pixel_stride < 0 || b.pixel_stride < 0) return false;
+  const auto row_bytes = [](const Image& image) {
+    return (image.extent.width - 1) * image.pixel_stride + image.pixel_bytes();
+  };
+  const int64_t distance = ((address(b, b.offset) - address(a, a.offset)) % stride + stride) % stride;
+  return row_bytes(a) <= distance && distance + row_bytes(b) <= stride;
+}
+
+}  // namespace
+
+bool overlaps(const Image& a, const Image& b) {
+  return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
+         address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b) &&
+         !are_side_by_side(a, b);
+}
+
+}  // namespace mf

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "formats/model.h"
+#include "graph/graph.h"
+#include "plan/rect.h"
+
+namespace mf {
+
+struct UpscaleShape {
+  Extent network;  // Multiples of nss::kSizeMultiple.
+  Extent output;
+  ElementType history = ElementType::kFloat16;
+  int64_t state_words = 0;
+};
+
+// Its inputs are in the order of nss::Input, with depth as the third, and its output is the image.
+// Fails, naming the input or output, on a model that is not NSS 0.1.
+Graph build_upscale_graph(const Model& model, const UpscaleShape& shape);
+
+}  // namespace mf
