@@ -133,6 +133,15 @@ TEST_F(Passes, NeverStoreTheScoresOfCrossAttentionWithABiasOrAMask) {
   EXPECT_LT(largest_tensor(), 8 * kQueries * kKeys);
 }
 
+TEST_F(Passes, CopyAnImageOnlyOnceToAttendWithinItsWindows) {
+  const ValueId cells = net_.add(op::Reshape{{3, 4, 2, 4, 32}}, {net_.input({12, 8, 32})});
+  const ValueId windows =
+      net_.add(op::Reshape{{6, 4, 4, 32}}, {net_.add(op::Transpose{{0, 2, 1, 3, 4}}, {cells})});
+  const ValueId tokens = net_.add(op::Reshape{{6, 16, 32}}, {net_.apply(kGelu, {net_.linear(windows, 32)})});
+  net_.output(attention(tokens, tokens));
+  EXPECT_EQ(steps(), (Names{"map", "conv", "conv", "attention", "conv"}));
+}
+
 TEST_F(Passes, FuseAChainOfFunctionsThroughViews) {
   const ValueId x = net_.input({4, 6, 10});
   const ValueId turned = net_.add(op::Transpose{{2, 0, 1}}, {net_.apply(kExp, {with(kMul, x, 0.5)})});

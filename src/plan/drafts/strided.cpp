@@ -127,17 +127,16 @@ std::optional<Strided> reshaped(const Strided& view, const Shape& shape) {
 }
 
 AxisOrder order_for_reshape(const Shape& from, const Shape& to, const AxisOrder& wanted) {
-  // A group goes where its innermost axis was.
-  std::vector<ptrdiff_t> keys(from.size(), -1);
-  for (const Group& group : group_axes(from, to)) {
-    ptrdiff_t key = -1;
-    for (int axis = group.from; axis < group.from_end; ++axis) {
-      if (from[axis] > 1) key = std::max(key, std::ranges::find(wanted, axis) - wanted.begin());
-    }
-    std::fill(keys.begin() + group.from, keys.begin() + group.from_end, key);
-  }
+  // Only the innermost axis matters to a copy's speed. Keeping the others in their own order suits the
+  // reshapes that come later, as when windows are flattened to tokens.
+  const auto found =
+      std::ranges::find_if(wanted.rbegin(), wanted.rend(), [&](int axis) { return from[axis] > 1; });
+  const int innermost = found != wanted.rend() ? *found : -1;
   AxisOrder order = row_major_order(from.size());
-  std::ranges::stable_sort(order, {}, [&](int axis) { return keys[axis]; });
+  for (const Group& group : group_axes(from, to)) {
+    if (innermost >= group.from && innermost < group.from_end)
+      std::rotate(order.begin() + group.from, order.begin() + group.from_end, order.end());
+  }
   return order;
 }
 
