@@ -91,6 +91,8 @@ def write_onnx(recipe: Recipe, model: Module, path: Path) -> None:
         let_masks_be_traced()
     # Only tracing keeps the interpolation of the position table that other sizes need.
     is_free = network.free_axes and recipe.exporter == "torchscript" and not recipe.size
+    # Where onnxscript 0.5 folds batch norms, two convolutions of one input get the same bias.
+    has_batch_norm = any(isinstance(module, torch.nn.BatchNorm2d) for module in model.modules())
     unfinished = path.with_suffix(".part")
     with torch.no_grad(), contextlib.redirect_stdout(sys.stderr):
         torch.onnx.export(
@@ -102,6 +104,7 @@ def write_onnx(recipe: Recipe, model: Module, path: Path) -> None:
             opset_version=recipe.opset,
             dynamo=recipe.exporter == "dynamo",
             dynamic_axes={"pixel_values": network.free_axes} if is_free else None,
+            optimize=not has_batch_norm,
             external_data=False,
             verbose=False,
         )
