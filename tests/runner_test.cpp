@@ -232,7 +232,7 @@ TEST_P(Runners, ReportProgressAreBusyMeanwhileAndCanBeCancelled) {
   std::vector<double> fractions;
   std::function<bool(double)> observe = [&](double fraction) {
     fractions.push_back(fraction);
-    expect_failure(MF_ERROR_BUSY, "running", [&] { runner.run(inputs, outputs); });
+    expect_failure(MF_ERROR_BUSY, "already has a job", [&] { runner.run(inputs, outputs); });
     return true;
   };
   runner.run(inputs, outputs, observed_by(observe));
@@ -312,9 +312,9 @@ TEST_P(Runners, NameEveryUnsupportedOperatorAtOnce) {
   builder.add_input("a", {2, 3});
   builder.add_node("Det", {"a"}, {"first"});
   builder.add_node("Relu", {"first"}, {"second"});
-  builder.add_node("NonZero", {"second"}, {"y"});
+  builder.add_node("Unique", {"second"}, {"y"});
   builder.add_output("y");
-  for (const char* name : {"Det", "NonZero"}) {
+  for (const char* name : {"Det", "Unique"}) {
     expect_failure(MF_ERROR_UNSUPPORTED, name, [&] { Runner(device(), Model(builder)); });
   }
 }
@@ -334,7 +334,7 @@ TEST_P(Runners, RefuseAValueTooLargeForTheDevice) {
     EXPECT_TRUE(error.status() == MF_ERROR_UNSUPPORTED || error.status() == MF_ERROR_OUT_OF_MEMORY)
         << error.what();
     if (device().info().kind != MF_DEVICE_CPU) {
-      EXPECT_NE(std::string(error.what()).find("4398046511104"), std::string::npos) << error.what();
+      EXPECT_NE(std::string(error.what()).find("1099511627776 elements; the limit"), std::string::npos) << error.what();
     }
   }
 }

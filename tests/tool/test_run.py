@@ -186,15 +186,15 @@ def test_all_that_is_lacking_is_named_as_plain_text():
     title = "\x1b]0;title\x07"
     nodes = [
         make_node("Relu", [title], ["a"]),
-        make_node("NonZero", ["a"], ["b"]),
+        make_node("Unique", ["a"], ["b"]),
         make_node("Odd\x1b[2J", ["b"], ["y"], domain="custom"),
     ]
     model = save_model(nodes, {title: ("f4", ["\x1b[31m"])}, {"y": ("f4", [1])})
     listing = report("inspect", model)
-    assert sorted(name.split(".")[-1] for name in listing["unsupported"]) == ["NonZero", "Odd\x1b[2J"]
+    assert sorted(listing["unsupported"]) == ["Unique", "custom.Odd\x1b[2J"]
     assert (listing["plan"], listing["inputs"][0]["name"]) == (None, title)
     for shown in [run("inspect", model).stdout, refusal(model)]:
-        assert "NonZero" in shown
+        assert "Unique" in shown
         assert "Odd\\x1b[2J" in shown
         assert "\x1b" not in shown
 

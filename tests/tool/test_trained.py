@@ -98,6 +98,8 @@ def assert_matches(model, inputs, expected, device, precision="fp32"):
     ],
 )
 def test_a_float_model(name, prepare, picture, device):
+    if name == "style_transfer" and device != "cpu" and not IS_FULL:
+        pytest.skip("only in ./dev test --full: its size is fixed, and slow on a software GPU")
     model = shared_file(f"onnx/{name}/model.onnx")
     session = session_of(model)
     inputs = {session.get_inputs()[0].name: prepare(picture())}
@@ -127,7 +129,7 @@ def test_the_int8_model(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("weights", ["rt_ldr_alb_nrm_small", "rt_hdr_calb_cnrm_large"])
+@pytest.mark.parametrize("weights", ["rt_ldr_alb_nrm_small"] + ["rt_hdr_calb_cnrm_large"] * IS_FULL)
 def test_the_denoisers_unet_as_onnx(weights, device):
     subprocess.run(
         [sys.executable, "-B", ROOT / "tools/export/unet.py", WEIGHTS / f"{weights}.tza", "unet.onnx"],
