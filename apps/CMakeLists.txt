@@ -65,6 +65,7 @@ add_executable(midframe_tool
   arguments.cpp
   bench/measure.cpp
   bench/measure_graph.cpp
+  bench/measure_upscaler.cpp
   bench/resident_memory.cpp
   bench/timing.cpp
   bench/timing_report.cpp
@@ -74,6 +75,7 @@ add_executable(midframe_tool
   commands/device_choice.cpp
   commands/devices.cpp
   commands/frame_denoiser.cpp
+  commands/frame_upscaler.cpp
   commands/graph_inputs.cpp
   commands/graph_job.cpp
   commands/inspect.cpp
@@ -81,17 +83,19 @@ add_executable(midframe_tool
   commands/model_file.cpp
   commands/models.cpp
   commands/run.cpp
+  commands/upscale.cpp
   graph_flags.cpp
   main.cpp
   oidn_denoise/command.cpp
   oidn_denoise/options.cpp
-  oidn_denoise/picture.cpp)
+  oidn_denoise/picture.cpp
+  upscale_flags.cpp)
 target_link_libraries(midframe_tool PRIVATE
   midframe_tool_parts midframe_oidn_objects midframe::midframe Imath::Imath CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
 # These run once and are nearly all templates: optimising them would only slow the build.
 if(NOT MSVC)
-  set_source_files_properties(arguments.cpp commands/json.cpp graph_flags.cpp
+  set_source_files_properties(arguments.cpp commands/json.cpp graph_flags.cpp upscale_flags.cpp
     PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 install(TARGETS midframe_tool RUNTIME DESTINATION bin)

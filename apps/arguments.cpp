@@ -18,6 +18,7 @@
 #include "image/codecs.h"
 #include "oidn_denoise/command.h"
 #include "support/failure.h"
+#include "upscale_flags.h"
 
 namespace midframe::tool {
 namespace {
@@ -140,6 +141,25 @@ void add_denoise(CLI::App& program, Command& chosen) {
   add_denoiser_device_options(command, request.device);
 }
 
+void add_upscale(CLI::App& program, Command& chosen) {
+  CLI::App& command = *program.add_subcommand("upscale", "Upscale a sequence of jittered frames");
+  UpscaleRequest& request = bind_request(command, run_upscale, chosen);
+  add_text(command, "input", "FILE", request.input.colour.file,
+           "Frames with depth and motion, as in.####.exr", true);
+  add_word(command, "--frames", "A-B", "", "Frames to put in place of #### or %04d",
+           [&](const std::string& word) {
+             request.frames = parse_frame_range(word);
+             return true;
+           })
+      ->required();
+  add_text(command, "--model", "FILE", request.model,
+           "Arm's VGF file; by default that of `models fetch nss`");
+  command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
+  add_output_flags(command, request.output.file, request.output.bit_depth, request.output.compression);
+  add_upscale_flags(command, request);
+  add_device_options(command, request.device);
+}
+
 void add_run(CLI::App& program, Command& chosen) {
   CLI::App& command = *program.add_subcommand("run", "Run an ONNX or VGF model on .npy and image files");
   RunRequest& request = bind_request(command, run_model, chosen);
@@ -177,6 +197,12 @@ void add_bench(CLI::App& program, Command& chosen) {
   network->expected(1, -1)->allow_extra_args()->delimiter(',');
   CLI::Option* model =
       add_text(command, "--model", "FILE", request.graph.model, "Time this model instead")->excludes(network);
+  CLI::Option* upscale =
+      command.add_flag("--upscale", request.upscales, "Time the upscaler instead; --model is then its model")
+          ->excludes(network);
+  add_number(command, "--scale", "X", 1.0, 2.0, "The upscaler's ratio; 2 by default", [&](double ratio) {
+    request.scale = ratio;
+  })->needs(upscale);
   add_size(command, request.size,
            "The picture's size, where it is free; an effect's output is 1920x1080 by default");
   add_number(command, "--runs", "N", 1, kMaxRuns, "Timed runs; by default two seconds' worth, and at least 5",
@@ -192,7 +218,7 @@ void add_bench(CLI::App& program, Command& chosen) {
            "Write the last run's outputs as DIR/NAME.npy");
   for (CLI::Option* flag :
        command.get_options([](const CLI::Option* each) { return each->get_group() == "MODEL"; }))
-    flag->needs(model);
+    flag->needs(model)->excludes(upscale);
   add_denoiser_device_options(command, request.device);
 }
 
@@ -240,6 +266,7 @@ Command parse_arguments(int count, const char* const* arguments) {
   program.require_subcommand(0, 1);
   Command chosen;
   add_denoise(program, chosen);
+  add_upscale(program, chosen);
   add_run(program, chosen);
   add_inspect(program, chosen);
   bind_request(*program.add_subcommand("devices", "List the devices that can be used"), run_devices, chosen);

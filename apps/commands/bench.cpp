@@ -52,6 +52,17 @@ void print_result(const GraphBenchReport& report) {
   print_timing(m.timing, m.ready_seconds, rows);
 }
 
+void print_result(const UpscalerBenchReport& report) {
+  const UpscalerMeasurement& m = report.measurement;
+  print_line("");
+  print_line(text("upscaler: ", describe(m.render_size), " to ", describe(m.output_size)));
+  print_timing(
+      m.timing, m.ready_seconds,
+      {{"  planned memory", megabytes(m.plan.memory_bytes)},
+       {"  check", text(m.check.failure.empty() ? "passed" : "FAILED", "; ", decimals(m.check.psnr, 2),
+                        " dB, where bilinear has ", decimals(m.check.bilinear_psnr, 2))}});
+}
+
 struct OpenedDevice {
   Device device;
   double seconds;
@@ -83,6 +94,24 @@ int bench_graph(const BenchRequest& request) {
   return kExitSuccess;
 }
 
+int bench_upscaler(const BenchRequest& request) {
+  check_for_graph(request.device);
+  require(request.device.precision == MF_PRECISION_AUTO, "--precision is not for the upscaler");
+  const std::string path =
+      find_model(request.graph.model.empty() ? std::string(kUpscalerName) : request.graph.model);
+  const Model model(path);
+  const OpenedDevice opened = open_and_announce(request);
+  const UpscalerBenchReport report{opened.device.info(), opened.seconds, naming_failures(path, [&] {
+                                     return measure_upscaler(opened.device, model,
+                                                             request.size.value_or(Size{}), request.scale,
+                                                             request.timing);
+                                   })};
+  request.json ? print_json(report) : print_result(report);
+  if (const std::string& failure = report.measurement.check.failure; !failure.empty())
+    fail("the upscaler's output is wrong: ", failure);
+  return kExitSuccess;
+}
+
 int bench_denoiser(const BenchRequest& request) {
   check_for_denoiser(request.device);
   const auto [device, seconds] = open_and_announce(request);
@@ -106,6 +135,7 @@ int bench_denoiser(const BenchRequest& request) {
 }  // namespace
 
 int run_bench(const BenchRequest& request) {
+  if (request.upscales) return bench_upscaler(request);
   return request.graph.model.empty() ? bench_denoiser(request) : bench_graph(request);
 }
 

@@ -14,7 +14,7 @@ namespace midframe::tool {
 struct UpscaleRequest {
   InputSettings input = {};
   OutputSettings output = {};
-  std::optional<FrameRange> frames = {};
+  FrameRange frames = {};
   std::string model = std::string(kUpscalerName);
   std::string jitter_table = {};
   Pair jitter_scale = {1, 1};

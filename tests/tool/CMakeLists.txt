@@ -20,7 +20,7 @@ set(devices cpu)
 if(MIDFRAME_VULKAN)
   set(devices cpu,vulkan)
 endif()
-foreach(topic IN ITEMS denoise faults limits models pictures reports run trained oidn_denoise sequences)
+foreach(topic IN ITEMS denoise faults limits models pictures reports run trained oidn_denoise sequences upscale)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(tool_${topic} PROPERTIES TIMEOUT 86400 ENVIRONMENT

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "commands/upscale.h"
+
+namespace midframe::tool {
+
+// Upscales one sequence's frames in their order. The library takes only colour, so an alpha that is not
+// opaque goes through a second upscaler as a grey picture.
+class FrameUpscaler {
+ public:
+  FrameUpscaler(const Device& device, const Model& model, const UpscaleRequest& request, Size render_size,
+                Size output_size);
+
+  struct Result {
+    Pixels pixels;
+    double device_seconds;
+  };
+  Result process(const InputFrame& frame, Pair jitter, bool is_cut, bool with_alpha);
+
+  [[nodiscard]] uint64_t memory_bytes() const;
+
+ private:
+  double add_alpha(const InputFrame& frame, mf_upscale_frame numbers, Pixels& result);
+
+  const Device& device_;
+  mf_upscaler_options options_;
+  mf_upscale_frame numbers_;
+  Upscaler colour_;
+  std::optional<Upscaler> alpha_;
+  bool alpha_has_history_ = false;
+};
+
+}  // namespace midframe::tool

@@ -1,0 +1,185 @@
+#include "commands/upscale.h"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <set>
+
+#include "commands/frame_upscaler.h"
+#include "commands/json.h"
+#include "commands/model_file.h"
+#include "image/codecs.h"
+#include "image/formats.h"
+#include "support/console.h"
+#include "support/failure.h"
+#include "support/input_file.h"
+#include "support/interrupt.h"
+#include "upscale/sequence_files.h"
+
+namespace midframe::tool {
+namespace {
+
+// Half a million frames, which is more than a feature film has.
+constexpr uint64_t kMaxJitterTableBytes = uint64_t{16} << 20;
+
+void check_request(const UpscaleRequest& request) {
+  const InputSettings& input = request.input;
+  check_output_flags(request.output.file, request.output.bit_depth, request.output.compression);
+  require(request.frames.step == 1, "--frames: motion leads to the frame before, so every frame is needed");
+  for (const std::string& path : {input.colour.file, request.output.file}) {
+    require(has_frame_pattern(path), path + ": the name needs a pattern such as #### or %04d");
+  }
+  require(is_infinite(input.depth_kind.value_or(DepthKind::kPlanar)) ||
+              input.camera.far_plane > input.camera.near_plane,
+          "give a --far beyond --near");
+}
+
+Size output_size_for(const UpscaleRequest& request, Size render) {
+  const auto scaled = [&](int side) { return static_cast<int>(std::lround(side * request.scale)); };
+  const Size size = request.size.value_or(Size{scaled(render.width), scaled(render.height)});
+  if (size.width < render.width || size.width > 2 * render.width + 1 || size.height < render.height ||
+      size.height > 2 * render.height + 1) {
+    fail("--size ", describe(size), " is not one to two times the frames' ", describe(render));
+  }
+  return size;
+}
+
+// A frame has its jitter whichever range it is part of.
+Pair standard_jitter(const UpscaleRequest& request, int number, const UpscaleReport& report) {
+  float x = 0;
+  float y = 0;
+  check(mf_upscale_jitter(int64_t{number} - request.jitter_start, report.render_size.width,
+                          report.output_size.width, &x, &y));
+  return {x, y};
+}
+
+std::vector<Pair> read_jitters(const UpscaleRequest& request) {
+  if (request.jitter_table.empty()) {
+    require(request.frames.first >= request.jitter_start,
+            text("the standard jitter starts at frame ", request.jitter_start, "; see --jitter-start"));
+    return {};
+  }
+  const Bytes file = read_file(request.jitter_table, kMaxJitterTableBytes);
+  return naming_failures(request.jitter_table,
+                         [&] { return read_jitter_table(file, request.frames, request.jitter_scale); });
+}
+
+// Decoding and encoding take longer than a GPU does, so one frame is read and one written while another is
+// upscaled.
+class SequenceUpscaler {
+ public:
+  explicit SequenceUpscaler(const UpscaleRequest& request)
+      : request_(request),
+        frames_(request.frames),
+        model_path_(find_model(request.model)),
+        model_(model_path_),
+        jitters_(check_files_and_read_jitters()),
+        device_(open_device(request.device)),
+        report_{.device = device_.info()} {}
+
+  const UpscaleReport& run() {
+    std::future<InputFrame> next = start_reading(frames_.first);
+    for (int64_t i = 0; i < frames_.count(); ++i) {
+      try {
+        stop_if_interrupted();
+        InputFrame frame = next.get();
+        if (i + 1 < frames_.count()) next = start_reading(frames_.frame(i + 1));
+        process(std::move(frame), frames_.frame(i));
+      } catch (const Failure&) {
+        finish_writing();
+        throw;
+      }
+    }
+    finish_writing();
+    return report_;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Pair> check_files_and_read_jitters() const {
+    check_sequence_files(request_.input, request_.output.file, frames_, {model_path_, request_.jitter_table});
+    return read_jitters(request_);
+  }
+
+  [[nodiscard]] std::future<InputFrame> start_reading(int number) const {
+    return std::async(std::launch::async, read_input_frame, settings_of_frame(request_.input, number));
+  }
+
+  FrameUpscaler& upscaler_for(Size size, const std::string& file) {
+    if (!upscaler_) {
+      report_.render_size = size;
+      report_.output_size = output_size_for(request_, size);
+      naming_failures(model_path_,
+                      [&] { upscaler_.emplace(device_, model_, request_, size, report_.output_size); });
+    }
+    if (size != report_.render_size)
+      fail(file, ": the frame is ", describe(size), ", but those before it are ",
+           describe(report_.render_size));
+    return upscaler_.value();
+  }
+
+  void process(InputFrame frame, int number) {
+    const std::string input = with_frame(request_.input.colour.file, number);
+    FrameUpscaler& upscaler = upscaler_for({frame.colour.width, frame.colour.height}, input);
+    const Pair jitter = jitters_.empty() ? standard_jitter(request_, number, report_)
+                                         : jitters_[int64_t{number} - frames_.first];
+    make_device_depth(frame, request_.input, jitter);
+
+    OutputSettings output = request_.output;
+    output.file = with_frame(output.file, number);
+    const bool is_result = request_.view == MF_VIEW_RESULT;
+    output.coding = is_result ? IntegerCoding::kSrgb : IntegerCoding::kPlain;
+    const bool with_alpha = is_result && holds_alpha(require_writable_format(output.file));
+    if (is_result && !with_alpha && !is_opaque(frame.colour))
+      frame.warnings.emplace_back("alpha is left out: the output's format has none");
+    for (const std::string& warning : frame.warnings) {
+      if (warnings_.insert(warning).second) print_warning(text(input, ": ", warning));
+    }
+    const bool is_cut = std::ranges::count(request_.cuts, number) > 0;
+    auto [pixels, seconds] =
+        naming_failures(input, [&] { return upscaler.process(frame, jitter, is_cut, with_alpha); });
+
+    finish_writing();
+    report_.memory_bytes = upscaler.memory_bytes();
+    report_.frames.push_back({number, input, output.file, frame.origins, jitter, seconds});
+    writing_ = std::async(std::launch::async, write_output_frame, std::move(pixels), frame.original,
+                          frame.type, output);
+  }
+
+  void finish_writing() {
+    if (!writing_.valid()) return;
+    writing_.get();
+    if (request_.quiet || request_.json) return;
+    const UpscaleReport::Frame& frame = report_.frames.back();
+    if (report_.frames.size() == 1 || frame.origins != report_.frames[report_.frames.size() - 2].origins) {
+      print_line(text(describe(report_.render_size), " to ", describe(report_.output_size), " on ",
+                      report_.device.id, "; colour ", in_quotes(frame.origins.colour), ", depth ",
+                      in_quotes(frame.origins.depth), ", motion ", in_quotes(frame.origins.motion)));
+    }
+    print_line(text(frame.input, " -> ", frame.output, ": jitter ", decimals(frame.jitter.x, 3), ", ",
+                    decimals(frame.jitter.y, 3), "; ", decimals(frame.device_seconds * 1e3, 1), " ms"));
+  }
+
+  const UpscaleRequest& request_;
+  FrameRange frames_;
+  std::string model_path_;
+  Model model_;
+  std::vector<Pair> jitters_;  // none for the standard sequence
+  Device device_;
+  UpscaleReport report_;
+  std::optional<FrameUpscaler> upscaler_;
+  std::set<std::string> warnings_;  // each is given once
+  std::future<void> writing_;
+};
+
+}  // namespace
+
+int run_upscale(const UpscaleRequest& request) {
+  check_request(request);
+  set_exr_threads(request.device.threads);
+  SequenceUpscaler sequence(request);
+  const UpscaleReport& report = sequence.run();
+  if (request.json) print_json(report);
+  return kExitSuccess;
+}
+
+}  // namespace midframe::tool
