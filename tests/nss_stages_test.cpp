@@ -25,7 +25,7 @@ int64_t largest_gap(const std::vector<int64_t>& actual, const std::vector<int64_
 }
 
 std::vector<int64_t> bytes_of(const std::vector<int64_t>& state, int64_t first, int64_t end,
-                              std::vector<int> which) {
+                              const std::vector<int>& which) {
   std::vector<int64_t> bytes;
   for (int64_t i = first; i < end; ++i)
     for (const int index : which) bytes.push_back(byte_of(state[i], index));
@@ -137,15 +137,12 @@ class NssStages : public testing::TestWithParam<KernelSet> {
     const NssResult expected = run_nss_stages(nullptr, stages_);
     const NssResult actual = run_nss_stages(&GetParam(), stages_);
 
-    const auto plane = [&](const NssResult& result, int64_t first, int64_t end, std::vector<int> which) {
-      return bytes_of(result.state, first, end, std::move(which));
+    const auto notes = [&](const NssResult& result, const std::vector<int>& which) {
+      return bytes_of(result.state, layout.notes, layout.feedback, which);
     };
     EXPECT_LE(largest_gap(actual.tensor, expected.tensor), 1);
-    EXPECT_LE(largest_gap(plane(actual, layout.notes, layout.feedback, {0, 1, 3}),
-                          plane(expected, layout.notes, layout.feedback, {0, 1, 3})),
-              1);
-    EXPECT_EQ(plane(actual, layout.notes, layout.feedback, {2}),
-              plane(expected, layout.notes, layout.feedback, {2}));
+    EXPECT_LE(largest_gap(notes(actual, {0, 1, 3}), notes(expected, {0, 1, 3})), 1);
+    EXPECT_EQ(notes(actual, {2}), notes(expected, {2}));
     EXPECT_TRUE(std::equal(actual.state.begin() + layout.feedback, actual.state.end(),
                            expected.state.begin() + layout.feedback))
         << "the feedback differs, or something past it was written";

@@ -16,7 +16,9 @@ ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape, ElementT
 }
 
 ValueId Graph::add_constant(std::string name, std::shared_ptr<const Tensor> tensor) {
-  return add_value({std::move(name), ValueKind::kConstant, tensor->shape, tensor->type, tensor});
+  Value value{std::move(name), ValueKind::kConstant, tensor->shape, tensor->type};
+  value.constant = std::move(tensor);
+  return add_value(std::move(value));
 }
 
 ValueId Graph::add_node(std::string name, op::Operator op, std::vector<ValueId> inputs) {

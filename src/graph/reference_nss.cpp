@@ -250,7 +250,7 @@ class Resolver : Stage {
     const double theta = is_known ? blend[0] : 0;
     Vector mapped = tone_mapped(mix(fresh, kept, theta));
     if (centre.size() != 0) mapped = mix(mapped, tone_mapped(centre), kLeastAlpha + kAlphaRange * blend[1]);
-    const Vector result = safe(mapped / (1 - mapped.max()) / exposure_);
+    Vector result = safe(mapped / (1 - mapped.max()) / exposure_);
     keep_history(x, y, result);
 
     switch (frame_.view) {

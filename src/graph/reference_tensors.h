@@ -16,7 +16,8 @@ void for_each_position(const Shape& shape, const Visit& visit) {
   Position position(shape.size());
   for (int64_t number = 0, count = element_count(shape); number < count; ++number) {
     visit(number, std::as_const(position));
-    for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0; position[axis] = 0)
+      if (++position[axis] < shape[axis]) break;
   }
 }
 

@@ -91,6 +91,7 @@ std::vector<Port> fix_inputs(const Model& model, const NetworkSettings& settings
     if (extent < 0) fail(Fault::kInvalidArgument, "the dimension '", name, "' cannot be ", extent);
   }
   std::vector<Port> ports;
+  ports.reserve(model.inputs.size());
   for (const ModelInput& input : model.inputs) ports.push_back({input.name, input.type});
   const std::vector<const GivenTensor*> examples = match_by_name(ports, settings.examples, "input");
   Dimensions dimensions = settings.dimensions;

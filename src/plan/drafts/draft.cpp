@@ -40,6 +40,7 @@ Strided Drafts::add_constant(const std::string& name, std::shared_ptr<const Tens
 
 void drop_dead_drafts(Drafts& drafts) {
   std::vector<bool> is_needed;
+  is_needed.reserve(drafts.plan.values.size());
   for (const PlanValue& value : drafts.plan.values) is_needed.push_back(value.binding >= 0);
   for (auto step = drafts.steps.rbegin(); step != drafts.steps.rend(); ++step) {
     if (!step->is_dropped() && !is_needed[step->output.value]) step->drop();

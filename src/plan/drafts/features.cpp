@@ -43,6 +43,12 @@ int FeatureDrafter::operand(ValueId id) {
   return value_of(id);
 }
 
+std::vector<int> FeatureDrafter::operands(const Node& node) {
+  std::vector<int> values = node.inputs;
+  for (int& value : values) value = operand(value);
+  return values;
+}
+
 void FeatureDrafter::add(const std::string& name, StepOperation operation, const std::vector<int>& inputs,
                          int output) {
   Draft step{.name = name, .operation = std::move(operation), .output = {output}};
@@ -51,8 +57,7 @@ void FeatureDrafter::add(const std::string& name, StepOperation operation, const
 }
 
 void FeatureDrafter::add_stage(const Node& node, StepOperation operation) {
-  std::vector<int> inputs;
-  for (const ValueId id : node.inputs) inputs.push_back(operand(id));
+  const std::vector<int> inputs = operands(node);
   add(graph_.value(node.output).name, std::move(operation), inputs, value_of(node.output));
 }
 
@@ -110,8 +115,7 @@ void FeatureDrafter::add_conv(const Node& node) {
 
 // Kernels stack two at a time. Starting from the back leaves a leading upsample free to be fused.
 void FeatureDrafter::add_concat(const Node& node) {
-  std::vector<int> parts;
-  for (const ValueId id : node.inputs) parts.push_back(operand(id));
+  std::vector<int> parts = operands(node);
   const std::vector<PlanValue>& values = drafts_.plan.values;
   while (parts.size() > 2) {
     const std::vector<int> pair(parts.end() - 2, parts.end());

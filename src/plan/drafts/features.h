@@ -27,6 +27,7 @@ class FeatureDrafter {
   void add_conv(const Node& node);
   void add_concat(const Node& node);
   int operand(ValueId id);
+  std::vector<int> operands(const Node& node);
   void add(const std::string& name, StepOperation operation, const std::vector<int>& inputs, int output);
 
   Holdings& held_;

@@ -145,8 +145,8 @@ void draft(Holdings& held, const Node& node, const op::MatMul& /*product*/) {
       held.graph().value(node.inputs[0]).shape.size() == shape.size()) {
     return add_linear_step(held, node, *right.constant);
   }
-  std::vector<Strided> factors;
-  for (const ValueId id : node.inputs) factors.push_back(batched(held.view_for_sums(id, -1), shape));
+  std::vector factors{batched(held.view_for_sums(node.inputs[0], -1), shape),
+                      batched(held.view_for_sums(node.inputs[1], -1), shape)};
   add_step(held, node, work::MatMul{depth}, std::move(factors), row_major_order(shape.size()));
 }
 

@@ -70,7 +70,9 @@ std::optional<ValueId> recognise_activation(Rewriter& rewriter, const Node& node
   for (const Node* next = &node; elementwise_of(next) != nullptr && nodes.size() < kMostNodes;) {
     const Function function = elementwise_of(next)->function;
     if (!is_arithmetic(function)) {
-      if (!candidates.empty() || (candidates = candidates_around(function)).empty()) break;
+      if (!candidates.empty()) break;
+      candidates = candidates_around(function);
+      if (candidates.empty()) break;
     }
     nodes.push_back(next);
     unexplained.erase(next->output);

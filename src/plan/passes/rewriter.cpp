@@ -47,8 +47,8 @@ Graph Rewriter::run() && {
   for (const Node& node : source_.nodes()) {
     if (counts[node.output] == 0) continue;
     current_ = node.output;
-    std::vector<ValueId> inputs;
-    for (const ValueId id : node.inputs) inputs.push_back(renamed[id]);
+    std::vector<ValueId> inputs = node.inputs;
+    for (ValueId& id : inputs) id = renamed[id];
     rename(node.output, add(node.op, std::move(inputs)));
   }
   for (const ValueId id : source_.outputs()) graph_.add_output(renamed[id]);
