@@ -98,6 +98,6 @@ if(NOT MSVC)
   set_source_files_properties(arguments.cpp commands/json.cpp graph_flags.cpp upscale_flags.cpp
     PROPERTIES COMPILE_OPTIONS -O0)
 endif()
-install(TARGETS midframe_tool RUNTIME DESTINATION bin)
+install(TARGETS midframe_tool RUNTIME DESTINATION bin COMPONENT tool)
 
 include(weights/Weights.cmake)

@@ -1,0 +1,304 @@
+// midframe._core: the C interface over arrays, without the GIL. The Python files beside it own every default,
+// name and conversion.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <midframe/midframe.hpp>
+#include <mutex>
+#include <utility>
+
+namespace nb = nanobind;
+using namespace midframe;
+
+namespace {
+
+using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+using NamedArrays = std::vector<std::pair<std::string, Array>>;
+using Pair = std::pair<float, float>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Taking the GIL from a busy thread costs 5 ms, and nobody notices a Ctrl-C that is this late.
+constexpr std::chrono::milliseconds kSignalInterval{100};
+
+PyObject* exception_for(mf_status status) {
+  switch (status) {
+    case MF_ERROR_INVALID_ARGUMENT:
+    case MF_ERROR_INVALID_MODEL: return PyExc_ValueError;
+    case MF_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
+    case MF_ERROR_OUT_OF_MEMORY: return PyExc_MemoryError;
+    case MF_ERROR_IO: return PyExc_OSError;
+    default: return PyExc_RuntimeError;
+  }
+}
+
+// Names come from files, and need not be UTF-8.
+nb::object text_of(const std::string& bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
+}
+
+// Lets Python interrupt a job: whatever a signal handler or `listener` raises cancels it and is passed on.
+class Watch {
+ public:
+  explicit Watch(nb::handle listener) : listener_(listener) {}
+
+  // `job` takes a progress function and its argument.
+  template <class Job>
+  void run(const Job& job) {
+    try {
+      const nb::gil_scoped_release unlocked;
+      job([](void* self, double done) -> int32_t { return static_cast<Watch*>(self)->keep_going(done); },
+          this);
+    } catch (const Error&) {
+      if (!raised_) throw;
+    }
+    if (raised_) std::rethrow_exception(raised_);
+  }
+
+ private:
+  bool keep_going(double done) {
+    const auto now = std::chrono::steady_clock::now();
+    const bool must_tell = !listener_.is_none() && (done == 0 || done == 1);
+    if (raised_ || (now < next_look_ && !must_tell)) return !raised_;
+    next_look_ = now + kSignalInterval;
+    const nb::gil_scoped_acquire locked;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!listener_.is_none()) listener_(done);
+    } catch (...) {
+      raised_ = std::current_exception();
+    }
+    return !raised_;
+  }
+
+  nb::handle listener_;
+  std::exception_ptr raised_;
+  std::chrono::steady_clock::time_point next_look_ = std::chrono::steady_clock::now() + kSignalInterval;
+};
+
+// Warnings may come on any thread, so they wait here until Python asks.
+class OpenDevice {
+ public:
+  OpenDevice(const std::string& id, int threads)
+      : device_({.id = id.c_str(), .threads = threads, .warning = note, .warning_user = this}) {}
+
+  [[nodiscard]] const Device& device() const { return device_; }
+
+  nb::list take_warnings() {
+    std::unique_lock lock(mutex_);
+    const std::vector<std::string> taken = std::exchange(warnings_, {});
+    lock.unlock();
+    nb::list result;
+    for (const std::string& warning : taken) result.append(text_of(warning));
+    return result;
+  }
+
+ private:
+  static void note(void* user, const char* message) {
+    auto& self = *static_cast<OpenDevice*>(user);
+    const std::scoped_lock lock(self.mutex_);
+    self.warnings_.emplace_back(message);
+  }
+
+  std::mutex mutex_;
+  std::vector<std::string> warnings_;
+  Device device_;
+};
+
+mf_type type_of(const Array& array) {
+  const bool is_byte = array.itemsize() == 1;
+  const bool is_word = array.itemsize() == 4;
+  switch (static_cast<nb::dlpack::dtype_code>(array.dtype().code)) {
+    case nb::dlpack::dtype_code::Float: return is_word ? MF_TYPE_FLOAT32 : MF_TYPE_FLOAT16;
+    case nb::dlpack::dtype_code::Int: return is_byte ? MF_TYPE_INT8 : is_word ? MF_TYPE_INT32 : MF_TYPE_INT64;
+    case nb::dlpack::dtype_code::Bool: return MF_TYPE_BOOL;
+    default: return MF_TYPE_UINT8;
+  }
+}
+
+// Height, width and channels, with the channels side by side.
+mf_image image_of(const Array& array) {
+  const auto extent = [&](size_t axis) {
+    return static_cast<int>(std::min<size_t>(array.shape(axis), INT32_MAX));
+  };
+  mf_image view = image(array.data(), extent(1), extent(0), extent(2), type_of(array));
+  view.row_stride = array.stride(0) * static_cast<int64_t>(array.itemsize());
+  view.pixel_stride = array.stride(1) * static_cast<int64_t>(array.itemsize());
+  return view;
+}
+
+std::vector<mf_tensor> tensors_of(const NamedArrays& arrays) {
+  std::vector<mf_tensor> tensors;
+  for (const auto& [name, array] : arrays) {
+    tensors.push_back(tensor(name.c_str(), {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                             std::span(static_cast<const std::byte*>(array.data()), array.nbytes()),
+                             type_of(array)));
+  }
+  return tensors;
+}
+
+nb::tuple describe_device(const mf_device_info& info) {
+  return nb::make_tuple(text_of(info.id), text_of(info.name), text_of(info.driver),
+                        static_cast<int>(info.kind), info.memory_bytes);
+}
+
+nb::list describe_tensors(const std::vector<mf_tensor_info>& infos) {
+  nb::list result;
+  for (const mf_tensor_info& info : infos) {
+    nb::list shape;
+    for (int axis = 0; axis < info.rank; ++axis)
+      shape.append(info.extents[axis] >= 0 ? nb::int_(info.extents[axis]) : text_of(info.extent_names[axis]));
+    result.append(nb::make_tuple(text_of(info.name), static_cast<int>(info.type),
+                                 info.rank < 0 ? nb::none() : nb::object(nb::tuple(shape)),
+                                 info.is_fixed != 0));
+  }
+  return result;
+}
+
+void bind_devices(nb::module_& module) {
+  module.def("devices", [] {
+    nb::list result;
+    for (const mf_device_info& info : list_devices()) result.append(describe_device(info));
+    return result;
+  });
+  nb::class_<OpenDevice>(module, "Device")
+      .def(nb::init<const std::string&, int>(), WithoutGil())
+      .def("info", [](const OpenDevice& self) { return describe_device(self.device().info()); })
+      .def("take_warnings", &OpenDevice::take_warnings);
+}
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("__init__",
+           [](Model* self, const nb::bytes& content, bool is_path) {
+             const std::string_view bytes(content.c_str(), content.size());
+             const nb::gil_scoped_release unlocked;
+             new (self) Model(is_path ? Model(std::string(bytes)) : Model(std::as_bytes(std::span(bytes))));
+           })
+      .def("inputs", [](const Model& self) { return describe_tensors(self.inputs()); })
+      .def("outputs", [](const Model& self) { return describe_tensors(self.outputs()); });
+
+  nb::class_<Runner>(module, "Runner")
+      .def(
+          "__init__",
+          [](Runner* self, const OpenDevice& device, const Model& model, int precision,
+             const NamedArrays& inputs) {
+            const std::vector<mf_tensor> examples = tensors_of(inputs);
+            const nb::gil_scoped_release unlocked;
+            new (self) Runner(device.device(), model,
+                              {.precision = static_cast<mf_precision>(precision),
+                               .inputs = examples.data(),
+                               .input_count = examples.size()});
+          },
+          nb::keep_alive<1, 2>())
+      .def("outputs", [](const Runner& self) { return describe_tensors(self.outputs()); })
+      .def("run", [](Runner& self, const NamedArrays& inputs, const NamedArrays& outputs) {
+        const std::vector<mf_tensor> read = tensors_of(inputs);
+        const std::vector<mf_tensor> written = tensors_of(outputs);
+        Watch(Py_None).run([&](mf_progress_fn progress, void* user) {
+          self.run(read, written, {.progress = progress, .progress_user = user});
+        });
+      });
+}
+
+void create_denoiser(Denoiser* self, const OpenDevice& device, int width, int height, int guides, int content,
+                     int guide_noise, int quality, int precision, bool denoises_alpha, bool repairs,
+                     uint64_t max_memory_bytes, const Model* model) {
+  new (self) Denoiser(device.device(), {.width = width,
+                                        .height = height,
+                                        .content = static_cast<mf_content>(content),
+                                        .guides = static_cast<mf_guides>(guides),
+                                        .guide_noise = static_cast<mf_guide_noise>(guide_noise),
+                                        .quality = static_cast<mf_quality>(quality),
+                                        .precision = static_cast<mf_precision>(precision),
+                                        .alpha = denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
+                                        .repair = repairs ? MF_REPAIR_ON : MF_REPAIR_OFF,
+                                        .max_memory_bytes = max_memory_bytes,
+                                        .model = model != nullptr ? model->get() : nullptr});
+}
+
+// Returns the input scale that was used.
+float run_denoiser(Denoiser& self, const std::vector<Array>& inputs, const Array& output, float input_scale,
+                   nb::handle listener) {
+  std::vector<mf_image> images(inputs.size());
+  std::ranges::transform(inputs, images.begin(), image_of);
+  const mf_image result = image_of(output);
+  Watch(listener).run([&](mf_progress_fn progress, void* user) {
+    input_scale = self.run({.input = images.data(),
+                            .albedo = images.size() > 1 ? &images[1] : nullptr,
+                            .normal = images.size() > 2 ? &images[2] : nullptr,
+                            .output = &result,
+                            .input_scale = input_scale,
+                            .progress = progress,
+                            .progress_user = user})
+                      .input_scale;
+  });
+  return input_scale;
+}
+
+void create_upscaler(Upscaler* self, const OpenDevice& device, const Model& model, std::pair<int, int> output,
+                     std::pair<int, int> render) {
+  new (self) Upscaler(device.device(), {.model = model.get(),
+                                        .output_width = output.first,
+                                        .output_height = output.second,
+                                        .max_render_width = render.first,
+                                        .max_render_height = render.second});
+}
+
+void run_upscaler(Upscaler& self, const Array& color, const Array& depth, const Array& motion,
+                  const Array& output, Pair jitter, Pair motion_scale, float exposure, Pair planes, float fov,
+                  uint32_t depth_flags, bool reset) {
+  const mf_image images[] = {image_of(color), image_of(depth), image_of(motion), image_of(output)};
+  const nb::gil_scoped_release unlocked;
+  self.run({.color = &images[0], .depth = &images[1], .motion = &images[2], .output = &images[3]},
+           {.jitter_x = jitter.first,
+            .jitter_y = jitter.second,
+            .motion_scale_x = motion_scale.first,
+            .motion_scale_y = motion_scale.second,
+            .exposure = exposure,
+            .near_plane = planes.first,
+            .far_plane = planes.second,
+            .vertical_fov = fov,
+            .depth_flags = depth_flags,
+            .reset = reset ? 1 : 0});
+}
+
+void bind_effects(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Denoiser>(module, "Denoiser")
+      .def("__init__", create_denoiser, "device"_a, "width"_a, "height"_a, "guides"_a, "content"_a,
+           "guide_noise"_a, "quality"_a, "precision"_a, "denoises_alpha"_a, "repairs"_a, "max_memory_bytes"_a,
+           "model"_a.none(), nb::keep_alive<1, 2>(), WithoutGil())
+      .def("run", run_denoiser, "inputs"_a, "output"_a, "input_scale"_a, "listener"_a.none());
+  nb::class_<Upscaler>(module, "Upscaler")
+      .def("__init__", create_upscaler, nb::keep_alive<1, 2>(), WithoutGil())
+      .def("run", run_upscaler);
+  module.def("upscale_jitter", [](uint64_t frame, int render_width, int output_width) {
+    Pair jitter;
+    check(mf_upscale_jitter(frame, render_width, output_width, &jitter.first, &jitter.second));
+    return jitter;
+  });
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  // A forked child must never destroy the devices that it inherits, so some objects outlive Python.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator([](const std::exception_ptr& exception, void* /*user*/) {
+    try {
+      std::rethrow_exception(exception);
+    } catch (const Error& error) {
+      PyErr_SetObject(exception_for(error.status()), text_of(error.what()).ptr());
+    }
+  });
+  module.def("version", mf_version);
+  module.def("weights_directory", [] { return nb::bytes(mf_weights_directory()); });
+  bind_devices(module);
+  bind_models(module);
+  bind_effects(module);
+}

@@ -1,0 +1,96 @@
+"""Brings what callers pass into the forms that the library takes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Protocol, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+Array: TypeAlias = NDArray[Any]
+ArraySource: TypeAlias = ArrayLike | SupportsDLPack
+ModelSource: TypeAlias = str | os.PathLike[str] | bytes
+Precision = Literal["auto", "fp32", "fp16", "fp16-weights"]
+
+_DLPACK_HOST_DEVICES = (1, 3)  # Plain and pinned memory.
+_IMAGE_TYPES = (np.dtype(np.float32), np.dtype(np.float16))
+
+
+def number_of(name: str, word: str, choices: object) -> int:
+    """A Literal lists its words in the order of the C enumeration."""
+    words = get_args(choices)
+    if word not in words:
+        raise ValueError(f"{name} is {word!r}, but must be one of {', '.join(words)}")
+    return words.index(word)
+
+
+def open_model(source: ModelSource) -> _core.Model:
+    if isinstance(source, bytes):
+        return _core.Model(source, False)
+    with open(source, "rb"):  # For Python's own FileNotFoundError and its kin.
+        return _core.Model(os.fsencode(source), True)
+
+
+def as_array(name: str, source: Any) -> Array:
+    """Shares the source's memory where it has any."""
+    if isinstance(source, np.ndarray) or not hasattr(source, "__dlpack_device__"):
+        return np.asarray(source)
+    if source.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
+        raise TypeError(f"{name} is in a GPU's memory; move it to the CPU first")
+    return np.from_dlpack(source)
+
+
+def _with_channels(name: str, array: Array) -> Array:
+    if array.dtype.kind != "f":
+        raise TypeError(f"{name} holds {array.dtype}, but an image needs floats; divide 8-bit values by 255")
+    image = array[..., None] if array.ndim == 2 else array
+    if image.ndim != 3 or image.shape[2] > 4 or image.size == 0:
+        raise ValueError(
+            f"{name} has the shape {array.shape}, not (height, width) or (height, width, 1 to 4)"
+        )
+    return image
+
+
+def _is_usable_in_place(image: Array) -> bool:
+    """Channels side by side, and pixels that do not overlap."""
+    if image.dtype not in _IMAGE_TYPES or any(stride % image.itemsize for stride in image.strides):
+        return False
+    if image.shape[2] > 1 and image.strides[2] != image.itemsize:
+        return False
+    span = image.shape[2] * image.itemsize
+    for stride, count in sorted((abs(image.strides[axis]), image.shape[axis]) for axis in (0, 1)):
+        if count > 1 and stride < span:
+            return False
+        span += (count - 1) * stride
+    return True
+
+
+def _nearest_type(image: Array) -> np.dtype[Any]:
+    return _IMAGE_TYPES[image.itemsize == 2]
+
+
+def input_image(name: str, source: ArraySource) -> Array:
+    image = _with_channels(name, as_array(name, source))
+    return image if _is_usable_in_place(image) else image.astype(_nearest_type(image), order="C")
+
+
+@contextmanager
+def output_image(out: Array) -> Iterator[Array]:
+    """Gives what the library can write to, and afterwards copies that into `out` if need be."""
+    image = _with_channels("out", out)
+    if not image.flags.writeable:
+        raise ValueError("out is read-only")
+    if _is_usable_in_place(image):
+        yield image
+    else:
+        copy = image.astype(_nearest_type(image), order="C")
+        yield copy
+        image[...] = copy

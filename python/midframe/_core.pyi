@@ -1,0 +1,74 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+_Named: TypeAlias = Sequence[tuple[str, _Array]]
+_Pair: TypeAlias = tuple[float, float]
+DeviceFields: TypeAlias = tuple[str, str, str, int, int]
+TensorFields: TypeAlias = tuple[str, int, tuple[int | str, ...] | None, bool]
+
+def version() -> str: ...
+def weights_directory() -> bytes: ...
+def devices() -> list[DeviceFields]: ...
+def upscale_jitter(frame: int, render_width: int, output_width: int, /) -> _Pair: ...
+
+class Device:
+    def __init__(self, id: str, threads: int, /) -> None: ...
+    def info(self) -> DeviceFields: ...
+    def take_warnings(self) -> list[str]: ...
+
+class Model:
+    def __init__(self, content: bytes, is_path: bool, /) -> None: ...
+    def inputs(self) -> list[TensorFields]: ...
+    def outputs(self) -> list[TensorFields]: ...
+
+class Runner:
+    def __init__(self, device: Device, model: Model, precision: int, inputs: _Named, /) -> None: ...
+    def outputs(self) -> list[tuple[str, int, tuple[int, ...], bool]]: ...
+    def run(self, inputs: _Named, outputs: _Named, /) -> None: ...
+
+class Denoiser:
+    def __init__(
+        self,
+        device: Device,
+        width: int,
+        height: int,
+        guides: int,
+        content: int,
+        guide_noise: int,
+        quality: int,
+        precision: int,
+        denoises_alpha: bool,
+        repairs: bool,
+        max_memory_bytes: int,
+        model: Model | None,
+    ) -> None: ...
+    def run(
+        self,
+        inputs: Sequence[_Array],
+        output: _Array,
+        input_scale: float,
+        listener: Callable[[float], object] | None,
+    ) -> float: ...
+
+class Upscaler:
+    def __init__(
+        self, device: Device, model: Model, output: tuple[int, int], render: tuple[int, int], /
+    ) -> None: ...
+    def run(
+        self,
+        color: _Array,
+        depth: _Array,
+        motion: _Array,
+        output: _Array,
+        jitter: _Pair,
+        motion_scale: _Pair,
+        exposure: float,
+        planes: _Pair,
+        fov: float,
+        depth_flags: int,
+        reset: bool,
+        /,
+    ) -> None: ...

@@ -1,0 +1,132 @@
+import functools
+import threading
+from collections.abc import Callable
+from typing import Literal, TypedDict, Unpack
+
+import numpy as np
+
+from . import _core
+from ._arguments import (
+    Array,
+    ArraySource,
+    ModelSource,
+    Precision,
+    as_array,
+    input_image,
+    number_of,
+    open_model,
+    output_image,
+)
+from ._device import Device, resolve
+
+Content = Literal["hdr", "ldr", "srgb", "albedo", "albedo-srgb", "normal", "lightmap", "lightmap-directional"]
+Quality = Literal["high", "balanced", "fast"]
+Alpha = Literal["keep", "denoise"]
+Progress = Callable[[float], object]
+
+
+class DenoiserOptions(TypedDict, total=False):
+    """The keywords of `Denoiser`."""
+
+    content: Content
+    quality: Quality
+    clean_aux: bool
+    prefilter: bool
+    alpha: Alpha
+    repair: bool
+    weights: ModelSource | None
+    max_memory_bytes: int | None
+    precision: Precision
+    device: Device | str
+
+
+class Denoiser:
+    """Denoises frame after frame. It prepares on the first call, and when the size or the guides change.
+
+    content: what the main image holds. Only the first three kinds take guides.
+    clean_aux: the guides are free of noise.
+    prefilter: denoise the guides first; the best result, and slower.
+    repair: mend NaN and infinite pixels from their neighbours, with a RuntimeWarning.
+    weights: a TZA file or its bytes, in place of the standard weights.
+    max_memory_bytes: a bound on working memory, met by tiling.
+    """
+
+    def __init__(
+        self,
+        *,
+        content: Content = "hdr",
+        quality: Quality = "high",
+        clean_aux: bool = False,
+        prefilter: bool = False,
+        alpha: Alpha = "keep",
+        repair: bool = True,
+        weights: ModelSource | None = None,
+        max_memory_bytes: int | None = None,
+        precision: Precision = "auto",
+        device: Device | str = "auto",
+    ) -> None:
+        self.device = resolve(device)
+        self.last_input_scale: float | None = None
+        """The exposure of the latest frame. Pass it as `input_scale` to hold it over a sequence."""
+        self._create = functools.partial(
+            _core.Denoiser,
+            self.device._native,
+            content=number_of("content", content, Content),
+            guide_noise=2 if prefilter else int(clean_aux),
+            quality=number_of("quality", quality, Quality),
+            precision=number_of("precision", precision, Precision),
+            denoises_alpha=bool(number_of("alpha", alpha, Alpha)),
+            repairs=bool(repair),
+            max_memory_bytes=0 if max_memory_bytes is None else max(int(max_memory_bytes), 1),
+            model=None if weights is None else open_model(weights),
+        )
+        self._prepared: dict[tuple[int, int, int], _core.Denoiser] = {}
+        self._turn = threading.Lock()
+
+    def __call__(
+        self,
+        color: ArraySource,
+        albedo: ArraySource | None = None,
+        normal: ArraySource | None = None,
+        *,
+        out: ArraySource | None = None,
+        input_scale: float | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Images are (height, width) or (height, width, 1 to 4), with the top row first.
+
+        The result has the shape of `color`, in float16 if that is and otherwise in float32. `out` receives it
+        instead, and may be `color` itself. `input_scale` replaces the automatic exposure. `progress` hears
+        fractions from 0 to 1, and cancels the job by raising.
+        """
+        if normal is not None and albedo is None:
+            raise ValueError("a normal guide needs an albedo guide too")
+        if input_scale is not None and not input_scale > 0:
+            raise ValueError(f"input_scale is {input_scale}, but must be positive")
+        main = as_array("color", color)
+        given = {"color": main, "albedo": albedo, "normal": normal}
+        images = [input_image(name, image) for name, image in given.items() if image is not None]
+        result = np.empty(main.shape, images[0].dtype) if out is None else as_array("out", out)
+        height, width, _ = images[0].shape
+        job = (width, height, len(images) - 1)
+        with self._turn, output_image(result) as target:
+            if job not in self._prepared:
+                self._prepared.clear()
+                self._prepared[job] = self._create(*job)
+            self.last_input_scale = self._prepared[job].run(images, target, input_scale or 0, progress)
+        self.device._pass_on_warnings()
+        return result
+
+
+def denoise(
+    color: ArraySource,
+    albedo: ArraySource | None = None,
+    normal: ArraySource | None = None,
+    *,
+    out: ArraySource | None = None,
+    input_scale: float | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[DenoiserOptions],
+) -> Array:
+    """Denoises one image. For several, keep a `Denoiser`, which explains the arguments."""
+    return Denoiser(**options)(color, albedo, normal, out=out, input_scale=input_scale, progress=progress)

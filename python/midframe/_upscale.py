@@ -1,0 +1,81 @@
+import math
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from . import _core
+from ._arguments import Array, ArraySource, ModelSource, as_array, input_image, open_model, output_image
+from ._device import Device, resolve
+
+_MODEL_FILE = "nss_v0_1_1_int8.vgf"
+_DEPTH_REVERSED, _DEPTH_INFINITE = 1, 2
+
+
+def _fetched_model() -> Path:
+    path = Path(os.fsdecode(_core.weights_directory()), _MODEL_FILE)
+    if not path.exists():
+        raise FileNotFoundError(f"{path} is missing; get it with `midframe models fetch nss`, or pass model=")
+    return path
+
+
+class Upscaler:
+    """Arm's Neural Super Sampling: call it on each jittered frame of a sequence, in order.
+
+    Sizes are (width, height). `render_size` is the largest frame, and by default half of `output_size`.
+    `model` is the VGF file, and by default the one that `midframe models fetch nss` downloads.
+    """
+
+    def __init__(
+        self,
+        output_size: tuple[int, int],
+        *,
+        render_size: tuple[int, int] | None = None,
+        model: ModelSource | None = None,
+        device: Device | str = "auto",
+    ) -> None:
+        width, height = self.output_size = output_size
+        self.render_size = render_size or ((width + 1) // 2, (height + 1) // 2)
+        self.device = resolve(device)
+        network = open_model(_fetched_model() if model is None else model)
+        self._native = _core.Upscaler(self.device._native, network, output_size, self.render_size)
+        self._turn = threading.Lock()
+
+    def jitter(self, frame: int) -> tuple[float, float]:
+        """The standard offset to render a frame with, counted from 0."""
+        return _core.upscale_jitter(frame, self.render_size[0], self.output_size[0])
+
+    def __call__(
+        self,
+        color: ArraySource,
+        depth: ArraySource,
+        motion: ArraySource,
+        *,
+        jitter: tuple[float, float],
+        near: float,
+        far: float,
+        fov: float,
+        reversed_depth: bool = False,
+        motion_scale: tuple[float, float] = (1, 1),
+        exposure: float = 1,
+        reset: bool = False,
+        out: ArraySource | None = None,
+    ) -> Array:
+        """Returns linear colour as (height, width, 3). x grows right and y down, in render pixels.
+
+        depth: device depth, from 0 at `near` to 1 at `far` unless reversed. `far` may be infinite.
+        motion: times `motion_scale`, a surface's position now minus that in the last frame, without jitter.
+        jitter: pixel (x, y) shows the point (x + 0.5, y + 0.5) plus this.
+        fov: vertical, in degrees.
+        reset: forget earlier frames, as at a cut.
+        """
+        images = input_image("color", color), input_image("depth", depth), input_image("motion", motion)
+        shape = (*self.output_size[::-1], 3)
+        result = np.empty(shape, images[0].dtype) if out is None else as_array("out", out)
+        flags = (_DEPTH_REVERSED if reversed_depth else 0) | (_DEPTH_INFINITE if math.isinf(far) else 0)
+        camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
+        with self._turn, output_image(result) as target:
+            self._native.run(*images, target, jitter, motion_scale, exposure, *camera, bool(reset))
+        self.device._pass_on_warnings()
+        return result

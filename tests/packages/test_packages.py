@@ -1,0 +1,70 @@
+"""The archive and the wheel."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+CONSUMER = Path(__file__).parent / "consumer"
+C_LIBRARIES = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libresolv.so.2"}
+COMPILER = shutil.which("gcc")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("another place")
+    subprocess.run(["tar", "-xf", *ROOT.glob("build/package/*.tar.gz"), "-C", folder], check=True)
+    return next(folder.iterdir())
+
+
+def check_self_contained(user, folder):
+    binaries = [
+        path for path in folder.rglob("*") if path.is_file() and path.open("rb").read(4) == b"\x7fELF"
+    ]
+    assert len(binaries) > 3
+    for binary in binaries:
+        for name, place in re.findall(
+            r"(\S+) => (.*?)(?: \(0x.*)?$", user.run("ldd", binary).decode(), re.MULTILINE
+        ):
+            assert name in C_LIBRARIES or place.startswith(str(folder)), (binary, name, place)
+        header = subprocess.check_output(["x86_64-conda-linux-gnu-readelf", "-dV", binary], text=True)
+        assert not re.search(r"PATH\).*[\[:]/", header), binary
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", header)), default=0) <= 28, binary
+
+
+def test_the_archive_denoises_the_example(user, example, prefix):
+    example.check_command(user, prefix / "bin/midframe")
+    check_self_contained(user, prefix)
+
+
+def test_the_libraries_are_small_and_need_only_the_system(user, prefix):
+    assert (prefix / "lib/libmidframe.so").stat().st_size <= 12e6
+    for library in ["libmidframe.so", "oidn-compat/libOpenImageDenoise.so.2"]:
+        assert set(re.findall(r"(\S+) =>", user.run("ldd", prefix / "lib" / library).decode())) <= C_LIBRARIES
+    assert not list(prefix.glob("lib/*OpenImageDenoise*"))
+
+
+def test_find_package(user, example, prefix):
+    cmake = shutil.which("cmake")
+    tools = [f"-DCMAKE_C_COMPILER={COMPILER}", "-GNinja", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}"]
+    user.run(cmake, "-S", CONSUMER, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}", *tools)
+    user.run(cmake, "--build", ".")
+    example.check_filter(user, "./consumer")
+
+
+def test_pkg_config(user, example, prefix):
+    os.symlink(prefix, "prefix")
+    flags = user.run("pkg-config", "--cflags", "--libs", "midframe", PKG_CONFIG_PATH="prefix/lib/pkgconfig")
+    user.run(COMPILER, CONSUMER / "consumer.c", "-o", "consumer", *flags.decode().split())
+    example.check_filter(user, "./consumer", LD_LIBRARY_PATH="prefix/lib")
+
+
+def test_the_wheel_denoises_the_example(user, example):
+    example.check_python(user)
+    package = next(user.home.glob("lib/*/site-packages/midframe"))
+    check_self_contained(user, package)
+    assert {"py.typed", "_core.pyi"} <= set(os.listdir(package))

@@ -1,0 +1,106 @@
+import midframe
+import numpy as np
+import onnx.parser
+import onnxruntime
+import pytest
+import support
+from numpy.testing import assert_allclose, assert_array_equal
+
+NSS = "nss/"
+
+
+def model_of(text):
+    return onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]> main ' + text
+    ).SerializeToString()
+
+
+SCALED = model_of(
+    "(float[n, 3] x, float scale) => (float[n, 3] y, bool[n, 3] over)"
+    "{ y = Mul(x, scale) over = Greater(y, scale) }"
+)
+
+
+def test_a_trained_model_agrees_with_onnx_runtime():
+    (path,) = support.shared_file("onnx/selfie_segmentation").glob("*.onnx")
+    model = midframe.load(path, device="cpu")
+    picture = np.random.default_rng(1).uniform(0, 1, (1, 3, 144, 256)).astype("f4").transpose(0, 2, 3, 1)
+    (wanted,) = onnxruntime.InferenceSession(path).run(None, {model.inputs[0].name: picture.copy()})
+    assert_allclose(model.run(picture)[model.outputs[0].name], wanted, atol=1e-4)
+
+
+def test_inputs_go_by_order_or_by_name_and_shapes_may_change():
+    model = midframe.load(SCALED, device="cpu")
+    assert [(info.name, info.dtype, info.shape) for info in model.inputs] == [
+        ("x", "f4", ("n", 3)),
+        ("scale", "f4", ()),
+    ]
+    for rows in (2, 5):
+        x = np.arange(3.0 * rows).reshape(3, rows).T
+        for outputs in (model.run(x, 2.0), model.run(x, scale=2.0), model.run({"scale": 2.0, "x": x})):
+            assert_array_equal(outputs["y"], 2 * x.astype("f4"), strict=True)
+            assert_array_equal(outputs["over"], x > 1, strict=True)
+
+
+def test_an_input_that_decides_a_shape_may_change():
+    model = midframe.load(
+        model_of("(int32[6] x, int64[2] to) => (int32[a, b] y) { y = Reshape(x, to) }"), device="cpu"
+    )
+    for shape in ([2, 3], [3, 2]):
+        assert_array_equal(model.run(np.arange(6), shape)["y"], np.arange(6).reshape(shape))
+    with pytest.raises(ValueError, match="do not fit in int32"):
+        model.run(np.arange(6) << 40, [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("source", "inputs", "error", "cause"),
+    [
+        (SCALED, [np.ones((2, 3))], TypeError, "exactly the inputs"),
+        (SCALED, [np.ones((2, 3)), 1.0, 1.0], TypeError, "exactly the inputs"),
+        (SCALED, [np.ones((2, 3), "u1"), 1.0], TypeError, "uint8"),
+        (SCALED, [np.ones((2, 4)), 1.0], ValueError, "'x'"),
+        (SCALED[:-9], [], ValueError, "."),
+        ("absent.onnx", [], FileNotFoundError, "absent"),
+        (model_of("(float[2, 2] x) => (float y) { y = Det(x) }"), [np.eye(2)], NotImplementedError, "Det"),
+    ],
+    ids=range(7),
+)
+def test_errors(source, inputs, error, cause):
+    with pytest.raises(error, match=cause):
+        midframe.load(source, device="cpu").run(*inputs)
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_the_upscaler_reaches_the_quality_of_its_reference(is_reversed):
+    def compressed(color):
+        color = color.clip(0, 65504)
+        return color / (1 + color.max(2, keepdims=True))
+
+    def channels_of(name, frame):
+        return support.read_exr(support.shared_file(f"{NSS}orbit/{name}.{frame:04}.exr"))[0]
+
+    near, far, qualities = 0.1, 100, []
+    upscaler = midframe.Upscaler(
+        (640, 360), model=support.shared_file(NSS + "nss_v0_1_1_int8.vgf"), device="cpu"
+    )
+    for frame in range(1, 21):
+        channels = channels_of("frame", frame)
+        depth = (far / (far - near) * (1 - near / channels["ViewLayer.Depth.Z"])).clip(0, 1)
+        result = upscaler(
+            support.stack(channels, "ViewLayer.Combined."),
+            1 - depth if is_reversed else depth,
+            support.stack(channels, "ViewLayer.Vector.", "XY"),
+            jitter=upscaler.jitter(frame - 1),
+            near=near,
+            far=far,
+            fov=40,
+            reversed_depth=is_reversed,
+            motion_scale=(-1, 1),
+        )
+        if frame >= 17:
+            qualities.append(
+                support.psnr(
+                    compressed(result), compressed(support.stack(channels_of("reference", frame), ""))
+                )
+            )
+    assert np.mean(qualities) == pytest.approx(28.23, abs=0.1)
