@@ -2,13 +2,26 @@ cmake_minimum_required(VERSION 3.25)
 project(midframe VERSION 0.1.0 DESCRIPTION "Neural networks inside a rendered frame" LANGUAGES C CXX)
 
 include(CMakeDependentOption)
+option(MIDFRAME_CPU "Build the CPU back end" ON)
 option(MIDFRAME_VULKAN "Build the Vulkan back end" ON)
+option(MIDFRAME_GRAPHS "Build runners and the upscaler; without them it is only a denoiser" ON)
+cmake_dependent_option(MIDFRAME_ONNX "Build the ONNX importer" ON MIDFRAME_GRAPHS OFF)
+cmake_dependent_option(MIDFRAME_VGF "Build the VGF importer, which the upscaler needs" ON MIDFRAME_GRAPHS OFF)
+cmake_dependent_option(MIDFRAME_SAFETENSORS "Build the safetensors importer" ON MIDFRAME_GRAPHS OFF)
 option(MIDFRAME_WEIGHTS "Gather the denoiser's standard weights" ON)
 cmake_dependent_option(MIDFRAME_DROP_IN "Build the drop-in for Open Image Denoise" ${PROJECT_IS_TOP_LEVEL}
   "LINUX;MIDFRAME_WEIGHTS" OFF)
 option(MIDFRAME_TOOL "Build the midframe command" ${PROJECT_IS_TOP_LEVEL})
 option(MIDFRAME_TESTS "Build the tests and benchmarks" OFF)
 option(MIDFRAME_PYTHON "Build the Python package in the build folder" ${MIDFRAME_TESTS})
+
+if(NOT MIDFRAME_CPU AND NOT MIDFRAME_VULKAN)
+  message(FATAL_ERROR "Midframe needs a back end: turn on MIDFRAME_CPU or MIDFRAME_VULKAN")
+endif()
+# Unoptimised kernels are of no use to anybody, and a project that fetches Midframe may name no build type.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,6 +42,7 @@ endif()
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
+include(cmake/Dependencies.cmake)
 include(cmake/Seal.cmake)
 include(cmake/Weights.cmake)
 

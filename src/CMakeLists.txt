@@ -6,7 +6,11 @@ if(NOT MSVC)
   target_compile_options(midframe_internal INTERFACE -ffunction-sections -fdata-sections)
 endif()
 
-add_subdirectory(cpu)
+if(MIDFRAME_CPU)
+  add_subdirectory(cpu)
+else()
+  set(MIDFRAME_CPU_OBJECTS cpu/absent.cpp)
+endif()
 add_subdirectory(formats)
 
 # Everything under the C interface, as an archive so that tests can reach inside.
@@ -88,6 +92,9 @@ add_library(midframe SHARED
 add_library(midframe::midframe ALIAS midframe)
 target_link_libraries(midframe PRIVATE midframe_core)
 target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")
+if(NOT MIDFRAME_GRAPHS)
+  target_compile_definitions(midframe PRIVATE MIDFRAME_WITHOUT_GRAPHS)
+endif()
 target_include_directories(midframe PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 set_target_properties(midframe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -50,6 +50,17 @@ provide_environment() {
   prefix=$(realpath "$prefix")
 }
 
+# Sets $prefix to the part of the environment that the library needs, for a build with another toolchain.
+provide_dependencies() {
+  local packages='libhwy|libvulkan-headers|vulkan-memory-allocator|flatbuffers|nlohmann_json|spirv-tools'
+  local list
+  list=$(mktemp --suffix=.yml)
+  # Open Image Denoise holds the weights, and pip brings the shader compiler.
+  grep -E "^[a-z]|- (conda-forge|nodefaults|$packages|openimagedenoise|python|pip)(=|\$)" "${root:?}/environment.yml" >"$list"
+  provide_environment "$list" "$root/requirements-tools.txt"
+  rm "$list"
+}
+
 # Runs Python beside PyTorch and transformers.
 export_python() {
   local prefix

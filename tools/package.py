@@ -67,11 +67,12 @@ def copy_licences(prefix: Path, libraries: list[Path]) -> None:
         package = json.loads(record.read_text())
         if package["name"] not in COMPILED_IN and bundled.isdisjoint(package["files"]):
             continue
-        places = [
-            Path(package["link"]["source"], "info/licenses"),
-            ENVIRONMENT / "share/licenses" / package["name"],
+        own = {
+            ENVIRONMENT / Path(file).parent for file in package["files"] if file.startswith("share/licenses/")
+        }
+        found = [
+            place for place in [Path(package["link"]["source"], "info/licenses"), *own] if place.is_dir()
         ]
-        found = [place for place in places if place.is_dir()]
         if found:
             shutil.copytree(found[0], folder / package["name"])
         else:
@@ -87,7 +88,7 @@ def install(prefix: Path) -> None:
 
 def make_archive(prefix: Path) -> Path:
     def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        return entry.replace(uid=0, gid=0, uname="", gname="")
+        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     path = OUTPUT / f"{prefix.name}.tar.gz"
     with tarfile.open(path, "w:gz", compresslevel=COMPRESSION_LEVEL) as archive:

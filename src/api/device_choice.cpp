@@ -23,7 +23,7 @@ std::shared_ptr<Device> open_best(const DeviceOptions& options) {
 
 std::vector<DeviceInfo> list_devices() {
   std::vector<DeviceInfo> devices = vulkan::describe_devices();
-  devices.insert(devices.begin(), cpu::describe_device());
+  if (const DeviceInfo cpu = cpu::describe_device(); !cpu.id.empty()) devices.insert(devices.begin(), cpu);
   return devices;
 }
 

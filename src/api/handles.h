@@ -26,6 +26,13 @@ namespace mf::api {
 
 std::unique_ptr<mf_model> model_handle(CheckedModel model);
 
+// In a build without graphs this always fails, which lets the linker drop what would follow it.
+inline void require_graphs() {
+#ifdef MIDFRAME_WITHOUT_GRAPHS
+  fail(Fault::kUnsupported, "this build of Midframe is only a denoiser");
+#endif
+}
+
 // Resolves auto, and refuses fp16 on a device without it.
 ElementType read_precision(const mf_precision& precision, const Device& device);
 

@@ -106,6 +106,7 @@ mf_tensor_info describe(const std::vector<Port>& ports, size_t index, const char
 mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_runner_options* options,
                            mf_runner** runner) {
   return create_handle(runner, [&] {
+    require_graphs();
     const mf_device& opened = required(device, "device");
     const mf_runner_options given =
         options != nullptr ? read_struct(options, "options") : mf_runner_options{};

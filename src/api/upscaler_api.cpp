@@ -53,6 +53,7 @@ UpscaleFrame read_frame(const mf_upscale_frame* frame) {
 
 mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* options, mf_upscaler** upscaler) {
   return create_handle(upscaler, [&] {
+    require_graphs();
     const mf_device& opened = required(device, "device");
     const mf_upscaler_options given = read_struct(options, "options");
     if (given.model == nullptr)

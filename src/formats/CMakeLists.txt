@@ -1,11 +1,6 @@
-# Both are used as headers only.
-find_package(nlohmann_json 3 REQUIRED)
-find_path(MIDFRAME_FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
-
 add_library(midframe_formats OBJECT
   checked_model.cpp
   lowering.cpp
-  safetensors.cpp
   signature.cpp
   stored_type.cpp
   tza.cpp
@@ -33,16 +28,30 @@ add_library(midframe_formats OBJECT
   lowering/tosa.cpp
   lowering/values.cpp
   lowering/views.cpp
-  lowering/windows.cpp
-  onnx/external_data.cpp
-  onnx/reader.cpp
-  onnx/tensors.cpp
-  onnx/wire.cpp
-  vgf/container.cpp
-  vgf/reader.cpp
-  vgf/spirv_graph.cpp)
-target_link_libraries(midframe_formats PRIVATE midframe_internal nlohmann_json::nlohmann_json)
-target_include_directories(midframe_formats SYSTEM PRIVATE ${MIDFRAME_FLATBUFFERS_INCLUDE_DIR})
+  lowering/windows.cpp)
+target_link_libraries(midframe_formats PRIVATE midframe_internal)
+
+if(MIDFRAME_ONNX)
+  target_sources(midframe_formats PRIVATE onnx/external_data.cpp onnx/reader.cpp onnx/tensors.cpp onnx/wire.cpp)
+endif()
+# FlatBuffers and the JSON library are used as headers only.
+if(MIDFRAME_VGF)
+  find_path(MIDFRAME_FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
+  target_sources(midframe_formats PRIVATE vgf/container.cpp vgf/reader.cpp vgf/spirv_graph.cpp)
+  target_include_directories(midframe_formats SYSTEM PRIVATE ${MIDFRAME_FLATBUFFERS_INCLUDE_DIR})
+endif()
+if(MIDFRAME_SAFETENSORS)
+  find_package(nlohmann_json 3 REQUIRED)
+  target_sources(midframe_formats PRIVATE safetensors.cpp)
+  target_link_libraries(midframe_formats PRIVATE nlohmann_json::nlohmann_json)
+endif()
+foreach(importer IN ITEMS ONNX VGF SAFETENSORS)
+  if(NOT MIDFRAME_${importer})
+    target_sources(midframe_formats PRIVATE absent.cpp)
+    set_property(SOURCE absent.cpp APPEND PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_${importer})
+  endif()
+endforeach()
+
 # Much code that runs once for each node: optimised for size, it is a fraction as large and no slower to load.
 if(NOT MSVC)
   target_compile_options(midframe_formats PRIVATE $<$<CONFIG:Release>:-Os>)

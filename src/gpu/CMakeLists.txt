@@ -8,6 +8,10 @@ set(kernel_files "")
 
 # add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel.
 function(add_kernel name source)
+  # A device tries the probes when it opens, whatever it will run.
+  if(NOT MIDFRAME_GRAPHS AND source MATCHES "tensor|^nss/" AND NOT source MATCHES probe)
+    return()
+  endif()
   cmake_parse_arguments(kernel "PORTABLE" "" "" ${ARGN})
   set(base ${kernel_folder}/${name})
   set(input ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.slang)

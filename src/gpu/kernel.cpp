@@ -18,7 +18,7 @@ std::span<const uint32_t> spirv_of(const std::string& code) {
   for (const Entry& entry : kEntries) {
     if (code == entry.name) return entry.words;
   }
-  fail(Fault::kInternal, "there is no kernel named ", code);
+  fail(Fault::kUnsupported, "this build of Midframe has no kernel named ", code);
 }
 
 int Grid::tiles_down(const Rect& evaluated) const { return ceil_div(evaluated.height(), tile.height); }

@@ -18,7 +18,7 @@ def test_pip_installs_from_git(newcomer, example):
 
 def test_a_cmake_project_fetches_the_denoiser_with_the_system_compiler(newcomer, example):
     source = [f"-DREPOSITORY={ROOT.as_uri()}", f"-DTAG={COMMIT}"]
-    options = ["-DCMAKE_BUILD_TYPE=Release", "-DMIDFRAME_GRAPHS=OFF"]
+    options = ["-DMIDFRAME_GRAPHS=OFF"]
     newcomer.run("cmake", "-S", Path(__file__).parent / "consumer", "-B", "build", *source, *options)
     newcomer.run("cmake", "--build", "build", "--parallel", os.cpu_count())
     example.check_filter(newcomer, "build/consumer")

@@ -152,7 +152,7 @@ def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_the_job():
 
     threading.Thread(target=interrupt_once_begun, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        midframe.denoise(image, out=output, device=midframe.Device("cpu", threads=1))
+        midframe.denoise(image, out=output, quality="fast", device=midframe.Device("cpu", threads=1))
     assert output[-1, -1] == -1
 
 

@@ -1,0 +1,45 @@
+# Where some of the library's headers or shader tools are not installed, takes the pinned set from conda-forge.
+
+cmake_dependent_option(MIDFRAME_FETCH_DEPENDENCIES "Download the library's dependencies that are missing" ON
+  "CMAKE_HOST_LINUX;CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL x86_64" OFF)
+if(NOT MIDFRAME_FETCH_DEPENDENCIES)
+  return()
+endif()
+
+set(headers "")
+set(programs "")
+if(MIDFRAME_CPU)
+  list(APPEND headers hwy/highway.h)
+endif()
+if(MIDFRAME_VULKAN)
+  list(APPEND headers vulkan/vulkan_core.h vk_mem_alloc.h)
+  set(programs slangc spirv-opt)
+endif()
+if(MIDFRAME_VGF)
+  list(APPEND headers flatbuffers/verifier.h)
+endif()
+if(MIDFRAME_SAFETENSORS)
+  list(APPEND headers nlohmann/json.hpp)
+endif()
+
+set(missing "")
+foreach(name IN LISTS headers programs)
+  unset(found)
+  if(name IN_LIST headers)
+    find_path(found ${name} PATH_SUFFIXES vma HINTS $ENV{VULKAN_SDK}/include NO_CACHE)
+  else()
+    find_program(found ${name} HINTS $ENV{VULKAN_SDK}/bin NO_CACHE)
+  endif()
+  if(NOT found)
+    list(APPEND missing ${name})
+  endif()
+endforeach()
+
+if(missing)
+  list(JOIN missing ", " missing)
+  message(STATUS "Midframe takes its dependencies from conda-forge, having found no ${missing}")
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/dev dependencies OUTPUT_VARIABLE prefix
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  # First, since a system's own Vulkan headers may be too old.
+  list(PREPEND CMAKE_PREFIX_PATH ${prefix} ${prefix}/opt/slangtorch)
+endif()

@@ -1,0 +1,27 @@
+// The importers that a build leaves out.
+#include "base/error.h"
+#include "formats/onnx/reader.h"
+#include "formats/safetensors.h"
+#include "formats/vgf/reader.h"
+
+namespace mf {
+
+#ifdef MIDFRAME_WITHOUT_ONNX
+Model read_onnx(std::span<const std::byte> /*file*/, const std::filesystem::path& /*path*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out ONNX");
+}
+#endif
+
+#ifdef MIDFRAME_WITHOUT_VGF
+Model read_vgf(std::span<const std::byte> /*file*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out VGF");
+}
+#endif
+
+#ifdef MIDFRAME_WITHOUT_SAFETENSORS
+Weights read_safetensors(std::span<const std::byte> /*file*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out safetensors");
+}
+#endif
+
+}  // namespace mf
