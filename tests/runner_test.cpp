@@ -334,7 +334,8 @@ TEST_P(Runners, RefuseAValueTooLargeForTheDevice) {
     EXPECT_TRUE(error.status() == MF_ERROR_UNSUPPORTED || error.status() == MF_ERROR_OUT_OF_MEMORY)
         << error.what();
     if (device().info().kind != MF_DEVICE_CPU) {
-      EXPECT_NE(std::string(error.what()).find("1099511627776 elements; the limit"), std::string::npos) << error.what();
+      EXPECT_NE(std::string(error.what()).find("1099511627776 elements; the limit"), std::string::npos)
+          << error.what();
     }
   }
 }

@@ -27,7 +27,10 @@ ModelFile load_model_file(const std::string& name) {
 }
 
 mf_guides guides_of(const ModelFile& file) {
-  const int channels = file.model.info().input_channels;
+  const std::vector<mf_tensor_info> inputs = file.model.inputs();
+  if (inputs.size() != 1 || inputs[0].rank != 4)
+    fail(file.path, ": a denoiser's network has one input, of the shape [1, channels, height, width]");
+  const int64_t channels = inputs[0].extents[1];
   if (channels == 3) return MF_GUIDES_NONE;
   if (channels == 6) return MF_GUIDES_ALBEDO;
   if (channels == 9) return MF_GUIDES_ALBEDO_NORMAL;

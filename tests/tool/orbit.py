@@ -40,8 +40,8 @@ def bilinear(frame, scale=2):
     for axis, jitter in zip((1, 0), jitter_of(frame), strict=True):
         size = pixels.shape[axis]
         places = np.clip((np.arange(size * scale) + 0.5) / scale - jitter - 0.5, 0, size - 1)
-        weights = np.maximum(1 - np.abs(places[:, None] - np.arange(size)), 0)
-        pixels = np.moveaxis(np.tensordot(weights, pixels, (1, axis)), 0, axis)
+        below, above = (pixels.take(end(places).astype(int), axis) for end in (np.floor, np.ceil))
+        pixels = below + (above - below) * np.expand_dims(places % 1, (1 - axis, 2))
     return pixels
 
 

@@ -148,6 +148,8 @@ def test_the_denoisers_unet_as_onnx(weights, device):
     denoise("colour.pfm", "out.pfm", *guides, "--content", "srgb", "--weights", weights)
     exported = expected["output"][0].transpose(1, 2, 0).clip(0, 1)
     assert relative_error(exported, read_pfm("out.pfm")) < 1e-4, "the export is not the denoiser's network"
+    denoise("colour.pfm", "out.pfm", *guides, "--content", "srgb", "--weights", "unet.onnx")
+    assert relative_error(read_pfm("out.pfm"), exported) < 1e-4
     for precision in TOLERANCES:
         assert_matches("unet.onnx", inputs, expected, device, precision)
 

@@ -96,7 +96,9 @@ def test_orbit_scores_the_same_with_every_kind_of_device_depth(device):
 @pytest.mark.parametrize("device", DEVICES_FOR_VARIANTS)
 def test_orbit_beats_bilinear_at_a_ratio_of_one_and_a_half(device):
     assert orbit.score(orbit.bilinear) == pytest.approx(26.08, abs=0.01), "the measure itself is wrong"
-    assert orbit_score(device, scale=1.5) > orbit.score(lambda frame: orbit.bilinear(frame, 1.5), 1.5)
+    bilinear = orbit.score(lambda frame: orbit.bilinear(frame, 1.5), 1.5)
+    print(f"bilinear at 1.5: {bilinear:.3f} dB")
+    assert orbit_score(device, scale=1.5) > bilinear
 
 
 @pytest.mark.parametrize("device", DEVICES_FOR_VARIANTS)
