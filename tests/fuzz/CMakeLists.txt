@@ -9,6 +9,7 @@ cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   ${root}/src/base/files.cpp ${root}/src/formats/*.cpp ${root}/src/graph/*.cpp ${root}/src/plan/*.cpp)
+list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
 add_library(readers STATIC ${sources})
 target_include_directories(readers PUBLIC ${root}/src ${root}/tests)
 target_compile_options(readers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS

@@ -1,13 +1,14 @@
 """What ONNX Runtime's quantiser writes, in each of its forms, against ONNX Runtime."""
 
+import re
 import sys
 from unittest import mock
 
 import numpy as np
 import onnx
 import pytest
-from graphs import expect_match, noise, oracle, parse, relative_error, shared
-from library import Model, Runner
+from graphs import IS_FULL_RUN, expect_match, noise, oracle, parse, relative_error, shared
+from library import DEVICE, Model, Runner
 
 # The quantiser imports SymPy for a step that is not used here.
 sys.modules.setdefault("sympy", mock.MagicMock())
@@ -15,6 +16,9 @@ from onnxruntime import quantization  # noqa: E402
 from onnxruntime.quantization import QuantFormat, QuantType  # noqa: E402
 
 INPUTS = {"x": noise(2, 3, 12, 16)}
+# A software GPU compiles each model's pipelines for many seconds, and the forms differ only in their lowering.
+RUNS_EVERY_FORM = DEVICE == "cpu" or IS_FULL_RUN
+further_form = pytest.mark.skipif(not RUNS_EVERY_FORM, reason="only in ./dev test --full")
 
 
 def float_network(opset):
@@ -61,13 +65,15 @@ def expect_same_steps(path, optimised=False):
     for actual, expected in zip(runner.run(), oracle(path, INPUTS, optimised), strict=True):
         assert relative_error(actual, expected) < 5e-3
         assert np.isclose(actual, expected, rtol=1e-4, atol=1e-4).mean() > 0.9
-    return sum("int8" in kernel or "quantized" in kernel for kernel in runner.kernels())
+    return sum(re.search("int8|_dot|quantized", kernel) is not None for kernel in runner.kernels())
 
 
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("activations", [QuantType.QUInt8, QuantType.QInt8], ids=str)
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
 def test_static_quantisation_takes_the_integer_kernels(form, activations, per_channel, tmp_path):
+    if not RUNS_EVERY_FORM and (form, activations, per_channel) != (QuantFormat.QDQ, QuantType.QUInt8, True):
+        pytest.skip("only in ./dev test --full")
     path = tmp_path / "model.onnx"
     quantization.quantize_static(
         float_network(13), path, Calibration(), form, per_channel=per_channel, activation_type=activations
@@ -88,6 +94,7 @@ def test_static_quantisation_takes_the_integer_kernels(form, activations, per_ch
     ],
     ids=["float-weights", "contrib", "unsigned", "uint16", "int16", "int4"],
 )
+@further_form
 def test_other_kinds_of_pairs(options, tmp_path):
     path = tmp_path / "model.onnx"
     quantization.quantize_static(float_network(21), path, Calibration(), **options)
@@ -95,6 +102,7 @@ def test_other_kinds_of_pairs(options, tmp_path):
     expect_match(path, INPUTS, 5e-3 if options.get("extra_options", {}).get("QuantizeBias", True) else 2e-2)
 
 
+@further_form
 def test_dynamic_quantisation(tmp_path):
     path = tmp_path / "model.onnx"
     quantization.quantize_dynamic(
@@ -104,6 +112,7 @@ def test_dynamic_quantisation(tmp_path):
     assert expect_same_steps(path) == 4
 
 
+@further_form
 def test_a_trained_network_gives_the_same_numbers():
     folder = shared("onnx/shufflenet_v2_int8")
     inputs = {"input": onnx.numpy_helper.to_array(onnx.load_tensor(folder / "upstream_input_0.pb"))}

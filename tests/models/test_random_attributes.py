@@ -8,7 +8,7 @@ from graphs import IS_FULL_RUN, noise, oracle, parse
 from library import DEVICE, run
 
 # A GPU compiles a pipeline for nearly every case.
-SEEDS = range(200 if IS_FULL_RUN else 40 if DEVICE == "cpu" else 6)
+SEEDS = range(200 if IS_FULL_RUN else 40 if DEVICE == "cpu" else 2)
 
 
 def numbers(draw, count, least, most):

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from graphs import expect_refusal, shared
-from library import INVALID_MODEL, UNSUPPORTED, Model, Runner
+from graphs import IS_FULL_RUN, expect_refusal, shared
+from library import DEVICE, INVALID_MODEL, UNSUPPORTED, Model, Runner
 
 FILES = ["nss_v0_1_1_int8.vgf", "nss_v0_1_1_int8_format03.vgf"]
 
@@ -17,6 +17,8 @@ def runner_for(name, tensor, **options):
 @pytest.mark.parametrize("case", ["min8x8", "noise", "scene"])
 @pytest.mark.parametrize("name", FILES)
 def test_outputs_equal_the_vectors(name, case, passes):
+    if not passes and DEVICE != "cpu" and not IS_FULL_RUN:
+        pytest.skip("only in ./dev test --full")
     vectors = shared("nss/golden_v0_1_1")
     outputs = runner_for(name, np.load(vectors / f"net_{case}_input.npy"), passes=passes).run()
     np.testing.assert_array_equal(np.concatenate(outputs), np.load(vectors / f"net_{case}_outputs.npy"))
