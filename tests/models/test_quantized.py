@@ -16,7 +16,7 @@ from onnxruntime import quantization  # noqa: E402
 from onnxruntime.quantization import QuantFormat, QuantType  # noqa: E402
 
 INPUTS = {"x": noise(2, 3, 12, 16)}
-# A software GPU compiles each model's pipelines for many seconds, and the forms differ only in their lowering.
+# A software GPU compiles each model's pipelines for many seconds, and the forms differ only in lowering.
 RUNS_EVERY_FORM = DEVICE == "cpu" or IS_FULL_RUN
 further_form = pytest.mark.skipif(not RUNS_EVERY_FORM, reason="only in ./dev test --full")
 
