@@ -6,7 +6,7 @@ find_package(OpenImageDenoise 2.5 REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c support/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT MIDFRAME_VULKAN)
-  list(FILTER test_sources EXCLUDE REGEX vulkan_test)
+  list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_tensor_test")
 endif()
 # Optimising the cases themselves takes far longer than it saves in running them.
 set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -78,7 +78,9 @@ set(bytes_32 ${grid_32} -DDEPTH=32 -DQUANTIZED)
 set(bytes_8 ${grid_8} -DDEPTH=8 -DQUANTIZED)
 foreach(lanes 32 8)
   add_kernel(grid_probe_${lanes} tensor/grid_probe ${halves_${lanes}})
-  add_kernel(grid_probe_int8_${lanes} tensor/grid_probe ${bytes_${lanes}})
+  add_kernel(grid_probe_int8_${lanes} tensor/byte_probe ${bytes_${lanes}})
+  add_kernel(grid_attention_${lanes} tensor/matrix_attention ${halves_${lanes}})
+  add_kernel(byte_conv_${lanes} tensor/byte_conv ${bytes_${lanes}})
 endforeach()
 # Lanes, and subgroups in a workgroup.
 foreach(size 32x4 32x8 8x4)
@@ -86,7 +88,6 @@ foreach(size 32x4 32x8 8x4)
   set(halves ${halves_${CMAKE_MATCH_1}} -DSUBGROUPS=${CMAKE_MATCH_2})
   add_kernel(grid_conv_${size} tensor/matrix_product ${halves})
   add_kernel(grid_matmul_${size} tensor/matrix_product ${halves} -DMATMUL)
-  add_kernel(grid_attention_${size} tensor/matrix_attention ${halves})
 endforeach()
 
 list(JOIN kernel_names "," name_list)
@@ -108,6 +109,7 @@ add_library(midframe_gpu OBJECT
   portable_conv.cpp
   program.cpp
   tensor/attention.cpp
+  tensor/byte_conv.cpp
   tensor/conv.cpp
   tensor/conv_launch.cpp
   tensor/elementwise.cpp

@@ -17,18 +17,22 @@ Target make_target(const Abilities& abilities, ElementType precision) {
   constexpr int kOverrunRows = 32;
 
   const int block = abilities.uses_matrices(precision) ? abilities.matrices->shape.block : kQuad;
-  return {.feature_type = precision,
-          .channel_block = block,
-          .row_alignment = kCacheLineBytes / (block * static_cast<int>(size_of(precision))),
-          .has_border = true,
-          .overrun_rows = kOverrunRows,
-          .value_alignment = 256,  // The most that Vulkan or WebGPU may ask of a binding's offset.
-          .max_buffer_bytes = abilities.max_buffer_bytes,
-          .max_value_bytes = std::min(abilities.max_binding_bytes, kAddressableBytes),
-          .may_read_and_write_one_buffer = abilities.may_read_and_write_one_buffer,
-          .block_bytes = kBlockBytes,
-          .block_granule = 16,
-          .fuses_decode = true};
+  Target target{.feature_type = precision,
+                .channel_block = block,
+                .row_alignment = kCacheLineBytes / (block * static_cast<int>(size_of(precision))),
+                .has_border = true,
+                .overrun_rows = kOverrunRows,
+                .value_alignment = 256,  // The most that Vulkan or WebGPU may ask of a binding's offset.
+                .max_buffer_bytes = abilities.max_buffer_bytes,
+                .max_value_bytes = std::min(abilities.max_binding_bytes, kAddressableBytes),
+                .may_read_and_write_one_buffer = abilities.may_read_and_write_one_buffer,
+                .block_bytes = kBlockBytes,
+                .block_granule = 16,
+                .fuses_decode = true};
+  // On smaller maps, the two launches that pack and unpack cost more than the kernel on features gains.
+  if (abilities.half_grid && abilities.uses_matrices(precision) && !abilities.half_grid->is_software())
+    target.least_feature_pixels = 16384;
+  return target;
 }
 
 }  // namespace mf::gpu

@@ -17,6 +17,7 @@ struct LaneGrid {
   // A product of rows x depth by depth x kColumns: fp16 with fp32 sums, or int8 with int32 sums.
   int rows = 0;
   int depth = 0;
+  int shared_bytes = 0;  // That the kernels use, and the device must have.
   bool has_bytes = false;
   // Whether the driver numbers a lane's share of a left matrix row by row, rather than as registers hold it.
   bool numbers_by_row = true;
@@ -34,9 +35,13 @@ struct LaneGrid {
 };
 
 // Those that the kernels are built for: NVIDIA's and lavapipe's.
-constexpr LaneGrid kLaneGrids[] = {{32, 4, 16, 16}, {8, 8, 8, 8}};
+constexpr LaneGrid kLaneGrids[] = {{32, 4, 16, 16, 48 << 10},
+                                   {32, 4, 16, 32, 48 << 10, true},
+                                   {8, 8, 8, 8, 32 << 10},
+                                   {8, 8, 8, 8, 32 << 10, true}};
 
-// One product by kernels/tensor/grid_probe.slang, which comes out right only if the lanes form the grid.
+// One product by kernels/tensor/grid_probe.slang or byte_probe.slang, which comes out right only if the lanes
+// form the grid.
 struct GridProbe {
   std::vector<int32_t> factors;
   std::vector<int32_t> sums;

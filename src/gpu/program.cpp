@@ -44,7 +44,7 @@ class KernelChooser {
   StepKernel operator()(const PackStep& pack) const {
     StepKernel result = feature_kernel("pack");
     describe_tensor(result, pack.tensor, kFirstInputSlot, plan_.values[step_.output]);
-    result.grid.depth = output_quads();
+    result.grid.depth = output_quads() / block_quads();
     return result;
   }
 

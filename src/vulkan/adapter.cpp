@@ -89,8 +89,7 @@ class AdapterReader {
         static_cast<int>(adapter_.can_require_subgroup_size
                              ? std::clamp(kPreferredLanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
                              : v11.subgroupSize);
-    constexpr VkFlags kExchanges = VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT;
-    can_shuffle_ = (v11.subgroupSupportedOperations & kExchanges) == kExchanges;
+    can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
 
     if (v12.shaderRoundingModeRTEFloat16 == VK_FALSE) return;
     if (v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
@@ -160,6 +159,7 @@ class AdapterReader {
     for (const gpu::LaneGrid& grid : gpu::kLaneGrids) {
       if (adapter_.info.has_matrices && grid.lanes == adapter_.matrix_subgroup_size &&
           (has_bytes || !grid.has_bytes) &&
+          std::cmp_less_equal(grid.shared_bytes, adapter_.properties.limits.maxComputeSharedMemorySize) &&
           is_offered(grid.rows, gpu::LaneGrid::kColumns, grid.depth, grid.has_bytes))
         adapter_.lane_grids.push_back(grid);
     }

@@ -52,6 +52,7 @@ bool forms_grid(const Services& services, const gpu::LaneGrid& grid) {
   gpu::Kernel kernel{.code = text("grid_probe_", grid.has_bytes ? "int8_" : "", grid.lanes),
                      .subgroup_size = grid.lanes};
   kernel.constants[gpu::id::kNumbersByRow] = grid.numbers_by_row ? 1 : 0;
+  kernel.constants[gpu::id::kStagedUnits] = static_cast<int32_t>(probe.factors.size());
   Dispatchers dispatchers(services.context, services.pipelines, {&kernel, 1});
   dispatchers.bind(0, {output.whole(), factors.whole()});
   Commands commands(services.context);

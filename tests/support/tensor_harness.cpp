@@ -163,9 +163,11 @@ Plan expect_tensors_match(const KernelSet& kernels, const TensorCase& test_case)
   Device& device = device_for(kernels);
   const bool is_half = kernels.precision == ElementType::kFloat16;
   const Graph& graph = test_case.graph;
+  Target target = device.target(device.info().has_fp16 ? kernels.precision : ElementType::kFloat32);
+  // Small cases must reach the kernels on features on a large GPU too.
+  target.least_feature_pixels = std::min(target.least_feature_pixels, Target{}.least_feature_pixels);
   auto plan = std::make_shared<Plan>(
-      plan_steps(graph, device.target(device.info().has_fp16 ? kernels.precision : ElementType::kFloat32),
-                 {test_case.fuses, is_half ? Precision::kFp16 : Precision::kDeclared}));
+      plan_steps(graph, target, {test_case.fuses, is_half ? Precision::kFp16 : Precision::kDeclared}));
   plan_tiles(*plan);
 
   std::vector<Tensor> tensors = test_case.inputs;

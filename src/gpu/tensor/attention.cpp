@@ -7,6 +7,7 @@
 namespace mf::gpu {
 namespace {
 
+constexpr int kSubgroups = 4;
 constexpr int kFirstBiasSlot = 4;
 constexpr int kHalfRun = kRunBytes / 2;
 
@@ -50,7 +51,6 @@ struct AttentionTile {
   int query_tiles = 1;
   int key_steps = 1;
   int slices = 1;
-  int subgroups = 4;
 };
 
 AttentionTile choose_tile(const AttentionParameters& sizes, int64_t heads, const LaneGrid& grid) {
@@ -59,8 +59,8 @@ AttentionTile choose_tile(const AttentionParameters& sizes, int64_t heads, const
       .query_tiles = std::max(sizes.depth, sizes.width) <= 64 && sizes.queries > grid.rows ? 2 : 1,
       .key_steps = 2};
   const int64_t threads = heads * ceil_div(sizes.queries, tile.query_tiles * grid.rows) * grid.lanes;
-  tile.slices = power_of_two(kEnoughThreads / threads, 1,
-                             power_of_two(sizes.keys / (4 * grid.depth), 1, tile.subgroups));
+  tile.slices =
+      power_of_two(kEnoughThreads / threads, 1, power_of_two(sizes.keys / (4 * grid.depth), 1, kSubgroups));
   return tile;
 }
 
@@ -68,11 +68,11 @@ AttentionTile choose_tile(const AttentionParameters& sizes, int64_t heads, const
 int use_matrices(LaunchWriter& launch, const AttentionParameters& sizes, int64_t heads, bool has_bias,
                  const LaneGrid& grid) {
   const AttentionTile tile = choose_tile(sizes, heads, grid);
-  const int queries = tile.subgroups / tile.slices * tile.query_tiles * grid.rows;
+  const int queries = kSubgroups / tile.slices * tile.query_tiles * grid.rows;
   const bool short_runs_waste_less =
       round_up(sizes.width, kQuad * grid.down()) < round_up(sizes.width, kHalfRun * grid.down());
   const int value_run = short_runs_waste_less ? kQuad : kHalfRun;
-  launch.use(text("grid_attention_", grid.lanes, "x", tile.subgroups));
+  launch.use(text("grid_attention_", grid.lanes));
   launch.describe(queries, "x", tile.key_steps * grid.depth, "/", tile.slices);
   launch.set(id::kNumbersByRow, grid.numbers_by_row);
   launch.set(id::kQueryTiles, tile.query_tiles);

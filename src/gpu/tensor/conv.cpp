@@ -72,7 +72,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Abil
   if (launch.is_depthwise()) return launch.finish_depthwise("", factors);
   if (abilities.half_grid && has_half_weights && step.inputs[0].type == ElementType::kFloat16 &&
       abilities.half_grid->takes_pieces_of(launch.piece_bytes(2)))
-    return launch.finish_matrices("", factors, *abilities.half_grid);
+    return launch.finish_matrices(factors, *abilities.half_grid);
   return launch.finish_portable("", factors);
 }
 
@@ -106,9 +106,14 @@ StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, c
 
   if (launch.is_depthwise())
     return launch.finish_depthwise("_int8", {std::as_bytes(std::span(centred)), sizeof(int32_t)});
-  launch.set(id::kHasWeightZeros, std::ranges::any_of(zeros, [](int8_t zero) { return zero != 0; }));
+  const bool has_zeros = std::ranges::any_of(zeros, [](int8_t zero) { return zero != 0; });
+  launch.set(id::kHasWeightZeros, has_zeros);
   const ConvFactors factors{std::as_bytes(std::span(signed_weights)), 1, zeros};
-  if (abilities.byte_grid) return launch.finish_matrices("_int8", factors, *abilities.byte_grid);
+  if (abilities.byte_grid && !has_zeros) {
+    const int table_bytes = narrow(std::span(conv.tables).size_bytes());
+    if (auto kernel = launch.finish_staged(factors, *abilities.byte_grid, table_bytes))
+      return std::move(*kernel);
+  }
   return launch.finish_portable(abilities.has_dot_products ? "_dot" : "_int8", factors);
 }
 

@@ -73,8 +73,8 @@ void ConvLaunch::describe_layouts(const TensorStep& step, const Shape& source_sh
   }
   // Where a row of taps is one stretch of memory, it counts as a single tap. A first layer's three channels
   // then fill whole loads.
-  if (is_plain && groups_ == 1 && source.strides[2] == parameters.channels && geometry_.dilation[1] == 1 &&
-      geometry_.pad[1] == 0 && geometry_.pad[3] == 0) {
+  if (is_plain && is_float(source.type) && groups_ == 1 && source.strides[2] == parameters.channels &&
+      geometry_.dilation[1] == 1 && geometry_.pad[1] == 0 && geometry_.pad[3] == 0) {
     parameters.channels *= taps_across_;
     taps_ /= std::exchange(taps_across_, 1);
     source.strides[2] *= geometry_.stride[1];
@@ -182,15 +182,15 @@ StepKernel ConvLaunch::finish_portable(const std::string& suffix, const ConvFact
   return finish_tiling(use_portable_product(*this, "conv" + suffix, size(taps_ * tap_words / kQuad)));
 }
 
-StepKernel ConvLaunch::finish_matrices(const std::string& suffix, const ConvFactors& factors,
-                                       const LaneGrid& grid) {
+StepKernel ConvLaunch::finish_matrices(const ConvFactors& factors, const LaneGrid& grid) {
   const int run = kRunBytes / factors.element_bytes;
   const int piece = piece_bytes(factors.element_bytes) / factors.element_bytes;
-  const MatrixTiling tiling = use_matrix_product(*this, "conv" + suffix, size(ceil_div(depth(), run)), grid);
+  const MatrixTiling tiling = use_matrix_product(*this, "conv", size(ceil_div(depth(), run)), grid);
   set(id::kPieceBytes, piece * factors.element_bytes);
   set(id::kTapPieces, parameters.channels / piece);
   set(id::kChunks, tiling.chunks);
   set(id::kOverruns, tiling.chunks * grid.across * run > depth());
+  set(id::kTurnsFitTaps, piece == run && parameters.channels % (tiling.slices * grid.across * run) == 0);
   take_addresses(grid.lanes, {1, kWeightsSlot});
 
   // What a lane's runs hold: the inverse of weight_position and lane_column in the kernels.

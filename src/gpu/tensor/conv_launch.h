@@ -47,7 +47,9 @@ class ConvLaunch : public LaunchWriter {
   // `suffix` ends the kernel's name. A depthwise kernel takes integer weights as whole words.
   StepKernel finish_depthwise(const std::string& suffix, const ConvFactors& factors);
   StepKernel finish_portable(const std::string& suffix, const ConvFactors& factors);
-  StepKernel finish_matrices(const std::string& suffix, const ConvFactors& factors, const LaneGrid& grid);
+  StepKernel finish_matrices(const ConvFactors& factors, const LaneGrid& grid);
+  // For bytes whose zero point is 0. Nothing, and no change, where a patch does not fit or is mostly empty.
+  std::optional<StepKernel> finish_staged(const ConvFactors& factors, const LaneGrid& grid, int table_bytes);
 
   ConvParameters parameters;
   std::byte outside{};

@@ -50,12 +50,11 @@ void LaunchWriter::take_addresses(int lanes, std::vector<int> slots) {
 }
 
 std::array<uint32_t, 3> LaunchWriter::linear_groups(int64_t count) {
-  // As group_number counts them. No device promises more than 65,535 along an axis.
+  // As group_number counts them.
   constexpr int64_t kAcross = 4096;
-  constexpr int64_t kMostDown = 65535;
-  if (count > kAcross * kMostDown)
+  if (count > kAcross * kMostGroups)
     fail(Fault::kUnsupported, "it needs ", count, " workgroups, but a launch has at most ",
-         kAcross * kMostDown);
+         kAcross * kMostGroups);
   return {static_cast<uint32_t>(std::min(count, kAcross)), static_cast<uint32_t>(ceil_div(count, kAcross)),
           1};
 }

@@ -44,13 +44,30 @@ enum MatrixProduct {
   kWeightPieceBytes = 28,
   kChunks,
   kOverruns,
-  kHandedSums
+  kHandedSums,
+  kTurnsFitTaps
+};
+enum ByteConv {
+  kSubgroupRows = 8,
+  kPixelPitch = 10,
+  kSlabBytes,
+  kSegments = 26,
+  kSegmentSteps,
+  kStagedWidth,
+  kInputRuns,
+  kWeightRuns,
+  kTableBytes,
+  kStagedSlabs,
+  kStagedUnits
 };
 enum Attention { kBiasCount = 5, kScalesLate = 7, kQueryTiles, kKeySteps, kDepth = 12, kSlabs, kValueRun };
 }  // namespace id
 
 // The bytes that a thread or a lane loads at once.
 constexpr int kRunBytes = 16;
+
+// All that a device promises along an axis.
+constexpr int64_t kMostGroups = 65535;
 
 // Slot 0 is the output, and the inputs follow.
 const Operand& operand_at(const TensorStep& step, int slot);
@@ -88,8 +105,12 @@ class LaunchWriter {
 
   template <class Parameters>
   StepKernel finish(const Parameters& parameters, int64_t workgroups, double flops = 0) {
+    return finish(parameters, linear_groups(workgroups), flops);
+  }
+  template <class Parameters>
+  StepKernel finish(const Parameters& parameters, std::array<uint32_t, 3> groups, double flops) {
     static_assert(sizeof(Parameters) <= sizeof(WholeLaunch::parameters));
-    result_.whole = {.groups = linear_groups(workgroups), .flops = flops};
+    result_.whole = {.groups = groups, .flops = flops};
     std::memcpy(result_.whole->parameters.data(), &parameters, sizeof(parameters));
     return std::move(result_);
   }

@@ -67,17 +67,34 @@ struct MatrixTile {
   [[nodiscard]] int group_columns(const LaneGrid& grid) const { return column_groups * tiles * grid.rows; }
 };
 
+// Measured on an H100, mostly with the four products of a transformer of 1,370 tokens.
 MatrixTile choose_matrix_tile(const ProductSize& size, const LaneGrid& grid) {
   const int chunks = ceil_div(size.depth_runs, grid.across);
   if (grid.is_software()) return {.slices = chunks > 1 ? 2 : 1};
-  MatrixTile tile{.spans = 4, .tiles = power_of_two(ceil_div(size.columns, grid.rows), 1, 4), .stages = 2};
-  const auto is_too_coarse = [&] {
-    return cover(size, tile.group_rows(), tile.group_columns(grid)).workgroups < kEnoughWorkgroups;
+  const auto workgroups = [&](const MatrixTile& tile) {
+    return cover(size, tile.group_rows(), tile.group_columns(grid)).workgroups;
   };
-  while (is_too_coarse() && tile.slices < 4 && chunks >= 8 * tile.slices) tile.slices *= 2;
-  if (is_too_coarse() && tile.tiles == 4) tile.tiles = 2;
-  while (is_too_coarse() && tile.spans > 1) tile.spans /= 2;
-  tile.unrolls = chunks <= 12 * tile.slices;
+  // With several workgroups on each multiprocessor, a loop does best: its code stays in the cache.
+  const int matrices = ceil_div(size.columns, grid.rows);
+  MatrixTile tile{.spans = 8, .tiles = 2, .column_groups = 4};
+  if (matrices % 8 == 0 && 2 * workgroups(tile) >= 3 * kEnoughWorkgroups) return tile;
+  tile = {.spans = 4, .tiles = std::min(matrices, 2), .column_groups = matrices > 2 ? 2 : 1, .stages = 2};
+  if (workgroups(tile) >= 2 * kEnoughWorkgroups || chunks < 4) return tile;
+
+  // Otherwise subgroups share the depth, and unrolled code keeps more loads in flight.
+  constexpr int kLongDepth = 16;
+  constexpr int kMostUnrolled = 16;
+  const bool is_long = chunks >= kLongDepth;
+  tile = {.spans = is_long ? 4 : 2,
+          .tiles = power_of_two(matrices, 1, 4),
+          .slices = is_long ? 4 : 2,
+          .subgroups = 8,
+          .stages = 2};
+  while (workgroups(tile) < kEnoughWorkgroups / 2 && tile.spans * tile.tiles > 2) {
+    (tile.spans >= tile.tiles ? tile.spans : tile.tiles) /= 2;
+    if (is_long && tile.spans * tile.tiles <= 4) tile.slices = tile.subgroups;
+  }
+  tile.unrolls = chunks <= kMostUnrolled * tile.slices;
   return tile;
 }
 
@@ -119,7 +136,8 @@ MatrixTiling use_matrix_product(LaunchWriter& launch, const std::string& operand
   launch.set(id::kStages, std::min(tile.stages, turns));
   launch.set(id::kKnownTurns, tile.unrolls ? turns : 0);
   launch.set(id::kHandedSums, std::max(1, (tile.slices - 1) * tile.group_rows() * tile.group_columns(grid)));
-  return {cover(size, tile.group_rows(), tile.group_columns(grid)), tile.tiles, turns * tile.slices};
+  return {cover(size, tile.group_rows(), tile.group_columns(grid)), tile.tiles, tile.slices,
+          turns * tile.slices};
 }
 
 }  // namespace mf::gpu

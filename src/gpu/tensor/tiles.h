@@ -23,7 +23,8 @@ struct Tiling {
 Tiling use_portable_product(LaunchWriter& launch, const std::string& operands, const ProductSize& size);
 
 struct MatrixTiling : Tiling {
-  int tiles = 0;   // A subgroup's matrices of columns.
+  int tiles = 0;  // A subgroup's matrices of columns.
+  int slices = 0;
   int chunks = 0;  // Of LaneGrid::across runs, with those that pad the depth.
 };
 

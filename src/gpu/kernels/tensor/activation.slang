@@ -37,6 +37,16 @@ float4 normal_tail(float4 z) {
   return exp2(fit - (kLog2E / 2) * z * z);
 }
 
+// For results in fp16: half the work, from a fit like normal_tail's, with an error below 1e-6.
+float4 short_gelu(float4 x) {
+  const float4 z = min(abs(x), 6);
+  return at_least(x, 0) -
+         z * exp2(((((-0.000487618124 * z + 0.00719433453) * z - 0.0521316092) * z - 0.459620063) * z -
+                   1.1509823) *
+                      z -
+                  1.00000508);
+}
+
 [ForceInline]
 float4 activate(int function, float4 x, float a, float b) {
   if (function == kClip)

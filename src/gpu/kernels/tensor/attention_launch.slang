@@ -13,7 +13,7 @@ struct Parameters {
   uint workgroups;
   int padding_start;     // Where the weights' range has 16 bytes of zeros.
   int4 bias_strides[2];  // Of queries, of runs of keys, and within those.
-  int4 unused;
+  uint4 zeros;
   uint4 addresses[2];
 };
 #include "declare_launch.slang"

@@ -84,7 +84,7 @@ int multiply_and_shift(int sum, int multiplier, uint shift) {
 }
 
 [ForceInline]
-void store_sums(Run run, int4 sums, Columns columns, float4 residual, bool exists) {
+int4 rescaled(int4 sums, Columns columns) {
   int4 result = sums + columns.biases;
   if (kRescale == kScalesFloats) {
     result = int4(round_to_even(clamp(float4(result) * asfloat(columns.factors), -1e9, 1e9)));
@@ -95,10 +95,19 @@ void store_sums(Run run, int4 sums, Columns columns, float4 residual, bool exist
   }
   if (kRescale != kKeepsSums)
     result = min(max(result + columns.zeros, launch.limits.x), launch.limits.y);
-  if (kHasTables != 0) {
-    const int4 tables = launch.tables_start + int4(uint4(columns.details) >> 16 << 8);
-    result = int4(gather(weights, kUint8, tables + (result & 0xFF)).low);
-  }
+  return result;
+}
+
+// Among the tables' bytes.
+int4 table_places(int4 results, Columns columns) {
+  return int4(uint4(columns.details) >> 16 << 8) + (results & 0xFF);
+}
+
+[ForceInline]
+void store_sums(Run run, int4 sums, Columns columns, float4 residual, bool exists) {
+  int4 result = rescaled(sums, columns);
+  if (kHasTables != 0)
+    result = int4(gather(weights, kUint8, launch.tables_start + table_places(result, columns)).low);
   if (exists)
     store(run, { uint4(result), uint4(0) });
 }

@@ -60,18 +60,20 @@ float4 round_to_even(float4 x) {
 #endif
 }
 
-uint4 to_halves(float4 x) {
+uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }
+
+uint2 to_half_pairs(float4 x) {
 #ifdef LANES
   // The matrix kernels have fp16, and the binder asks for its rounding to even.
-  const uint2 words = { bit_cast<uint>(half2(x.xy)), bit_cast<uint>(half2(x.zw)) };
-  return uint4(words.x, words.x >> 16, words.y, words.y >> 16);
+  return { bit_cast<uint>(half2(x.xy)), bit_cast<uint>(half2(x.zw)) };
 #else
-  return { narrow_to_half(x.x, kInfiniteHalf), narrow_to_half(x.y, kInfiniteHalf),
-           narrow_to_half(x.z, kInfiniteHalf), narrow_to_half(x.w, kInfiniteHalf) };
+  return join_halves(uint4(narrow_to_half(x.x, kInfiniteHalf), narrow_to_half(x.y, kInfiniteHalf),
+                           narrow_to_half(x.z, kInfiniteHalf), narrow_to_half(x.w, kInfiniteHalf)));
 #endif
 }
 
-uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }
+uint4 to_halves(float4 x) { return to_half_pairs(x).xxyy >> uint4(0, 16, 0, 16); }
+
 uint join_bytes(uint4 bits) {
   return (bits.x & 0xFF) | (bits.y & 0xFF) << 8 | (bits.z & 0xFF) << 16 | bits.w << 24;
 }

@@ -1,5 +1,7 @@
 // work::Epilogue.
 import activation;
+import elements;
+import function_names;
 
 [vk::constant_id(7)]
 const int kActivation = 0;
@@ -11,7 +13,9 @@ const int kResidual = 0;
 
 [ForceInline]
 float4 apply_epilogue(float4 sums, float4 residual, float2 parameters) {
-  const float4 result = activate(kActivation, kResidual == kBeforeActivation ? sums + residual : sums,
-                                 parameters.x, parameters.y);
+  const float4 x = kResidual == kBeforeActivation ? sums + residual : sums;
+  const float4 result = (kActivation == kGelu) & (type_of(0) == kFloat16)
+                            ? short_gelu(x)
+                            : activate(kActivation, x, parameters.x, parameters.y);
   return kResidual == kAfterActivation ? result + residual : result;
 }

@@ -142,7 +142,7 @@ float4 apply_to_one(int function, float4 x, float a, float b) {
     case kCeil: return ceil(x);
     case kRound: return round_to_even(x);
     case kTruncate: return trunc(x);
-    case kToHalf: return widen_halves(join_halves(to_halves(x)));
+    case kToHalf: return widen_halves(to_half_pairs(x));
     case kSqrt: return square_root(x);
     case kReciprocal: return divide(1, x);
     case kExp: return exp(x);

@@ -31,12 +31,9 @@ const int kValueRun = 8;
 [vk::constant_id(7)]
 const int kScalesLate = 0;
 
-static const int kSubgroups = SUBGROUPS;
+static const int kSubgroups = 4;
 static const int kStepTiles = kMatrixDepth / kMatrixColumns;
 static const int kSlabPitch = kDown * 8 + 1;
-// Scores may exceed the maximum in use by this many powers of two, which makes rescaling rare. fp16 holds
-// that.
-static const float kHeadroom = 6;
 
 groupshared float2 statistics[kSubgroups * kQueryTiles * kMatrixRows];
 groupshared float partials[kSubgroups * kMatrixRows * kSlabPitch];
@@ -61,14 +58,18 @@ int key_at(int index) {
   return index / kLaneColumns * kMatrixColumns + lane_across() * kLaneColumns + index % kLaneColumns;
 }
 
+// The last block is moved back to end at the last key, so that only a lone short block repeats a key.
+int block_start(int first_key) { return max(min(first_key, launch.keys - kKeySteps * kMatrixDepth), 0); }
+
+// `start` rows after the lane's `row`.
 [ForceInline]
-uint4 fetch_run(uint2 address, int place, int chunk) {
+uint4 fetch_run(uint2 address, int slot, int start, int row, int chunk) {
   const int depth = (chunk * kAcross + lane_across()) * kRunElements;
-  uint4 run = 0;
-  fetch_piece(run, 0, 16, words_at(address) + chunk * kAcross * 4, 2 * (place + lane_across() * kRunElements),
-              ((chunk + 1) * kAcross * kRunElements <= kDepth) | (depth < kDepth),
-              words_at(launch.addresses[1].zw) + launch.padding_start / 4);
-  return run;
+  const bool exists = ((chunk + 1) * kAcross * kRunElements <= kDepth) | (depth < kDepth);
+  const uint mine = uint(row_place(head, slot, row)) / kRunElements + lane_across();
+  uint4* runs = (uint4*)words_at(address) + (mine + uint(start * (launch.row_strides[slot] >> 3)));
+  return loadAligned<16>(exists ? runs + chunk * kAcross
+                                : (uint4*)(words_at(launch.addresses[1].zw) + launch.padding_start / 4));
 }
 
 [ForceInline]
@@ -78,9 +79,11 @@ void load_queries(int first_query) {
     uint4 runs[kLaneRows];
     [ForceUnroll]
     for (int row = 0; row < kLaneRows; ++row) {
-      runs[row] =
-          fetch_run(launch.addresses[0].xy,
-                    row_place(head, 1, first_query + query_at(i / kChunks * kLaneRows + row)), i % kChunks);
+      // Without the zero, NVIDIA's driver keeps the words as they were loaded, and reorders them for each
+      // block.
+      runs[row] = fetch_run(launch.addresses[0].xy, 1, 0,
+                            first_query + query_at(i / kChunks * kLaneRows + row), i % kChunks) ^
+                  launch.zeros.x;
     }
     [unroll]
     for (int step = 0; step < kSteps; ++step) {
@@ -101,9 +104,8 @@ void fetch_keys(int first_key) {
   [unroll]
   for (int i = 0; i < kKeySteps * kStepTiles * kLaneInputs * kChunks; ++i) {
     const int index = i / kChunks;
-    const int key =
-        first_key + index / kLaneInputs * kMatrixColumns + lane_down() * kLaneInputs + index % kLaneInputs;
-    key_runs[i] = fetch_run(launch.addresses[0].zw, row_place(head, 2, key), i % kChunks);
+    const int key = index / kLaneInputs * kMatrixColumns + lane_down() * kLaneInputs + index % kLaneInputs;
+    key_runs[i] = fetch_run(launch.addresses[0].zw, 2, block_start(first_key), key, i % kChunks);
   }
 }
 
@@ -114,20 +116,30 @@ void fetch_values(int first_key) {
   [unroll]
   for (int i = 0; i < kKeySteps * kLaneDepth * kSlabs; ++i) {
     const int column = min((i % kSlabs * kDown + lane_down()) * kValueRun, launch.width - kValueRun);
-    uint4 run = 0;
-    fetch_piece(run, 0, 2 * kValueRun, base,
-                2 * (row_place(head, 3, first_key + key_at(i / kSlabs)) + column), true, base);
-    value_runs[i] = run;
+    const uint mine = uint(row_place(head, 3, key_at(i / kSlabs)) + column);
+    const uint moved = uint(block_start(first_key) * (launch.row_strides[3] >> 3));
+    if (kValueRun == kRunElements)
+      value_runs[i] = loadAligned<16>((uint4*)base + (mine / kRunElements + moved));
+    else
+      value_runs[i] = loadAligned<8>((uint2*)base + (mine / 4 + 2 * moved)).xyxy;
   }
 }
 
 [ForceInline]
-void find_scores() {
+void find_scores(int first_key) {
+  const int start = block_start(first_key);
   [unroll]
   for (int tile = 0; tile < kKeySteps * kStepTiles; ++tile) {
+    // Keys that belong to another block start at minus infinity. A branch would cost more.
+    Product mask = Product(0.0);
+    [ForceUnroll]
+    for (int i = 0; i < kLaneRows * kLaneColumns; ++i) {
+      const uint key = uint(start - first_key + key_at(tile * kLaneColumns + i % kLaneColumns));
+      mask[i] = key < uint(launch.keys - first_key) ? 0 : minus_infinity();
+    }
     Product products[kQueryTiles];
     [unroll]
-    for (int q = 0; q < kQueryTiles; ++q) products[q] = Product(0.0);
+    for (int q = 0; q < kQueryTiles; ++q) products[q] = mask;
     [unroll]
     for (int step = 0; step < kChunks * kSteps; ++step) {
       Right keys = Right(0.0h);
@@ -152,18 +164,13 @@ void find_scores() {
 
 [ForceInline]
 void adjust_scores(int first_query, int first_key) {
-  if (kScalesLate == 0) {
-    [unroll]
-    for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i) {
-      scores[i] = scores[i] * launch.scale + biases_at(head, first_query + query_at(i / lane_keys()),
-                                                       first_key + key_at(i % lane_keys()));
-    }
-  }
-  if (first_key + kKeySteps * kMatrixDepth <= launch.keys)
-    return;
   [unroll]
-  for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i)
-    scores[i] = first_key + key_at(i % lane_keys()) < launch.keys ? scores[i] : minus_infinity();
+  for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i) {
+    const int key = block_start(first_key) + key_at(i % lane_keys());
+    const float score =
+        scores[i] * launch.scale + biases_at(head, first_query + query_at(i / lane_keys()), key);
+    scores[i] = (key >= first_key) & (key < launch.keys) ? score : minus_infinity();
+  }
 }
 
 float combine_across(float value, bool finds_largest) {
@@ -175,23 +182,15 @@ float combine_across(float value, bool finds_largest) {
   return value;
 }
 
+// For every block: skipping it where no maximum grew costs as much in moves between registers.
 [ForceInline]
 void raise_maxima() {
-  float tops[kQueryTiles * kLaneRows];
-  bool overflows = false;
   [unroll]
   for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
-    tops[query] = largest[query];
+    float top = largest[query];
     [unroll]
-    for (int key = 0; key < kKeySteps * kLaneDepth; ++key)
-      tops[query] = max(tops[query], scores[query * lane_keys() + key]);
-    overflows = overflows | ((tops[query] - largest[query]) * exponent_factor() > kHeadroom);
-  }
-  if (!WaveActiveAnyTrue(overflows))
-    return;
-  [unroll]
-  for (int query = 0; query < kQueryTiles * kLaneRows; ++query) {
-    const float raised = combine_across(tops[query], true);
+    for (int key = 0; key < kKeySteps * kLaneDepth; ++key) top = max(top, scores[query * lane_keys() + key]);
+    const float raised = combine_across(top, true);
     const float fading = exp2((largest[query] - raised) * exponent_factor());
     largest[query] = raised;
     totals[query] *= fading;
@@ -312,7 +311,6 @@ void main(uint3 group: SV_GroupID) {
 
   load_queries(first_query);
   fetch_keys(subgroup % kSlices * block);
-  fetch_values(subgroup % kSlices * block);
   [unroll]
   for (int i = 0; i < kQueryTiles * kSlabs * kValueRun / kLaneInputs; ++i) sums[i] = Product(0.0);
   [unroll]
@@ -323,12 +321,13 @@ void main(uint3 group: SV_GroupID) {
   }
   [loop]
   for (int first_key = subgroup % kSlices * block; first_key < launch.keys; first_key += kSlices * block) {
-    find_scores();
+    fetch_values(first_key);
+    find_scores(first_key);
     fetch_keys(first_key + kSlices * block);
-    adjust_scores(first_query, first_key);
+    if (kScalesLate == 0)
+      adjust_scores(first_query, first_key);
     raise_maxima();
     add_values();
-    fetch_values(first_key + kSlices * block);
   }
   weigh_slices(subgroup);
   [unroll]

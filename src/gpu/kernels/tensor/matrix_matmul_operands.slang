@@ -27,16 +27,15 @@ uint4 fetch_along_depth(uint* base, int first, int stride, int bytes, int run) {
 }
 
 [ForceInline]
-uint4 fetch_inputs(Row row, int run) {
+uint4 fetch_inputs(Row row, int turn_chunk, int slice) {
+  const int run = (turn_chunk + slice) * kAcross + lane_across();
   return fetch_along_depth(words_at(launch.addresses[0].xy), row, launch.input_strides.y, kPieceBytes, run);
 }
 
-uint4 prepare_inputs(uint4 words) { return words; }
-
 [ForceInline]
-uint4 fetch_weights(Batch batch, int first, int columns, int chunk, int index, int count) {
+uint4 fetch_weights(Batch batch, int first, int columns, int turn_chunk, int slice, int index, int count) {
   uint* base = words_at(launch.addresses[0].zw);
-  const int run = chunk * kAcross + lane_across();
+  const int run = (turn_chunk + slice) * kAcross + lane_across();
   if (kWeightPieceBytes != 0) {
     const int column = min(first + lane_column(index, count), launch.columns - 1);
     return fetch_along_depth(base, batch.at(2) + column * launch.weight_strides.y, launch.weight_strides.x,

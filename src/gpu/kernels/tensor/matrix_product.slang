@@ -37,19 +37,18 @@ static Row rows[kSpans * kLaneInputs];
 static uint4 input_runs[kStages * kSpans * kLaneInputs];
 static uint4 weight_runs[kStages * kTiles * kLaneRows];
 static Product sums[kSpans * kTiles];
-static Product totals[kSpans];
 
 int lane_columns() { return kTiles * kLaneRows; }
 
 [ForceInline]
-void fetch(Batch batch, int first_column, int chunk, int stage) {
+void fetch(Batch batch, int first_column, int turn, int slice, int stage) {
   [unroll]
   for (int i = 0; i < kSpans * kLaneInputs; ++i)
-    input_runs[stage * kSpans * kLaneInputs + i] = fetch_inputs(rows[i], chunk * kAcross + lane_across());
+    input_runs[stage * kSpans * kLaneInputs + i] = fetch_inputs(rows[i], turn * kSlices, slice);
   [unroll]
   for (int i = 0; i < kTiles * kLaneRows; ++i) {
     weight_runs[stage * lane_columns() + i] =
-        fetch_weights(batch, first_column, kTiles * kMatrixRows, chunk, i, lane_columns());
+        fetch_weights(batch, first_column, kTiles * kMatrixRows, turn * kSlices, slice, i, lane_columns());
   }
 }
 
@@ -59,7 +58,7 @@ Right input_matrix(int stage, int span, int step) {
   [ForceUnroll]
   for (int i = 0; i < kLaneDepth * kLaneInputs; ++i) {
     const int depth = step * kLaneDepth + i % kLaneDepth;
-    const uint4 run = prepare_inputs(input_runs[(stage * kSpans + span) * kLaneInputs + i / kLaneDepth]);
+    const uint4 run = input_runs[(stage * kSpans + span) * kLaneInputs + i / kLaneDepth];
     matrix[right_index(i % kLaneDepth, i / kLaneDepth)] = element_of(run[depth / kWordElements], depth);
   }
   return matrix;
@@ -87,10 +86,6 @@ void multiply(int stage) {
     [unroll]
     for (int span = 0; span < kSpans; ++span) {
       inputs[span] = input_matrix(stage, span, step);
-#ifdef QUANTIZED
-      if (kHasWeightZeros != 0)
-        totals[span] = add_product(Left(Element(1)), inputs[span], totals[span]);
-#endif
     }
     [unroll]
     for (int tile = 0; tile < kTiles; ++tile) {
@@ -107,12 +102,12 @@ void sum_depth(Batch batch, int first_column, int slice) {
   const int turns = kKnownTurns != 0 ? kKnownTurns : (chunk_count() + kSlices - 1) / kSlices;
   [unroll]
   for (int stage = 0; stage < kStages; ++stage)
-    fetch(batch, first_column, min(stage, turns - 1) * kSlices + slice, stage);
+    fetch(batch, first_column, min(stage, turns - 1), slice, stage);
   [unroll]
   for (int turn = 0; turn < kKnownTurns; ++turn) {
     multiply(turn % kStages);
     if (turn + kStages < turns)
-      fetch(batch, first_column, (turn + kStages) * kSlices + slice, turn % kStages);
+      fetch(batch, first_column, turn + kStages, slice, turn % kStages);
   }
   if (kKnownTurns != 0)
     return;
@@ -122,7 +117,7 @@ void sum_depth(Batch batch, int first_column, int slice) {
     for (int stage = 0; stage < kStages; ++stage) {
       if ((stage == 0) | (turn + stage < turns))
         multiply(stage);
-      fetch(batch, first_column, min(turn + stage + kStages, turns - 1) * kSlices + slice, stage);
+      fetch(batch, first_column, min(turn + stage + kStages, turns - 1), slice, stage);
     }
   }
 }
@@ -142,21 +137,19 @@ Sum sum_at(int span, int column, int row) {
 }
 
 [ForceInline]
-Sums quad_at(int span, int quad, int row, Columns columns) {
+Sums quad_at(int span, int quad, int row) {
   Sums result;
-  int total = int(totals[span][sum_index(0, row)]);
   if (trades()) {
     const bool is_second = lane_down() % 2 != 0;
     const vector<Sum, 2> first = { sum_at(span, 0, 0), sum_at(span, 1, 0) };
     const vector<Sum, 2> second = { sum_at(span, 0, kLaneColumns - 1), sum_at(span, 1, kLaneColumns - 1) };
     const vector<Sum, 2> traded = WaveShuffle(is_second ? first : second, lane_index() ^ kAcross);
     result = is_second ? Sums(traded, second) : Sums(first, traded);
-    total = is_second ? int(totals[span][sum_index(0, kLaneColumns - 1)]) : total;
   } else {
     [ForceUnroll]
     for (int i = 0; i < 4; ++i) result[i] = sum_at(span, 4 * quad + i, row);
   }
-  return with_total(result, total, columns);
+  return result;
 }
 
 // Slice s finishes the spans s, s + kSlices and so on, and hands over its sums for the others.
@@ -187,8 +180,6 @@ void main(uint3 group: SV_GroupID) {
                                          lane_down() * kLaneInputs + i % kLaneInputs);
   [unroll]
   for (int i = 0; i < kSpans * kTiles; ++i) sums[i] = Product(Sum(0));
-  [unroll]
-  for (int i = 0; i < kSpans; ++i) totals[i] = Product(Sum(0));
   Columns columns[kTiles * kLaneRows];
   [unroll]
   for (int quad = 0; quad < (kTiles * kLaneRows + 3) / 4; ++quad)
@@ -203,8 +194,7 @@ void main(uint3 group: SV_GroupID) {
     const int other = (slice + kSlices - 1 - span % kSlices) % kSlices;
     [unroll]
     for (int i = 0; i < count; ++i)
-      results[span * count + i] =
-          quad_at(span, i % quad_count(), i / quad_count(), columns[i % quad_count()]);
+      results[span * count + i] = quad_at(span, i % quad_count(), i / quad_count());
     if (other == kSlices - 1) {
       [unroll]
       for (int i = 0; i < count; ++i) {

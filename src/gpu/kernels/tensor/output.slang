@@ -76,4 +76,9 @@ void store(Run run, Bits bits) {
 
 // For an output of floats.
 [ForceInline]
-void store_floats(Run run, float4 values) { store(run, float_bits(values, type_of(0))); }
+void store_floats(Run run, float4 values) {
+  if (is_aligned(0) & (run.count == 4) & (type_of(0) == kFloat16))
+    store_words(uint(run.first * 2), to_half_pairs(values));
+  else
+    store(run, float_bits(values, type_of(0)));
+}

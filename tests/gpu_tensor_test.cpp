@@ -1,0 +1,126 @@
+// What is particular to the GPU's kernels on tensors: which are chosen, their larger tiles, and their limits.
+#include <algorithm>
+
+#include "base/files.h"
+#include "formats/vgf/reader.h"
+#include "gpu/program.h"
+#include "network/network.h"
+#include "support/npy.h"
+#include "support/pictures.h"
+#include "support/tensor_harness.h"
+
+namespace mf::test {
+namespace {
+
+using enum ElementType;
+
+Plan plan_for_webgpu(const TensorCase& net, const gpu::Abilities& abilities) {
+  return plan_steps(net.graph, gpu::make_target(abilities, kFloat32));
+}
+
+TEST(GpuProgram, RefusesAnInputTooLargeToBindWithItsSizeAndTheLimit) {
+  TensorCase net;
+  const ValueId table = net.graph.add_input("table", ValueKind::kTensor, {40'000, 1000}, kFloat32);
+  net.output(net.add(op::Gather{0}, {table, net.input({3}, kInt32, 0, 9)}));
+  try {
+    gpu::make_program(plan_for_webgpu(net, {}), {});
+    ADD_FAILURE() << "it was accepted";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.fault(), Fault::kUnsupported);
+    for (const char* words : {"'table'", "160000000", "134217728"})
+      EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
+  }
+}
+
+TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
+  const gpu::Abilities small{.max_binding_bytes = 20'000, .max_buffer_bytes = 40'000};
+  TensorCase net;
+  ValueId x = net.input({2, 64});
+  for (int layer = 0; layer < 5; ++layer) x = net.add(op::kRelu, {net.linear(x, 64)});
+  const gpu::Program program = gpu::make_program(plan_for_webgpu(net.output(x), small), small);
+  EXPECT_EQ(program.weight_buffer_bytes.size(), 3);
+  EXPECT_LE(std::ranges::max(program.weight_buffer_bytes), small.max_buffer_bytes);
+  for (const Place& place : program.weight_places)
+    EXPECT_LE(place.offset + place.bytes, program.weight_buffer_bytes.at(place.buffer));
+}
+
+class GpuTensors : public testing::TestWithParam<KernelSet> {
+ protected:
+  static void check(const TensorCase& net, const std::string& kernel) {
+    const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net));
+    const auto runner = device_for(GetParam()).create_runner(plan);
+    std::string names;
+    for (int step = 0; step < std::ssize(plan->steps); ++step) names += runner->kernel_name(step) + "\n";
+    EXPECT_NE(names.find(kernel), std::string::npos) << names << "lacks: " << kernel;
+  }
+
+  static std::string int8_kernel() {
+    if (GetParam().uses_matrices) return "byte_conv";
+    return GetParam().uses_dot_products ? "_conv_dot" : "_conv_int8";
+  }
+
+  static ValueId feature_map(TensorCase& net, Shape shape, ElementType type) {
+    const double reach = type == kInt8 ? 127 : 1;
+    return net.add(op::Transpose{{0, 3, 1, 2}}, {net.input(std::move(shape), type, -reach, reach)});
+  }
+};
+
+TEST_P(GpuTensors, GiveTheUpscalersVectorsOnEachIntegerPath) {
+  REQUIRE_SHARED_DATA();
+  const std::filesystem::path folder = shared_data() / "nss";
+  const std::shared_ptr<Device> device(&device_for(GetParam()), [](Device*) {});
+  for (const char* file : {"nss_v0_1_1_int8.vgf", "nss_v0_1_1_int8_format03.vgf"}) {
+    const Model model = read_vgf(read_file(folder / file, 1 << 20));
+    for (const std::string name : {"min8x8", "noise", "scene"}) {
+      Tensor input = read_npy(folder / "golden_v0_1_1" / ("net_" + name + "_input.npy"));
+      const Tensor expected = read_npy(folder / "golden_v0_1_1" / ("net_" + name + "_outputs.npy"));
+      input.shape.insert(input.shape.begin(), 1);
+      NetworkJob job{.inputs = {{{model.inputs[0].name, kInt8, input.shape}, {.host = input.bytes.data()}}}};
+      Network network(device, model, {.examples = job.inputs});
+      std::vector<std::byte> found(expected.bytes.size());
+      for (const Port& port : network.outputs())
+        job.outputs.push_back({port, {.host = &found.at(job.outputs.size() * port.bytes())}});
+      network.run(job);
+      EXPECT_TRUE(found == expected.bytes) << file << ", " << name;
+      const auto is_on_path = [](const StepProfile& step) {
+        return step.kernel.find(int8_kernel()) != std::string::npos;
+      };
+      EXPECT_TRUE(std::ranges::any_of(network.steps(), is_on_path));
+    }
+  }
+}
+
+TEST_P(GpuTensors, ConvolveIntegersInSeveralSlabsAndBlocks) {
+  TensorCase net;
+  const op::Conv geometry{.stride = {1, 2}, .dilation = {2, 1}, .pad = {2, 0, 1, 1}, .groups = 2};
+  check(net.output(net.quantized_conv(feature_map(net, {2, 9, 30, 200}, kInt8), 76, 2, geometry, true)),
+        int8_kernel());
+}
+
+TEST_P(GpuTensors, UseLargeTilesWhereThereIsEnoughWork) {
+  TensorCase product;
+  check(product.output(product.linear(product.input({2100, 8}), 1016)),
+        GetParam().uses_matrices ? "grid_conv" : "tiled_conv 128x64");
+  TensorCase depthwise;
+  const op::Conv geometry{.pad = {1, 1, 1, 1}, .groups = 96};
+  check(depthwise.output(depthwise.conv(feature_map(depthwise, {1, 75, 75, 96}, kFloat32), 96, 3, geometry)),
+        "depthwise 4 pixels");
+}
+
+TEST_P(GpuTensors, ShareALongDepthAmongThreads) {
+  TensorCase net;
+  check(net.output(net.linear(net.input({21, 1096}), 40)),
+        GetParam().uses_matrices ? "grid_conv" : "sliced_conv");
+}
+
+std::vector<KernelSet> gpu_kernel_sets() {
+  std::vector<KernelSet> sets = all_kernel_sets();
+  std::erase_if(sets, [](const KernelSet& set) { return !set.simd_target.empty(); });
+  return sets;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, GpuTensors, testing::ValuesIn(gpu_kernel_sets()),
+                         [](const auto& set) { return set.param.name; });
+
+}  // namespace
+}  // namespace mf::test
