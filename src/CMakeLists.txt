@@ -54,15 +54,21 @@ add_library(midframe_core STATIC
   plan/regions.cpp
   plan/schedule.cpp
   plan/steps.cpp
-  runtime/frames.cpp
+  network/frame_network.cpp
   network/input_shapes.cpp
   network/network.cpp
+  runtime/diagnostics.cpp
+  runtime/frames.cpp
   runtime/image.cpp
   runtime/image_overlap.cpp
   runtime/profile.cpp
+  runtime/recorder.cpp
   runtime/shape_cache.cpp
+  runtime/slicer.cpp
   denoise/denoise_graph.cpp
   denoise/denoiser.cpp
+  denoise/frame_denoiser.cpp
+  denoise/sized_denoise.cpp
   denoise/standard_weights.cpp
   upscale/frame.cpp
   upscale/upscale_graph.cpp
@@ -86,9 +92,15 @@ add_library(midframe SHARED
   api/builder_api.cpp
   api/denoiser_api.cpp
   api/device_api.cpp
+  api/embed_api.cpp
   api/model_api.cpp
   api/runner_api.cpp
   api/upscaler_api.cpp)
+if(MIDFRAME_VULKAN)
+  find_package(VulkanHeaders CONFIG REQUIRED)
+  target_sources(midframe PRIVATE api/vulkan_device_api.cpp api/vulkan_images.cpp api/vulkan_record_api.cpp)
+  target_link_libraries(midframe PRIVATE Vulkan::Headers)
+endif()
 add_library(midframe::midframe ALIAS midframe)
 target_link_libraries(midframe PRIVATE midframe_core)
 target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")

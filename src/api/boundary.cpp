@@ -9,17 +9,6 @@ namespace {
 // Fixed, so that reporting a failed allocation needs none.
 thread_local std::array<char, 4096> last_error{};
 
-// Names come from files: control characters could break the line or steer a terminal.
-mf_status report(mf_status status, const char* message) {
-  size_t length = 0;
-  for (; message[length] != '\0' && length + 1 < last_error.size(); ++length) {
-    const auto character = static_cast<unsigned char>(message[length]);
-    last_error[length] = character < 0x20 || character == 0x7F ? '?' : message[length];
-  }
-  last_error[length] = '\0';
-  return status;
-}
-
 mf_status status_of(Fault fault) {
   switch (fault) {
     case Fault::kInvalidArgument: return MF_ERROR_INVALID_ARGUMENT;
@@ -36,6 +25,17 @@ mf_status status_of(Fault fault) {
 }
 
 }  // namespace
+
+// Names come from files: control characters could break the line or steer a terminal.
+mf_status report(mf_status status, const char* message) {
+  size_t length = 0;
+  for (; message[length] != '\0' && length + 1 < last_error.size(); ++length) {
+    const auto character = static_cast<unsigned char>(message[length]);
+    last_error[length] = character < 0x20 || character == 0x7F ? '?' : message[length];
+  }
+  last_error[length] = '\0';
+  return status;
+}
 
 mf_status status_of_current_exception() noexcept {
   try {

@@ -14,6 +14,8 @@
 
 namespace mf::api {
 
+// Sets this thread's message.
+mf_status report(mf_status status, const char* message);
 // Called inside a catch block. Also sets this thread's message.
 mf_status status_of_current_exception() noexcept;
 

@@ -8,9 +8,6 @@ using namespace mf::api;
 
 namespace {
 
-// Keeps every sum of offsets, sides and strides far from overflow.
-constexpr int64_t kMaxDistance = int64_t{1} << 40;
-
 Buffer& checked_range(const mf_buffer* handle, size_t offset, const void* host, size_t bytes) {
   Buffer& buffer = *required(handle, "buffer").buffer;
   if (host == nullptr && bytes != 0) fail(Fault::kInvalidArgument, "the host pointer is NULL");
@@ -40,12 +37,7 @@ void check_in_buffer(const Image& image, const Device& device) {
     fail(Fault::kInvalidArgument, "it spans bytes ", image.first_byte(), " to ", image.end_byte(),
          " of a buffer of ", image.buffer->size());
   }
-  const auto size = static_cast<int64_t>(size_of(image.type));
-  const bool is_aligned =
-      image.offset % size == 0 && image.pixel_stride % size == 0 && image.row_stride % size == 0;
-  if (!is_aligned && device.info().kind != DeviceKind::kCpu) {
-    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
-  }
+  if (device.info().kind != DeviceKind::kCpu) check_gpu_alignment(image);
 }
 
 Image checked_image(const mf_image& given, const Device& device) {
@@ -57,23 +49,12 @@ Image checked_image(const mf_image& given, const Device& device) {
   }
   if (given.channels < 1 || given.channels > 4)
     fail(Fault::kInvalidArgument, "it has ", given.channels, " channels, not 1 to 4");
-  if (given.width < 1 || given.height < 1 || given.width > kMaxImageSide || given.height > kMaxImageSide) {
-    fail(Fault::kInvalidArgument, "it is ", given.width, "x", given.height, ", but each side must be 1 to ",
-         kMaxImageSide);
-  }
-  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
-  if (given.offset > uint64_t{kMaxDistance} || !is_near(given.pixel_stride) || !is_near(given.row_stride) ||
-      (given.row_stride == 0 && !is_near(given.pixel_stride * given.width))) {
-    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
-  }
+  check_size({given.width, given.height});
   const ElementType type = read_type(given.type, "its type");
   if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
   Image image = dense_image({given.width, given.height}, given.channels, type);
   image.host = static_cast<std::byte*>(given.data);
-  image.offset = static_cast<int64_t>(given.offset);
-  if (given.pixel_stride != 0) image.pixel_stride = given.pixel_stride;
-  image.row_stride = given.row_stride != 0 ? given.row_stride : std::abs(image.pixel_stride) * given.width;
-  check_strides(image);
+  set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.width);
   if (given.buffer != nullptr) {
     image.buffer = given.buffer->buffer;
     check_in_buffer(image, device);
@@ -82,6 +63,32 @@ Image checked_image(const mf_image& given, const Device& device) {
 }
 
 }  // namespace
+
+void mf::api::check_size(Extent size) {
+  if (size.width < 1 || size.height < 1 || size.width > kMaxImageSide || size.height > kMaxImageSide) {
+    fail(Fault::kInvalidArgument, "the size is ", size.width, "x", size.height,
+         ", but each side must be 1 to ", kMaxImageSide);
+  }
+}
+
+void mf::api::set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride,
+                          int row_length) {
+  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
+  if (offset > uint64_t{kMaxDistance} || !is_near(pixel_stride) || !is_near(row_stride) ||
+      (row_stride == 0 && !is_near(pixel_stride * row_length))) {
+    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
+  }
+  image.offset = static_cast<int64_t>(offset);
+  image.pixel_stride = pixel_stride != 0 ? pixel_stride : image.pixel_bytes();
+  image.row_stride = row_stride != 0 ? row_stride : std::abs(image.pixel_stride) * row_length;
+  check_strides(image);
+}
+
+void mf::api::check_gpu_alignment(const Image& image) {
+  const auto size = static_cast<int64_t>(size_of(image.type));
+  if (image.offset % size != 0 || image.pixel_stride % size != 0 || image.row_stride % size != 0)
+    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
+}
 
 Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {
   const mf_image given = read_struct(image, name);

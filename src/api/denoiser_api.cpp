@@ -1,32 +1,30 @@
-#include <atomic>
-#include <future>
-#include <mutex>
-
 #include "api/boundary.h"
-#include "api/handles.h"
+#include "api/effects.h"
 #include "api/jobs.h"
 #include "base/arithmetic.h"
 #include "base/files.h"
 #include "denoise/denoise_graph.h"
-#include "denoise/denoiser.h"
 #include "denoise/standard_weights.h"
 
 using namespace mf;
 using namespace mf::api;
 
-struct mf_denoiser {
-  mf_denoiser(const mf_device& opened, const DenoiseSettings& settings)
-      : device(opened), weights_name(main_weights_name(settings)), denoiser(opened.device, settings) {}
+mf_denoiser::mf_denoiser(const mf_device& opened, const DenoiseSettings& settings)
+    : device(opened), weights_name(main_weights_name(settings)), denoiser(opened.device, settings) {
+  if (opened.device->frames() != nullptr)
+    reported_tiles.reserve(in_frames.emplace(*opened.device, denoiser).most_reported_tiles());
+}
 
-  mf_device device;
-  std::string weights_name;
-  Denoiser denoiser;
-  std::atomic<bool> is_claimed = false;  // From a job's start until its outcome has been taken.
-  std::atomic<bool> is_running = false;
-  std::atomic<bool> is_cancelled = false;
-  std::mutex outcome_mutex;
-  std::future<DenoiseResult> outcome;  // Last, so that destroying it joins the job before the rest goes.
-};
+void mf::api::check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal) {
+  for (const int guide : {1, 2}) {
+    const char* name = kDenoiseInputNames.at(guide);
+    const bool is_given = guide == 1 ? has_albedo : has_normal;
+    if (!is_given && guide <= settings.guide_count) fail(Fault::kInvalidArgument, name, " is NULL");
+    if (is_given && guide > settings.guide_count)
+      fail(Fault::kInvalidArgument, "the job has a ", name,
+           " guide, but the denoiser was created without one");
+  }
+}
 
 namespace {
 
@@ -57,15 +55,9 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
                  .output = read_image(given.output, "output", device),
                  .input_scale = given.input_scale,
                  .profile = given.profile != 0};
-  int position = 0;
-  for (const auto& [guide, name] : {std::pair{given.albedo, "albedo"}, std::pair{given.normal, "normal"}}) {
-    if (position++ < handle.denoiser.settings().guide_count) {
-      job.inputs.push_back(read_image(guide, name, device));
-    } else if (guide != nullptr) {
-      fail(Fault::kInvalidArgument, "the job has a ", name,
-           " guide, but the denoiser was created without one");
-    }
-  }
+  check_guides(handle.denoiser.settings(), given.albedo != nullptr, given.normal != nullptr);
+  if (given.albedo != nullptr) job.inputs.push_back(read_image(given.albedo, "albedo", device));
+  if (given.normal != nullptr) job.inputs.push_back(read_image(given.normal, "normal", device));
   job.keep_going = [&handle, progress = given.progress, user = given.progress_user](double fraction) {
     return (progress == nullptr || progress(user, fraction) != 0) && !handle.is_cancelled;
   };
@@ -75,6 +67,7 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
 
 Clearer claim(mf_denoiser& handle) {
   Clearer claimed = api::claim(handle.is_claimed, "denoiser");
+  if (handle.in_frames) handle.in_frames->refuse_while_slicing();
   handle.is_cancelled = false;
   handle.is_running = true;
   return claimed;

@@ -34,7 +34,9 @@ mf_device_info public_info(const DeviceInfo& info) {
   return result;
 }
 
-DeviceOptions read_options(const mf_device_options& given) {
+}  // namespace
+
+DeviceOptions mf::api::read_device_options(const mf_device_options& given) {
   if (given.threads < 0 || given.threads > kMaxThreads) {
     fail(Fault::kInvalidArgument, "the thread count is ", given.threads, ", but must be 0 to ", kMaxThreads);
   }
@@ -57,8 +59,6 @@ DeviceOptions read_options(const mf_device_options& given) {
   }
   return options;
 }
-
-}  // namespace
 
 ElementType mf::api::read_precision(const mf_precision& precision, const Device& device) {
   const int wanted = read_enum(precision, MF_PRECISION_FP16, "precision");
@@ -84,7 +84,7 @@ mf_status mf_device_create(const mf_device_options* options, mf_device** device)
   return create_handle(device, [&] {
     const mf_device_options given =
         options != nullptr ? read_struct(options, "options") : mf_device_options{};
-    const DeviceOptions checked = read_options(given);
+    const DeviceOptions checked = read_device_options(given);
     return std::make_unique<mf_device>(open_device(given.id != nullptr ? given.id : "auto", checked),
                                        checked.warn);
   });

@@ -36,6 +36,16 @@ inline void require_graphs() {
 // Resolves auto, and refuses fp16 on a device without it.
 ElementType read_precision(const mf_precision& precision, const Device& device);
 
+DeviceOptions read_device_options(const mf_device_options& given);
+
+// Keeps every sum of offsets, sides and strides far from overflow.
+constexpr int64_t kMaxDistance = int64_t{1} << 40;
+
+void check_size(Extent size);
+// Strides of 0 are those of dense rows of `row_length` pixels. Fails where pixels would overlap.
+void set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride, int row_length);
+void check_gpu_alignment(const Image& image);
+
 // Checks the format, the strides and, for a buffer, the range.
 Image read_image(const mf_image* image, const char* name, const Device& device);
 

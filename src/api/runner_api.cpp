@@ -1,20 +1,16 @@
 #include "api/boundary.h"
-#include "api/handles.h"
+#include "api/effects.h"
 #include "api/jobs.h"
 #include "base/arithmetic.h"
-#include "network/network.h"
 
 using namespace mf;
 using namespace mf::api;
 
-struct mf_runner {
-  mf_runner(const mf_device& opened, const Model& model, const NetworkSettings& settings)
-      : device(opened), network(opened.device, model, settings) {}
-
-  mf_device device;
-  Network network;
-  std::atomic<bool> is_claimed = false;
-};
+mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>& model,
+                     const NetworkSettings& settings)
+    : device(opened), network(opened.device, *model, settings) {
+  if (opened.device->frames() != nullptr) in_frames.emplace(opened.device, model, settings.steps, network);
+}
 
 namespace {
 
@@ -89,7 +85,9 @@ NetworkSettings read_settings(const mf_runner_options& given, const Device& devi
   return settings;
 }
 
-mf_tensor_info describe(const std::vector<Port>& ports, size_t index, const char* role) {
+}  // namespace
+
+mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t index, const char* role) {
   if (index >= ports.size()) fail(Fault::kInvalidArgument, "there is no ", role, " number ", index);
   const Port& port = ports[index];
   mf_tensor_info info{.name = port.name.c_str(),
@@ -101,8 +99,6 @@ mf_tensor_info describe(const std::vector<Port>& ports, size_t index, const char
   return info;
 }
 
-}  // namespace
-
 mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_runner_options* options,
                            mf_runner** runner) {
   return create_handle(runner, [&] {
@@ -110,7 +106,8 @@ mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_ru
     const mf_device& opened = required(device, "device");
     const mf_runner_options given =
         options != nullptr ? read_struct(options, "options") : mf_runner_options{};
-    return std::make_unique<mf_runner>(opened, required(model, "model").model->model,
+    const std::shared_ptr<const CheckedModel>& checked = required(model, "model").model;
+    return std::make_unique<mf_runner>(opened, std::shared_ptr<const Model>(checked, &checked->model),
                                        read_settings(given, *opened.device));
   });
 }
@@ -131,7 +128,7 @@ mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
 mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
     const Network& network = required(runner, "runner").network;
-    mf_tensor_info result = describe(network.inputs(), index, "input");
+    mf_tensor_info result = describe_port(network.inputs(), index, "input");
     result.is_fixed = network.is_fixed(index) ? 1 : 0;
     write_struct(info, "info", result);
   });
@@ -139,7 +136,7 @@ mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_i
 
 mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
-    write_struct(info, "info", describe(required(runner, "runner").network.outputs(), index, "output"));
+    write_struct(info, "info", describe_port(required(runner, "runner").network.outputs(), index, "output"));
   });
 }
 
@@ -164,6 +161,7 @@ mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result*
           return given.progress == nullptr || given.progress(given.progress_user, fraction) != 0;
         }};
     const Clearer claimed = claim(handle.is_claimed, "runner");
+    if (handle.in_frames) handle.in_frames->abandon_ranges();
     const RunReport report = handle.network.run(checked);
     if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
   });

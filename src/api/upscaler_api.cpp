@@ -1,19 +1,9 @@
 #include "api/boundary.h"
-#include "api/handles.h"
+#include "api/effects.h"
 #include "api/jobs.h"
-#include "upscale/upscaler.h"
 
 using namespace mf;
 using namespace mf::api;
-
-struct mf_upscaler {
-  mf_upscaler(const mf_device& opened, const Model& model, const UpscaleSettings& settings)
-      : device(opened), upscaler(opened.device, model, settings) {}
-
-  mf_device device;
-  Upscaler upscaler;
-  std::atomic<bool> is_claimed = false;
-};
 
 namespace {
 
@@ -34,7 +24,9 @@ UpscaleSettings read_settings(const mf_upscaler_options& given) {
           is_wide ? ElementType::kFloat32 : ElementType::kFloat16};
 }
 
-UpscaleFrame read_frame(const mf_upscale_frame* frame) {
+}  // namespace
+
+UpscaleFrame mf::api::read_upscale_frame(const mf_upscale_frame* frame) {
   static_assert(static_cast<int>(nss::View::kMismatch) == MF_VIEW_MISMATCH);
   const mf_upscale_frame given = read_struct(frame, "frame");
   if ((given.depth_flags & ~uint32_t{MF_DEPTH_REVERSED | MF_DEPTH_INFINITE}) != 0)
@@ -48,8 +40,6 @@ UpscaleFrame read_frame(const mf_upscale_frame* frame) {
       .is_reset = given.reset != 0,
       .view = static_cast<nss::View>(read_enum(given.view, MF_VIEW_MISMATCH, "view"))};
 }
-
-}  // namespace
 
 mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* options, mf_upscaler** upscaler) {
   return create_handle(upscaler, [&] {
@@ -75,7 +65,7 @@ mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_r
                              .depth = read_image(given.depth, "depth", device),
                              .motion = read_image(given.motion, "motion", device),
                              .output = read_image(given.output, "output", device),
-                             .frame = read_frame(given.frame),
+                             .frame = read_upscale_frame(given.frame),
                              .profile = given.profile != 0};
     const Clearer claimed = claim(handle.is_claimed, "upscaler");
     const RunReport report = handle.upscaler.run(checked);

@@ -7,9 +7,6 @@
 namespace mf {
 namespace {
 
-// The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
-constexpr int kPaddingMultiple = 16;
-
 constexpr Transfer kAlbedoGuide{};
 constexpr Transfer kNormalGuide{.is_signed = true};
 
@@ -147,6 +144,8 @@ std::string main_weights_name(const DenoiseSettings& settings) {
                                settings.guide_noise != GuideNoise::kNoisy, settings.quality);
 }
 
-bool has_automatic_exposure(Content content) { return transfer_of(content).is_hdr; }
+float requested_scale(Content content, float input_scale) {
+  return input_scale == 0 && !transfer_of(content).is_hdr ? 1 : input_scale;
+}
 
 }  // namespace mf

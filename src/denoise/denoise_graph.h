@@ -8,12 +8,16 @@
 
 namespace mf {
 
+// The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
+constexpr int kPaddingMultiple = 16;
+
 // Inputs: the requested scale, the main image, then the guides. Outputs: the image, the scale used.
 Graph build_denoise_graph(const DenoiseSettings& settings);
 
 // The standard file for the main image; empty when the settings bring a model.
 std::string main_weights_name(const DenoiseSettings& settings);
 
-bool has_automatic_exposure(Content content);
+// What the graph takes for a job's input scale. Only for content of any brightness is 0 automatic.
+float requested_scale(Content content, float input_scale);
 
 }  // namespace mf

@@ -1,29 +1,13 @@
 #include "denoise/denoiser.h"
 
-#include <array>
 #include <cmath>
 
 #include "base/error.h"
 #include "denoise/denoise_graph.h"
-#include "plan/planner.h"
 #include "runtime/image_overlap.h"
 
 namespace mf {
 namespace {
-
-constexpr std::array kInputNames{"input", "albedo", "normal"};
-
-std::shared_ptr<const Plan> make_plan(const Device& device, const DenoiseSettings& settings) {
-  auto plan =
-      std::make_shared<Plan>(plan_steps(build_denoise_graph(settings), device.target(settings.precision)));
-  TileLimits limits;
-  if (settings.max_memory_bytes != 0) {
-    limits.max_working_bytes =
-        settings.max_memory_bytes - std::min(settings.max_memory_bytes, device.fixed_bytes(*plan));
-  }
-  plan_tiles(*plan, limits);
-  return plan;
-}
 
 Image gather(const Image& image, std::vector<std::byte>& storage) {
   Image dense = dense_image(image.extent, image.channels, image.type);
@@ -33,10 +17,10 @@ Image gather(const Image& image, std::vector<std::byte>& storage) {
   return dense;
 }
 
-void check_size(const char* name, const Image& image, Extent wanted) {
+void check_size(const char* name, const Image& image, Extent wanted, const char* measure) {
   if (image.extent == wanted) return;
   fail(Fault::kInvalidArgument, "the ", name, " image is ", image.extent.width, "x", image.extent.height,
-       ", but the denoiser is for ", wanted.width, "x", wanted.height);
+       ", but ", measure, wanted.width, "x", wanted.height);
 }
 
 }  // namespace
@@ -45,26 +29,26 @@ Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
     : device_(std::move(device)),
       reads_host_memory_(device_->info().kind == DeviceKind::kCpu),
       settings_(std::move(settings)),
-      plan_(make_plan(*device_, settings_)),
-      runner_(device_->create_runner(plan_)),
-      steps_(profile_steps(*plan_, *runner_)),
+      sized_(std::make_shared<SizedDenoise>(*device_, settings_)),
+      steps_(profile_steps(plan(), sized_->runner())),
       step_seconds_(steps_.size()),
-      spares_(kInputNames.size()) {}
+      spares_(kDenoiseInputNames.size()) {}
 
-void Denoiser::check(const DenoiseJob& job) const {
-  for (size_t i = 0; i < job.inputs.size(); ++i)
-    check_size(kInputNames.at(i), job.inputs[i], settings_.extent);
-  check_size("output", job.output, settings_.extent);
-  const int input_channels = job.inputs[0].channels;
-  if (std::min(input_channels, 3) != std::min(job.output.channels, 3)) {
+void Denoiser::check(std::span<const Image> inputs, const Image& output, float input_scale,
+                     Extent size) const {
+  const char* measure = size == settings_.extent ? "the denoiser is for " : "the input is ";
+  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], size, measure);
+  check_size("output", output, size, measure);
+  const int input_channels = inputs[0].channels;
+  if (std::min(input_channels, 3) != std::min(output.channels, 3)) {
     fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",
-         job.output.channels);
+         output.channels);
   }
-  if (settings_.denoises_alpha && (input_channels != 4 || job.output.channels != 4)) {
+  if (settings_.denoises_alpha && (input_channels != 4 || output.channels != 4)) {
     fail(Fault::kInvalidArgument, "to denoise alpha, the input and the output need four channels");
   }
-  if (!std::isfinite(job.input_scale) || job.input_scale < 0) {
-    fail(Fault::kInvalidArgument, "the input scale is ", job.input_scale,
+  if (!std::isfinite(input_scale) || input_scale < 0) {
+    fail(Fault::kInvalidArgument, "the input scale is ", input_scale,
          ", but must be positive, or 0 for automatic");
   }
 }
@@ -84,8 +68,7 @@ Image Denoiser::copy_aside(Image image, Spare& spare) {
 DenoiseResult Denoiser::run(const DenoiseJob& job) {
   DenoiseResult result;
   std::vector<Binding> bindings;
-  const bool is_unscaled = job.input_scale == 0 && !has_automatic_exposure(settings_.content);
-  bindings.push_back({.parameter = is_unscaled ? 1 : job.input_scale});
+  bindings.push_back({.parameter = requested_scale(settings_.content, job.input_scale)});
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Image& input = job.inputs[i];
     // A GPU works on copies of host images anyway.
@@ -95,7 +78,8 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   bindings.push_back({.image = job.output});
   bindings.push_back({.dense = &result.input_scale});
 
-  result.report = run_with_progress(*runner_, bindings, job.keep_going,
+  sized_->resize(settings_.extent);
+  result.report = run_with_progress(sized_->runner(), bindings, job.keep_going,
                                     job.profile ? std::span(step_seconds_) : std::span<double>());
   return result;
 }

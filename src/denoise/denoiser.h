@@ -1,16 +1,19 @@
 // A denoise graph planned for one device, and the checks and copies around each run of it.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "denoise/settings.h"
-#include "runtime/device.h"
+#include "denoise/sized_denoise.h"
 #include "runtime/profile.h"
 
 namespace mf {
+
+constexpr std::array kDenoiseInputNames{"input", "albedo", "normal"};
 
 struct DenoiseJob {
   std::vector<Image> inputs;  // The main image, then the guides.
@@ -30,15 +33,20 @@ class Denoiser {
  public:
   Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings);
 
-  void check(const DenoiseJob& job) const;
+  void check(const DenoiseJob& job) const {
+    check(job.inputs, job.output, job.input_scale, settings_.extent);
+  }
+  void check(std::span<const Image> inputs, const Image& output, float input_scale, Extent size) const;
   // The job has passed check().
   DenoiseResult run(const DenoiseJob& job);
 
   [[nodiscard]] const DenoiseSettings& settings() const { return settings_; }
-  [[nodiscard]] const Plan& plan() const { return *plan_; }
-  [[nodiscard]] uint64_t memory_bytes() const { return runner_->memory_bytes(); }
+  [[nodiscard]] const Plan& plan() const { return sized_->plan(); }
+  [[nodiscard]] const std::shared_ptr<SizedDenoise>& sized() const { return sized_; }
+  [[nodiscard]] uint64_t memory_bytes() const { return sized_->runner().memory_bytes(); }
   [[nodiscard]] const std::vector<StepProfile>& steps() const { return steps_; }
   [[nodiscard]] const std::vector<double>& step_seconds() const { return step_seconds_; }
+  [[nodiscard]] std::span<double> step_seconds() { return step_seconds_; }
 
  private:
   // Holds an input that the output overlaps.
@@ -52,8 +60,7 @@ class Denoiser {
   std::shared_ptr<Device> device_;
   bool reads_host_memory_;
   DenoiseSettings settings_;
-  std::shared_ptr<const Plan> plan_;
-  std::unique_ptr<Runner> runner_;
+  std::shared_ptr<SizedDenoise> sized_;
   std::vector<StepProfile> steps_;
   std::vector<double> step_seconds_;
   std::vector<Spare> spares_;

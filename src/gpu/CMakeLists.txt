@@ -9,7 +9,7 @@ set(kernel_files "")
 # add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel.
 function(add_kernel name source)
   # A device tries the probes when it opens, whatever it will run.
-  if(NOT MIDFRAME_GRAPHS AND source MATCHES "tensor|^nss/" AND NOT source MATCHES probe)
+  if(NOT MIDFRAME_GRAPHS AND source MATCHES "^(tensor|nss)/" AND NOT source MATCHES probe)
     return()
   endif()
   cmake_parse_arguments(kernel "PORTABLE" "" "" ${ARGN})
@@ -33,7 +33,17 @@ function(add_kernel name source)
   set(kernel_files ${kernel_files} ${outputs} PARENT_SCOPE)
 endfunction()
 
-add_kernel(cell_luminance cell_luminance PORTABLE)
+# A kernel that reads or writes the caller's images has a second variant, NAME_textures, for those of a host.
+macro(add_image_kernel name source)
+  add_kernel(${name} ${source} ${ARGN})
+  set(texture_flags ${ARGN} -DTEXTURES)
+  list(REMOVE_ITEM texture_flags PORTABLE)
+  add_kernel(${name}_textures ${source} ${texture_flags})
+endmacro()
+
+add_kernel(image_to_tensor image_to_tensor -DTEXTURES)
+add_kernel(tensor_to_image tensor_to_image -DTEXTURES)
+add_image_kernel(cell_luminance cell_luminance PORTABLE)
 add_kernel(exposure exposure PORTABLE)
 add_kernel(peak peak PORTABLE)
 foreach(real f32 f16)
@@ -41,10 +51,12 @@ foreach(real f32 f16)
   if(real STREQUAL f16)
     list(APPEND flags -DHALF)
   endif()
-  foreach(source encode decode remap conv pack unpack)
+  foreach(source remap conv pack unpack)
     add_kernel(${source}_${real} ${source} ${flags})
   endforeach()
-  add_kernel(conv_decode_${real} conv ${flags} -DDECODE)
+  add_image_kernel(encode_${real} encode ${flags})
+  add_image_kernel(decode_${real} decode ${flags})
+  add_image_kernel(conv_decode_${real} conv ${flags} -DDECODE)
 endforeach()
 # The matrix shapes of gpu/matrix_layout.h.
 foreach(shape 16x8 16x16 8x8)
@@ -52,11 +64,11 @@ foreach(shape 16x8 16x16 8x8)
   foreach(source matrix_probe matrix_conv matrix_peak)
     add_kernel(${source}_${shape} ${source} ${flags})
   endforeach()
-  add_kernel(matrix_conv_decode_${shape} matrix_conv ${flags} -DDECODE)
+  add_image_kernel(matrix_conv_decode_${shape} matrix_conv ${flags} -DDECODE)
 endforeach()
 
-add_kernel(nss_prepare nss/prepare PORTABLE)
-add_kernel(nss_resolve nss/resolve PORTABLE)
+add_image_kernel(nss_prepare nss/prepare PORTABLE)
+add_image_kernel(nss_resolve nss/resolve PORTABLE)
 
 add_kernel(map tensor/map PORTABLE -fp-mode precise)
 foreach(source copy integer_map resample reduce normalize attention depthwise)
@@ -99,6 +111,7 @@ add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
 add_library(midframe_gpu OBJECT
   abilities.cpp
   conv_weights.cpp
+  conversions.cpp
   hazards.cpp
   kernel.cpp
   lane_grid.cpp

@@ -28,9 +28,11 @@ int32_t border_sides(const Rect& region, const Rect& window) {
 }  // namespace
 
 Parameters::Operand image_operand(const Image& image) {
+  const int32_t format = image.channels + (image.type == ElementType::kFloat16 ? 8 : 0);
+  if (const Borrowed& at = image.borrowed; at.is_texture)
+    return {at.x, at.y, 0, format + 16 + (at.has_small_floats ? 32 : 0)};
   auto halves = [](int64_t bytes) { return static_cast<int32_t>(bytes / 2); };
-  return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride),
-          image.channels + (image.type == ElementType::kFloat16 ? 8 : 0)};
+  return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride), format};
 }
 
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,

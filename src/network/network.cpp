@@ -79,6 +79,7 @@ Network::Network(const std::shared_ptr<Device>& device, const Model& model, cons
                        settings.steps);
   }
   plan_tiles(*plan);
+  plan_ = plan;
   runner_ = device->create_runner(plan);
   steps_ = profile_steps(*plan, *runner_);
   step_seconds_.resize(steps_.size());

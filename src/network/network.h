@@ -53,9 +53,13 @@ class Network {
   [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
   [[nodiscard]] bool is_fixed(size_t input) const { return fixed_[input] != nullptr; }
+  [[nodiscard]] const Tensor& fixed(size_t input) const { return *fixed_[input]; }
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] Runner& runner() const { return *runner_; }
   [[nodiscard]] uint64_t memory_bytes() const { return runner_->memory_bytes(); }
   [[nodiscard]] const std::vector<StepProfile>& steps() const { return steps_; }
   [[nodiscard]] const std::vector<double>& step_seconds() const { return step_seconds_; }
+  [[nodiscard]] std::span<double> step_seconds() { return step_seconds_; }
 
  private:
   Graph lower(const Model& model, const NetworkSettings& settings);
@@ -66,6 +70,7 @@ class Network {
   std::vector<Port> outputs_;
   std::vector<std::shared_ptr<const Tensor>> fixed_;  // For each input; null unless it is a fixed one.
   std::vector<std::shared_ptr<Buffer>> spares_;       // For each output, once a job has left it out.
+  std::shared_ptr<const Plan> plan_;
   std::unique_ptr<Runner> runner_;
   std::vector<StepProfile> steps_;
   std::vector<double> step_seconds_;

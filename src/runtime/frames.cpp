@@ -13,6 +13,7 @@ Frames::~Frames() {
   }
   changed_.notify_all();
   destroyer_.join();
+  for (const std::unique_ptr<InFrames>& object : pending_) object->wait_for_gpu();
 }
 
 void Frames::begin(uint64_t frame, uint64_t finished) {

@@ -31,6 +31,8 @@ class InFrames {
   [[nodiscard]] uint64_t last_frame() const { return last_frame_; }
   // Nobody holds it any more, but the GPU may.
   virtual void note_pending() noexcept = 0;
+  // The host has released its device without saying that the last frames have finished.
+  virtual void wait_for_gpu() noexcept {}
 
  private:
   mutable std::atomic<uint64_t> last_frame_ = 0;

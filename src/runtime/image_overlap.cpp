@@ -27,9 +27,16 @@ bool are_side_by_side(const Image& a, const Image& b) {
   return row_bytes(a) <= distance && distance + row_bytes(b) <= stride;
 }
 
+Rect texels_of(const Image& image) {
+  const Borrowed& at = image.borrowed;
+  return {at.x, at.y, at.x + image.extent.width, at.y + image.extent.height};
+}
+
 }  // namespace
 
 bool overlaps(const Image& a, const Image& b) {
+  if (a.borrowed.handle != b.borrowed.handle || a.borrowed.is_texture != b.borrowed.is_texture) return false;
+  if (a.borrowed.is_texture) return !intersection(texels_of(a), texels_of(b)).empty();
   return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
          address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b) &&
          !are_side_by_side(a, b);

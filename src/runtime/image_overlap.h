@@ -4,7 +4,7 @@
 
 namespace mf {
 
-// Whether two images in host memory or in buffers may share a byte.
+// Whether two images may share a byte or a texel.
 bool overlaps(const Image& a, const Image& b);
 
 }  // namespace mf

@@ -54,13 +54,14 @@ std::shared_ptr<void> UntypedShapeCache::find(Extent size) {
   return plan;
 }
 
-void UntypedShapeCache::request(Extent size) {
+bool UntypedShapeCache::request(Extent size, Extent enough) {
   const std::scoped_lock lock(mutex_);
-  if (look_up(size) || any_serves(building_, size) || any_serves(requests_, size)) return;
-  if (failure_ && serves(failed_size_, size)) return;
+  if (look_up(enough) || any_serves(building_, enough) || any_serves(requests_, enough)) return false;
+  if (failure_ && serves(failed_size_, enough)) return false;
   if (requests_.size() == options_.capacity) requests_.erase(requests_.begin());
   requests_.push_back(size);
   changed_.notify_all();
+  return true;
 }
 
 std::shared_ptr<void> UntypedShapeCache::get(Extent size) {

@@ -37,9 +37,12 @@ class UntypedShapeCache {
   UntypedShapeCache(const UntypedShapeCache&) = delete;
   UntypedShapeCache& operator=(const UntypedShapeCache&) = delete;
 
-  // Has a plan built on the cache's thread, unless one is there or on its way. Of more requests than the
-  // cache can hold, the oldest are dropped. Neither allocates nor waits.
-  void request(Extent size);
+  // Has a plan for `size` built on the cache's thread, unless one that serves `enough` is there or on its
+  // way. Says whether it does. Of more requests than the cache can hold, the oldest are dropped. Neither
+  // allocates nor waits.
+  bool request(Extent size, Extent enough);
+  void request(Extent size) { request(size, size); }
+  void prepare(Extent size, bool waits) { waits ? static_cast<void>(get(size)) : request(size); }
 
  protected:
   std::shared_ptr<void> get(Extent size);

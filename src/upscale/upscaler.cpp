@@ -90,6 +90,7 @@ Upscaler::Upscaler(const std::shared_ptr<Device>& device, const Model& model, co
     auto plan = std::make_shared<Plan>(plan_steps(graph, device->target(ElementType::kFloat32)));
     plan_tiles(*plan);
     Level& level = levels_.emplace_back(size, plan, device->create_runner(plan));
+    level.tiles = list_tiles(*plan);
     level.steps = profile_steps(*plan, *level.runner);
     level.step_seconds.resize(level.steps.size());
   }
@@ -132,6 +133,23 @@ RunReport Upscaler::run(const UpscaleJob& job) {
       bindings_, {.step_seconds = job.profile ? std::span(level.step_seconds) : std::span<double>()});
   advance();
   return report;
+}
+
+void Upscaler::record(void* commands, const UpscaleJob& job, const std::optional<Image>& exposure) {
+  bind(job);
+  Level& level = levels_[level_];
+  Recording recording{.bindings = bindings_, .tiles = level.tiles, .profile = job.profile};
+  Conversion conversion;
+  if (exposure) {
+    const std::vector<PlanValue>& values = level.plan->values;
+    const auto value = std::ranges::find(values, int{nss::kExposure}, &PlanValue::binding);
+    conversion = exposure_conversion(static_cast<int>(value - values.begin()), *exposure);
+    recording.conversions = {&conversion, 1};
+    bindings_[nss::kState].frame.exposure = 0;
+  }
+  outcomes_.follow(level.runner, level.step_seconds);
+  level.runner->recorder()->record(commands, recording);
+  advance();
 }
 
 }  // namespace mf

@@ -8,6 +8,7 @@
 #include "formats/model.h"
 #include "runtime/device.h"
 #include "runtime/profile.h"
+#include "runtime/recorder.h"
 #include "upscale/frame.h"
 
 namespace mf {
@@ -36,6 +37,7 @@ class Upscaler {
     Extent size;
     std::shared_ptr<const Plan> plan;
     std::shared_ptr<Runner> runner;
+    std::vector<Tile> tiles;
     std::vector<StepProfile> steps;
     std::vector<double> step_seconds;
   };
@@ -43,6 +45,9 @@ class Upscaler {
   Upscaler(const std::shared_ptr<Device>& device, const Model& model, const UpscaleSettings& settings);
 
   RunReport run(const UpscaleJob& job);
+  // On a device of the host's, with borrowed images. `exposure` takes the place of the frame's.
+  void record(void* commands, const UpscaleJob& job, const std::optional<Image>& exposure);
+  OutcomeLog& outcomes() { return outcomes_; }
 
   [[nodiscard]] const UpscaleSettings& settings() const { return settings_; }
   [[nodiscard]] uint64_t memory_bytes() const;
@@ -60,6 +65,7 @@ class Upscaler {
   size_t level_ = 0;
   std::vector<Binding> bindings_;
   std::optional<nss::Axes> previous_;
+  OutcomeLog outcomes_;
 };
 
 }  // namespace mf

@@ -8,12 +8,18 @@ add_library(midframe_vulkan OBJECT
   bound_images.cpp
   bound_plan.cpp
   cache_file.cpp
+  capabilities.cpp
   commands.cpp
   context.cpp
+  device_features.cpp
   dispatchers.cpp
+  frame_bindings.cpp
+  frame_runner.cpp
+  frame_slots.cpp
   functions.cpp
   instance.cpp
   memory.cpp
+  open_device.cpp
   pipelines.cpp
   rounding.cpp
   runner.cpp

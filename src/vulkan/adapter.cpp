@@ -27,7 +27,8 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
 
 class AdapterReader {
  public:
-  AdapterReader(const InstanceFunctions& vk, VkPhysicalDevice handle) : vk_(vk), adapter_{.handle = handle} {
+  AdapterReader(const InstanceFunctions& vk, VkPhysicalDevice handle, Features allowed)
+      : vk_(vk), adapter_{.handle = handle, .allowed = allowed} {
     vk_.vkGetPhysicalDeviceProperties(handle, &adapter_.properties);
     extensions_ = list_of<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
       check(vk_.vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items),
@@ -35,8 +36,8 @@ class AdapterReader {
     });
   }
 
-  std::optional<Adapter> read() && {
-    if (adapter_.properties.apiVersion < VK_API_VERSION_1_2 || !find_queue()) return std::nullopt;
+  std::optional<Adapter> read(std::optional<uint32_t> queue_family) && {
+    if (adapter_.properties.apiVersion < VK_API_VERSION_1_2 || !find_queue(queue_family)) return std::nullopt;
     read_properties();
     read_memory();
     read_features();
@@ -49,13 +50,15 @@ class AdapterReader {
         extensions_, [&](const auto& found) { return std::strcmp(found.extensionName, name) == 0; });
   }
 
-  bool find_queue() {
+  bool find_queue(std::optional<uint32_t> wanted) {
     const auto families =
         list_of<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
           vk_.vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
         });
-    const auto found = std::ranges::find_if(
-        families, [](const auto& family) { return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+    const auto found = std::ranges::find_if(families, [&](const auto& family) {
+      return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 &&
+             (!wanted || std::cmp_equal(*wanted, &family - families.data()));
+    });
     if (found == families.end()) return false;
     adapter_.queue_family = static_cast<uint32_t>(found - families.begin());
     adapter_.timestamp_bits = found->timestampValidBits;
@@ -109,30 +112,12 @@ class AdapterReader {
   }
 
   void read_features() {
-    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
-    VkPhysicalDeviceSubgroupSizeControlFeatures sizes{
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, &matrices};
-    VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    if (has_extension(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) &&
-        has_extension(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
-      v12.pNext = &sizes;
-    VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
-    VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES, &v11};
-    VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
-    if (has_extension(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) all.pNext = &dots;
-    vk_.vkGetPhysicalDeviceFeatures2(adapter_.handle, &all);
-    adapter_.abilities.has_dot_products = dots.shaderIntegerDotProduct == VK_TRUE;
-
-    adapter_.info.has_fp16 = v12.shaderFloat16 == VK_TRUE && v11.storageBuffer16BitAccess == VK_TRUE &&
-                             v11.uniformAndStorageBuffer16BitAccess == VK_TRUE;
-    if (adapter_.info.has_fp16 && can_shuffle_ && matrices.cooperativeMatrix == VK_TRUE &&
-        sizes.subgroupSizeControl == VK_TRUE && sizes.computeFullSubgroups == VK_TRUE &&
-        v12.bufferDeviceAddress == VK_TRUE && v12.vulkanMemoryModel == VK_TRUE &&
-        v12.vulkanMemoryModelDeviceScope == VK_TRUE) {
-      read_matrix_shapes(v12.shaderInt8 == VK_TRUE);
-    }
+    adapter_.offered = offered_features(vk_, adapter_.handle, extensions_);
+    const Features features = adapter_.offered & adapter_.allowed;
+    adapter_.abilities.has_dot_products = has_all(features, kDotProductFeature);
+    adapter_.info.has_fp16 = has_all(features, kFp16Features);
+    if (can_shuffle_ && has_all(features, kFp16Features | kMatrixFeatures))
+      read_matrix_shapes(has_all(features, kInt8Feature));
   }
 
   void read_matrix_shapes(bool has_bytes) {
@@ -173,6 +158,17 @@ class AdapterReader {
 
 }  // namespace
 
+Features Adapter::features_in_use() const {
+  return (info.has_fp16 ? kFp16Features : 0) | (matrix_shapes.empty() ? 0 : kMatrixFeatures) |
+         (std::ranges::any_of(lane_grids, &gpu::LaneGrid::has_bytes) ? kInt8Feature : 0) |
+         (abilities.has_dot_products ? kDotProductFeature : 0);
+}
+
+std::optional<Adapter> read_adapter(const Instance& instance, VkPhysicalDevice handle, Features allowed,
+                                    std::optional<uint32_t> queue_family) {
+  return AdapterReader(instance.vk(), handle, allowed).read(queue_family);
+}
+
 std::vector<Adapter> find_adapters(const Instance& instance) {
   const auto handles = list_of<VkPhysicalDevice>([&](uint32_t* count, VkPhysicalDevice* items) {
     const VkResult result = instance.vk().vkEnumeratePhysicalDevices(instance.handle(), count, items);
@@ -185,7 +181,7 @@ std::vector<Adapter> find_adapters(const Instance& instance) {
   });
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice handle : handles) {
-    std::optional<Adapter> adapter = AdapterReader(instance.vk(), handle).read();
+    std::optional<Adapter> adapter = read_adapter(instance, handle);
     if (!adapter) continue;
     adapter->info.id = text("vulkan:", adapters.size());
     adapters.push_back(std::move(*adapter));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu/abilities.h"
+#include "vulkan/device_features.h"
 #include "vulkan/instance.h"
 
 namespace mf::vulkan {
@@ -16,6 +17,8 @@ struct Adapter {
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
   bool is_portability_subset = false;
+  Features offered = 0;
+  Features allowed = kAllFeatures;  // What the host enabled. All that follows, and `info`, keep to it.
 
   std::vector<gpu::MatrixShape> matrix_shapes;
   std::vector<gpu::LaneGrid> lane_grids;  // Those whose shapes are offered.
@@ -24,7 +27,15 @@ struct Adapter {
   // The float widths for which kernels ask to round to nearest even. AMD otherwise truncates to fp16,
   // which darkens the image.
   std::vector<uint32_t> rounded_widths;
+
+  // By the kernels on buffers, and so by a device of our own.
+  [[nodiscard]] Features features_in_use() const;
 };
+
+// Unset without Vulkan 1.2 and a compute queue, in this family if one is named.
+std::optional<Adapter> read_adapter(const Instance& instance, VkPhysicalDevice handle,
+                                    Features allowed = kAllFeatures,
+                                    std::optional<uint32_t> queue_family = {});
 
 // Those with Vulkan 1.2 and a compute queue, numbered in the loader's order.
 std::vector<Adapter> find_adapters(const Instance& instance);

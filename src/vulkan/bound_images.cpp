@@ -6,11 +6,23 @@
 
 namespace mf::vulkan {
 
+std::pair<uint64_t, uint64_t> narrow_to_range(Image& image, const Target& target, const std::string& name) {
+  const auto alignment = static_cast<int64_t>(target.value_alignment);
+  const int64_t start = image.first_byte() / alignment * alignment;
+  const uint64_t bytes = round_up<uint64_t>(image.end_byte() - start, sizeof(uint32_t));
+  if (bytes > target.max_value_bytes) {
+    fail(Fault::kUnsupported, "the image '", name, "' spans ", bytes,
+         " bytes, but the device can bind at most ", target.max_value_bytes);
+  }
+  image.offset -= start;
+  return {start, bytes};
+}
+
 BoundImages::BoundImages(Services services, const Plan& plan)
     : services_(std::move(services)),
       plan_(plan),
       bindings_(plan.binding_count),
-      ranges_(plan.binding_count),
+      reaches_(plan.binding_count),
       copies_(plan.binding_count),
       memories_(plan.binding_count),
       signatures_(plan.binding_count) {}
@@ -18,10 +30,6 @@ BoundImages::BoundImages(Services services, const Plan& plan)
 bool BoundImages::is_output(const PlanValue& value) const {
   return std::ranges::any_of(plan_.steps,
                              [&](const Step& step) { return &plan_.values[step.output] == &value; });
-}
-
-uint64_t BoundImages::address(int binding) const {
-  return memories_[binding]->address() + ranges_[binding].offset;
 }
 
 bool BoundImages::take(std::span<const Binding> bindings) {
@@ -37,7 +45,7 @@ bool BoundImages::take(std::span<const Binding> bindings) {
   for (size_t i = 0; i < bindings_.size(); ++i) {
     const Image& image = bindings_[i].image;
     const Signature now{memories_[i] != nullptr ? memories_[i]->serial() : 0,
-                        ranges_[i].offset,
+                        reaches_[i].range.offset,
                         image.offset,
                         image.pixel_stride,
                         image.row_stride,
@@ -53,24 +61,17 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
   Image& reachable = bindings_[value.binding].image;
   reachable = image.buffer ? image : dense_image(image.extent, image.channels, image.type);
   reachable.buffer = nullptr;
-  const int64_t start = reachable.first_byte() / static_cast<int64_t>(plan_.target.value_alignment) *
-                        static_cast<int64_t>(plan_.target.value_alignment);
-  const uint64_t bytes = round_up<uint64_t>(reachable.end_byte() - start, sizeof(uint32_t));
-  if (bytes > plan_.target.max_value_bytes) {
-    fail(Fault::kUnsupported, "the image '", value.name, "' spans ", bytes,
-         " bytes, but the device can bind at most ", plan_.target.max_value_bytes);
-  }
-  reachable.offset -= start;
+  const auto [start, bytes] = narrow_to_range(reachable, plan_.target, value.name);
   if (image.buffer) {
     memories_[value.binding] = &static_cast<const DeviceBuffer&>(*image.buffer).memory();
-    ranges_[value.binding] = {memories_[value.binding]->handle(), static_cast<uint64_t>(start), bytes};
+    reaches_[value.binding] = memories_[value.binding]->reach().part(start, bytes);
     return;
   }
 
   std::optional<Memory>& copy = copies_[value.binding];
   if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
   memories_[value.binding] = &*copy;
-  ranges_[value.binding] = {copy->handle(), 0, bytes};
+  reaches_[value.binding] = copy->reach().part(0, bytes);
   if (is_output(value)) return;
   services_.transfers->upload(*copy, 0, reachable.end_byte(), reachable.row_stride,
                               [&](uint64_t done, std::span<std::byte> staged) {
@@ -83,13 +84,13 @@ void BoundImages::take_tensor(const PlanValue& value, const TensorMemory& tensor
   const Memory*& memory = memories_[value.binding];
   if (tensor.buffer) {
     memory = &static_cast<const DeviceBuffer&>(*tensor.buffer).memory();
-    ranges_[value.binding] = {memory->handle(), tensor.offset, bytes};
+    reaches_[value.binding] = memory->reach().part(tensor.offset, bytes);
     return;
   }
   std::optional<Memory>& copy = copies_[value.binding];
   if (!copy) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
   memory = &*copy;
-  ranges_[value.binding] = copy->whole();
+  reaches_[value.binding] = copy->reach();
   if (value.binding < plan_.input_count)
     services_.transfers->upload(*copy, 0, {tensor.host, value.tensor_bytes()});
 }

@@ -9,6 +9,10 @@
 
 namespace mf::vulkan {
 
+// Makes the image's offset count from the start of the range that is to be bound for it, and returns that
+// range as an offset and a size. Fails on one that the device cannot bind.
+std::pair<uint64_t, uint64_t> narrow_to_range(Image& image, const Target& target, const std::string& name);
+
 class BoundImages {
  public:
   BoundImages(Services services, const Plan& plan);
@@ -21,8 +25,7 @@ class BoundImages {
 
   // As taken, but with each image's offset counted from the start of its range.
   [[nodiscard]] std::span<const Binding> bindings() const { return bindings_; }
-  [[nodiscard]] VkDescriptorBufferInfo range(int binding) const { return ranges_[binding]; }
-  [[nodiscard]] uint64_t address(int binding) const;
+  [[nodiscard]] std::span<const Reach> reaches() const { return reaches_; }
 
  private:
   // Everything about a binding that ends up in recorded commands.
@@ -36,7 +39,7 @@ class BoundImages {
   Services services_;
   const Plan& plan_;
   std::vector<Binding> bindings_;
-  std::vector<VkDescriptorBufferInfo> ranges_;
+  std::vector<Reach> reaches_;
   std::vector<std::optional<Memory>> copies_;
   std::vector<const Memory*> memories_;
   std::vector<Signature> signatures_;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/error.h"
+#include "base/arithmetic.h"
 
 namespace mf::vulkan {
 namespace {
@@ -24,7 +24,7 @@ std::vector<const PlanValue*> find_dense_outputs(const Plan& plan) {
   return outputs;
 }
 
-uint64_t result_bytes(const std::vector<const PlanValue*>& dense_outputs) {
+uint64_t count_result_bytes(const std::vector<const PlanValue*>& dense_outputs) {
   uint64_t bytes = sizeof(uint32_t);
   for (const PlanValue* value : dense_outputs) bytes += dense_bytes(*value);
   return bytes;
@@ -47,97 +47,132 @@ gpu::Program checked_program(const Plan& plan, const gpu::Abilities& abilities) 
 
 BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
                      const gpu::Abilities& abilities)
-    : plan_(std::move(plan)),
+    : context_(services.context),
+      counted_(context_->account(), Resource::kPlans),
+      plan_(std::move(plan)),
       program_(checked_program(*plan_, abilities)),
       dispatchers_(services.context, services.pipelines, kernels_of(program_)),
       hazards_(*plan_),
-      vk_(services.context->vk()),
       addresses_(plan_->steps.size()),
       repairs_(services.context, program_.repair_bytes, Memory::Location::kDevice),
       dense_outputs_(find_dense_outputs(*plan_)),
-      results_(services.context, result_bytes(dense_outputs_), Memory::Location::kHost) {
-  for (const uint64_t bytes : plan_->buffer_bytes)
-    working_.emplace_back(services.context, bytes, Memory::Location::kDevice);
+      results_(services.context, count_result_bytes(dense_outputs_), Memory::Location::kHost) {
+  place_values(services);
   upload_weights(services);
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (!touches_bound_image(plan_->steps[step])) bind(step, nullptr);
+    if (!touches_binding(plan_->steps[step])) bind(step, {});
+  }
+}
+
+void BoundPlan::place_values(const Services& services) {
+  const auto allocate = [&](uint64_t bytes) {
+    return working_.emplace_back(services.context, bytes, Memory::Location::kDevice).reach();
+  };
+  std::vector<Reach> buffers;
+  uint64_t end = 0;
+  for (const uint64_t bytes : plan_->buffer_bytes) {
+    const uint64_t start = round_up(end, plan_->target.value_alignment);
+    if (services.scratch) buffers.push_back(services.scratch->reach.part(start, bytes));
+    end = start + bytes;
+  }
+  if (services.scratch && end <= services.scratch->reach.range.range) {
+    scratch_ = services.scratch;
+  } else {
+    buffers.clear();
+    for (const uint64_t bytes : plan_->buffer_bytes) buffers.push_back(allocate(bytes));
+  }
+  places_.resize(plan_->values.size());
+  for (size_t id = 0; id < places_.size(); ++id) {
+    const PlanValue& value = plan_->values[id];
+    if (value.place.buffer < 0) continue;
+    // These carry a sliced job from one frame to the next.
+    const bool is_kept = scratch_ && (value.kind == ValueKind::kDense || value.kind == ValueKind::kImage);
+    places_[id] = is_kept ? allocate(value.place.bytes)
+                          : buffers[value.place.buffer].part(value.place.offset, value.place.bytes);
   }
 }
 
 void BoundPlan::upload_weights(const Services& services) {
   for (int buffer = 0; buffer < std::ssize(program_.weight_buffer_bytes); ++buffer) {
-    const std::vector<std::byte> all = gpu::take_weights(program_, *plan_, buffer);
-    services.transfers->upload(weights_.emplace_back(services.context, all.size(), Memory::Location::kDevice),
-                               0, all);
+    const Memory& memory = weights_.emplace_back(services.context, program_.weight_buffer_bytes[buffer],
+                                                 Memory::Location::kDevice);
+    if (services.context->has_queue()) services.transfers->upload(memory, 0, take_weights(buffer));
   }
 }
 
 uint64_t BoundPlan::memory_bytes() const { return plan_->working_bytes() + program_.fixed_bytes(); }
 
-bool BoundPlan::touches_bound_image(const Step& step) const {
+bool BoundPlan::touches_binding(const Step& step) const {
   auto is_bound = [&](int id) {
     return plan_->values[id].is_bound_image() || plan_->values[id].is_bound_tensor();
   };
   return is_bound(step.output) || std::ranges::any_of(step.inputs, is_bound);
 }
 
-void BoundPlan::bind(size_t step, const BoundImages* images) {
-  Slots slots{};
-  const auto put_place = [&](size_t slot, const std::deque<Memory>& buffers, const Place& place) {
-    if (place.buffer < 0) return;
-    slots.at(slot) = {buffers[place.buffer].handle(), place.offset, place.bytes};
-    addresses_[step].at(slot) = buffers[place.buffer].address() + place.offset;
-  };
-  const auto put_value = [&](size_t slot, int id) {
-    const PlanValue& value = plan_->values[id];
-    if (value.constant) return put_place(slot, weights_, program_.constant_places[id]);
-    if (!value.is_bound_image() && !value.is_bound_tensor()) return put_place(slot, working_, value.place);
-    slots.at(slot) = images->range(value.binding);
-    addresses_[step].at(slot) = images->address(value.binding);
+Reach BoundPlan::reach_of(int value, std::span<const Reach> bound) const {
+  const PlanValue& planned = plan_->values[value];
+  if (planned.is_bound_image() || planned.is_bound_tensor()) return bound[planned.binding];
+  const Place& constant = program_.constant_places[value];
+  return constant.buffer >= 0 ? weights_[constant.buffer].reach().part(constant.offset, constant.bytes)
+                              : places_[value];
+}
+
+StepSlots BoundPlan::slots_of(size_t step, std::span<const Reach> bound) const {
+  StepSlots slots;
+  const auto put = [&](size_t slot, const Reach& reach) {
+    slots.ranges.at(slot) = reach.range;
+    slots.addresses.at(slot) = reach.address;
   };
   const Step& planned = plan_->steps[step];
-  put_value(gpu::kOutputSlot, planned.output);
-  for (size_t i = 0; i < planned.inputs.size(); ++i) put_value(gpu::kFirstInputSlot + i, planned.inputs[i]);
-  slots[gpu::kWeightsSlot] = repairs_.whole();
-  put_place(gpu::kWeightsSlot, weights_, program_.weight_places[step]);
-  dispatchers_.bind(step, slots);
+  put(gpu::kOutputSlot, reach_of(planned.output, bound));
+  for (size_t i = 0; i < planned.inputs.size(); ++i)
+    put(gpu::kFirstInputSlot + i, reach_of(planned.inputs[i], bound));
+  const Place& weights = program_.weight_places[step];
+  put(gpu::kWeightsSlot,
+      weights.buffer >= 0 ? weights_[weights.buffer].reach().part(weights.offset, weights.bytes) : repairs());
+  return slots;
+}
+
+void BoundPlan::bind(size_t step, std::span<const Reach> bound) {
+  const StepSlots slots = slots_of(step, bound);
+  dispatchers_.bind(step, slots.ranges);
+  addresses_[step] = slots.addresses;
 }
 
 void BoundPlan::bind_images(const BoundImages& images) {
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (touches_bound_image(plan_->steps[step])) bind(step, &images);
+    if (touches_binding(plan_->steps[step])) bind(step, images.reaches());
   }
 }
 
-void BoundPlan::record_start(const Commands& commands, bool poison_memory) {
+void BoundPlan::record_start(const CommandWriter& commands, bool poison_memory) {
   constexpr uint32_t kNan = 0xFFFFFFFF;  // As a float and as two halves.
   if (poison_memory) {
-    for (const Memory& memory : working_)
-      vk_.vkCmdFillBuffer(commands.handle(), memory.handle(), 0, VK_WHOLE_SIZE, kNan);
+    for (const Memory& memory : working_) commands.fill(memory.whole(), kNan);
   }
   // Repairs are rare, so the map is cleared only after a run that may have marked it.
   const bool clears = !repairs_are_clear_;
-  if (clears) vk_.vkCmdFillBuffer(commands.handle(), repairs_.handle(), 0, VK_WHOLE_SIZE, 0);
+  if (clears) commands.fill(repairs_.whole(), 0);
   if (clears || poison_memory) commands.barrier();
 }
 
-void BoundPlan::record(const Commands& commands, const Launch& launch, std::span<const Binding> bindings,
-                       bool follows_barrier) {
+void BoundPlan::record(const CommandWriter& commands, const Launch& launch, std::span<const Binding> bindings,
+                       bool follows_barrier, const Dispatch& dispatch, const gpu::SlotAddresses& addresses) {
   if (follows_barrier) hazards_.note_barrier();
   if (hazards_.needs_barrier(launch.step)) commands.compute_barrier();
   const gpu::StepKernel& kernel = program_.steps[launch.step];
   gpu::Parameters parameters = gpu::make_parameters(*plan_, kernel, launch, bindings);
-  gpu::add_addresses(parameters, kernel.addresses, addresses_[launch.step]);
-  dispatchers_.record(commands.handle(), launch.step, parameters, gpu::workgroups(*plan_, program_, launch));
+  gpu::add_addresses(parameters, kernel.addresses, addresses);
+  dispatchers_.record(commands.handle(), dispatch, parameters, gpu::workgroups(*plan_, program_, launch));
 }
 
-void BoundPlan::record_end(const Commands& commands) const {
+void BoundPlan::record_end(const CommandWriter& commands, const VkDescriptorBufferInfo& results) const {
   commands.barrier();
-  commands.copy(repairs_.handle(), 0, results_.handle(), 0, sizeof(uint32_t));
-  uint64_t offset = sizeof(uint32_t);
+  commands.copy(repairs_.handle(), 0, results.buffer, results.offset, sizeof(uint32_t));
+  uint64_t offset = results.offset + sizeof(uint32_t);
   for (const PlanValue* value : dense_outputs_) {
-    commands.copy(working_[value->place.buffer].handle(), value->place.offset, results_.handle(), offset,
-                  dense_bytes(*value));
+    const VkDescriptorBufferInfo& place = places_[value - plan_->values.data()].range;
+    commands.copy(place.buffer, place.offset, results.buffer, offset, dense_bytes(*value));
     offset += dense_bytes(*value);
   }
 }

@@ -11,8 +11,44 @@ constexpr VkAccessFlags kOurWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRAN
 
 }  // namespace
 
+void CommandWriter::barrier(VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,
+                            VkAccessFlags accessed) const {
+  const VkMemoryBarrier memory{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = written, .dstAccessMask = accessed};
+  vk_.vkCmdPipelineBarrier(buffer_, from, to, 0, 1, &memory, 0, nullptr, 0, nullptr);
+}
+
+void CommandWriter::barrier() const {
+  barrier(kOurStages, kOurWrites, kOurStages,
+          kOurWrites | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT);
+}
+
+void CommandWriter::compute_barrier() const {
+  barrier(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT,
+          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_SHADER_READ_BIT);
+}
+
+void CommandWriter::copy(VkBuffer source, uint64_t source_offset, VkBuffer destination,
+                         uint64_t destination_offset, uint64_t bytes) const {
+  const VkBufferCopy range{source_offset, destination_offset, bytes};
+  vk_.vkCmdCopyBuffer(buffer_, source, destination, 1, &range);
+}
+
+void CommandWriter::barrier_for_host() const {
+  barrier(kOurStages, kOurWrites, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+}
+
+void CommandWriter::fill(const VkDescriptorBufferInfo& range, uint32_t word) const {
+  vk_.vkCmdFillBuffer(buffer_, range.buffer, range.offset, range.range, word);
+}
+
+double seconds_between(const Adapter& adapter, uint64_t first, uint64_t second) {
+  const uint64_t mask = ~uint64_t{0} >> (64 - adapter.timestamp_bits);
+  return static_cast<double>((second - first) & mask) * adapter.properties.limits.timestampPeriod * 1e-9;
+}
+
 Commands::Commands(std::shared_ptr<const Context> context, uint32_t timestamp_capacity)
-    : context_(std::move(context)) {
+    : CommandWriter(context->vk(), VK_NULL_HANDLE), context_(std::move(context)) {
   const DeviceFunctions& vk = context_->vk();
   pool_ = {*context_, vk.vkCreateCommandPool, vk.vkDestroyCommandPool,
            VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -23,7 +59,9 @@ Commands::Commands(std::shared_ptr<const Context> context, uint32_t timestamp_ca
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = pool_.get(),
                                          .commandBufferCount = 1};
-  check(vk.vkAllocateCommandBuffers(context_->device(), &info, &buffer_), "allocate a command buffer");
+  VkCommandBuffer buffer = VK_NULL_HANDLE;
+  check(vk.vkAllocateCommandBuffers(context_->device(), &info, &buffer), "allocate a command buffer");
+  write_to(buffer);
   if (timestamp_capacity == 0 || context_->adapter().timestamp_bits == 0) return;
   queries_ = {*context_, vk.vkCreateQueryPool, vk.vkDestroyQueryPool,
               VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
@@ -38,21 +76,21 @@ void Commands::begin() {
   const DeviceFunctions& vk = context_->vk();
   check(vk.vkResetCommandPool(context_->device(), pool_.get(), 0), "reset a command pool");
   const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  check(vk.vkBeginCommandBuffer(buffer_, &info), "begin a command buffer");
+  check(vk.vkBeginCommandBuffer(handle(), &info), "begin a command buffer");
   timestamp_count_ = 0;
   barrier();
 }
 
 void Commands::submit() {
-  barrier(kOurStages, kOurWrites, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
-  check(context_->vk().vkEndCommandBuffer(buffer_), "end a command buffer");
+  barrier_for_host();
+  check(context_->vk().vkEndCommandBuffer(handle()), "end a command buffer");
   submit_again();
 }
 
 void Commands::submit_again() {
   VkFence fence = fence_.get();
   check(context_->vk().vkResetFences(context_->device(), 1, &fence), "reset a fence");
-  context_->submit(buffer_, fence);
+  context_->submit(handle(), fence);
   is_pending_ = true;
 }
 
@@ -76,34 +114,11 @@ void Commands::drain() noexcept {
     context_->vk().vkWaitForFences(context_->device(), 1, &fence, VK_TRUE, UINT64_MAX);
 }
 
-void Commands::barrier(VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,
-                       VkAccessFlags accessed) const {
-  const VkMemoryBarrier memory{
-      .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = written, .dstAccessMask = accessed};
-  context_->vk().vkCmdPipelineBarrier(buffer_, from, to, 0, 1, &memory, 0, nullptr, 0, nullptr);
-}
-
-void Commands::barrier() const {
-  barrier(kOurStages, kOurWrites, kOurStages,
-          kOurWrites | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT);
-}
-
-void Commands::compute_barrier() const {
-  barrier(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT,
-          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_SHADER_READ_BIT);
-}
-
-void Commands::copy(VkBuffer source, uint64_t source_offset, VkBuffer destination,
-                    uint64_t destination_offset, uint64_t bytes) const {
-  const VkBufferCopy range{source_offset, destination_offset, bytes};
-  context_->vk().vkCmdCopyBuffer(buffer_, source, destination, 1, &range);
-}
-
 void Commands::timestamp() {
   if (timestamp_count_ == ticks_.size()) return;
   if (timestamp_count_ == 0)
-    context_->vk().vkCmdResetQueryPool(buffer_, queries_.get(), 0, static_cast<uint32_t>(ticks_.size()));
-  context_->vk().vkCmdWriteTimestamp(buffer_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_.get(),
+    context_->vk().vkCmdResetQueryPool(handle(), queries_.get(), 0, static_cast<uint32_t>(ticks_.size()));
+  context_->vk().vkCmdWriteTimestamp(handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_.get(),
                                      timestamp_count_++);
 }
 
@@ -114,12 +129,8 @@ std::span<const double> Commands::read_intervals() {
                                              count * sizeof(uint64_t), ticks_.data(), sizeof(uint64_t),
                                              VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
         "read timestamps");
-  const Adapter& adapter = context_->adapter();
-  const uint64_t mask = ~uint64_t{0} >> (64 - adapter.timestamp_bits);
-  for (uint32_t i = 0; i + 1 < count; ++i) {
-    intervals_[i] = static_cast<double>((ticks_[i + 1] - ticks_[i]) & mask) *
-                    adapter.properties.limits.timestampPeriod * 1e-9;
-  }
+  for (uint32_t i = 0; i + 1 < count; ++i)
+    intervals_[i] = seconds_between(context_->adapter(), ticks_[i], ticks_[i + 1]);
   return std::span(intervals_).first(count - 1);
 }
 

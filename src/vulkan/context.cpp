@@ -2,8 +2,7 @@
 
 #include <vk_mem_alloc.h>
 
-#include <algorithm>
-#include <vector>
+#include "base/error.h"
 
 namespace mf::vulkan {
 
@@ -13,57 +12,38 @@ Context::Context(std::shared_ptr<Instance> instance, Adapter adapter)
   create_allocator();
 }
 
+Context::Context(std::shared_ptr<Instance> instance, Adapter adapter, const mf_vulkan_device_options& host)
+    : instance_(std::move(instance)),
+      adapter_(std::move(adapter)),
+      host_(host),
+      vk_(instance_->vk().vkGetDeviceProcAddr, host.device),
+      device_(host.device, [](VkDevice /*borrowed*/) {}),
+      queue_(host.queue) {
+  if (host.host_allocator != nullptr)
+    callbacks_ = std::make_shared<VkAllocationCallbacks>(*host.host_allocator);
+  if (host.allocate == nullptr) create_allocator();
+}
+
+std::shared_ptr<const Context> Context::for_one_owner() const {
+  auto copy = std::make_shared<Context>(*this);
+  copy->account_ = std::make_shared<Account>(account_->ledger(), false);
+  return copy;
+}
+
 void Context::create_device() {
-  const VkBool32 fp16 = adapter_.info.has_fp16 ? VK_TRUE : VK_FALSE;
-  const VkBool32 matrices = adapter_.matrix_shapes.empty() ? VK_FALSE : VK_TRUE;
-  const bool has_bytes = std::ranges::any_of(adapter_.lane_grids, &gpu::LaneGrid::has_bytes);
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix_features{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
-
-      .cooperativeMatrix = VK_TRUE};
-  VkPhysicalDeviceSubgroupSizeControlFeatures size_features{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
-      .pNext = &matrix_features,
-      .subgroupSizeControl = VK_TRUE,
-      .computeFullSubgroups = VK_TRUE};
-  VkPhysicalDeviceVulkan12Features v12{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-                                       .pNext = matrices == VK_TRUE ? &size_features : nullptr,
-                                       .shaderFloat16 = fp16,
-                                       .shaderInt8 = has_bytes ? VK_TRUE : VK_FALSE,
-                                       .bufferDeviceAddress = matrices,
-                                       .vulkanMemoryModel = matrices,
-                                       .vulkanMemoryModelDeviceScope = matrices};
-  VkPhysicalDeviceVulkan11Features v11{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
-                                       .pNext = &v12,
-                                       .storageBuffer16BitAccess = fp16,
-                                       .uniformAndStorageBuffer16BitAccess = fp16};
-  VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES,
-      .pNext = &v12,
-      .shaderIntegerDotProduct = VK_TRUE};
-  std::vector<const char*> extensions;
-  if (matrices == VK_TRUE)
-    extensions = {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
-  if (adapter_.abilities.has_dot_products) {
-    v11.pNext = &dots;
-    extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
-  }
-  if (adapter_.is_portability_subset) extensions.push_back("VK_KHR_portability_subset");
-
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = adapter_.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = &v11,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
-                                .ppEnabledExtensionNames = extensions.data()};
+  VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+  const Features features = adapter_.features_in_use();
+  FeatureChain chain;
+  chain.add(info, features, extension_names(features, adapter_.is_portability_subset));
+  const std::string action = "open " + adapter_.info.name;
   VkDevice device = VK_NULL_HANDLE;
-  check(instance_->vk().vkCreateDevice(adapter_.handle, &info, nullptr, &device),
-        "open " + adapter_.info.name);
+  check(instance_->vk().vkCreateDevice(adapter_.handle, &info, nullptr, &device), action);
   vk_ = DeviceFunctions(instance_->vk().vkGetDeviceProcAddr, device);
   device_.reset(device, [destroy = vk_.vkDestroyDevice](VkDevice handle) { destroy(handle, nullptr); });
   vk_.vkGetDeviceQueue(device, adapter_.queue_family, 0, &queue_);
@@ -80,6 +60,7 @@ void Context::create_allocator() {
       .physicalDevice = adapter_.handle,
       .device = device(),
       .preferredLargeHeapBlockSize = kBlockBytes,
+      .pAllocationCallbacks = callbacks(),
       .pVulkanFunctions = &functions,
       .instance = instance_->handle(),
       .vulkanApiVersion = VK_API_VERSION_1_2};
@@ -88,11 +69,26 @@ void Context::create_allocator() {
   allocator_.reset(allocator, vmaDestroyAllocator);
 }
 
+uint64_t Context::address_of(VkBuffer buffer) const {
+  const VkBufferDeviceAddressInfo query{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                        .buffer = buffer};
+  return has_addresses() ? vk_.vkGetBufferDeviceAddress(device(), &query) : 0;
+}
+
+void Context::require_queue() const {
+  if (!has_queue())
+    fail(Fault::kUnsupported, "the device was adopted without a queue, so its work can only be recorded");
+}
+
 void Context::submit(VkCommandBuffer commands, VkFence fence) const {
+  require_queue();
   const VkSubmitInfo info{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-  const std::scoped_lock lock(queue_mutex_);
-  check(vk_.vkQueueSubmit(queue_, 1, &info, fence), "submit work");
+  const std::scoped_lock lock(*queue_mutex_);
+  if (host_.lock_queue != nullptr) host_.lock_queue(host_.lock_queue_user, 1);
+  const VkResult result = vk_.vkQueueSubmit(queue_, 1, &info, fence);
+  if (host_.lock_queue != nullptr) host_.lock_queue(host_.lock_queue_user, 0);
+  check(result, "submit work");
 }
 
 }  // namespace mf::vulkan

@@ -1,11 +1,14 @@
 // An open Vulkan device with its queue and allocator. Everything made from it holds it alive.
 #pragma once
 
+#include <midframe/vulkan.h>
+
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "runtime/diagnostics.h"
 #include "vulkan/adapter.h"
 
 struct VmaAllocator_T;
@@ -14,15 +17,30 @@ namespace mf::vulkan {
 
 class Context {
  public:
+  // Opens a device, or adopts the host's. What is made from either counts as shared.
   Context(std::shared_ptr<Instance> instance, Adapter adapter);
+  Context(std::shared_ptr<Instance> instance, Adapter adapter, const mf_vulkan_device_options& host);
+
+  // The same device with an account of its own, for one plan or buffer.
+  [[nodiscard]] std::shared_ptr<const Context> for_one_owner() const;
 
   [[nodiscard]] VkDevice device() const { return device_.get(); }
   [[nodiscard]] const DeviceFunctions& vk() const { return vk_; }
+  [[nodiscard]] const Instance& instance() const { return *instance_; }
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
+  [[nodiscard]] Account& account() const { return *account_; }
+  // All zero on our own device. Its create infos and common options are gone.
+  [[nodiscard]] const mf_vulkan_device_options& host() const { return host_; }
+  [[nodiscard]] const VkAllocationCallbacks* callbacks() const { return callbacks_.get(); }
+  // Null where the host allocates.
   [[nodiscard]] VmaAllocator_T* allocator() const { return allocator_.get(); }
   // Only the matrix kernels need them.
   [[nodiscard]] bool has_addresses() const { return !adapter_.matrix_shapes.empty(); }
+  // 0 on a device without addresses.
+  [[nodiscard]] uint64_t address_of(VkBuffer buffer) const;
 
+  [[nodiscard]] bool has_queue() const { return queue_ != VK_NULL_HANDLE; }
+  void require_queue() const;
   void submit(VkCommandBuffer commands, VkFence fence) const;
 
  private:
@@ -31,44 +49,57 @@ class Context {
 
   std::shared_ptr<Instance> instance_;
   Adapter adapter_;
+  mf_vulkan_device_options host_{};
+  std::shared_ptr<const VkAllocationCallbacks> callbacks_;
+  std::shared_ptr<Account> account_ = std::make_shared<Account>(std::make_shared<Ledger>(), true);
   DeviceFunctions vk_;
   std::shared_ptr<VkDevice_T> device_;
   std::shared_ptr<VmaAllocator_T> allocator_;
   VkQueue queue_ = VK_NULL_HANDLE;
-  mutable std::mutex queue_mutex_;
+  std::shared_ptr<std::mutex> queue_mutex_ = std::make_shared<std::mutex>();
 };
 
-// Owns one object of a device, which must outlive it.
+// Owns one object of a context, which must outlive it.
 template <class Handle>
 class Owned {
  public:
   using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
 
   Owned() = default;
-  Owned(VkDevice device, Handle handle, Destroy destroy)
-      : device_(device), handle_(handle), destroy_(destroy) {}
+  Owned(const Context& context, Handle handle, Destroy destroy)
+      : context_(&context), handle_(handle), destroy_(destroy), counted_(context.account(), kind()) {}
   template <class Create, class Info>
-  Owned(const Context& context, Create create, Destroy destroy, const Info& info, std::string_view action)
-      : device_(context.device()), destroy_(destroy) {
-    check(create(device_, &info, nullptr, &handle_), action);
+  Owned(const Context& context, Create create, Destroy destroy, const Info& info, std::string_view action) {
+    Handle handle = VK_NULL_HANDLE;
+    check(create(context.device(), &info, context.callbacks(), &handle), action);
+    *this = Owned(context, handle, destroy);
   }
   Owned(Owned&& other) noexcept { *this = std::move(other); }
   Owned& operator=(Owned&& other) noexcept {
-    std::swap(device_, other.device_);
+    std::swap(context_, other.context_);
     std::swap(handle_, other.handle_);
     std::swap(destroy_, other.destroy_);
+    std::swap(counted_, other.counted_);
     return *this;
   }
   ~Owned() {
-    if (handle_ != VK_NULL_HANDLE) destroy_(device_, handle_, nullptr);
+    if (handle_ != VK_NULL_HANDLE) destroy_(context_->device(), handle_, context_->callbacks());
   }
 
   [[nodiscard]] Handle get() const { return handle_; }
 
  private:
-  VkDevice device_ = VK_NULL_HANDLE;
+  static constexpr Resource kind() {
+    if (std::is_same_v<Handle, VkPipeline>) return Resource::kPipelines;
+    if (std::is_same_v<Handle, VkDescriptorPool>) return Resource::kDescriptorPools;
+    if (std::is_same_v<Handle, VkImage>) return Resource::kImages;
+    return std::is_same_v<Handle, VkQueryPool> ? Resource::kQueryPools : Resource::kOtherObjects;
+  }
+
+  const Context* context_ = nullptr;
   Handle handle_ = VK_NULL_HANDLE;
   Destroy destroy_ = nullptr;
+  Counted counted_;
 };
 
 }  // namespace mf::vulkan

@@ -13,7 +13,7 @@ namespace mf::vulkan {
   X(vkEnumerateDeviceExtensionProperties) X(vkEnumeratePhysicalDevices) X(vkGetDeviceProcAddr) \
   X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR) X(vkGetPhysicalDeviceFeatures2) \
   X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
-  X(vkGetPhysicalDeviceQueueFamilyProperties)
+  X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkCmdBeginDebugUtilsLabelEXT) X(vkCmdEndDebugUtilsLabelEXT)
 
 #define MF_DEVICE_FUNCTIONS(X) \
   X(vkAllocateCommandBuffers) X(vkAllocateDescriptorSets) X(vkBeginCommandBuffer) X(vkCmdBindDescriptorSets) \
@@ -25,7 +25,9 @@ namespace mf::vulkan {
   X(vkDestroyFence) X(vkDestroyPipeline) X(vkDestroyPipelineCache) X(vkDestroyPipelineLayout) \
   X(vkDestroyQueryPool) X(vkDestroyShaderModule) X(vkEndCommandBuffer) X(vkGetBufferDeviceAddress) X(vkGetDeviceQueue) X(vkGetFenceStatus) \
   X(vkGetPipelineCacheData) X(vkGetQueryPoolResults) X(vkQueueSubmit) X(vkResetCommandPool) X(vkResetFences) \
-  X(vkUpdateDescriptorSets) X(vkWaitForFences)
+  X(vkUpdateDescriptorSets) X(vkWaitForFences) X(vkCreateBuffer) X(vkDestroyBuffer) X(vkBindBufferMemory) \
+  X(vkGetBufferMemoryRequirements) X(vkCreateImage) X(vkDestroyImage) X(vkBindImageMemory) \
+  X(vkGetImageMemoryRequirements) X(vkCreateImageView) X(vkDestroyImageView)
 // clang-format on
 
 #define MF_DECLARE_FUNCTION(name) PFN_##name name = nullptr;

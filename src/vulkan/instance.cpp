@@ -1,5 +1,7 @@
 #include "vulkan/instance.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/files.h"
 
@@ -68,7 +70,20 @@ std::shared_ptr<Instance> Instance::create(const Warn& warn) {
   return instance;
 }
 
+Instance::Instance(PFN_vkGetInstanceProcAddr lookup, VkInstance handle, const VkInstanceCreateInfo* info)
+    : handle_(handle), vk_(lookup, handle), is_borrowed_(true) {
+  if (info != nullptr) {
+    version_ = info->pApplicationInfo != nullptr ? info->pApplicationInfo->apiVersion : VK_API_VERSION_1_0;
+    const std::span extensions(info->ppEnabledExtensionNames, info->enabledExtensionCount);
+    has_labels_ = std::ranges::count(extensions, std::string_view(VK_EXT_DEBUG_UTILS_EXTENSION_NAME)) != 0 &&
+                  vk_.vkCmdBeginDebugUtilsLabelEXT != nullptr;
+  }
+  if (version_ < VK_API_VERSION_1_2 || vk_.vkGetPhysicalDeviceFeatures2 == nullptr)
+    fail(Fault::kUnsupported, "the instance must be created for Vulkan 1.2 or later");
+}
+
 Instance::~Instance() {
+  if (is_borrowed_) return;
   if (messenger_ != VK_NULL_HANDLE) vk_.vkDestroyDebugUtilsMessengerEXT(handle_, messenger_, nullptr);
   if (handle_ != VK_NULL_HANDLE) vk_.vkDestroyInstance(handle_, nullptr);
 }

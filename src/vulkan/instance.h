@@ -15,18 +15,25 @@ class Instance {
   static std::shared_ptr<Instance> create(const Warn& warn);
 
   explicit Instance(Warn warn) : warn_(std::move(warn)) {}
+  // The host's, which stays the host's to destroy. `info` may be null.
+  Instance(PFN_vkGetInstanceProcAddr lookup, VkInstance handle, const VkInstanceCreateInfo* info);
   ~Instance();
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
 
   [[nodiscard]] VkInstance handle() const { return handle_; }
   [[nodiscard]] const InstanceFunctions& vk() const { return vk_; }
+  [[nodiscard]] uint32_t version() const { return version_; }
+  [[nodiscard]] bool has_labels() const { return has_labels_; }
 
  private:
   Warn warn_;
   VkInstance handle_ = VK_NULL_HANDLE;
   VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
   InstanceFunctions vk_;
+  uint32_t version_ = VK_API_VERSION_1_2;
+  bool has_labels_ = false;
+  bool is_borrowed_ = false;
 };
 
 }  // namespace mf::vulkan

@@ -15,6 +15,10 @@ Pipelines::Pipelines(std::shared_ptr<const Context> context, const DeviceOptions
       warn_(options.warn),
       cache_path_(cache_path(options, context_->adapter())) {
   create_layouts();
+  if (context_->host().pipeline_cache != VK_NULL_HANDLE) {
+    cache_path_.clear();
+    return;
+  }
   const std::vector<std::byte> saved = read_cache(cache_path_);
   const DeviceFunctions& vk = context_->vk();
   cache_ = {*context_, vk.vkCreatePipelineCache, vk.vkDestroyPipelineCache,
@@ -32,20 +36,26 @@ void Pipelines::create_layouts() {
     fail(Fault::kUnsupported, "the device binds ", bindable, " storage buffers, but kernels need ",
          +gpu::kSlotCount);
   }
-  std::array<VkDescriptorSetLayoutBinding, gpu::kSlotCount> bindings{};
-  for (uint32_t slot = 0; slot < bindings.size(); ++slot)
-    bindings[slot] = {slot, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
-  set_layout_ = {*context_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
-                 VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                                 .bindingCount = bindings.size(),
-                                                 .pBindings = bindings.data()},
-                 "create a descriptor layout"};
-  VkDescriptorSetLayout set = set_layout_.get();
+  const auto create_set_layout = [&](uint32_t count, const auto& type_of) {
+    std::array<VkDescriptorSetLayoutBinding, gpu::kSlotCount> bindings{};
+    for (uint32_t slot = 0; slot < count; ++slot)
+      bindings.at(slot) = {slot, type_of(slot), 1, VK_SHADER_STAGE_COMPUTE_BIT};
+    return Owned<VkDescriptorSetLayout>(
+        *context_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
+        VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                        .bindingCount = count,
+                                        .pBindings = bindings.data()},
+        "create a descriptor layout");
+  };
+  set_layout_ =
+      create_set_layout(gpu::kSlotCount, [](uint32_t) { return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER; });
+  texture_layout_ = create_set_layout(kTextureSlots, texture_type);
+  const std::array sets{set_layout(), texture_layout()};
   const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::Parameters)};
   layout_ = {*context_, vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout,
              VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                        .setLayoutCount = 1,
-                                        .pSetLayouts = &set,
+                                        .setLayoutCount = sets.size(),
+                                        .pSetLayouts = sets.data(),
                                         .pushConstantRangeCount = 1,
                                         .pPushConstantRanges = &parameters},
              "create a pipeline layout"};
@@ -84,8 +94,10 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
     if (adapter.can_require_subgroup_size) info.stage.pNext = &subgroup;
   }
   VkPipeline pipeline = VK_NULL_HANDLE;
-  check(vk.vkCreateComputePipelines(context_->device(), cache_.get(), 1, &info, nullptr, &pipeline), action);
-  return {context_->device(), pipeline, vk.vkDestroyPipeline};
+  VkPipelineCache cache = cache_.get() != VK_NULL_HANDLE ? cache_.get() : context_->host().pipeline_cache;
+  check(vk.vkCreateComputePipelines(context_->device(), cache, 1, &info, context_->callbacks(), &pipeline),
+        action);
+  return {*context_, pipeline, vk.vkDestroyPipeline};
 }
 
 std::vector<VkPipeline> Pipelines::get(std::span<const gpu::Kernel> kernels) {

@@ -1,4 +1,5 @@
-// A device's compiled kernels. All share one layout: the bindings of gpu::Slot and gpu::Parameters.
+// A device's compiled kernels. All share one layout: the bindings of gpu::Slot, the same slots as
+// textures in a second set, and gpu::Parameters.
 #pragma once
 
 #include <filesystem>
@@ -12,6 +13,12 @@
 
 namespace mf::vulkan {
 
+// The output's slot holds a storage image, and the inputs' slots sampled ones.
+constexpr uint32_t kTextureSlots = gpu::kFirstInputSlot + kMaxStepInputs;
+constexpr VkDescriptorType texture_type(uint32_t slot) {
+  return slot == gpu::kOutputSlot ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE : VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
+}
+
 // Safe to use from several threads. A pipeline lives as long as this object.
 class Pipelines {
  public:
@@ -21,6 +28,7 @@ class Pipelines {
   std::vector<VkPipeline> get(std::span<const gpu::Kernel> kernels);
 
   [[nodiscard]] VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
+  [[nodiscard]] VkDescriptorSetLayout texture_layout() const { return texture_layout_.get(); }
   [[nodiscard]] VkPipelineLayout layout() const { return layout_.get(); }
 
  private:
@@ -34,8 +42,9 @@ class Pipelines {
   std::filesystem::path cache_path_;
   size_t saved_bytes_ = 0;
   Owned<VkDescriptorSetLayout> set_layout_;
+  Owned<VkDescriptorSetLayout> texture_layout_;
   Owned<VkPipelineLayout> layout_;
-  Owned<VkPipelineCache> cache_;
+  Owned<VkPipelineCache> cache_;  // Unless the host has one.
   std::mutex mutex_;
   std::map<gpu::Kernel, Owned<VkPipeline>> compiled_;
 };

@@ -2,13 +2,15 @@
 
 #include "base/error.h"
 #include "plan/cost.h"
-#include "vulkan/bound_plan.h"
 
 namespace mf::vulkan {
 namespace {
 
 // Bounds the timestamps of a profiled batch.
 constexpr size_t kMostLaunches = 127;
+
+// Copying host images takes much of a run on a fast GPU, so a job can be cancelled once they are up.
+constexpr double kUploadFraction = 0.2;
 
 // A batch should last well under a second, so that progress moves, a cancel is heard and no watchdog
 // fires; on a discrete GPU a 1080p frame still fits in one.
@@ -41,8 +43,9 @@ struct Batch {
 
 class QueueRunner final : public Runner {
  public:
-  QueueRunner(const Services& services, std::shared_ptr<const Plan> plan, const gpu::Abilities& abilities)
-      : bound_(services, std::move(plan), abilities),
+  QueueRunner(const Services& services, std::shared_ptr<BoundPlan> bound)
+      : owner_(std::move(bound)),
+        bound_(*owner_),
         images_(services, bound_.plan()),
         scheduler_(bound_.plan()),
         tiles_(list_tiles(bound_.plan())),
@@ -62,6 +65,9 @@ class QueueRunner final : public Runner {
     const bool repeats = !images_.take(bindings) && may_repeat;
     report_ = {};
     done_effort_ = 0;
+    const auto is_on_host = [](const Binding& binding) { return binding.image.host != nullptr; };
+    uploaded_fraction_ = std::ranges::any_of(bindings, is_on_host) ? kUploadFraction : 0;
+    if (uploaded_fraction_ != 0) report_progress(control);
     try {
       if (repeats) {
         repeat(control);
@@ -142,16 +148,23 @@ class QueueRunner final : public Runner {
       if (!control.step_seconds.empty()) control.step_seconds[batch.steps[i]] += intervals[i];
     }
     done_effort_ += batch.effort;
-    if (!control.keep_going(done_effort_ / total_effort_)) fail(Fault::kCancelled, "the job was cancelled");
+    report_progress(control);
   }
 
-  BoundPlan bound_;
+  void report_progress(const RunControl& control) const {
+    if (!control.keep_going(uploaded_fraction_ + (1 - uploaded_fraction_) * done_effort_ / total_effort_))
+      fail(Fault::kCancelled, "the job was cancelled");
+  }
+
+  std::shared_ptr<BoundPlan> owner_;
+  BoundPlan& bound_;
   BoundImages images_;
   Scheduler scheduler_;
   std::vector<Tile> tiles_;
   double batch_effort_;
   double total_effort_ = 0;
   double done_effort_ = 0;
+  double uploaded_fraction_ = 0;
   bool is_repeatable_ = false;
   RunReport report_;
   std::array<Batch, 2> batches_;
@@ -159,9 +172,8 @@ class QueueRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_runner(const Services& services, std::shared_ptr<const Plan> plan,
-                                    const gpu::Abilities& abilities) {
-  return std::make_unique<QueueRunner>(services, std::move(plan), abilities);
+std::unique_ptr<Runner> make_runner(const Services& services, std::shared_ptr<BoundPlan> bound) {
+  return std::make_unique<QueueRunner>(services, std::move(bound));
 }
 
 }  // namespace mf::vulkan

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "gpu/abilities.h"
-#include "vulkan/services.h"
+#include "vulkan/bound_plan.h"
 
 namespace mf::vulkan {
 
-// Runs a plan on the device's own queue.
-std::unique_ptr<Runner> make_runner(const Services& services, std::shared_ptr<const Plan> plan,
-                                    const gpu::Abilities& abilities);
+// Runs a plan on the device's queue, and waits for it.
+std::unique_ptr<Runner> make_runner(const Services& services, std::shared_ptr<BoundPlan> bound);
 
 }  // namespace mf::vulkan

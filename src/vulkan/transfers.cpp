@@ -17,6 +17,7 @@ Transfers::Lane::Lane(const std::shared_ptr<const Context>& context)
     : staging(context, kStagingBytes, Memory::Location::kHost), commands(context) {}
 
 Transfers::Lane& Transfers::lane(uint64_t turn) {
+  context_->require_queue();
   std::optional<Lane>& chosen = lanes_.at(turn % lanes_.size());
   if (!chosen) chosen.emplace(context_);
   chosen->commands.wait();

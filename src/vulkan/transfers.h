@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/frames.h"
 #include "vulkan/commands.h"
 #include "vulkan/memory.h"
 
@@ -42,7 +43,7 @@ class Transfers {
 };
 
 // The device's side of mf_buffer.
-class DeviceBuffer final : public Buffer {
+class DeviceBuffer final : public Buffer, public InFrames {
  public:
   DeviceBuffer(std::shared_ptr<const Context> context, std::shared_ptr<Transfers> transfers, size_t bytes)
       : transfers_(std::move(transfers)),
@@ -50,6 +51,7 @@ class DeviceBuffer final : public Buffer {
         size_(bytes) {}
 
   [[nodiscard]] const Memory& memory() const { return memory_; }
+  void note_pending() noexcept override { memory_.context().account().note_pending(); }
   [[nodiscard]] size_t size() const override { return size_; }
   void write(size_t offset, std::span<const std::byte> source) override {
     transfers_->upload(memory_, offset, source);

@@ -1,0 +1,68 @@
+// The handles of the effects, which both run and record.
+#pragma once
+
+#include <midframe/embed.h>
+
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <optional>
+
+#include "api/handles.h"
+#include "denoise/frame_denoiser.h"
+#include "network/frame_network.h"
+#include "upscale/upscaler.h"
+
+struct mf_denoiser {
+  mf_denoiser(const mf_device& opened, const mf::DenoiseSettings& settings);
+
+  mf_device device;
+  std::string weights_name;
+  mf::Denoiser denoiser;
+  std::optional<mf::FrameDenoiser> in_frames;  // On a device of the host's.
+  std::vector<mf_rect> reported_tiles;
+  std::atomic<bool> is_claimed = false;  // From a job's start until its outcome has been taken.
+  std::atomic<bool> is_running = false;
+  std::atomic<bool> is_cancelled = false;
+  std::mutex outcome_mutex;
+  std::future<mf::DenoiseResult> outcome;  // Last, so that destroying it joins the job before the rest goes.
+};
+
+struct mf_upscaler {
+  mf_upscaler(const mf_device& opened, const mf::Model& model, const mf::UpscaleSettings& settings)
+      : device(opened), upscaler(opened.device, model, settings) {}
+
+  mf_device device;
+  mf::Upscaler upscaler;
+  mf::Upscaler* in_frames = device.device->frames() != nullptr ? &upscaler : nullptr;
+  std::atomic<bool> is_claimed = false;
+};
+
+struct mf_runner {
+  mf_runner(const mf_device& opened, const std::shared_ptr<const mf::Model>& model,
+            const mf::NetworkSettings& settings);
+
+  mf_device device;
+  mf::Network network;
+  std::optional<mf::FrameNetwork> in_frames;  // On a device of the host's.
+  std::atomic<bool> is_claimed = false;
+};
+
+namespace mf::api {
+
+constexpr const char* kNotAdopted = "only an adopted device has frames, and this one is Midframe's own";
+
+template <class Handle>
+auto& in_frames(Handle& handle) {
+  if (!handle.in_frames) fail(Fault::kUnsupported, kNotAdopted);
+  return *handle.in_frames;
+}
+
+// Guides must be set exactly for those that the denoiser was created with.
+void check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal);
+
+UpscaleFrame read_upscale_frame(const mf_upscale_frame* frame);
+
+mf_tensor_info describe_port(const std::vector<Port>& ports, size_t index, const char* role);
+
+}  // namespace mf::api

@@ -1,0 +1,133 @@
+#include <midframe/embed.h>
+
+#include "api/boundary.h"
+#include "api/effects.h"
+#include "api/jobs.h"
+#include "runtime/diagnostics.h"
+
+using namespace mf;
+using namespace mf::api;
+
+namespace {
+
+Frames& frames_of(const mf_device* device) {
+  Frames* frames = required(device, "device").device->frames();
+  if (frames == nullptr) fail(Fault::kUnsupported, kNotAdopted);
+  return *frames;
+}
+
+template <class Handle>
+mf_status prepare(Handle* handle, const char* name, Extent size, const mf_prepare_mode& mode) {
+  return guarded([&] {
+    check_size(size);
+    in_frames(required(handle, name))
+        .prepare(size, read_enum(mode, MF_PREPARE_BACKGROUND, "mode") == MF_PREPARE_WAIT);
+  });
+}
+
+template <class Handle>
+mf_status get_outcome(Handle* handle, const char* name, mf_frame_outcome* outcome) {
+  return guarded([&] {
+    OutcomeLog& log = in_frames(required(handle, name)).outcomes();
+    const Clearer claimed = claim(handle->is_claimed, name);
+    log.catch_up();
+    const Outcome& latest = log.latest();
+    write_struct(outcome, "outcome",
+                 {.frame = latest.frame,
+                  .device_seconds = latest.seconds,
+                  .repaired_pixels = latest.repaired_pixels,
+                  .input_scale = latest.first_dense_output});
+  });
+}
+
+mf_resource_tally public_tally(const Tally& tally) {
+  return {tally.live(), tally.created, tally.destroyed, tally.pending, tally.peak};
+}
+
+}  // namespace
+
+mf_status mf_device_begin_frame(mf_device* device, uint64_t frame, uint64_t finished) {
+  return guarded([&] { frames_of(device).begin(frame, finished); });
+}
+
+mf_status mf_device_finish_frames(mf_device* device) {
+  return guarded([&] { frames_of(device).finish(); });
+}
+
+mf_status mf_denoiser_prepare(mf_denoiser* denoiser, int32_t width, int32_t height, mf_prepare_mode mode) {
+  return prepare(denoiser, "denoiser", {width, height}, mode);
+}
+
+mf_status mf_runner_prepare(mf_runner* runner, int32_t width, int32_t height, mf_prepare_mode mode) {
+  return prepare(runner, "runner", {width, height}, mode);
+}
+
+mf_status mf_runner_describe_size(mf_runner* runner, int32_t width, int32_t height, size_t output_index,
+                                  mf_tensor_info* output, size_t* step_count) {
+  return guarded([&] {
+    check_size({width, height});
+    const auto network = in_frames(required(runner, "runner")).network_for({width, height});
+    if (step_count != nullptr) *step_count = network->steps().size();
+    if (output == nullptr) return;
+    mf_tensor_info info = describe_port(network->outputs(), output_index, "output");
+    info.name = runner->network.outputs()[output_index].name.c_str();  // That plan may be evicted.
+    write_struct(output, "output", info);
+  });
+}
+
+mf_status mf_denoiser_get_outcome(mf_denoiser* denoiser, mf_frame_outcome* outcome) {
+  return get_outcome(denoiser, "denoiser", outcome);
+}
+
+mf_status mf_upscaler_get_outcome(mf_upscaler* upscaler, mf_frame_outcome* outcome) {
+  return get_outcome(upscaler, "upscaler", outcome);
+}
+
+mf_status mf_runner_get_outcome(mf_runner* runner, mf_frame_outcome* outcome) {
+  return get_outcome(runner, "runner", outcome);
+}
+
+mf_status mf_denoiser_abort_slices(mf_denoiser* denoiser) {
+  return guarded([&] {
+    FrameDenoiser& inner = in_frames(required(denoiser, "denoiser"));
+    const Clearer claimed = claim(denoiser->is_claimed, "denoiser");
+    inner.abort_slices();
+  });
+}
+
+size_t mf_device_count_capabilities(const mf_device* device) {
+  const Diagnostics* diagnostics = device != nullptr ? device->device->diagnostics() : nullptr;
+  return diagnostics != nullptr ? diagnostics->capabilities.size() : 0;
+}
+
+mf_status mf_device_get_capability(const mf_device* device, size_t index, mf_capability* capability) {
+  return guarded([&] {
+    if (index >= mf_device_count_capabilities(&required(device, "device")))
+      fail(Fault::kInvalidArgument, "there is no capability number ", index);
+    const Capability& found = device->device->diagnostics()->capabilities[index];
+    write_struct(capability, "capability",
+                 {.name = found.name,
+                  .is_available = found.obstacle.empty() ? 1 : 0,
+                  .reason = found.obstacle.c_str()});
+  });
+}
+
+mf_status mf_device_get_resources(const mf_device* device, mf_resource_info* resources, size_t* count) {
+  return guarded([&] {
+    const Diagnostics* diagnostics = required(device, "device").device->diagnostics();
+    const size_t room =
+        std::exchange(required(count, "count"), diagnostics != nullptr ? kResourceNames.size() : 0);
+    if (resources == nullptr || room == 0 || diagnostics == nullptr) return;
+    check_struct_size(resources, "resources");
+    const Snapshot snapshot = diagnostics->ledger->snapshot();
+    const size_t stride = resources->struct_size;
+    for (size_t kind = 0; kind < std::min(room, snapshot.size()); ++kind) {
+      *reinterpret_cast<mf_resource_info*>(reinterpret_cast<char*>(resources) + kind * stride) = {
+          .struct_size = stride,
+          .kind = kResourceNames.at(kind),
+          .is_shared = kind >= static_cast<size_t>(Resource::kPipelines) ? 1 : 0,
+          .objects = public_tally(snapshot.at(kind).objects),
+          .bytes = public_tally(snapshot.at(kind).bytes)};
+    }
+  });
+}

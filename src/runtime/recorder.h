@@ -1,0 +1,119 @@
+// A plan's work as commands in the host's own command buffer. The denoiser, the upscaler and graphs all
+// record through this, and know no graphics API.
+#pragma once
+
+#include <array>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/device.h"
+
+namespace mf {
+
+// How a tensor's elements form an image.
+struct PictureShape {
+  Extent extent;
+  int channels = 1;
+  bool channels_are_last = false;
+};
+
+// Unset for a shape that is not an image's. One that could be read either way has its channels first, unless
+// told.
+std::optional<PictureShape> picture_shape(const Shape& shape, bool prefers_channels_last = false);
+
+// Fills an input from an image before the first step, or an image from an output after the last.
+struct Conversion {
+  int value = 0;  // Among the plan's: a bound tensor, or a dense value that skipped steps would have made.
+  PictureShape shape;
+  Image image;
+  std::array<float, 4> scale{1, 1, 1, 1};
+  std::array<float, 4> bias{};
+  bool must_be_positive = false;  // Anything else, infinity too, becomes 1.
+};
+
+// From the first pixel of an image into a value of one float.
+Conversion exposure_conversion(int value, Image image);
+
+// How long something should take is a fixed time for each launch, and a time for each unit of effort.
+struct Load {
+  double effort = 0;
+  int launches = 0;
+
+  Load& operator+=(const Load& other) {
+    effort += other.effort;
+    launches += other.launches;
+    return *this;
+  }
+};
+
+Load load_of(const Plan& plan, const Tile& tile, std::span<const Launch> launches);
+
+// One job, or a part of it. Images are borrowed; tensors are borrowed or in the device's buffers.
+struct Recording {
+  std::span<const Binding> bindings;
+  std::span<const Tile> tiles;
+  // The launches of other steps are left out.
+  int first_step = 0;
+  int end_step = std::numeric_limits<int>::max();
+  std::span<const Conversion> conversions;
+  bool starts_job = true;
+  bool ends_job = true;
+  // Whether the job goes on with more than images and dense values, which are kept out of scratch memory.
+  bool continues_in_scratch = false;
+  bool profile = false;
+};
+
+struct Outcome {
+  uint64_t frame = 0;
+  Load load;
+  double seconds = 0;
+  bool starts_job = false;
+  std::span<const double> step_seconds;  // Empty unless it was profiled.
+  uint64_t repaired_pixels = 0;          // In the job so far.
+  float first_dense_output = 0;
+};
+
+// For one thread at a time.
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+  // Fails, naming the image or tensor, on one that the device cannot use.
+  virtual void check(const Recording& recording) = 0;
+  // Neither allocates nor waits, and fails only before the first command.
+  virtual void record(void* commands, const Recording& recording) = 0;
+  // Each recording's once its frame has finished, oldest first, unless a later one has needed its room.
+  // Valid until the next call.
+  virtual const Outcome* next_outcome() = 0;
+};
+
+// What the finished recordings of one effect have told, whichever of its plans they were of.
+class OutcomeLog {
+ public:
+  // `runner` has a recorder, and is the one to hear from after this call. Its profiles go to `step_seconds`,
+  // if it has that many steps.
+  void follow(const std::shared_ptr<Runner>& runner, std::span<double> step_seconds);
+  void catch_up();
+
+  [[nodiscard]] const Outcome& latest() const { return latest_; }
+  // Unset until some work has been timed.
+  [[nodiscard]] std::optional<double> expected_seconds(const Load& load) const;
+
+ private:
+  void note(const Outcome& outcome);
+
+  std::span<double> step_seconds_;
+  std::weak_ptr<Runner> runner_;
+  Outcome latest_;
+  // Sums over recent recordings, in which each counts for less than the next.
+  double effort_ = 0;
+  double effort_seconds_ = 0;
+};
+
+// Fails if the two are the same memory of the host's.
+void check_apart(std::string_view output_name, const Image& output, std::string_view other_name,
+                 const Image& other);
+
+}  // namespace mf

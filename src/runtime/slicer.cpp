@@ -1,0 +1,115 @@
+#include "runtime/slicer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/arithmetic.h"
+
+namespace mf {
+namespace {
+
+// Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
+constexpr int kGranule = 16;
+// With margins of about 100 pixels, a smaller tile is hardly any quicker.
+constexpr int kSmallestSide = 64;
+// Slices differ from their estimates by a few percent either way.
+constexpr double kAim = 0.95;
+// A tile that would only fill up a slice is mostly margin below this share of the budget.
+constexpr double kSmallestFiller = 0.25;
+
+// The longest side up to `most` that fits, or else the smallest.
+template <class Fits>
+int longest_side(int most, const Fits& fits) {
+  if (most <= kSmallestSide || fits(most)) return most;
+  int low = kSmallestSide / kGranule;
+  for (int high = ceil_div(most, kGranule); high - low > 1;) {
+    const int middle = (low + high) / 2;
+    (fits(middle * kGranule) ? low : high) = middle;
+  }
+  return low * kGranule;
+}
+
+}  // namespace
+
+Slicer::Slicer(const Plan& plan) : plan_(plan), scheduler_(plan) { tiles_.reserve(kMostSliceTiles); }
+
+const PlanValue& Slicer::result_of(int stage) const {
+  return plan_.values[plan_.steps[plan_.stages[stage].end() - 1].output];
+}
+
+Slicer::Position Slicer::start(int stage) const {
+  return {.stage = stage, .remaining = {result_of(stage).extent.rect()}, .remaining_count = 1};
+}
+
+double Slicer::fraction(const Position& position) const {
+  int64_t pixels = 0;
+  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
+    if (result_of(stage).kind == ValueKind::kImage) pixels += result_of(stage).extent.area();
+  }
+  return static_cast<double>(position.done_pixels) / static_cast<double>(pixels);
+}
+
+Load Slicer::load(const Tile& tile) { return load_of(plan_, tile, scheduler_.launches(tile)); }
+
+double Slicer::seconds(const Load& load) const {
+  return log_->expected_seconds(load).value_or(load.effort / assumed_effort_a_second_);
+}
+
+// The height is that of a square for the whole budget, since the rest of the row inherits it, and rows are
+// made equal. The width takes what is left of this slice.
+Rect Slicer::choose_tile(const Position& position, double budget, double left) {
+  const Rect& whole = position.remaining[position.remaining_count - 1];
+  const Extent limit = plan_.stages[position.stage].tile;
+  const Extent most{std::min(whole.width(), limit.width), std::min(whole.height(), limit.height)};
+  const auto corner = [&](int width, int height) {
+    return Rect{whole.x0, whole.y0, whole.x0 + std::min(width, most.width),
+                whole.y0 + std::min(height, most.height)};
+  };
+  const auto takes = [&](int width, int height) {
+    return seconds(load({position.stage, corner(width, height)}));
+  };
+  if (result_of(position.stage).kind == ValueKind::kTensor) return corner(most.width, most.height);
+
+  const int square =
+      longest_side(std::max(most.width, most.height), [&](int side) { return takes(side, side) <= budget; });
+  const int rows = std::max(static_cast<int>(std::lround(1.0 * whole.height() / square)),
+                            ceil_div(whole.height(), most.height));
+  int height = round_up(ceil_div(whole.height(), rows), kGranule);
+  if (takes(kSmallestSide, height) > budget) height = square;
+  if (position.remaining_count == position.remaining.size()) height = most.height;
+  return corner(longest_side(most.width, [&](int width) { return takes(width, height) <= left; }), height);
+}
+
+void Slicer::advance(Position& position, const Rect& tile) const {
+  const Rect whole = position.remaining[--position.remaining_count];
+  for (const Rect& rest :
+       {Rect{whole.x0, tile.y1, whole.x1, whole.y1}, Rect{tile.x1, whole.y0, whole.x1, tile.y1}}) {
+    if (!rest.empty()) position.remaining.at(position.remaining_count++) = rest;
+  }
+  if (result_of(position.stage).kind == ValueKind::kImage) position.done_pixels += tile.area();
+  if (position.remaining_count != 0 || ++position.stage == std::ssize(plan_.stages)) return;
+  position.remaining[position.remaining_count++] = result_of(position.stage).extent.rect();
+}
+
+Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const OutcomeLog& log,
+                           double assumed_effort_a_second) {
+  log_ = &log;
+  assumed_effort_a_second_ = assumed_effort_a_second;
+  const double budget = kAim * budget_seconds;
+  Slice slice{.end = position};
+  tiles_.clear();
+  while (!is_done(slice.end) && tiles_.size() < kMostSliceTiles) {
+    const double left = budget - seconds(slice.load);
+    const Tile tile{slice.end.stage, choose_tile(slice.end, budget, left)};
+    const Load added = load(tile);
+    const bool ends_row = tile.rect.x1 == slice.end.remaining[slice.end.remaining_count - 1].x1;
+    if (!tiles_.empty() && (seconds(added) > left || (!ends_row && left < kSmallestFiller * budget))) break;
+    tiles_.push_back(tile);
+    slice.load += added;
+    advance(slice.end, tile.rect);
+  }
+  slice.tiles = tiles_;
+  return slice;
+}
+
+}  // namespace mf

@@ -1,0 +1,57 @@
+// Cuts one job into slices that each fit a time. Nothing here allocates after construction.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/recorder.h"
+
+namespace mf {
+
+// A slice has at most this many tiles. Only a job far shorter than its budget has more than a few.
+constexpr size_t kMostSliceTiles = 16;
+
+class Slicer {
+ public:
+  // Where a job has got to: the stage, and the rectangles of it that remain, the next one last.
+  struct Position {
+    int stage = 0;
+    // Each cut leaves two rectangles. Only a budget that falls many times within one row nests them deeper.
+    std::array<Rect, 32> remaining{};
+    size_t remaining_count = 0;
+    int64_t done_pixels = 0;
+  };
+
+  struct Slice {
+    std::span<const Tile> tiles;  // Valid until the next call.
+    Load load;
+    Position end;
+  };
+
+  explicit Slicer(const Plan& plan);
+
+  [[nodiscard]] Position start(int stage) const;
+  [[nodiscard]] bool is_done(const Position& position) const {
+    return position.stage == std::ssize(plan_.stages);
+  }
+  [[nodiscard]] double fraction(const Position& position) const;
+
+  // At least one tile. While `log` knows no time, work is taken to run at `assumed_effort_a_second`.
+  Slice next(const Position& position, double budget_seconds, const OutcomeLog& log,
+             double assumed_effort_a_second);
+
+ private:
+  [[nodiscard]] const PlanValue& result_of(int stage) const;
+  [[nodiscard]] double seconds(const Load& load) const;
+  Load load(const Tile& tile);
+  Rect choose_tile(const Position& position, double budget, double left);
+  void advance(Position& position, const Rect& tile) const;
+
+  const Plan& plan_;
+  Scheduler scheduler_;
+  std::vector<Tile> tiles_;
+  const OutcomeLog* log_ = nullptr;
+  double assumed_effort_a_second_ = 1;
+};
+
+}  // namespace mf
