@@ -6,3 +6,8 @@ if(OpenImageDenoise_FOUND)
   target_link_libraries(oidn_peer PRIVATE OpenImageDenoise midframe_bench_scene)
   add_dependencies(midframe_benchmarks oidn_peer)
 endif()
+
+if(MIDFRAME_VULKAN)
+  add_executable(embedding_bench embedding.cpp)
+  target_link_libraries(embedding_bench PRIVATE midframe_vulkan_host midframe_bench_scene)
+endif()

@@ -17,6 +17,7 @@ target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest
 
 if(MIDFRAME_VULKAN)
   target_compile_definitions(midframe_tests PRIVATE MIDFRAME_TEST_VULKAN)
+  add_subdirectory(embed)
   add_subdirectory(wgsl)
 endif()
 
