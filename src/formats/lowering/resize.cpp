@@ -74,7 +74,7 @@ Table resize_table(Emitter& g, ValueId source, const Filter& filter, const Resiz
   const auto most_taps = static_cast<int64_t>(is_nearest ? 1 : std::min(2 * radius + 1, 0x1p40));
   return make_table(g, source, axis.axis, axis.to, most_taps, [&](int64_t position, Taps& taps) {
     const double x = source_coordinate(filter, axis, position);
-    if (filter.crops() && !(x >= 0 && x <= last)) return;
+    if (filter.crops() && (x < 0 || x > last)) return;
     require(std::abs(x) < 0x1p40, "the scales give no sound coordinates");
     if (is_nearest) {
       taps.push_back({static_cast<int64_t>(std::clamp(nearest(filter, axis, x), 0.0, last))});
