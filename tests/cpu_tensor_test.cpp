@@ -126,6 +126,44 @@ TEST_P(CpuTensors, RescaleWithEveryShiftAndRange) {
   }
 }
 
+TEST_P(CpuTensors, SumAlongTheDepthForFewOutputs) {
+  for (const auto& [inputs, outputs, side, geometry] : {std::tuple{7, 3, 9, op::Conv{}},
+                                                        {21, 2, 3, kSameSize},
+                                                        {131, 1, 1, op::Conv{}},
+                                                        {17, 3, 3, op::Conv{{2, 9}, {2, 3}}}}) {
+    TensorCase net;
+    const ValueId sum = net.conv(channels_last(net, net.input({2, 11, 43, inputs})), outputs, side, geometry);
+    net.output(net.apply(side == 3 ? Function::kSigmoid : Function::kHardSwish, {sum}));
+    EXPECT_NE(check(net).find("narrow"), std::string::npos);
+  }
+}
+
+TEST_P(CpuTensors, MapBytesThroughATable) {
+  for (const auto& [length, parts] : {std::pair{700, 1}, {70, 2}, {5, 2}, {70, 3}}) {
+    TensorCase net;
+    const ValueId x = net.input({9, parts * length}, length == 700 ? kInt8 : kUint8, length == 700 ? -128 : 0,
+                                length == 700 ? 127 : 255);
+    std::vector<ValueId> interleaved;
+    for (int part = 0; part < parts; ++part) {
+      const ValueId bytes =
+          net.add(op::Reshape{{9, length, 1}}, {net.add(op::Slice{1, part * length, length}, {x})});
+      const op::Elementwise affine{Function::kAffine, 0.75F, 3.0F * static_cast<float>(part)};
+      interleaved.push_back(
+          net.add(op::Cast{kUint8}, {net.add(affine, {net.add(op::Cast{kFloat32}, {bytes})})}));
+    }
+    EXPECT_NE(check(net.output(net.add(op::Concat{2}, interleaved))).find("table"), std::string::npos);
+  }
+}
+
+TEST_P(CpuTensors, MoveColorsBetweenPlanesAndPixels) {
+  TensorCase net;
+  const ValueId planes =
+      net.apply(Function::kMul, {net.input({2, 3, 17, 23}), net.constant(net.draw({3, 1, 1}))});
+  net.output(net.add(op::Transpose{{0, 2, 3, 1}}, {planes}))
+      .output(channels_last(net, net.input({2, 17, 23, 3})));
+  check(net.output(net.add(op::Slice{1, 4, 4}, {net.input({300, 24}, kInt8, -128, 127)})));
+}
+
 TEST_P(CpuTensors, MultiplyInSeveralTilesAndBlocks) {
   TensorCase net;
   const ValueId x = net.input({331, 801});

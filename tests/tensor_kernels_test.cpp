@@ -209,7 +209,7 @@ TEST_P(TensorKernels, EndASumWithAnActivationAndAResidual) {
 
 TEST_P(TensorKernels, RunPlain3x3ConvolutionsOnFeatures) {
   TensorCase net;
-  const ValueId x = net.input({1, 9, 27, 37});
+  const ValueId x = net.conv(net.conv(net.input({1, 9, 27, 37}), 11, 3, padded(1)), 9, 3, padded(1));
   const ValueId fine = net.add(op::kRelu, {net.conv(x, 20, 3, padded(1))});
   const ValueId coarse = net.conv(net.add(op::max_pool_2x2(net.shape(fine)), {fine}), 17, 3, padded(1));
   const ValueId mixed = net.conv(net.add(op::upsample_2x2(net.shape(coarse)), {coarse}), 16, 1);
@@ -218,6 +218,29 @@ TEST_P(TensorKernels, RunPlain3x3ConvolutionsOnFeatures) {
     return std::holds_alternative<ConvStep>(step.operation);
   };
   EXPECT_GE(std::ranges::count_if(plan.steps, is_on_features), 1);
+}
+
+TEST_P(TensorKernels, ConvolveWhatWasResizedAndReflected) {
+  for (const auto& [outputs, side, geometry] :
+       {std::tuple{24, 3, padded(0)}, {3, 5, padded(1)}, {5, 1, padded(0, 3)}, {20, 3, padded(1, 2, 20)}}) {
+    SCOPED_TRACE(testing::Message() << outputs << " outputs");
+    TensorCase net;
+    const ValueId x = channels_last(net, {2, 5, 41, 20});
+    const ValueId doubled = net.add(op::upsample_2x2(net.shape(x)), {x});
+    op::Resample reflection{Combine::kPick, {{2}, {3}}};
+    for (op::Resample::Axis& table : reflection.axes) {
+      const auto last = static_cast<int>(net.shape(doubled)[table.axis]) - 1;
+      for (int i = -3; i <= last + 2; ++i) table.indices.push_back(last - std::abs(last - std::abs(i)));
+    }
+    for (const ValueId source : {net.add(reflection, {doubled}), doubled})
+      net.output(net.conv(source, outputs, side, geometry));
+    const Plan plan = check(net);
+    const auto resamples = [](const Step& step) {
+      const auto* on_tensors = std::get_if<TensorStep>(&step.operation);
+      return on_tensors != nullptr && std::holds_alternative<work::Resample>(on_tensors->work);
+    };
+    EXPECT_EQ(std::ranges::none_of(plan.steps, resamples), plan.target.convolves_picks);
+  }
 }
 
 TEST_P(TensorKernels, MultiplyMatrices) {

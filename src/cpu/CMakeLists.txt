@@ -44,6 +44,7 @@ else()
 endif()
 
 set(primitive_sources
+  kernels/bytes.cpp
   kernels/float_products.cpp
   kernels/functions.cpp
   kernels/lines.cpp

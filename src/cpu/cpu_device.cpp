@@ -48,6 +48,9 @@ class CpuDevice final : public Device {
             .value_alignment = kCacheLineBytes,
             .block_bytes = kBlockBytes,
             .block_granule = kTile,
+            // Tensors have Winograd's tiles too, if smaller ones.
+            .least_island_convs = 3,
+            .convolves_picks = true,
             .repeats_encode = true};
   }
 

@@ -2,10 +2,10 @@
 // that arranges them is compiled once. Offsets, strides and pitches count elements.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/fetcher.h"
 #include "plan/tensor_step.h"
 
 namespace mf::cpu {
@@ -44,6 +44,16 @@ struct Rows {
     rows.data += elements * static_cast<ptrdiff_t>(size_of(type));
     return rows;
   }
+  // As one row, where they follow each other both here and in memory of this pitch.
+  [[nodiscard]] Rows joined(ptrdiff_t pitch) const {
+    Rows rows = *this;
+    if (columns == 1) rows.column_stride = pitch == 1 && count > 1 ? row_stride : 1;
+    if (offsets == nullptr && pitch == columns && row_stride == columns * rows.column_stride) {
+      rows.columns *= count;
+      rows.count = 1;
+    }
+    return rows;
+  }
   [[nodiscard]] Rows part(int first, int rows_in_part) const {
     Rows rows = offsets != nullptr ? *this : moved(first * row_stride);
     if (offsets != nullptr) rows.offsets += first;
@@ -78,6 +88,7 @@ struct Product {
   // What the next product will need, to be fetched meanwhile.
   const std::byte* ahead = nullptr;
   ptrdiff_t ahead_bytes = 0;
+  Fetcher* fetcher = nullptr;
 };
 
 // A 3x3 convolution in fewer products, a square tile of outputs at a time. A tile's inputs are transformed,
@@ -95,14 +106,6 @@ constexpr int patch_side(TileForm form) { return form == TileForm::kUpsampledSho
 // inverse there, but the 64 costs the sums six of their bits.
 constexpr int kTileSumShift = 6;
 
-// Evenly spaced stretches of memory.
-struct Stretches {
-  const std::byte* data = nullptr;
-  int count = 0;
-  ptrdiff_t bytes = 0;
-  ptrdiff_t pitch = 0;
-};
-
 // Tiles are multiplied up to this many at a time. The spare ones of a last group need room, and are ignored.
 constexpr int kMaxTileGroup = 12;
 
@@ -116,8 +119,7 @@ struct Tiles {
   ptrdiff_t input_pitch = 0;  // Of the positions.
   float* products = nullptr;  // [position][tile][column]
   ptrdiff_t product_pitch = 0;
-  // The transforms wait on memory and the products do not, so the products fetch these.
-  std::array<Stretches, 2> upcoming;
+  Fetcher* fetcher = nullptr;  // Is told of each tile at each position.
 };
 
 // Their inputs, with the padding. Whole vectors of each pixel are read.
@@ -211,6 +213,8 @@ struct Primitives {
   void (*copy_bytes)(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
   // The same for bytes that become shorts, less `zero`.
   void (*widen_bytes)(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
+  // Each byte becomes its entry among 256. Bytes between those of a row may be rewritten as they are.
+  void (*look_up)(const uint8_t* table, const Rows& from, const Rows& to);
 
   // Touches no more than `count` floats of each. A null operand stands for the operation's parameter a.
   void (*apply)(const op::Elementwise& operation, const float* x, const float* y, const float* z,
@@ -219,6 +223,9 @@ struct Primitives {
   void (*multiply)(const Product& product);
   // Each column has its own input: the one `column` further on. Whole vectors of them are read.
   void (*multiply_depthwise)(const Product& product);
+  // For up to kColors columns, which would leave most lanes empty. The lanes run along the depth instead: an
+  // input and a weight are a vector each. Nothing follows the sums, which are written as whole vectors.
+  void (*multiply_narrow)(const Product& product);
   // An input and a weight are two shorts each. Sums are int32, in the room of floats.
   void (*multiply_shorts)(const Product& product);
   // The same for four unsigned bytes and four signed ones. Null where no instruction does that exactly.

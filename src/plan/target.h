@@ -35,6 +35,10 @@ struct Target {
   // A 3x3 convolution between tensors runs on features if it has this many pixels and pairs of channels.
   int64_t least_feature_pixels = 512;
   int64_t least_feature_weights = 96;
+  // An island with fewer convolutions is not worth packing and unpacking, and runs on tensors after all.
+  int least_island_convs = 1;
+  // The convolution of floats can read its source through work::Filter::picks.
+  bool convolves_picks = false;
   // Encode or pack once for each reader, rather than keeping the result between them.
   bool repeats_encode = false;
   // The convolution kernel can end in Decode.

@@ -101,6 +101,9 @@ struct Filter {
   Shape source;  // [batch, height, width, channels] of the first input.
   // [out, height, width, in / groups]. For floats, the type is the one that they should be held in.
   std::shared_ptr<const Tensor> weights;
+  // Where not empty, the geometry applies to these rows and columns of the source, as after a reflection or a
+  // nearest resize. Only for a Target that convolves_picks.
+  std::array<std::vector<int32_t>, 2> picks;
 };
 
 struct Conv {

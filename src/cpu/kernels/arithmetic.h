@@ -8,6 +8,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
+// On x86 the compiler would otherwise load a value again for each use, or reorder the additions of an
+// unrolled loop until it runs out of registers.
+HWY_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(value.raw));
+#endif
+}
+
 struct FloatArithmetic {
   using Input = float;
   static constexpr bool kIsFloat = true;
@@ -17,6 +25,14 @@ struct FloatArithmetic {
   static HWY_INLINE Vector read(const float* input) { return hn::Set(kFloats, *input); }
   static HWY_INLINE Vector add_product(Vector input, Vector weights, Vector sum) {
     return hn::MulAdd(input, weights, sum);
+  }
+};
+
+struct NarrowArithmetic : FloatArithmetic {
+  static HWY_INLINE Vector read(const float* input) {
+    Vector value = hn::LoadU(kFloats, input);
+    keep_in_register(value);
+    return value;
   }
 };
 
@@ -46,10 +62,7 @@ struct ShortArithmetic : WordArithmetic<int16_t> {
     const IntegerVector products =
         hn::WidenMulPairwiseAdd(kIntegers, hn::BitCast(Shorts(), input), hn::BitCast(Shorts(), weights));
     sum = hn::BitCast(kFloats, hn::Add(hn::BitCast(kIntegers, sum), products));
-#if HWY_ARCH_X86
-    // The compiler would otherwise reorder an unrolled loop's additions, and run out of registers.
-    asm volatile("" : "+v"(sum.raw));
-#endif
+    keep_in_register(sum);
     return sum;
   }
 };
@@ -80,6 +93,14 @@ struct VnniByteArithmetic : WordArithmetic<uint8_t> {
 // The sums of a group of rows, which stay in registers.
 template <class Arithmetic, int kRows, int kVectors>
 struct GroupSums {
+  HWY_INLINE void clear() {
+    HWY_UNROLL(12)
+    for (auto& row : at) {
+      HWY_UNROLL(4)
+      for (Vector& sum : row) sum = hn::Zero(kFloats);
+    }
+  }
+
   // input(row) is the address of that row's input.
   template <class Locate>
   HWY_INLINE void add(const Locate& input, const float* weights) {

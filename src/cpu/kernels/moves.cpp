@@ -191,20 +191,9 @@ HWY_INLINE bool is_transposed(const Rows& rows) {
          rows.count > 1 && rows.columns > 1 && rows.column_stride != 1 && rows.column_stride != 0;
 }
 
-// As one row, where they follow each other at both ends of the move.
-HWY_INLINE Rows joined(Rows rows, ptrdiff_t pitch) {
-  if (rows.columns == 1) rows.column_stride = pitch == 1 && rows.count > 1 ? rows.row_stride : 1;
-  if (rows.offsets == nullptr && pitch == rows.columns &&
-      rows.row_stride == rows.columns * rows.column_stride) {
-    rows.columns *= rows.count;
-    rows.count = 1;
-  }
-  return rows;
-}
-
 template <class Elements>
 HWY_NOINLINE void load_as(const Rows& given, float* to, ptrdiff_t pitch) {
-  const Rows rows = joined(given, pitch);
+  const Rows rows = given.joined(pitch);
   const auto* data = reinterpret_cast<const Elements::Stored*>(rows.data);
   if (rows.offsets != nullptr && rows.columns == 1 && pitch == 1)
     return gather_run<Elements>(data, [&](int i) { return rows.offsets[i]; }, to, rows.count);
@@ -225,7 +214,7 @@ HWY_NOINLINE void load_as(const Rows& given, float* to, ptrdiff_t pitch) {
 
 template <class Elements>
 HWY_NOINLINE void store_as(const float* from, ptrdiff_t pitch, const Rows& given) {
-  const Rows rows = joined(given, pitch);
+  const Rows rows = given.joined(pitch);
   auto* data = reinterpret_cast<Elements::Stored*>(rows.data);
   if (rows.offsets != nullptr && rows.columns == 1 && pitch == 1)
     return scatter_run<Elements>(from, data, [&](int i) { return rows.offsets[i]; }, rows.count);
@@ -252,21 +241,6 @@ HWY_INLINE void with_elements(ElementType type, const Visit& visit) {
   }
 }
 
-// Calls write(bytes, target) for the longest vectors that a row holds. The last overlaps the one before.
-template <class Tag, class Target, class Write>
-HWY_INLINE void for_each_byte_vector(const Rows rows, Target* to, ptrdiff_t pitch, const Write& write) {
-  constexpr ptrdiff_t kBytes = hn::MaxLanes(Tag());
-  const auto size = static_cast<ptrdiff_t>(size_of(rows.type));
-  const ptrdiff_t last = rows.columns * size - kBytes;
-  if constexpr (kBytes > 1)
-    if (last < 0) return for_each_byte_vector<hn::Half<Tag>>(rows, to, pitch, write);
-  for (int row = 0; row < rows.count; ++row, to += pitch) {
-    const auto* source = reinterpret_cast<const uint8_t*>(rows.data) + rows.offset(row) * size;
-    for (ptrdiff_t i = 0; i < last; i += kBytes) write(hn::LoadU(Tag(), source + i), to + i);
-    write(hn::LoadU(Tag(), source + last), to + last);
-  }
-}
-
 }  // namespace
 
 void load_rows(const Rows& from, float* to, ptrdiff_t pitch) {
@@ -278,27 +252,6 @@ void load_rows(const Rows& from, float* to, ptrdiff_t pitch) {
 void store_rows(const float* from, ptrdiff_t pitch, const Rows& to) {
   if (is_transposed(to)) return transpose(from, pitch, to.floats(), to.column_stride, to.columns, to.count);
   with_elements(to.type, [&]<class Elements>(Elements) { store_as<Elements>(from, pitch, to); });
-}
-
-void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip) {
-  const auto size = static_cast<ptrdiff_t>(size_of(from.type));
-  for_each_byte_vector<hn::ScalableTag<uint8_t>>(
-      from.is_dense() ? joined(from, pitch) : from, reinterpret_cast<uint8_t*>(to), pitch * size,
-      [flip](auto bytes, uint8_t* target) HWY_ATTR {
-        const hn::DFromV<decltype(bytes)> tag;
-        hn::StoreU(hn::Xor(bytes, hn::Set(tag, flip)), tag, target);
-      });
-}
-
-void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero) {
-  const uint8_t flip = unsigned_offset(from.type);
-  for_each_byte_vector<hn::Rebind<uint8_t, Shorts>>(
-      from.is_dense() ? joined(from, pitch) : from, to, pitch, [=](auto bytes, int16_t* target) HWY_ATTR {
-        const hn::DFromV<decltype(bytes)> tag;
-        const hn::Rebind<int16_t, decltype(tag)> shorts;
-        const auto wide = hn::PromoteTo(shorts, hn::Xor(bytes, hn::Set(tag, flip)));
-        hn::StoreU(hn::Sub(wide, hn::Set(shorts, static_cast<int16_t>(zero + flip))), shorts, target);
-      });
 }
 
 }  // namespace mf::cpu::HWY_NAMESPACE

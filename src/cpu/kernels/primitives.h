@@ -9,8 +9,11 @@ namespace mf::cpu::HWY_NAMESPACE {
 // moves.cpp
 void load_rows(const Rows& from, float* to, ptrdiff_t pitch);
 void store_rows(const float* from, ptrdiff_t pitch, const Rows& to);
+
+// bytes.cpp
 void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
 void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
+void look_up(const uint8_t* table, const Rows& from, const Rows& to);
 
 // functions.cpp
 void apply(const op::Elementwise& operation, const float* x, const float* y, const float* z, float* result,
@@ -19,6 +22,7 @@ void apply(const op::Elementwise& operation, const float* x, const float* y, con
 // float_products.cpp
 void multiply(const Product& product);
 void multiply_depthwise(const Product& product);
+void multiply_narrow(const Product& product);
 
 // quantized.cpp
 void multiply_shorts(const Product& product);

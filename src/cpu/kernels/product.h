@@ -133,7 +133,11 @@ HWY_NOINLINE HWY_FLATTEN void multiply_groups(const Product& product, int first,
   GroupWriter<kRows, kVectors> writer(product, first);
   const float* start = product.start + first * product.start_pitch;
   for (; first + kRows <= product.count; first += kRows) {
-    if (fetches) writer.fetch();
+    if (product.fetcher != nullptr) {
+      product.fetcher->announce_rows(kRows);
+    } else if (fetches) {
+      writer.fetch();
+    }
     const Input* inputs[kRows];
     GroupSums<Arithmetic, kRows, kVectors> sums;
     HWY_UNROLL(8)

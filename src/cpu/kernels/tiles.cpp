@@ -153,43 +153,6 @@ HWY_NOINLINE void restore_as(const Tiles tiles, const float* bias, ptrdiff_t col
   }
 }
 
-// Fetches Tiles::upcoming in about the given number of steps.
-class Fetcher {
- public:
-  Fetcher(const std::array<Stretches, 2>& upcoming, int steps) : left_(upcoming) {
-    ptrdiff_t lines = 0;
-    for (const Stretches& stretches : left_) lines += stretches.count * (stretches.bytes / kLine + 1);
-    lines_per_step_ = (lines + steps - 1) / steps;
-  }
-
-  HWY_INLINE void step() {
-    for (ptrdiff_t line = 0; line < lines_per_step_; ++line, offset_ += kLine) {
-      if (HWY_UNLIKELY(offset_ >= bytes_) && !next_stretch()) return;
-      prefetch_to_l2(data_ + offset_);
-    }
-  }
-
- private:
-  static constexpr ptrdiff_t kLine = kCacheLineBytes;
-
-  HWY_INLINE bool next_stretch() {
-    Stretches& stretches = left_[0].count > 0 ? left_[0] : left_[1];
-    if (stretches.count <= 0) return false;
-    data_ = stretches.data;
-    bytes_ = stretches.bytes + kLine - 1;
-    offset_ = 0;
-    stretches.data += stretches.pitch;
-    --stretches.count;
-    return true;
-  }
-
-  std::array<Stretches, 2> left_;
-  ptrdiff_t lines_per_step_;
-  const std::byte* data_ = nullptr;
-  ptrdiff_t bytes_ = 0;
-  ptrdiff_t offset_ = 0;
-};
-
 // Steps of the depth between two looks at the loop's counter.
 constexpr int kUnrolledSteps = 4;
 
@@ -198,11 +161,7 @@ template <class Arithmetic, int kRows, int kVectors>
 HWY_INLINE void multiply_group(const float* inputs, ptrdiff_t vector_pitch, int depth, const float* weights,
                                float* products, Lookahead& ahead) {
   GroupSums<Arithmetic, kRows, kVectors> sums;
-  HWY_UNROLL(12)
-  for (auto& row : sums.at) {
-    HWY_UNROLL(4)
-    for (Vector& sum : row) sum = hn::Zero(kFloats);
-  }
+  sums.clear();
   const auto add_step = [&](bool fetches) HWY_ATTR __attribute__((always_inline)) {
     if (fetches) ahead.advance();
     sums.add([&](int row) { return reinterpret_cast<const Arithmetic::Input*>(inputs + row * kLanes); },
@@ -242,7 +201,6 @@ HWY_NOINLINE void multiply_positions(const Tiles& given, const float* weights, i
       kWidth * sizeof(float) * (Arithmetic::kIsFloat && kVectors > 1 ? 1 : kUnrolledSteps);
   const ptrdiff_t ahead_step =
       std::min<ptrdiff_t>(bytes_per_fetch / std::max(tiles.count / kRows, 1), kCacheLineBytes);
-  Fetcher fetcher(tiles.upcoming, positions * std::max(tiles.count / kRows, 1));
   for (int position = 0; position < positions; ++position) {
     const float* inputs = tiles.inputs + position * tiles.input_pitch;
     float* products = tiles.products + position * tiles.product_pitch;
@@ -250,7 +208,7 @@ HWY_NOINLINE void multiply_positions(const Tiles& given, const float* weights, i
     Lookahead ahead{reinterpret_cast<const std::byte*>(next_weights), ahead_step};
     int left = tiles.count;
     for (; left > 2 * kFewerRows; left -= kRows, inputs += kRows * kLanes, products += kRows * kWidth) {
-      fetcher.step();
+      if (tiles.fetcher != nullptr) tiles.fetcher->announce_rows(kRows);
       multiply_group<Arithmetic, kRows, kVectors>(inputs, vector_pitch, tiles.depth, weights, products,
                                                   ahead);
     }

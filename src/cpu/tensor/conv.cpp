@@ -1,4 +1,4 @@
-// work::Conv, directly or by Winograd's tiles.
+// work::Conv, in one of three forms.
 #include <algorithm>
 
 #include "cpu/tensor/tile_multiplier.h"
@@ -47,7 +47,8 @@ class ConvKernel final : public TensorKernel {
                           .columns = panel.columns,
                           .start = bias_.in(run.held) + column,
                           .output = item.output,
-                          .residual = item.residual};
+                          .residual = item.residual,
+                          .fetcher = item.fetcher};
       multiplier_.run(multiply, whole, scratch, [&](Product& product, int first) {
         const Rows block = Rows{weights_.in(run.held), type_, 1, product.depth * panel.width}.moved(
             static_cast<ptrdiff_t>(column * depth_) + ptrdiff_t{first} * panel.width);
@@ -124,7 +125,7 @@ class TiledConvKernel final : public TensorKernel {
     tiling_.for_each_item(run, tiles_.steps() / primitives_.lanes,
                           [&](const ConvItem& item, std::byte* scratch) {
                             const float* bias = bias_.in(run.held) + tiling_.panels()[item.panel].first;
-                            tiles_.run(item, bias, finisher_.sums(scratch), run, scratch);
+                            tiles_.run(item, bias, finisher_.sums(scratch), run.held, scratch);
                             finisher_.finish_sums(item.output, item.residual, scratch);
                           });
   }
@@ -140,9 +141,78 @@ class TiledConvKernel final : public TensorKernel {
   Slot<float> bias_;
 };
 
+// Few outputs, with lanes along the depth. Weights are held as [step][output][lane].
+class NarrowConvKernel final : public TensorKernel {
+ public:
+  static bool suits(const work::Filter& filter, const Primitives& primitives) {
+    // Summing across the lanes takes about as long as this many steps.
+    constexpr int kFewestSteps = 8;
+    const Shape& weights = filter.weights->shape;
+    const int64_t run = weights[3] * (filter.geometry.dilation[1] == 1 ? weights[2] : 1);
+    return filter.geometry.groups == 1 && weights[0] <= kColors && run >= primitives.lanes &&
+           weights[1] * weights[2] * weights[3] >= int64_t{kFewestSteps} * primitives.lanes;
+  }
+
+  NarrowConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
+      : TensorKernel(step, primitives),
+        conv_(conv),
+        outputs_(static_cast<int>(step.shape.back())),
+        tiling_(conv.filter, {.lanes = primitives.lanes}, step, primitives, scratch_),
+        steps_(tiling_.wide_steps()),
+        finisher_(conv.epilogue, step, primitives, 1, tiling_.most_rows(), scratch_),
+        bias_(held_.add<float>(kMaxLanes)),
+        weights_(held_.add<float>(steps_.offsets.size() * outputs_ * primitives.lanes)) {}
+
+  void pack(std::byte* held, Team& /*team*/) const override {
+    std::fill_n(held, held_bytes(), std::byte{0});
+    std::ranges::copy(conv_.bias, bias_.in(held));
+    const std::vector<float> weights = conv_.filter.weights->to_floats();
+    auto next = weights.begin();
+    for (ptrdiff_t output = 0; output < outputs_; ++output)
+      for (const WideSteps::Place& place : steps_.places)
+        weights_.in(held)[(ptrdiff_t{place.step} * outputs_ + output) * primitives_.lanes + place.element] =
+            *next++;
+  }
+
+  void run(const TensorRun& run) const override {
+    tiling_.for_each_item(
+        run, flops() / (4 * primitives_.lanes), [&](const ConvItem& item, std::byte* scratch) {
+          const int count = item.output.count;
+          primitives_.multiply_narrow(
+              {.input = item.input,
+               .rows = item.rows,
+               .steps = steps_.offsets.data(),
+               .count = count,
+               .depth = static_cast<int>(steps_.offsets.size()),
+               .columns = outputs_,
+               .weights = weights_.in(run.held),
+               .start = bias_.in(run.held),
+               .output = rows_in_scratch(finisher_.sums(scratch), count, outputs_, primitives_.lanes),
+               .fetcher = item.fetcher});
+          finisher_.finish_sums(item.output, item.residual, scratch);
+        });
+  }
+
+  [[nodiscard]] std::string name() const override { return "conv+narrow"; }
+  [[nodiscard]] double flops() const override {
+    return 2 * tiling_.sums() * outputs_ * static_cast<double>(steps_.offsets.size());
+  }
+
+ private:
+  const work::Conv& conv_;
+  int outputs_;
+  ConvTiling tiling_;
+  WideSteps steps_;
+  PanelMultiplier finisher_;
+  Slot<float> bias_;
+  Slot<float> weights_;
+};
+
 }  // namespace
 
 KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives) {
+  if (NarrowConvKernel::suits(conv.filter, primitives))
+    return std::make_unique<NarrowConvKernel>(conv, step, primitives);
   if (tiles_pay(TileForm::kFloats, conv.filter, {}, step, primitives))
     return std::make_unique<TiledConvKernel>(conv, step, primitives);
   return std::make_unique<ConvKernel>(conv, step, primitives);

@@ -14,6 +14,7 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
   if (staged.index != index) {
     const Tile before = in_pixels(tile);
     tile = locate(index);
+    if (fetches_source_ || fetches_output_) staged.next = locate(index + 1);
     staged.index = index;
     staged.first_channel = -1;
     if (in_pixels(tile).height != before.height || in_pixels(tile).width != before.width) {
@@ -32,8 +33,7 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
     const Rows rows{data, operand.type, count, panel.columns, 0, 1, offsets};
     return rows.moved(tile.batch * strides[0] + pixels.y * strides[1] + pixels.x * strides[2] + panel.first);
   };
-  ConvItem item{.tile = index,
-                .panel = panel_index,
+  ConvItem item{.panel = panel_index,
                 .height = pixels.height,
                 .width = pixels.width,
                 .input = patch_.in(scratch),
@@ -51,36 +51,49 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
     stage(source, tile, scratch);
     item.is_new_patch = true;
   }
+  if (fetches_source_ || fetches_output_) item.fetcher = plan_fetches(run, panel_index, staged);
   if (input_.is_depthwise) item.input += (panel.first - panel.first_channel) * sizeof(float);
   return item;
 }
 
-std::array<Stretches, 2> ConvTiling::upcoming(const ConvItem& item, const TensorRun& run) const {
-  // With more weights, the products take so long that the rest hardly counts, and they need all of L2.
-  if (!has_cached_weights()) return {};
-  const auto stretches_of = [](const Operand& operand, const std::byte* data, int64_t channels,
-                               const Tile& part) {
-    const auto size = static_cast<int64_t>(size_of(operand.type));
-    const std::vector<int64_t>& strides = operand.strides;
-    if (strides[2] <= 0 || strides[2] > 4 * channels || part.width <= 0) return Stretches{};
-    return Stretches{data + (part.batch * strides[0] + part.y * strides[1] + part.x * strides[2]) * size,
-                     part.height, part.width * strides[2] * size, strides[1] * size};
+// Each panel fetches a part of the next tile. Winograd's products end before anything is written, so the
+// first panel has the time to fetch its own tile's output instead.
+Fetcher* ConvTiling::plan_fetches(const TensorRun& run, int panel, Staged& staged) const {
+  if (staged.next.batch == batches_) return nullptr;
+  staged.fetcher = {};
+  const auto add = [&](const Operand& operand, const std::byte* data, const Strides& strides,
+                       const Tile& tile, ptrdiff_t part, ptrdiff_t parts) {
+    const auto size = static_cast<ptrdiff_t>(size_of(operand.type));
+    const ptrdiff_t bytes = tile.width * strides[2] * size / parts;
+    const ptrdiff_t corner = tile.batch * strides[0] + tile.y * strides[1] + tile.x * strides[2];
+    staged.fetcher.add({data + corner * size + part * bytes, tile.height, bytes, strides[1] * size});
   };
-  std::array<Stretches, 2> found;
-  if (item.panel == 0)
-    found[0] = stretches_of(step_.output, run.output, output_channels_, in_pixels(locate(item.tile)));
-  if (item.panel + 1 == std::ssize(panels_) && !input_.upsamples &&
-      item.tile + 1 < batches_ * y_.tiles() * x_.tiles()) {
-    const Tile next = locate(item.tile + 1);
-    const auto inside = [](const Axis& axis, int first, int index) {
-      return static_cast<int>(std::clamp<int64_t>(axis.source(first, index), 0, axis.source_extent));
-    };
-    Tile part{next.batch, inside(y_, next.y, 0), inside(x_, next.x, 0)};
-    part.height = inside(y_, next.y, y_.patch(next.height)) - part.y;
-    part.width = inside(x_, next.x, x_.patch(next.width)) - part.x;
-    found[1] = stretches_of(step_.inputs[0], run.inputs[0], group_channels_, part);
+  const ptrdiff_t panels = std::ssize(panels_);
+  if (fetches_source_)
+    add(step_.inputs[0], run.inputs[0], source_strides_, source_of(staged.next), panel, panels);
+  if (fetches_output_ && (!input_.tiles || panel == 0)) {
+    const Tile tile = input_.tiles ? in_pixels(staged.tile) : staged.next;
+    const ptrdiff_t parts = input_.tiles ? 1 : panels;
+    add(step_.output, run.output, output_strides_, tile, panel, parts);
+    if (step_.inputs.size() > 1) add(step_.inputs[1], run.inputs[1], residual_strides_, tile, panel, parts);
   }
-  return found;
+  const int rows = staged.tile.height * ceil_div(staged.tile.width, fold_);
+  staged.fetcher.spread_over(input_.tiles ? rows * y_.taps * x_.taps : rows);
+  return &staged.fetcher;
+}
+
+// About the pixels that a tile reads.
+ConvTiling::Tile ConvTiling::source_of(const Tile& tile) const {
+  const auto nearest = [](const Axis& axis, int first, int index) {
+    return static_cast<int>(
+        axis.picked(std::clamp<int64_t>(axis.source(first, index), 0, axis.source_extent - 1)));
+  };
+  const int rows = y_.patch(tile.height);
+  const int columns = x_.patch(tile.width);
+  Tile part{tile.batch, nearest(y_, tile.y, 0), nearest(x_, tile.x, 0)};
+  part.height = std::min(nearest(y_, tile.y, rows - 1) + 1 - part.y, rows);
+  part.width = std::min(nearest(x_, tile.x, columns - 1) + 1 - part.x, columns);
+  return part;
 }
 
 ConvTiling::Tile ConvTiling::locate(int index) const {
@@ -112,12 +125,8 @@ void ConvTiling::list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pix
 void ConvTiling::stage(const Rows& source, const Tile& tile, std::byte* scratch) const {
   const ptrdiff_t element_bytes = input_.element_bytes();
   const ptrdiff_t pixel_bytes = pixel_pitch_ * element_bytes;
-  const int scale = input_.upsamples ? 2 : 1;
   const int columns = x_.patch(tile.width);
-  const auto is_inside = [&](int column) {
-    const int64_t x = x_.source(tile.x, column);
-    return x >= 0 && x < x_.source_extent;
-  };
+  const auto is_inside = [&](int column) { return x_.has(x_.source(tile.x, column)); };
 
   // Columns [first, end) are copied. In an unrolled patch, some of those may be padding too.
   int first = 0;
@@ -126,31 +135,32 @@ void ConvTiling::stage(const Rows& source, const Tile& tile, std::byte* scratch)
   while (first < end && !is_inside(end - 1)) --end;
   Rows line = source;
   line.count = end - first;
-  if (x_.is_unrolled || input_.upsamples) {
+  if (x_.is_unrolled || !x_.picks.empty()) {
     int32_t* offsets = source_columns_.in(scratch);
-    for (int column = first; column < end; ++column) {
-      offsets[column - first] =
-          is_inside(column)
-              ? static_cast<int32_t>((x_.source(tile.x, column) >> (scale - 1)) * source.row_stride)
-              : 0;
+    for (int i = 0; i < line.count; ++i) {
+      const int64_t x = x_.source(tile.x, first + i);
+      offsets[i] = x_.has(x) ? static_cast<int32_t>(x_.picked(x) * source.row_stride) : 0;
+      if (offsets[i] != offsets[0] + i * source.row_stride) line.offsets = offsets;
     }
-    line.offsets = offsets;
-  } else if (first < end) {
-    line = line.moved(x_.source(tile.x, first) * source.row_stride);
   }
+  if (line.offsets == nullptr && first < end)
+    line = line.moved(x_.picked(x_.source(tile.x, first)) * source.row_stride);
 
   std::byte* to = patch_.in(scratch);
+  int64_t before = -1;
   for (int row = 0; row < y_.patch(tile.height); ++row, to += row_pitch_ * element_bytes) {
-    const int64_t y = y_.source(tile.y, row);
-    if (y < 0 || y >= y_.source_extent || first == end) {
+    const int64_t position = y_.source(tile.y, row);
+    const int64_t y = y_.has(position) && first < end ? y_.picked(position) : -1;
+    const bool repeats = std::exchange(before, y) == y;
+    if (y < 0) {
       pad(to, columns);
       continue;
     }
-    if (input_.upsamples && row > 0 && y % 2 == 1 && y_.source(tile.y, row - 1) == y - 1) {
+    if (repeats) {
       std::memcpy(to, to - row_pitch_ * element_bytes, columns * pixel_bytes);
       continue;
     }
-    copy_line(line.moved((y >> (scale - 1)) * source_strides_[1]), to + first * pixel_bytes);
+    copy_line(line.moved(y * source_strides_[1]), to + first * pixel_bytes);
     if (first > 0) pad(to, first);
     if (end < columns) pad(to + end * pixel_bytes, columns - end);
     if (!x_.is_unrolled || !x_.is_padded()) continue;

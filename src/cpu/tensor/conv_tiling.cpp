@@ -19,44 +19,43 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
       group_channels_(static_cast<int>(filter.weights->shape[3])),
       output_channels_(static_cast<int>(step.shape[3])) {
   const op::Conv& geometry = filter.geometry;
+  if (input.tiles) side_ = tile_side(*input.tiles);
   for (int i = 0; i < 2; ++i) {
-    (i == 0 ? y_ : x_) =
-        Axis{.extent = static_cast<int>(step.shape[1 + i]),
-             .source_extent = static_cast<int>(filter.source[1 + i]) * (input.upsamples ? 2 : 1),
-             .taps = static_cast<int>(filter.weights->shape[1 + i]),
-             .stride = geometry.stride[i],
-             .dilation = geometry.dilation[i],
-             .pad = geometry.pad[i]};
-  }
-  if (input.tiles) {
+    Axis& axis = i == 0 ? y_ : x_;
+    axis = {.extent = ceil_div(static_cast<int>(step.shape[1 + i]), side_),
+            .source_extent = static_cast<int>(filter.source[1 + i]),
+            .taps = static_cast<int>(filter.weights->shape[1 + i]),
+            .stride = geometry.stride[i],
+            .dilation = geometry.dilation[i],
+            .pad = geometry.pad[i],
+            .picks = filter.picks[i]};
+    const bool tiles_upsample = input.tiles == TileForm::kUpsampledShorts;
+    if (input.upsamples && !tiles_upsample)
+      for (int position = 0; position < 2 * axis.source_extent; ++position)
+        axis.picks.push_back(position / 2);
+    if (!axis.picks.empty()) axis.source_extent = static_cast<int>(axis.picks.size());
+    if (!input.tiles) continue;
     // To the patch, Winograd's tiles are the outputs of a larger filter.
-    side_ = tile_side(*input.tiles);
-    const int scale = *input.tiles == TileForm::kUpsampledShorts ? 2 : 1;
-    input_.upsamples = input.upsamples && scale == 1;
-    for (Axis* axis : {&y_, &x_}) {
-      axis->extent = ceil_div(axis->extent, side_);
-      axis->source_extent /= scale;
-      axis->taps = patch_side(*input.tiles);
-      axis->stride = side_ / scale;
-    }
+    axis.taps = patch_side(*input.tiles);
+    axis.stride = tiles_upsample ? 1 : side_;
   }
   std::copy_n(step.inputs[0].strides.begin(), 3, source_strides_.begin());
   std::copy_n(step.output.strides.begin(), 3, output_strides_.begin());
   std::copy_n((step.inputs.size() > 1 ? step.inputs[1] : step.output).strides.begin(), 3,
               residual_strides_.begin());
 
-  const bool is_plain = !input.upsamples && !input.tiles && !y_.is_padded() && !x_.is_padded();
+  const bool is_plain = !input.tiles && y_.is_plain() && x_.is_plain();
   const ElementType type = step.inputs[0].type;
-  // Bytes are read four at a time, which must all lie between two of the tensor's own.
-  reads_in_place_ = is_plain && !input.is_depthwise &&
-                    (input.form == ConvInput::kBytes ? type == ElementType::kUint8 && group_channels_ >= 4
-                                                     : type == ElementType::kFloat32);
+  // The elements of a step must all lie between two of the tensor's own.
+  reads_in_place_ = is_plain && !input.is_depthwise && group_channels_ >= input.step_elements() &&
+                    type == (input.form == ConvInput::kBytes ? ElementType::kUint8 : ElementType::kFloat32);
   if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
-  if (geometry.groups == 1 && !input.tiles) choose_fold();
+  if (geometry.groups == 1 && !input.tiles && input.lanes == 1) choose_fold();
   cut_into_panels(geometry.groups);
   for (size_t i = 1; i < panels_.size(); ++i)
     panels_[i].padded_first = panels_[i - 1].padded_first + panels_[i - 1].width;
   choose_tiles();
+  choose_fetches(filter);
   if (!input.tiles) list_steps();
 
   staged_ = scratch.add<Staged>(1);
@@ -95,7 +94,7 @@ void ConvTiling::choose_fold() {
   const auto cost = [&](int fold) {
     const int vectors = ceil_div(fold * output_channels_, primitives_.lanes);
     const double steps =
-        1.0 * y_.taps * (x_.taps + (fold - 1) * x_.stride) * group_channels_ / input_.word_elements();
+        1.0 * y_.taps * (x_.taps + (fold - 1) * x_.stride) * group_channels_ / input_.step_elements();
     // In steps. A vector that is not whole is stored in pieces.
     const int ending = fold * output_channels_ % primitives_.lanes == 0 ? 4 : 12;
     // A panel of one vector waits for its loads, and a small gain is not worth the larger weights.
@@ -177,6 +176,22 @@ void ConvTiling::choose_tiles() {
   row_pitch_ = pixel_pitch_ * x_.patch(x_.tile);
 }
 
+void ConvTiling::choose_fetches(const work::Filter& filter) {
+  // With more weights, the products take so long that the rest hardly counts, and they need all of L2.
+  if (!has_cached_weights()) return;
+  const auto is_worth_it = [](const Shape& shape, const Operand& operand, ptrdiff_t pixel_stride) {
+    // A smaller tensor is near enough that fetching it costs more than it saves. Whole lines of pixels are
+    // fetched, gaps included.
+    constexpr size_t kLeastBytes = 2 << 20;
+    return element_count(shape) * size_of(operand.type) >= kLeastBytes && pixel_stride > 0 &&
+           pixel_stride <= 4 * shape[3];
+  };
+  fetches_source_ = y_.stride <= y_.taps && y_.dilation == 1 && x_.dilation == 1 &&
+                    is_worth_it(filter.source, step_.inputs[0], source_strides_[2]);
+  fetches_output_ = is_worth_it(step_.shape, step_.output, output_strides_[2]) &&
+                    is_worth_it(step_.shape, step_.output, residual_strides_[2]);
+}
+
 void ConvTiling::list_steps() {
   for (int y = 0; y < y_.taps; ++y) {
     for (int x = 0; x < folded_taps(); ++x) {
@@ -186,6 +201,22 @@ void ConvTiling::list_steps() {
         steps_.push_back(static_cast<int32_t>(pixel + channel));
     }
   }
+}
+
+// The last step of a run of elements moves back rather than read past its end.
+WideSteps ConvTiling::wide_steps() const {
+  const int size = input_.step_elements();
+  WideSteps wide;
+  for (size_t first = 0, end = 1; first < steps_.size(); first = end++) {
+    while (end < steps_.size() && steps_[end] == steps_[end - 1] + 1) ++end;
+    const int length = static_cast<int>(end - first);
+    for (int i = 0; i < length; ++i) {
+      if (i % size == 0) wide.offsets.push_back(steps_[first] + std::max(std::min(i, length - size), 0));
+      wide.places.push_back(
+          {static_cast<int>(wide.offsets.size()) - 1, steps_[first] + i - wide.offsets.back()});
+    }
+  }
+  return wide;
 }
 
 double ConvTiling::sums() const {

@@ -20,10 +20,12 @@ struct ConvInput {
   int zero = 0;  // In the source's type. It is also the padding.
   // Where set, a row is one of Winograd's tiles, and the depth runs over the channels alone.
   std::optional<TileForm> tiles;
+  // Words that a product reads side by side.
+  int lanes = 1;
 
   [[nodiscard]] int element_bytes() const { return form == kFloats ? 4 : form == kShorts ? 2 : 1; }
   // Those that a product takes at each step.
-  [[nodiscard]] int word_elements() const { return 4 / element_bytes(); }
+  [[nodiscard]] int step_elements() const { return lanes * 4 / element_bytes(); }
 };
 
 // With one input channel for each output channel, and more than one of them.
@@ -37,7 +39,6 @@ struct ConvPanel : Panel {
 
 // One panel of one tile.
 struct ConvItem {
-  int tile = 0;
   int panel = 0;
   int height = 0;  // In the output's pixels.
   int width = 0;
@@ -46,6 +47,17 @@ struct ConvItem {
   const int32_t* rows = nullptr;
   Rows output;
   Rows residual;
+  Fetcher* fetcher = nullptr;  // Where anything is worth fetching meanwhile.
+};
+
+// The depth in steps that each take several neighbouring elements.
+struct WideSteps {
+  struct Place {
+    int step;
+    int element;
+  };
+  std::vector<int32_t> offsets;
+  std::vector<Place> places;  // For each position of the depth.
 };
 
 class ConvTiling {
@@ -57,13 +69,12 @@ class ConvTiling {
   [[nodiscard]] const std::vector<ConvPanel>& panels() const { return panels_; }
   // Where each position of the depth is, from a row's first input.
   [[nodiscard]] const std::vector<int32_t>& steps() const { return steps_; }
+  [[nodiscard]] WideSteps wide_steps() const;
   [[nodiscard]] int most_rows() const { return y_.tile * (x_.tile / fold_); }
   [[nodiscard]] int most_pixels() const { return most_rows() * side_ * side_; }
   [[nodiscard]] TilePatch patch_of(const ConvItem& item) const {
     return {item.input, item.rows, row_pitch_, pixel_pitch_};
   }
-  // What is worth fetching while an item is multiplied: its tile's output, or the next tile's source.
-  [[nodiscard]] std::array<Stretches, 2> upcoming(const ConvItem& item, const TensorRun& run) const;
   // The number of pixels that a row holds side by side. With few output channels, that fills the vectors.
   [[nodiscard]] int fold() const { return fold_; }
   [[nodiscard]] size_t padded_columns() const { return panels_.back().padded_first + panels_.back().width; }
@@ -97,14 +108,21 @@ class ConvTiling {
     int tile = 1;
     // The patch has each output's taps side by side, which is smaller where strides or dilations skip much.
     bool is_unrolled = false;
+    // Where not empty, what each of the source_extent positions stands for in the tensor.
+    std::vector<int32_t> picks;
 
     [[nodiscard]] int tiles() const { return ceil_div(extent, tile); }
     [[nodiscard]] int64_t window(int outputs) const {
       return int64_t{outputs - 1} * stride + int64_t{taps - 1} * dilation + 1;
     }
     [[nodiscard]] bool is_padded() const { return pad != 0 || window(extent) > source_extent; }
+    [[nodiscard]] bool is_plain() const { return !is_padded() && picks.empty(); }
     [[nodiscard]] int patch(int outputs) const {
       return is_unrolled ? outputs * taps : static_cast<int>(window(outputs));
+    }
+    [[nodiscard]] bool has(int64_t position) const { return position >= 0 && position < source_extent; }
+    [[nodiscard]] int64_t picked(int64_t position) const {
+      return picks.empty() ? position : picks[position];
     }
     // Of position `index` of the patch whose first output is `first`.
     [[nodiscard]] int64_t source(int first, int index) const {
@@ -129,6 +147,8 @@ class ConvTiling {
     int index = -1;
     int first_channel = -1;
     Tile tile;
+    Tile next;
+    Fetcher fetcher;
   };
 
   void merge_axes();
@@ -138,11 +158,14 @@ class ConvTiling {
   [[nodiscard]] bool has_cached_weights() const;
   [[nodiscard]] int64_t wanted_rows() const;
   void choose_tiles();
+  void choose_fetches(const work::Filter& filter);
   void list_steps();
   [[nodiscard]] int folded_taps() const { return x_.taps + (fold_ - 1) * x_.stride; }
 
   ConvItem prepare(const TensorRun& run, int index, int panel, std::byte* scratch) const;
   void list_rows(const Tile& tile, ptrdiff_t row_stride, ptrdiff_t pixel_stride, int32_t* offsets) const;
+  Fetcher* plan_fetches(const TensorRun& run, int panel, Staged& staged) const;
+  [[nodiscard]] Tile source_of(const Tile& tile) const;
   [[nodiscard]] Tile locate(int index) const;
   [[nodiscard]] Tile in_pixels(const Tile& tile) const;
   void copy_line(const Rows& from, std::byte* to) const;
@@ -163,6 +186,8 @@ class ConvTiling {
   int side_ = 1;  // Of a Winograd tile.
   int fold_ = 1;
   bool reads_in_place_ = false;
+  bool fetches_source_ = false;
+  bool fetches_output_ = false;  // And the residual.
   // In elements of the patch, or of the source where it is read in place.
   ptrdiff_t pixel_pitch_ = 0;
   ptrdiff_t row_pitch_ = 0;

@@ -44,15 +44,6 @@ void copy_elements(const Rows from, const Rows to) {
     for (int row = 0; row < from.count; ++row) target[to.offset(row)] = source[from.offset(row)];
 }
 
-[[gnu::always_inline]] inline void look_up_run(const uint8_t* table, const uint8_t* from,
-                                               ptrdiff_t from_stride, uint8_t* to, ptrdiff_t to_stride,
-                                               ptrdiff_t count) {
-  constexpr int kUnrolled = 8;
-  for (; count >= kUnrolled; count -= kUnrolled, from += kUnrolled * from_stride, to += kUnrolled * to_stride)
-    for (int i = 0; i < kUnrolled; ++i) to[i * to_stride] = table[from[i * from_stride]];
-  for (; count > 0; --count, from += from_stride, to += to_stride) *to = table[*from];
-}
-
 }  // namespace
 
 void load_integers(const Rows& from, int64_t* to) {
@@ -63,24 +54,6 @@ void store_integers(const int64_t* from, const Rows& to) {
   if (to.type == ElementType::kBool)
     return for_each_element<uint8_t>(to, [&](uint8_t& element) { element = *from++ != 0 ? 1 : 0; });
   for_each_integer(to, [&]<class Element>(Element& element) { element = static_cast<Element>(*from++); });
-}
-
-void look_up(const uint8_t* table, const Rows& from, const Rows& to) {
-  const ptrdiff_t from_stride = from.column_stride;
-  const ptrdiff_t to_stride = to.column_stride;
-  const int columns = from.columns;
-  for (int row = 0; row < from.count; ++row) {
-    const uint8_t* source = reinterpret_cast<const uint8_t*>(from.data) + from.offset(row);
-    uint8_t* target = reinterpret_cast<uint8_t*>(to.data) + to.offset(row);
-    // Known strides spare half the instructions. 2 is that of a channel shuffle.
-    if (from_stride == 1 && to_stride == 1) {
-      look_up_run(table, source, 1, target, 1, columns);
-    } else if (from_stride == 1 && to_stride == 2) {
-      look_up_run(table, source, 1, target, 2, columns);
-    } else {
-      look_up_run(table, source, from_stride, target, to_stride, columns);
-    }
-  }
 }
 
 void copy_rows(const Primitives& primitives, const Rows& from, const Rows& to) {

@@ -12,9 +12,6 @@ namespace mf::cpu {
 void load_integers(const Rows& from, int64_t* to);
 void store_integers(const int64_t* from, const Rows& to);
 
-// Replaces each byte by its entry among 256.
-void look_up(const uint8_t* table, const Rows& from, const Rows& to);
-
 // Both have the same type and size.
 void copy_rows(const Primitives& primitives, const Rows& from, const Rows& to);
 

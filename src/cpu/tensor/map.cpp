@@ -39,7 +39,7 @@ class MapKernel final : public TensorKernel {
       for (int index = batch.first; index < batch.end; ++index) {
         chunks_.locate(index, run, chunk);
         if (is_table_) {
-          look_up(table_.in(run.held), chunk.inputs[0], chunk.output);
+          primitives_.look_up(table_.in(run.held), chunk.inputs[0], chunk.output);
         } else {
           evaluate(chunk, loaded, scratch);
         }

@@ -85,8 +85,8 @@ class QuantizedConvKernel final : public TensorKernel {
     if (input_.tiles) {
       tiles_.emplace(*input_.tiles, tiling_, primitives, held_, scratch_);
     } else {
-      list_words();
-      weights_ = held_.add<float>(tiling_.padded_columns() * steps_.size());
+      steps_ = tiling_.wide_steps();
+      weights_ = held_.add<float>(tiling_.padded_columns() * steps_.offsets.size());
     }
     sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * (tiles_ ? tiling_.most_pixels() : kEpilogueRows));
   }
@@ -110,7 +110,7 @@ class QuantizedConvKernel final : public TensorKernel {
     tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
       const PanelConstants& constants = constants_.in(run.held)[item.panel];
       if (!tiles_) return convolve(item, constants, run.held, scratch);
-      tiles_->run(item, constants.start, sums_.in(scratch), run, scratch);
+      tiles_->run(item, constants.start, sums_.in(scratch), run.held, scratch);
       finish(constants, item.output, scratch);
     });
   }
@@ -121,11 +121,11 @@ class QuantizedConvKernel final : public TensorKernel {
                 tiling_.fold() > 1 ? text("+fold", tiling_.fold()) : "", conv_.upsamples ? "+upsample" : "",
                 conv_.tables.empty() ? "" : "+table");
   }
-  [[nodiscard]] double flops() const override { return 2 * steps() * input_.word_elements(); }
+  [[nodiscard]] double flops() const override { return 2 * steps() * input_.step_elements(); }
 
  private:
   [[nodiscard]] double steps() const {
-    return tiles_ ? tiles_->steps() : tiling_.sums() * static_cast<double>(steps_.size());
+    return tiles_ ? tiles_->steps() : tiling_.sums() * static_cast<double>(steps_.offsets.size());
   }
 
   void convolve(const ConvItem& item, const PanelConstants& constants, std::byte* held,
@@ -135,17 +135,18 @@ class QuantizedConvKernel final : public TensorKernel {
                                                              : primitives_.multiply_shorts;
     const ConvPanel& panel = tiling_.panels()[item.panel];
     const int count = item.output.count;
-    const float* weights = weights_.in(held) + panel.padded_first * steps_.size();
-    const auto panel_bytes = static_cast<ptrdiff_t>(steps_.size() * panel.width * sizeof(float));
+    const float* weights = weights_.in(held) + panel.padded_first * steps_.offsets.size();
+    const auto panel_bytes = static_cast<ptrdiff_t>(steps_.offsets.size() * panel.width * sizeof(float));
     Product product{.input = item.input,
-                    .steps = steps_.data(),
-                    .depth = static_cast<int>(steps_.size()),
+                    .steps = steps_.offsets.data(),
+                    .depth = static_cast<int>(steps_.offsets.size()),
                     .columns = panel.width,
                     .weights = weights,
                     .start = constants.start,
                     .output = rows_in_scratch(sums_.in(scratch), count, panel.width, panel.width),
                     .ahead = reinterpret_cast<const std::byte*>(weights) + panel_bytes,
-                    .ahead_bytes = ceil_div<ptrdiff_t>(panel_bytes, ceil_div(count, kEpilogueRows))};
+                    .ahead_bytes = ceil_div<ptrdiff_t>(panel_bytes, ceil_div(count, kEpilogueRows)),
+                    .fetcher = item.fetcher};
     for (int first = 0; first < count; first += kEpilogueRows, product.ahead += product.ahead_bytes) {
       product.rows = item.rows + first;
       product.count = std::min(kEpilogueRows, count - first);
@@ -183,20 +184,6 @@ class QuantizedConvKernel final : public TensorKernel {
     }
   }
 
-  // Covers the depth with words. The last of a run of elements moves back rather than read past its end.
-  void list_words() {
-    const std::vector<int32_t>& offsets = tiling_.steps();
-    const int word = input_.word_elements();
-    for (size_t first = 0, end = 1; first < offsets.size(); first = end++) {
-      while (end < offsets.size() && offsets[end] == offsets[end - 1] + 1) ++end;
-      const int length = static_cast<int>(end - first);
-      for (int i = 0; i < length; ++i) {
-        if (i % word == 0) steps_.push_back(offsets[first] + std::max(std::min(i, length - word), 0));
-        places_.push_back({static_cast<int>(steps_.size()) - 1, offsets[first] + i - steps_.back()});
-      }
-    }
-  }
-
   void pack_tiles(const ConvPanel& panel, std::byte* held) const {
     tiles_->pack(panel, held, [&](size_t output, int input) {
       TileMultiplier::Taps taps;
@@ -209,8 +196,8 @@ class QuantizedConvKernel final : public TensorKernel {
 
   // Floats and bytes keep the input's zero point, which the bias then takes out.
   void pack_words(const ConvPanel& panel, PanelConstants& constants, std::byte* held) const {
-    float* weights = weights_.in(held) + panel.padded_first * steps_.size();
-    std::fill_n(weights, steps_.size() * panel.width, 0.0F);
+    float* weights = weights_.in(held) + panel.padded_first * steps_.offsets.size();
+    std::fill_n(weights, steps_.offsets.size() * panel.width, 0.0F);
     int kept_zero = input_.form == ConvInput::kShorts ? 0 : conv_.input_zero;
     if (input_.form == ConvInput::kBytes) kept_zero += unsigned_offset(step_.inputs[0].type);
     std::vector<int32_t> indices;
@@ -222,7 +209,8 @@ class QuantizedConvKernel final : public TensorKernel {
         if (indices[k] < 0) continue;
         const int weight = centred_.at(channel, indices[k]);
         total += weight;
-        put_weight(weight, places_[k].element, weights + ptrdiff_t{places_[k].word} * panel.width + column);
+        const WideSteps::Place place = steps_.places[k];
+        put_weight(weight, place.element, weights + ptrdiff_t{place.step} * panel.width + column);
       }
       constants.start[column] = input_.form == ConvInput::kFloats ? kIntegerFloat : 0;
       int32_t& bias = constants.rescale.bias[column];
@@ -263,20 +251,14 @@ class QuantizedConvKernel final : public TensorKernel {
     }
   }
 
-  struct Place {
-    int word;
-    int element;
-  };
-
   const work::QuantizedConv& conv_;
   CentredWeights centred_;
   ConvInput input_;
   ConvTiling tiling_;
   Slot<PanelConstants> constants_;
   std::optional<TileMultiplier> tiles_;
-  // These three are for the direct form.
-  std::vector<int32_t> steps_;
-  std::vector<Place> places_;  // For each position of the depth.
+  // These two are for the direct form.
+  WideSteps steps_;
   Slot<float> weights_;
   Slot<float> sums_;
 };

@@ -47,7 +47,7 @@ bool tiles_pay(TileForm form, const work::Filter& filter, const ConvInput& direc
                            (vectors * words + kTransformCost * (vectors + ceil_div(words, primitives.lanes)));
   // Where few outputs would leave lanes empty, the direct form folds pixels, and wastes about half.
   const double direct_vectors = std::min(vectors, 2.0 * static_cast<double>(weights[0]) / primitives.lanes);
-  const double pixel_cost = 9 * direct_vectors * static_cast<double>(weights[3]) / direct.word_elements();
+  const double pixel_cost = 9 * direct_vectors * static_cast<double>(weights[3]) / direct.step_elements();
   return static_cast<double>(tiles) * tile_cost <
          static_cast<double>(step.shape[1] * step.shape[2]) * pixel_cost;
 }
@@ -86,7 +86,7 @@ void TileMultiplier::pack_taps(const Taps& taps, const ConvPanel& panel, int inp
   }
 }
 
-void TileMultiplier::run(const ConvItem& item, const float* bias, float* sums, const TensorRun& run,
+void TileMultiplier::run(const ConvItem& item, const float* bias, float* sums, std::byte* held,
                          std::byte* scratch) const {
   const ConvPanel& panel = tiling_.panels()[item.panel];
   const Tiles tiles{.form = form_,
@@ -97,9 +97,9 @@ void TileMultiplier::run(const ConvItem& item, const float* bias, float* sums, c
                     .input_pitch = input_pitch_,
                     .products = products_.in(scratch),
                     .product_pitch = product_pitch_,
-                    .upcoming = tiling_.upcoming(item, run)};
+                    .fetcher = item.fetcher};
   if (item.is_new_patch) primitives_.transform_tiles(tiles, tiling_.patch_of(item));
-  primitives_.multiply_tiles(tiles, weights_of(panel, run.held), panel.width);
+  primitives_.multiply_tiles(tiles, weights_of(panel, held), panel.width);
   primitives_.restore_tiles(tiles, bias, panel.width, sums);
 }
 

@@ -33,8 +33,7 @@ class TileMultiplier {
 
   // Leaves a row of the panel's width in `sums` for each of the item's pixels. There must be room for the
   // tiling's most.
-  void run(const ConvItem& item, const float* bias, float* sums, const TensorRun& run,
-           std::byte* scratch) const;
+  void run(const ConvItem& item, const float* bias, float* sums, std::byte* held, std::byte* scratch) const;
 
   [[nodiscard]] double steps() const { return tiling_.sums() * positions_ * depth_; }
 

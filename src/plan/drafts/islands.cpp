@@ -37,10 +37,26 @@ class IslandFinder {
           std::ranges::all_of(readers, [&](const Node* reader) { return island_of(reader) == shared; });
       islands[index] = stays_inside ? shared : index;
     }
+    drop_small(islands);
     return islands;
   }
 
  private:
+  void drop_small(std::vector<int>& islands) const {
+    const int least = held_.drafts().plan.target.least_island_convs;
+    if (least == 1) return;
+    std::vector<int> convs(islands.size());
+    for (size_t index = 0; index < islands.size(); ++index) {
+      const Node& node = graph_.nodes()[index];
+      if (islands[index] < 0) continue;
+      // Image stages exist only on features.
+      const bool must_stay = follows_encode_[node.output] || std::holds_alternative<op::Decode>(node.op);
+      convs[islands[index]] += must_stay ? least : std::holds_alternative<op::Conv>(node.op) ? 1 : 0;
+    }
+    for (int& island : islands)
+      if (island >= 0 && convs[island] < least) island = -1;
+  }
+
   static bool any_of(const Node& node, const std::vector<bool>& marks) {
     return std::ranges::any_of(node.inputs, [&](ValueId id) { return marks[id]; });
   }

@@ -72,7 +72,8 @@ void append(std::vector<Item>& items, const std::vector<Item>& more) {
 }
 
 bool are_alike(const work::Filter& a, const work::Filter& b) {
-  return a.geometry == b.geometry && a.geometry.groups == 1 && a.weights->type == b.weights->type &&
+  return a.geometry == b.geometry && a.picks == b.picks && a.geometry.groups == 1 &&
+         a.weights->type == b.weights->type &&
          std::equal(a.weights->shape.begin() + 1, a.weights->shape.end(), b.weights->shape.begin() + 1);
 }
 

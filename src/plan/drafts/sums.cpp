@@ -54,6 +54,23 @@ void absorb_padding(const Holdings& held, op::Conv& geometry, Strided& view, dou
   view = found->second;
 }
 
+// Reflections and nearest resizes, one after another.
+void absorb_picks(const Holdings& held, work::Filter& filter, Strided& view) {
+  const auto only_moves_pixels = [](const op::Resample::Axis& table) {
+    return (table.axis == 1 || table.axis == 2) &&
+           std::ranges::count(table.indices, op::Resample::kFill) == 0;
+  };
+  while (const auto found = find_resampling(held, view)) {
+    if (!std::ranges::all_of(found->first.axes, only_moves_pixels)) return;
+    for (const op::Resample::Axis& table : found->first.axes) {
+      std::vector<int32_t>& picks = filter.picks[table.axis - 1];
+      for (int32_t& index : picks) index = table.indices[index];
+      if (picks.empty()) picks = table.indices;
+    }
+    view = found->second;
+  }
+}
+
 bool absorb_upsampling(const Holdings& held, Strided& view) {
   auto found = find_resampling(held, view);
   if (!found) return false;
@@ -120,6 +137,8 @@ void draft(Holdings& held, const Node& node, const op::Conv& conv) {
   work::Conv work{{conv, {}, filter_weights(*held.graph().value(node.inputs[1]).constant)},
                   held.graph().value(node.inputs[2]).constant->to_floats()};
   absorb_padding(held, work.filter.geometry, source, 0);
+  if (held.drafts().plan.target.convolves_picks && held.options().fuses)
+    absorb_picks(held, work.filter, source);
   add_filter_step(held, node, std::move(work), source);
 }
 

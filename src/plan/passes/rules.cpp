@@ -105,6 +105,8 @@ std::optional<ValueId> pad_for_features(Rewriter& rewriter, const Node& node) {
     return std::nullopt;
   const Shape input = rewriter.value(node.inputs[0]).shape;
   const Shape& weights = rewriter.value(node.inputs[1]).shape;
+  // The slices end its island.
+  if (rewriter.target().least_island_convs > 1) return std::nullopt;
   if (!is_plain_3x3(*conv, weights) || !suits_features(rewriter.target(), input, weights))
     return std::nullopt;
   ValueId result = rewriter.add(op::Conv{.pad = {1, 1, 1, 1}}, node.inputs);
