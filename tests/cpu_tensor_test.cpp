@@ -1,6 +1,8 @@
 // The choices that only the CPU's tensor kernels make: tiles, blocks, Winograd and the forms of integers.
 #include <algorithm>
+#include <cmath>
 
+#include "cpu/cpu_device.h"
 #include "support/tensor_harness.h"
 
 namespace mf::test {
@@ -189,8 +191,48 @@ TEST_P(CpuTensors, ConvolveRandomGeometries) {
     const Shape shape{between(1, 2), between(13, 20), between(13, 90), inputs};
     net.output(net.conv(channels_last(net, net.input(shape)), outputs, side, geometry));
     const ValueId bytes = channels_last(net, net.input(shape, kInt8, -128, 127));
-    check(net.output(net.quantized_conv(bytes, outputs, side, geometry, seed % 2 == 0)));
+    const ValueId rescaled = net.quantized_conv(bytes, outputs, side, geometry, seed % 2 == 0);
+    check(net.output(seed % 4 < 2 ? rescaled : net.table(rescaled)));
   }
+}
+
+TEST_P(CpuTensors, KeepANanInItsOwnRow) {
+  TensorCase net;
+  std::vector<float> values = net.draw({40, 16}).to_floats();
+  values[100] = NAN;
+  check(net.output(net.linear(net.input(Tensor::from_floats({40, 16}, values)), 4)));
+}
+
+TEST_P(CpuTensors, LookUpFoldedPixelsOnce) {
+  TensorCase net;
+  const ValueId x = channels_last(net, net.input({1, 3, 23, 3}, kInt8, -128, 127));
+  const ValueId entries = net.table(net.quantized_conv(x, 4, 3, kSameSize, false));
+  EXPECT_NE(check(net.output(net.add(op::Transpose{{0, 2, 3, 1}}, {entries}))).find("fold"),
+            std::string::npos);
+}
+
+TEST_P(CpuTensors, GiveTheSameBitsOnAnyNumberOfThreads) {
+  TensorCase net;
+  ValueId x = net.conv(net.conv(net.input({1, 3, 37, 59}), 96, 3, {.stride = {2, 2}}), 112, 3, kSameSize);
+  x = net.conv(net.conv(net.conv(x, 112, 3, {.groups = 112}), 700, 1), 24, 1);
+  const ValueId bytes = net.add(op::Cast{kInt8}, {net.apply(Function::kMul, {x, net.scalar(20)})});
+  const ValueId sums = integer_sums(net, bytes, net.draw({70, 24, 3, 3}, kInt8, -128, 127), kSameSize, 3);
+  net.output(net.conv(x, 3, 5)).output(sums);
+
+  const auto run_on = [&](int threads) {
+    const std::shared_ptr<Device> device = cpu::create_device({.threads = threads}, GetParam().simd_target);
+    const auto plan = std::make_shared<Plan>(plan_steps(net.graph, device->target(kFloat32)));
+    plan_tiles(*plan);
+    std::vector<std::vector<std::byte>> tensors{net.inputs[0].bytes};
+    for (const ValueId id : net.graph.outputs())
+      tensors.emplace_back(element_count(net.shape(id)) * sizeof(float));
+    std::vector<Binding> bindings(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) bindings[i].tensor.host = tensors[i].data();
+    device->create_runner(plan)->run(bindings, {.poison_memory = true});
+    return tensors;
+  };
+  const auto alone = run_on(1);
+  for (const int threads : {2, 7, 40}) EXPECT_TRUE(run_on(threads) == alone) << threads << " threads";
 }
 
 INSTANTIATE_TEST_SUITE_P(All, CpuTensors, testing::ValuesIn(cpu_kernel_sets()),

@@ -50,7 +50,7 @@ class CpuRunner final : public Runner {
         tiles_(list_tiles(*plan_)),
         scheduler_(*plan_),
         convs_(*plan_, kernels.panel_shape),
-        tensors_(*plan_, kernels.primitives),
+        tensors_(*plan_, kernels.primitives, team_.workers()),
         weights_(pack_weights(*plan_, convs_, team_)),
         scratch_(worker_scratch_bytes(*plan_, convs_, tensors_) * team_.workers()),
         repairs_(plan_->repair_extent) {
@@ -346,8 +346,8 @@ class CpuRunner final : public Runner {
 }  // namespace
 
 uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int workers) {
-  return fixed_bytes(plan, ConvTable(plan, kernels.panel_shape), TensorSteps(plan, kernels.primitives),
-                     workers);
+  return fixed_bytes(plan, ConvTable(plan, kernels.panel_shape),
+                     TensorSteps(plan, kernels.primitives, workers), workers);
 }
 
 std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,

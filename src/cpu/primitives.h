@@ -44,16 +44,6 @@ struct Rows {
     rows.data += elements * static_cast<ptrdiff_t>(size_of(type));
     return rows;
   }
-  // As one row, where they follow each other both here and in memory of this pitch.
-  [[nodiscard]] Rows joined(ptrdiff_t pitch) const {
-    Rows rows = *this;
-    if (columns == 1) rows.column_stride = pitch == 1 && count > 1 ? row_stride : 1;
-    if (offsets == nullptr && pitch == columns && row_stride == columns * rows.column_stride) {
-      rows.columns *= count;
-      rows.count = 1;
-    }
-    return rows;
-  }
   [[nodiscard]] Rows part(int first, int rows_in_part) const {
     Rows rows = offsets != nullptr ? *this : moved(first * row_stride);
     if (offsets != nullptr) rows.offsets += first;
@@ -147,12 +137,16 @@ struct alignas(kMaxLanes * sizeof(float)) PanelRescale {
   bool has_long_shifts;  // All are over 32.
 };
 
-// Turns int32 sums into the output of a quantised convolution.
+// Rows of sums are rescaled this many at a time, so there must be room for a few more.
+constexpr int kRescaledRows = 4;
+
+// Replaces int32 sums by the output of a quantised convolution, with no gaps between the rows.
 struct Rescaling {
   const op::Rescale* rescale = nullptr;  // Null for an int32 output.
   const PanelRescale* panel = nullptr;
-  const float* sums = nullptr;  // Rows of whole vectors.
-  Rows output;
+  float* sums = nullptr;
+  int count = 0;
+  int width = 0;  // In whole vectors.
 };
 
 constexpr float neutral_element(op::Reduce::Kind kind) {
@@ -210,7 +204,7 @@ struct Primitives {
   void (*load)(const Rows& from, float* to, ptrdiff_t pitch);
   void (*store)(const float* from, ptrdiff_t pitch, const Rows& to);
   // Copies rows with the column stride 1, combining each byte with `flip` by exclusive or.
-  void (*copy_bytes)(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+  void (*copy_bytes)(const Rows& from, const Rows& to, uint8_t flip);
   // The same for bytes that become shorts, less `zero`.
   void (*widen_bytes)(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
   // Each byte becomes its entry among 256. Bytes between those of a row may be rewritten as they are.

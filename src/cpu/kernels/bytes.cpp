@@ -11,18 +11,21 @@ using Bytes = hn::ScalableTag<uint8_t>;
 using ByteVector = hn::Vec<Bytes>;
 constexpr ptrdiff_t kVectorBytes = hn::MaxLanes(Bytes());
 
-// Calls write(bytes, target) for the longest vectors that a row holds. The last overlaps the one before.
+// Calls write(bytes, target) for the longest vectors that a row holds. The last overlaps the one before. Each
+// byte of `from` becomes one Target.
 template <class Tag, class Target, class Write>
-HWY_INLINE void for_each_byte_vector(const Rows rows, Target* to, ptrdiff_t pitch, const Write& write) {
+HWY_INLINE void for_each_vector(const Rows from, const Rows to, const Write& write) {
   constexpr ptrdiff_t kBytes = hn::MaxLanes(Tag());
-  const auto size = static_cast<ptrdiff_t>(size_of(rows.type));
-  const ptrdiff_t last = rows.columns * size - kBytes;
+  const auto size = static_cast<ptrdiff_t>(size_of(from.type));
+  const bool is_one_run = from.is_dense() && to.is_dense();
+  const ptrdiff_t last = (is_one_run ? from.size() : from.columns) * size - kBytes;
   if constexpr (kBytes > 1)
-    if (last < 0) return for_each_byte_vector<hn::Half<Tag>>(rows, to, pitch, write);
-  for (int row = 0; row < rows.count; ++row, to += pitch) {
-    const auto* source = reinterpret_cast<const uint8_t*>(rows.data) + rows.offset(row) * size;
-    for (ptrdiff_t i = 0; i < last; i += kBytes) write(hn::LoadU(Tag(), source + i), to + i);
-    write(hn::LoadU(Tag(), source + last), to + last);
+    if (last < 0) return for_each_vector<hn::Half<Tag>, Target>(from, to, write);
+  for (int row = 0; row < (is_one_run ? 1 : from.count); ++row) {
+    const auto* source = reinterpret_cast<const uint8_t*>(from.data) + from.offset(row) * size;
+    Target* target = reinterpret_cast<Target*>(to.data) + to.offset(row) * size;
+    for (ptrdiff_t i = 0; i < last; i += kBytes) write(hn::LoadU(Tag(), source + i), target + i);
+    write(hn::LoadU(Tag(), source + last), target + last);
   }
 }
 
@@ -64,20 +67,18 @@ HWY_INLINE void store_alternate(ByteVector bytes, uint8_t* to) {
 
 }  // namespace
 
-void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip) {
-  const auto size = static_cast<ptrdiff_t>(size_of(from.type));
-  for_each_byte_vector<hn::ScalableTag<uint8_t>>(
-      from.is_dense() ? from.joined(pitch) : from, reinterpret_cast<uint8_t*>(to), pitch * size,
-      [flip](auto bytes, uint8_t* target) HWY_ATTR {
-        const hn::DFromV<decltype(bytes)> tag;
-        hn::StoreU(hn::Xor(bytes, hn::Set(tag, flip)), tag, target);
-      });
+void copy_bytes(const Rows& from, const Rows& to, uint8_t flip) {
+  for_each_vector<Bytes, uint8_t>(from, to, [flip](auto bytes, uint8_t* target) HWY_ATTR {
+    const hn::DFromV<decltype(bytes)> tag;
+    hn::StoreU(hn::Xor(bytes, hn::Set(tag, flip)), tag, target);
+  });
 }
 
 void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero) {
   const uint8_t flip = unsigned_offset(from.type);
-  for_each_byte_vector<hn::Rebind<uint8_t, Shorts>>(
-      from.is_dense() ? from.joined(pitch) : from, to, pitch, [=](auto bytes, int16_t* target) HWY_ATTR {
+  const Rows rows{reinterpret_cast<std::byte*>(to), from.type, from.count, from.columns, pitch};
+  for_each_vector<hn::Rebind<uint8_t, Shorts>, int16_t>(
+      from, rows, [=](auto bytes, int16_t* target) HWY_ATTR {
         const hn::DFromV<decltype(bytes)> tag;
         const hn::Rebind<int16_t, decltype(tag)> shorts;
         const auto wide = hn::PromoteTo(shorts, hn::Xor(bytes, hn::Set(tag, flip)));

@@ -244,28 +244,28 @@ void normalize(const RowNormalization& job, const float* row, float* result) {
   finish_row(job, row, largest, 1, -std::log(total), result);
 }
 
-void softmax_block(const SoftmaxBlock& given) {
-  const SoftmaxBlock job = given;
-  for (int column = 0; column < job.width; column += kLanes) {
-    float* scores = job.scores + column;
-    const Vector before = load(job.maxima + column);
+void softmax_block(const SoftmaxBlock& job) {
+  const SoftmaxBlock block = job;  // A copy, which no store can change.
+  for (int column = 0; column < block.width; column += kLanes) {
+    float* scores = block.scores + column;
+    const Vector before = load(block.maxima + column);
     // A NaN may be lost here, but its own weight carries it on.
     Vector even = before;
     Vector odd = before;
-    for (int key = 0; key < job.keys; key += 2) {
-      even = hn::Max(even, load(scores + key * job.width));
-      odd = hn::Max(odd, load(scores + std::min(key + 1, job.keys - 1) * job.width));
+    for (int key = 0; key < block.keys; key += 2) {
+      even = hn::Max(even, load(scores + key * block.width));
+      odd = hn::Max(odd, load(scores + std::min(key + 1, block.keys - 1) * block.width));
     }
     const Vector largest = hn::Max(even, odd);
-    store(largest, job.maxima + column);
+    store(largest, block.maxima + column);
 
-    const Vector total = exponentiate(scores, job.keys, job.width, largest);
+    const Vector total = exponentiate(scores, block.keys, block.width, largest);
     const Vector shrink = quick_exp_of_negative(hn::Sub(before, largest));
-    store(hn::MulAdd(load(job.totals + column), shrink, total), job.totals + column);
+    store(hn::MulAdd(load(block.totals + column), shrink, total), block.totals + column);
     // After the first blocks, the maxima seldom change.
     if (hn::AllTrue(kFloats, hn::Eq(before, largest))) continue;
-    for (int row = 0; row < job.sum_rows; ++row) {
-      float* sums = job.sums + row * job.width + column;
+    for (int row = 0; row < block.sum_rows; ++row) {
+      float* sums = block.sums + row * block.width + column;
       store(hn::Mul(load(sums), shrink), sums);
     }
   }

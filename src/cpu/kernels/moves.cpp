@@ -191,9 +191,20 @@ HWY_INLINE bool is_transposed(const Rows& rows) {
          rows.count > 1 && rows.columns > 1 && rows.column_stride != 1 && rows.column_stride != 0;
 }
 
+// As one row, where they follow each other at both ends of the move.
+HWY_INLINE Rows joined(Rows rows, ptrdiff_t pitch) {
+  if (rows.columns == 1) rows.column_stride = pitch == 1 && rows.count > 1 ? rows.row_stride : 1;
+  if (rows.offsets == nullptr && pitch == rows.columns &&
+      rows.row_stride == rows.columns * rows.column_stride) {
+    rows.columns *= rows.count;
+    rows.count = 1;
+  }
+  return rows;
+}
+
 template <class Elements>
 HWY_NOINLINE void load_as(const Rows& given, float* to, ptrdiff_t pitch) {
-  const Rows rows = given.joined(pitch);
+  const Rows rows = joined(given, pitch);
   const auto* data = reinterpret_cast<const Elements::Stored*>(rows.data);
   if (rows.offsets != nullptr && rows.columns == 1 && pitch == 1)
     return gather_run<Elements>(data, [&](int i) { return rows.offsets[i]; }, to, rows.count);
@@ -214,7 +225,7 @@ HWY_NOINLINE void load_as(const Rows& given, float* to, ptrdiff_t pitch) {
 
 template <class Elements>
 HWY_NOINLINE void store_as(const float* from, ptrdiff_t pitch, const Rows& given) {
-  const Rows rows = given.joined(pitch);
+  const Rows rows = joined(given, pitch);
   auto* data = reinterpret_cast<Elements::Stored*>(rows.data);
   if (rows.offsets != nullptr && rows.columns == 1 && pitch == 1)
     return scatter_run<Elements>(from, data, [&](int i) { return rows.offsets[i]; }, rows.count);

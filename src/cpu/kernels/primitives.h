@@ -11,7 +11,7 @@ void load_rows(const Rows& from, float* to, ptrdiff_t pitch);
 void store_rows(const float* from, ptrdiff_t pitch, const Rows& to);
 
 // bytes.cpp
-void copy_bytes(const Rows& from, std::byte* to, ptrdiff_t pitch, uint8_t flip);
+void copy_bytes(const Rows& from, const Rows& to, uint8_t flip);
 void widen_bytes(const Rows& from, int16_t* to, ptrdiff_t pitch, int zero);
 void look_up(const uint8_t* table, const Rows& from, const Rows& to);
 

@@ -1,6 +1,4 @@
 // Products of integers, and the rescaling of their sums. Both are exact.
-#include <bit>
-
 #include "cpu/kernels/primitives.h"
 #include "cpu/kernels/product.h"
 
@@ -115,21 +113,18 @@ class FixedPointRescaler {
   IntegerVector offset_;
 };
 
-void write_sums(const Rescaling& job) {
-  const float* sums = job.sums;
-  for (int row = 0; row < job.output.count; ++row) {
-    int32_t* to = reinterpret_cast<int32_t*>(job.output.data) + job.output.offset(row);
-    for (int i = 0; i < job.output.columns; i += kLanes, sums += kLanes)
-      store_some(hn::Add(load_integers(sums), load_integers(job.panel->bias + i)), kIntegers, to + i,
-                 job.output.columns - i);
-  }
+void add_bias(const Rescaling& job) {
+  for (float* row = job.sums; row != job.sums + ptrdiff_t{job.count} * job.width; row += job.width)
+    for (int i = 0; i < job.width; i += kLanes)
+      store(hn::BitCast(kFloats, hn::Add(load_integers(row + i), load_integers(job.panel->bias + i))),
+            row + i);
 }
 
 // Four vectors of sums make one of bytes.
 template <class Rescaler, int kVectors>
 HWY_NOINLINE void rescale_rows(const Rescaling& job) {
   if constexpr (kVectors > 1)
-    if (job.output.columns <= (kVectors - 1) * kLanes) return rescale_rows<Rescaler, kVectors - 1>(job);
+    if (job.width < kVectors * kLanes) return rescale_rows<Rescaler, kVectors - 1>(job);
   Rescaler rescalers[kVectors];
   IntegerVector bias[kVectors];
   for (int v = 0; v < kVectors; ++v) {
@@ -140,20 +135,21 @@ HWY_NOINLINE void rescale_rows(const Rescaling& job) {
   const auto flip = hn::Set(Bytes(), offset);
   const auto lowest = hn::Set(Bytes(), static_cast<uint8_t>(job.rescale->lowest + offset));
   const auto highest = hn::Set(Bytes(), static_cast<uint8_t>(job.rescale->highest + offset));
-  const Rows output = job.output;
   const float* sums = job.sums;
-  for (int row = 0; row < output.count; ++row, sums += kVectors * kLanes) {
-    IntegerVector values[4];
+  auto* to = reinterpret_cast<uint8_t*>(job.sums);
+  for (int left = job.count; left > 0; left -= kRescaledRows) {
     HWY_UNROLL(4)
-    for (int v = 0; v < 4; ++v)
-      values[v] =
-          v < kVectors ? rescalers[v](hn::Add(load_integers(sums + v * kLanes), bias[v])) : values[v - 1];
-    const auto lower = hn::OrderedDemote2To(Shorts(), values[0], values[1]);
-    const auto upper = kVectors > 2 ? hn::OrderedDemote2To(Shorts(), values[2], values[3]) : lower;
-    const auto bytes = hn::Xor(hn::Clamp(hn::OrderedDemote2To(Bytes(), lower, upper), lowest, highest), flip);
-    auto* to = reinterpret_cast<uint8_t*>(output.data) + output.offset(row);
-    const hn::CappedTag<uint8_t, std::bit_ceil<size_t>(kVectors * kLanes)> used;
-    store_some(hn::ResizeBitCast(used, bytes), used, to, output.columns);
+    for (int first = 0; first < kRescaledRows * kVectors; first += 4, to += 4 * kLanes) {
+      IntegerVector values[4];
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i, sums += kLanes) {
+        const int v = (first + i) % kVectors;
+        values[i] = rescalers[v](hn::Add(load_integers(sums), bias[v]));
+      }
+      const auto bytes = hn::OrderedDemote2To(Bytes(), hn::OrderedDemote2To(Shorts(), values[0], values[1]),
+                                              hn::OrderedDemote2To(Shorts(), values[2], values[3]));
+      hn::Store(hn::Xor(hn::Clamp(bytes, lowest, highest), flip), Bytes(), to);
+    }
   }
 }
 
@@ -167,7 +163,7 @@ void multiply_bytes_with_vnni(const Product& product) { multiply_with<VnniByteAr
 #endif
 
 void rescale(const Rescaling& job) {
-  if (job.rescale == nullptr) return write_sums(job);
+  if (job.rescale == nullptr) return add_bias(job);
   if (!job.rescale->scales.empty()) return rescale_rows<FloatRescaler, kPanelVectors>(job);
   if (job.panel->has_long_shifts && !job.rescale->rounds_twice)
     return rescale_rows<UpperHalfRescaler, kPanelVectors>(job);

@@ -171,7 +171,7 @@ HWY_INLINE void multiply_group(const float* inputs, ptrdiff_t vector_pitch, int 
   };
   for (; depth >= kLanes; depth -= kLanes, inputs += vector_pitch - kLanes) {
     HWY_UNROLL(1)
-    for (const float* end = inputs + kLanes; inputs != end;) {
+    for (int lane = 0; lane < kLanes; lane += kUnrolledSteps) {
       HWY_UNROLL(4)
       for (int i = 0; i < kUnrolledSteps; ++i) add_step(i == 0 || (Arithmetic::kIsFloat && kVectors > 1));
     }

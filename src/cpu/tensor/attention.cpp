@@ -31,7 +31,8 @@ class AttentionKernel final : public TensorKernel {
         key_count_(static_cast<int>(attention.keys)),
         value_size_(static_cast<int>(step.shape.back())),
         bias_run_(static_cast<int>(attention.bias_run)),
-        panels_(cut_panels(static_cast<int>(step.shape[outer_.size()]), primitives)),
+        panels_(cut_panels(static_cast<int>(step.shape[outer_.size()]), primitives.lanes,
+                           primitives.panel_vectors)),
         counting_(multiples(std::max(depth_, value_size_), 1)),
         key_offsets_(multiples(kBlockKeys, depth_)),
         value_offsets_(multiples(kBlockKeys, value_size_)) {

@@ -9,12 +9,12 @@ namespace {
 // Weights are held as [panel][depth][the panel's columns], in their own type.
 class ConvKernel final : public TensorKernel {
  public:
-  ConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
+  ConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives, int workers)
       : TensorKernel(step, primitives),
         conv_(conv),
         type_(conv.filter.weights->type),
         is_depthwise_(is_depthwise(conv.filter)),
-        tiling_(conv.filter, {.is_depthwise = is_depthwise_}, step, primitives, scratch_),
+        tiling_(conv.filter, {.is_depthwise = is_depthwise_}, step, primitives, workers, scratch_),
         depth_(static_cast<int>(tiling_.steps().size())),
         multiplier_(conv.epilogue, step, primitives, depth_, tiling_.most_rows(), scratch_) {
     const size_t columns = tiling_.padded_columns();
@@ -97,10 +97,10 @@ class ConvKernel final : public TensorKernel {
 
 class TiledConvKernel final : public TensorKernel {
  public:
-  TiledConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
+  TiledConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives, int workers)
       : TensorKernel(step, primitives),
         conv_(conv),
-        tiling_(conv.filter, {.tiles = TileForm::kFloats}, step, primitives, scratch_),
+        tiling_(conv.filter, {.tiles = TileForm::kFloats}, step, primitives, workers, scratch_),
         tiles_(TileForm::kFloats, tiling_, primitives, held_, scratch_),
         finisher_(conv.epilogue, step, primitives, 1, tiling_.most_pixels(), scratch_),
         bias_(held_.add<float>(tiling_.padded_columns())) {}
@@ -157,7 +157,8 @@ class NarrowConvKernel final : public TensorKernel {
       : TensorKernel(step, primitives),
         conv_(conv),
         outputs_(static_cast<int>(step.shape.back())),
-        tiling_(conv.filter, {.lanes = primitives.lanes}, step, primitives, scratch_),
+        // The patch decides which inputs share a lane, and so the rounding: it must not follow the workers.
+        tiling_(conv.filter, {.lanes = primitives.lanes}, step, primitives, 1, scratch_),
         steps_(tiling_.wide_steps()),
         finisher_(conv.epilogue, step, primitives, 1, tiling_.most_rows(), scratch_),
         bias_(held_.add<float>(kMaxLanes)),
@@ -210,12 +211,13 @@ class NarrowConvKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives) {
+KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives,
+                          int workers) {
   if (NarrowConvKernel::suits(conv.filter, primitives))
     return std::make_unique<NarrowConvKernel>(conv, step, primitives);
   if (tiles_pay(TileForm::kFloats, conv.filter, {}, step, primitives))
-    return std::make_unique<TiledConvKernel>(conv, step, primitives);
-  return std::make_unique<ConvKernel>(conv, step, primitives);
+    return std::make_unique<TiledConvKernel>(conv, step, primitives, workers);
+  return std::make_unique<ConvKernel>(conv, step, primitives, workers);
 }
 
 }  // namespace mf::cpu

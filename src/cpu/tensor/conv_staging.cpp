@@ -174,7 +174,9 @@ void ConvTiling::copy_line(const Rows& from, std::byte* to) const {
     case ConvInput::kFloats: return primitives_.load(from, reinterpret_cast<float*>(to), pixel_pitch_);
     case ConvInput::kShorts:
       return primitives_.widen_bytes(from, reinterpret_cast<int16_t*>(to), pixel_pitch_, input_.zero);
-    case ConvInput::kBytes: return primitives_.copy_bytes(from, to, pixel_pitch_, unsigned_offset(from.type));
+    case ConvInput::kBytes:
+      return primitives_.copy_bytes(from, {to, from.type, from.count, from.columns, pixel_pitch_},
+                                    unsigned_offset(from.type));
   }
 }
 

@@ -11,7 +11,7 @@ bool is_depthwise(const work::Filter& filter) {
 }
 
 ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
-                       const Primitives& primitives, Layout& scratch)
+                       const Primitives& primitives, int workers, Layout& scratch)
     : step_(step),
       primitives_(primitives),
       input_(input),
@@ -51,10 +51,10 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
                     type == (input.form == ConvInput::kBytes ? ElementType::kUint8 : ElementType::kFloat32);
   if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
   if (geometry.groups == 1 && !input.tiles && input.lanes == 1) choose_fold();
-  cut_into_panels(geometry.groups);
+  cut_for_workers(geometry.groups, workers);
   for (size_t i = 1; i < panels_.size(); ++i)
     panels_[i].padded_first = panels_[i - 1].padded_first + panels_[i - 1].width;
-  choose_tiles();
+  lay_out_patch();
   choose_fetches(filter);
   if (!input.tiles) list_steps();
 
@@ -90,6 +90,8 @@ void ConvTiling::merge_axes() {
 // Folded pixels share a wider filter, in which each has zeros where it does not reach.
 void ConvTiling::choose_fold() {
   if (x_.dilation != 1 || x_.stride > x_.taps) return;
+  // Those zeros would carry a NaN to a neighbour, which without any overlap may be another token or image.
+  if (x_.stride == x_.taps && input_.form == ConvInput::kFloats) return;
   if (output_strides_[2] != output_channels_ || residual_strides_[2] != output_channels_) return;
   const auto cost = [&](int fold) {
     const int vectors = ceil_div(fold * output_channels_, primitives_.lanes);
@@ -105,14 +107,36 @@ void ConvTiling::choose_fold() {
     if (cost(fold) < cost(fold_)) fold_ = fold;
 }
 
-void ConvTiling::cut_into_panels(int groups) {
+// No sum depends on the panel or the tile that it is in, so these may follow the number of workers.
+void ConvTiling::cut_for_workers(int groups, int workers) {
+  int vectors = primitives_.panel_vectors;
+  cut_into_panels(groups, vectors);
+  int64_t rows = wanted_rows();
+  choose_tiles(rows);
+  // Smaller items are less efficient, but a few for each worker even out their ends.
+  const int64_t least_rows = input_.tiles ? kMaxTileGroup : kRowUnit;
+  while (items() < 3 * (workers - 1)) {
+    const bool may_narrow = !input_.is_depthwise && vectors > (input_.tiles && items() < workers ? 1 : 2);
+    // Each tile reads all the weights, and each panel all the source.
+    if (may_narrow && (!has_cached_weights() || rows < 2 * least_rows)) {
+      cut_into_panels(groups, vectors /= 2);
+    } else if (rows >= 2 * least_rows) {
+      choose_tiles(rows /= 2);
+    } else {
+      return;
+    }
+  }
+}
+
+void ConvTiling::cut_into_panels(int groups, int most_vectors) {
+  panels_.clear();
   if (input_.is_depthwise) {
     // Neighbouring panels share a patch, which is then copied in longer runs.
     const int block =
         round_up(even_part(output_channels_, kMaxPanelColumns, primitives_.lanes * 2), primitives_.lanes);
     for (int first = 0; first < output_channels_; first += block) {
       const int channels = std::min(block, output_channels_ - first);
-      for (Panel panel : cut_panels(channels, primitives_)) {
+      for (Panel panel : cut_panels(channels, primitives_.lanes, most_vectors)) {
         panel.first += first;
         panels_.push_back({panel, first, channels});
       }
@@ -121,7 +145,7 @@ void ConvTiling::cut_into_panels(int groups) {
   }
   const int columns = output_channels_ / groups * fold_;
   for (int group = 0; group < groups; ++group) {
-    for (Panel panel : cut_panels(columns, primitives_)) {
+    for (Panel panel : cut_panels(columns, primitives_.lanes, most_vectors)) {
       panel.first += group * columns;
       panels_.push_back({panel, group * group_channels_, group_channels_});
     }
@@ -152,8 +176,7 @@ int64_t ConvTiling::wanted_rows() const {
                              2 * kRowUnit, 12 * kRowUnit);
 }
 
-void ConvTiling::choose_tiles() {
-  const int64_t rows = wanted_rows();
+void ConvTiling::choose_tiles(int64_t rows) {
   // A copy's halo costs less in a tile of several rows.
   const int least_height = reads_in_place_ ? 1 : std::min(y_.extent, input_.tiles ? 2 : 2 * y_.taps - 1);
   const int units = ceil_div(x_.extent, fold_);
@@ -164,7 +187,9 @@ void ConvTiling::choose_tiles() {
   while (x_.extent % fold_ != 0 && units % width == 1) ++width;
   x_.tile = width * fold_;
   y_.tile = even_part(y_.extent, std::max<int64_t>(rows / width, std::min(least_height, y_.taps + 1)), 1);
+}
 
+void ConvTiling::lay_out_patch() {
   if (reads_in_place_) {
     row_pitch_ = source_strides_[1];
     pixel_pitch_ = source_strides_[2];
@@ -217,6 +242,14 @@ WideSteps ConvTiling::wide_steps() const {
     }
   }
   return wide;
+}
+
+double ConvTiling::copy_cycles() const {
+  if (reads_in_place_) return 0;
+  constexpr double kCyclesPerVector = 4;
+  const double pixels = 1.0 * batches_ * y_.tiles() * x_.tiles() * y_.patch(y_.tile) * x_.patch(x_.tile);
+  return pixels * kCyclesPerVector *
+         ceil_div(panels_.back().first_channel + panels_.back().channels, primitives_.lanes);
 }
 
 double ConvTiling::sums() const {

@@ -64,7 +64,7 @@ class ConvTiling {
  public:
   // Any second input of the step is a residual.
   ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
-             const Primitives& primitives, Layout& scratch);
+             const Primitives& primitives, int workers, Layout& scratch);
 
   [[nodiscard]] const std::vector<ConvPanel>& panels() const { return panels_; }
   // Where each position of the depth is, from a row's first input.
@@ -90,7 +90,7 @@ class ConvTiling {
   void for_each_item(const TensorRun& run, double cycles, const Visit& visit) const {
     const int panels = static_cast<int>(panels_.size());
     run.set_for_all(staged_, {});
-    run.spread(batches_ * y_.tiles() * x_.tiles() * panels, cycles, Subnormals::kFlush,
+    run.spread(items(), cycles + copy_cycles(), Subnormals::kFlush,
                [&](const Batch& batch, std::byte* scratch) {
                  for (int item = batch.first; item < batch.end; ++item)
                    visit(prepare(run, item / panels, item % panels, scratch), scratch);
@@ -151,13 +151,20 @@ class ConvTiling {
     Fetcher fetcher;
   };
 
+  [[nodiscard]] int items() const {
+    return batches_ * y_.tiles() * x_.tiles() * static_cast<int>(panels_.size());
+  }
+  [[nodiscard]] double copy_cycles() const;
+
   void merge_axes();
   void choose_fold();
-  void cut_into_panels(int groups);
+  void cut_for_workers(int groups, int workers);
+  void cut_into_panels(int groups, int most_vectors);
   [[nodiscard]] int patch_channels() const;
   [[nodiscard]] bool has_cached_weights() const;
   [[nodiscard]] int64_t wanted_rows() const;
-  void choose_tiles();
+  void choose_tiles(int64_t rows);
+  void lay_out_patch();
   void choose_fetches(const work::Filter& filter);
   void list_steps();
   [[nodiscard]] int folded_taps() const { return x_.taps + (fold_ - 1) * x_.stride; }

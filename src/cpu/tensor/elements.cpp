@@ -57,10 +57,8 @@ void store_integers(const int64_t* from, const Rows& to) {
 }
 
 void copy_rows(const Primitives& primitives, const Rows& from, const Rows& to) {
-  const bool has_runs =
-      from.columns > 2 && from.column_stride == 1 && to.column_stride == 1 && to.offsets == nullptr;
-  if (has_runs || (from.is_dense() && to.is_dense()))
-    return primitives.copy_bytes(from, to.data, to.count > 1 ? to.row_stride : to.columns, 0);
+  const bool has_runs = from.columns > 2 && from.column_stride == 1 && to.column_stride == 1;
+  if (has_runs || (from.is_dense() && to.is_dense())) return primitives.copy_bytes(from, to, 0);
   switch (size_of(from.type)) {
     case 1: return copy_elements<uint8_t>(from, to);
     case 2: return copy_elements<uint16_t>(from, to);

@@ -17,7 +17,7 @@ class MatMulKernel final : public TensorKernel {
         outer_(leading_axes(step.shape, 2)),
         rows_(static_cast<int>(step.shape[outer_.size()])),
         tile_rows_(even_part(rows_, kMostRows, kRowUnit)),
-        panels_(cut_panels(static_cast<int>(step.shape.back()), primitives)),
+        panels_(cut_panels(static_cast<int>(step.shape.back()), primitives.lanes, primitives.panel_vectors)),
         multiplier_(product.epilogue, step, primitives, depth_, tile_rows_, scratch_),
         reads_in_place_(step.inputs[0].type == ElementType::kFloat32 && step.inputs[0].strides.back() == 1),
         weights_(scratch_.add<float>(multiplier_.block_depth() * kMaxPanelColumns)),

@@ -17,12 +17,12 @@ bool fits_registers(const work::Epilogue& epilogue, const TensorStep& step) {
 
 }  // namespace
 
-std::vector<Panel> cut_panels(int columns, const Primitives& primitives) {
-  const int vectors = ceil_div(columns, primitives.lanes);
-  const int count = ceil_div(vectors, primitives.panel_vectors);
+std::vector<Panel> cut_panels(int columns, int lanes, int most_vectors) {
+  const int vectors = ceil_div(columns, lanes);
+  const int count = ceil_div(vectors, most_vectors);
   std::vector<Panel> panels;
   for (int index = 0, first = 0; index < count; ++index) {
-    const int width = (vectors + count - 1 - index) / count * primitives.lanes;
+    const int width = (vectors + count - 1 - index) / count * lanes;
     panels.push_back({first, std::min(width, columns - first), width});
     first += width;
   }

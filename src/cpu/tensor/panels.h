@@ -24,7 +24,7 @@ struct Panel {
 };
 
 // As few as will do, and of even widths.
-std::vector<Panel> cut_panels(int columns, const Primitives& primitives);
+std::vector<Panel> cut_panels(int columns, int lanes, int most_vectors);
 
 // Multiplies rows by one panel of floats, and applies a step's epilogue.
 class PanelMultiplier {

@@ -75,12 +75,13 @@ struct PanelConstants {
 
 class QuantizedConvKernel final : public TensorKernel {
  public:
-  QuantizedConvKernel(const work::QuantizedConv& conv, const TensorStep& step, const Primitives& primitives)
+  QuantizedConvKernel(const work::QuantizedConv& conv, const TensorStep& step, const Primitives& primitives,
+                      int workers)
       : TensorKernel(step, primitives),
         conv_(conv),
         centred_(conv),
         input_(choose_input(conv, centred_, step, primitives)),
-        tiling_(conv.filter, input_, step, primitives, scratch_),
+        tiling_(conv.filter, input_, step, primitives, workers, scratch_),
         constants_(held_.add<PanelConstants>(tiling_.panels().size())) {
     if (input_.tiles) {
       tiles_.emplace(*input_.tiles, tiling_, primitives, held_, scratch_);
@@ -88,7 +89,8 @@ class QuantizedConvKernel final : public TensorKernel {
       steps_ = tiling_.wide_steps();
       weights_ = held_.add<float>(tiling_.padded_columns() * steps_.offsets.size());
     }
-    sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * (tiles_ ? tiling_.most_pixels() : kEpilogueRows));
+    sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} *
+                                round_up(tiles_ ? tiling_.most_pixels() : kEpilogueRows, kRescaledRows));
   }
 
   void pack(std::byte* held, Team& /*team*/) const override {
@@ -105,7 +107,7 @@ class QuantizedConvKernel final : public TensorKernel {
   }
 
   void run(const TensorRun& run) const override {
-    constexpr double kRescaleCycles = 4;
+    constexpr double kRescaleCycles = 6;
     const double cycles = (steps() / 2 + tiling_.sums() * kRescaleCycles) / primitives_.lanes;
     tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
       const PanelConstants& constants = constants_.in(run.held)[item.panel];
@@ -156,31 +158,26 @@ class QuantizedConvKernel final : public TensorKernel {
   }
 
   void finish(const PanelConstants& constants, const Rows& output, std::byte* scratch) const {
-    primitives_.rescale(
-        {conv_.rescale ? &*conv_.rescale : nullptr, &constants.rescale, sums_.in(scratch), output});
-    if (!conv_.tables.empty()) look_up(constants.tables, output);
+    const int width = round_up(output.columns, primitives_.lanes);
+    primitives_.rescale({conv_.rescale ? &*conv_.rescale : nullptr, &constants.rescale, sums_.in(scratch),
+                         output.count, width});
+    const Rows results{reinterpret_cast<std::byte*>(sums_.in(scratch)), output.type, output.count,
+                       output.columns, width};
+    if (conv_.tables.empty()) return primitives_.copy_bytes(results, output, 0);
+    int first = 0;
+    for (; first + 8 <= output.columns; first += 8) look_up<8>(constants, first, results, output);
+    for (; first < output.columns; ++first) look_up<1>(constants, first, results, output);
   }
 
-  // In place, a few columns at a time, whose tables then stay in registers.
-  static void look_up(const uint8_t* const* tables, const Rows rows) {
-    constexpr int kColumns = 8;
-    auto* data = reinterpret_cast<uint8_t*>(rows.data);
-    int first = 0;
-    for (; first + kColumns <= rows.columns; first += kColumns) {
-      std::array<const uint8_t*, kColumns> held;
-      std::copy_n(tables + first, kColumns, held.begin());
-      for (int row = 0; row < rows.count; ++row) {
-        uint8_t* bytes = data + rows.offsets[row] + first;
-#pragma GCC unroll 8
-        for (int i = 0; i < kColumns; ++i) bytes[i] = held[i][bytes[i]];
-      }
-    }
-    for (; first < rows.columns; ++first) {
-      const uint8_t* table = tables[first];
-      for (int row = 0; row < rows.count; ++row) {
-        uint8_t& byte = data[rows.offsets[row] + first];
-        byte = table[byte];
-      }
+  // As many columns at a time as there are registers for their tables.
+  template <int kColumns>
+  static void look_up(const PanelConstants& constants, int first, const Rows from, const Rows to) {
+    std::array<const uint8_t*, kColumns> tables;
+    std::copy_n(constants.tables + first, kColumns, tables.begin());
+    const uint8_t* bytes = reinterpret_cast<const uint8_t*>(from.data) + first;
+    for (int row = 0; row < to.count; ++row, bytes += from.row_stride) {
+      uint8_t* entries = reinterpret_cast<uint8_t*>(to.data) + to.offsets[row] + first;
+      for (int i = 0; i < kColumns; ++i) entries[i] = tables[i][bytes[i]];
     }
   }
 
@@ -266,8 +263,8 @@ class QuantizedConvKernel final : public TensorKernel {
 }  // namespace
 
 KernelPointer make_kernel(const work::QuantizedConv& conv, const TensorStep& step,
-                          const Primitives& primitives) {
-  return std::make_unique<QuantizedConvKernel>(conv, step, primitives);
+                          const Primitives& primitives, int workers) {
+  return std::make_unique<QuantizedConvKernel>(conv, step, primitives, workers);
 }
 
 }  // namespace mf::cpu

@@ -125,9 +125,10 @@ KernelPointer make_kernel(const work::Resample& resample, const TensorStep& step
 KernelPointer make_kernel(const work::Reduce& reduce, const TensorStep& step, const Primitives& primitives);
 KernelPointer make_kernel(const work::Normalize& normalize, const TensorStep& step,
                           const Primitives& primitives);
-KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives);
+KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives,
+                          int workers);
 KernelPointer make_kernel(const work::QuantizedConv& conv, const TensorStep& step,
-                          const Primitives& primitives);
+                          const Primitives& primitives, int workers);
 KernelPointer make_kernel(const work::MatMul& product, const TensorStep& step, const Primitives& primitives);
 KernelPointer make_kernel(const work::Attention& attention, const TensorStep& step,
                           const Primitives& primitives);

@@ -4,13 +4,20 @@
 
 namespace mf::cpu {
 
-TensorSteps::TensorSteps(const Plan& plan, const Primitives& primitives) : steps_(plan.steps.size()) {
+TensorSteps::TensorSteps(const Plan& plan, const Primitives& primitives, int workers)
+    : steps_(plan.steps.size()) {
   for (size_t index = 0; index < steps_.size(); ++index) {
     const auto* step = std::get_if<TensorStep>(&plan.steps[index].operation);
     if (step == nullptr) continue;
     Entry& entry = steps_[index];
-    entry.kernel =
-        std::visit([&](const auto& work) { return make_kernel(work, *step, primitives); }, step->work);
+    const auto make = [&](const auto& work) {
+      if constexpr (requires { work.filter; }) {
+        return make_kernel(work, *step, primitives, workers);
+      } else {
+        return make_kernel(work, *step, primitives);
+      }
+    };
+    entry.kernel = std::visit(make, step->work);
     if (entry.kernel->held_bytes() > 0) entry.held = held_.add<std::byte>(entry.kernel->held_bytes());
     scratch_bytes_ = std::max(scratch_bytes_, entry.kernel->scratch_bytes());
   }

@@ -10,7 +10,7 @@ namespace mf::cpu {
 // The kernels of all of a plan's tensor steps, and the memory that they need.
 class TensorSteps {
  public:
-  TensorSteps(const Plan& plan, const Primitives& primitives);
+  TensorSteps(const Plan& plan, const Primitives& primitives, int workers);
 
   [[nodiscard]] size_t held_bytes() const { return held_.bytes(); }
   [[nodiscard]] size_t scratch_bytes() const { return scratch_bytes_; }  // For each worker.

@@ -40,11 +40,11 @@ bool tiles_pay(TileForm form, const work::Filter& filter, const ConvInput& direc
   if (tiles < kFewestTiles) return false;
 
   // In products of vectors. Transforming a vector at one position takes about as long as this many.
-  constexpr int kTransformCost = 6;
+  const int transform_cost = form == TileForm::kUpsampledShorts ? 2 : 6;
   const int words = words_of(form, weights[3]);
   const auto vectors = static_cast<double>(ceil_div<int64_t>(weights[0], primitives.lanes));
   const double tile_cost = patch_side(form) * patch_side(form) *
-                           (vectors * words + kTransformCost * (vectors + ceil_div(words, primitives.lanes)));
+                           (vectors * words + transform_cost * (vectors + ceil_div(words, primitives.lanes)));
   // Where few outputs would leave lanes empty, the direct form folds pixels, and wastes about half.
   const double direct_vectors = std::min(vectors, 2.0 * static_cast<double>(weights[0]) / primitives.lanes);
   const double pixel_cost = 9 * direct_vectors * static_cast<double>(weights[3]) / direct.step_elements();
