@@ -45,6 +45,7 @@ def passes(build: Path, source: Path, stamp: Path) -> bool:
         "-p",
         str(build),
         f"--extra-arg=-idirafter{PREFIX}/include",
+        "--extra-arg=-Wno-ignored-optimization-argument",
         str(source),
     ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
