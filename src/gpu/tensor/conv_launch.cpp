@@ -135,14 +135,19 @@ StepKernel ConvLaunch::finish_depthwise(const std::string& suffix, const ConvFac
   constexpr int kThreads = 128;
   // Wider filters are rare, and would make long code.
   constexpr int kMostKnownTaps = 7;
+  constexpr int kMostUnrolledTaps = 25;
   const std::vector<int> channels = column_channels();
   const int64_t quads = std::ssize(channels) / kQuad;
-  const int pixels = quads * parameters.rows >= 4 * kEnoughThreads ? 4 : 1;
+  const int pixels = quads * parameters.rows >= 2 * kEnoughThreads ? 4 : 1;
   use("depthwise" + suffix);
   describe(pixels, " pixels");
   set(id::kPixels, pixels);
   set(id::kGroupColumns, group_columns_);
   set(id::kKnownWidth, taps_across_ <= kMostKnownTaps ? taps_across_ : 0);
+  set(id::kKnownHeight,
+      parameters.channels == 1 && taps_across_ <= kMostKnownTaps && taps_ <= kMostUnrolledTaps
+          ? taps_ / taps_across_
+          : 0);
   // The pixels that a thread has past the end of a row must not read outside either.
   set(id::kHasPadding, has_padding_ || parameters.size.width % pixels != 0);
 

@@ -32,7 +32,7 @@ enum Conv {
   kHasRaggedDepth,
   kPieceBytes
 };
-enum Depthwise { kPixels = 8, kGroupColumns, kKnownWidth };
+enum Depthwise { kPixels = 8, kGroupColumns, kKnownWidth, kKnownHeight };
 enum Product { kRows = 8, kQuads, kColumnThreads, kSlices, kInputLoads = 26, kWeightLoads };
 enum MatrixProduct {
   kSpans = 8,

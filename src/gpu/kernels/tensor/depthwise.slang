@@ -11,6 +11,9 @@ const int kGroupColumns = 1;
 // When not 0, the taps across are known here, and neighbouring pixels share their loads.
 [vk::constant_id(10)]
 const int kKnownWidth = 0;
+// When not 0, the rows of taps are known too, each group has one input channel, and all the loads overlap.
+[vk::constant_id(11)]
+const int kKnownHeight = 0;
 
 static const int kThreads = 128;
 static const int kMostPixels = 4;
@@ -44,6 +47,18 @@ void add_tap(Row row, int x, int y, int4 channels, int count, int weight) {
         factors * load_pixel(row, int2(x * kDilationX + p * kStrideX, y * kDilationY), channels, count);
 }
 
+[ForceInline]
+void add_row(Row row, int channel, int y, Run run, int quad) {
+  const int4 channels = run.indices() / kGroupColumns * (kKnownHeight != 0 ? 1 : launch.channels) + channel;
+  const int weight = (channel * kHeight + y) * kWidth * column_quads() + quad;
+  [unroll]
+  for (int tap = 0; tap < kKnownWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+  if (kKnownWidth != 0)
+    return;
+  [loop]
+  for (int tap = 0; tap < kWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+}
+
 [shader("compute")]
 [numthreads(kThreads, 1, 1)]
 void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
@@ -52,25 +67,22 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const uint strip = number / uint(column_quads());
   const uint strips = uint((launch.size.x + kPixels - 1) / kPixels);
   const int x = int(strip % strips) * kPixels;
-  const int first_row = int(strip / strips) * launch.size.x + x;
-  if (strip / strips >= uint(launch.rows / launch.size.x))
+  const uint line = strip / strips;
+  const int first_row = int(line) * launch.size.x + x;
+  if (line * uint(launch.size.x) >= uint(launch.rows))
     return;
-  const Row row = window_at(pixel_of(first_row), 0);
+  const uint image = line / uint(launch.size.y);
+  const Row row = window_at(int3(x, int(line) - int(image) * launch.size.y, int(image)), 0);
   const Run run = columns_at(0, 0, quad);
   const Columns columns = load_columns(0, quad);
   [unroll]
   for (int p = 0; p < kPixels; ++p) sums[p] = Sums(0);
-  [loop]
-  for (int channel = 0; channel < launch.channels; ++channel) {
-    const int4 channels = run.indices() / kGroupColumns * launch.channels + channel;
-    for (int y = 0; y < kHeight; ++y) {
-      const int weight = (channel * kHeight + y) * kWidth * column_quads() + quad;
-      [unroll]
-      for (int tap = 0; tap < kKnownWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
-      if (kKnownWidth != 0)
-        continue;
-      [loop]
-      for (int tap = 0; tap < kWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+  [unroll]
+  for (int y = 0; y < kKnownHeight; ++y) add_row(row, 0, y, run, quad);
+  if (kKnownHeight == 0) {
+    [loop]
+    for (int channel = 0; channel < launch.channels; ++channel) {
+      for (int y = 0; y < kHeight; ++y) add_row(row, channel, y, run, quad);
     }
   }
   [unroll]
