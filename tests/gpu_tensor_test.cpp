@@ -55,7 +55,7 @@ class GpuTensors : public testing::TestWithParam<KernelSet> {
   }
 
   static std::string int8_kernel() {
-    if (GetParam().uses_matrices) return "byte_conv";
+    if (GetParam().uses_matrices) return "grid_conv_int8";
     return GetParam().uses_dot_products ? "_conv_dot" : "_conv_int8";
   }
 

@@ -92,7 +92,7 @@ foreach(lanes 32 8)
   add_kernel(grid_probe_${lanes} tensor/grid_probe ${halves_${lanes}})
   add_kernel(grid_probe_int8_${lanes} tensor/byte_probe ${bytes_${lanes}})
   add_kernel(grid_attention_${lanes} tensor/matrix_attention ${halves_${lanes}})
-  add_kernel(byte_conv_${lanes} tensor/byte_conv ${bytes_${lanes}})
+  add_kernel(grid_conv_int8_${lanes} tensor/byte_conv ${bytes_${lanes}})
 endforeach()
 # Lanes, and subgroups in a workgroup.
 foreach(size 32x4 32x8 8x4)

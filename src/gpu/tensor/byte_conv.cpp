@@ -115,7 +115,7 @@ std::optional<StepKernel> ConvLaunch::finish_staged(const ConvFactors& factors, 
       pixels > kMostWaste * parameters.rows)
     return std::nullopt;
 
-  use(text("byte_conv_", grid.lanes));
+  use(text("grid_conv_int8_", grid.lanes));
   describe(grid.rows, "x", height, "x", tile.columns);
   set(id::kHasPadding, true);  // Patches reach past the source.
   set(id::kPieceBytes, piece_bytes(1));
