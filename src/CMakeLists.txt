@@ -16,6 +16,7 @@ add_subdirectory(formats)
 # Everything under the C interface, as an archive so that tests can reach inside.
 add_library(midframe_core STATIC
   base/files.cpp
+  base/shared_library.cpp
   graph/graph.cpp
   graph/inference.cpp
   graph/operators.cpp
@@ -84,6 +85,13 @@ if(MIDFRAME_VULKAN)
   target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_gpu> $<TARGET_OBJECTS:midframe_vulkan>)
 else()
   target_sources(midframe_core PRIVATE vulkan/absent.cpp)
+endif()
+
+if(MIDFRAME_WEBGPU)
+  add_subdirectory(webgpu)
+  target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_webgpu>)
+else()
+  target_sources(midframe_core PRIVATE webgpu/absent.cpp)
 endif()
 
 add_library(midframe SHARED

@@ -80,6 +80,7 @@ enter_environment() {
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
   export MIDFRAME_VULKAN_LOADER=${MIDFRAME_VULKAN_LOADER:-$prefix/lib/libvulkan.so.1}
+  export MIDFRAME_WEBGPU_LIBRARY=${MIDFRAME_WEBGPU_LIBRARY:-$prefix/lib/libwgpu_native.so}
   if ! has_gpu; then
     export VK_DRIVER_FILES=${VK_DRIVER_FILES:-$prefix/share/vulkan/icd.d/lvp_icd.x86_64.json}
   fi

@@ -86,7 +86,7 @@ typedef struct mf_device_info {
   uint64_t memory_bytes; /* 0 where unknown */
 } mf_device_info;
 
-/* The CPU is number 0, followed by every usable Vulkan device. */
+/* The CPU is number 0, followed by every usable Vulkan device and then every WebGPU one. */
 MF_API mf_status mf_count_devices(size_t* count);
 MF_API mf_status mf_describe_device(size_t number, mf_device_info* info);
 
@@ -105,8 +105,8 @@ typedef enum mf_device_flag {
 
 typedef struct mf_device_options {
   size_t struct_size;
-  /* "auto" (or NULL), "cpu", "vulkan" or "vulkan:N". Auto takes the best real GPU that works and
-   * otherwise the CPU; never a software driver. A device asked for by name is used or refused. */
+  /* "auto" (or NULL), "cpu", "vulkan[:N]" or "webgpu[:N]". Auto takes the best real Vulkan GPU that works
+   * and otherwise the CPU; never a software driver. A device asked for by name is used or refused. */
   const char* id;
   int32_t threads; /* CPU threads; 0 for every core that the process may use */
   uint32_t flags;  /* mf_device_flag bits */
@@ -549,7 +549,7 @@ typedef enum mf_upscale_view {
   MF_VIEW_MOTION = 1,       /* grey at rest; redder moving right, greener moving down, full at 8 pixels */
   MF_VIEW_DISOCCLUSION = 2, /* white where the last frame did not see this surface */
   MF_VIEW_BLEND = 3,        /* white where the history is kept, black where it is dropped */
-  MF_VIEW_MISMATCH = 4      /* this frame against the moved history; a wrong sign lights up every edge */
+  MF_VIEW_MISMATCH = 4      /* this frame against the moved history; a wrong sign widens every edge */
 } mf_upscale_view;
 
 /* The numbers of one frame. x grows right and y grows down, in render pixels. */

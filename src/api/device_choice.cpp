@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cpu/cpu_device.h"
 #include "vulkan/vulkan_device.h"
+#include "webgpu/webgpu_device.h"
 
 namespace mf {
 namespace {
@@ -24,22 +25,23 @@ std::shared_ptr<Device> open_best(const DeviceOptions& options) {
 std::vector<DeviceInfo> list_devices() {
   std::vector<DeviceInfo> devices = vulkan::describe_devices();
   if (const DeviceInfo cpu = cpu::describe_device(); !cpu.id.empty()) devices.insert(devices.begin(), cpu);
+  std::ranges::move(webgpu::describe_devices(), std::back_inserter(devices));
   return devices;
 }
 
 std::shared_ptr<Device> open_device(const std::string& id, const DeviceOptions& options) {
   if (id == "auto") return open_best(options);
   if (id == "cpu") return cpu::create_device(options);
-  if (id == "vulkan") return vulkan::create_device(options, std::nullopt);
-  constexpr std::string_view kPrefix = "vulkan:";
-  if (id.starts_with(kPrefix)) {
+  const std::string_view kind = std::string_view(id).substr(0, id.find(':'));
+  if (kind == "vulkan" || kind == "webgpu") {
+    const auto create = kind == "vulkan" ? vulkan::create_device : webgpu::create_device;
+    if (kind == id) return create(options, std::nullopt);
     size_t number = 0;
     const char* end = id.data() + id.size();
-    const auto parsed = std::from_chars(id.data() + kPrefix.size(), end, number);
-    if (parsed.ec == std::errc() && parsed.ptr == end) return vulkan::create_device(options, number);
+    const auto parsed = std::from_chars(id.data() + kind.size() + 1, end, number);
+    if (parsed.ec == std::errc() && parsed.ptr == end) return create(options, number);
   }
-  if (id.starts_with("webgpu")) fail(Fault::kUnsupported, "this release has no WebGPU back end");
-  fail(Fault::kInvalidArgument, "the device '", id, "' is none of auto, cpu, vulkan and vulkan:N");
+  fail(Fault::kInvalidArgument, "the device '", id, "' is none of auto, cpu, vulkan[:N] and webgpu[:N]");
 }
 
 }  // namespace mf

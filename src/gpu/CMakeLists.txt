@@ -110,6 +110,7 @@ add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
 
 add_library(midframe_gpu OBJECT
   abilities.cpp
+  bound_values.cpp
   conv_weights.cpp
   conversions.cpp
   hazards.cpp
@@ -119,6 +120,7 @@ add_library(midframe_gpu OBJECT
   matrix_layout.cpp
   nss_stages.cpp
   parameters.cpp
+  peak.cpp
   portable_conv.cpp
   program.cpp
   tensor/attention.cpp
@@ -134,3 +136,13 @@ add_library(midframe_gpu OBJECT
   ${kernel_folder}/kernel_table.inc)
 target_include_directories(midframe_gpu SYSTEM PRIVATE ${kernel_folder})
 target_link_libraries(midframe_gpu PRIVATE midframe_internal)
+
+if(MIDFRAME_WEBGPU)
+  list(FILTER kernel_files INCLUDE REGEX "[.]wgsl$")
+  list(JOIN kernel_files "," file_list)
+  add_custom_command(OUTPUT ${kernel_folder}/wgsl_table.inc VERBATIM
+    DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedWgsl.cmake
+    COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${kernel_folder}/wgsl_table.inc
+      -P ${PROJECT_SOURCE_DIR}/cmake/EmbedWgsl.cmake)
+  target_sources(midframe_gpu PRIVATE wgsl.cpp ${kernel_folder}/wgsl_table.inc)
+endif()

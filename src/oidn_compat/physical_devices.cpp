@@ -21,6 +21,8 @@ std::string_view in_environment(const char* name) {
 std::string forced_id() { return std::string(in_environment("MIDFRAME_OIDN_DEVICE")); }
 
 bool is_on_offer(const mf_device_info& device, const std::string& forced) {
+  // It is the same hardware as Vulkan's, and slower.
+  if (std::string_view(device.id).starts_with("webgpu")) return false;
   if (forced.empty() || forced == "auto")
     return device.kind == MF_DEVICE_CPU ? offers_cpu() : device.kind != MF_DEVICE_SOFTWARE_GPU;
   return device.id == forced || std::string_view(device.id).starts_with(forced + ":");

@@ -3,20 +3,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "gpu/bound_values.h"
 
 namespace mf::vulkan {
-
-std::pair<uint64_t, uint64_t> narrow_to_range(Image& image, const Target& target, const std::string& name) {
-  const auto alignment = static_cast<int64_t>(target.value_alignment);
-  const int64_t start = image.first_byte() / alignment * alignment;
-  const uint64_t bytes = round_up<uint64_t>(image.end_byte() - start, sizeof(uint32_t));
-  if (bytes > target.max_value_bytes) {
-    fail(Fault::kUnsupported, "the image '", name, "' spans ", bytes,
-         " bytes, but the device can bind at most ", target.max_value_bytes);
-  }
-  image.offset -= start;
-  return {start, bytes};
-}
 
 BoundImages::BoundImages(Services services, const Plan& plan)
     : services_(std::move(services)),
@@ -61,7 +50,7 @@ void BoundImages::take_image(const PlanValue& value, const Image& image) {
   Image& reachable = bindings_[value.binding].image;
   reachable = image.buffer ? image : dense_image(image.extent, image.channels, image.type);
   reachable.buffer = nullptr;
-  const auto [start, bytes] = narrow_to_range(reachable, plan_.target, value.name);
+  const auto [start, bytes] = gpu::narrow_to_range(reachable, plan_.target, value.name);
   if (image.buffer) {
     memories_[value.binding] = &static_cast<const DeviceBuffer&>(*image.buffer).memory();
     reaches_[value.binding] = memories_[value.binding]->reach().part(start, bytes);
@@ -95,18 +84,6 @@ void BoundImages::take_tensor(const PlanValue& value, const TensorMemory& tensor
     services_.transfers->upload(*copy, 0, {tensor.host, value.tensor_bytes()});
 }
 
-// An alpha that Decode had no source for must stay as the host has it.
-int BoundImages::written_channels(const Step& step) const {
-  if (is_nss_stage(step.operation)) return 4;
-  const auto* conv = std::get_if<ConvStep>(&step.operation);
-  const op::Decode& decode = conv != nullptr ? *conv->decode : std::get<op::Decode>(step.operation);
-  const PlanValue& last = plan_.values[step.inputs.back()];
-  if (last.kind != ValueKind::kImage) return 3;
-  return (last.binding >= 0 ? bindings_[last.binding].image.channels : last.channels) > decode.alpha_channel
-             ? 4
-             : 3;
-}
-
 void BoundImages::give_back(std::span<const Binding> bindings) {
   for (const PlanValue& value : plan_.values) {
     if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
@@ -119,7 +96,7 @@ void BoundImages::give_back(std::span<const Binding> bindings) {
     if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;
     const Image& image = bindings[value.binding].image;
     const Image& copy = bindings_[value.binding].image;
-    const int channels = std::min(image.channels, written_channels(step));
+    const int channels = gpu::written_channels(plan_, step, bindings);
     services_.transfers->download(*copies_[value.binding], 0, copy.end_byte(), copy.row_stride,
                                   [&](uint64_t done, std::span<std::byte> staged) {
                                     scatter_rows(image, static_cast<int>(done / copy.row_stride), staged,

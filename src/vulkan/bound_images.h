@@ -9,10 +9,6 @@
 
 namespace mf::vulkan {
 
-// Makes the image's offset count from the start of the range that is to be bound for it, and returns that
-// range as an offset and a size. Fails on one that the device cannot bind.
-std::pair<uint64_t, uint64_t> narrow_to_range(Image& image, const Target& target, const std::string& name);
-
 class BoundImages {
  public:
   BoundImages(Services services, const Plan& plan);
@@ -34,7 +30,6 @@ class BoundImages {
   void take_image(const PlanValue& value, const Image& image);
   void take_tensor(const PlanValue& value, const TensorMemory& tensor);
   [[nodiscard]] bool is_output(const PlanValue& value) const;
-  [[nodiscard]] int written_channels(const Step& step) const;
 
   Services services_;
   const Plan& plan_;

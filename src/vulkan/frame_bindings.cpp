@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "gpu/bound_values.h"
 #include "gpu/conversions.h"
 
 namespace mf::vulkan {
@@ -89,7 +90,7 @@ Reach FrameBindings::take_buffer(const Borrowed& buffer, uint64_t offset, uint64
 
 Reach FrameBindings::take_image(Image& image, const std::string& name) const {
   if (!image.borrowed.is_texture) {
-    const auto [start, bytes] = narrow_to_range(image, plan_.target, name);
+    const auto [start, bytes] = gpu::narrow_to_range(image, plan_.target, name);
     return take_buffer(image.borrowed, start, bytes, name);
   }
   if (!stand_in_)

@@ -1,28 +1,14 @@
 #include "vulkan/functions.h"
 
-#ifdef _WIN32
-#include <windows.h>
-#else
-#include <dlfcn.h>
-#endif
-
 #include "base/error.h"
 #include "base/files.h"
+#include "base/shared_library.h"
 
 namespace mf::vulkan {
 namespace {
 
-// The library stays loaded for good: drivers leave threads and exit handlers behind.
 PFN_vkGetInstanceProcAddr load(const std::string& name) {
-  if (name.empty()) return nullptr;
-#ifdef _WIN32
-  const HMODULE library = LoadLibraryW(path_from_utf8(name).c_str());
-  auto* entry = library != nullptr ? GetProcAddress(library, "vkGetInstanceProcAddr") : nullptr;
-#else
-  void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-#endif
-  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(SharedLibrary(name).find("vkGetInstanceProcAddr"));
 }
 
 std::string describe(VkResult result) {

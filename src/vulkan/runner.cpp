@@ -1,6 +1,7 @@
 #include "vulkan/runner.h"
 
 #include "base/error.h"
+#include "gpu/bound_values.h"
 #include "plan/cost.h"
 
 namespace mf::vulkan {
@@ -11,13 +12,6 @@ constexpr size_t kMostLaunches = 127;
 
 // Copying host images takes much of a run on a fast GPU, so a job can be cancelled once they are up.
 constexpr double kUploadFraction = 0.2;
-
-// A batch should last well under a second, so that progress moves, a cancel is heard and no watchdog
-// fires; on a discrete GPU a 1080p frame still fits in one.
-double batch_effort(DeviceKind kind) {
-  if (kind == DeviceKind::kDiscreteGpu) return 2e12;
-  return kind == DeviceKind::kIntegratedGpu ? 1e11 : 2e9;
-}
 
 // The launches of one submission.
 struct Batch {
@@ -49,7 +43,7 @@ class QueueRunner final : public Runner {
         images_(services, bound_.plan()),
         scheduler_(bound_.plan()),
         tiles_(list_tiles(bound_.plan())),
-        batch_effort_(batch_effort(services.context->adapter().info.kind)),
+        batch_effort_(gpu::batch_effort(services.context->adapter().info.kind)),
         batches_{Batch(services), Batch(services)} {
     for (const Tile& tile : tiles_) {
       for (const Launch& launch : scheduler_.launches(tile))

@@ -1,11 +1,11 @@
 #include "vulkan/trials.h"
 
-#include <chrono>
 #include <cstring>
 #include <numeric>
 
 #include "base/error.h"
 #include "gpu/conv_weights.h"
+#include "gpu/peak.h"
 #include "gpu/tensor/launches.h"
 #include "vulkan/dispatchers.h"
 
@@ -88,38 +88,14 @@ void probe_lane_grids(const Services& services, gpu::Abilities& abilities) {
 }
 
 double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision) {
-  // These match kernels/peak.slang and matrix_peak.slang.
-  constexpr int kThreads = 128;
-  constexpr int kChains = 16;
-  gpu::Kernel kernel{.code = "peak"};
-  int products_a_thread = 4;
-  if (abilities.uses_matrices(precision)) {
-    const gpu::MatrixShape shape = abilities.matrices->shape;
-    kernel = {.code = "matrix_peak_" + shape.name(), .subgroup_size = abilities.matrices->lanes};
-    products_a_thread = shape.block * shape.block * shape.columns / kernel.subgroup_size;
-  }
-  const Memory output(services.context, kThreads * sizeof(float), Memory::Location::kDevice);
-  Dispatchers dispatchers(services.context, services.pipelines, {&kernel, 1});
+  const gpu::PeakTrial trial(abilities, precision);
+  const Memory output(services.context, gpu::PeakTrial::kOutputBytes, Memory::Location::kDevice);
+  Dispatchers dispatchers(services.context, services.pipelines, {&trial.kernel(), 1});
   dispatchers.bind(0, {output.whole()});
   Commands commands(services.context);
-
-  // Enough groups to fill the largest GPU many times. Runs grow until submitting one costs under 1% of it,
-  // and go on until the clock has risen.
-  constexpr uint32_t kGroups = 16384;
-  constexpr double kLongRunSeconds = 0.02;
-  constexpr double kTotalSeconds = 1;
-  gpu::Parameters parameters{.region = {.x0 = 1}, .requested_scale = 0.37F};
-  double best = 0;
-  for (double total = 0; total < kTotalSeconds;) {
-    const auto start = std::chrono::steady_clock::now();
-    run_once(commands, dispatchers, parameters, kGroups);
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    best = std::max(best,
-                    2.0 * kGroups * kThreads * kChains * products_a_thread * parameters.region.x0 / seconds);
-    if (seconds < kLongRunSeconds) parameters.region.x0 *= 2;
-    total += seconds;
-  }
-  return best;
+  return trial.measure([&](const gpu::Parameters& parameters, uint32_t groups) {
+    run_once(commands, dispatchers, parameters, groups);
+  });
 }
 
 }  // namespace mf::vulkan

@@ -5,8 +5,10 @@
 
 #include "base/half.h"
 #include "cpu/cpu_device.h"
+#include "support/pictures.h"
 #include "support/stored_image.h"
 #include "vulkan/vulkan_device.h"
+#include "webgpu/webgpu_device.h"
 
 namespace mf::test {
 namespace {
@@ -45,6 +47,11 @@ std::vector<KernelSet> all_kernel_sets() {
   sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
   sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
 #endif
+#ifdef MIDFRAME_TEST_WEBGPU
+  sets.push_back({"webgpu_fp32", "", ElementType::kFloat32});
+  // Its kernels are those of the Vulkan set, and its binder that of the set above.
+  if (is_full_run()) sets.push_back({"webgpu_fp16", "", ElementType::kFloat16});
+#endif
   return sets;
 }
 
@@ -56,7 +63,9 @@ Device& device_for(const KernelSet& kernels) {
     const DeviceOptions options{.use_matrices = kernels.uses_matrices,
                                 .use_dot_products = kernels.uses_dot_products,
                                 .warn = [](const std::string& message) { ADD_FAILURE() << message; }};
-    device = kernels.simd_target.empty() ? vulkan::create_device(options, std::nullopt)
+    const auto create_gpu =
+        kernels.name.starts_with("webgpu") ? webgpu::create_device : vulkan::create_device;
+    device = kernels.simd_target.empty() ? create_gpu(options, std::nullopt)
                                          : cpu::create_device(options, kernels.simd_target);
   }
   EXPECT_EQ(device->info().has_matrices, kernels.uses_matrices);

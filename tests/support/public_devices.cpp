@@ -26,6 +26,9 @@ std::vector<Backend> all_backends() {
   backends.push_back({"vulkan_fp16", "vulkan", MF_PRECISION_FP16, MF_DEVICE_NO_MATRICES});
   backends.push_back({"vulkan_matrices", "vulkan", MF_PRECISION_FP16});
 #endif
+#ifdef MIDFRAME_TEST_WEBGPU
+  backends.push_back({"webgpu_fp16", "webgpu", MF_PRECISION_FP16});
+#endif
   return backends;
 }
 

@@ -1,0 +1,92 @@
+#include "webgpu/reached_bindings.h"
+
+#include "base/arithmetic.h"
+#include "gpu/bound_values.h"
+
+namespace mf::webgpu {
+namespace {
+
+WGPUBuffer handle_of(const Buffer& buffer) { return static_cast<const DeviceBuffer&>(buffer).handle(); }
+
+}  // namespace
+
+ReachedBindings::ReachedBindings(std::shared_ptr<Context> context, const Plan& plan)
+    : context_(std::move(context)),
+      plan_(plan),
+      bindings_(plan.binding_count),
+      ranges_(plan.binding_count),
+      copies_(plan.binding_count) {}
+
+DeviceBuffer& ReachedBindings::copy_for(int binding, uint64_t bytes) {
+  std::unique_ptr<DeviceBuffer>& copy = copies_[binding];
+  if (!copy || copy->size() < bytes) copy = std::make_unique<DeviceBuffer>(context_, bytes);
+  ranges_[binding] = {copy->handle(), 0, bytes};
+  return *copy;
+}
+
+void ReachedBindings::take(std::span<const Binding> bindings) {
+  for (const PlanValue& value : plan_.values) {
+    if (value.binding < 0) continue;
+    const Binding& given = bindings[value.binding];
+    bindings_[value.binding] = {.parameter = given.parameter, .frame = given.frame};
+    if (value.is_bound_image()) take_image(value, given.image);
+    if (value.is_bound_tensor() && value.elements > 0) take_tensor(value, given.tensor);
+  }
+  for (int input = 0; input < plan_.input_count; ++input) part_from_outputs(input);
+}
+
+void ReachedBindings::take_image(const PlanValue& value, const Image& image) {
+  Image& reached = bindings_[value.binding].image;
+  reached = image.buffer ? image : dense_image(image.extent, image.channels, image.type);
+  reached.buffer = nullptr;
+  const auto [start, bytes] = gpu::narrow_to_range(reached, plan_.target, value.name);
+  if (image.buffer) {
+    ranges_[value.binding] = {handle_of(*image.buffer), start, bytes};
+    return;
+  }
+  DeviceBuffer& copy = copy_for(value.binding, bytes);
+  if (value.binding >= plan_.input_count) return;
+  rows_.resize(bytes);
+  gather_rows(image, 0, std::span(rows_).first(reached.end_byte()));
+  copy.write(0, rows_);
+}
+
+void ReachedBindings::take_tensor(const PlanValue& value, const TensorMemory& tensor) {
+  const uint64_t bytes = round_up(value.tensor_bytes(), sizeof(uint32_t));
+  if (tensor.buffer) {
+    ranges_[value.binding] = {handle_of(*tensor.buffer), tensor.offset, bytes};
+    return;
+  }
+  DeviceBuffer& copy = copy_for(value.binding, bytes);
+  if (value.binding < plan_.input_count) copy.write(0, {tensor.host, value.tensor_bytes()});
+}
+
+// One dispatch may not read and write a buffer, even at disjoint offsets.
+void ReachedBindings::part_from_outputs(int input) {
+  const Range shared = ranges_[input];
+  if (shared.buffer == nullptr ||
+      std::ranges::count(std::span(ranges_).subspan(plan_.input_count), shared.buffer, &Range::buffer) == 0) {
+    return;
+  }
+  WGPUBuffer copy = copy_for(input, shared.bytes).handle();
+  context_->submit("copy an input", [&](WGPUCommandEncoder encoder) {
+    api().wgpuCommandEncoderCopyBufferToBuffer(encoder, shared.buffer, shared.offset, copy, 0, shared.bytes);
+  });
+}
+
+void ReachedBindings::give_back(std::span<const Binding> bindings) {
+  for (const PlanValue& value : plan_.values) {
+    if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
+    const TensorMemory& tensor = bindings[value.binding].tensor;
+    if (!tensor.buffer) copies_[value.binding]->read(0, {tensor.host, value.tensor_bytes()});
+  }
+  for (const Step& step : plan_.steps) {
+    const PlanValue& value = plan_.values[step.output];
+    if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;
+    rows_.resize(bindings_[value.binding].image.end_byte());
+    copies_[value.binding]->read(0, rows_);
+    scatter_rows(bindings[value.binding].image, 0, rows_, gpu::written_channels(plan_, step, bindings));
+  }
+}
+
+}  // namespace mf::webgpu
