@@ -109,7 +109,7 @@ struct Blend {
     const float2 weights = float2(1 - alpha, alpha) * (1 + tops.yx);
     const float rest =
         weights.x + weights.y + smallest((tops.x - mixed) * weights.x + (tops.y - centre) * weights.y);
-    return limited((mixed * weights.x + centre * weights.y) / rest / exposure());
+    return limited((mixed * weights.x + centre * weights.y) * (1 / rest * (1 / exposure())));
   }
 
   // In the order of nss::View.

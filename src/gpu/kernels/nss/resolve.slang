@@ -30,62 +30,89 @@ void keep_feedback(int2 position) {
 
 // ---- The ratio 2: the four pixels share their motion, and most of what they read ----
 
+// The workgroup's render pixels and one more all round: colours, then each head but the feedback.
+static const int kPatchWidth = 32 + 2;
+static const int kPatchPixels = kPatchWidth * (4 + 2);
+groupshared float patch_colors[3 * kPatchPixels];
+groupshared uint patch_heads[(kHeads - 1) * kPatchPixels];
+
+[ForceInline]
+void stage_patch(int2 origin, int thread) {
+  [ForceUnroll]
+  for (int round = 0; round < 2; ++round) {
+    const uint index = round * kThreadCount + thread;
+    if (index >= kPatchPixels)
+      break;
+    const int2 position =
+        clamped(origin - 1 + int2(index % kPatchWidth, index / kPatchWidth), now().padded());
+    [ForceUnroll]
+    for (int head = 1; head < kHeads; ++head)
+      patch_heads[(head - 1) * kPatchPixels + index] = head_word(position, head);
+    const float3 color = read_color(position);
+    [ForceUnroll]
+    for (int c = 0; c < 3; ++c) patch_colors[c * kPatchPixels + index] = color[c];
+  }
+}
+
+float3 patch_color(int index) {
+  return { patch_colors[index], patch_colors[kPatchPixels + index], patch_colors[2 * kPatchPixels + index] };
+}
+
 // Two bytes of a head, each at the foot of a half word.
-uint byte_pair(int2 position, int head, int first) {
-  const uint word = head_word(position, head);
-  return (head == kBlendHead ? (word & 0xFF) | (word & 0xFF00) << 8 : word >> 8 * first & 0x00FF00FF);
+uint byte_pair(int index, int head, int first, bool are_adjacent) {
+  const uint word = patch_heads[(head - 1) * kPatchPixels + index];
+  return are_adjacent ? (word & 0xFF) | (word & 0xFF00) << 8 : word >> 8 * first & 0x00FF00FF;
 }
 
 // The bilinear weights are 9, 3, 3 and 1 sixteenths, so both sums fit their half words.
 [ForceInline]
-float2 interpolate_pair(int2 position, int2 corner, int head, int first) {
-  const int2 other = clamped(position + 2 * corner - 1, now().padded());
-  const uint sums = 9 * byte_pair(position, head, first) + byte_pair(other, head, first) +
-                    3 * (byte_pair(int2(other.x, position.y), head, first) +
-                         byte_pair(int2(position.x, other.y), head, first));
+float2 interpolate_pair(int index, int2 corner, int head, int first, bool are_adjacent = false) {
+  const int2 step = (2 * corner - 1) * int2(1, kPatchWidth);
+  const uint sums = 9 * byte_pair(index, head, first, are_adjacent) +
+                    byte_pair(index + step.x + step.y, head, first, are_adjacent) +
+                    3 * (byte_pair(index + step.x, head, first, are_adjacent) +
+                         byte_pair(index + step.y, head, first, are_adjacent));
   return (float2(sums & 0xFFFF, sums >> 16) - 16) * (kOutputStep / 16);
 }
 
 [ForceInline]
-void resolve_doubled(int2 position) {
+void resolve_doubled(int2 origin, int2 local, int thread) {
+  // Threads past the edge repeat its work, so that all meet at the barrier.
+  const int2 position = min(origin + local, now().padded() - 1);
   const Surface surface = Surface(position);
-  keep_feedback(position);
-  // In which of its two output pixels a sample lands.
-  const int2 phase = int2(2 * launch.inputs[3].zw > output_size());
-  float3 samples[3][3];
-  [ForceUnroll]
-  for (int i = 0; i < 9; ++i) {
-    const int2 step = { i % 3, i / 3 };
-    samples[step.y][step.x] =
-        read_color(clamped(position + select(step == 2, int2(1), step - phase), now().padded()));
-  }
+  stage_patch(origin, thread);
   const Spline spline = Spline(surface.moved);
   float3 texels[5][5];
   spline.fetch<5>(2 * position, texels);
+  float3 kept[4];
+  [ForceUnroll]
+  for (int i = 0; i < 4; ++i) kept[i] = spline.apply<5>(texels, i & 1, i >> 1);
+  GroupMemoryBarrierWithGroupSync();
+  if (any(position != origin + local))
+    return;
 
+  keep_feedback(position);
+  const int index = (local.y + 1) * kPatchWidth + local.x + 1;
+  // In which of its two output pixels a sample lands.
+  const int2 phase = int2(2 * launch.inputs[3].zw > output_size());
   [ForceUnroll]
   for (int i = 0; i < 4; ++i) {
     const int2 corner = { i & 1, i >> 1 };
     const int2 first = (phase + corner + 1) & 1;  // Of the window's columns and rows that have samples.
-    // A pixel's first sample is number 0 of the three, or 1 where both its corner and the phase are.
-    const bool2 skips = (corner & phase) == 1;
-    const int2 second = 1 + corner;
-    const float3 top_left =
-        skips.y ? (skips.x ? samples[1][1] : samples[1][0]) : (skips.x ? samples[0][1] : samples[0][0]);
-    const float3 top_right = skips.y ? samples[1][second.x] : samples[0][second.x];
-    const float3 bottom_left = skips.x ? samples[second.y][1] : samples[second.y][0];
+    const int2 back = phase & ~corner;
+    const int sample = index - back.y * kPatchWidth - back.x;
     const float2 left =
-        clamp(interpolate_pair(position, corner, kHeads - 1 - first.x, first.y), kLeastFilterWeight, 1);
+        clamp(interpolate_pair(index, corner, kHeads - 1 - first.x, first.y), kLeastFilterWeight, 1);
     const float2 right =
-        clamp(interpolate_pair(position, corner, kHeads - 3 - first.x, first.y), kLeastFilterWeight, 1);
+        clamp(interpolate_pair(index, corner, kHeads - 3 - first.x, first.y), kLeastFilterWeight, 1);
     Blend blend;
-    blend.fresh = (top_left * left.x + bottom_left * left.y + top_right * right.x +
-                   samples[second.y][second.x] * right.y) /
-                  (left.x + left.y + right.x + right.y);
-    blend.centre = top_left;
-    blend.kept = spline.apply<5>(texels, corner.x, corner.y);
-    blend.set_factors(interpolate_pair(position, corner, kBlendHead, 0), 2 * position + corner, surface.moved,
-                      all(corner == phase));
+    blend.centre = patch_color(sample);
+    blend.fresh = (blend.centre * left.x + patch_color(sample + kPatchWidth) * left.y +
+                   patch_color(sample + 1) * right.x + patch_color(sample + kPatchWidth + 1) * right.y) *
+                  (1 / (left.x + left.y + right.x + right.y));
+    blend.kept = kept[i];
+    blend.set_factors(interpolate_pair(index, corner, kBlendHead, 0, true), 2 * position + corner,
+                      surface.moved, all(corner == phase));
     finish(2 * position + corner, blend, surface);
   }
 }
@@ -226,8 +253,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID) {
   const int2 origin = 2 * kThreads * int2(group.xy);
   const int thread = int(local.y) * kThreads.x + int(local.x);
   if (doubles()) {
-    if (is_inside(origin / 2 + int2(local.xy), now().padded()))
-      resolve_doubled(origin / 2 + int2(local.xy));
+    resolve_doubled(origin / 2, int2(local.xy), thread);
   } else {
     [loop]
     for (int i = thread; i < kTilePixels; i += kThreadCount) {
