@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "gpu/bound_values.h"
+
 #include "base/arithmetic.h"
 
 namespace mf::vulkan {
@@ -60,7 +62,7 @@ BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
   place_values(services);
   upload_weights(services);
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (!touches_binding(plan_->steps[step])) bind(step, {});
+    if (!gpu::touches_bound_value(*plan_, plan_->steps[step])) bind(step, {});
   }
 }
 
@@ -102,13 +104,6 @@ void BoundPlan::upload_weights(const Services& services) {
 
 uint64_t BoundPlan::memory_bytes() const { return plan_->working_bytes() + program_.fixed_bytes(); }
 
-bool BoundPlan::touches_binding(const Step& step) const {
-  auto is_bound = [&](int id) {
-    return plan_->values[id].is_bound_image() || plan_->values[id].is_bound_tensor();
-  };
-  return is_bound(step.output) || std::ranges::any_of(step.inputs, is_bound);
-}
-
 Reach BoundPlan::reach_of(int value, std::span<const Reach> bound) const {
   const PlanValue& planned = plan_->values[value];
   if (planned.is_bound_image() || planned.is_bound_tensor()) return bound[planned.binding];
@@ -141,7 +136,7 @@ void BoundPlan::bind(size_t step, std::span<const Reach> bound) {
 
 void BoundPlan::bind_images(const BoundImages& images) {
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
-    if (touches_binding(plan_->steps[step])) bind(step, images.reaches());
+    if (gpu::touches_bound_value(*plan_, plan_->steps[step])) bind(step, images.reaches());
   }
 }
 

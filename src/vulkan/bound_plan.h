@@ -30,8 +30,6 @@ class BoundPlan {
   [[nodiscard]] const std::deque<Memory>& weights() const { return weights_; }
   std::vector<std::byte> take_weights(int buffer) { return gpu::take_weights(program_, *plan_, buffer); }
 
-  // Whether its slots depend on what a run brings.
-  [[nodiscard]] bool touches_binding(const Step& step) const;
   // `bound` has an entry for each of the plan's bindings.
   [[nodiscard]] Reach reach_of(int value, std::span<const Reach> bound) const;
   [[nodiscard]] StepSlots slots_of(size_t step, std::span<const Reach> bound) const;

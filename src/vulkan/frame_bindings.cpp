@@ -38,7 +38,7 @@ FrameBindings::FrameBindings(const Services& services, const BoundPlan& bound, s
       uses_(plan_.steps.size(), -1),
       conversions_(std::ranges::count_if(plan_.values, may_be_converted)) {
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    if (!bound.touches_binding(plan_.steps[step])) continue;
+    if (!gpu::touches_bound_value(plan_, plan_.steps[step])) continue;
     uses_[step] = static_cast<int>(steps_.size());
     steps_.push_back({static_cast<int>(step)});
   }

@@ -10,6 +10,8 @@ import image_write;
 RWStructuredBuffer<Quad> output;
 #endif
 
+#include "unrolled.slang"
+
 [[vk::binding(1)]]
 StructuredBuffer<Quad> first_source;
 #ifndef DECODE
@@ -46,13 +48,11 @@ int2 pixel_offset(int pixel) { return kPool != 0 ? int2(pixel & 1, pixel >> 1) :
 [ForceInline]
 void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int first_weight, int taps,
                 int step) {
-  [unroll]
-  for (int ky = 0; ky < taps; ++ky) {
+  FOR_UNROLLED(ky, taps, 3) {
     float4 tap[kTapWeights];
     [ForceUnroll]
     for (int i = 0; i < kTapWeights; ++i) tap[i] = staged[first_weight + ky * kTapWeights + i];
-    [unroll]
-    for (int p = 0; p < kPixels; ++p) {
+    FOR_UNROLLED(p, kPixels, kPixels) {
       const int2 offset = pixel_offset(p) * step + int2(0, ky);
       const float4 value = float4(source[column + offset.y * row_pitch + offset.x]);
       [ForceUnroll]
@@ -150,9 +150,9 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
               max(max(sums[p][q], sums[p + 1][q]), max(sums[p + 2][q], sums[p + 3][q])));
       }
     } else {
-      [unroll]
-      for (int p = 0; p < kPixels; ++p)
+      FOR_UNROLLED(p, kPixels, kPixels) {
         write(position + pixel_offset(p) * output_step(), first_quad + q, sums[p][q]);
+      }
     }
   }
 }

@@ -3,6 +3,8 @@
 import elements;
 import product;
 
+#include "unrolled.slang"
+
 [vk::constant_id(8)]
 const int kRows = 4;
 [vk::constant_id(9)]
@@ -33,10 +35,8 @@ int tile_quads() { return kQuads * kColumnThreads; }
 
 [ForceInline]
 void fetch(Tile tile, int first_quad, int thread) {
-  [unroll]
-  for (int i = 0; i < kInputLoads; ++i) next_inputs[i] = load_inputs(rows[i], first_quad + thread % 4);
-  [unroll]
-  for (int i = 0; i < kWeightLoads; ++i) {
+  FOR_UNROLLED(i, kInputLoads, 4) next_inputs[i] = load_inputs(rows[i], first_quad + thread % 4);
+  FOR_UNROLLED(i, kWeightLoads, 2) {
     const int index = min(thread + i * kThreads, 16 * tile_quads() - 1);
     next_weights[i] = load_weights(tile.batch, 4 * first_quad + index / tile_quads(),
                                    tile.first_quad + index % tile_quads());
@@ -46,11 +46,10 @@ void fetch(Tile tile, int first_quad, int thread) {
 [ForceInline]
 void stage(int thread) {
   GroupMemoryBarrierWithGroupSync();
-  [unroll]
-  for (int i = 0; i < kInputLoads; ++i)
+  FOR_UNROLLED(i, kInputLoads, 4) {
     staged_inputs[thread % 4 * kInputPitch + thread / 4 + i * (kThreads / 4)] = next_inputs[i];
-  [unroll]
-  for (int i = 0; i < kWeightLoads; ++i) staged_weights[thread + i * kThreads] = next_weights[i];
+  }
+  FOR_UNROLLED(i, kWeightLoads, 2) staged_weights[thread + i * kThreads] = next_weights[i];
   GroupMemoryBarrierWithGroupSync();
 }
 
@@ -58,18 +57,15 @@ void stage(int thread) {
 void multiply(int row, int column) {
   for (int quad = 0; quad < 4; ++quad) {
     Words columns[2][4];
-    [unroll]
-    for (int q = 0; q < kQuads; ++q) {
+    FOR_UNROLLED(q, kQuads, 2) {
       [ForceUnroll]
       for (int k = 0; k < 4; ++k)
         columns[q][k] = staged_weights[(4 * quad + k) * tile_quads() + q * kColumnThreads + column];
     }
-    [unroll]
-    for (int r = 0; r < kRows; ++r) {
+    FOR_UNROLLED(r, kRows, 8) {
       const Words inputs = staged_inputs[quad * kInputPitch + r * row_threads() + row];
       totals[r] = add_to_total(inputs, totals[r]);
-      [unroll]
-      for (int q = 0; q < kQuads; ++q) {
+      FOR_UNROLLED(q, kQuads, 2) {
         [ForceUnroll]
         for (int k = 0; k < 4; ++k) sums[r][q] = multiply_add(inputs[k], columns[q][k], sums[r][q]);
       }
@@ -86,11 +82,10 @@ void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
   const int thread = int(index % kThreads);
   const int row = thread / kColumnThreads;
   const int column = thread % kColumnThreads;
-  [unroll]
-  for (int i = 0; i < kInputLoads; ++i)
+  FOR_UNROLLED(i, kInputLoads, 4) {
     rows[i] = locate_row(tile.batch, tile.first_row + thread / 4 + i * (kThreads / 4));
-  [unroll]
-  for (int r = 0; r < kRows; ++r) {
+  }
+  FOR_UNROLLED(r, kRows, 8) {
     totals[r] = 0;
     sums[r][0] = Sums(0);
     sums[r][1] = Sums(0);
@@ -104,16 +99,14 @@ void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
     multiply(row, column);
   }
 
-  [unroll]
-  for (int q = 0; q < kQuads; ++q) {
+  FOR_UNROLLED(q, kQuads, 2) {
     const int quad = tile.first_quad + q * kColumnThreads + column;
     const Columns columns = load_columns(tile.batch, quad);
     float4 residuals[8];
-    [unroll]
-    for (int r = 0; r < kRows; ++r)
+    FOR_UNROLLED(r, kRows, 8) {
       residuals[r] = load_residual(tile.batch, tile.first_row + r * row_threads() + row, quad);
-    [unroll]
-    for (int r = 0; r < kRows; ++r) {
+    }
+    FOR_UNROLLED(r, kRows, 8) {
       finish(tile.batch, tile.first_row + r * row_threads() + row, quad,
              with_total(sums[r][q], totals[r], columns), columns, residuals[r]);
     }
