@@ -49,8 +49,8 @@ Picture array_as_picture(const Array& array, FileFormat format, const PictureOut
       }
     }
   }
-  const auto outside =
-      std::ranges::count_if(pixels.values, [](float value) { return !(value >= 0 && value <= 1); });
+  const auto outside = std::ranges::count_if(
+      pixels.values, [](float value) { return std::isnan(value) || value < 0 || value > 1; });
   Picture picture{
       {format, {make_flat_part(window, axes.channels, clips ? SampleType::kUint8 : SampleType::kFloat)}},
       range,

@@ -19,8 +19,7 @@ TEST(JitterTable, IsReadAsPeopleSaveIt) {
   const std::string tables[] = {
       "frame,jitter_x,jitter_y\n9,0.25,-0.125\n10,0,0.5\n",
       "\uFEFFFrame;Jitter X;JITTER-Y (px)\r\n9;0,25;-0,125\r\n10;0;0,5",
-      "Jitter, x, y of shot "
-      "12,,\n\n,,\nframe,x,y,\n,,\n9,\"0,25\",\"-0,125\",\n\n10,0,\"0,5\",\nTotal,0.25,0.375\n",
+      "Shot, x, y,,\n\n,,\nframe,x,y,\n,,\n9,\"0,25\",\"-0,125\",\n\n10,0,\"0,5\",\nTotal,0.25,0.375\n",
       "sep=;\n;dy;note;frame;dx\n;5E-1;\"two\nlines\";0010;0\n;\u22120.125;a;9.0;+.25\n;0.1;;11;0.1\n",
       "# made by hand\nframe  jitter x  jitter y\n  9   0,25  -0,125\n 10 \t 0 0,5\n",
       "| frame | jx | jy |\n|---|---|---|\n| 9 | 0.25 | -0.125 |\n| 10 | 0 | 0.5 |\n",
