@@ -72,4 +72,4 @@ def test_a_long_file_of_another_kind():
     assert "is not an EXR" in refusal(b"a film", "denoise", "long", "-o", "out.exr")
     assert "is neither a .npy file nor" in refusal(b"a film", *run_call())
     assert "the limit is" in refusal(b"PF\n1 1\n-1\n", *run_call(), size=65 << 30)
-    assert "limit" in refusal(b"a film", "inspect", "long", size=65 << 30)
+    assert "not a TZA, ONNX" in refusal(b"a film", "inspect", "long")
