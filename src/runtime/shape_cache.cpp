@@ -47,7 +47,7 @@ std::shared_ptr<void> UntypedShapeCache::look_up(Extent size) {
   return entries_.back().plan;
 }
 
-std::shared_ptr<void> UntypedShapeCache::find(Extent size) {
+std::shared_ptr<void> UntypedShapeCache::find_untyped(Extent size) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<void> plan = look_up(size);
   if (!plan && failure_ && serves(failed_size_, size)) std::rethrow_exception(std::exchange(failure_, {}));
@@ -64,7 +64,7 @@ bool UntypedShapeCache::request(Extent size, Extent enough) {
   return true;
 }
 
-std::shared_ptr<void> UntypedShapeCache::get(Extent size) {
+std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
   std::unique_lock lock(mutex_);
   for (;; changed_.wait(lock)) {
     if (std::shared_ptr<void> plan = look_up(size)) return plan;

@@ -42,11 +42,11 @@ class UntypedShapeCache {
   // allocates nor waits.
   bool request(Extent size, Extent enough);
   void request(Extent size) { request(size, size); }
-  void prepare(Extent size, bool waits) { waits ? static_cast<void>(get(size)) : request(size); }
+  void prepare(Extent size, bool waits) { waits ? static_cast<void>(get_untyped(size)) : request(size); }
 
  protected:
-  std::shared_ptr<void> get(Extent size);
-  std::shared_ptr<void> find(Extent size);
+  std::shared_ptr<void> get_untyped(Extent size);
+  std::shared_ptr<void> find_untyped(Extent size);
 
  private:
   struct Entry {
@@ -83,13 +83,9 @@ class ShapeCache : public UntypedShapeCache {
   using UntypedShapeCache::UntypedShapeCache;
 
   // Builds on this thread, or waits for the build that another has started.
-  std::shared_ptr<Built> get(Extent size) {
-    return std::static_pointer_cast<Built>(UntypedShapeCache::get(size));
-  }
+  std::shared_ptr<Built> get(Extent size) { return std::static_pointer_cast<Built>(get_untyped(size)); }
   // Null where there is none yet. Neither allocates nor waits. Fails, once, as a requested build did.
-  std::shared_ptr<Built> find(Extent size) {
-    return std::static_pointer_cast<Built>(UntypedShapeCache::find(size));
-  }
+  std::shared_ptr<Built> find(Extent size) { return std::static_pointer_cast<Built>(find_untyped(size)); }
 };
 
 }  // namespace mf

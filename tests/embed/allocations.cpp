@@ -7,8 +7,8 @@
 #include <span>
 #include <string_view>
 
-extern "C" void* __libc_malloc(
-    size_t bytes);  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void* __libc_malloc(size_t bytes);
 
 namespace mf::test {
 namespace {
