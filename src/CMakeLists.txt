@@ -114,6 +114,11 @@ target_link_libraries(midframe PRIVATE midframe_core)
 target_compile_definitions(midframe PRIVATE MF_BUILDING_LIBRARY MIDFRAME_VERSION="${PROJECT_VERSION}")
 if(NOT MIDFRAME_GRAPHS)
   target_compile_definitions(midframe PRIVATE MIDFRAME_WITHOUT_GRAPHS)
+  # This build is chosen for its size, and these two hold no kernels.
+  if(NOT MSVC)
+    target_compile_options(midframe_core PRIVATE $<$<CONFIG:Release>:-Os>)
+    target_compile_options(midframe PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
 endif()
 target_include_directories(midframe PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

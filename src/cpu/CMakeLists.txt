@@ -60,6 +60,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_property(SOURCE kernels/functions.cpp kernels/lines.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns)
 endif()
 
+if(NOT MIDFRAME_GRAPHS)
+  set_property(SOURCE kernels/table.cpp tensor/tensor_steps.cpp PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_GRAPHS)
+endif()
+
 set(is_first ON)
 foreach(simd ${simd_targets})
   string(TOLOWER midframe_cpu_${simd} library)

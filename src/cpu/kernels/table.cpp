@@ -53,21 +53,31 @@ constexpr Kernels with_vnni(Kernels kernels) {
 }
 #endif
 
+// What no table points to, the linker drops.
+constexpr Kernels as_built(Kernels kernels) {
+#ifdef MIDFRAME_WITHOUT_GRAPHS
+  kernels.prepare_nss = nullptr;
+  kernels.resolve_nss = nullptr;
+  kernels.primitives = {};
+#endif
+  return kernels;
+}
+
 }  // namespace
 }  // namespace HWY_NAMESPACE
 
 using namespace HWY_NAMESPACE;
 
 #if HWY_TARGET == HWY_AVX3
-constinit const Kernels kAvx512Kernels = make_kernels("avx512");
-constinit const Kernels kAvx512VnniKernels = with_vnni(make_kernels("avx512vnni"));
+constinit const Kernels kAvx512Kernels = as_built(make_kernels("avx512"));
+constinit const Kernels kAvx512VnniKernels = as_built(with_vnni(make_kernels("avx512vnni")));
 #elif HWY_TARGET == HWY_AVX2
-constinit const Kernels kAvx2Kernels = make_kernels("avx2");
-constinit const Kernels kAvx2VnniKernels = with_vnni(make_kernels("avx2vnni"));
+constinit const Kernels kAvx2Kernels = as_built(make_kernels("avx2"));
+constinit const Kernels kAvx2VnniKernels = as_built(with_vnni(make_kernels("avx2vnni")));
 #else
-constinit const Kernels kBaselineKernels = make_kernels(HWY_ARCH_X86       ? "sse2"
-                                                        : HWY_ARCH_ARM_A64 ? "neon"
-                                                                           : "portable");
+constinit const Kernels kBaselineKernels = as_built(make_kernels(HWY_ARCH_X86       ? "sse2"
+                                                                 : HWY_ARCH_ARM_A64 ? "neon"
+                                                                                    : "portable"));
 #endif
 
 }  // namespace mf::cpu

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace mf::cpu {
 
 TensorSteps::TensorSteps(const Plan& plan, const Primitives& primitives, int workers)
@@ -9,6 +11,10 @@ TensorSteps::TensorSteps(const Plan& plan, const Primitives& primitives, int wor
   for (size_t index = 0; index < steps_.size(); ++index) {
     const auto* step = std::get_if<TensorStep>(&plan.steps[index].operation);
     if (step == nullptr) continue;
+#ifdef MIDFRAME_WITHOUT_GRAPHS
+    fail(Fault::kUnsupported, "'", plan.steps[index].name,
+         "' needs operators that this build of Midframe leaves out");
+#endif
     Entry& entry = steps_[index];
     const auto make = [&](const auto& work) {
       if constexpr (requires { work.filter; }) {
