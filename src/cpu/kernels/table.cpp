@@ -58,7 +58,7 @@ constexpr Kernels as_built(Kernels kernels) {
 #ifdef MIDFRAME_WITHOUT_GRAPHS
   kernels.prepare_nss = nullptr;
   kernels.resolve_nss = nullptr;
-  kernels.primitives = {};
+  kernels.primitives = {.load = load_rows, .store = store_rows};
 #endif
   return kernels;
 }
