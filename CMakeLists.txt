@@ -12,7 +12,7 @@ option(MIDFRAME_WEIGHTS "Gather the denoiser's standard weights" ON)
 cmake_dependent_option(MIDFRAME_DROP_IN "Build the drop-in for Open Image Denoise" ${PROJECT_IS_TOP_LEVEL}
   "LINUX;MIDFRAME_WEIGHTS" OFF)
 find_path(MIDFRAME_WEBGPU_INCLUDE_DIR wgpu.h PATH_SUFFIXES webgpu)
-cmake_dependent_option(MIDFRAME_WEBGPU "Build the WebGPU back end, where wgpu-native's headers are" ON
+cmake_dependent_option(MIDFRAME_WEBGPU "Build the WebGPU back end, where wgpu-native's headers are" ${MIDFRAME_GRAPHS}
   "MIDFRAME_VULKAN;MIDFRAME_WEBGPU_INCLUDE_DIR" OFF)
 option(MIDFRAME_TOOL "Build the midframe command" ${PROJECT_IS_TOP_LEVEL})
 option(MIDFRAME_VIEWER "Build midframe-viewer where there is a Vulkan loader" ${MIDFRAME_TOOL})
