@@ -28,7 +28,7 @@ if(MIDFRAME_WEBGPU)
 endif()
 
 # One process a test would compile the same GPU pipelines over and over, so the tests run in shards.
-set(shard_count 5)  # Prime to the number of back ends, so that each shard gets some of each.
+set(shard_count 5)  # Several for each core, so that they end together.
 math(EXPR last_shard "${shard_count} - 1")
 foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

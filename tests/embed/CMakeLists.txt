@@ -38,3 +38,4 @@ target_link_options(midframe_watched PUBLIC -fsanitize=thread)
 target_link_libraries(midframe_watched PUBLIC midframe_core Vulkan::Headers)
 add_executable(midframe_thread_tests EXCLUDE_FROM_ALL renderer.cpp threads_test.cpp)
 target_link_libraries(midframe_thread_tests PRIVATE midframe_watched midframe_vulkan_host midframe_bench_scene GTest::gtest_main)
+set_target_properties(midframe_watched midframe_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Lint sees the originals.
