@@ -99,7 +99,8 @@ Tensor Tensor::from_integers(Shape shape, const std::vector<int64_t>& elements, 
   } else if (type == ElementType::kInt32) {
     result.bytes = pack<int32_t>(elements, std::identity());
   } else {
-    result.bytes = pack<uint8_t>(elements, [&](int64_t x) { return type == ElementType::kBool ? x != 0 : x; });
+    result.bytes =
+        pack<uint8_t>(elements, [&](int64_t x) { return type == ElementType::kBool ? x != 0 : x; });
   }
   return result;
 }
