@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <numeric>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -117,9 +118,11 @@ TEST_F(PipelineCache, ThatCannotBeWrittenIsOneWarning) {
 }
 
 TEST(VulkanLimits, AreRefusedByName) {
+  for (const Backend& gpu : all_backends() | std::views::drop(1)) {
+    expect_failure(MF_ERROR_UNSUPPORTED, "the device can bind at most",
+                   [&] { make_denoiser(gpu, {65536, 65536, 0}, {}); });
+  }
   const Backend backend = all_backends().back();
-  expect_failure(MF_ERROR_UNSUPPORTED, "the device can bind at most",
-                 [&] { make_denoiser(backend, {65536, 65536, 0}, {}); });
   const midframe::Buffer buffer(open(backend), 100);
   mf_image image = midframe::image(buffer, 1, 1, 3);
   image.offset = 2;

@@ -138,6 +138,18 @@ void check_size(const Plan& plan, const std::string& subject, uint64_t bytes) {
          plan.target.max_value_bytes);
 }
 
+// Refuses what no format could fit, before anything is compiled or allocated for it.
+void check_images(const Plan& plan) {
+  for (const PlanValue& value : plan.values) {
+    const uint64_t least = value.extent.area() * size_of(ElementType::kFloat16);
+    if (value.kind == ValueKind::kImage && least > plan.target.max_value_bytes) {
+      fail(Fault::kUnsupported, "an image of ", value.extent.width, "x", value.extent.height,
+           " takes at least ", least, " bytes, but the device can bind at most ",
+           plan.target.max_value_bytes);
+    }
+  }
+}
+
 Place place_weights(Program& program, const Plan& plan, uint64_t bytes) {
   if (bytes == 0) return {};
   std::vector<uint64_t>& buffers = program.weight_buffer_bytes;
@@ -155,6 +167,7 @@ uint64_t Program::fixed_bytes() const {
 }
 
 Program make_program(const Plan& plan, const Abilities& abilities) {
+  check_images(plan);
   Program program;
   for (const PlanValue& value : plan.values) {
     if (value.constant || value.kind == ValueKind::kTensor)

@@ -32,19 +32,6 @@ uint64_t count_result_bytes(const std::vector<const PlanValue*>& dense_outputs) 
   return bytes;
 }
 
-// Refuses what no format could fit, before anything is compiled or allocated for it.
-gpu::Program checked_program(const Plan& plan, const gpu::Abilities& abilities) {
-  for (const PlanValue& value : plan.values) {
-    const uint64_t least = value.extent.area() * size_of(ElementType::kFloat16);
-    if (value.kind == ValueKind::kImage && least > plan.target.max_value_bytes) {
-      fail(Fault::kUnsupported, "an image of ", value.extent.width, "x", value.extent.height,
-           " takes at least ", least, " bytes, but the device can bind at most ",
-           plan.target.max_value_bytes);
-    }
-  }
-  return gpu::make_program(plan, abilities);
-}
-
 }  // namespace
 
 BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
@@ -52,7 +39,7 @@ BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
     : context_(services.context),
       counted_(context_->account(), Resource::kPlans),
       plan_(std::move(plan)),
-      program_(checked_program(*plan_, abilities)),
+      program_(gpu::make_program(*plan_, abilities)),
       dispatchers_(services.context, services.pipelines, kernels_of(program_)),
       hazards_(*plan_),
       addresses_(plan_->steps.size()),

@@ -42,15 +42,15 @@ void expect_close(const std::vector<double>& actual, const reference::Array& exp
 std::vector<KernelSet> all_kernel_sets() {
   std::vector<KernelSet> sets;
   for (const std::string& target : cpu::available_simd_targets()) sets.push_back({"cpu_" + target, target});
-#ifdef MIDFRAME_TEST_VULKAN
-  sets.push_back({"vulkan_fp32", "", ElementType::kFloat32, false, false});
-  sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
-  sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
-#endif
 #ifdef MIDFRAME_TEST_WEBGPU
   sets.push_back({"webgpu_fp32", "", ElementType::kFloat32});
   // Its kernels are those of the Vulkan set, and its binder that of the set above.
   if (is_full_run()) sets.push_back({"webgpu_fp16", "", ElementType::kFloat16});
+#endif
+#ifdef MIDFRAME_TEST_VULKAN
+  sets.push_back({"vulkan_fp32", "", ElementType::kFloat32, false, false});
+  sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
+  sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
 #endif
   return sets;
 }

@@ -21,13 +21,13 @@ void hear(void* /*user*/, const char* message) {
 
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends{{"cpu"}};
+#ifdef MIDFRAME_TEST_WEBGPU
+  backends.push_back({"webgpu_fp16", "webgpu", MF_PRECISION_FP16});
+#endif
 #ifdef MIDFRAME_TEST_VULKAN
   backends.push_back({"vulkan_fp32", "vulkan", MF_PRECISION_FP32, MF_DEVICE_NO_MATRICES});
   backends.push_back({"vulkan_fp16", "vulkan", MF_PRECISION_FP16, MF_DEVICE_NO_MATRICES});
   backends.push_back({"vulkan_matrices", "vulkan", MF_PRECISION_FP16});
-#endif
-#ifdef MIDFRAME_TEST_WEBGPU
-  backends.push_back({"webgpu_fp16", "webgpu", MF_PRECISION_FP16});
 #endif
   return backends;
 }
