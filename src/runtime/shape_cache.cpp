@@ -68,7 +68,11 @@ std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
   std::unique_lock lock(mutex_);
   for (;; changed_.wait(lock)) {
     if (std::shared_ptr<void> plan = look_up(size)) return plan;
-    if (!any_serves(building_, size)) return build(size, lock);
+    if (any_serves(building_, size)) continue;
+    // A request that will do, and that the cache's thread has not begun, is built here in place of a second
+    // plan.
+    const auto requested = std::ranges::find_if(requests_, [&](Extent other) { return serves(other, size); });
+    return build(requested != requests_.end() ? *requested : size, lock);
   }
 }
 
