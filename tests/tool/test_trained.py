@@ -191,4 +191,10 @@ def test_an_exported_network(model, device, precision):
     assert all(values.size == 1 or values.std() > 0 for values in expected.values()), (
         "a flat output proves little"
     )
-    assert_matches(model, inputs, expected, device, precision)
+    try:
+        assert_matches(model, inputs, expected, device, precision)
+    except AssertionError as refusal:
+        # In fp32, SAM 2's encoder has a value of 151 MB.
+        if model.stem == "sam2-encoder" and "can bind at most 134217728" in str(refusal):
+            pytest.skip("this device binds only 128 MiB")
+        raise
