@@ -16,7 +16,9 @@ add_subdirectory(formats)
 # Everything under the C interface, as an archive so that tests can reach inside.
 add_library(midframe_core STATIC
   base/files.cpp
+  base/machine.cpp
   base/shared_library.cpp
+  base/thread_pool.cpp
   graph/graph.cpp
   graph/inference.cpp
   graph/operators.cpp

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <random>
 
-#include "cpu/machine.h"
+#include "base/machine.h"
 #include "cpu/team.h"
 
 #ifdef __linux__

@@ -121,6 +121,13 @@ TEST_P(ImageStages, ReadAndWriteEveryFormat) {
   }
 }
 
+// A GPU's copy of it goes through the staging in two loads, and threads share each.
+TEST(LargeImages, AreReadAndWrittenWithTheirStrides) {
+  const ImageFormat format{.channels = 4, .pixel_gap = 1, .row_gap = 3, .is_bottom_up = true};
+  expect_matches_reference(all_kernel_sets().back(),
+                           RoundTrip{.extent = {613, 560}, .input = format, .output = format}.build());
+}
+
 TEST_P(ImageStages, MixTypesAndLeaveAlphaAloneWithoutASource) {
   for (const bool in_buffer : {false, true}) {
     const ImageFormat half{.channels = 4, .type = ElementType::kFloat16, .is_in_buffer = in_buffer};

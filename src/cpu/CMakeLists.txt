@@ -5,7 +5,6 @@ add_library(midframe_cpu OBJECT
   cpu_device.cpp
   cpu_runner.cpp
   kernels.cpp
-  machine.cpp
   memory.cpp
   packed_weights.cpp
   pixels.cpp
@@ -29,7 +28,6 @@ add_library(midframe_cpu OBJECT
   tensor/resample.cpp
   tensor/tensor_steps.cpp
   tensor/tile_multiplier.cpp
-  thread_pool.cpp
   winograd.cpp)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
 set(objects $<TARGET_OBJECTS:midframe_cpu>)

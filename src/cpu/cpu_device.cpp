@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/machine.h"
 #include "cpu/cpu_runner.h"
 #include "cpu/host_buffer.h"
-#include "cpu/machine.h"
 #include "cpu/team.h"
 
 namespace mf::cpu {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/thread_pool.h"
 #include "cpu/kernels.h"
-#include "cpu/thread_pool.h"
 #include "runtime/device.h"
 
 namespace mf::cpu {

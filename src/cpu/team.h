@@ -4,8 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "cpu/float_mode.h"
-#include "cpu/thread_pool.h"
+#include "cpu/memory.h"
 
 namespace mf::cpu {
 

@@ -16,10 +16,12 @@ Buffer* no_import(Device* device) {
 // `copy` is Place::read or Place::write.
 template <class Host>
 void transfer(Buffer* handle, size_t offset, size_t bytes, Host* host, Timing timing,
-              void (Place::*copy)(Host*, size_t) const) {
+              void (Place::*copy)(Host*, size_t, size_t) const) {
   with(handle, [&](const Buffer& buffer) {
     if (bytes != 0) required(static_cast<const std::byte*>(host), "the host pointer");
-    submit(buffer.device(), timing, [=, place = buffer.range(offset, bytes)] { (place.*copy)(host, bytes); });
+    const auto threads = static_cast<size_t>(buffer.device().get("numThreads"));
+    submit(buffer.device(), timing,
+           [=, place = buffer.range(offset, bytes)] { (place.*copy)(host, bytes, threads); });
   });
 }
 

@@ -56,13 +56,15 @@ void Device::set(std::string_view name, int value) {
 
 void Device::commit() {
   if (opened_) fail(Fault::kInvalidOperation, "a device can be committed only once");
+  const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
   const mf_device_options options{
       .id = id_.c_str(),
-      .threads = std::clamp(threads_, 0, static_cast<int>(std::thread::hardware_concurrency())),
+      .threads = std::clamp(threads_, 0, cores),
       .warning = [](void* self, const char* message) { static_cast<const Device*>(self)->warn(message); },
       .warning_user = this};
   const mf_device_info info = opened_.emplace(options).info();
-  threads_ = std::max(info.threads, 1);
+  // A GPU has none of its own, but copies to it and from it do.
+  threads_ = info.threads > 0 ? info.threads : options.threads > 0 ? options.threads : cores;
   pins_threads_ = false;  // Midframe leaves its threads to the scheduler.
   is_changed_ = false;
   if (!is_verbose()) return;

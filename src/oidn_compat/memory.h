@@ -37,8 +37,9 @@ struct Place {
   [[nodiscard]] mf_buffer* gpu_buffer() const { return owner ? owner->on_gpu() : nullptr; }
   [[nodiscard]] size_t gpu_offset() const { return address - owner->address(); }
 
-  void read(void* destination, size_t bytes) const;
-  void write(const void* source, size_t bytes) const;
+  // `threads` bounds those that share a long copy within host memory.
+  void read(void* destination, size_t bytes, size_t threads = 1) const;
+  void write(const void* source, size_t bytes, size_t threads = 1) const;
 };
 
 }  // namespace midframe::oidn

@@ -20,7 +20,8 @@ Adapter restricted(Adapter adapter, const DeviceOptions& options) {
 }
 
 Services services_of(const std::shared_ptr<const Context>& context, const DeviceOptions& options) {
-  return {context, std::make_shared<Pipelines>(context, options), std::make_shared<Transfers>(context)};
+  return {context, std::make_shared<Pipelines>(context, options),
+          std::make_shared<Transfers>(context, options)};
 }
 
 gpu::Abilities try_out(const Services& services, const Warn& warn) {

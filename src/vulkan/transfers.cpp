@@ -1,17 +1,34 @@
 #include "vulkan/transfers.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/machine.h"
 
 namespace mf::vulkan {
 namespace {
 
 // Holds the longest row of an image, 1 MiB, and takes several times longer to fill than to submit.
 constexpr uint64_t kStagingBytes = 4 << 20;
+// One core copies 2 to 10 GB a second, and the bus carries 25 to 50. More than this only share the memory's
+// bandwidth.
+constexpr int kMostThreads = 12;
+// Copying this takes far longer than claiming it, and the staging holds several for each thread.
+constexpr uint64_t kPieceBytes = 64 << 10;
+// Less is copied before a sleeping thread has woken.
+constexpr uint64_t kLeastSharedBytes = 1 << 20;
 
 }  // namespace
+
+Transfers::Transfers(std::shared_ptr<const Context> context, const DeviceOptions& options)
+    : context_(std::move(context)) {
+  // An engine that lends its device has planned its cores already.
+  if (context_->host().device != VK_NULL_HANDLE) return;
+  threads_ = options.threads;
+  host_loop_ = options.parallel_for;
+}
 
 Transfers::Lane::Lane(const std::shared_ptr<const Context>& context)
     : staging(context, kStagingBytes, Memory::Location::kHost), commands(context) {}
@@ -24,19 +41,38 @@ Transfers::Lane& Transfers::lane(uint64_t turn) {
   return *chosen;
 }
 
+void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t unit, const Piece& handle) {
+  if (!pool_ || staged.size() < kLeastSharedBytes) return handle(done, staged);
+  const uint64_t piece = round_up(kPieceBytes, unit);
+  std::atomic<uint64_t> next = 0;
+  auto work = [&] {
+    for (uint64_t at = next.fetch_add(piece); at < staged.size(); at = next.fetch_add(piece))
+      handle(done + at, staged.subspan(at, std::min<uint64_t>(piece, staged.size() - at)));
+  };
+  pool_->offer(
+      pool_->workers(), [](void* shared, size_t /*worker*/) { (*static_cast<decltype(work)*>(shared))(); },
+      &work);
+}
+
+// Any allocation comes first, so that no failure leaves a copy in flight.
+void Transfers::prepare(uint64_t turns) {
+  if (turns < 2) return;
+  lane(1);
+  if (!pool_) pool_.emplace(std::min(threads_ > 0 ? threads_ : usable_cores(), kMostThreads), host_loop_);
+}
+
 void Transfers::upload(const Memory& target, uint64_t offset, uint64_t bytes, uint64_t unit,
                        const Piece& fill) {
   const std::scoped_lock lock(mutex_);
-  const uint64_t piece = kStagingBytes / unit * unit;
-  const uint64_t count = ceil_div(bytes, piece);
-  // Any allocation comes first, so that no failure leaves a copy in flight.
-  if (count > 1) lane(1);
+  const uint64_t load = kStagingBytes / unit * unit;
+  const uint64_t count = ceil_div(bytes, load);
+  prepare(count);
   for (uint64_t turn = 0; turn < count; ++turn) {
     Lane& current = lane(turn);
-    const uint64_t size = std::min(piece, bytes - turn * piece);
-    fill(turn * piece, {current.staging.mapped(), size});
+    const uint64_t size = std::min(load, bytes - turn * load);
+    share_out(turn * load, {current.staging.mapped(), size}, unit, fill);
     current.commands.begin();
-    current.commands.copy(current.staging.handle(), 0, target.handle(), offset + turn * piece, size);
+    current.commands.copy(current.staging.handle(), 0, target.handle(), offset + turn * load, size);
     current.commands.submit();
   }
   for (uint64_t turn = 0; turn < std::min<uint64_t>(count, lanes_.size()); ++turn) lane(turn);
@@ -45,19 +81,20 @@ void Transfers::upload(const Memory& target, uint64_t offset, uint64_t bytes, ui
 void Transfers::download(const Memory& source, uint64_t offset, uint64_t bytes, uint64_t unit,
                          const Piece& take) {
   const std::scoped_lock lock(mutex_);
-  const uint64_t piece = kStagingBytes / unit * unit;
-  const uint64_t count = ceil_div(bytes, piece);
-  auto size_at = [&](uint64_t turn) { return std::min(piece, bytes - turn * piece); };
-  if (count > 1) lane(1);
+  const uint64_t load = kStagingBytes / unit * unit;
+  const uint64_t count = ceil_div(bytes, load);
+  auto size_at = [&](uint64_t turn) { return std::min(load, bytes - turn * load); };
+  prepare(count);
   for (uint64_t turn = 0; turn <= count; ++turn) {
     if (turn < count) {
       Lane& current = lane(turn);
       current.commands.begin();
-      current.commands.copy(source.handle(), offset + turn * piece, current.staging.handle(), 0,
+      current.commands.copy(source.handle(), offset + turn * load, current.staging.handle(), 0,
                             size_at(turn));
       current.commands.submit();
     }
-    if (turn > 0) take((turn - 1) * piece, {lane(turn - 1).staging.mapped(), size_at(turn - 1)});
+    if (turn > 0)
+      share_out((turn - 1) * load, {lane(turn - 1).staging.mapped(), size_at(turn - 1)}, unit, take);
   }
 }
 

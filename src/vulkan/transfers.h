@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/thread_pool.h"
 #include "runtime/frames.h"
 #include "vulkan/commands.h"
 #include "vulkan/memory.h"
@@ -15,10 +16,11 @@ namespace mf::vulkan {
 // Safe to use from several threads.
 class Transfers {
  public:
-  // Handles the piece of a transfer that starts `done` bytes into it.
+  // Handles the piece of a transfer that starts `done` bytes into it. It runs on several threads at once,
+  // and must not throw.
   using Piece = std::function<void(uint64_t done, std::span<std::byte> staged)>;
 
-  explicit Transfers(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
+  Transfers(std::shared_ptr<const Context> context, const DeviceOptions& options);
 
   // Pieces are multiples of `unit` bytes, which is at most a row of an image.
   void upload(const Memory& target, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& fill);
@@ -34,10 +36,16 @@ class Transfers {
     Commands commands;
   };
 
+  void prepare(uint64_t turns);
   // Waits until the lane is free.
   Lane& lane(uint64_t turn);
+  // Cuts what is staged into pieces, and shares them between the threads.
+  void share_out(uint64_t done, std::span<std::byte> staged, uint64_t unit, const Piece& handle);
 
   std::shared_ptr<const Context> context_;
+  int threads_ = 1;
+  HostParallelFor host_loop_;
+  std::optional<ThreadPool> pool_;  // Started by the first long transfer.
   std::mutex mutex_;
   std::array<std::optional<Lane>, 2> lanes_;
 };

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import oidn
 import pytest
-from oidn import BALANCED, DEVICE, FAST, FLOAT3, HIGH, NONE, WEIGHTS, noise
+from oidn import BALANCED, DEVICE, FAST, FLOAT3, HIGH, HOST, NONE, WEIGHTS, noise
 
 IMAGES = {"color": noise(seed=1), "albedo": noise(seed=2), "normal": noise(seed=3) * 2 - 1}
 # Both compute in fp32 and differ in the order of their sums. Other weights are off by over 0.01.
@@ -86,6 +86,19 @@ def test_queued_work_on_device_storage_keeps_its_order_and_its_objects(ours, dev
     ours.ReleaseBuffer(buffer)
     ours.ReleaseFilter(filter_)
     np.testing.assert_array_equal(frames, wanted)
+
+
+@pytest.mark.parametrize("storage", [HOST, DEVICE])
+def test_long_copies_keep_every_byte(ours, device, storage):
+    written = np.random.default_rng(0).integers(0, 256, 13_000_001, "u1")
+    read = np.zeros_like(written)
+    buffer = ours.NewBufferWithStorage(device, written.size + 5, storage)
+    ours.WriteBuffer(buffer, 5, written.size, written)
+    if storage == HOST:  # From the buffer into itself.
+        ours.WriteBuffer(buffer, 0, written.size, ours.GetBufferData(buffer) + 5)
+    ours.ReadBuffer(buffer, 0 if storage == HOST else 5, read.size, read)
+    ours.ReleaseBuffer(buffer)
+    assert np.array_equal(read, written)
 
 
 def test_edited_weights_take_effect_after_an_update(ours):

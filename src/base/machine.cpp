@@ -1,4 +1,4 @@
-#include "cpu/machine.h"
+#include "base/machine.h"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 #include <unistd.h>
 #endif
 
-namespace mf::cpu {
+namespace mf {
 namespace {
 
 // No limit is written "max" in version 2 and -1 in version 1.
@@ -85,4 +85,4 @@ int usable_cores() {
   return std::max(cores, 1);
 }
 
-}  // namespace mf::cpu
+}  // namespace mf

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace mf::cpu {
+namespace mf {
 
 std::string processor_name();
 
@@ -21,4 +21,4 @@ int usable_cores();
 std::optional<int> control_group_cores(const std::filesystem::path& membership,
                                        const std::filesystem::path& root);
 
-}  // namespace mf::cpu
+}  // namespace mf

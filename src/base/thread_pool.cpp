@@ -1,4 +1,4 @@
-#include "cpu/thread_pool.h"
+#include "base/thread_pool.h"
 
 #include <chrono>
 #include <exception>
@@ -8,7 +8,7 @@
 #include <emmintrin.h>
 #endif
 
-namespace mf::cpu {
+namespace mf {
 namespace {
 
 // Workers finish a launch up to one batch apart, some 100 us, and waking a sleeper takes about 50 us.
@@ -40,7 +40,7 @@ bool poll(const Condition& is_met) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int workers, HostParallelFor host) : host_(std::move(host)), workers_(workers) {
+ThreadPool::ThreadPool(int workers, HostLoop host) : host_(std::move(host)), workers_(workers) {
   if (host_) return;
   threads_.reserve(workers - 1);
   for (int worker = 1; worker < workers; ++worker) {
@@ -101,4 +101,4 @@ void ThreadPool::serve(int worker) {
   }
 }
 
-}  // namespace mf::cpu
+}  // namespace mf

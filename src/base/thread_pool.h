@@ -4,22 +4,21 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "cpu/memory.h"
-#include "runtime/device.h"
-
-namespace mf::cpu {
+namespace mf {
 
 // The threads of a device: its own, or the host's job system.
 class ThreadPool {
  public:
   using Task = void (*)(void* context, size_t worker);
+  using HostLoop = std::function<void(size_t count, Task task, void* context)>;
 
   // `workers` counts the calling thread. If the system refuses a thread, the pool makes do with fewer.
-  ThreadPool(int workers, HostParallelFor host);
+  ThreadPool(int workers, HostLoop host);
   ~ThreadPool();
 
   [[nodiscard]] int workers() const { return workers_; }
@@ -30,6 +29,8 @@ class ThreadPool {
   void offer(int count, Task task, void* context);
 
  private:
+  static constexpr size_t kLineBytes = 64;  // Of a cache.
+
   struct Offer {
     int count;
     Task task;
@@ -40,7 +41,7 @@ class ThreadPool {
   uint64_t wait_for_news(uint64_t seen);
   void announce();
 
-  HostParallelFor host_;
+  HostLoop host_;
   int workers_;
   std::vector<std::thread> threads_;
   std::mutex turn_;
@@ -49,9 +50,9 @@ class ThreadPool {
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
   // Idle workers poll this line, so the count that busy ones write has another.
-  alignas(kCacheLineBytes) std::atomic<uint64_t> news_ = 0;
+  alignas(kLineBytes) std::atomic<uint64_t> news_ = 0;
   std::atomic<const Offer*> offer_ = nullptr;
-  alignas(kCacheLineBytes) std::atomic<int> inside_ = 0;
+  alignas(kLineBytes) std::atomic<int> inside_ = 0;
 };
 
-}  // namespace mf::cpu
+}  // namespace mf
