@@ -46,3 +46,7 @@ endif()
 if(MIDFRAME_DROP_IN)
   add_subdirectory(drop_in)
 endif()
+# The record is of the whole library, on 64-bit Linux.
+if(MIDFRAME_DROP_IN AND MIDFRAME_WEBGPU AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  add_subdirectory(abi)
+endif()

@@ -46,6 +46,29 @@ TEST(Arguments, ALongerStructIsAcceptedWhileItsNewFieldsAreZero) {
   EXPECT_EQ(mf_device_create(&later.known, &device), MF_ERROR_INVALID_ARGUMENT);
 }
 
+// As a program brings that was built before the struct grew.
+TEST(Arguments, AShorterStructIsReadAndWrittenOnlySoFar) {
+  const mf_device_options options{
+      .struct_size = offsetof(mf_device_options, threads), .id = "cpu", .threads = -1};
+  mf_device* device = nullptr;
+  ASSERT_EQ(mf_device_create(&options, &device), MF_OK) << mf_last_error();
+  mf_device_info info{.struct_size = offsetof(mf_device_info, kind), .threads = -7, .memory_bytes = 7};
+  EXPECT_EQ(mf_device_get_info(device, &info), MF_OK);
+  EXPECT_STREQ(info.id, "cpu");
+  EXPECT_EQ(std::tuple(info.struct_size, info.threads, info.memory_bytes),
+            std::tuple(offsetof(mf_device_info, kind), -7, 7));
+  for (const size_t impossible : {sizeof(&info), sizeof(info) - 1, SIZE_MAX - 7}) {
+    info.struct_size = impossible;
+    EXPECT_EQ(mf_device_get_info(device, &info), MF_ERROR_INVALID_ARGUMENT) << impossible;
+  }
+  mf_device_release(device);
+}
+
+TEST(Arguments, ControlCharactersStayOutOfAMessage) {
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "'a?[2J??\u00A9'",
+                 [] { midframe::Device(std::string("a\x1B[2J\n\xC2\x9B\u00A9")); });
+}
+
 TEST(Arguments, ADeviceIsUsedOrRefusedByName) {
   expect_failure(MF_ERROR_INVALID_ARGUMENT, "'cuda'", [] { midframe::Device(std::string("cuda")); });
   expect_failure(MF_ERROR_INVALID_ARGUMENT, "'vulkan:x'", [] { midframe::Device(std::string("vulkan:x")); });

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <new>
+#include <string_view>
 
 namespace mf::api {
 namespace {
@@ -24,14 +25,22 @@ mf_status status_of(Fault fault) {
   return MF_ERROR_INTERNAL;
 }
 
+// The bytes of the control character that `rest` begins with, or 0. UTF-8 has two for U+0080 to U+009F.
+size_t control_length(std::string_view rest) {
+  const auto first = static_cast<unsigned char>(rest[0]);
+  if (first < 0x20 || first == 0x7F) return 1;
+  return first == 0xC2 && rest.size() > 1 && (static_cast<unsigned char>(rest[1]) & 0xE0) == 0x80 ? 2 : 0;
+}
+
 }  // namespace
 
 // Names come from files: control characters could break the line or steer a terminal.
 mf_status report(mf_status status, const char* message) {
   size_t length = 0;
-  for (; message[length] != '\0' && length + 1 < last_error.size(); ++length) {
-    const auto character = static_cast<unsigned char>(message[length]);
-    last_error[length] = character < 0x20 || character == 0x7F ? '?' : message[length];
+  for (std::string_view rest = message; !rest.empty() && length + 1 < last_error.size(); ++length) {
+    const size_t control = control_length(rest);
+    last_error[length] = control != 0 ? '?' : rest.front();
+    rest.remove_prefix(std::max<size_t>(control, 1));
   }
   last_error[length] = '\0';
   return status;
@@ -51,6 +60,15 @@ mf_status status_of_current_exception() noexcept {
   } catch (...) {
     return report(MF_ERROR_INTERNAL, "a callback threw an unknown exception");
   }
+}
+
+size_t check_struct_size(const void* pointer, const char* name) {
+  // Far beyond any struct, so that an uninitialised size is not followed through the host's memory.
+  constexpr size_t kMaxStructBytes = 1 << 16;
+  const size_t size = required(static_cast<const size_t*>(pointer), name);
+  if (size <= sizeof(size_t) || size % alignof(size_t) != 0 || size > kMaxStructBytes)
+    fail(Fault::kInvalidArgument, name, ".struct_size is ", size, "; start from MF_INIT");
+  return size;
 }
 
 static_assert(static_cast<int>(ElementType::kBool) == MF_TYPE_BOOL);

@@ -55,31 +55,28 @@ mf_status create_handle(Handle** handle, const Make& make) noexcept {
   });
 }
 
-// No struct has grown yet. The first that does must accept its former size here, and be copied only so far.
-template <class Struct>
-void check_struct_size(const Struct* pointer, const char* name) {
-  if (required(pointer, name).struct_size < sizeof(Struct)) {
-    fail(Fault::kInvalidArgument, name, ".struct_size is ", pointer->struct_size, "; start from MF_INIT");
-  }
-}
+// Returns the struct_size that it begins with, unless no release's struct can have that.
+size_t check_struct_size(const void* pointer, const char* name);
 
-// A caller built against a later release may bring a longer struct, as long as it uses nothing new.
+// A caller built against an earlier release brings a shorter struct, and gets zero, the default, for the
+// rest. One built against a later release may bring a longer one, as long as it uses nothing new.
 template <class Struct>
 Struct read_struct(const Struct* pointer, const char* name) {
-  check_struct_size(pointer, name);
+  const size_t size = check_struct_size(pointer, name);
+  const size_t known = std::min(size, sizeof(Struct));
   const auto* bytes = reinterpret_cast<const unsigned char*>(pointer);
-  if (std::any_of(bytes + sizeof(Struct), bytes + pointer->struct_size,
-                  [](unsigned char byte) { return byte != 0; })) {
+  if (std::any_of(bytes + known, bytes + size, [](unsigned char byte) { return byte != 0; }))
     fail(Fault::kUnsupported, name, " uses fields that this release does not have");
-  }
-  return *pointer;
+  Struct value{.struct_size = 0};
+  std::memcpy(&value, bytes, known);
+  return value;
 }
 
+// Writes the fields that both sides know.
 template <class Struct>
 void write_struct(Struct* pointer, const char* name, Struct value) {
-  check_struct_size(pointer, name);
-  value.struct_size = pointer->struct_size;
-  *pointer = value;
+  value.struct_size = check_struct_size(pointer, name);
+  std::memcpy(pointer, &value, std::min(value.struct_size, sizeof(Struct)));
 }
 
 // Read as an integer, because C lets an enumeration hold any value and C++ does not.

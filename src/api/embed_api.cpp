@@ -118,16 +118,16 @@ mf_status mf_device_get_resources(const mf_device* device, mf_resource_info* res
     const size_t room =
         std::exchange(required(count, "count"), diagnostics != nullptr ? kResourceNames.size() : 0);
     if (resources == nullptr || room == 0 || diagnostics == nullptr) return;
-    check_struct_size(resources, "resources");
+    const size_t stride = check_struct_size(resources, "resources");
     const Snapshot snapshot = diagnostics->ledger->snapshot();
-    const size_t stride = resources->struct_size;
     for (size_t kind = 0; kind < std::min(room, snapshot.size()); ++kind) {
-      *reinterpret_cast<mf_resource_info*>(reinterpret_cast<char*>(resources) + kind * stride) = {
-          .struct_size = stride,
-          .kind = kResourceNames.at(kind),
-          .is_shared = kind >= static_cast<size_t>(Resource::kPipelines) ? 1 : 0,
-          .objects = public_tally(snapshot.at(kind).objects),
-          .bytes = public_tally(snapshot.at(kind).bytes)};
+      auto* entry = reinterpret_cast<mf_resource_info*>(reinterpret_cast<char*>(resources) + kind * stride);
+      entry->struct_size = stride;
+      write_struct(entry, "resources",
+                   {.kind = kResourceNames.at(kind),
+                    .is_shared = kind >= static_cast<size_t>(Resource::kPipelines) ? 1 : 0,
+                    .objects = public_tally(snapshot.at(kind).objects),
+                    .bytes = public_tally(snapshot.at(kind).bytes)});
     }
   });
 }
