@@ -25,6 +25,14 @@ bool has_smaller_exr_levels(const Image& image);
 // For reading and writing alike; 0 for every core.
 void set_exr_threads(int count);
 
+// A file laid out as PFM is, whatever its tag. Rows go from the bottom up.
+struct PortableMap {
+  Window window;
+  float scale;  // Negative where the samples are little-endian.
+  ByteView samples;
+};
+PortableMap find_portable_map(ByteView file, size_t pixel_bytes);
+
 void check_pfm_header(ByteView start);
 Image decode_pfm(ByteView file);
 Bytes encode_pfm(const Image& image);  // float; Y or RGB

@@ -36,47 +36,57 @@ Number take_number(std::string_view& rest, const char* meaning) {
 }
 
 // One blank should end the header, but some writers leave a space or a CRLF. Samples may look like blanks,
-// so the file's length decides. Failing that, the header's first line shows which line end is in use.
+// so a longer gap needs a file with room for it. Failing that, the first line shows which line end is in use.
 ByteView find_samples(std::string_view rest, size_t size, bool uses_crlf) {
   size_t gap = uses_crlf && rest.starts_with("\r\n") ? 2 : 1;
   if (rest.size() < gap + size) {
     fail("the PFM file is truncated: it has ", rest.size() - gap, " of ", size, " bytes of pixels");
   }
   const size_t line_length = rest.find_first_not_of(" \t\r") + 1;
-  if (line_length == rest.size() - size && rest[line_length - 1] == '\n') gap = line_length;
+  if (line_length != 0 && line_length <= rest.size() - size && rest[line_length - 1] == '\n')
+    gap = line_length;
   return as_bytes(rest.substr(gap, size));
 }
 
 struct Header {
   Window window;
-  size_t channel_count;
   float scale;
   bool uses_crlf;
 };
 
-Header take_header(std::string_view& rest) {
-  const std::string_view tag = take_word(rest);
+size_t count_channels(std::string_view file) {
+  const std::string_view tag = take_word(file);
   if (tag != "PF" && tag != "Pf") fail("the PFM header does not begin with PF or Pf");
+  return tag == "PF" ? 3 : 1;
+}
+
+Header take_header(std::string_view& rest) {
+  take_word(rest);
   const bool uses_crlf = rest.starts_with("\r\n");
   const auto width = take_number<int64_t>(rest, "width");
   const auto height = take_number<int64_t>(rest, "height");
   const auto scale = take_number<float>(rest, "scale");
   if (scale == 0 || !std::isfinite(scale)) fail("the PFM header has no valid scale");
-  return {checked_window(width, height), tag == "PF" ? 3U : 1U, scale, uses_crlf};
+  return {checked_window(width, height), scale, uses_crlf};
 }
 
 }  // namespace
 
+PortableMap find_portable_map(ByteView file, size_t pixel_bytes) {
+  std::string_view rest = as_text(file);
+  const auto [window, scale, uses_crlf] = take_header(rest);
+  return {window, scale, find_samples(rest, window.pixel_count() * pixel_bytes, uses_crlf)};
+}
+
 void check_pfm_header(ByteView start) {
   std::string_view rest = as_text(start);
+  count_channels(rest);
   take_header(rest);
 }
 
 Image decode_pfm(ByteView file) {
-  std::string_view rest = as_text(file);
-  const auto [window, channel_count, scale, uses_crlf] = take_header(rest);
-  const ByteView samples =
-      find_samples(rest, window.pixel_count() * channel_count * sizeof(float), uses_crlf);
+  const size_t channel_count = count_channels(as_text(file));
+  const auto [window, scale, samples] = find_portable_map(file, channel_count * sizeof(float));
 
   Image image{.format = FileFormat::kPfm};
   Part& part = image.parts.emplace_back(make_flat_part(window, channel_count, SampleType::kFloat));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "image/codecs.h"
 #include "image/formats.h"
 #include "support/failure.h"
 #include "support/input_file.h"
@@ -15,8 +16,6 @@ namespace {
 
 // The letter after "P" for one, two and three floats, then for as many halves.
 constexpr std::string_view kMapTags = "f=Fh:H";
-// Far more than a tag and three numbers need.
-constexpr size_t kMaxHeaderBytes = 256;
 
 size_t sample_bytes(const Picture& picture) { return picture.has_halves ? sizeof(uint16_t) : sizeof(float); }
 
@@ -34,27 +33,19 @@ void flip(Pixels& pixels) {
 // Open Image Denoise's own variants of PFM: two channels, and halves.
 bool is_map_variant(ByteView file) {
   const std::string_view start = as_text(file);
-  return start.size() > 1 && start[0] == 'P' && kMapTags.find(start[1]) != std::string_view::npos &&
-         !is_image(file);
+  return start.size() > 2 && start[0] == 'P' && kMapTags.find(start[1]) != std::string_view::npos &&
+         trimmed(start.substr(2, 1)).empty() && !is_image(file);
 }
 
 Picture decode_map_variant(ByteView file) {
-  std::istringstream header{std::string(as_text(file).substr(0, kMaxHeaderBytes))};
-  std::string tag;
-  int64_t width = 0;
-  int64_t height = 0;
-  float scale = 0;
-  header >> tag >> width >> height >> scale;
-  header.get();
-  if (!header || tag.size() != 2) fail("the header is damaged");
-  if (scale >= 0) fail("the scale must be negative, which means little-endian");
-  const Window window = checked_window(width, height);
-  const auto kind = static_cast<int>(kMapTags.find(tag[1]));
-  Picture picture{{window.width, window.height, kind % 3 + 1}, kind >= 3};
-  const ByteView samples = file.subspan(static_cast<size_t>(header.tellg()));
-  const size_t size = window.pixel_count() * picture.pixels.channels * sample_bytes(picture);
-  if (samples.size() < size) fail("is truncated: it has ", samples.size(), " of ", size, " bytes of pixels");
-  picture.set_samples(samples.first(size));
+  const auto kind = static_cast<int>(kMapTags.find(as_text(file)[1]));
+  Picture picture{{.channels = kind % 3 + 1}, kind >= 3};
+  const auto [window, scale, samples] =
+      find_portable_map(file, picture.pixels.channels * sample_bytes(picture));
+  if (scale > 0) fail("the scale must be negative, which means little-endian");
+  picture.pixels.width = window.width;
+  picture.pixels.height = window.height;
+  picture.set_samples(samples);
   for (float& value : picture.pixels.values) value *= -scale;
   flip(picture.pixels);
   return picture;

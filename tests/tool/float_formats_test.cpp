@@ -35,7 +35,8 @@ TEST(Pfm, HeadersAsPeopleWriteThemGiveTheSamePixels) {
   for (const char* header :
        {"Pf\r\n2 1\r\n-1.0\r\n", "Pf 2 1 -1 ", "Pf\n2\n1\n-1.000000\n", "Pf\n2 1\n-1.0 \n",
         "Pf\n# a comment\n2  1\n-1e0\n", "Pf\n2 1\n-1.0\r\n", "Pf\r2 1\r-1.0\r"}) {
-    EXPECT_THAT(channel_of(header + kLittleOneTwo, 0), ElementsAre(1, 2)) << header;
+    for (const char* trailer : {"", " \r\n"})
+      EXPECT_THAT(channel_of(header + kLittleOneTwo + trailer, 0), ElementsAre(1, 2)) << header;
   }
 }
 

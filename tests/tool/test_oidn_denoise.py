@@ -84,6 +84,14 @@ def test_the_variants_of_pfm(tag, channels, kind):
     np.testing.assert_allclose(np.frombuffer(samples, kind).reshape(pixels.shape)[::-1], wanted, rtol=2e-3)
 
 
+@pytest.mark.skipif("MIDFRAME_TEST_OIDN_DENOISE" in os.environ, reason="this goes beyond the original")
+@pytest.mark.parametrize("header", ["PH\r\n40 24\r\n-1.0\r\n", "PH \n# a comment\n40 24 \n-1.0 \n"])
+def test_a_variants_header_as_people_write_it(header):
+    for name, start in [("plain.phm", "PH\n40 24\n-1.0\n"), ("in.phm", header)]:
+        Path(name).write_bytes(start.encode() + NOISY.astype("<f2").tobytes())
+    assert np.array_equal(result_of("--hdr in.phm"), result_of("--hdr plain.phm"))
+
+
 def test_integer_files_are_srgb_except_for_normals():
     codes = np.round(to_srgb(NOISY) * 255).astype("u1")
     write_png("codes.png", codes)
