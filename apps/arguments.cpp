@@ -40,7 +40,8 @@ bool is_device_id(const std::string& id) {
 void add_device_options(CLI::App& command, DeviceChoice& choice) {
   command.option_defaults()->group("DEVICE");
   add_word(command, "--device", "ID", "auto, cpu, vulkan[:N] or webgpu[:N]",
-           "auto (the best real GPU, else the CPU), cpu or vulkan[:N]", [&](const std::string& word) {
+           "auto (the best real GPU, else the CPU), cpu, vulkan[:N] or webgpu[:N]",
+           [&](const std::string& word) {
              choice.id = word;
              return is_device_id(word);
            });

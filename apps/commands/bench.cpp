@@ -6,6 +6,7 @@
 #include "commands/model_file.h"
 #include "support/console.h"
 #include "support/failure.h"
+#include "support/output_file.h"
 #include "support/stopwatch.h"
 #include "weights/catalogue.h"
 
@@ -87,6 +88,9 @@ int bench_graph(const BenchRequest& request) {
       measure_graph(device, model, request.graph, precision, std::move(inputs), request.timing)};
   if (!request.output_folder.empty()) {
     place_outputs(report.measurement.outputs, request.output_folder);
+    const std::vector<std::string> read = files_read(request.graph, report.measurement.inputs);
+    for (const NamedArray& output : report.measurement.outputs)
+      refuse_to_replace(read, output.file, "choose another --output-dir");
     write_outputs(report.measurement.outputs);
   }
   request.json ? print_json(report) : print_result(report);

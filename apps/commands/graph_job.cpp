@@ -83,4 +83,10 @@ void write_outputs(const std::vector<NamedArray>& outputs) {
   }
 }
 
+std::vector<std::string> files_read(const GraphRequest& request, const std::vector<NamedArray>& inputs) {
+  std::vector<std::string> files = {request.model};
+  for (const NamedArray& input : inputs) files.push_back(input.file);
+  return files;
+}
+
 }  // namespace midframe::tool

@@ -82,4 +82,7 @@ std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays);
 void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder);
 void write_outputs(const std::vector<NamedArray>& outputs);
 
+// What no output may replace.
+std::vector<std::string> files_read(const GraphRequest& request, const std::vector<NamedArray>& inputs);
+
 }  // namespace midframe::tool

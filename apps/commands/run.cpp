@@ -46,8 +46,7 @@ void place_picture(const RunRequest& request, const std::string& name, const std
 }
 
 void protect_inputs(const RunRequest& request, const RunReport& report) {
-  std::vector<std::string> read = {request.graph.model};
-  for (const NamedArray& input : report.inputs) read.push_back(input.file);
+  const std::vector<std::string> read = files_read(request.graph, report.inputs);
   for (const NamedArray& output : report.outputs) refuse_to_replace(read, output.file);
   for (const RunReport::Picture& picture : report.pictures) refuse_to_replace(read, picture.file);
 }

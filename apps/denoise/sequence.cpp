@@ -1,6 +1,7 @@
 #include "denoise/sequence.h"
 
 #include <charconv>
+#include <filesystem>
 #include <iomanip>
 #include <optional>
 
@@ -27,7 +28,7 @@ struct Pattern {
   int digits;
 };
 
-std::optional<Pattern> find_pattern(const std::string& path) {
+std::optional<Pattern> last_pattern(const std::string& path) {
   for (size_t i = path.size(); i-- > 0;) {
     const std::string_view rest = std::string_view(path).substr(i);
     if (rest.starts_with('#')) {
@@ -40,6 +41,16 @@ std::optional<Pattern> find_pattern(const std::string& path) {
     }
   }
   return std::nullopt;
+}
+
+// A folder that exists under its very name, such as "take #2", holds no pattern.
+std::optional<Pattern> find_pattern(const std::string& path) {
+  const std::optional<Pattern> pattern = last_pattern(path);
+  const size_t slash = pattern ? path.find('/', pattern->start) : std::string::npos;
+  std::error_code error;
+  if (slash != std::string::npos && std::filesystem::is_directory(path.substr(0, slash), error))
+    return std::nullopt;
+  return pattern;
 }
 
 }  // namespace

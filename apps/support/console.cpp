@@ -33,6 +33,11 @@ void write_line(std::ostream& stream, std::string_view prefix, std::string_view 
   stream << text(prefix, printable(line), '\n') << std::flush;
 }
 
+// In characters of UTF-8.
+size_t width_of(std::string_view shown) {
+  return std::ranges::count_if(shown, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
+
 }  // namespace
 
 void print_line(std::string_view line) { write_line(std::cout, "", line); }
@@ -42,13 +47,14 @@ void print_error(std::string_view message) { write_line(std::cerr, "midframe: ",
 void print_table(std::string_view alignments, const std::vector<TableRow>& rows) {
   std::vector<size_t> widths(alignments.size());
   for (const TableRow& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths.at(i) = std::max(widths.at(i), printable(row[i]).size());
+    for (size_t i = 0; i < row.size(); ++i)
+      widths.at(i) = std::max(widths.at(i), width_of(printable(row[i])));
   }
   for (const TableRow& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i]);
-      const std::string padding(widths[i] - cell.size(), ' ');
+      const std::string padding(widths[i] - width_of(cell), ' ');
       line += (alignments[i] == 'r' ? padding + cell : cell + padding) + "  ";
     }
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));

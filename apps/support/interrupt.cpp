@@ -16,10 +16,10 @@ void note_interrupt(int /*signal*/) { interrupted = true; }
 }  // namespace
 
 void watch_for_interrupts() {
-  for (const int signal_number : {SIGINT, SIGTERM}) {
+  for (const int signal_number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action = {};
     sigaction(signal_number, nullptr, &action);
-    // A shell starts background jobs with Ctrl-C ignored, and means it.
+    // A shell starts background jobs with Ctrl-C ignored, and nohup ignores a hang-up. Both mean it.
     if (action.sa_handler == SIG_IGN) continue;
     action.sa_handler = note_interrupt;
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);

@@ -2,7 +2,7 @@
 
 namespace midframe::tool {
 
-// From here on, Ctrl-C or a request to terminate only sets a flag. A second one ends the process at once.
+// From here on, Ctrl-C, a hang-up or a request to terminate only sets a flag. A second one ends the process.
 void watch_for_interrupts();
 
 bool was_interrupted();

@@ -33,12 +33,17 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   if (error) fail(path_.string(), ": cannot write: ", error.message());
   temporary_ = target_.parent_path() / temporary_name();
   refuse_what_must_not_be_replaced();
-  open_temporary();
+  if (open_nameless()) return;
+  // Only as a trial: kept through the long work, it would stay behind after a kill.
+  open_named();
+  discard();
 }
 
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (temporary_has_name_) unlink(temporary_.c_str());
+OutputFile::~OutputFile() { discard(); }
+
+void OutputFile::discard() {
+  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  if (std::exchange(temporary_has_name_, false)) unlink(temporary_.c_str());
 }
 
 void OutputFile::check(bool succeeded) const {
@@ -59,21 +64,23 @@ void OutputFile::refuse_what_must_not_be_replaced() const {
   check(access(target_.c_str(), W_OK) == 0);
 }
 
-void OutputFile::open_temporary() {
+// A file with no name leaves nothing behind even when the process is killed. NFS and SMB have none.
+bool OutputFile::open_nameless() {
 #ifdef O_TMPFILE
-  // A file with no name leaves nothing behind even when the process is killed. Not every file system has
-  // them.
-  if (access(kOwnDescriptors, X_OK) == 0) {
+  if (access(kOwnDescriptors, X_OK) == 0)
     descriptor_ = open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kModeBeforeUmask);
-    if (descriptor_ >= 0) return;
-  }
 #endif
+  return descriptor_ >= 0;
+}
+
+void OutputFile::open_named() {
   descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kModeBeforeUmask);
   check(descriptor_ >= 0);
   temporary_has_name_ = true;
 }
 
 void OutputFile::commit(ByteView content) {
+  if (descriptor_ < 0) open_named();
   while (!content.empty()) {
     const ssize_t written = write(descriptor_, content.data(), content.size());
     check(written > 0);
@@ -101,12 +108,12 @@ void create_folder(const std::filesystem::path& folder) {
   if (error) fail(folder.string(), ": cannot create the folder: ", error.message());
 }
 
-void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output) {
+void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
+                       std::string_view remedy) {
   for (const std::string& input : inputs) {
     std::error_code error;
-    if (std::filesystem::equivalent(input, output, error)) {
-      fail(output, ": the output is also an input; give --replace-input to write over it");
-    }
+    if (std::filesystem::equivalent(input, output, error))
+      fail(output, ": the output is also an input; ", remedy);
   }
 }
 

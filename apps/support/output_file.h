@@ -11,7 +11,7 @@ namespace midframe::tool {
 // A file that appears whole or not at all. Failures name it.
 class OutputFile {
  public:
-  // Opens a temporary file in the same folder, so that an unwritable path fails before the long work.
+  // Tries a temporary file in the same folder, so that an unwritable path fails before the long work.
   explicit OutputFile(std::filesystem::path path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -23,7 +23,9 @@ class OutputFile {
  private:
   void check(bool succeeded) const;
   void refuse_what_must_not_be_replaced() const;
-  void open_temporary();
+  bool open_nameless();
+  void open_named();
+  void discard();
 
   std::filesystem::path path_;
   std::filesystem::path target_;  // path_ with symbolic links followed
@@ -36,6 +38,7 @@ class OutputFile {
 void create_folder(const std::filesystem::path& folder);
 
 // Fails if the output is one of the inputs, any of which may be the only copy of a night's work.
-void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output);
+void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
+                       std::string_view remedy = "give --replace-input to write over it");
 
 }  // namespace midframe::tool

@@ -5,20 +5,27 @@
 
 #include "modes.h"
 #include "renderer.h"
+#include "support/output_file.h"
 
 namespace midframe::viewer {
 namespace {
 
-void write_png(const std::string& path, const std::byte* pixels, VkExtent2D size) {
+tool::Bytes encode_png(const std::byte* pixels, VkExtent2D size) {
   png_image image{
       .version = PNG_IMAGE_VERSION, .width = size.width, .height = size.height, .format = PNG_FORMAT_RGBA};
-  if (png_image_write_to_file(&image, path.c_str(), 0, pixels, 0, nullptr) == 0)
-    throw std::runtime_error(path + ": " + image.message);
+  png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(image);
+  tool::Bytes file(bytes);
+  if (png_image_write_to_memory(&image, file.data(), &bytes, 0, pixels, 0, nullptr) == 0)
+    throw std::runtime_error(std::string("cannot encode as PNG: ") + image.message);
+  file.resize(bytes);
+  return file;
 }
 
 void render(const host::Gpu& gpu, const Options& options) {
   // About a degree in three frames, so that the upscaler has motion to follow.
   constexpr float kTurn = 0.006F;
+  std::optional<tool::OutputFile> output;
+  if (!options.output.empty()) output.emplace(options.output);
   const VkExtent2D size = options.size;
   const host::Buffer pixels(gpu, size_t{4} * size.width * size.height, host::Buffer::Location::kHost);
   Renderer renderer(gpu, options.model, size);
@@ -30,7 +37,7 @@ void render(const host::Gpu& gpu, const Options& options) {
     if (settings.turns) settings.camera.yaw += kTurn;
   }
   renderer.frames().finish();
-  if (!options.output.empty()) write_png(options.output, pixels.mapped(), size);
+  if (output) output->commit(encode_png(pixels.mapped(), size));
 
   std::printf("%s: %d frames of %ux%u\n", gpu.properties().deviceName, options.frames, size.width,
               size.height);

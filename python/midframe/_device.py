@@ -28,7 +28,7 @@ def devices() -> list[DeviceInfo]:
 
 
 class Device:
-    """`id` is "auto", "cpu", "vulkan" or "vulkan:N". Auto takes the best real GPU and otherwise the CPU.
+    """`id` is "auto", "cpu", "vulkan[:N]" or "webgpu[:N]". Auto takes the best real GPU, else the CPU.
 
     `threads` is for the CPU, where 0 means every core that the process may use.
     """

@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <random>
@@ -17,6 +18,27 @@
 namespace mf {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::string_view kPartSuffix = ".part";
+// No living writer takes this long.
+constexpr std::chrono::minutes kAbandonedAfter{10};
+
+// What writers of `path` left when they were killed.
+void remove_abandoned_parts(const fs::path& path) {
+  const std::string prefix = to_utf8(path.filename()) + '.';
+  std::error_code error;
+  for (fs::directory_iterator entry(path.parent_path(), error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = to_utf8(entry->path().filename());
+    if (!name.starts_with(prefix) || !name.ends_with(kPartSuffix)) continue;
+    const fs::file_time_type written = entry->last_write_time(error);
+    if (!error && written < fs::file_time_type::clock::now() - kAbandonedAfter) fs::remove(*entry, error);
+  }
+}
+
+}  // namespace
 
 fs::path path_from_utf8(const std::string& text) { return {std::u8string(text.begin(), text.end())}; }
 
@@ -42,8 +64,9 @@ std::vector<std::byte> read_file(const fs::path& path, size_t max_bytes) {
 }
 
 void replace_file(const fs::path& path, std::span<const std::byte> content) {
+  remove_abandoned_parts(path);
   fs::path temporary = path;
-  temporary += text(".", std::random_device()(), ".part");
+  temporary += text(".", std::random_device()(), kPartSuffix);
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   std::ofstream stream(temporary, std::ios::binary);

@@ -11,7 +11,7 @@ namespace mf::vulkan {
 // included, and passes each message on as a warning.
 class Instance {
  public:
-  // Null where there is no loader or no driver.
+  // Null where there is no loader or no driver. Fails where there are only broken ones.
   static std::shared_ptr<Instance> create(const Warn& warn);
 
   explicit Instance(Warn warn) : warn_(std::move(warn)) {}
@@ -25,9 +25,12 @@ class Instance {
   [[nodiscard]] const InstanceFunctions& vk() const { return vk_; }
   [[nodiscard]] uint32_t version() const { return version_; }
   [[nodiscard]] bool has_labels() const { return has_labels_; }
+  // Fails, in the loader's words, if a driver is installed but could not be loaded.
+  void require_sound_drivers() const;
 
  private:
   Warn warn_;
+  std::string loader_complaint_;
   VkInstance handle_ = VK_NULL_HANDLE;
   VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
   InstanceFunctions vk_;

@@ -51,6 +51,7 @@ std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options) {
   sort_best_first(adapters);
   std::erase_if(adapters,
                 [](const Adapter& adapter) { return adapter.info.kind == DeviceKind::kSoftwareGpu; });
+  if (adapters.empty()) instance->require_sound_drivers();
   for (const Adapter& adapter : adapters) {
     try {
       return open_device(instance, adapter, options);

@@ -16,11 +16,18 @@ target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTe
 add_test(NAME tool_test COMMAND tool_test)
 
 # These run the real program.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
+add_library(faulty_disk MODULE faulty_disk.c)
+target_compile_options(faulty_disk PRIVATE -U_FORTIFY_SOURCE)  # It would define open() inline.
 set(devices cpu)
 if(MIDFRAME_VULKAN)
   set(devices cpu,vulkan)
+  add_library(faulty_vulkan MODULE faulty_vulkan.c)
+  target_include_directories(faulty_vulkan SYSTEM PRIVATE ${Vulkan_INCLUDE_DIRS})
+  target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})
 endif()
-foreach(topic IN ITEMS denoise faults limits models pictures reports run trained oidn_denoise sequences upscale)
+foreach(topic IN ITEMS denoise disks drivers faults limits models names real_files
+    pictures reports run trained oidn_denoise sequences upscale)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(tool_${topic} PROPERTIES TIMEOUT 86400 ENVIRONMENT

@@ -13,6 +13,7 @@ import pytest
 
 TOOL = Path(os.environ["MIDFRAME_TOOL"])
 WEIGHTS = TOOL.parent.parent / "share/midframe/weights"
+HELPERS = TOOL.parent.parent / "helpers"
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/noisy.exr"
 DATA = Path(os.environ.get("MIDFRAME_TEST_DATA", ROOT.parent / "shared/data"))

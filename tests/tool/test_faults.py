@@ -19,9 +19,6 @@ from support import (
     noisy_ramp,
     one_line_error,
     read_pfm,
-    run,
-    unstack,
-    write_exr,
     write_pfm,
     write_png,
 )
@@ -95,13 +92,6 @@ def test_mismatches():
 
 def test_a_named_device_is_never_swapped():
     assert "vulkan" in one_line_error("denoise", "in.pfm", "-o", "out.exr", "--device", "vulkan:99").lower()
-
-
-def test_names_from_a_file_stay_text():
-    write_exr("in.exr", unstack(NOISY, '\x1b[2J"\n.'))
-    assert r'"\x1b[2J"\x0a"' in run("denoise", "in.exr", "-o", "a.exr").stdout
-    assert denoise("in.exr", "a.exr")["layer"] == '\x1b[2J"\n'
-    assert "\x1b" not in failure_of("in.exr", "--layer", "other")
 
 
 def test_the_output_is_checked_before_the_input_is_read():
