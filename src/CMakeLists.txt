@@ -73,6 +73,7 @@ add_library(midframe_core STATIC
   denoise/frame_denoiser.cpp
   denoise/sized_denoise.cpp
   denoise/standard_weights.cpp
+  denoise/weights_folder.cpp
   upscale/frame.cpp
   upscale/upscale_graph.cpp
   upscale/upscaler.cpp
@@ -104,12 +105,17 @@ add_library(midframe SHARED
   api/device_api.cpp
   api/embed_api.cpp
   api/model_api.cpp
+  api/recording.cpp
   api/runner_api.cpp
   api/upscaler_api.cpp)
 if(MIDFRAME_VULKAN)
   find_package(VulkanHeaders CONFIG REQUIRED)
   target_sources(midframe PRIVATE api/vulkan_device_api.cpp api/vulkan_images.cpp api/vulkan_record_api.cpp)
   target_link_libraries(midframe PRIVATE Vulkan::Headers)
+endif()
+if(MIDFRAME_WEBGPU)
+  target_sources(midframe PRIVATE api/webgpu_api.cpp api/webgpu_images.cpp)
+  target_include_directories(midframe SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})
 endif()
 add_library(midframe::midframe ALIAS midframe)
 target_link_libraries(midframe PRIVATE midframe_core)

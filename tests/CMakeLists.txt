@@ -21,10 +21,10 @@ target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest
 if(MIDFRAME_VULKAN)
   target_compile_definitions(midframe_tests PRIVATE MIDFRAME_TEST_VULKAN)
   add_subdirectory(embed)
-  add_subdirectory(wgsl)
 endif()
 if(MIDFRAME_WEBGPU)
   set_source_files_properties(support/harness.cpp support/public_devices.cpp PROPERTIES COMPILE_DEFINITIONS MIDFRAME_TEST_WEBGPU)
+  add_subdirectory(webgpu)
 endif()
 
 # One process a test would compile the same GPU pipelines over and over, so the tests run in shards.

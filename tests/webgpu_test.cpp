@@ -3,14 +3,16 @@
 
 #include "base/error.h"
 #include "webgpu/buffer.h"
+#include "webgpu/open_device.h"
+#include "webgpu/webgpu_device.h"
 
 namespace mf::webgpu {
 namespace {
 
 std::shared_ptr<Context> open_context() {
-  return std::make_shared<Context>(
-      find_adapters().at(0),
-      DeviceOptions{.warn = [](const std::string& message) { ADD_FAILURE() << message; }});
+  const auto device =
+      create_device({.warn = [](const std::string& message) { ADD_FAILURE() << message; }}, std::nullopt);
+  return {device, &context_of(*device)};
 }
 
 std::vector<std::byte> counting(size_t count, int first) {
@@ -30,7 +32,7 @@ TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
   DeviceBuffer buffer(context, 64);
   try {
     context->submit("copy too much", [&](WGPUCommandEncoder encoder) {
-      api().wgpuCommandEncoderClearBuffer(encoder, buffer.handle(), 0, 4096);
+      context->wgpu().wgpuCommandEncoderClearBuffer(encoder, buffer.handle(), 0, 4096);
     });
     ADD_FAILURE() << "the commands were accepted";
   } catch (const Error& error) {

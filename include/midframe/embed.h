@@ -1,5 +1,5 @@
-/* Midframe inside a host's frame: the part that is the same for every graphics API. vulkan.h includes it.
- * The conventions of midframe.h hold here too.
+/* Midframe inside a host's frame: the part that is the same for every graphics API. vulkan.h and webgpu.h
+ * include it. The conventions of midframe.h hold here too.
  *
  * Recording  A recording call adds commands to the host's command buffer. When it succeeds it has allocated
  *            nothing, compiled nothing and waited for nothing; when it fails it has recorded nothing. Like a

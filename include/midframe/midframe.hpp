@@ -102,6 +102,12 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
     options.id = id.c_str();
     create(mf_device_create, &options);
   }
+  // With mf_vulkan_adopt_device or mf_webgpu_adopt_device. The recording calls then take an object's get().
+  template <class Options>
+  Device(mf_status (*adopt)(const Options*, mf_device**), Options options) {
+    options = detail::sized(options);
+    create(adopt, &options);
+  }
 
   [[nodiscard]] mf_device_info info() const {
     return detail::query<mf_device_info>(mf_device_get_info, get());

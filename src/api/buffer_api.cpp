@@ -47,12 +47,7 @@ Image checked_image(const mf_image& given, const Device& device) {
   if (given.buffer != nullptr && given.buffer->device.get() != &device) {
     fail(Fault::kInvalidArgument, "its buffer belongs to another device");
   }
-  if (given.channels < 1 || given.channels > 4)
-    fail(Fault::kInvalidArgument, "it has ", given.channels, " channels, not 1 to 4");
-  check_size({given.width, given.height});
-  const ElementType type = read_type(given.type, "its type");
-  if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
-  Image image = dense_image({given.width, given.height}, given.channels, type);
+  Image image = checked_dense_image({given.width, given.height}, given.channels, given.type);
   image.host = static_cast<std::byte*>(given.data);
   set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.width);
   if (given.buffer != nullptr) {
@@ -69,6 +64,15 @@ void mf::api::check_size(Extent size) {
     fail(Fault::kInvalidArgument, "the size is ", size.width, "x", size.height,
          ", but each side must be 1 to ", kMaxImageSide);
   }
+}
+
+Image mf::api::checked_dense_image(Extent size, int channels, const mf_type& given_type) {
+  if (channels < 1 || channels > 4)
+    fail(Fault::kInvalidArgument, "it has ", channels, " channels, not 1 to 4");
+  check_size(size);
+  const ElementType type = read_type(given_type, "its type");
+  if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
+  return dense_image(size, channels, type);
 }
 
 void mf::api::set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride,
@@ -88,6 +92,20 @@ void mf::api::check_gpu_alignment(const Image& image) {
   const auto size = static_cast<int64_t>(size_of(image.type));
   if (image.offset % size != 0 || image.pixel_stride % size != 0 || image.row_stride % size != 0)
     fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
+}
+
+void mf::api::check_corner(int x, int y) {
+  if (x < 0 || y < 0 || x > kMaxImageSide || y > kMaxImageSide)
+    fail(Fault::kInvalidArgument, "its corner is (", x, ", ", y, "), but each must be 0 to ", kMaxImageSide);
+}
+
+void mf::api::place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& layout) {
+  set_strides(image, layout.offset, layout.pixel_stride, layout.row_stride, layout.x + image.extent.width);
+  image.offset += layout.x * image.pixel_stride + layout.y * image.row_stride;
+  if (image.first_byte() < 0)
+    fail(Fault::kInvalidArgument, "it starts ", -image.first_byte(), " bytes before its buffer");
+  check_gpu_alignment(image);
+  image.borrowed = {.handle = handle};
 }
 
 Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {

@@ -26,9 +26,8 @@ void mf::api::check_guides(const DenoiseSettings& settings, bool has_albedo, boo
   }
 }
 
-namespace {
-
-DenoiseSettings read_settings(const mf_denoiser_options& given, const Device& device) {
+DenoiseSettings mf::api::read_denoise_settings(const mf_denoiser_options* options, const Device& device) {
+  const mf_denoiser_options given = read_struct(options, "options");
   static_assert(static_cast<int>(Content::kDirectionalLightmap) == MF_CONTENT_LIGHTMAP_DIRECTIONAL);
   static_assert(static_cast<int>(GuideNoise::kPrefilter) == MF_GUIDE_PREFILTER);
   static_assert(static_cast<int>(Quality::kFast) == MF_QUALITY_FAST);
@@ -47,6 +46,8 @@ DenoiseSettings read_settings(const mf_denoiser_options& given, const Device& de
                                                               : default_weights_directory(),
   };
 }
+
+namespace {
 
 DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
   const mf_denoise_job given = read_struct(pointer, "job");
@@ -95,8 +96,7 @@ void write_result(mf_denoise_result* pointer, const DenoiseResult& result) {
 mf_status mf_denoiser_create(mf_device* device, const mf_denoiser_options* options, mf_denoiser** denoiser) {
   return create_handle(denoiser, [&] {
     const mf_device& opened = required(device, "device");
-    return std::make_unique<mf_denoiser>(opened,
-                                         read_settings(read_struct(options, "options"), *opened.device));
+    return std::make_unique<mf_denoiser>(opened, read_denoise_settings(options, *opened.device));
   });
 }
 

@@ -58,10 +58,14 @@ auto& in_frames(Handle& handle) {
   return *handle.in_frames;
 }
 
+DenoiseSettings read_denoise_settings(const mf_denoiser_options* options, const Device& device);
 // Guides must be set exactly for those that the denoiser was created with.
 void check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal);
 
 UpscaleFrame read_upscale_frame(const mf_upscale_frame* frame);
+
+// The latest, after catching up.
+void write_outcome(OutcomeLog& log, mf_frame_outcome* outcome);
 
 mf_tensor_info describe_port(const std::vector<Port>& ports, size_t index, const char* role);
 

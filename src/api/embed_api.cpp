@@ -30,13 +30,7 @@ mf_status get_outcome(Handle* handle, const char* name, mf_frame_outcome* outcom
   return guarded([&] {
     OutcomeLog& log = in_frames(required(handle, name)).outcomes();
     const Clearer claimed = claim(handle->is_claimed, name);
-    log.catch_up();
-    const Outcome& latest = log.latest();
-    write_struct(outcome, "outcome",
-                 {.frame = latest.frame,
-                  .device_seconds = latest.seconds,
-                  .repaired_pixels = latest.repaired_pixels,
-                  .input_scale = latest.first_dense_output});
+    write_outcome(log, outcome);
   });
 }
 
@@ -45,6 +39,16 @@ mf_resource_tally public_tally(const Tally& tally) {
 }
 
 }  // namespace
+
+void mf::api::write_outcome(OutcomeLog& log, mf_frame_outcome* outcome) {
+  log.catch_up();
+  const Outcome& latest = log.latest();
+  write_struct(outcome, "outcome",
+               {.frame = latest.frame,
+                .device_seconds = latest.seconds,
+                .repaired_pixels = latest.repaired_pixels,
+                .input_scale = latest.first_dense_output});
+}
 
 mf_status mf_device_begin_frame(mf_device* device, uint64_t frame, uint64_t finished) {
   return guarded([&] { frames_of(device).begin(frame, finished); });

@@ -9,8 +9,11 @@
 #include "runtime/device.h"
 
 struct mf_device {
+  enum class Host { kNone, kVulkan, kWebGpu };
+
   std::shared_ptr<mf::Device> device;
   mf::Warn warn;
+  Host host = Host::kNone;  // The graphics API through which it was adopted.
 };
 
 struct mf_buffer {
@@ -42,9 +45,21 @@ DeviceOptions read_device_options(const mf_device_options& given);
 constexpr int64_t kMaxDistance = int64_t{1} << 40;
 
 void check_size(Extent size);
+Image checked_dense_image(Extent size, int channels, const mf_type& type);
 // Strides of 0 are those of dense rows of `row_length` pixels. Fails where pixels would overlap.
 void set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride, int row_length);
 void check_gpu_alignment(const Image& image);
+// For an image of the host's, whose rectangle starts at (x, y).
+void check_corner(int x, int y);
+
+struct BufferLayout {
+  uint64_t offset;
+  int x;
+  int y;
+  int64_t pixel_stride;
+  int64_t row_stride;
+};
+void place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& layout);
 
 // Checks the format, the strides and, for a buffer, the range.
 Image read_image(const mf_image* image, const char* name, const Device& device);

@@ -23,8 +23,6 @@ void check_handles(PFN_vkGetInstanceProcAddr lookup, VkInstance instance, VkPhys
 }
 
 void check_options(const mf_vulkan_device_options& host) {
-  // Far more than any host needs; a mistyped count should not take all memory.
-  constexpr uint32_t kMost = 1024;
   check_handles(host.get_instance_proc_addr, host.instance, host.physical_device);
   if (host.device == VK_NULL_HANDLE) fail(Fault::kInvalidArgument, "options.device is NULL");
   if (required(host.device_info, "options.device_info").sType != VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO)
@@ -35,8 +33,6 @@ void check_options(const mf_vulkan_device_options& host) {
       host.scratch_offset % kTensorAlignment != 0)
     fail(Fault::kInvalidArgument, "scratch needs a buffer, a size, and an offset that is a multiple of ",
          kTensorAlignment);
-  if (host.max_cached_plans > kMost || host.max_recordings_in_flight > kMost)
-    fail(Fault::kInvalidArgument, "max_cached_plans and max_recordings_in_flight may be at most ", kMost);
 }
 
 }  // namespace
@@ -82,6 +78,7 @@ mf_status mf_vulkan_adopt_device(const mf_vulkan_device_options* options, mf_dev
     check_options(host);
     const DeviceOptions common = read_device_options(
         host.common != nullptr ? read_struct(host.common, "options.common") : mf_device_options{});
-    return std::make_unique<mf_device>(vulkan::adopt_device(host, common), common.warn);
+    return std::make_unique<mf_device>(vulkan::adopt_device(host, common), common.warn,
+                                       mf_device::Host::kVulkan);
   });
 }

@@ -49,28 +49,18 @@ const Format& find_format(const mf_vulkan_image& given, bool is_output) {
   return *format;
 }
 
-void place_in_buffer(Image& image, const mf_vulkan_image& given) {
-  set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.x + given.width);
-  image.offset += given.x * image.pixel_stride + given.y * image.row_stride;
-  if (image.first_byte() < 0)
-    fail(Fault::kInvalidArgument, "it starts ", -image.first_byte(), " bytes before its buffer");
-  check_gpu_alignment(image);
-  image.borrowed = {.handle = reinterpret_cast<uint64_t>(given.buffer)};
-}
-
 Image checked_image(const mf_vulkan_image& given, bool is_output) {
   if ((given.view == VK_NULL_HANDLE) == (given.buffer == VK_NULL_HANDLE))
     fail(Fault::kInvalidArgument, "exactly one of view and buffer must be set");
   check_size({given.width, given.height});
-  if (given.x < 0 || given.y < 0 || given.x > kMaxImageSide || given.y > kMaxImageSide)
-    fail(Fault::kInvalidArgument, "its corner is (", given.x, ", ", given.y, "), but each must be 0 to ",
-         kMaxImageSide);
+  check_corner(given.x, given.y);
   const Format& format = find_format(given, is_output);
   Image image{.extent = {given.width, given.height},
               .channels = format.channels,
               .type = format.texels == Texels::kHalves ? ElementType::kFloat16 : ElementType::kFloat32};
   if (given.buffer != VK_NULL_HANDLE) {
-    place_in_buffer(image, given);
+    place_in_host_buffer(image, reinterpret_cast<uint64_t>(given.buffer),
+                         {given.offset, given.x, given.y, given.pixel_stride, given.row_stride});
     return image;
   }
   const bool has_layout = given.layout != VK_IMAGE_LAYOUT_UNDEFINED;

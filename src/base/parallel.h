@@ -8,6 +8,12 @@
 
 namespace mf {
 
+#ifdef __EMSCRIPTEN__
+constexpr bool kHasThreads = false;  // They would need a page that is isolated across origins.
+#else
+constexpr bool kHasThreads = true;
+#endif
+
 // Calls task(i) for each i below count on short-lived threads, for slow one-off work such as compiling.
 // Rethrows a task's failure once all have ended.
 template <class Task>

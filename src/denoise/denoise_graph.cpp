@@ -46,96 +46,159 @@ struct Filter {
   ValueId alpha = -1;
 };
 
+std::string subject_of(const CheckedModel& network) {
+  return network.origin.empty() ? "the model" : network.origin;
+}
+
+// The network's input, which is padded.
+Shape encoded_shape(const CheckedModel& network, size_t image_count, Extent size) {
+  const auto channels = static_cast<int>(3 * image_count);
+  const FeatureSummary summary = summarise_features(network);
+  if (summary.input_channels != channels) {
+    fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ", channels,
+         " (three for each input image)");
+  }
+  const int multiple = std::max(kPaddingMultiple, summary.size_multiple);
+  return {1, channels, round_up(size.height, multiple), round_up(size.width, multiple)};
+}
+
+ValueId add_network(Graph& graph, const CheckedModel& network, ValueId encoded, const std::string& prefix) {
+  const std::vector<ValueId> results = lower_model(network.model, graph, {encoded}, prefix);
+  Shape wanted = graph.value(encoded).shape;
+  wanted[1] = 3;
+  if (results.size() != 1 || graph.value(results[0]).shape != wanted) {
+    fail(Fault::kInvalidModel, "a denoiser needs one output of shape ", to_string(wanted), ", but it gives ",
+         results.size(), " of shape ", to_string(graph.value(results[0]).shape));
+  }
+  return results[0];
+}
+
+std::shared_ptr<const CheckedModel> main_network(const DenoiseSettings& settings) {
+  if (settings.model) return settings.model;
+  return std::make_shared<CheckedModel>(
+      load_standard_weights(settings.weights_directory, main_weights_name(settings)));
+}
+
+// Each of its public functions gives one graph, and ends it.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const DenoiseSettings& settings) : settings_(settings) {}
-
-  Graph build() && {
-    const Shape size{settings_.extent.height, settings_.extent.width};
+  explicit GraphBuilder(const DenoiseSettings& settings) : settings_(settings) {
     const ValueId requested = graph_.add_input("requested scale", ValueKind::kParameter, {});
-    const ValueId input = graph_.add_input("input", ValueKind::kImage, size);
+    const ValueId input = add_image("input");
     const ValueId cells =
         graph_.add_node("luminance", op::CellLuminance{settings_.repairs}, {input, requested});
     scale_ = graph_.add_node("exposure", op::Exposure{}, {cells, requested});
+    main_ = {.images = {input}, .sources = {{transfer_of(settings_.content), true}}, .alpha = input};
+  }
 
-    Filter main{.images = {input}, .sources = {{transfer_of(settings_.content), true}}, .alpha = input};
-    if (settings_.guide_count > 0) add_guide(main, "albedo", Content::kAlbedo, kAlbedoGuide);
-    if (settings_.guide_count > 1) add_guide(main, "normal", Content::kNormal, kNormalGuide);
-    if (settings_.denoises_alpha) {
-      const op::Encode::Source alpha{.transfer = transfer_of(Content::kLdr), .reads_alpha = true};
-      main.alpha =
-          add_filter({"alpha/", {input}, {alpha}, {.inner_channels = 1}}, standard_model(Content::kLdr));
-      main.decode.alpha_channel = 0;
-    }
-    if (settings_.model) {
-      graph_.add_output(add_filter(main, *settings_.model));
-    } else {
-      graph_.add_output(
-          add_filter(main, load_standard_weights(settings_.weights_directory, main_weights_name(settings_))));
-    }
+  Graph whole() && {
+    add_guides();
+    add_alpha();
+    return finish(add_filter(main_, *main_network(settings_)));
+  }
+
+  Graph before(const Shape& encoded) && {
+    add_guides();
+    return finish(
+        graph_.add_node("network input", op::Cast{ElementType::kFloat16}, {add_encode(main_, encoded)}));
+  }
+
+  Graph after(const Shape& filtered) && {
+    add_alpha();
+    const ValueId halves =
+        graph_.add_input("network output", ValueKind::kTensor, filtered, ElementType::kFloat16);
+    return finish(add_decode(main_, graph_.add_node("filtered", op::Cast{ElementType::kFloat32}, {halves})));
+  }
+
+ private:
+  Graph finish(ValueId result) {
+    graph_.add_output(result);
     graph_.add_output(scale_);
     return std::move(graph_);
   }
 
- private:
+  ValueId add_image(const std::string& name) {
+    return graph_.add_input(name, ValueKind::kImage, {settings_.extent.height, settings_.extent.width});
+  }
+
   [[nodiscard]] CheckedModel standard_model(Content content) const {
     return load_standard_weights(settings_.weights_directory,
                                  standard_weights_name(content, 0, false, settings_.quality));
   }
 
-  void add_guide(Filter& main, const std::string& name, Content content, const Transfer& transfer) {
-    ValueId guide =
-        graph_.add_input(name, ValueKind::kImage, {settings_.extent.height, settings_.extent.width});
+  void add_guides() {
+    if (settings_.guide_count > 0) add_guide("albedo", Content::kAlbedo, kAlbedoGuide);
+    if (settings_.guide_count > 1) add_guide("normal", Content::kNormal, kNormalGuide);
+  }
+
+  void add_guide(const std::string& name, Content content, const Transfer& transfer) {
+    ValueId guide = add_image(name);
     if (settings_.guide_noise == GuideNoise::kPrefilter) {
       guide = add_filter({name + "/", {guide}, {{transfer_of(content)}}}, standard_model(content));
     }
-    main.images.push_back(guide);
-    main.sources.push_back({transfer});
+    main_.images.push_back(guide);
+    main_.sources.push_back({transfer});
+  }
+
+  void add_alpha() {
+    if (!settings_.denoises_alpha) return;
+    const op::Encode::Source alpha{.transfer = transfer_of(Content::kLdr), .reads_alpha = true};
+    main_.alpha = add_filter({"alpha/", {main_.images[0]}, {alpha}, {.inner_channels = 1}},
+                             standard_model(Content::kLdr));
+    main_.decode.alpha_channel = 0;
   }
 
   ValueId add_filter(const Filter& filter, const CheckedModel& network) {
-    return naming_failures(network.origin.empty() ? "the model" : network.origin, [&] {
-      const auto channels = static_cast<int>(3 * filter.images.size());
-      const FeatureSummary summary = summarise_features(network);
-      if (summary.input_channels != channels) {
-        fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ",
-             channels, " (three for each input image)");
-      }
-      const auto [width, height] = settings_.extent;
-      const int multiple = std::max(kPaddingMultiple, summary.size_multiple);
-      const op::Encode encode{filter.sources, round_up(height, multiple), round_up(width, multiple),
-                              settings_.repairs};
-      std::vector<ValueId> operands{scale_};
-      operands.insert(operands.end(), filter.images.begin(), filter.images.end());
-      const ValueId encoded = graph_.add_node(filter.prefix + "encode", encode, operands);
-
-      const std::vector<ValueId> results = lower_model(network.model, graph_, {encoded}, filter.prefix);
-      const Shape wanted{1, 3, encode.height, encode.width};
-      if (results.size() != 1 || graph_.value(results[0]).shape != wanted) {
-        fail(Fault::kInvalidModel, "a denoiser needs one output of shape ", to_string(wanted),
-             ", but it gives ", results.size(), " of shape ", to_string(graph_.value(results[0]).shape));
-      }
-      op::Decode decode = filter.decode;
-      decode.transfer = filter.sources[0].transfer;
-      decode.is_scaled = filter.sources[0].is_scaled;
-      decode.height = height;
-      decode.width = width;
-      operands = {results[0], scale_};
-      if (filter.alpha >= 0) operands.push_back(filter.alpha);
-      return graph_.add_node(filter.prefix + "decode", decode, operands);
+    return naming_failures(subject_of(network), [&] {
+      const ValueId encoded =
+          add_encode(filter, encoded_shape(network, filter.images.size(), settings_.extent));
+      return add_decode(filter, add_network(graph_, network, encoded, filter.prefix));
     });
+  }
+
+  ValueId add_encode(const Filter& filter, const Shape& shape) {
+    const op::Encode encode{filter.sources, static_cast<int>(shape[2]), static_cast<int>(shape[3]),
+                            settings_.repairs};
+    std::vector<ValueId> operands{scale_};
+    operands.insert(operands.end(), filter.images.begin(), filter.images.end());
+    return graph_.add_node(filter.prefix + "encode", encode, operands);
+  }
+
+  ValueId add_decode(const Filter& filter, ValueId filtered) {
+    op::Decode decode = filter.decode;
+    decode.transfer = filter.sources[0].transfer;
+    decode.is_scaled = filter.sources[0].is_scaled;
+    decode.height = settings_.extent.height;
+    decode.width = settings_.extent.width;
+    std::vector<ValueId> operands{filtered, scale_};
+    if (filter.alpha >= 0) operands.push_back(filter.alpha);
+    return graph_.add_node(filter.prefix + "decode", decode, operands);
   }
 
   const DenoiseSettings& settings_;
   Graph graph_;
   ValueId scale_ = -1;
+  Filter main_;
 };
 
 }  // namespace
 
 Graph build_denoise_graph(const DenoiseSettings& settings) {
   check_settings(settings);
-  return GraphBuilder(settings).build();
+  return GraphBuilder(settings).whole();
+}
+
+SplitDenoiseGraph build_split_denoise_graph(const DenoiseSettings& settings) {
+  check_settings(settings);
+  const std::shared_ptr<const CheckedModel> model = main_network(settings);
+  Graph network;
+  naming_failures(subject_of(*model), [&] {
+    const Shape shape = encoded_shape(*model, 1 + settings.guide_count, settings.extent);
+    network.add_output(
+        add_network(network, *model, network.add_input("input", ValueKind::kTensor, shape), ""));
+  });
+  return {GraphBuilder(settings).before(network.value(network.inputs()[0]).shape), network,
+          GraphBuilder(settings).after(network.value(network.outputs()[0]).shape)};
 }
 
 std::string main_weights_name(const DenoiseSettings& settings) {

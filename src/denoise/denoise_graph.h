@@ -14,6 +14,14 @@ constexpr int kPaddingMultiple = 16;
 // Inputs: the requested scale, the main image, then the guides. Outputs: the image, the scale used.
 Graph build_denoise_graph(const DenoiseSettings& settings);
 
+// For an executor that runs the main network itself, on fp16 tensors.
+struct SplitDenoiseGraph {
+  Graph before;  // requested scale, input, guides -> the network's input, scale
+  Graph network;
+  Graph after;  // requested scale, input, the network's output -> output, scale
+};
+SplitDenoiseGraph build_split_denoise_graph(const DenoiseSettings& settings);
+
 // The standard file for the main image; empty when the settings bring a model.
 std::string main_weights_name(const DenoiseSettings& settings);
 

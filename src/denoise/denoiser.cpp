@@ -25,6 +25,25 @@ void check_size(const char* name, const Image& image, Extent wanted, const char*
 
 }  // namespace
 
+void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> inputs, const Image& output,
+                       float input_scale, Extent size) {
+  const char* measure = size == settings.extent ? "the denoiser is for " : "the input is ";
+  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], size, measure);
+  check_size("output", output, size, measure);
+  const int input_channels = inputs[0].channels;
+  if (std::min(input_channels, 3) != std::min(output.channels, 3)) {
+    fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",
+         output.channels);
+  }
+  if (settings.denoises_alpha && (input_channels != 4 || output.channels != 4)) {
+    fail(Fault::kInvalidArgument, "to denoise alpha, the input and the output need four channels");
+  }
+  if (!std::isfinite(input_scale) || input_scale < 0) {
+    fail(Fault::kInvalidArgument, "the input scale is ", input_scale,
+         ", but must be positive, or 0 for automatic");
+  }
+}
+
 Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
     : device_(std::move(device)),
       reads_host_memory_(device_->info().kind == DeviceKind::kCpu),
@@ -33,25 +52,6 @@ Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
       steps_(profile_steps(plan(), sized_->runner())),
       step_seconds_(steps_.size()),
       spares_(kDenoiseInputNames.size()) {}
-
-void Denoiser::check(std::span<const Image> inputs, const Image& output, float input_scale,
-                     Extent size) const {
-  const char* measure = size == settings_.extent ? "the denoiser is for " : "the input is ";
-  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], size, measure);
-  check_size("output", output, size, measure);
-  const int input_channels = inputs[0].channels;
-  if (std::min(input_channels, 3) != std::min(output.channels, 3)) {
-    fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",
-         output.channels);
-  }
-  if (settings_.denoises_alpha && (input_channels != 4 || output.channels != 4)) {
-    fail(Fault::kInvalidArgument, "to denoise alpha, the input and the output need four channels");
-  }
-  if (!std::isfinite(input_scale) || input_scale < 0) {
-    fail(Fault::kInvalidArgument, "the input scale is ", input_scale,
-         ", but must be positive, or 0 for automatic");
-  }
-}
 
 // Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
 Image Denoiser::copy_aside(Image image, Spare& spare) {

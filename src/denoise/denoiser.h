@@ -28,15 +28,18 @@ struct DenoiseResult {
   float input_scale = 1;
 };
 
+// For images that must all have this size.
+void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> inputs, const Image& output,
+                       float input_scale, Extent size);
+
 // One job at a time.
 class Denoiser {
  public:
   Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings);
 
   void check(const DenoiseJob& job) const {
-    check(job.inputs, job.output, job.input_scale, settings_.extent);
+    check_denoise_job(settings_, job.inputs, job.output, job.input_scale, settings_.extent);
   }
-  void check(std::span<const Image> inputs, const Image& output, float input_scale, Extent size) const;
   // The job has passed check().
   DenoiseResult run(const DenoiseJob& job);
 

@@ -68,7 +68,7 @@ std::shared_ptr<SizedDenoise> FrameDenoiser::plan_for(const FrameDenoiseJob& job
   refuse_while_slicing();
   const std::span inputs = std::span(job.inputs).first(1 + denoiser_.settings().guide_count);
   const Extent size = inputs[0].extent;
-  denoiser_.check(inputs, job.output, job.input_scale, size);
+  check_denoise_job(denoiser_.settings(), inputs, job.output, job.input_scale, size);
   for (size_t i = 0; i < inputs.size(); ++i)
     check_apart("output", job.output, kDenoiseInputNames.at(i), inputs[i]);
   if (job.exposure && job.input_scale != 0)

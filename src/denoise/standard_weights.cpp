@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/files.h"
 
 namespace mf {
 
@@ -24,24 +23,6 @@ std::string standard_weights_name(Content content, int guide_count, bool guides_
   const char* guides = is_clean ? "_calb_cnrm" : std::array{"", "_alb", "_alb_nrm"}.at(guide_count);
   const char* size = quality == Quality::kFast ? "_small" : (is_hdr && is_clean ? large : "");
   return text(is_hdr ? "rt_hdr" : "rt_ldr", guides, size, ".tza");
-}
-
-std::filesystem::path default_weights_directory() {
-  const std::string chosen = environment_variable("MIDFRAME_WEIGHTS_DIR");
-  if (!chosen.empty()) return path_from_utf8(chosen);
-  // Looked up once, in case the library was loaded by a relative path and the host changes folder.
-  static const std::filesystem::path prefix = library_directory().parent_path();
-  return prefix / "share" / "midframe" / "weights";
-}
-
-CheckedModel load_standard_weights(const std::filesystem::path& directory, const std::string& name) {
-  const std::filesystem::path path = directory / name;
-  std::error_code error;
-  if (!std::filesystem::exists(path, error) && !error) {
-    fail(Fault::kIo, to_utf8(path), ": these weights are missing; get them with 'midframe models fetch', or ",
-         "name their folder in MIDFRAME_WEIGHTS_DIR");
-  }
-  return load_model(path);
 }
 
 }  // namespace mf

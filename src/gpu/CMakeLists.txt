@@ -6,7 +6,8 @@ file(MAKE_DIRECTORY ${kernel_folder})
 set(kernel_names "")
 set(kernel_files "")
 
-# add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel.
+# add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel. WGSL has one
+# variant for buffers and textures, which halves what a page loads and compiles.
 function(add_kernel name source)
   # A device tries the probes when it opens, whatever it will run.
   if(NOT MIDFRAME_GRAPHS AND source MATCHES "^(tensor|nss)/" AND NOT source MATCHES probe)
@@ -21,7 +22,7 @@ function(add_kernel name source)
   set(outputs ${base}.spv)
   if(kernel_PORTABLE)
     list(APPEND outputs ${base}.wgsl)
-    set(translate COMMAND ${slangc} -DWGSL -target wgsl -o ${base}.wgsl)
+    set(translate COMMAND ${slangc} -DWGSL -DTEXTURES -target wgsl -o ${base}.wgsl)
   endif()
   add_custom_command(OUTPUT ${outputs} DEPENDS ${input} DEPFILE ${base}.d VERBATIM
     COMMAND ${slangc} -target spirv -profile spirv_1_5 -o ${base}.spv -depfile ${base}.d
@@ -41,8 +42,8 @@ macro(add_image_kernel name source)
   add_kernel(${name}_textures ${source} ${texture_flags})
 endmacro()
 
-add_kernel(image_to_tensor image_to_tensor -DTEXTURES)
-add_kernel(tensor_to_image tensor_to_image -DTEXTURES)
+add_kernel(image_to_tensor image_to_tensor PORTABLE -DTEXTURES)
+add_kernel(tensor_to_image tensor_to_image PORTABLE -DTEXTURES)
 add_image_kernel(cell_luminance cell_luminance PORTABLE)
 add_kernel(exposure exposure PORTABLE)
 add_kernel(peak peak PORTABLE)
@@ -123,6 +124,7 @@ add_library(midframe_gpu OBJECT
   peak.cpp
   portable_conv.cpp
   program.cpp
+  spirv.cpp
   tensor/attention.cpp
   tensor/byte_conv.cpp
   tensor/conv.cpp
@@ -144,5 +146,7 @@ if(MIDFRAME_WEBGPU)
     DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedWgsl.cmake
     COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${kernel_folder}/wgsl_table.inc
       -P ${PROJECT_SOURCE_DIR}/cmake/EmbedWgsl.cmake)
+  add_custom_target(midframe_wgsl DEPENDS ${kernel_folder}/wgsl_table.inc)
+  add_dependencies(midframe_gpu midframe_wgsl)
   target_sources(midframe_gpu PRIVATE wgsl.cpp ${kernel_folder}/wgsl_table.inc)
 endif()

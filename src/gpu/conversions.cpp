@@ -11,6 +11,15 @@ Kernel with_textures(Kernel kernel) {
   return kernel;
 }
 
+bool may_be_converted(const PlanValue& value) {
+  return value.is_bound_tensor() || (value.kind == ValueKind::kDense && value.binding >= 0);
+}
+
+bool fills_tensor(const Plan& plan, const Conversion& conversion) {
+  const PlanValue& value = plan.values[conversion.value];
+  return value.kind == ValueKind::kDense || value.binding < plan.input_count;
+}
+
 Kernel conversion_kernel(bool fills_tensor) { return {fills_tensor ? "image_to_tensor" : "tensor_to_image"}; }
 
 // These match kernels/picture.slang and its two users.

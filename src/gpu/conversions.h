@@ -6,8 +6,13 @@
 
 namespace mf::gpu {
 
-// The variant of an image stage's kernel that also reaches textures.
+// The variant of an image stage's kernel that also reaches textures. In WGSL there is no other.
 Kernel with_textures(Kernel kernel);
+
+// Whether a recording may bring an image for this value.
+bool may_be_converted(const PlanValue& value);
+// Otherwise it fills an image.
+bool fills_tensor(const Plan& plan, const Conversion& conversion);
 
 // The source is in the first input's slot.
 Kernel conversion_kernel(bool fills_tensor);

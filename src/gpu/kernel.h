@@ -55,9 +55,6 @@ struct Kernel {
   auto operator<=>(const Kernel&) const = default;
 };
 
-// Compiled at build time from gpu/kernels.
-std::span<const uint32_t> spirv_of(const std::string& code);
-
 struct Grid {
   // The evaluated pixels of one task. Across the image, a tile may take several tasks (its phases) and a
   // workgroup may run several.

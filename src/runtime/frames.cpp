@@ -1,10 +1,33 @@
 #include "runtime/frames.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
 
 namespace mf {
 
-Frames::Frames(const FrameLimits& limits) : limits_(limits), destroyer_([this] { destroy_finished(); }) {}
+FrameLimits frame_limits(uint32_t max_cached_plans, uint32_t max_recordings_in_flight) {
+  // Far more than any host needs; a mistyped count should not take all memory.
+  constexpr uint32_t kMost = 1024;
+  if (max_cached_plans > kMost || max_recordings_in_flight > kMost)
+    fail(Fault::kInvalidArgument, "max_cached_plans and max_recordings_in_flight may be at most ", kMost);
+  FrameLimits limits;
+  if (max_cached_plans != 0) limits.plans = max_cached_plans;
+  if (max_recordings_in_flight != 0) limits.recordings = max_recordings_in_flight;
+  return limits;
+}
+
+void FrameClock::check_room(uint64_t oldest_frame, size_t count) const {
+  if (current == finished)
+    fail(Fault::kInvalidArgument, "no frame is open; call mf_device_begin_frame first");
+  if (oldest_frame > finished) {
+    fail(Fault::kBusy, count, " recordings are in unfinished frames, the oldest in frame ", oldest_frame,
+         "; report finished frames, or raise max_recordings_in_flight");
+  }
+}
+
+Frames::Frames(const FrameLimits& limits) : limits_(limits) {
+  if constexpr (kHasThreads) destroyer_ = std::thread([this] { destroy_finished(); });
+}
 
 Frames::~Frames() {
   {
@@ -12,12 +35,12 @@ Frames::~Frames() {
     is_closing_ = true;
   }
   changed_.notify_all();
-  destroyer_.join();
+  if (destroyer_.joinable()) destroyer_.join();
   for (const std::unique_ptr<InFrames>& object : pending_) object->wait_for_gpu();
 }
 
 void Frames::begin(uint64_t frame, uint64_t finished) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (frame <= clock_->current) {
     fail(Fault::kInvalidArgument, "the frame number is ", frame, ", but must be above ",
          clock_->current.load());
@@ -27,12 +50,14 @@ void Frames::begin(uint64_t frame, uint64_t finished) {
   clock_->current = frame;
   if (finished > clock_->finished) clock_->finished = finished;
   pass_on_finished();
+  if constexpr (!kHasThreads) destroy_passed(lock);
 }
 
 void Frames::finish() {
   std::unique_lock lock(mutex_);
   clock_->finished = clock_->current.load();
   pass_on_finished();
+  if constexpr (!kHasThreads) destroy_passed(lock);
   changed_.wait(lock, [&] { return finished_.empty() && !is_destroying_; });
 }
 
@@ -64,19 +89,23 @@ void Frames::pass_on_finished() {
   if (!finished_.empty()) changed_.notify_all();
 }
 
+void Frames::destroy_passed(std::unique_lock<std::mutex>& lock) {
+  List objects;
+  objects.swap(finished_);
+  is_destroying_ = true;
+  lock.unlock();
+  objects.clear();
+  lock.lock();
+  is_destroying_ = false;
+  changed_.notify_all();
+}
+
 void Frames::destroy_finished() {
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return is_closing_ || !finished_.empty(); });
     if (is_closing_) return;
-    List objects;
-    objects.swap(finished_);
-    is_destroying_ = true;
-    lock.unlock();
-    objects.clear();
-    lock.lock();
-    is_destroying_ = false;
-    changed_.notify_all();
+    destroy_passed(lock);
   }
 }
 

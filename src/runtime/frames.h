@@ -17,10 +17,16 @@ struct FrameLimits {
   uint64_t scratch_bytes = 0;
 };
 
+// From a host's options, in which 0 stands for the default. Fails on counts that cannot be meant.
+FrameLimits frame_limits(uint32_t max_cached_plans, uint32_t max_recordings_in_flight);
+
 // Frames count from 1.
 struct FrameClock {
   std::atomic<uint64_t> current = 0;
   std::atomic<uint64_t> finished = 0;
+
+  // Fails if no frame is open, or if the oldest of an object's `count` latest recordings has not finished.
+  void check_room(uint64_t oldest_frame, size_t count) const;
 };
 
 // Something that recorded commands may use.
@@ -49,7 +55,8 @@ class Frames : public std::enable_shared_from_this<Frames> {
   [[nodiscard]] const FrameLimits& limits() const { return limits_; }
   [[nodiscard]] std::shared_ptr<const FrameClock> clock() const { return clock_; }
 
-  // Neither allocates nor waits: freeing device memory can take milliseconds, so another thread does it.
+  // Neither allocates nor waits: freeing device memory can take milliseconds, so another thread does it,
+  // where there are threads.
   void begin(uint64_t frame, uint64_t finished);
   // Every frame has finished. Returns once all that was pending is destroyed.
   void finish();
@@ -68,6 +75,7 @@ class Frames : public std::enable_shared_from_this<Frames> {
   std::shared_ptr<void> hold(std::unique_ptr<InFrames> object);
   void retire(List& one) noexcept;
   void pass_on_finished();
+  void destroy_passed(std::unique_lock<std::mutex>& lock);
   void destroy_finished();
 
   FrameLimits limits_;

@@ -36,6 +36,8 @@ Rect texels_of(const Image& image) {
 
 bool overlaps(const Image& a, const Image& b) {
   if (a.borrowed.handle != b.borrowed.handle || a.borrowed.is_texture != b.borrowed.is_texture) return false;
+  if (a.borrowed.mip_level != b.borrowed.mip_level || a.borrowed.array_layer != b.borrowed.array_layer)
+    return false;
   if (a.borrowed.is_texture) return !intersection(texels_of(a), texels_of(b)).empty();
   return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
          address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b) &&

@@ -66,6 +66,22 @@ struct Recording {
   bool profile = false;
 };
 
+// Calls `visit` with each launch that the recording has.
+template <class Visit>
+Load for_each_launch(const Plan& plan, Scheduler& scheduler, const Recording& recording, const Visit& visit) {
+  Load load;
+  for (const Tile& tile : recording.tiles) {
+    const Stage& stage = plan.stages[tile.stage];
+    if (stage.end() <= recording.first_step || stage.first() >= recording.end_step) continue;
+    const std::span<const Launch> launches = scheduler.launches(tile);
+    load += load_of(plan, tile, launches);
+    for (const Launch& launch : launches) {
+      if (launch.step >= recording.first_step && launch.step < recording.end_step) visit(launch);
+    }
+  }
+  return load;
+}
+
 struct Outcome {
   uint64_t frame = 0;
   Load load;

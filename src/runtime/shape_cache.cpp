@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/parallel.h"
 #include "runtime/device.h"
 #include "runtime/frames.h"
 
@@ -18,7 +19,7 @@ UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& optio
     : build_(std::move(build)), options_(options) {
   entries_.reserve(options_.capacity);
   requests_.reserve(options_.capacity);
-  if (options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
+  if (kHasThreads && options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
 }
 
 UntypedShapeCache::~UntypedShapeCache() {

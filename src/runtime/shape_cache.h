@@ -17,7 +17,8 @@ class Device;
 
 struct ShapeCacheOptions {
   size_t capacity = 4;
-  // Whether request() may be called. The thread that serves it starts with the cache.
+  // Whether request() may be called. The thread that serves it starts with the cache; without threads, a
+  // request waits for get().
   bool builds_in_background = false;
   // Whether a plan also serves every size that fits inside its own. It then replaces the plans for those.
   bool serves_smaller_sizes = false;

@@ -19,10 +19,6 @@ VkDescriptorImageInfo texture_of(const Image& image, bool is_output) {
           is_output ? VK_IMAGE_LAYOUT_GENERAL : static_cast<VkImageLayout>(image.borrowed.layout)};
 }
 
-bool may_be_converted(const PlanValue& value) {
-  return value.is_bound_tensor() || (value.kind == ValueKind::kDense && value.binding >= 0);
-}
-
 }  // namespace
 
 bool reaches_textures(const Adapter& adapter) {
@@ -36,7 +32,7 @@ FrameBindings::FrameBindings(const Services& services, const BoundPlan& bound, s
       bindings_(plan_.binding_count),
       reaches_(plan_.binding_count),
       uses_(plan_.steps.size(), -1),
-      conversions_(std::ranges::count_if(plan_.values, may_be_converted)) {
+      conversions_(std::ranges::count_if(plan_.values, gpu::may_be_converted)) {
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
     if (!gpu::touches_bound_value(plan_, plan_.steps[step])) continue;
     uses_[step] = static_cast<int>(steps_.size());
@@ -68,11 +64,6 @@ void FrameBindings::compile(Pipelines& pipelines) {
     want(gpu::conversion_kernel(false), to_image_);
   const std::vector<VkPipeline> compiled = pipelines.get(kernels);
   for (size_t i = 0; i < places.size(); ++i) *places[i] = compiled[i];
-}
-
-bool FrameBindings::is_input(const Conversion& conversion) const {
-  const PlanValue& value = plan_.values[conversion.value];
-  return value.kind == ValueKind::kDense || value.binding < plan_.input_count;
 }
 
 // Vulkan cannot be asked a buffer's size, but the memory that it needs is never less.
@@ -159,7 +150,7 @@ void FrameBindings::write_step(size_t set, ChangingStep& step) {
 }
 
 void FrameBindings::write_conversion(size_t set, const Conversion& conversion, TakenConversion& taken) {
-  const bool fills_tensor = is_input(conversion);
+  const bool fills_tensor = gpu::fills_tensor(plan_, conversion);
   const VkDescriptorBufferInfo tensor = bound_.reach_of(conversion.value, reaches_).range;
   buffer_sets_->write(set,
                       fills_tensor ? Slots{tensor, taken.reach.range} : Slots{taken.reach.range, tensor});

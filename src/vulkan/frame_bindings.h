@@ -39,7 +39,6 @@ class FrameBindings {
     return uses_[index] >= 0 ? &steps_[uses_[index]].bound : nullptr;
   }
   [[nodiscard]] const BoundConversion& conversion(size_t index) const { return conversions_[index].bound; }
-  [[nodiscard]] bool is_input(const Conversion& conversion) const;
   [[nodiscard]] const std::optional<StandInImage>& stand_in() const { return stand_in_; }
 
  private:

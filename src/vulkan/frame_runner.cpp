@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "gpu/conversions.h"
 #include "vulkan/frame_bindings.h"
 #include "vulkan/frame_slots.h"
 #include "vulkan/runner.h"
@@ -152,7 +153,7 @@ class FrameRunner final : public Runner, public Recorder {
 
   void record_conversions(const CommandWriter& commands, const Recording& recording, bool of_inputs) {
     for (size_t i = 0; i < recording.conversions.size(); ++i) {
-      if (parts_->bindings.is_input(recording.conversions[i]) != of_inputs) continue;
+      if (gpu::fills_tensor(bound_.plan(), recording.conversions[i]) != of_inputs) continue;
       const Label label(context_.instance(), commands, of_inputs ? "image to tensor" : "tensor to image");
       const FrameBindings::BoundConversion& bound = parts_->bindings.conversion(i);
       if (!of_inputs) commands.compute_barrier();
@@ -162,19 +163,10 @@ class FrameRunner final : public Runner, public Recorder {
   }
 
   Load record_steps(const CommandWriter& commands, const Recording& recording) {
-    const Plan& plan = bound_.plan();
-    Load load;
     bool is_first = true;
-    for (const Tile& tile : recording.tiles) {
-      const Stage& stage = plan.stages[tile.stage];
-      if (stage.end() <= recording.first_step || stage.first() >= recording.end_step) continue;
-      const std::span<const Launch> launches = scheduler_.launches(tile);
-      load += load_of(plan, tile, launches);
-      for (const Launch& launch : launches) {
-        if (launch.step >= recording.first_step && launch.step < recording.end_step)
-          record_launch(commands, launch, std::exchange(is_first, false), recording.profile);
-      }
-    }
+    const Load load = for_each_launch(bound_.plan(), scheduler_, recording, [&](const Launch& launch) {
+      record_launch(commands, launch, std::exchange(is_first, false), recording.profile);
+    });
     if (recording.profile) parts_->slots.mark_step(commands, -1);
     return load;
   }

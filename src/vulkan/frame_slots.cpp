@@ -44,13 +44,8 @@ FrameSlots::FrameSlots(const std::shared_ptr<const Context>& context, const Boun
 }
 
 size_t FrameSlots::next() const {
-  if (clock_->current == clock_->finished)
-    fail(Fault::kInvalidArgument, "no frame is open; call mf_device_begin_frame first");
   const size_t slot = recorded_ % slots_.size();
-  if (!is_finished(slot)) {
-    fail(Fault::kBusy, slots_.size(), " recordings are in unfinished frames, the oldest in frame ",
-         slots_[slot].outcome.frame, "; report finished frames, or raise max_recordings_in_flight");
-  }
+  clock_->check_room(slots_[slot].outcome.frame, slots_.size());
   return slot;
 }
 

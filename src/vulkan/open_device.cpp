@@ -128,14 +128,12 @@ std::shared_ptr<Device> open_device(std::shared_ptr<Instance> instance, Adapter 
 }
 
 std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, const DeviceOptions& options) {
+  FrameLimits limits = frame_limits(host.max_cached_plans, host.max_recordings_in_flight);
   const auto instance =
       std::make_shared<Instance>(host.get_instance_proc_addr, host.instance, host.instance_info);
   const Adapter adapter = restricted(read_host_adapter(*instance, host), options);
   Services services = services_of(std::make_shared<Context>(instance, adapter, host), options);
 
-  FrameLimits limits;
-  if (host.max_cached_plans != 0) limits.plans = host.max_cached_plans;
-  if (host.max_recordings_in_flight != 0) limits.recordings = host.max_recordings_in_flight;
   if (host.scratch != VK_NULL_HANDLE) {
     limits.scratch_bytes = host.scratch_bytes;
     services.scratch = std::make_shared<Scratch>();

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "gpu/parameters.h"
+#include "gpu/spirv.h"
 #include "vulkan/cache_file.h"
 #include "vulkan/rounding.h"
 

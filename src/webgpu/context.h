@@ -11,44 +11,59 @@
 
 namespace mf::webgpu {
 
-struct Adapter {
-  Owned<WGPUAdapter> handle;
-  DeviceInfo info;
-};
+// The name, the driver and the kind.
+DeviceInfo describe_adapter(const Functions& wgpu, WGPUAdapter adapter);
 
-// Fails where there is no wgpu-native.
-std::vector<Adapter> find_adapters();
+// What the callbacks of a device that Midframe has opened write to. It outlives the device.
+struct Listener {
+  Warn warn;
+  std::atomic<bool> is_lost = false;
+};
 
 // Safe to use from several threads.
 class Context {
  public:
-  Context(const Adapter& adapter, const DeviceOptions& options);
+  // Takes a reference to the device.
+  Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool has_dot_products,
+          std::shared_ptr<Listener> listener = std::make_shared<Listener>());
 
+  [[nodiscard]] const Functions& wgpu() const { return wgpu_; }
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
   [[nodiscard]] const gpu::Abilities& abilities() const { return abilities_; }
   [[nodiscard]] WGPUDevice device() const { return device_.get(); }
   [[nodiscard]] WGPUQueue queue() const { return queue_.get(); }
   // Seconds a tick, or 0 where there are no timestamps.
   [[nodiscard]] double timestamp_period() const { return timestamp_period_; }
+  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const { return ledger_; }
+  [[nodiscard]] bool is_lost() const { return listener_->is_lost; }
 
   // Every call that can be refused belongs in one of these. Scopes are the device's, so threads take turns.
   void checked(const char* what, const std::function<void()>& work);
+  void require_blocking() const;
   // wgpu-native aborts the process on submitting invalid commands, so they are checked first.
   void submit(const char* what, const std::function<void(WGPUCommandEncoder)>& encode);
-  // Waits for all work so far, and hands over the first bytes of a buffer that can be mapped.
-  void read_mapped(WGPUBuffer buffer, uint64_t bytes, const std::function<void(const std::byte*)>& use);
 
-  Owned<WGPUBuffer> create_buffer(uint64_t bytes, WGPUBufferUsage usage);
+  Owned<WGPUBuffer> create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage);
+  // One that kernels can bind, with room for their widest element at its end.
+  Owned<WGPUBuffer> create_storage(Account& account, uint64_t bytes);
+  // The offset and the length are whole words.
+  void write(WGPUBuffer buffer, uint64_t offset, std::span<const std::byte> words);
 
  private:
+  Functions wgpu_;
   DeviceInfo info_;
   gpu::Abilities abilities_;
-  Warn warn_;
+  std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
+  std::shared_ptr<Listener> listener_;
   std::mutex mutex_;
-  std::atomic<bool> is_lost_ = false;
   Owned<WGPUDevice> device_;
   Owned<WGPUQueue> queue_;
   double timestamp_period_ = 0;
 };
+
+// Four words.
+constexpr uint64_t kWidestElement = 16;
+// Bounds the staging memory of one transfer.
+constexpr size_t kPieceBytes = 16 << 20;
 
 }  // namespace mf::webgpu

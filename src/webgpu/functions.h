@@ -1,56 +1,61 @@
-// wgpu-native, loaded at run time so that a machine without it still has the other back ends.
+// The WebGPU of one device: the host's own, wgpu-native loaded at run time, or a page's.
 #pragma once
 
+#include <midframe/webgpu.h>
 #include <wgpu.h>
 
 #include <memory>
+#include <string>
 #include <string_view>
 
-// clang-format off
-#define MF_WEBGPU_OBJECTS(X) \
-  X(Adapter) X(BindGroup) X(BindGroupLayout) X(Buffer) X(CommandBuffer) X(CommandEncoder) X(ComputePassEncoder) \
-  X(ComputePipeline) X(Device) X(Instance) X(PipelineLayout) X(QuerySet) X(Queue) X(ShaderModule)
-#define MF_WEBGPU_FUNCTIONS(X) \
-  X(AdapterGetInfo) X(AdapterGetLimits) X(AdapterHasFeature) X(AdapterInfoFreeMembers) X(AdapterRequestDevice) \
-  X(BufferGetConstMappedRange) X(BufferMapAsync) X(BufferUnmap) X(CommandEncoderBeginComputePass) \
-  X(CommandEncoderClearBuffer) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish) \
-  X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) \
-  X(ComputePassEncoderSetBindGroup) X(ComputePassEncoderSetPipeline) X(CreateInstance) X(DeviceCreateBindGroup) \
-  X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) \
-  X(DeviceCreateComputePipeline) X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) X(DeviceCreateShaderModule) \
-  X(DeviceGetQueue) X(DevicePoll) X(DevicePopErrorScope) X(DevicePushErrorScope) X(InstanceEnumerateAdapters) \
-  X(QueueGetTimestampPeriod) X(QueueSubmit) X(QueueWriteBuffer)
-// clang-format on
+#include "runtime/diagnostics.h"
 
 namespace mf::webgpu {
 
-struct Functions {
-#define MF_DECLARE(name) decltype(&::wgpu##name) wgpu##name = nullptr;
-#define MF_DECLARE_RELEASE(type) MF_DECLARE(type##Release)
-  MF_WEBGPU_FUNCTIONS(MF_DECLARE)
-  MF_WEBGPU_OBJECTS(MF_DECLARE_RELEASE)
-#undef MF_DECLARE_RELEASE
-#undef MF_DECLARE
-};
-
-// Fails, saying why, where the library is missing or is not the release whose headers these are.
-const Functions& api();
-
-struct Release {
-#define MF_RELEASE(type) \
-  void operator()(WGPU##type object) const { api().wgpu##type##Release(object); }
-  MF_WEBGPU_OBJECTS(MF_RELEASE)
-#undef MF_RELEASE
-};
-
-// One reference to an object.
+// One reference to an object, and its entry in an account if it has one.
 template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+class Owned {
+ public:
+  Owned() = default;
+  Owned(Handle handle, void (*release)(Handle), Counted counted)
+      : handle_(handle, release), counted_(std::move(counted)) {}
+
+  [[nodiscard]] Handle get() const { return handle_.get(); }
+  explicit operator bool() const { return handle_ != nullptr; }
+
+ private:
+  std::unique_ptr<std::remove_pointer_t<Handle>, void (*)(Handle)> handle_{nullptr, nullptr};
+  Counted counted_;
+};
+
+struct Functions {
+  // Fails, naming it, on a missing function that recording needs.
+  explicit Functions(mf_webgpu_lookup_fn lookup);
+  static mf_webgpu_function require(mf_webgpu_lookup_fn lookup, const char* name);
+
+#define MF_DECLARE(name) decltype(&::wgpu##name) wgpu##name = nullptr;
+  MF_WEBGPU_RECORDING_FUNCTIONS(MF_DECLARE)
+  MF_WEBGPU_BLOCKING_FUNCTIONS(MF_DECLARE)
+#undef MF_DECLARE
+  bool can_block = true;
+
+#define MF_OWN(type)                                                                   \
+  [[nodiscard]] Owned<WGPU##type> own(WGPU##type object, Counted counted = {}) const { \
+    return {object, wgpu##type##Release, std::move(counted)};                          \
+  }
+  // clang-format off
+  MF_OWN(BindGroup) MF_OWN(BindGroupLayout) MF_OWN(Buffer) MF_OWN(CommandBuffer) MF_OWN(CommandEncoder)
+  MF_OWN(ComputePassEncoder) MF_OWN(ComputePipeline) MF_OWN(Device) MF_OWN(PipelineLayout) MF_OWN(QuerySet)
+  MF_OWN(Queue) MF_OWN(ShaderModule) MF_OWN(Texture) MF_OWN(TextureView)
+  // clang-format on
+#undef MF_OWN
+};
+
+// wgpu-native answers every request but a mapping before it returns.
+constexpr WGPUCallbackMode kAtOnce = WGPUCallbackMode_AllowSpontaneous;
 
 inline WGPUStringView view_of(std::string_view text) { return {text.data(), text.size()}; }
-inline std::string_view text_of(WGPUStringView view) {
-  if (view.data == nullptr) return {};
-  return view.length == WGPU_STRLEN ? std::string_view(view.data) : std::string_view(view.data, view.length);
-}
+// On one line, since wgpu-native's messages are indented trees.
+std::string text_of(WGPUStringView view);
 
 }  // namespace mf::webgpu

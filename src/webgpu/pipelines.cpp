@@ -8,7 +8,8 @@
 namespace mf::webgpu {
 namespace {
 
-// For each declaration that starts with `attribute`, its number and the rest of its line.
+// For each declaration that starts with `attribute`, its number and the rest of its line. Textures have
+// a layout of their own, and are left out.
 std::map<uint32_t, std::string_view> declarations(std::string_view wgsl, std::string_view attribute) {
   std::map<uint32_t, std::string_view> found;
   for (size_t at = wgsl.find(attribute); at != std::string_view::npos; at = wgsl.find(attribute, at + 1)) {
@@ -16,32 +17,15 @@ std::map<uint32_t, std::string_view> declarations(std::string_view wgsl, std::st
         wgsl.substr(at + attribute.size(), wgsl.find('\n', at) - at - attribute.size());
     uint32_t number = 0;
     std::from_chars(line.data(), line.data() + line.size(), number);
-    found[number] = line;
+    if (line.find("@group(1)") == std::string_view::npos) found[number] = line;
   }
   return found;
 }
 
 }  // namespace
 
-Owned<WGPUBindGroup> Pipeline::bind(WGPUDevice device, const Slots& ranges, WGPUBuffer parameters) const {
-  std::vector<WGPUBindGroupEntry> entries{
-      {.binding = gpu::kSlotCount, .buffer = parameters, .size = sizeof(gpu::Parameters)}};
-  for (const uint32_t slot : slots) {
-    const Range& range = ranges.at(slot);
-    entries.push_back({.binding = slot, .buffer = range.buffer, .offset = range.offset, .size = range.bytes});
-  }
-  const WGPUBindGroupDescriptor descriptor{
-      .layout = layout.get(), .entryCount = entries.size(), .entries = entries.data()};
-  return Owned<WGPUBindGroup>(api().wgpuDeviceCreateBindGroup(device, &descriptor));
-}
-
-void Pipeline::dispatch(WGPUComputePassEncoder pass, WGPUBindGroup group, uint32_t launch,
-                        std::array<uint32_t, 3> groups) const {
-  const uint32_t offset = launch * kParameterPitch;
-  api().wgpuComputePassEncoderSetPipeline(pass, handle.get());
-  api().wgpuComputePassEncoderSetBindGroup(pass, 0, group, 1, &offset);
-  api().wgpuComputePassEncoderDispatchWorkgroups(pass, groups[0], groups[1], groups[2]);
-}
+Pipelines::Pipelines(std::shared_ptr<Context> context)
+    : context_(std::move(context)), account_(context_->ledger(), true), textures_(*context_, account_) {}
 
 const Pipeline& Pipelines::get(const gpu::Kernel& kernel) {
   const std::scoped_lock lock(mutex_);
@@ -54,7 +38,7 @@ const Pipeline& Pipelines::get(const gpu::Kernel& kernel) {
 // are read from the kernel's text.
 Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
   const std::string_view wgsl = gpu::wgsl_of(kernel.code);
-  Pipeline pipeline;
+  Pipeline pipeline{.has_textures = wgsl.find("@group(1)") != std::string_view::npos};
   std::vector<WGPUBindGroupLayoutEntry> entries{
       {.binding = gpu::kSlotCount,
        .visibility = WGPUShaderStage_Compute,
@@ -62,7 +46,7 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
   for (const auto& [slot, line] : declarations(wgsl, "@binding(")) {
     if (slot == gpu::kSlotCount) continue;
     const bool is_written = line.find("read_write") != std::string_view::npos;
-    pipeline.slots.push_back(slot);
+    pipeline.slots.push_back({slot, is_written});
     entries.push_back({.binding = slot,
                        .visibility = WGPUShaderStage_Compute,
                        .buffer = {.type = is_written ? WGPUBufferBindingType_Storage
@@ -77,25 +61,32 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
                          .value = is_unsigned ? static_cast<double>(static_cast<uint32_t>(value)) : value});
   }
 
-  Owned<WGPUShaderModule>& module = modules_[kernel.code];
+  const Functions& wgpu = context_->wgpu();
   WGPUDevice device = context_->device();
+  const auto known = modules_.find(kernel.code);
+  Owned<WGPUShaderModule> made;
   context_->checked(text("compile the kernel ", kernel.code).c_str(), [&] {
     const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(wgsl)};
-    const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain};
-    if (!module) module.reset(api().wgpuDeviceCreateShaderModule(device, &code));
+    const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain, .label = view_of(kernel.code)};
+    if (known == modules_.end())
+      made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code), {account_, Resource::kOtherObjects});
+    const Owned<WGPUShaderModule>& module = made ? made : known->second;
     const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
-    pipeline.layout.reset(api().wgpuDeviceCreateBindGroupLayout(device, &group));
-    const std::array groups{pipeline.layout.get()};
-    const WGPUPipelineLayoutDescriptor whole{.bindGroupLayoutCount = 1, .bindGroupLayouts = groups.data()};
-    const Owned<WGPUPipelineLayout> layout(api().wgpuDeviceCreatePipelineLayout(device, &whole));
+    pipeline.layout = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(device, &group));
+    const std::array groups{pipeline.layout.get(), textures_.layout()};
+    const WGPUPipelineLayoutDescriptor whole{
+        .bindGroupLayoutCount = pipeline.has_textures ? groups.size() : 1, .bindGroupLayouts = groups.data()};
+    const auto layout = wgpu.own(wgpu.wgpuDeviceCreatePipelineLayout(device, &whole));
     const WGPUComputePipelineDescriptor descriptor{.label = view_of(kernel.code),
                                                    .layout = layout.get(),
                                                    .compute = {.module = module.get(),
                                                                .entryPoint = view_of("main"),
                                                                .constantCount = constants.size(),
                                                                .constants = constants.data()}};
-    pipeline.handle.reset(api().wgpuDeviceCreateComputePipeline(device, &descriptor));
+    pipeline.handle =
+        wgpu.own(wgpu.wgpuDeviceCreateComputePipeline(device, &descriptor), {account_, Resource::kPipelines});
   });
+  if (made) modules_.emplace(kernel.code, std::move(made));
   return pipeline;
 }
 

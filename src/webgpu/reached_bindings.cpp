@@ -6,7 +6,7 @@
 namespace mf::webgpu {
 namespace {
 
-WGPUBuffer handle_of(const Buffer& buffer) { return static_cast<const DeviceBuffer&>(buffer).handle(); }
+WGPUBuffer buffer_of(const Buffer& buffer) { return static_cast<const DeviceBuffer&>(buffer).handle(); }
 
 }  // namespace
 
@@ -18,13 +18,14 @@ ReachedBindings::ReachedBindings(std::shared_ptr<Context> context, const Plan& p
       copies_(plan.binding_count) {}
 
 DeviceBuffer& ReachedBindings::copy_for(int binding, uint64_t bytes) {
-  std::unique_ptr<DeviceBuffer>& copy = copies_[binding];
-  if (!copy || copy->size() < bytes) copy = std::make_unique<DeviceBuffer>(context_, bytes);
-  ranges_[binding] = {copy->handle(), 0, bytes};
-  return *copy;
+  std::unique_ptr<DeviceBuffer>& kept = copies_[binding];
+  if (!kept || kept->size() < bytes) kept = std::make_unique<DeviceBuffer>(context_, bytes);
+  ranges_[binding] = {kept->handle(), 0, bytes};
+  return *kept;
 }
 
 void ReachedBindings::take(std::span<const Binding> bindings) {
+  moved_outputs_.clear();
   for (const PlanValue& value : plan_.values) {
     if (value.binding < 0) continue;
     const Binding& given = bindings[value.binding];
@@ -32,7 +33,7 @@ void ReachedBindings::take(std::span<const Binding> bindings) {
     if (value.is_bound_image()) take_image(value, given.image);
     if (value.is_bound_tensor() && value.elements > 0) take_tensor(value, given.tensor);
   }
-  for (int input = 0; input < plan_.input_count; ++input) part_from_outputs(input);
+  for (int binding = 0; binding < plan_.binding_count; ++binding) part_from_later_outputs(binding);
 }
 
 void ReachedBindings::take_image(const PlanValue& value, const Image& image) {
@@ -41,40 +42,45 @@ void ReachedBindings::take_image(const PlanValue& value, const Image& image) {
   reached.buffer = nullptr;
   const auto [start, bytes] = gpu::narrow_to_range(reached, plan_.target, value.name);
   if (image.buffer) {
-    ranges_[value.binding] = {handle_of(*image.buffer), start, bytes};
+    ranges_[value.binding] = {buffer_of(*image.buffer), start, bytes};
     return;
   }
-  DeviceBuffer& copy = copy_for(value.binding, bytes);
+  DeviceBuffer& staged = copy_for(value.binding, bytes);
   if (value.binding >= plan_.input_count) return;
   rows_.resize(bytes);
   gather_rows(image, 0, std::span(rows_).first(reached.end_byte()));
-  copy.write(0, rows_);
+  staged.write(0, rows_);
 }
 
 void ReachedBindings::take_tensor(const PlanValue& value, const TensorMemory& tensor) {
   const uint64_t bytes = round_up(value.tensor_bytes(), sizeof(uint32_t));
   if (tensor.buffer) {
-    ranges_[value.binding] = {handle_of(*tensor.buffer), tensor.offset, bytes};
+    ranges_[value.binding] = {buffer_of(*tensor.buffer), tensor.offset, bytes};
     return;
   }
-  DeviceBuffer& copy = copy_for(value.binding, bytes);
-  if (value.binding < plan_.input_count) copy.write(0, {tensor.host, value.tensor_bytes()});
+  DeviceBuffer& staged = copy_for(value.binding, bytes);
+  if (value.binding < plan_.input_count) staged.write(0, {tensor.host, value.tensor_bytes()});
 }
 
-// One dispatch may not read and write a buffer, even at disjoint offsets.
-void ReachedBindings::part_from_outputs(int input) {
-  const Range shared = ranges_[input];
-  if (shared.buffer == nullptr ||
-      std::ranges::count(std::span(ranges_).subspan(plan_.input_count), shared.buffer, &Range::buffer) == 0) {
-    return;
-  }
-  WGPUBuffer copy = copy_for(input, shared.bytes).handle();
-  context_->submit("copy an input", [&](WGPUCommandEncoder encoder) {
-    api().wgpuCommandEncoderCopyBufferToBuffer(encoder, shared.buffer, shared.offset, copy, 0, shared.bytes);
+void ReachedBindings::copy(const Reach& from, const Reach& to) {
+  context_->submit("copy within a buffer", [&](WGPUCommandEncoder encoder) {
+    context_->wgpu().wgpuCommandEncoderCopyBufferToBuffer(encoder, from.buffer, from.offset, to.buffer,
+                                                          to.offset, from.bytes);
   });
 }
 
+// One dispatch may not read and write a buffer, even at disjoint offsets, and a step may read an output.
+void ReachedBindings::part_from_later_outputs(int binding) {
+  const Reach shared = ranges_[binding];
+  const std::span later = std::span(ranges_).subspan(std::max(plan_.input_count, binding + 1));
+  if (shared.buffer == nullptr || std::ranges::count(later, shared.buffer, &Reach::buffer) == 0) return;
+  copy_for(binding, shared.bytes);
+  copy(shared, ranges_[binding]);  // An output's last word may end in bytes that are not its own.
+  if (binding >= plan_.input_count) moved_outputs_.emplace_back(binding, shared);
+}
+
 void ReachedBindings::give_back(std::span<const Binding> bindings) {
+  for (const auto& [binding, place] : moved_outputs_) copy(ranges_[binding], place);
   for (const PlanValue& value : plan_.values) {
     if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
     const TensorMemory& tensor = bindings[value.binding].tensor;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "webgpu/pipelines.h"
+#include "webgpu/bound_plan.h"
 
 namespace mf::webgpu {
 
-// Runs on the context's own queue, and waits.
-std::unique_ptr<Runner> make_runner(std::shared_ptr<Context> context, std::shared_ptr<Pipelines> pipelines,
-                                    std::shared_ptr<const Plan> plan);
+// Runs on the context's queue, and waits. It takes the first copy of the plan's parameters.
+std::unique_ptr<Runner> make_runner(std::shared_ptr<BoundPlan> bound);
 
 }  // namespace mf::webgpu

@@ -1,64 +1,117 @@
+// Devices of Midframe's own. wgpu-native is loaded at run time, so that a machine without it has the others.
 #include "webgpu/webgpu_device.h"
 
 #include "base/error.h"
-#include "gpu/peak.h"
-#include "gpu/program.h"
-#include "webgpu/buffer.h"
-#include "webgpu/runner.h"
+#include "base/files.h"
+#include "base/shared_library.h"
+#include "webgpu/open_device.h"
 
 namespace mf::webgpu {
 namespace {
 
-class WebGpuDevice final : public Device {
- public:
-  WebGpuDevice(const Adapter& adapter, const DeviceOptions& options)
-      : context_(std::make_shared<Context>(adapter, options)),
-        pipelines_(std::make_shared<Pipelines>(context_)) {}
+#ifdef _WIN32
+constexpr const char* kLibrary = "wgpu_native.dll";
+#elif defined(__APPLE__)
+constexpr const char* kLibrary = "libwgpu_native.dylib";
+#else
+constexpr const char* kLibrary = "libwgpu_native.so";
+#endif
 
-  [[nodiscard]] DeviceInfo info() const override { return context_->info(); }
-  [[nodiscard]] Target target(ElementType precision) const override {
-    return gpu::make_target(context_->abilities(), precision);
+SharedLibrary load_library() {
+  std::string name = environment_variable("MIDFRAME_WEBGPU_LIBRARY");
+  if (name.empty()) name = kLibrary;
+  const SharedLibrary library(name);
+  if (!library) {
+    fail(Fault::kUnsupported, "WebGPU is not available: ", name,
+         " was not found; set MIDFRAME_WEBGPU_LIBRARY to wgpu-native 27");
   }
-  [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    return gpu::make_program(plan, context_->abilities()).fixed_bytes();
-  }
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {
-    return make_runner(context_, pipelines_, std::move(plan));
-  }
-  std::shared_ptr<Buffer> create_buffer(size_t bytes) override {
-    return std::make_shared<DeviceBuffer>(context_, bytes);
-  }
+  // Its structs change between releases. Some builds give no version.
+  constexpr uint32_t kRelease = 27;
+  const auto get_version = reinterpret_cast<decltype(&::wgpuGetVersion)>(library.find("wgpuGetVersion"));
+  if (get_version == nullptr) fail(Fault::kUnsupported, name, " is not wgpu-native");
+  if (const uint32_t release = get_version() >> 24; release != 0 && release != kRelease)
+    fail(Fault::kUnsupported, name, " is wgpu-native ", release, ", not ", kRelease);
+  return library;
+}
 
-  double measure_peak(ElementType precision) override {
-    const gpu::PeakTrial trial(context_->abilities(), precision);
-    const Pipeline& pipeline = pipelines_->get(trial.kernel());
-    const DeviceBuffer output(context_, gpu::PeakTrial::kOutputBytes);
-    const Owned<WGPUBuffer> uniform =
-        context_->create_buffer(kParameterPitch, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst);
-    return trial.measure([&](const gpu::Parameters& parameters, uint32_t groups) {
-      context_->submit("measure the peak", [&](WGPUCommandEncoder encoder) {
-        api().wgpuQueueWriteBuffer(context_->queue(), uniform.get(), 0, &parameters, sizeof(parameters));
-        const Owned<WGPUBindGroup> group =
-            pipeline.bind(context_->device(), {Range{output.handle(), 0, output.size()}}, uniform.get());
-        const Owned<WGPUComputePassEncoder> pass(api().wgpuCommandEncoderBeginComputePass(encoder, nullptr));
-        pipeline.dispatch(pass.get(), group.get(), 0, {groups, 1, 1});
-        api().wgpuComputePassEncoderEnd(pass.get());
-      });
-      api().wgpuDevicePoll(context_->device(), 1, nullptr);
-    });
-  }
+mf_webgpu_function find_function(const char* name) {
+  static const SharedLibrary library = load_library();
+  return reinterpret_cast<mf_webgpu_function>(library.find(name));
+}
 
- private:
-  std::shared_ptr<Context> context_;
-  std::shared_ptr<Pipelines> pipelines_;
+// For the functions that only opening needs.
+#define MF_NATIVE(name) reinterpret_cast<decltype(&::name)>(Functions::require(find_function, #name))
+
+struct Adapter {
+  Owned<WGPUAdapter> handle;
+  DeviceInfo info;
 };
+
+bool has_feature(const Adapter& adapter, WGPUFeatureName feature) {
+  return MF_NATIVE(wgpuAdapterHasFeature)(adapter.handle.get(), feature) != 0;
+}
+
+std::vector<Adapter> find_adapters(const Functions& wgpu) {
+  const WGPUInstanceExtras extras{.chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
+                                  .backends = WGPUInstanceBackend_Primary};
+  const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
+  const Owned<WGPUInstance> instance(MF_NATIVE(wgpuCreateInstance)(&descriptor),
+                                     MF_NATIVE(wgpuInstanceRelease), {});
+  const auto enumerate = MF_NATIVE(wgpuInstanceEnumerateAdapters);
+  std::vector<WGPUAdapter> handles(enumerate(instance.get(), nullptr, nullptr));
+  if (!handles.empty()) enumerate(instance.get(), nullptr, handles.data());
+  std::vector<Adapter> adapters;
+  adapters.reserve(handles.size());
+  for (WGPUAdapter handle : handles) {
+    adapters.push_back({{handle, MF_NATIVE(wgpuAdapterRelease), {}}, describe_adapter(wgpu, handle)});
+    adapters.back().info.id = text("webgpu:", adapters.size() - 1);
+    adapters.back().info.has_fp16 = has_feature(adapters.back(), WGPUFeatureName_ShaderF16);
+  }
+  return adapters;
+}
+
+std::shared_ptr<Context> open_context(const Functions& wgpu, const Adapter& adapter,
+                                      const DeviceOptions& options) {
+  std::vector<WGPUFeatureName> features;
+  for (const WGPUFeatureName feature : {WGPUFeatureName_ShaderF16, WGPUFeatureName_TimestampQuery})
+    if (has_feature(adapter, feature)) features.push_back(feature);
+  // Kernels need no more than the default limits, but large images need larger bindings.
+  WGPULimits limits{};
+  MF_NATIVE(wgpuAdapterGetLimits)(adapter.handle.get(), &limits);
+
+  const auto listener = std::make_shared<Listener>(options.warn);
+  const auto note_loss = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView, void* place, void*) {
+    static_cast<Listener*>(place)->is_lost = true;
+  };
+  // Without this, an error outside a scope would abort.
+  const auto note_error = [](const WGPUDevice*, WGPUErrorType, WGPUStringView message, void* place, void*) {
+    static_cast<Listener*>(place)->warn("WebGPU: " + text_of(message));
+  };
+  const WGPUDeviceDescriptor descriptor{
+      .requiredFeatureCount = features.size(),
+      .requiredFeatures = features.data(),
+      .requiredLimits = &limits,
+      .deviceLostCallbackInfo = {.mode = kAtOnce, .callback = note_loss, .userdata1 = listener.get()},
+      .uncapturedErrorCallbackInfo = {.callback = note_error, .userdata1 = listener.get()}};
+  struct Answer {
+    WGPUDevice device = nullptr;
+    std::string why;
+  } answer;
+  const auto keep = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* place,
+                       void*) { *static_cast<Answer*>(place) = {device, text_of(message)}; };
+  MF_NATIVE(wgpuAdapterRequestDevice)(adapter.handle.get(), &descriptor,
+                                      {.mode = kAtOnce, .callback = keep, .userdata1 = &answer});
+  if (answer.device == nullptr) fail(Fault::kDevice, "cannot open ", adapter.info.id, ": ", answer.why);
+  const Owned<WGPUDevice> device = wgpu.own(answer.device);
+  return std::make_shared<Context>(wgpu, device.get(), adapter.info, options.use_dot_products, listener);
+}
 
 }  // namespace
 
 std::vector<DeviceInfo> describe_devices() {
   std::vector<DeviceInfo> devices;
   try {
-    for (const Adapter& adapter : find_adapters()) devices.push_back(adapter.info);
+    for (const Adapter& adapter : find_adapters(Functions(find_function))) devices.push_back(adapter.info);
   } catch (const Error&) {
     return {};  // Opening a WebGPU device by name reports the cause.
   }
@@ -66,14 +119,15 @@ std::vector<DeviceInfo> describe_devices() {
 }
 
 std::shared_ptr<Device> create_device(const DeviceOptions& options, std::optional<size_t> number) {
-  const std::vector<Adapter> adapters = find_adapters();
+  const Functions wgpu(find_function);
+  const std::vector<Adapter> adapters = find_adapters(wgpu);
   if (adapters.empty()) fail(Fault::kUnsupported, "WebGPU finds no device");
   if (number >= adapters.size())
     fail(Fault::kUnsupported, "there is no device webgpu:", *number,
          "; the last is webgpu:", adapters.size() - 1);
   const auto best =
       std::ranges::min_element(adapters, {}, [](const Adapter& adapter) { return adapter.info.kind; });
-  return std::make_shared<WebGpuDevice>(number ? adapters[*number] : *best, options);
+  return make_device(open_context(wgpu, number ? adapters[*number] : *best, options), nullptr);
 }
 
 }  // namespace mf::webgpu

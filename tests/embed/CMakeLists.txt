@@ -29,7 +29,7 @@ endif()
 # For tools/test-threads.sh: the parts of the library that threads share, again with ThreadSanitizer.
 set(library ${PROJECT_SOURCE_DIR}/src)
 file(GLOB watched CONFIGURE_DEPENDS ${library}/api/*.cpp ${library}/denoise/*.cpp ${library}/runtime/*.cpp ${library}/vulkan/*.cpp)
-list(FILTER watched EXCLUDE REGEX "absent.cpp$")
+list(FILTER watched EXCLUDE REGEX "absent.cpp$|webgpu_")
 add_library(midframe_watched OBJECT EXCLUDE_FROM_ALL ${watched})
 target_include_directories(midframe_watched SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
 target_compile_definitions(midframe_watched PRIVATE $<TARGET_PROPERTY:midframe_vulkan,COMPILE_DEFINITIONS> MIDFRAME_VERSION="")

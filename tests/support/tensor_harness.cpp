@@ -69,10 +69,8 @@ void expect_close(const Tensor& actual, const reference::Array& expected, double
 
 std::vector<KernelSet> tensor_kernel_sets() {
   std::vector<KernelSet> sets = all_kernel_sets();
-  // A software GPU compiles for minutes for each set, and these two have the kernels of vulkan_fp32.
-  std::erase_if(sets, [](const KernelSet& set) {
-    return !is_full_run() && (set.name == "vulkan_fp16" || set.name.starts_with("webgpu"));
-  });
+  // A software GPU compiles for minutes for each set, and this one has the kernels of vulkan_fp32.
+  std::erase_if(sets, [](const KernelSet& set) { return !is_full_run() && set.name == "vulkan_fp16"; });
   sets.push_back({"cpu_fp16", sets[0].simd_target, ElementType::kFloat16});
   return sets;
 }

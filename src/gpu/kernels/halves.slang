@@ -29,3 +29,11 @@ float4 widen_halves(uint2 words) {
   return float4(unpackHalf2x16ToFloat(words.x), unpackHalf2x16ToFloat(words.y));
 #endif
 }
+
+float4 round_to_even(float4 x) {
+#ifdef WGSL
+  return round(x);
+#else
+  return rint(x);
+#endif
+}

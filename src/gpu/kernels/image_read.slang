@@ -28,6 +28,7 @@ struct ImageLayout {
 #ifdef TEXTURES
   bool is_texture() { return (fields.w & 16) != 0; }
   bool has_small_floats() { return (fields.w & 32) != 0; }
+  bool has_bytes() { return (fields.w & 64) != 0; }
 
   [ForceInline]
   float4 fetch(int2 position) {

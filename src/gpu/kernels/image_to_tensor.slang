@@ -31,7 +31,7 @@ uint element_bits(int element) {
   if (picture_type() == kFloat16)
     return narrow_to_half(value, kLargestHalf);
   const float lowest = picture_type() == kInt8 ? -128 : 0;
-  return uint(int(rint(clean(value, lowest, lowest + 255)))) & 0xFF;
+  return uint(int(round_to_even(clean(value, lowest, lowest + 255)).x)) & 0xFF;
 }
 
 [shader("compute")]

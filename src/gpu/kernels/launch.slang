@@ -6,7 +6,8 @@ struct Parameters {
   int4 region;  // x0, y0, x1, y1
   // Features and dense values: a Window.
   // Images: offset, pixel stride and row stride in units of two bytes, then channels + 8 if half.
-  // Textures: the corner's x and y, nothing, then the same + 16, and + 32 for floats of 11 and 10 bits.
+  // Textures: the corner's x and y, nothing, then the same + 16, + 32 for floats of 11 and 10 bits,
+  // and + 64 for bytes.
   // Tensors: the offset, then the strides of channels, rows and columns.
   int4 output;
   int4 inputs[4];

@@ -30,9 +30,38 @@ void write_halves(int address, uint4 halves, int count) {
 }
 
 #ifdef TEXTURES
+#ifdef WGSL
+// A storage texture must name its format. These match webgpu/textures.h.
+[[vk::binding(0, 1)]]
+[format("rgba32f")]
+WTexture2D<float4> output_floats;
+[[vk::binding(7, 1)]]
+[format("rgba16f")]
+WTexture2D<float4> output_halves;
+[[vk::binding(8, 1)]]
+[format("rgba8")]
+WTexture2D<float4> output_bytes;
+[[vk::binding(9, 1)]]
+[format("r32f")]
+WTexture2D<float4> output_grey;
+
+void store_texel(ImageLayout image, int2 texel, float4 pixel) {
+  if (image.is_half())
+    output_halves.Store(texel, pixel);
+  else if (image.has_bytes())
+    output_bytes.Store(texel, pixel);
+  else if (image.channels() == 1)
+    output_grey.Store(texel, pixel);
+  else
+    output_floats.Store(texel, pixel);
+}
+#else
 [[vk::binding(0, 1)]]
 [format("unknown")]
 WTexture2D<float4> output_texture;
+
+void store_texel(ImageLayout image, int2 texel, float4 pixel) { output_texture.Store(texel, pixel); }
+#endif
 
 // A device may store small floats by rounding towards zero, which darkens and tints, or let them overflow.
 float4 round_for_texture(ImageLayout image, float4 pixel) {
@@ -53,7 +82,7 @@ void write_pixel(int2 position, float4 pixel, int count) {
   const ImageLayout image = output_image();
 #ifdef TEXTURES
   if (image.is_texture()) {
-    output_texture.Store(image.fields.xy + position, round_for_texture(image, pixel));
+    store_texel(image, image.fields.xy + position, round_for_texture(image, pixel));
     return;
   }
 #endif

@@ -4,6 +4,7 @@
 // of the bias, and lies outside the source. The weights' zero point is taken out with each row's total.
 import conv_launch;
 import elements;
+import halves;
 import output;
 import wide;
 

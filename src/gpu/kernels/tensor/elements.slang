@@ -52,14 +52,6 @@ struct Run {
 
 bool4 is_nan(float4 x) { return (asuint(x) & 0x7FFFFFFF) > 0x7F800000; }
 
-float4 round_to_even(float4 x) {
-#ifdef WGSL
-  return round(x);
-#else
-  return rint(x);
-#endif
-}
-
 uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }
 
 uint2 to_half_pairs(float4 x) {

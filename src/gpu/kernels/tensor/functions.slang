@@ -12,25 +12,27 @@ float not_a_number() { return asfloat(0x7FC00000u | uint(kFormats >> 31)); }  //
 float infinity() { return asfloat(0x7F800000u | uint(kFormats >> 31)); }
 bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
 
-// a - b c, exactly, where b c is close to a. Halves of 12 bits multiply exactly, fused or not.
-float4 residual(float4 a, float4 b, float4 c) {
-  const float4 b_top = asfloat(asuint(b) & 0xFFFFF000u);
-  const float4 c_top = asfloat(asuint(c) & 0xFFFFF000u);
-  return a - b_top * c_top - b_top * (c - c_top) - (b - b_top) * c_top - (b - b_top) * (c - c_top);
+// Moves an estimate of a / b by `share` of its error. That is found in integers, since WGSL cannot forbid a
+// driver to fuse or rearrange floats. It is a few units in the last place, so 32 bits of the product will do.
+float4 refined(float4 estimate, float4 a, float4 b, float share) {
+  const uint4 bits = asuint(estimate);
+  const uint4 exponent = bits >> 23 & 255;
+  const uint4 of_a = asuint(a) >> 23 & 255;
+  const uint4 of_b = asuint(b) >> 23 & 255;
+  const uint4 shift = of_a + 150 - of_b - exponent;
+  const uint4 digits = bits & 0x7FFFFF | 0x800000;
+  const uint4 divisor = asuint(b) & 0x7FFFFF | 0x800000;
+  const int4 rest = int4(((asuint(a) & 0x7FFFFF | 0x800000) << (shift & 31)) - digits * divisor);
+  const float4 last_place = asfloat((bits & 0xFF800000u) - (23 << 23));
+  const bool4 are_normal = (of_a - 1 < 254) & (of_b - 1 < 254) & (exponent - 24 < 231) & (shift < 32);
+  return select(are_normal, (float4(digits) + share * float4(rest) / float4(divisor)) * last_place, estimate);
 }
 
-float4 corrected(float4 estimate, float4 error) {
-  return select(is_finite(error) & (error != 0), estimate + error, estimate);
-}
-
-float4 divide(float4 a, float4 b) {
-  const float4 quotient = a / b;
-  return corrected(quotient, residual(a, quotient, b) / b);
-}
+float4 divide(float4 a, float4 b) { return refined(a / b, a, b, 1); }
 
 float4 square_root(float4 x) {
   const float4 root = sqrt(x);
-  return select(x < 0, not_a_number(), corrected(root, residual(x, root, root) / (2 * root)));
+  return select(x < 0, not_a_number(), refined(root, x, root, 0.5));
 }
 
 // log(1 + u), for u from -0.3 to 1.

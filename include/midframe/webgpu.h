@@ -1,0 +1,231 @@
+/* Midframe on the host's own WebGPU device, in the host's own command encoder. The comments here are the
+ * contract, together with those in embed.h. The host uses wgpu-native 27, and includes its wgpu.h itself:
+ *
+ *   MF_WEBGPU_DEFINE_LOOKUP(find_function)            once, in a file that includes wgpu.h
+ *   options.lookup = find_function;
+ *   mf_webgpu_adopt_device(&options, &device);
+ *
+ *   mf_device_begin_frame(device, frame, finished_frame);         in each frame
+ *   mf_webgpu_record_denoise(denoiser, encoder, &denoise_job);
+ *
+ * Commands   The encoder has no open pass. A recording adds one compute pass, with a clear before it and a
+ * few small copies after it. One object's recordings are submitted in the order in which they were made.
+ * WebGPU's bind groups cannot be changed, so a recording makes those that name the host's resources, and it
+ * writes its parameters through the queue. That is all that it allocates. Errors     wgpu-native aborts the
+ * process on submitting invalid commands. So sizes, formats and usages are checked first, and refused by
+ * name. Midframe cannot see that a resource has been destroyed or is another device's; a host that may do
+ * either checks an error scope before it submits. Scopes     Creation and blocking runs use error scopes,
+ * which belong to the whole device. While they are open they also catch the errors of the host's other
+ * threads. Outcomes   Reading one maps a buffer and polls the device, without waiting. That may call the
+ * host's own callbacks. A recording reads those that are due.
+ */
+#ifndef MIDFRAME_WEBGPU_H
+#define MIDFRAME_WEBGPU_H
+
+#include <midframe/embed.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* As in webgpu.h, whose place differs from one package to the next. */
+typedef struct WGPUAdapterImpl* WGPUAdapter;
+typedef struct WGPUBufferImpl* WGPUBuffer;
+typedef struct WGPUCommandEncoderImpl* WGPUCommandEncoder;
+typedef struct WGPUDeviceImpl* WGPUDevice;
+typedef struct WGPUQuerySetImpl* WGPUQuerySet;
+typedef struct WGPUTextureImpl* WGPUTexture;
+
+/* ---- The host's WebGPU ------------------------------------------------------------------------------- */
+
+/* clang-format off */
+#define MF_WEBGPU_RECORDING_FUNCTIONS(X) \
+  X(AdapterGetInfo) X(AdapterInfoFreeMembers) X(BindGroupLayoutRelease) X(BindGroupRelease) \
+  X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) \
+  X(CommandEncoderBeginComputePass) X(CommandEncoderClearBuffer) X(CommandEncoderCopyBufferToBuffer) \
+  X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) \
+  X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup) X(ComputePassEncoderSetPipeline) \
+  X(ComputePipelineRelease) X(DeviceAddRef) X(DeviceCreateBindGroup) X(DeviceCreateBindGroupLayout) \
+  X(DeviceCreateBuffer) X(DeviceCreateComputePipeline) X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) \
+  X(DeviceCreateShaderModule) X(DeviceCreateTexture) X(DeviceGetLimits) X(DeviceGetQueue) X(DeviceHasFeature) \
+  X(DeviceRelease) X(PipelineLayoutRelease) X(QuerySetGetCount) X(QuerySetGetType) X(QuerySetRelease) \
+  X(QueueGetTimestampPeriod) X(QueueRelease) X(QueueWriteBuffer) X(ShaderModuleRelease) X(TextureCreateView) \
+  X(TextureGetDepthOrArrayLayers) X(TextureGetDimension) X(TextureGetFormat) X(TextureGetHeight) \
+  X(TextureGetMipLevelCount) X(TextureGetSampleCount) X(TextureGetUsage) X(TextureGetWidth) X(TextureRelease) \
+  X(TextureViewRelease)
+/* Without all of these Midframe submits nothing, never polls, and leaves error scopes to the host. Blocking
+ * runs, and reads and writes of an mf_buffer, are then MF_ERROR_UNSUPPORTED. */
+#define MF_WEBGPU_BLOCKING_FUNCTIONS(X) \
+  X(CommandBufferRelease) X(CommandEncoderFinish) X(CommandEncoderRelease) X(DeviceCreateCommandEncoder) \
+  X(DevicePoll) X(DevicePopErrorScope) X(DevicePushErrorScope) X(QueueSubmit)
+/* clang-format on */
+
+/* Gives the function of this name, such as "wgpuDeviceCreateBuffer", or NULL. Midframe calls WebGPU through
+ * nothing else, so the host may link it statically. Later releases never require more names. */
+typedef void (*mf_webgpu_function)(void);
+typedef mf_webgpu_function (*mf_webgpu_lookup_fn)(const char* name);
+
+#define MF_WEBGPU_MATCH(function) \
+  if (strcmp(name, "wgpu" #function) == 0) return (mf_webgpu_function)wgpu##function;
+#define MF_WEBGPU_DEFINE_LOOKUP(lookup)                \
+  static mf_webgpu_function lookup(const char* name) { \
+    MF_WEBGPU_RECORDING_FUNCTIONS(MF_WEBGPU_MATCH)     \
+    MF_WEBGPU_BLOCKING_FUNCTIONS(MF_WEBGPU_MATCH)      \
+    return NULL;                                       \
+  }
+
+/* ---- Adopting the device ----------------------------------------------------------------------------- */
+
+typedef enum mf_webgpu_flag {
+  MF_WEBGPU_NO_DOT_PRODUCTS = 1 /* the device's WGSL lacks packed_4x8_integer_dot_product */
+} mf_webgpu_flag;
+
+/* The device needs no feature, and no more than the default limits. Midframe uses shader-f16, timestamp-query
+ * and larger buffers where the device was created with them. */
+typedef struct mf_webgpu_device_options {
+  size_t struct_size;
+  mf_webgpu_lookup_fn lookup;
+  WGPUDevice
+      device; /* Midframe keeps a reference; the host does not destroy it before the last handle goes */
+
+  /* The rest is optional. The adapter is read during the call only, for its name and kind; without one the
+   * GPU counts as integrated. Of the common options, only the warning is used. */
+  WGPUAdapter adapter;
+  const mf_device_options* common;
+  uint32_t flags;            /* mf_webgpu_flag bits */
+  uint32_t max_cached_plans; /* for each object; 0 for 4 */
+  /* How many of one object's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
+  uint32_t max_recordings_in_flight;
+} mf_webgpu_device_options;
+
+/* The result is a device like any other, for denoisers, upscalers and runners. Its id is "webgpu:host". */
+MF_API mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options, mf_device** device);
+
+/* ---- Images and tensors ------------------------------------------------------------------------------ */
+
+/* A rectangle of a texture or of a buffer; exactly one of the two is set. Nothing outside the rectangle is
+ * written, or affects a result. WebGPU lets no dispatch read and write one buffer, or one level and layer of
+ * a texture, so an output shares neither with an input.
+ *
+ * A texture is 2D and single-sampled. An input needs the usage TextureBinding, and may have any uncompressed
+ * float, unorm, snorm or depth format; it is read as a shader would load it. An output needs StorageBinding,
+ * and is rgba16float, rgba32float, rgba8unorm or r32float. Texels are written whole: where there is no alpha
+ * to copy, alpha becomes 1.
+ *
+ * A buffer needs the usage Storage, and a size that is a multiple of 4. Pixel (0, 0) of the rectangle starts
+ * at offset + y * row_stride + x * pixel_stride, and all else is as for an mf_image. */
+typedef struct mf_webgpu_image {
+  size_t struct_size;
+  WGPUTexture texture;
+  uint32_t mip_level;
+  uint32_t array_layer;
+  int32_t x;
+  int32_t y;
+  int32_t width; /* for a texture, 0 reaches to its edge */
+  int32_t height;
+  WGPUBuffer buffer;
+  uint64_t offset;
+  int32_t channels; /* of a buffer, as is the type */
+  mf_type type;
+  int64_t pixel_stride; /* 0: channels times the type's size */
+  int64_t row_stride;   /* 0: x + width, times the size of the pixel stride */
+} mf_webgpu_image;
+
+/* An input or an output of a runner; exactly one of `buffer` and `image` is set.
+ * All tensors of an array have the same struct_size. */
+typedef struct mf_webgpu_tensor {
+  size_t struct_size;
+  const char* name;
+
+  /* Dense and row-major, with the runner's type and shape. The offset is a multiple of 256. The buffer needs
+   * the usage Storage, and a size that is a multiple of 4. Give each output a buffer of its own. */
+  WGPUBuffer buffer;
+  uint64_t offset;
+
+  /* For a tensor that is shaped like an image (see mf_runner_prepare), of floats or 8-bit integers, which are
+   * rounded and clamped. Channel c of the destination is channel c of the source times scale[c] plus bias[c];
+   * a source of one channel is grey, one of two is (a, b, b), and a missing alpha is 1. Where the two differ
+   * in size, the source is resampled bilinearly, with pixel centres aligned. */
+  const mf_webgpu_image* image;
+  float scale[4]; /* all 0: all 1 */
+  float bias[4];
+} mf_webgpu_tensor;
+
+/* ---- Recording ----------------------------------------------------------------------------------------- */
+
+/* The pass's timestampWrites, for a host that times its own passes. An index of UINT32_MAX is left out. A
+ * pass has only one set, so the outcome of such a recording has no device_seconds. */
+typedef struct mf_webgpu_timestamps {
+  size_t struct_size;
+  WGPUQuerySet query_set;
+  uint32_t beginning_index;
+  uint32_t end_index;
+} mf_webgpu_timestamps;
+
+/* As mf_denoise_job, but the images may have any size that they share; see mf_denoiser_prepare. */
+typedef struct mf_webgpu_denoise_job {
+  size_t struct_size;
+  const mf_webgpu_image* input;
+  const mf_webgpu_image* albedo;
+  const mf_webgpu_image* normal;
+  const mf_webgpu_image* output;
+  float input_scale;
+  /* Instead of input_scale, a value on the GPU: the first channel of this image's first pixel. One that is
+   * not positive and finite counts as 1. */
+  const mf_webgpu_image* exposure;
+  const mf_webgpu_timestamps* timestamps; /* optional, here and below; not for slices */
+} mf_webgpu_denoise_job;
+
+MF_API mf_status mf_webgpu_record_denoise(mf_denoiser* denoiser, WGPUCommandEncoder encoder,
+                                          const mf_webgpu_denoise_job* job);
+
+/* Starts a job that is recorded a slice at a time, with the same result as a whole one. Until it has finished
+ * or is aborted, its images stay alive and its inputs unchanged, and the denoiser refuses other jobs. Abort
+ * after discarding a slice. */
+MF_API mf_status mf_webgpu_start_slices(mf_denoiser* denoiser, const mf_webgpu_denoise_job* job);
+
+/* Records as much as should take the GPU `budget_ms`, going by the time that earlier work took, and at least
+ * a tile of 64x64 pixels. Call it in each frame until the report says that the job has finished. */
+MF_API mf_status mf_webgpu_record_slice(mf_denoiser* denoiser, WGPUCommandEncoder encoder, double budget_ms,
+                                        mf_slice_report* report);
+
+/* As mf_upscale_job. The history moves on as the job is recorded, so set frame.reset after discarding one. */
+typedef struct mf_webgpu_upscale_job {
+  size_t struct_size;
+  const mf_webgpu_image* color;
+  const mf_webgpu_image* depth;
+  const mf_webgpu_image* motion;
+  const mf_webgpu_image* output;
+  const mf_upscale_frame* frame;
+  const mf_webgpu_image* exposure; /* instead of the frame's; as for a denoiser */
+  const mf_webgpu_timestamps* timestamps;
+} mf_webgpu_upscale_job;
+
+MF_API mf_status mf_webgpu_record_upscale(mf_upscaler* upscaler, WGPUCommandEncoder encoder,
+                                          const mf_webgpu_upscale_job* job);
+
+/* Tensors go by name, in any order. Fixed inputs are left out, and an output that is left out is dropped. */
+typedef struct mf_webgpu_run_job {
+  size_t struct_size;
+  const mf_webgpu_tensor* inputs;
+  size_t input_count;
+  const mf_webgpu_tensor* outputs;
+  size_t output_count;
+  int32_t width; /* both 0: the shapes that the runner was created with; else see mf_runner_prepare */
+  int32_t height;
+  /* To spread a run over frames, record its steps in consecutive ranges, each with the same tensors and size.
+   * Inputs stay unchanged until the last range. A range from step 0 abandons an unfinished run. */
+  size_t first_step;
+  size_t step_count; /* 0, or more than remain: all that remain */
+  const mf_webgpu_timestamps* timestamps;
+} mf_webgpu_run_job;
+
+MF_API mf_status mf_webgpu_record_run(mf_runner* runner, WGPUCommandEncoder encoder,
+                                      const mf_webgpu_run_job* job);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

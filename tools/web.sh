@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Builds, lints, tests or serves the npm package. Run through ./dev web.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+out=$root/build/web
+# shellcheck source=tools/environment.sh
+source "$root/tools/environment.sh"
+
+provide_environment "$root/web/optimiser.yml"
+export EM_BINARYEN_ROOT=$prefix
+provide_environment "$root/web/environment.yml"
+toolchain=$prefix/bin
+# Only node goes first on the path, since the tests need the main environment's Python.
+mkdir -p "$out/bin"
+ln -sf "$toolchain"/{node,npm,npx} "$out/bin"
+export PATH=$out/bin:$PATH
+cd "$root/web"
+
+install_packages() {
+  cmp -s package-lock.json node_modules/.installed && return
+  npm ci --no-audit --no-fund
+  cp package-lock.json node_modules/.installed
+}
+
+build_core() {
+  local PATH=$toolchain:$PATH
+  if [[ $(cat "$out/core/.environment" 2>/dev/null) != "$toolchain $CONDA_PREFIX" ]]; then
+    rm -rf "$out/core"
+    emcmake cmake -S "$root/src/web" -B "$out/core" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+      -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DMIDFRAME_KERNEL_DIR="$root/build/kernels" \
+      -DMIDFRAME_HEADER_DIR="$CONDA_PREFIX/include"
+    echo "$toolchain $CONDA_PREFIX" >"$out/core/.environment"
+  fi
+  cmake --build "$out/core"
+}
+
+build_package() {
+  build_core
+  rm -rf "$out/package" "$out"/midframe-*.tgz
+  npm run --silent build
+  cp "$out"/core/*.wasm "$out/package/dist"
+  cp package.json README.md "$root/LICENSE" "$root/THIRD-PARTY-NOTICES.md" "$out/package"
+  npm pack --silent --pack-destination "$out" "$out/package"
+}
+
+# The browser is the system's. Only CI installs one, since that changes the machine.
+require_chromium() {
+  [[ -n ${MIDFRAME_CHROMIUM:-} ]] || command -v chromium chromium-browser google-chrome >/dev/null && return
+  if [[ -z ${CI:-} ]]; then
+    echo "dev: the browser tests need Chromium on PATH, or in MIDFRAME_CHROMIUM" >&2
+    exit 1
+  fi
+  local as_root=()
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes chromium >/dev/null
+}
+
+install_packages
+case ${1:-build} in
+  build)
+    build_package
+    node bench/size.mjs "$out/package/dist"
+    ;;
+  lint) npm run --silent lint ;;
+  test)
+    require_chromium
+    build_package
+    npm test
+    ;;
+  demo)
+    build_package
+    exec npm run --silent demo -- "${@:2}"
+    ;;
+  *)
+    echo "usage: ./dev web [build|test|lint|demo]" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,12 @@
+export type { DenoiseImages, DenoiseJob, DenoiseResult, DenoiserOptions } from "./denoise_job.js";
+export type { Denoiser } from "./denoiser.js";
+export { type ErrorCode, MidframeError } from "./errors.js";
+export type { AnyImage, BufferImage, GpuImage, HostImage, Rect, TextureImage } from "./images.js";
+export type { MidframeOptions } from "./midframe.js";
+export type { Model } from "./model.js";
+export type { Size } from "./network_stages.js";
+export type { Resources, ResourceTally } from "./resources.js";
+export type { EncodeOptions, Outcome, WeightsSource } from "./runtime.js";
+export type { Source } from "./sources.js";
+export type { WebnnOptions } from "./webnn/executor.js";
+export { probeWebnn, type WebnnFinding, type WebnnProbe } from "./webnn/probe.js";

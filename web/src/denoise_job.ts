@@ -1,0 +1,106 @@
+// What a denoiser is made for and is given, and the same as the core takes them. midframe.h explains each.
+import type { Arguments } from "./core.js";
+import { type AnyImage, type GpuImage, type Rect, writeImage } from "./images.js";
+import type { Model } from "./model.js";
+import type { Size } from "./network_stages.js";
+import type { Outcome } from "./runtime.js";
+import type { Source } from "./sources.js";
+import { DENOISE_JOB, DENOISER_OPTIONS, enumValue } from "./structs.js";
+import type { WebnnOptions } from "./webnn/executor.js";
+
+const CONTENTS = [
+  "hdr",
+  "ldr",
+  "srgb",
+  "albedo",
+  "albedo-srgb",
+  "normal",
+  "lightmap",
+  "lightmap-directional",
+] as const;
+const GUIDES = ["none", "albedo", "albedo-normal"] as const;
+const GUIDE_NOISES = ["noisy", "clean", "prefilter"] as const;
+const QUALITIES = ["high", "balanced", "fast"] as const;
+const ALPHAS = ["keep", "denoise"] as const;
+export const PRECISIONS = ["auto", "fp32", "fp16"] as const;
+export const EXECUTORS = ["webgpu", "webnn", "auto"] as const;
+
+/** In each list, the first is the default. */
+export interface DenoiserOptions extends Size {
+  /** What the input holds. ImageData is usually "srgb". */
+  content?: (typeof CONTENTS)[number];
+  guides?: (typeof GUIDES)[number];
+  guideNoise?: (typeof GUIDE_NOISES)[number];
+  quality?: (typeof QUALITIES)[number];
+  /** Auto is fp16 where the device has shader-f16. */
+  precision?: (typeof PRECISIONS)[number];
+  alpha?: (typeof ALPHAS)[number];
+  /** Whether a NaN or infinite pixel becomes the mean of its sound neighbours. On by default. */
+  repair?: boolean;
+  /** A bound on working memory and weights, met by tiling. */
+  maxMemoryBytes?: number;
+  /** Replaces the standard weights for the main image. */
+  model?: Model | Source;
+  /** What runs the main network. Auto takes WebNN where that works, and otherwise WebGPU. */
+  executor?: (typeof EXECUTORS)[number];
+  webnn?: WebnnOptions;
+  /** Aborts the creation. */
+  signal?: AbortSignal;
+}
+
+/** The images share one size, which may be another than the denoiser's. */
+export interface DenoiseImages<Image> {
+  input: Image;
+  albedo?: Image;
+  normal?: Image;
+  output: Image;
+  /** Multiplies the input on the way in and is divided out again. By default, automatic exposure for HDR. */
+  inputScale?: number;
+  /** Instead of inputScale, a value on the GPU: the first channel of this image's first pixel. */
+  exposure?: GpuImage;
+}
+
+export interface DenoiseJob<Input extends AnyImage, Output extends AnyImage>
+  extends Omit<DenoiseImages<AnyImage>, "output"> {
+  input: Input;
+  /** For an input in host memory, one like it is made by default. */
+  output?: Output;
+  /** Ends the job after the slice that is running. Tiles that were reported stay in the output. */
+  signal?: AbortSignal;
+  /** Called once the tile is in the output. The tiles cover it exactly once; the last has the fraction 1. */
+  onTile?: (tile: Rect, fraction: number, output: Output) => void;
+  /** How long the GPU should take for each slice: by default 16 with onTile, and otherwise 200. */
+  budgetMs?: number;
+}
+
+export interface DenoiseResult<Output> extends Outcome {
+  output: Output;
+}
+
+export function writeOptions(args: Arguments, options: DenoiserOptions, model: number): number {
+  return args.struct(DENOISER_OPTIONS, {
+    width: options.width,
+    height: options.height,
+    content: enumValue(CONTENTS, options.content, "content"),
+    guides: enumValue(GUIDES, options.guides, "guides"),
+    guideNoise: enumValue(GUIDE_NOISES, options.guideNoise, "guideNoise"),
+    quality: enumValue(QUALITIES, options.quality, "quality"),
+    precision: enumValue(PRECISIONS, options.precision, "precision"),
+    alpha: enumValue(ALPHAS, options.alpha, "alpha"),
+    repair: options.repair === false ? 1 : 0,
+    maxMemoryBytes: options.maxMemoryBytes,
+    model,
+  });
+}
+
+export function writeJob(args: Arguments, job: DenoiseImages<GpuImage>, timestamps = 0): number {
+  return args.struct(DENOISE_JOB, {
+    input: writeImage(args, job.input, "input"),
+    albedo: writeImage(args, job.albedo, "albedo"),
+    normal: writeImage(args, job.normal, "normal"),
+    output: writeImage(args, job.output, "output"),
+    inputScale: job.inputScale,
+    exposure: writeImage(args, job.exposure, "exposure"),
+    timestamps,
+  });
+}

@@ -1,0 +1,150 @@
+import { blankLike, Copies, formatOf } from "./copies.js";
+import type { DenoiseEngine } from "./denoise_engine.js";
+import {
+  type DenoiseImages,
+  type DenoiseJob,
+  type DenoiseResult,
+  type DenoiserOptions,
+  EXECUTORS,
+} from "./denoise_job.js";
+import { MidframeError } from "./errors.js";
+import { type AnyImage, type GpuImage, isHostImage, type Rect, sizeOf } from "./images.js";
+import { Lifetime } from "./lifetime.js";
+import { Model } from "./model.js";
+import type { Size } from "./network_stages.js";
+import { Prewarming } from "./prewarming.js";
+import type { EncodeOptions, Runtime } from "./runtime.js";
+import { enumValue } from "./structs.js";
+import { WebGpuEngine } from "./webgpu_engine.js";
+
+/** One frame of a display, so that the page stays smooth while tiles appear. */
+const WATCHED_BUDGET_MS = 16;
+/** Few waits between slices, and still far from any GPU's watchdog. */
+const UNWATCHED_BUDGET_MS = 200;
+
+async function createEngine(
+  runtime: Runtime,
+  lifetime: Lifetime,
+  options: DenoiserOptions,
+  signal: AbortSignal,
+) {
+  const executor = EXECUTORS[enumValue(EXECUTORS, options.executor, "executor")];
+  const model =
+    options.model === undefined ? 0 : await Model.handleFor(runtime, options.model, lifetime, signal);
+  if (executor !== "webgpu") {
+    const trial = new Lifetime("the denoiser", lifetime);
+    try {
+      return await trial.run(signal, async (both) => {
+        const { WebnnEngine } = await import("./webnn_engine.js");
+        return WebnnEngine.create(runtime, trial, options, model, both);
+      });
+    } catch (error) {
+      if (executor === "webnn" || !(error instanceof MidframeError && error.code === "unsupported"))
+        throw error;
+      await trial.dispose();
+    }
+  }
+  return WebGpuEngine.create(runtime, lifetime, options, model, signal);
+}
+
+export class Denoiser {
+  readonly #lifetime: Lifetime;
+  readonly #engine: DenoiseEngine;
+  readonly #copies: Copies;
+  readonly #prewarming = new Prewarming();
+
+  private constructor(runtime: Runtime, lifetime: Lifetime, engine: DenoiseEngine) {
+    this.#lifetime = lifetime;
+    this.#engine = engine;
+    this.#copies = new Copies(runtime, lifetime);
+  }
+
+  /** @internal */
+  static async create(runtime: Runtime, options: DenoiserOptions): Promise<Denoiser> {
+    const lifetime = new Lifetime("the denoiser", runtime.lifetime);
+    return lifetime.create(
+      options?.signal,
+      async (signal) =>
+        new Denoiser(runtime, lifetime, await createEngine(runtime, lifetime, { ...options }, signal)),
+    );
+  }
+
+  get executor(): "webgpu" | "webnn" {
+    return this.#engine.executor;
+  }
+
+  get precision(): "fp32" | "fp16" {
+    return this.#engine.precision;
+  }
+
+  /** How tensors cross between WebGPU and WebNN, where that is the executor. */
+  get webnnExchange(): "interop" | "copy" | undefined {
+    return this.#engine.webnnExchange;
+  }
+
+  /** Makes the plan for another size ahead of time. On WebGPU a plan also serves every smaller size. */
+  prepare(size: Size, signal?: AbortSignal): Promise<void> {
+    return this.#lifetime.run(signal, (both) => this.#engine.prepare(size, both));
+  }
+
+  /** Submits the work itself. Jobs run in order, and their inputs must stay unchanged until they settle. */
+  denoise<Input extends AnyImage, Output extends AnyImage = Input>(
+    job: DenoiseJob<Input, Output>,
+  ): Promise<DenoiseResult<Output>> {
+    return this.#lifetime.queue(job?.signal, async (signal) => {
+      const size = sizeOf(job?.input, "input");
+      const { input, onTile, budgetMs = onTile ? WATCHED_BUDGET_MS : UNWATCHED_BUDGET_MS } = job;
+      const output = job.output ?? (isHostImage(input) ? (blankLike(input) as Output) : undefined);
+      if (!output) throw new MidframeError("invalid-argument", "an input on the GPU needs an output");
+      const images = await this.#copies.checked(() => this.#upload(job, output));
+      let reported = 0;
+      const onSlice = async (tiles: Rect[], fraction: number) => {
+        if (!onTile) {
+          if (fraction === 1) await this.#copies.readImage("output", output, [{ x: 0, y: 0, ...size }]);
+          return;
+        }
+        await this.#copies.readImage("output", output, tiles);
+        const before = reported;
+        for (const [i, tile] of tiles.entries()) {
+          signal.throwIfAborted();
+          reported =
+            i + 1 === tiles.length ? fraction : before + ((fraction - before) * (i + 1)) / tiles.length;
+          onTile(tile, reported, output);
+        }
+      };
+      return { ...(await this.#engine.run({ images, size, budgetMs, signal, onSlice })), output };
+    });
+  }
+
+  /**
+   * Adds one compute pass to the encoder. Submit that, then call `submitted()` of Midframe. A size without a
+   * plan throws "not-ready", and starts `prepare`.
+   */
+  encode(encoder: GPUCommandEncoder, job: DenoiseImages<GpuImage> & EncodeOptions): void {
+    this.#lifetime.check();
+    this.#prewarming.encode(
+      () => this.#engine.encode(encoder, job, job),
+      () => this.prepare(sizeOf(job.input, "input")),
+    );
+  }
+
+  /** Aborts its jobs, and resolves once they have ended. May be called more than once. */
+  dispose(): Promise<void> {
+    return this.#lifetime.dispose();
+  }
+
+  #upload(job: Omit<DenoiseImages<AnyImage>, "output">, output: AnyImage): DenoiseImages<GpuImage> {
+    const copies = this.#copies;
+    const hasAlpha = (image: AnyImage, name: string) =>
+      isHostImage(image) && formatOf(image, name).channels === 4;
+    // An alpha that has no source must come back as it was.
+    const keepsAlpha = hasAlpha(output, "output") && !hasAlpha(job.input, "input");
+    return {
+      ...job,
+      input: copies.image("input", job.input),
+      albedo: copies.image("albedo", job.albedo),
+      normal: copies.image("normal", job.normal),
+      output: copies.image("output", output, keepsAlpha),
+    };
+  }
+}

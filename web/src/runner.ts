@@ -1,0 +1,256 @@
+// Any model, with its shapes fixed. midframe.h and embed.h explain each choice.
+import { Copies } from "./copies.js";
+import type { Arguments } from "./core.js";
+import { MidframeError } from "./errors.js";
+import { type AnyImage, sizeOf } from "./images.js";
+import { Lifetime } from "./lifetime.js";
+import { Model } from "./model.js";
+import type { Size } from "./network_stages.js";
+import { Prewarming } from "./prewarming.js";
+import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js";
+import { bytesOf, type Source } from "./sources.js";
+import {
+  checkNumber,
+  EXAMPLE_TENSOR,
+  enumValue,
+  MODEL_INFO,
+  RUN_JOB,
+  RUNNER_INFO,
+  RUNNER_OPTIONS,
+  TENSOR_INFO,
+  writeNumber,
+} from "./structs.js";
+import {
+  type BufferTensor,
+  blankTensor,
+  checkType,
+  describeTensor,
+  type GpuTensor,
+  type ImageTensor,
+  TENSOR_TYPES,
+  type TensorData,
+  type TensorInfo,
+  writeTensors,
+} from "./tensors.js";
+
+const PRECISIONS = ["auto", "fp32", "fp16", "fp16-weights"] as const;
+/** An mf_dimension is a pointer and, 8 bytes on, an int64. */
+const DIMENSION_BYTES = 16;
+
+export interface RunnerOptions {
+  model: Model | Source;
+  /** Inputs and outputs keep the types that the model declares. */
+  precision?: (typeof PRECISIONS)[number];
+  /** Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements. */
+  dimensions?: Record<string, number>;
+  inputs?: Record<string, { shape: number[]; data?: TensorData }>;
+  signal?: AbortSignal;
+}
+
+export type AnyTensor = TensorData | BufferTensor | ImageTensor<AnyImage>;
+
+export interface RunTensors<Tensor> {
+  inputs: Record<string, Tensor>;
+  /** One that is left out is dropped. Where run() is given none, it returns each in a new array. */
+  outputs?: Record<string, Tensor>;
+  /** Replaces the height and the width of each input that is shaped like an image and leaves both free. */
+  size?: Size;
+}
+
+function writeOptions(args: Arguments, options: RunnerOptions, model: number): number {
+  const { core } = args;
+  const { inputCount } = core.query(MODEL_INFO, "mf_model_get_info", model);
+  const declared = Array.from({ length: inputCount }, (_, i) =>
+    describeTensor(core, core.query(TENSOR_INFO, "mf_model_get_input", model, i)),
+  );
+  const examples = Object.entries(options.inputs ?? {}).map(([name, { shape, data }]) => {
+    const input = declared.find((candidate) => candidate.name === name);
+    if (!input) throw new MidframeError("invalid-argument", `the model has no input '${name}'`);
+    if (data) checkType(data, input);
+    const elements = data && { data: args.bytes(bytesOf(data)), bytes: data.byteLength };
+    return {
+      name: args.text(name),
+      type: TENSOR_TYPES.indexOf(input.type),
+      rank: shape?.length,
+      shape,
+      ...elements,
+    };
+  });
+  const extents = Object.entries(options.dimensions ?? {});
+  const dimensions = args.allocate(extents.length * DIMENSION_BYTES);
+  for (const [i, [name, extent]] of extents.entries()) {
+    const text = args.text(name);
+    writeNumber(core.view, dimensions + i * DIMENSION_BYTES, "u32", text, name);
+    writeNumber(core.view, dimensions + i * DIMENSION_BYTES + 8, "i64", extent, name);
+  }
+  return args.struct(RUNNER_OPTIONS, {
+    precision: enumValue(PRECISIONS, options.precision, "precision"),
+    dimensions,
+    dimensionCount: extents.length,
+    inputs: args.structs(EXAMPLE_TENSOR, examples),
+    inputCount: examples.length,
+  });
+}
+
+const sidesOf = ({ width, height }: Size) => [
+  checkNumber(width, "i32", "width"),
+  checkNumber(height, "i32", "height"),
+];
+
+export class Runner {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  readonly #runtime: Runtime;
+  readonly #lifetime: Lifetime;
+  readonly #handle: number;
+  readonly #copies: Copies;
+  readonly #prewarming = new Prewarming();
+
+  private constructor(runtime: Runtime, lifetime: Lifetime, handle: number) {
+    this.#runtime = runtime;
+    this.#lifetime = lifetime;
+    this.#handle = handle;
+    this.#copies = new Copies(runtime, lifetime);
+    const { core } = runtime;
+    const { inputCount, outputCount } = core.query(RUNNER_INFO, "mf_runner_get_info", handle);
+    const list = (role: string, length: number) =>
+      Array.from({ length }, (_, i) =>
+        describeTensor(core, core.query(TENSOR_INFO, `mf_runner_get_${role}`, handle, i)),
+      );
+    this.inputs = list("input", inputCount);
+    this.outputs = list("output", outputCount);
+  }
+
+  /** @internal */
+  static async create(runtime: Runtime, options: RunnerOptions): Promise<Runner> {
+    const lifetime = new Lifetime("the runner", runtime.lifetime);
+    return lifetime.create(options?.signal, async (signal) => {
+      const model = await Model.handleFor(runtime, options?.model, lifetime, signal);
+      let handle = 0;
+      await runtime.build(signal, (args) => {
+        handle = runtime.core.create(
+          "mf_runner_create",
+          runtime.handle,
+          model,
+          writeOptions(args, options, model),
+        );
+        runtime.own(lifetime, "runners", handle, "mf_runner_release");
+      });
+      return new Runner(runtime, lifetime, handle);
+    });
+  }
+
+  /** Makes the plan for another size ahead of time, and gives its outputs. */
+  prepare(size: Size, signal?: AbortSignal): Promise<TensorInfo[]> {
+    return this.#lifetime.run(signal, async (both) => {
+      const { core } = this.#runtime;
+      let outputs: TensorInfo[] = [];
+      await this.#runtime.build(both, (args) => {
+        const info = args.struct(TENSOR_INFO, {});
+        outputs = this.outputs.map((_, i) => {
+          core.check("mf_runner_describe_size", this.#handle, ...sidesOf(size), i, info, 0);
+          return describeTensor(core, TENSOR_INFO.read(core.view, info));
+        });
+      });
+      return outputs;
+    });
+  }
+
+  /** Submits the work itself. Jobs run in order, and their inputs must stay unchanged until they settle. */
+  run<Outputs extends Record<string, AnyTensor> = Record<string, TensorData>>(
+    job: RunTensors<AnyTensor> & { outputs?: Outputs; signal?: AbortSignal },
+  ): Promise<{ outputs: Outputs; deviceMs: number }> {
+    return this.#lifetime.queue(job?.signal, async (signal) => {
+      const { size } = job ?? {};
+      const described = size ? await this.prepare(size, signal) : this.outputs;
+      const outputs =
+        job?.outputs ??
+        (Object.fromEntries(described.map((info) => [info.name, blankTensor(info)])) as Outputs);
+      const onGpu = await this.#copies.checked(() => ({
+        inputs: this.#toGpu("input", job?.inputs ?? {}, this.inputs, size),
+        outputs: this.#toGpu("output", outputs, described),
+        size,
+      }));
+      signal.throwIfAborted();
+      const [, { deviceMs }] = await this.#runtime.submit(
+        this.#recorder(onGpu),
+        "mf_runner_get_outcome",
+        this.#handle,
+      );
+      for (const [name, tensor] of Object.entries(outputs)) {
+        const key = `output '${name}'`;
+        if (ArrayBuffer.isView(tensor)) await this.#copies.readBuffer(key, tensor);
+        else if ("image" in tensor)
+          await this.#copies.readImage(key, tensor.image, [{ x: 0, y: 0, ...sizeOf(tensor.image, key) }]);
+      }
+      return { outputs, deviceMs };
+    });
+  }
+
+  /**
+   * Adds one compute pass to the encoder. Submit that, then call `submitted()` of Midframe. A size without a
+   * plan throws "not-ready", and starts `prepare`.
+   */
+  encode(encoder: GPUCommandEncoder, job: RunTensors<GpuTensor> & EncodeOptions): void {
+    this.#lifetime.check();
+    this.#prewarming.encode(
+      () => this.#runtime.encode(encoder, this.#recorder(job)),
+      () => this.prepare(job.size as Size),
+    );
+  }
+
+  /** Aborts its jobs, and resolves once they have ended. May be called more than once. */
+  dispose(): Promise<void> {
+    return this.#lifetime.dispose();
+  }
+
+  #toGpu(
+    role: "input" | "output",
+    tensors: Record<string, AnyTensor>,
+    ports: readonly TensorInfo[],
+    size?: Size,
+  ) {
+    const entries = Object.entries(tensors).map(([name, tensor]): [string, GpuTensor] => {
+      const key = `${role} '${name}'`;
+      const port = ports.find((candidate) => candidate.name === name);
+      if (!port) throw new MidframeError("invalid-argument", `the model has no ${key}`);
+      if (!ArrayBuffer.isView(tensor)) {
+        const { image } = (tensor ?? {}) as Partial<ImageTensor<AnyImage>>;
+        return [
+          name,
+          image
+            ? { ...tensor, image: this.#copies.image(key, image, role === "input") }
+            : (tensor as BufferTensor),
+        ];
+      }
+      checkType(tensor, port);
+      // At another size only the core knows an input's shape, and it refuses one that is too short.
+      if (!size && tensor.byteLength !== port.bytes) {
+        const why = `has ${tensor.length} elements, but its shape is [${port.shape.join(", ")}]`;
+        throw new MidframeError("invalid-argument", `the ${key} ${why}`);
+      }
+      return [
+        name,
+        { buffer: this.#copies.buffer(key, tensor.byteLength, role === "input" ? tensor : undefined) },
+      ];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  #recorder(job: RunTensors<GpuTensor> & EncodeOptions) {
+    return (commands: number, args: Arguments) => {
+      const [inputs, inputCount] = writeTensors(args, job.inputs);
+      const [outputs, outputCount] = writeTensors(args, job.outputs);
+      const timestamps = writeTimestamps(args, job.timestampWrites);
+      const given = args.struct(RUN_JOB, {
+        inputs,
+        inputCount,
+        outputs,
+        outputCount,
+        ...job.size,
+        timestamps,
+      });
+      args.core.check("mf_webgpu_record_run", this.#handle, commands, given);
+    };
+  }
+}

@@ -1,0 +1,213 @@
+// The core on one device: its frames, its submissions, and the standard weights that it has loaded.
+import type { Arguments, Core, FunctionName } from "./core.js";
+import { MidframeError } from "./errors.js";
+import { checked } from "./gpu.js";
+import { Lifetime, untilAborted } from "./lifetime.js";
+import { coreResources, Ledger, type Resources } from "./resources.js";
+import { loadBytes, type Source } from "./sources.js";
+import { DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
+
+export type WeightsSource = string | URL | ((name: string, signal: AbortSignal) => Source | Promise<Source>);
+
+export interface RuntimeOptions {
+  weights?: WeightsSource;
+  maxCachedPlans?: number;
+}
+
+export interface EncodeOptions {
+  /** For the one compute pass that is encoded. */
+  timestampWrites?: GPUComputePassTimestampWrites;
+}
+
+export interface Outcome {
+  /** The time on the GPU; 0 where the device lacks timestamp-query. */
+  deviceMs: number;
+  repairedPixels: number;
+  inputScale: number;
+}
+
+/** Adds a recording to the encoder, which is given as its handle. */
+export type Recorder<T> = (encoder: number, args: Arguments) => T;
+
+const NO_DOT_PRODUCTS = 1;
+const NO_INDEX = 2 ** 32 - 1;
+const DEFAULT_CACHED_PLANS = 4;
+
+export function writeTimestamps(args: Arguments, writes: GPUComputePassTimestampWrites | undefined): number {
+  if (!writes) return 0;
+  return args.struct(TIMESTAMPS, {
+    querySet: args.object(writes.querySet, GPUQuerySet, "the query set"),
+    beginningOfPassWriteIndex: writes.beginningOfPassWriteIndex ?? NO_INDEX,
+    endOfPassWriteIndex: writes.endOfPassWriteIndex ?? NO_INDEX,
+  });
+}
+
+export class Runtime {
+  readonly lifetime = new Lifetime("Midframe");
+  readonly ledger = new Ledger();
+  readonly maxCachedPlans: number;
+  /** The mf_device, or 0 once it has gone. */
+  handle: number;
+  readonly #weightsSource?: WeightsSource;
+  readonly #weights = new Map<string, number>();
+  #missingWeights?: string;
+  // A browser orders everything after a submission, so for the core a frame has finished once it is submitted.
+  #frame = 0;
+  #firstUnsubmitted?: number;
+  #loss?: string;
+
+  constructor(
+    readonly core: Core,
+    readonly device: GPUDevice,
+    options: RuntimeOptions,
+    closeDevice: () => unknown,
+  ) {
+    this.maxCachedPlans = options.maxCachedPlans || DEFAULT_CACHED_PLANS;
+    this.#weightsSource = options.weights;
+    const hasDotProducts = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
+    this.handle = core.withArguments((args) => {
+      const given = args.struct(DEVICE_OPTIONS, {
+        device: args.object(device, GPUDevice, "the device"),
+        flags: hasDotProducts ? 0 : NO_DOT_PRODUCTS,
+        maxCachedPlans: this.maxCachedPlans,
+      });
+      core.binder.borrow(device);
+      return core.create("web_adopt_device", given);
+    });
+    core.findWeights = (name) => {
+      if (!this.#weights.has(name)) this.#missingWeights = name;
+      return this.#weights.get(name) ?? 0;
+    };
+    this.lifetime.onDispose(() => {
+      core.call("mf_device_release", this.handle);
+      core.binder.giveBack(device);
+      this.handle = 0;
+      closeDevice();
+    });
+    // Weakly, or a device that outlives Midframe would keep the core's memory.
+    const runtime = new WeakRef(this);
+    device.lost.then(Runtime.#noteLoss.bind(undefined, runtime));
+  }
+
+  static #noteLoss(runtime: WeakRef<Runtime>, { message }: GPUDeviceLostInfo): void {
+    const alive = runtime.deref();
+    if (alive) alive.#loss = message;
+  }
+
+  checkDevice(): void {
+    if (this.#loss !== undefined) throw new MidframeError("device", `the device was lost: ${this.#loss}`);
+  }
+
+  loadModel(bytes: Uint8Array): number {
+    return this.core.withArguments((args) =>
+      this.core.create("mf_model_load_memory", args.bytes(bytes), bytes.length),
+    );
+  }
+
+  /** Calls `make` until it has all the weights that it asks for, then waits for what it has started. */
+  async build(signal: AbortSignal, make: (args: Arguments) => void): Promise<void> {
+    for (;;) {
+      signal.throwIfAborted();
+      this.#missingWeights = undefined;
+      const made = checked(this.device, () => this.core.withArguments(make));
+      const missing: string | undefined = this.#missingWeights;
+      if (missing === undefined) {
+        const compiled = this.core.binder.compiled().catch((cause: Error) => {
+          throw new MidframeError("device", `a kernel did not compile: ${cause.message}`, { cause });
+        });
+        await untilAborted(Promise.all([made, compiled]), signal);
+        return this.checkDevice();
+      }
+      made.catch(() => {});
+      await this.#loadWeights(missing, signal);
+    }
+  }
+
+  /** For an encoder that the host submits. */
+  encode<T>(encoder: GPUCommandEncoder, record: Recorder<T>): T {
+    const result = this.#record(encoder, record);
+    this.#firstUnsubmitted ??= this.#frame;
+    return result;
+  }
+
+  submitted(): void {
+    this.#firstUnsubmitted = undefined;
+    if (this.handle !== 0) this.#beginFrame();
+  }
+
+  /** Submits before it returns. `readOutcome` is the call that gives the recording's, with its first arguments. */
+  async submit<T>(record: Recorder<T>, ...readOutcome: [FunctionName, ...number[]]): Promise<[T, Outcome]> {
+    if (this.#firstUnsubmitted !== undefined)
+      throw new MidframeError("busy", "submit the encoder that was given to encode(), and call submitted()");
+    let frame = 0;
+    const read = () => this.core.query(OUTCOME, ...readOutcome);
+    const result = await checked(this.device, () => {
+      const encoder = this.device.createCommandEncoder();
+      const recorded = this.#record(encoder, record);
+      frame = this.#frame;
+      this.device.queue.submit([encoder.finish()]);
+      this.#beginFrame();
+      read(); // Which asks for the mapping.
+      return recorded;
+    });
+    await this.core.binder.mapped();
+    const outcome = read();
+    this.checkDevice();
+    if (outcome.frame < frame)
+      throw new MidframeError("device", "the device gave no result, and may be lost");
+    const { repairedPixels, inputScale } = outcome;
+    return [result, { deviceMs: 1000 * outcome.seconds, repairedPixels, inputScale }];
+  }
+
+  /** Hands the handle to `lifetime`, and counts it. */
+  own(lifetime: Lifetime, kind: string, handle: number, release: FunctionName): number {
+    const counted = this.ledger.count(kind, 0, lifetime === this.lifetime);
+    lifetime.onDispose(() => {
+      this.core.call(release, handle);
+      counted.noteDestroyed();
+    });
+    return handle;
+  }
+
+  resources(): Resources {
+    const live = this.core.binder.objectCount;
+    // Once the device has gone, so has the core's ledger; whatever it still had would be in the binder.
+    const leftOver = { live, created: live, destroyed: 0, pending: 0, peak: live, bytes: 0, isShared: true };
+    const ofCore = this.handle !== 0 ? coreResources(this.core, this.handle) : { "shared objects": leftOver };
+    return { ...ofCore, ...this.ledger.snapshot() };
+  }
+
+  #beginFrame(): void {
+    const finished = (this.#firstUnsubmitted ?? this.#frame + 1) - 1;
+    this.core.check("mf_device_begin_frame", this.handle, BigInt(++this.#frame), BigInt(finished));
+  }
+
+  #record<T>(encoder: GPUCommandEncoder, record: Recorder<T>): T {
+    this.checkDevice();
+    this.#beginFrame();
+    return this.core.withArguments((args) =>
+      record(args.object(encoder, GPUCommandEncoder, "the encoder"), args),
+    );
+  }
+
+  async #loadWeights(name: string, signal: AbortSignal): Promise<void> {
+    const from = this.#weightsSource;
+    if (from === undefined)
+      throw new MidframeError("io", `${name} is needed; give Midframe.create the folder of the weights`);
+    const source =
+      typeof from === "function" ? from(name, signal) : `${String(from).replace(/\/$/, "")}/${name}`;
+    const bytes = await loadBytes(await untilAborted(Promise.resolve(source), signal), signal);
+    signal.throwIfAborted();
+    if (this.#weights.has(name)) return;
+    try {
+      this.#weights.set(
+        name,
+        this.own(this.lifetime, "standard weights", this.loadModel(bytes), "mf_model_release"),
+      );
+    } catch (error) {
+      throw error instanceof MidframeError
+        ? new MidframeError(error.code, `${name}: ${error.message}`)
+        : error;
+    }
+  }
+}

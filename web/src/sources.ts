@@ -1,0 +1,26 @@
+// Where the bytes of a model or of the core come from.
+import { MidframeError } from "./errors.js";
+
+export type Source = string | URL | ArrayBufferLike | ArrayBufferView;
+
+export function bytesOf(data: ArrayBufferLike | ArrayBufferView): Uint8Array<ArrayBuffer> {
+  const view = ArrayBuffer.isView(data)
+    ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+    : undefined;
+  return (view ?? new Uint8Array(data as ArrayBufferLike)) as Uint8Array<ArrayBuffer>;
+}
+
+export async function loadBytes(source: Source, signal?: AbortSignal): Promise<Uint8Array<ArrayBuffer>> {
+  if (typeof source !== "string" && !(source instanceof URL)) {
+    if (typeof source?.byteLength === "number") return bytesOf(source);
+    throw new MidframeError("invalid-argument", "a file must be given as a URL or as a buffer");
+  }
+  try {
+    const response = await fetch(source, { signal });
+    if (!response.ok) throw new Error(`the server answered ${response.status}`);
+    return new Uint8Array(await response.arrayBuffer());
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new MidframeError("io", `${source}: ${(cause as Error).message}`, { cause });
+  }
+}

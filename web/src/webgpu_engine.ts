@@ -1,0 +1,119 @@
+// The denoiser's jobs on WebGPU alone, a slice at a time.
+import { Arguments } from "./core.js";
+import type { DenoiseEngine, EngineJob } from "./denoise_engine.js";
+import {
+  type DenoiseImages,
+  type DenoiserOptions,
+  PRECISIONS,
+  writeJob,
+  writeOptions,
+} from "./denoise_job.js";
+import { MidframeError } from "./errors.js";
+import type { GpuImage, Rect } from "./images.js";
+import type { Lifetime } from "./lifetime.js";
+import type { Size } from "./network_stages.js";
+import { type EncodeOptions, type Outcome, type Runtime, writeTimestamps } from "./runtime.js";
+import { checkNumber, DENOISER_INFO, SLICE_REPORT } from "./structs.js";
+
+const RECT_BYTES = 16;
+/** One slice that was held up, or was all overhead, should not mislead the next by more. */
+const MOST_CORRECTION = 4;
+
+export class WebGpuEngine implements DenoiseEngine {
+  readonly executor = "webgpu";
+  readonly precision: "fp32" | "fp16";
+  /** Without timestamps the core assumes a slow GPU; this is how much faster the clock has shown it to be. */
+  #speed = 1;
+
+  private constructor(
+    readonly runtime: Runtime,
+    readonly handle: number,
+  ) {
+    const { precision } = runtime.core.query(DENOISER_INFO, "mf_denoiser_get_info", handle);
+    this.precision = PRECISIONS[precision] === "fp16" ? "fp16" : "fp32";
+  }
+
+  static async create(
+    runtime: Runtime,
+    lifetime: Lifetime,
+    options: DenoiserOptions,
+    model: number,
+    signal: AbortSignal,
+  ) {
+    let handle = 0;
+    await runtime.build(signal, (args) => {
+      handle = runtime.core.create("mf_denoiser_create", runtime.handle, writeOptions(args, options, model));
+      runtime.own(lifetime, "denoisers", handle, "mf_denoiser_release");
+    });
+    return new WebGpuEngine(runtime, handle);
+  }
+
+  prepare({ width, height }: Size, signal: AbortSignal): Promise<void> {
+    const sides = [checkNumber(width, "i32", "width"), checkNumber(height, "i32", "height")];
+    return this.runtime.build(signal, () =>
+      this.runtime.core.check("mf_denoiser_prepare", this.handle, ...sides, 0),
+    );
+  }
+
+  encode(encoder: GPUCommandEncoder, images: DenoiseImages<GpuImage>, options: EncodeOptions): void {
+    this.runtime.encode(encoder, (commands, args) => {
+      const job = writeJob(args, images, writeTimestamps(args, options.timestampWrites));
+      this.runtime.core.check("mf_webgpu_record_denoise", this.handle, commands, job);
+    });
+  }
+
+  async run(job: EngineJob): Promise<Outcome> {
+    const { core } = this.runtime;
+    // The core holds the images' handles until the last slice.
+    const args = new Arguments(core);
+    try {
+      const given = writeJob(args, job.images);
+      const start = () => core.check("mf_webgpu_start_slices", this.handle, given);
+      try {
+        start();
+      } catch (error) {
+        if (!(error instanceof MidframeError && error.code === "not-ready")) throw error;
+        await this.prepare(job.size, job.signal);
+        start();
+      }
+      return await this.#runSlices(job);
+    } finally {
+      core.check("mf_denoiser_abort_slices", this.handle);
+      args.free();
+    }
+  }
+
+  async #runSlices({ budgetMs, signal, onSlice }: EngineJob): Promise<Outcome> {
+    let deviceMs = 0;
+    for (;;) {
+      signal.throwIfAborted();
+      const start = performance.now();
+      const [{ tiles, fraction }, outcome] = await this.runtime.submit(
+        (commands) => this.#recordSlice(commands, budgetMs * this.#speed),
+        "mf_denoiser_get_outcome",
+        this.handle,
+      );
+      deviceMs += outcome.deviceMs;
+      const correction = Math.min(
+        Math.max(budgetMs / (performance.now() - start), 1 / MOST_CORRECTION),
+        MOST_CORRECTION,
+      );
+      // A job's last slice may be short for want of work.
+      if (!this.runtime.device.features.has("timestamp-query") && (fraction < 1 || correction < 1))
+        this.#speed = Math.max(this.#speed * correction, 1);
+      signal.throwIfAborted();
+      await onSlice(tiles, fraction);
+      if (fraction === 1) return { ...outcome, deviceMs };
+    }
+  }
+
+  #recordSlice(commands: number, budgetMs: number): { tiles: Rect[]; fraction: number } {
+    const { core } = this.runtime;
+    const report = core.query(SLICE_REPORT, "mf_webgpu_record_slice", this.handle, commands, budgetMs);
+    const tiles = Array.from({ length: report.recordedTileCount }, (_, i) => {
+      const field = (index: number) => core.number(report.recordedTiles + i * RECT_BYTES + 4 * index, "i32");
+      return { x: field(0), y: field(1), width: field(2), height: field(3) };
+    });
+    return { tiles, fraction: report.fraction };
+  }
+}
