@@ -93,7 +93,7 @@ mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t ind
   mf_tensor_info info{.name = port.name.c_str(),
                       .type = public_type(port.type),
                       .rank = static_cast<int32_t>(port.shape.size()),
-                      .bytes = port.bytes()};
+                      .bytes = static_cast<size_t>(port.bytes())};
   std::ranges::copy(port.shape, info.extents);
   std::ranges::fill(info.extent_names, "");
   return info;

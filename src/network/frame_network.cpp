@@ -78,7 +78,7 @@ FrameNetwork::FrameNetwork(const std::shared_ptr<Device>& device, const std::sha
       plans_(
           // The model is as large as its weights, so it is kept only where it can be needed.
           [this, device, steps,
-           kept = std::ranges::any_of(free_pictures_, &std::optional<PictureShape>::has_value)
+           kept = std::ranges::any_of(free_pictures_, [](const auto& picture) { return picture.has_value(); })
                       ? model
                       : nullptr](Extent size) {
             return std::make_shared<Sized>(

@@ -12,6 +12,9 @@ add_compile_definitions(NDEBUG MIDFRAME_VERSION="")
 # The folder holds a native system's headers too, which must not hide Emscripten's.
 add_compile_options(-Oz -fwasm-exceptions -fvisibility=hidden -idirafter${MIDFRAME_HEADER_DIR})
 
+# Checks of a size against a limit that 32 bits cannot reach.
+add_compile_options(-Wno-tautological-constant-out-of-range-compare)
+
 # An archive, so that each module takes only what it reaches.
 set(patterns graph plan formats network runtime denoise upscale gpu webgpu api)
 list(TRANSFORM patterns REPLACE ".+" "${src}/\\0/*.cpp")

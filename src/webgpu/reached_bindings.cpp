@@ -59,7 +59,7 @@ void ReachedBindings::take_tensor(const PlanValue& value, const TensorMemory& te
     return;
   }
   DeviceBuffer& staged = copy_for(value.binding, bytes);
-  if (value.binding < plan_.input_count) staged.write(0, {tensor.host, value.tensor_bytes()});
+  if (value.binding < plan_.input_count) staged.write(0, std::span(tensor.host, value.tensor_bytes()));
 }
 
 void ReachedBindings::copy(const Reach& from, const Reach& to) {
@@ -84,7 +84,7 @@ void ReachedBindings::give_back(std::span<const Binding> bindings) {
   for (const PlanValue& value : plan_.values) {
     if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
     const TensorMemory& tensor = bindings[value.binding].tensor;
-    if (!tensor.buffer) copies_[value.binding]->read(0, {tensor.host, value.tensor_bytes()});
+    if (!tensor.buffer) copies_[value.binding]->read(0, std::span(tensor.host, value.tensor_bytes()));
   }
   for (const Step& step : plan_.steps) {
     const PlanValue& value = plan_.values[step.output];

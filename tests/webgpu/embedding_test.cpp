@@ -1,6 +1,6 @@
 // Recording into a host's encoder, against the CPU's results.
 #include <cmath>
-#include <numeric>
+#include <cstring>
 
 #include "host.h"
 #include "support/vgf_writer.h"

@@ -41,7 +41,7 @@ export interface DenoiserOptions extends Size {
   maxMemoryBytes?: number;
   /** Replaces the standard weights for the main image. */
   model?: Model | Source;
-  /** What runs the main network. Auto takes WebNN where that works, and otherwise WebGPU. */
+  /** What runs the main network. Auto takes WebNN where that works, and otherwise WebGPU. Only WebGPU has encode(). */
   executor?: (typeof EXECUTORS)[number];
   webnn?: WebnnOptions;
   /** Aborts the creation. */

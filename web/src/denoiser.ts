@@ -6,8 +6,9 @@ import {
   type DenoiseResult,
   type DenoiserOptions,
   EXECUTORS,
+  PRECISIONS,
 } from "./denoise_job.js";
-import { MidframeError } from "./errors.js";
+import { type ErrorCode, MidframeError } from "./errors.js";
 import { type AnyImage, type GpuImage, isHostImage, type Rect, sizeOf } from "./images.js";
 import { Lifetime } from "./lifetime.js";
 import { Model } from "./model.js";
@@ -21,6 +22,7 @@ import { WebGpuEngine } from "./webgpu_engine.js";
 const WATCHED_BUDGET_MS = 16;
 /** Few waits between slices, and still far from any GPU's watchdog. */
 const UNWATCHED_BUDGET_MS = 200;
+const FAULTS_OF_WEBNN: ErrorCode[] = ["unsupported", "out-of-memory", "device"];
 
 async function createEngine(
   runtime: Runtime,
@@ -31,7 +33,11 @@ async function createEngine(
   const executor = EXECUTORS[enumValue(EXECUTORS, options.executor, "executor")];
   const model =
     options.model === undefined ? 0 : await Model.handleFor(runtime, options.model, lifetime, signal);
-  if (executor !== "webgpu") {
+  enumValue(PRECISIONS, options.precision, "precision");
+  // WebNN holds the whole image, so it cannot keep to a bound.
+  if (executor === "webnn" && options.maxMemoryBytes)
+    throw new MidframeError("unsupported", "WebNN does not tile, and so takes no maxMemoryBytes");
+  if (executor !== "webgpu" && !options.maxMemoryBytes) {
     const trial = new Lifetime("the denoiser", lifetime);
     try {
       return await trial.run(signal, async (both) => {
@@ -39,8 +45,8 @@ async function createEngine(
         return WebnnEngine.create(runtime, trial, options, model, both);
       });
     } catch (error) {
-      if (executor === "webnn" || !(error instanceof MidframeError && error.code === "unsupported"))
-        throw error;
+      const mayWorkOnWebGpu = error instanceof MidframeError && FAULTS_OF_WEBNN.includes(error.code);
+      if (executor === "webnn" || !mayWorkOnWebGpu) throw error;
       await trial.dispose();
     }
   }

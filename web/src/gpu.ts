@@ -31,10 +31,13 @@ export async function openDevice(): Promise<GPUDevice> {
   const adapter = await navigator.gpu.requestAdapter({ powerPreference: "high-performance" });
   if (!adapter) throw new MidframeError("unsupported", "WebGPU finds no adapter");
   const { maxBufferSize, maxStorageBufferBindingSize, maxTextureDimension2D } = adapter.limits;
-  return adapter.requestDevice({
+  const opened = adapter.requestDevice({
     requiredFeatures: (["shader-f16", "timestamp-query"] as const).filter((name) =>
       adapter.features.has(name),
     ),
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxTextureDimension2D },
+  });
+  return opened.catch((cause: Error) => {
+    throw new MidframeError("device", `WebGPU gave no device: ${cause.message}`, { cause });
   });
 }

@@ -4,7 +4,7 @@ import { MidframeError } from "./errors.js";
 import { checked } from "./gpu.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import { coreResources, Ledger, type Resources } from "./resources.js";
-import { loadBytes, type Source } from "./sources.js";
+import { inFolder, loadBytes, type Source } from "./sources.js";
 import { DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
 
 export type WeightsSource = string | URL | ((name: string, signal: AbortSignal) => Source | Promise<Source>);
@@ -32,6 +32,8 @@ export type Recorder<T> = (encoder: number, args: Arguments) => T;
 const NO_DOT_PRODUCTS = 1;
 const NO_INDEX = 2 ** 32 - 1;
 const DEFAULT_CACHED_PLANS = 4;
+/** Far longer than any frame takes to encode, so the host has forgotten to say that it submitted. */
+const PATIENCE_MS = 1000;
 
 export function writeTimestamps(args: Arguments, writes: GPUComputePassTimestampWrites | undefined): number {
   if (!writes) return 0;
@@ -54,6 +56,7 @@ export class Runtime {
   // A browser orders everything after a submission, so for the core a frame has finished once it is submitted.
   #frame = 0;
   #firstUnsubmitted?: number;
+  readonly #waiting: (() => void)[] = [];
   #loss?: string;
 
   constructor(
@@ -132,13 +135,13 @@ export class Runtime {
 
   submitted(): void {
     this.#firstUnsubmitted = undefined;
+    for (const resume of this.#waiting.splice(0)) resume();
     if (this.handle !== 0) this.#beginFrame();
   }
 
-  /** Submits before it returns. `readOutcome` is the call that gives the recording's, with its first arguments. */
+  /** Submits at once, unless an encoder of the host is still open. `readOutcome` is the call that gives the recording's, with its first arguments. */
   async submit<T>(record: Recorder<T>, ...readOutcome: [FunctionName, ...number[]]): Promise<[T, Outcome]> {
-    if (this.#firstUnsubmitted !== undefined)
-      throw new MidframeError("busy", "submit the encoder that was given to encode(), and call submitted()");
+    while (this.#firstUnsubmitted !== undefined) await this.#hostSubmission();
     let frame = 0;
     const read = () => this.core.query(OUTCOME, ...readOutcome);
     const result = await checked(this.device, () => {
@@ -177,6 +180,15 @@ export class Runtime {
     return { ...ofCore, ...this.ledger.snapshot() };
   }
 
+  /** Recordings must be submitted in the order in which they were made. */
+  #hostSubmission(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const why = "submit the encoder that was given to encode(), and call submitted()";
+      const timer = setTimeout(() => reject(new MidframeError("busy", why)), PATIENCE_MS);
+      this.#waiting.push(() => resolve(clearTimeout(timer)));
+    });
+  }
+
   #beginFrame(): void {
     const finished = (this.#firstUnsubmitted ?? this.#frame + 1) - 1;
     this.core.check("mf_device_begin_frame", this.handle, BigInt(++this.#frame), BigInt(finished));
@@ -194,8 +206,7 @@ export class Runtime {
     const from = this.#weightsSource;
     if (from === undefined)
       throw new MidframeError("io", `${name} is needed; give Midframe.create the folder of the weights`);
-    const source =
-      typeof from === "function" ? from(name, signal) : `${String(from).replace(/\/$/, "")}/${name}`;
+    const source = typeof from === "function" ? from(name, signal) : inFolder(from, name);
     const bytes = await loadBytes(await untilAborted(Promise.resolve(source), signal), signal);
     signal.throwIfAborted();
     if (this.#weights.has(name)) return;

@@ -10,6 +10,13 @@ export function bytesOf(data: ArrayBufferLike | ArrayBufferView): Uint8Array<Arr
   return (view ?? new Uint8Array(data as ArrayBufferLike)) as Uint8Array<ArrayBuffer>;
 }
 
+/** Keeps a query, such as a version or a token. */
+export function inFolder(folder: string | URL, name: string): URL {
+  const url = new URL(folder || ".", globalThis.document?.baseURI ?? location.href);
+  url.pathname = `${url.pathname.replace(/\/$/, "")}/${name}`;
+  return url;
+}
+
 export async function loadBytes(source: Source, signal?: AbortSignal): Promise<Uint8Array<ArrayBuffer>> {
   if (typeof source !== "string" && !(source instanceof URL)) {
     if (typeof source?.byteLength === "number") return bytesOf(source);
