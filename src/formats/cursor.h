@@ -30,7 +30,7 @@ class Cursor {
   }
 
   std::string characters(uint64_t count, std::string_view what) {
-    return {reinterpret_cast<const char*>(bytes(count, what).data()), count};
+    return {reinterpret_cast<const char*>(bytes(count, what).data()), static_cast<size_t>(count)};
   }
 
  private:
