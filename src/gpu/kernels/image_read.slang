@@ -56,7 +56,7 @@ ImageLayout output_image() { return { launch.output, 0 }; }
 float read_channel(StructuredBuffer<uint> words, ImageLayout image, int2 position, int channel) {
 #ifdef TEXTURES
   if (image.is_texture())
-    return image.fetch(position)[channel];
+    return image.fetch(position)[min(channel, 3)];
 #endif
   const int address = image.address(position, channel);
   const uint word = words[address >> 1];
