@@ -14,6 +14,9 @@ toolchain=$prefix/bin
 mkdir -p "$out/bin"
 ln -sf "$toolchain"/{node,npm,npx} "$out/bin"
 export PATH=$out/bin:$PATH
+# Dawn looks for Vulkan by its name alone.
+ln -sf "$MIDFRAME_VULKAN_LOADER" "$out/bin/libvulkan.so.1"
+export LD_LIBRARY_PATH=$out/bin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 cd "$root/web"
 
 install_packages() {
@@ -66,14 +69,18 @@ case ${1:-build} in
   test)
     require_chromium
     build_package
-    npm test
+    if [[ $# -gt 1 ]]; then node --test --test-reporter=spec "${@:2}"; else npm test; fi
+    ;;
+  bench)
+    build_package
+    node bench/denoise.mjs "$out/package/dist" "$root/build/share/midframe/weights" "${@:2}"
     ;;
   demo)
     build_package
     exec npm run --silent demo -- "${@:2}"
     ;;
   *)
-    echo "usage: ./dev web [build|test|lint|demo]" >&2
+    echo "usage: ./dev web [build|test|lint|bench|demo]" >&2
     exit 2
     ;;
 esac

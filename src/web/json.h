@@ -12,7 +12,10 @@ namespace mf::web {
 class Json {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
-  Json(std::integral auto number) : text_(std::to_string(number)) {}
+  template <std::integral Number>
+    requires(!std::same_as<Number, bool>)
+  Json(Number number) : text_(std::to_string(number)) {}
+  Json(std::same_as<bool> auto truth) : text_(truth ? "true" : "false") {}
   Json(std::string_view word) : text_('"' + std::string(word) + '"') {}
   Json(const char* word) : Json(std::string_view(word)) {}
   // NOLINTEND(google-explicit-constructor)

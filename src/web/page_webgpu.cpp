@@ -72,7 +72,7 @@ Json describe(const WGPUBindGroupLayoutEntry& entry) {
                        : entry.buffer.type == WGPUBufferBindingType_Storage ? "storage"
                                                                             : "read-only-storage";
     described.set("buffer",
-                  Json::object({{"type", type}, {"hasDynamicOffset", entry.buffer.hasDynamicOffset}}));
+                  Json::object({{"type", type}, {"hasDynamicOffset", entry.buffer.hasDynamicOffset != 0}}));
   }
   return described;
 }

@@ -13,11 +13,12 @@ using web::Json;
 
 namespace {
 
-// One side of the network.
+// One side of the network. With fp16 tensors, the casts at its edge cost no step.
 class Side {
  public:
   Side(Device& device, const Graph& graph, ElementType precision)
-      : plan_(std::make_shared<Plan>(plan_steps(graph, device.target(precision)))) {
+      : plan_(std::make_shared<Plan>(
+            plan_steps(graph, device.target(precision), {.precision = Precision::kFp16}))) {
     plan_tiles(*plan_);
     tiles_ = list_tiles(*plan_);
     runner_ = device.create_runner(plan_);

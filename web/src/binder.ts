@@ -1,4 +1,5 @@
 // The core's way to WebGPU: a table of objects, and the functions of src/web/page.h. It decides nothing.
+import { MidframeError } from "./errors.js";
 
 export interface Heap {
   bytes(at: number, length: number): Uint8Array<ArrayBuffer>;
@@ -21,6 +22,7 @@ export class Binder {
   readonly #compilations = new Set<Promise<unknown>>();
   readonly #mappings = new Set<Promise<unknown>>();
   #latestHandle = 0;
+  #failure?: Error;
 
   /** Those that the core has made or borrowed, and still has. */
   get objectCount(): number {
@@ -51,7 +53,31 @@ export class Binder {
     await Promise.all(this.#mappings);
   }
 
-  imports(heap: Heap) {
+  /** Throws the first exception of WebGPU's since the last check. */
+  check(): void {
+    const cause = this.#failure;
+    this.#failure = undefined;
+    if (cause) throw new MidframeError("device", `WebGPU refused a call: ${cause.message}`, { cause });
+  }
+
+  /** An exception would tear through the core, so it is kept for `check`, and the core gets null. */
+  imports(heap: Heap): WebAssembly.ModuleImports {
+    const guard =
+      (call: (...args: number[]) => unknown) =>
+      (...args: number[]) => {
+        try {
+          return call(...args);
+        } catch (error) {
+          this.#failure ??= error as Error;
+          return 0;
+        }
+      };
+    return Object.fromEntries(
+      Object.entries(this.#functions(heap)).map(([name, call]) => [name, guard(call)]),
+    );
+  }
+
+  #functions(heap: Heap) {
     const device = (handle: number) => this.#get<GPUDevice>(handle);
     const buffer = (handle: number) => this.#get<GPUBuffer>(handle);
     const pass = (handle: number) => this.#get<GPUComputePassEncoder>(handle);
@@ -65,8 +91,9 @@ export class Binder {
 
     return {
       release: (handle: number) => {
-        this.#get<Partial<GPUBuffer>>(handle).destroy?.();
+        const object = this.#get<Partial<GPUBuffer>>(handle);
         this.#objects.delete(handle);
+        object.destroy?.();
       },
       number: (handle: number, path: number) => Number(property(handle, path) ?? 0),
       equals: (handle: number, path: number, text: number) => property(handle, path) === heap.text(text),

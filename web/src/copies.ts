@@ -35,7 +35,7 @@ export function formatOf(image: HostImage, name: string) {
 export function blankLike(image: HostImage): HostImage {
   const { width, height, data } = image;
   const blank = new (data.constructor as new (length: number) => typeof data)(data.length);
-  if (!(image instanceof ImageData))
+  if (!(globalThis.ImageData && image instanceof ImageData))
     return { data: blank, width, height, channels: formatOf(image, "input").channels };
   const { colorSpace, pixelFormat } = image as ImageData & ImageDataSettings;
   return new ImageData(blank as ImageDataArray, width, height, { colorSpace, pixelFormat });

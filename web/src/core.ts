@@ -79,6 +79,15 @@ export class Core implements Heap {
     }
   }
 
+  /** As `withArguments`, for calls that reach WebGPU. Its exceptions explain any failure of the core's. */
+  onWebGpu<T>(use: (args: Arguments) => T): T {
+    try {
+      return this.withArguments(use);
+    } finally {
+      this.binder.check();
+    }
+  }
+
   /** For a function whose last parameter receives a handle. */
   create(name: FunctionName, ...leading: number[]): number {
     return this.withArguments((args) => {
@@ -133,7 +142,6 @@ export class Arguments {
     return at;
   }
 
-  /** Checks its class, because an exception from WebGPU would pass through the core in mid-call. */
   object<T extends object>(object: T, type: new () => T, name: string): number {
     if (Object.prototype.toString.call(object) !== `[object ${type.name}]`)
       throw new MidframeError("invalid-argument", `${name} is not a ${type.name}`);

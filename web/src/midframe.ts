@@ -37,6 +37,7 @@ export async function openRuntime(options: MidframeOptions, wasm: URL): Promise<
     core.withArguments((args) => args.object(device, GPUDevice, "the device"));
     const opened = await checked(device, () => {
       runtime = new Runtime(core, device, options, close);
+      core.binder.check();
       return runtime;
     });
     options.signal?.throwIfAborted();

@@ -112,7 +112,7 @@ export class Runtime {
     for (;;) {
       signal.throwIfAborted();
       this.#missingWeights = undefined;
-      const made = checked(this.device, () => this.core.withArguments(make));
+      const made = checked(this.device, () => this.core.onWebGpu(make));
       const missing: string | undefined = this.#missingWeights;
       if (missing === undefined) {
         const compiled = this.core.binder.compiled().catch((cause: Error) => {
@@ -197,9 +197,7 @@ export class Runtime {
   #record<T>(encoder: GPUCommandEncoder, record: Recorder<T>): T {
     this.checkDevice();
     this.#beginFrame();
-    return this.core.withArguments((args) =>
-      record(args.object(encoder, GPUCommandEncoder, "the encoder"), args),
-    );
+    return this.core.onWebGpu((args) => record(args.object(encoder, GPUCommandEncoder, "the encoder"), args));
   }
 
   async #loadWeights(name: string, signal: AbortSignal): Promise<void> {

@@ -81,33 +81,40 @@ function reportUncapturedErrors() {
 
 /**
  * Call at the top of a test file. Returns `withPage(body, url?)`, which gives `body` a fresh Playwright page,
- * and fails on any uncaught exception, unhandled rejection or uncaptured WebGPU error in it.
+ * and fails on any uncaught exception, unhandled rejection or uncaptured WebGPU error in it. SwiftShader takes
+ * seconds to compile a kernel, so with `sharesPage` the file's tests get one page, and can share its device.
  */
-export function useBrowser(flags = []) {
+export function useBrowser(flags = [], { sharesPage = false } = {}) {
   let server;
   let browser;
   after(async () => {
     await (await browser)?.close();
     (await server)?.close();
   });
-  return async function withPage(body, url) {
+  let shared;
+  async function open(url) {
     browser ??= chromium.launch({ executablePath: findChromium(), args: [...WEBGPU_FLAGS, ...flags] });
     if (!url) server ??= serve();
     const page = await (await browser).newPage();
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.stack || error.message));
     if (process.env.MIDFRAME_TEST_VERBOSE) page.on("console", (message) => console.log(message.text()));
+    await page.addInitScript(reportUncapturedErrors);
+    await page.goto(url ?? `http://127.0.0.1:${(await server).address().port}/`);
+    return { page, errors };
+  }
+  return async function withPage(body, url) {
+    if (sharesPage) shared ??= open(url);
+    const { page, errors } = await (shared ?? open(url));
     try {
-      await page.addInitScript(reportUncapturedErrors);
-      await page.goto(url ?? `http://127.0.0.1:${(await server).address().port}/`);
       const result = await body(page);
       // Both kinds of late error arrive in tasks of their own.
       await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 20)));
       return result;
     } finally {
-      await page.close();
+      if (!sharesPage) await page.close();
       // These explain a failure of `body` too, so they take its place.
-      assert.deepEqual(errors, []);
+      assert.deepEqual(errors.splice(0), []);
     }
   };
 }

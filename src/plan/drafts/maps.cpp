@@ -63,7 +63,10 @@ void draft(Holdings& held, const Node& node, const op::Elementwise& elementwise)
 void draft(Holdings& held, const Node& node, const op::Cast& cast) {
   const ValueId input = node.inputs[0];
   const ElementType from = held.graph().value(input).type;
-  if (from == cast.type || (from == ElementType::kFloat16 && is_float(cast.type)))
+  const Expression& source = held.expression(input);
+  const bool is_narrow_already = is_float(from) && source.is_view() && cast.type == ElementType::kFloat16 &&
+                                 held.drafts().type_of(source.leaves[0]) == cast.type;
+  if (from == cast.type || is_narrow_already || (from == ElementType::kFloat16 && is_float(cast.type)))
     return held.hold(node.output, held.expression(input), held.sole_writer(input));
   if (!is_float(from) && !is_float(cast.type) && from != ElementType::kBool)
     return add_integer_step(held, node, Function::kIdentity);

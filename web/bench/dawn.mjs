@@ -1,0 +1,18 @@
+// The package outside a browser, on Chromium's own WebGPU library. That reaches GPUs that headless Chromium does not.
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { create, globals } from "webgpu";
+
+/** `dist` is the package's folder of that name, and `weights` holds the .tza files. */
+export async function openOnDawn(dist, weights) {
+  Object.assign(globalThis, globals);
+  // Dawn otherwise rounds timestamps, as a browser does, and withholds f16 on NVIDIA's Vulkan driver.
+  const gpu = create([
+    "disable-dawn-features=timestamp_quantization",
+    "enable-dawn-features=vulkan_enable_f16_on_nvidia",
+  ]);
+  Object.defineProperty(globalThis, "navigator", { value: { gpu }, configurable: true });
+  const { Midframe } = await import(join(dist, "index.js"));
+  const wasm = await readFile(join(dist, "midframe.wasm"));
+  return Midframe.create({ wasm, weights: (name) => readFile(join(weights, name)) });
+}

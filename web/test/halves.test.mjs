@@ -1,0 +1,35 @@
+// Most GPUs take the fp16 kernels, and SwiftShader has no f16. Chromium's WebGPU library on lavapipe has.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { openOnDawn } from "../bench/dawn.mjs";
+import { assertMatchesOidn, BUILD, installPackage, needsData, renderFixture, WEIGHTS } from "./harness.mjs";
+
+const midframe = await openOnDawn(join(installPackage(), "dist"), WEIGHTS);
+after(() => midframe.dispose());
+
+test("Dawn accepts every fp16 kernel", async () => {
+  for (const name of ["conv", "conv_decode", "decode", "encode", "pack", "remap", "unpack"]) {
+    const code = readFileSync(join(BUILD, `kernels/${name}_f16.wgsl`), "utf8");
+    const { messages } = await midframe.device.createShaderModule({ code }).getCompilationInfo();
+    assert.deepEqual(
+      messages.map(({ message }) => message),
+      [],
+      name,
+    );
+  }
+});
+
+test("denoises a real render in fp16", needsData, async (t) => {
+  const fixture = renderFixture({ guides: "albedo-normal" });
+  const { width, height, options } = fixture.render;
+  const image = (name) => {
+    const data = new Float32Array(new Uint8Array(readFileSync(join(fixture.folder, `${name}.f32`))).buffer);
+    return [name, { data, width, height }];
+  };
+  const denoiser = await midframe.createDenoiser({ width, height, ...options });
+  assert.equal(denoiser.precision, "fp16");
+  const { output } = await denoiser.denoise(Object.fromEntries(["input", "albedo", "normal"].map(image)));
+  t.diagnostic(`mean error ${assertMatchesOidn(output.data, fixture, "fp16")}`);
+});

@@ -1,0 +1,203 @@
+// Runners and the upscaler, against Arm's vectors, ONNX Runtime and ONNX's node tests.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { BUILD, FIXTURES, needsData, python, useBrowser } from "./harness.mjs";
+
+const withPage = useBrowser();
+const fixtures = (...given) =>
+  JSON.parse(python(join(import.meta.dirname, "model_fixtures.py"), FIXTURES, ...given));
+
+/** For each case its outputs, or why it was refused. */
+const runAll = (cases) =>
+  withPage((page) =>
+    page.evaluate(async (all) => {
+      const { Midframe } = await import("midframe");
+      const { runCase } = await import("/test/models.mjs");
+      const { watchedDevice } = await import("/test/gpu.mjs");
+      const midframe = await Midframe.create({ device: (await watchedDevice()).device });
+      const results = [];
+      for (const one of all)
+        results.push(await runCase(midframe, one).catch((e) => `${e.code}: ${e.message}`));
+      return results;
+    }, cases),
+  );
+
+test("Chromium accepts every kernel that needs no f16", async () => {
+  const folder = join(BUILD, "kernels");
+  const names = readdirSync(folder).filter((name) => name.endsWith(".wgsl") && !name.includes("f16"));
+  assert(names.length > 0);
+  const messages = await withPage((page) =>
+    page.evaluate(
+      async (kernels) => {
+        const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+        const check = async ([name, code]) =>
+          (await device.createShaderModule({ code }).getCompilationInfo()).messages.map(
+            (m) => `${name}: ${m.message}`,
+          );
+        return (await Promise.all(kernels.map(check))).flat();
+      },
+      names.map((name) => [name, readFileSync(join(folder, name), "utf8")]),
+    ),
+  );
+  assert.deepEqual(messages, []);
+});
+
+test("the upscaler's network gives its vectors byte for byte", needsData, async () => {
+  for (const outputs of await runAll(fixtures("upscaler_vectors"))) {
+    assert.equal(outputs.length, 6, outputs);
+    for (const { actual, expected } of outputs) assert.deepEqual(actual, expected);
+  }
+});
+
+test("a trained ONNX model agrees with ONNX Runtime", needsData, async (t) => {
+  const [outputs] = await runAll(fixtures("segmentation"));
+  assert.equal(outputs.length, 1, outputs);
+  const [{ actual, expected }] = outputs;
+  assert.deepEqual(actual.shape, expected.shape);
+  const norm = (elements) => Math.sqrt(elements.reduce((sum, x) => sum + x * x, 0));
+  const error = norm(actual.elements.map((x, i) => x - expected.elements[i])) / norm(expected.elements);
+  t.diagnostic(`relative error ${error}`);
+  assert(error <= 1e-4, `the relative error is ${error}`);
+});
+
+test("ONNX's node tests pass or are refused", async (t) => {
+  // SwiftShader takes about a second to compile each, and the native tests run them all on these kernels.
+  const cases = fixtures(
+    "node_tests",
+    process.env.MIDFRAME_TEST_NODE_STEP ?? (process.env.MIDFRAME_TEST_FULL ? "1" : "41"),
+  );
+  const results = await runAll(cases);
+  const isClose = (x, wanted) =>
+    x === wanted ||
+    Object.is(x, wanted) ||
+    (typeof x === "number" && Math.abs(x - wanted) <= 1e-7 + 1e-3 * Math.abs(wanted));
+  const matches = ({ actual, expected }) =>
+    `${actual.type} ${actual.shape}` === `${expected.type} ${expected.shape}` &&
+    actual.elements.every((x, i) =>
+      actual.type.startsWith("float") ? isClose(x, expected.elements[i]) : x === expected.elements[i],
+    );
+  const verdicts = results.map((result) =>
+    typeof result === "string" ? result : result.every(matches) || "wrong",
+  );
+  const failed = verdicts.flatMap((verdict, i) =>
+    verdict === true || /^unsupported/.test(verdict) ? [] : `${cases[i].name}: ${verdict}`,
+  );
+  assert.deepEqual(failed, []);
+  const passed = verdicts.filter((verdict) => verdict === true).length;
+  t.diagnostic(`${passed} of ${cases.length} pass, and the rest are refused`);
+  assert(passed > cases.length / 2);
+});
+
+test(
+  "the upscaler follows the CPU's over a sequence, from arrays and from textures",
+  needsData,
+  async (t) => {
+    const [sequence] = fixtures("upscaled_sequence");
+    const frames = await withPage((page) =>
+      page.evaluate(async ({ model, inputs, outputs }) => {
+        const { Midframe } = await import("midframe");
+        const gpu = await import("/test/gpu.mjs");
+        const { load } = await import("/test/models.mjs");
+        const midframe = await Midframe.create();
+        const { device } = midframe;
+        const [count, height, width] = inputs[0].shape;
+        const upscaler = await midframe.createUpscaler({
+          model,
+          outputWidth: 2 * width,
+          outputHeight: 2 * height,
+        });
+        const [colors, depths, motions, expected] = await Promise.all([...inputs, ...outputs].map(load));
+        const part = (data, i) => data.slice((i * data.length) / count, ((i + 1) * data.length) / count);
+        const results = [];
+        for (let i = 0; i < count; ++i) {
+          const image = (data, channels) => ({ data: part(data, i), width, height, channels });
+          const images = { color: image(colors, 3), depth: image(depths, 1), motion: image(motions, 2) };
+          const frame = {
+            jitter: upscaler.jitter(i, width),
+            nearPlane: 0.1,
+            farPlane: 100,
+            verticalFov: 0.7,
+          };
+          if (i % 2 === 0) {
+            results.push([(await upscaler.upscale({ ...images, ...frame })).output.data, part(expected, i)]);
+            continue;
+          }
+          const textures = Object.entries(images).map(([name, given]) => [
+            name,
+            gpu.textureOf(device, given),
+          ]);
+          const output = gpu.textureOf(device, {
+            data: [],
+            width: 2 * width,
+            height: 2 * height,
+            channels: 0,
+          });
+          const encoder = device.createCommandEncoder();
+          upscaler.encode(encoder, { ...Object.fromEntries(textures), ...frame, output });
+          device.queue.submit([encoder.finish()]);
+          midframe.submitted();
+          results.push([await gpu.readTexture(device, output), part(expected, i)]);
+        }
+        await upscaler.dispose();
+        return gpu.heldKinds(midframe).length === 0 && results;
+      }, sequence),
+    );
+    assert.equal(frames.length, 4);
+    for (const [actual, expected] of frames) {
+      const squares = expected.reduce(
+        (sum, x, i) => sum + (x / (1 + x) - actual[i] / (1 + actual[i])) ** 2,
+        0,
+      );
+      const decibels = -10 * Math.log10(squares / expected.length);
+      t.diagnostic(`${decibels} dB`);
+      // The integer network magnifies a rounding that differs. A wrong convention gives about 30.
+      assert(decibels > 50);
+    }
+  },
+);
+
+test("a runner takes ImageData at another size, and names what does not fit", async () => {
+  const [{ model }] = fixtures("negation");
+  const found = await withPage((page) =>
+    page.evaluate(async (url) => {
+      const { Midframe } = await import("midframe");
+      const { failureOf } = await import("/test/gpu.mjs");
+      const midframe = await Midframe.create();
+      const runner = await midframe.createRunner({ model: url, dimensions: { h: 1, w: 1 } });
+      const image = new ImageData(Uint8ClampedArray.of(1, 2, 3, 4, 250, 251, 252, 253), 2);
+      const output = new ImageData(2, 1);
+      const size = { width: 2, height: 1 };
+      await runner.run({
+        inputs: { x: { image } },
+        outputs: { y: { image: output, bias: [1, 1, 1] } },
+        size,
+      });
+      const run = (inputs, more) => failureOf(() => runner.run({ inputs, ...more }));
+      return [
+        [...output.data],
+        await run({ x: new Int32Array(3) }),
+        await run({ x: new Float32Array(4) }),
+        await run({ x: new Float32Array(3) }, { size }),
+        await run({ z: new Float32Array(3) }),
+        await run({}),
+        await failureOf(() => midframe.createRunner({ model: url })),
+        await failureOf(async () =>
+          (await (await import("midframe/denoiser")).Midframe.create()).loadModel(url),
+        ),
+      ];
+    }, model),
+  );
+  assert.deepEqual(found[0], [254, 253, 252, 255, 5, 4, 3, 255]);
+  const causes = [
+    /is float32, but/,
+    /has 4 elements/,
+    /takes 24 bytes/,
+    /no input 'z'/,
+    /'x' is missing/,
+    /'h'/,
+    /leaves out ONNX/,
+  ];
+  for (const [i, cause] of causes.entries()) assert.match(found[i + 1], cause);
+});
