@@ -3,7 +3,11 @@
 
 #include <midframe/midframe.h>
 
+#ifdef __EMSCRIPTEN__
 #define MF_FROM_PAGE(name) extern "C" __attribute__((import_module("page"), import_name(#name)))
+#else
+#define MF_FROM_PAGE(name)
+#endif
 
 // An object is its number in the binder's table, in the guise of a pointer.
 using PageObject = const void*;
