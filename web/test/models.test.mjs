@@ -1,13 +1,11 @@
-// Runners and the upscaler, against Arm's vectors, ONNX Runtime and ONNX's node tests.
+// Runners and the upscaler, against Arm's vectors and ONNX Runtime.
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { BUILD, FIXTURES, needsData, python, useBrowser } from "./harness.mjs";
+import { BUILD, modelFixtures, needsData, useBrowser } from "./harness.mjs";
 
-const withPage = useBrowser();
-const fixtures = (...given) =>
-  JSON.parse(python(join(import.meta.dirname, "model_fixtures.py"), FIXTURES, ...given));
+const withPage = useBrowser([], { sharesPage: true });
 
 /** For each case its outputs, or why it was refused. */
 const runAll = (cases) =>
@@ -45,14 +43,14 @@ test("Chromium accepts every kernel that needs no f16", async () => {
 });
 
 test("the upscaler's network gives its vectors byte for byte", needsData, async () => {
-  for (const outputs of await runAll(fixtures("upscaler_vectors"))) {
+  for (const outputs of await runAll(modelFixtures("upscaler_vectors"))) {
     assert.equal(outputs.length, 6, outputs);
     for (const { actual, expected } of outputs) assert.deepEqual(actual, expected);
   }
 });
 
 test("a trained ONNX model agrees with ONNX Runtime", needsData, async (t) => {
-  const [outputs] = await runAll(fixtures("segmentation"));
+  const [outputs] = await runAll(modelFixtures("segmentation"));
   assert.equal(outputs.length, 1, outputs);
   const [{ actual, expected }] = outputs;
   assert.deepEqual(actual.shape, expected.shape);
@@ -62,53 +60,27 @@ test("a trained ONNX model agrees with ONNX Runtime", needsData, async (t) => {
   assert(error <= 1e-4, `the relative error is ${error}`);
 });
 
-test("ONNX's node tests pass or are refused", async (t) => {
-  // SwiftShader takes about a second to compile each, and the native tests run them all on these kernels.
-  const cases = fixtures(
-    "node_tests",
-    process.env.MIDFRAME_TEST_NODE_STEP ?? (process.env.MIDFRAME_TEST_FULL ? "1" : "41"),
-  );
-  const results = await runAll(cases);
-  const isClose = (x, wanted) =>
-    x === wanted ||
-    Object.is(x, wanted) ||
-    (typeof x === "number" && Math.abs(x - wanted) <= 1e-7 + 1e-3 * Math.abs(wanted));
-  const matches = ({ actual, expected }) =>
-    `${actual.type} ${actual.shape}` === `${expected.type} ${expected.shape}` &&
-    actual.elements.every((x, i) =>
-      actual.type.startsWith("float") ? isClose(x, expected.elements[i]) : x === expected.elements[i],
-    );
-  const verdicts = results.map((result) =>
-    typeof result === "string" ? result : result.every(matches) || "wrong",
-  );
-  const failed = verdicts.flatMap((verdict, i) =>
-    verdict === true || /^unsupported/.test(verdict) ? [] : `${cases[i].name}: ${verdict}`,
-  );
-  assert.deepEqual(failed, []);
-  const passed = verdicts.filter((verdict) => verdict === true).length;
-  t.diagnostic(`${passed} of ${cases.length} pass, and the rest are refused`);
-  assert(passed > cases.length / 2);
-});
-
 test(
   "the upscaler follows the CPU's over a sequence, from arrays and from textures",
   needsData,
   async (t) => {
-    const [sequence] = fixtures("upscaled_sequence");
+    const [sequence] = modelFixtures("upscaled_sequence");
     const frames = await withPage((page) =>
       page.evaluate(async ({ model, inputs, outputs }) => {
         const { Midframe } = await import("midframe");
         const gpu = await import("/test/gpu.mjs");
         const { load } = await import("/test/models.mjs");
-        const midframe = await Midframe.create();
-        const { device } = midframe;
+        const { device } = await gpu.watchedDevice();
+        const midframe = await Midframe.create({ device });
         const [count, height, width] = inputs[0].shape;
         const upscaler = await midframe.createUpscaler({
           model,
           outputWidth: 2 * width,
           outputHeight: 2 * height,
         });
-        const [colors, depths, motions, expected] = await Promise.all([...inputs, ...outputs].map(load));
+        const [colors, depths, motions, expected] = await Promise.all(
+          [...inputs, ...outputs].map((array) => load(array)),
+        );
         const part = (data, i) => data.slice((i * data.length) / count, ((i + 1) * data.length) / count);
         const results = [];
         for (let i = 0; i < count; ++i) {
@@ -159,7 +131,7 @@ test(
 );
 
 test("a runner takes ImageData at another size, and names what does not fit", async () => {
-  const [{ model }] = fixtures("negation");
+  const [{ model }] = modelFixtures("negation");
   const found = await withPage((page) =>
     page.evaluate(async (url) => {
       const { Midframe } = await import("midframe");

@@ -7,7 +7,10 @@ import { FIXTURES, ROOT } from "./paths.mjs";
 
 /** Runs Python in the main environment, and returns what it prints. */
 export function python(...parameters) {
-  return execFileSync(join(ROOT, "dev"), ["exec", "python", "-B", ...parameters], { encoding: "utf8" });
+  return execFileSync(join(ROOT, "dev"), ["exec", "python", "-B", ...parameters], {
+    encoding: "utf8",
+    maxBuffer: 2 ** 26,
+  });
 }
 
 let fixtureCount = 0;
@@ -53,3 +56,7 @@ export function assertMatchesOidn(actual, fixture, precision) {
   assert.equal(outliers, 0);
   return mean;
 }
+
+/** Writes the cases of one function of model_fixtures.py, and describes them. */
+export const modelFixtures = (...given) =>
+  JSON.parse(python(join(import.meta.dirname, "model_fixtures.py"), FIXTURES, ...given));

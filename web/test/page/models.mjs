@@ -1,6 +1,15 @@
+/** Node 22 has no Float16Array. */
+function widen(bits) {
+  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  const beyond = fraction ? Number.NaN : Number.POSITIVE_INFINITY;
+  const size =
+    exponent === 31 ? beyond : exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14;
+  return bits >> 15 ? -size : size;
+}
+
 const ARRAYS = {
   float32: Float32Array,
-  float16: Float16Array,
+  float16: Uint16Array,
   int8: Int8Array,
   uint8: Uint8Array,
   int32: Int32Array,
@@ -8,26 +17,29 @@ const ARRAYS = {
   bool: Uint8Array,
 };
 
-export const load = async ({ url, type }) => new ARRAYS[type](await (await fetch(url)).arrayBuffer());
+const download = async (url) => (await fetch(url)).arrayBuffer();
+const numbersOf = (array) => Array.from(array, array instanceof Uint16Array ? widen : undefined);
+
+export const load = async ({ url, type }, read = download) => new ARRAYS[type](await read(url));
 
 /** Runs a case of model_fixtures.py, and gives each output beside what was expected. */
-export async function runCase(midframe, { model, inputs, outputs, names }) {
-  const arrays = await Promise.all(inputs.map(load));
+export async function runCase(midframe, { model, inputs, outputs, names }, read = download) {
+  const arrays = await Promise.all(inputs.map((input) => load(input, read)));
   const examples = Object.fromEntries(
     names.map((name, i) => [name, { shape: inputs[i].shape, data: arrays[i] }]),
   );
-  const runner = await midframe.createRunner({ model, inputs: examples });
+  const runner = await midframe.createRunner({ model: await read(model), inputs: examples });
   const given = runner.inputs
     .filter(({ isFixed }) => !isFixed)
     .map(({ name }) => [name, examples[name].data]);
   const results = (await runner.run({ inputs: Object.fromEntries(given) })).outputs;
   await runner.dispose();
   const describe = async ({ name, type, shape }, i) => ({
-    actual: { type, shape, elements: Array.from(new ARRAYS[type](results[name].buffer)) },
+    actual: { type, shape, elements: numbersOf(results[name]) },
     expected: {
       type: outputs[i].type,
       shape: outputs[i].shape,
-      elements: Array.from(await load(outputs[i])),
+      elements: numbersOf(await load(outputs[i], read)),
     },
   });
   return Promise.all(runner.outputs.map(describe));

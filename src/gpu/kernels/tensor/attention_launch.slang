@@ -28,8 +28,6 @@ const int kBiasCount = 0;
 
 static const float kLowestFloat = -3.40282346e38;
 
-float minus_infinity() { return asfloat(0xFF800000u | uint(kFormats >> 31)); }  // WGSL has no such constant.
-
 [ForceInline]
 float load_bias(ByteAddressBuffer source, int index, Record head, int3 position) {
   const int3 moves = position * launch.bias_strides[index].xyz;

@@ -50,6 +50,16 @@ struct Run {
   bool4 has() { return int4(0, 1, 2, 3) < count; }
 };
 
+// WGSL refuses a constant that is not finite, even one that depends on an override.
+#ifdef WGSL
+static uint hidden_zero = 0;
+#else
+static const uint hidden_zero = 0;
+#endif
+float not_a_number() { return asfloat(0x7FC00000u | hidden_zero); }
+float infinity() { return asfloat(0x7F800000u | hidden_zero); }
+float minus_infinity() { return asfloat(0xFF800000u | hidden_zero); }
+
 bool4 is_nan(float4 x) { return (asuint(x) & 0x7FFFFFFF) > 0x7F800000; }
 
 uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }

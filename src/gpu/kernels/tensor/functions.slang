@@ -8,8 +8,6 @@ import wide;
 
 static const float kLn2 = 0.693147181;
 
-float not_a_number() { return asfloat(0x7FC00000u | uint(kFormats >> 31)); }  // WGSL has no such constant.
-float infinity() { return asfloat(0x7F800000u | uint(kFormats >> 31)); }
 bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
 
 // Moves an estimate of a / b by `share` of its error. That is found in integers, since WGSL cannot forbid a

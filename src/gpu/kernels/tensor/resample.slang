@@ -61,7 +61,7 @@ void add_tap(inout float4 result, Spot spot, Entries first, int tap) {
 
 [ForceInline]
 Bits combine(Spot spot) {
-  float4 result = kCombine == kSum ? 0 : asfloat(0xFF800000u | uint(kFormats >> 31));
+  float4 result = kCombine == kSum ? 0 : minus_infinity();
   [loop]
   for (int row = 0; row < taps().x; ++row) {
     const Entries first = entries_at(spot.run(2), row);

@@ -57,9 +57,8 @@ void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
   for (int r = 0; r < kRows; ++r) {
     partials[r % 2][thread] = with_total(sums[r], totals[r], columns);
     GroupMemoryBarrierWithGroupSync();
-    if (slice != r)
-      continue;
-    for (int other = 0; other < kSlices; ++other)
+    // After a `continue`, a browser could not prove that all threads reach the next barrier.
+    for (int other = 0; other < (slice == r ? kSlices : 0); ++other)
       whole += partials[r % 2][thread + (other - r) * kColumnThreads];
   }
   if (slice < kRows)

@@ -1,10 +1,21 @@
-// Most GPUs take the fp16 kernels, and SwiftShader has no f16. Chromium's WebGPU library on lavapipe has.
+// The package on Chromium's WebGPU library and the system's Vulkan. Unlike SwiftShader, lavapipe has f16, and keeps
+// what it has compiled.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { openOnDawn } from "../bench/dawn.mjs";
-import { assertMatchesOidn, BUILD, installPackage, needsData, renderFixture, WEIGHTS } from "./harness.mjs";
+import {
+  assertMatchesOidn,
+  BUILD,
+  FIXTURES,
+  installPackage,
+  modelFixtures,
+  needsData,
+  renderFixture,
+  WEIGHTS,
+} from "./harness.mjs";
+import { judgeNodeCases } from "./node_cases.mjs";
 
 const midframe = await openOnDawn(join(installPackage(), "dist"), WEIGHTS);
 after(() => midframe.dispose());
@@ -32,4 +43,13 @@ test("denoises a real render in fp16", needsData, async (t) => {
   assert.equal(denoiser.precision, "fp16");
   const { output } = await denoiser.denoise(Object.fromEntries(["input", "albedo", "normal"].map(image)));
   t.diagnostic(`mean error ${assertMatchesOidn(output.data, fixture, "fp16")}`);
+});
+
+test("ONNX's node tests pass or are refused", async (t) => {
+  // The native tests run them all on the same kernels; these show what only Dawn's compiler refuses.
+  const cases = modelFixtures("node_tests", process.env.MIDFRAME_TEST_FULL ? "1" : "7");
+  const { passed, failures } = await judgeNodeCases(midframe, cases, FIXTURES);
+  assert.deepEqual(failures, []);
+  t.diagnostic(`${passed} of ${cases.length} pass, and the rest are refused`);
+  assert(passed > cases.length / 2);
 });
