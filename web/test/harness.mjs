@@ -6,6 +6,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { delimiter, join, posix } from "node:path";
 import { after } from "node:test";
+import { setTimeout as delay } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import sirv from "sirv";
 import { BUILD, DATA, FIXTURES, ROOT, SCRATCH, WEIGHTS } from "./paths.mjs";
@@ -14,6 +15,11 @@ export * from "./oracle.mjs";
 export * from "./paths.mjs";
 
 const WEBGPU_FLAGS = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
+
+/** Far beyond the slowest test on a busy machine. */
+const HANG_MS = 600_000;
+
+const hang = () => delay(HANG_MS, null, { ref: false }).then(() => assert.fail("the page hangs"));
 
 const readManifest = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
@@ -107,7 +113,7 @@ export function useBrowser(flags = [], { sharesPage = false } = {}) {
     if (sharesPage) shared ??= open(url);
     const { page, errors } = await (shared ?? open(url));
     try {
-      const result = await body(page);
+      const result = await Promise.race([body(page), hang()]);
       // Both kinds of late error arrive in tasks of their own.
       await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 20)));
       return result;

@@ -1,5 +1,5 @@
 // The two ways in which a network's input and output cross between WebGPU and WebNN.
-import { MidframeError } from "../errors.js";
+import { checked, roundUp, WORD_BYTES } from "../gpu.js";
 import type { NetworkGraph } from "../network_stages.js";
 import { byteLength, halves, type MLContext, type MLGraph, type MLTensor } from "./api.js";
 import type { Holdings } from "./holdings.js";
@@ -21,28 +21,6 @@ export interface ExchangeParts {
   graph: MLGraph;
   shapes: Pick<NetworkGraph, "inputShape" | "outputShape">;
   holdings: Holdings;
-}
-
-/** WebGPU copies and binds whole words. */
-const WORD_BYTES = 4;
-
-const padToWords = (bytes: number) => Math.ceil(bytes / WORD_BYTES) * WORD_BYTES;
-
-/** Turns what WebGPU refuses of `work` into an exception. */
-export async function checked<T>(device: GPUDevice, work: () => T): Promise<T> {
-  device.pushErrorScope("validation");
-  device.pushErrorScope("out-of-memory");
-  let result: T;
-  let scopes: Promise<(GPUError | null)[]>;
-  try {
-    result = work();
-  } finally {
-    scopes = Promise.all([device.popErrorScope(), device.popErrorScope()]);
-  }
-  const [memory, validation] = await scopes;
-  if (memory) throw new MidframeError("out-of-memory", memory.message);
-  if (validation) throw new MidframeError("device", validation.message);
-  return result;
 }
 
 export function createReadback(device: GPUDevice, size: number): GPUBuffer {
@@ -111,9 +89,9 @@ export async function createCopyExchange(parts: ExchangeParts): Promise<Exchange
   const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
   const hold = (buffer: GPUBuffer) => holdings.hold("WebNN staging buffers", buffer.size, buffer);
   const { inputBuffer, readback, outputBuffer } = await checked(device, () => ({
-    inputBuffer: hold(device.createBuffer({ size: padToWords(inputBytes), usage })),
-    readback: hold(createReadback(device, padToWords(inputBytes))),
-    outputBuffer: hold(device.createBuffer({ size: padToWords(outputBytes), usage })),
+    inputBuffer: hold(device.createBuffer({ size: roundUp(inputBytes, WORD_BYTES), usage })),
+    readback: hold(createReadback(device, roundUp(inputBytes, WORD_BYTES))),
+    outputBuffer: hold(device.createBuffer({ size: roundUp(outputBytes, WORD_BYTES), usage })),
   }));
   const result = new Uint8Array(outputBuffer.size);
   return {

@@ -1,4 +1,5 @@
 import { type ErrorCode, MidframeError } from "../errors.js";
+import { untilAborted } from "../lifetime.js";
 import type { NetworkHost, NetworkStages, Size } from "../network_stages.js";
 import type { MLContext } from "./api.js";
 import {
@@ -28,16 +29,6 @@ function findObstacle(probe: WebnnProbe, exchange: ExchangeChoice): string | und
   if (!availability.supported) return `WebNN is unavailable: ${availability.reason}`;
   if (!fp16Convolution.supported) return `WebNN has no fp16 convolution: ${fp16Convolution.reason}`;
   return exchange === "interop" && !interop.supported ? `WebNN has no interop: ${interop.reason}` : undefined;
-}
-
-/** Stops waiting at an abort. The work itself goes on. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.finally(() => signal.removeEventListener("abort", abort)).then(resolve, reject);
-  });
 }
 
 /** Runs the denoiser's main network through WebNN, between stages that stay on WebGPU. */
@@ -95,7 +86,7 @@ export class WebnnExecutor<Job> {
   async prepare(size: Size): Promise<void> {
     const { signal } = this.#lifetime;
     signal.throwIfAborted();
-    const { exchange } = await this.#networks.use(size, (built) => unlessAborted(built, signal));
+    const { exchange } = await this.#networks.use(size, (built) => untilAborted(built, signal));
     this.#exchange = exchange.kind;
   }
 
@@ -105,7 +96,7 @@ export class WebnnExecutor<Job> {
     signal.throwIfAborted();
     const earlierRuns = this.#runs;
     const run = this.#networks.use(size, async (built) => {
-      const [network] = await unlessAborted(Promise.all([built, earlierRuns]), signal);
+      const [network] = await untilAborted(Promise.all([built, earlierRuns]), signal);
       await this.#runNetwork(network, job, signal);
     });
     this.#runs = settled(earlierRuns, run);

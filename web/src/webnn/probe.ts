@@ -1,7 +1,7 @@
+import { checked } from "../gpu.js";
 import type { NetworkGraph } from "../network_stages.js";
 import { byteLength, type MLContext, webnn } from "./api.js";
 import {
-  checked,
   createCopyExchange,
   createInteropExchange,
   createReadback,

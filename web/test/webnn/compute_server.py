@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,11 +15,13 @@ graphs = []
 
 
 def resample2d(builder, source, scales, mode="nearest-neighbor", axes=(2, 3)):
-    """pywebnn's builder lacks this one, so it gathers the pixel that is nearest to each centre."""
+    """pywebnn's builder lacks this one. At a whole scale, it repeats each row or column."""
     assert mode == "nearest-neighbor"
     for axis, scale in zip(axes, scales, strict=True):
-        nearest = (np.arange(int(source.shape[axis] * scale)) + 0.5) / scale
-        source = builder.gather(source, builder.constant(nearest.astype("i4")), axis)
+        shape = source.shape
+        slices = builder.reshape(source, [math.prod(shape[: axis + 1]), 1, math.prod(shape[axis + 1 :])])
+        shape[axis] *= scale
+        source = builder.reshape(builder.concat([slices] * scale, 1), shape)
     return source
 
 
