@@ -13,6 +13,8 @@ export function python(...parameters) {
   });
 }
 
+export const readFloats = (path) => new Float32Array(new Uint8Array(readFileSync(path)).buffer);
+
 let fixtureCount = 0;
 
 /**
@@ -23,7 +25,7 @@ export function renderFixture(options = {}, { source = "cycles", crop = [290, 17
   const name = `render-${fixtureCount++}`;
   const folder = join(FIXTURES, name);
   python(join(import.meta.dirname, "oracle.py"), folder, JSON.stringify({ source, crop, ...options }));
-  const expected = new Float32Array(new Uint8Array(readFileSync(join(folder, "expected.f32"))).buffer);
+  const expected = readFloats(join(folder, "expected.f32"));
   const [, , width, height] = crop;
   return { render: { url: `/fixtures/${name}`, width, height, options }, folder, expected };
 }

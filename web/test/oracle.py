@@ -77,4 +77,5 @@ def main(folder, options):
         pixels.tofile(folder / f"{name}.f32")
 
 
-main(Path(sys.argv[1]), json.loads(sys.argv[2]))
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), json.loads(sys.argv[2]))
