@@ -123,7 +123,8 @@ TEST_P(ImageStages, ReadAndWriteEveryFormat) {
 
 // A GPU's copy of it goes through the staging in two loads, and threads share each.
 TEST(LargeImages, AreReadAndWrittenWithTheirStrides) {
-  const ImageFormat format{.channels = 4, .pixel_gap = 1, .row_gap = 3, .is_bottom_up = true};
+  const ImageFormat format{
+      .channels = 4, .pixel_gap = 1, .row_gap = 3, .is_bottom_up = true, .is_in_buffer = false};
   expect_matches_reference(all_kernel_sets().back(),
                            RoundTrip{.extent = {613, 560}, .input = format, .output = format}.build());
 }
@@ -154,7 +155,8 @@ TEST_P(ImageStages, StopACopiedAlphaThereToo) {
 }
 
 TEST_P(ImageStages, ExposeAutomatically) {
-  for (const Extent extent : {Extent{1, 1}, {16, 16}, {17, 33}, {53, 37}, {700, 420}}) {
+  // The last has over 4,096 cells, as a 1080p frame has: a GPU's threads then take several turns.
+  for (const Extent extent : {Extent{1, 1}, {16, 16}, {17, 33}, {53, 37}, {700, 420}, {33000, 17}}) {
     SCOPED_TRACE(testing::Message() << extent.width << "x" << extent.height);
     Case test_case = RoundTrip{.extent = extent, .low = 0.5, .high = 9, .requested_scale = 0}.build();
     // A ramp with a black top, so that cells differ and some are dropped.

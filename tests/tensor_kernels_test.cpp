@@ -49,6 +49,7 @@ TEST_P(TensorKernels, KeepWhatIsNotFinite) {
     net.output(net.apply(function, {x}));
   for (const Function function : {kMin, kMax, kEqual, kLess, kDiv})
     net.output(net.apply(function, {net.scalar(0), x}));
+  net.output(net.add(op::Resample{Combine::kMax, {{0, 2, {0, 3, 3, 0, 2, 2, 1, 4}}}}, {x}));
   check(net.output(net.add(op::kRelu, {x})));
 }
 
@@ -72,7 +73,6 @@ TEST_P(TensorKernels, CastBetweenAllTypes) {
   for (const ElementType from : kTypes) {
     SCOPED_TRACE(to_string(from));
     TensorCase net;
-    net.is_in_buffers = true;
     const ValueId x = net.input({45}, from, from == kBool ? 0 : -300, from == kBool ? 1 : 300);
     for (const ElementType to : kTypes) net.output(net.add(op::Cast{to}, {x}));
     check(net);
@@ -173,14 +173,27 @@ TEST_P(TensorKernels, Normalize) {
   }
 }
 
+TEST_P(TensorKernels, FindASoftmaxsLargestElementAnywhereInALongRow) {
+  constexpr int64_t kRows = 9;
+  constexpr int64_t kLength = 5001;
+  TensorCase net;
+  std::vector<float> values = net.draw({kRows, kLength}).to_floats();
+  // Its exponential overflows unless it is the one that is subtracted.
+  for (int64_t row = 0; row < kRows; ++row) values[row * kLength + row * (kLength - 1) / (kRows - 1)] = 200;
+  const ValueId x = net.input(Tensor::from_floats({kRows, kLength}, values));
+  check(net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 1}, {x})));
+}
+
 TEST_P(TensorKernels, ConvolveAnyGeometry) {
   const op::Conv skewed{{2, 1}, {1, 2}, {0, 3, 2, 1}};
+  const op::Conv skewed_depthwise{{2, 1}, {3, 2}, {0, 3, 2, 1}, 6};
   for (const auto& [inputs, outputs, side, geometry] : {std::tuple{3, 32, 7, padded(3, 2)},
                                                         {32, 3, 5, padded(2)},
                                                         {32, 48, 1, padded(0)},
                                                         {58, 58, 1, padded(0, 2)},
                                                         {64, 32, 3, padded(1, 2)},
                                                         {6, 10, 3, skewed},
+                                                        {6, 6, 3, skewed_depthwise},
                                                         {32, 64, 3, padded(1, 1, 2)},
                                                         {24, 24, 3, padded(1, 1, 24)},
                                                         {58, 58, 5, padded(2, 2, 58)},

@@ -21,7 +21,7 @@ bool BoundImages::is_output(const PlanValue& value) const {
                              [&](const Step& step) { return &plan_.values[step.output] == &value; });
 }
 
-bool BoundImages::take(std::span<const Binding> bindings) {
+bool BoundImages::take(std::span<const Binding> bindings, bool exposes_guards) {
   bool has_changed = false;
   for (size_t i = 0; i < bindings_.size(); ++i)
     has_changed |= std::exchange(bindings_[i].frame, bindings[i].frame) != bindings[i].frame;
@@ -32,6 +32,8 @@ bool BoundImages::take(std::span<const Binding> bindings) {
     if (value.is_bound_tensor() && value.elements > 0) take_tensor(value, bindings[value.binding].tensor);
   }
   for (size_t i = 0; i < bindings_.size(); ++i) {
+    if (VkDescriptorBufferInfo& range = reaches_[i].range; exposes_guards && memories_[i] != nullptr)
+      range.range = std::min(range.range + kTensorAlignment, memories_[i]->bytes() - range.offset);
     const Image& image = bindings_[i].image;
     const Signature now{memories_[i] != nullptr ? memories_[i]->serial() : 0,
                         reaches_[i].range.offset,

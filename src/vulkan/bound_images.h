@@ -15,7 +15,9 @@ class BoundImages {
 
   // Uploads the host's inputs, and says whether kernels would be told anything else than in the run before.
   // Fails, naming the image, on one that the device cannot bind.
-  bool take(std::span<const Binding> bindings);
+  // With `exposes_guards`, for tests, a buffer's range goes on past its end: drivers drop writes beyond a
+  // range.
+  bool take(std::span<const Binding> bindings, bool exposes_guards);
   // Copies results into the host's outputs.
   void give_back(std::span<const Binding> bindings);
 

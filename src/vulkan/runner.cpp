@@ -56,7 +56,7 @@ class QueueRunner final : public Runner {
     const bool is_plain =
         control.step_seconds.empty() && !control.poison_memory && bound_.repairs_are_clear();
     const bool may_repeat = std::exchange(is_repeatable_, false) && is_plain;
-    const bool repeats = !images_.take(bindings) && may_repeat;
+    const bool repeats = !images_.take(bindings, control.poison_memory) && may_repeat;
     report_ = {};
     done_effort_ = 0;
     const auto is_on_host = [](const Binding& binding) { return binding.image.host != nullptr; };

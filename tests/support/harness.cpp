@@ -114,7 +114,8 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
     if (array.shape.empty()) {
       bindings[i].parameter = static_cast<float>(array.elements[0]);
     } else if (array.shape.size() == 3) {
-      bindings[i].image = images[i].emplace(array, test_case.formats[i], device).image();
+      const std::byte guard = i < test_case.graph.inputs().size() ? kInputGuard : kOutputGuard;
+      bindings[i].image = images[i].emplace(array, test_case.formats[i], guard, device).image();
     } else {
       dense[i].resize(array.elements.size());
       bindings[i].dense = dense[i].data();

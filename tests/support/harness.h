@@ -27,6 +27,11 @@ std::vector<KernelSet> all_kernel_sets();
 // Opened once. Any warning, a validation message included, fails the test that is running.
 Device& device_for(const KernelSet& kernels);
 
+// They differ, or a copy that overran would put one guard in the place of another. The inputs' is a NaN, so
+// that a read of it shows too.
+constexpr auto kInputGuard = std::byte{0xFF};
+constexpr auto kOutputGuard = std::byte{0xA5};
+
 // How an image lies in memory. The bytes between its pixels are guards, which must survive a run.
 struct ImageFormat {
   int channels = 3;
@@ -34,7 +39,7 @@ struct ImageFormat {
   int pixel_gap = 0;  // In elements.
   int row_gap = 0;
   bool is_bottom_up = false;
-  bool is_in_buffer = false;
+  bool is_in_buffer = true;  // A GPU works on a copy of a host image, which has no guards.
 };
 
 struct Case {

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "support/stored_image.h"
+#include "support/stored_tensor.h"
 
 namespace mf::test {
 namespace {
@@ -64,22 +65,23 @@ NssResult run_nss_stages(const KernelSet* kernels, const NssCase& test_case) {
   for (const reference::Array& array : arrays) {
     ImageFormat format = test_case.input_format;
     format.channels = static_cast<int>(array.shape[2]);
-    bindings.push_back({.image = images.emplace_back(array, format, device).image()});
+    bindings.push_back({.image = images.emplace_back(array, format, kInputGuard, device).image()});
   }
+  const size_t next_state = nss::kNextState - images.size();
+  std::vector<StoredTensor> buffers;
   for (const Tensor& tensor : tensors) {
-    bindings.push_back(
-        {.tensor = {.buffer = device.create_buffer(tensor.bytes.size())}, .frame = test_case.frame});
-    bindings.back().tensor.buffer->write(0, tensor.bytes);
+    const bool is_written = &tensor == &tensors[next_state] || &tensor == &tensors.back();
+    buffers.emplace_back(tensor, true, is_written ? kOutputGuard : kInputGuard, device);
+    bindings.push_back({.tensor = buffers.back().memory(), .frame = test_case.frame});
   }
-  StoredImage stored(output, test_case.output_format, device);
+  StoredImage stored(output, test_case.output_format, kOutputGuard, device);
   bindings.insert(bindings.end() - 1, {.image = stored.image()});
   device.create_runner(plan)->run(bindings, {.poison_memory = true});
-  const auto read = [](const Binding& binding, Tensor tensor) {
-    binding.tensor.buffer->read(0, tensor.bytes);
-    return tensor.to_integers();
+  const auto read = [&](size_t index) {
+    return Tensor{tensors[index].type, tensors[index].shape, buffers[index].take_and_check_guards()}
+        .to_integers();
   };
-  return {read(bindings.back(), tensors.back()), read(bindings[nss::kNextState], tensors[1]),
-          stored.take_elements_and_check_guards()};
+  return {read(tensors.size() - 1), read(next_state), stored.take_elements_and_check_guards()};
 }
 
 std::vector<double> history_of(const std::vector<int64_t>& state, const NssCase& test_case) {

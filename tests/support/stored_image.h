@@ -10,14 +10,15 @@ namespace mf::test {
 
 class StoredImage {
  public:
-  StoredImage(const reference::Array& array, const ImageFormat& format, Device& device)
-      : image_(dense_image({static_cast<int>(array.shape[1]), static_cast<int>(array.shape[0])},
+  StoredImage(const reference::Array& array, const ImageFormat& format, std::byte guard, Device& device)
+      : guard_(guard),
+        image_(dense_image({static_cast<int>(array.shape[1]), static_cast<int>(array.shape[0])},
                            format.channels, format.type)) {
     const auto size = static_cast<int64_t>(size_of(format.type));
     image_.pixel_stride += format.pixel_gap * size;
     image_.row_stride = image_.pixel_stride * image_.extent.width + format.row_gap * size;
     image_.offset = kGuardElements * size;
-    bytes_.assign(image_.end_byte() + kGuardElements * size, kGuard);
+    bytes_.assign(image_.end_byte() + kGuardElements * size, guard_);
     if (format.is_bottom_up) {
       image_.offset += (image_.extent.height - 1) * image_.row_stride;
       image_.row_stride = -image_.row_stride;
@@ -43,14 +44,13 @@ class StoredImage {
     for (size_t i = 0; i < elements.size(); ++i) {
       const Tensor one{image_.type, {}, {element(i), element(i) + size_of(image_.type)}};
       elements[i] = one.to_floats()[0];
-      std::fill_n(element(i), size_of(image_.type), kGuard);
+      std::fill_n(element(i), size_of(image_.type), guard_);
     }
-    EXPECT_EQ(std::ranges::count(bytes_, kGuard), std::ssize(bytes_)) << "bytes between pixels were written";
+    EXPECT_EQ(std::ranges::count(bytes_, guard_), std::ssize(bytes_)) << "bytes between pixels were written";
     return elements;
   }
 
  private:
-  static constexpr auto kGuard = std::byte{0xA5};
   static constexpr int kGuardElements = 7;  // Odd, so that half images start off a word's boundary.
 
   std::byte* element(size_t index) {
@@ -59,6 +59,7 @@ class StoredImage {
            pixel % image_.extent.width * image_.pixel_stride + index % image_.channels * size_of(image_.type);
   }
 
+  std::byte guard_;
   Image image_;
   std::vector<std::byte> bytes_;
 };

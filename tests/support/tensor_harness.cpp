@@ -2,45 +2,12 @@
 
 #include <cmath>
 
-#include "base/arithmetic.h"
 #include "base/half.h"
 #include "support/pictures.h"
+#include "support/stored_tensor.h"
 
 namespace mf::test {
 namespace {
-
-constexpr auto kGuard = std::byte{0xA5};
-
-class StoredTensor {
- public:
-  StoredTensor(const Tensor& tensor, bool is_in_buffer, Device& device)
-      : size_(tensor.bytes.size()), bytes_(round_up<size_t>(size_, 4) + 2 * kTensorAlignment, kGuard) {
-    std::ranges::copy(tensor.bytes, bytes_.begin() + kTensorAlignment);
-    if (!is_in_buffer) return;
-    buffer_ = device.create_buffer(bytes_.size());
-    buffer_->write(0, bytes_);
-  }
-
-  TensorMemory memory() {
-    if (buffer_) return {.buffer = buffer_, .offset = kTensorAlignment};
-    return {.host = bytes_.data() + kTensorAlignment};
-  }
-
-  std::vector<std::byte> take_and_check_guards() {
-    if (buffer_) buffer_->read(0, bytes_);
-    const auto inside = std::span(bytes_).subspan(kTensorAlignment, size_);
-    const std::vector<std::byte> result(inside.begin(), inside.end());
-    std::ranges::fill(inside, kGuard);
-    EXPECT_EQ(std::ranges::count(bytes_, kGuard), std::ssize(bytes_))
-        << "bytes outside a tensor were written";
-    return result;
-  }
-
- private:
-  size_t size_;
-  std::vector<std::byte> bytes_;
-  std::shared_ptr<Buffer> buffer_;
-};
 
 void expect_close(const Tensor& actual, const reference::Array& expected, double limit, double floor) {
   const reference::Array found = reference::to_array(actual);
@@ -185,7 +152,9 @@ Plan expect_tensors_match(const KernelSet& kernels, const TensorCase& test_case)
   stored.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
     expected.push_back(reference::to_array(tensor));
-    bindings.push_back({.tensor = stored.emplace_back(tensor, test_case.is_in_buffers, device).memory()});
+    const std::byte guard = stored.size() < test_case.inputs.size() ? kInputGuard : kOutputGuard;
+    bindings.push_back(
+        {.tensor = stored.emplace_back(tensor, test_case.is_in_buffers, guard, device).memory()});
   }
   device.create_runner(plan)->run(bindings, {.poison_memory = true});
   reference::evaluate(graph, expected);

@@ -38,7 +38,7 @@ class TensorCase {
   std::vector<Tensor> inputs;
   std::mt19937 random;
   bool fuses = true;
-  bool is_in_buffers = false;
+  bool is_in_buffers = true;  // A GPU works on a copy of a host tensor, which has no guards.
   // Multiplies the tolerance of floats, which is a few roundings of each value plus `error_floor` times the
   // output's largest. Integers must be exact.
   double slack = 1;
