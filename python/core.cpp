@@ -18,7 +18,7 @@ using namespace midframe;
 namespace {
 
 using Array = nb::ndarray<nb::ro, nb::device::cpu>;
-using NamedArrays = std::vector<std::pair<std::string, Array>>;
+using NamedArrays = std::vector<std::pair<nb::bytes, Array>>;
 using Pair = std::pair<float, float>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
@@ -152,7 +152,7 @@ nb::list describe_tensors(const std::vector<mf_tensor_info>& infos) {
     nb::list shape;
     for (int axis = 0; axis < info.rank; ++axis)
       shape.append(info.extents[axis] >= 0 ? nb::int_(info.extents[axis]) : text_of(info.extent_names[axis]));
-    result.append(nb::make_tuple(text_of(info.name), static_cast<int>(info.type),
+    result.append(nb::make_tuple(nb::bytes(info.name), static_cast<int>(info.type),
                                  info.rank < 0 ? nb::none() : nb::object(nb::tuple(shape)),
                                  info.is_fixed != 0));
   }

@@ -84,8 +84,9 @@ void apply_size(Shape& shape, Size size) {
 }
 
 Shape assumed_shape(const mf_tensor_info& input, const GraphRequest& request, std::optional<Size> size) {
-  for (const auto& [name, shape] : request.shapes) {
-    if (name.empty() || name == input.name) return shape;
+  for (const std::string_view wanted : {input.name, ""}) {
+    const auto given = std::ranges::find(request.shapes, wanted, &ForTensor<Shape>::name);
+    if (given != request.shapes.end()) return given->value;
   }
   Shape shape = declared_shape(input, request);
   if (size) apply_size(shape, *size);

@@ -17,7 +17,7 @@ class SupportsDLPack(Protocol):
 
 Array: TypeAlias = NDArray[Any]
 ArraySource: TypeAlias = ArrayLike | SupportsDLPack
-ModelSource: TypeAlias = str | os.PathLike[str] | bytes
+ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Precision = Literal["auto", "fp32", "fp16", "fp16-weights"]
 
 _DLPACK_HOST_DEVICES = (1, 3)  # Plain and pinned memory.
@@ -33,8 +33,8 @@ def number_of(name: str, word: str, choices: object) -> int:
 
 
 def open_model(source: ModelSource) -> _core.Model:
-    if isinstance(source, bytes):
-        return _core.Model(source, False)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _core.Model(bytes(source), False)
     with open(source, "rb"):  # For Python's own FileNotFoundError and its kin.
         return _core.Model(os.fsencode(source), True)
 
@@ -46,6 +46,13 @@ def as_array(name: str, source: Any) -> Array:
     if source.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
         raise TypeError(f"{name} is in a GPU's memory; move it to the CPU first")
     return np.from_dlpack(source)
+
+
+def as_output(out: Any) -> Array:
+    array = as_array("out", out)
+    if array is not out and array.flags.owndata and not hasattr(out, "__array__"):
+        raise TypeError(f"out is a {type(out).__name__}, which has no memory to receive the result")
+    return array
 
 
 def _with_channels(name: str, array: Array) -> Array:

@@ -4,10 +4,10 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
-_Named: TypeAlias = Sequence[tuple[str, _Array]]
+_Named: TypeAlias = Sequence[tuple[bytes, _Array]]
 _Pair: TypeAlias = tuple[float, float]
 DeviceFields: TypeAlias = tuple[str, str, str, int, int]
-TensorFields: TypeAlias = tuple[str, int, tuple[int | str, ...] | None, bool]
+TensorFields: TypeAlias = tuple[bytes, int, tuple[int | str, ...] | None, bool]
 
 def version() -> str: ...
 def weights_directory() -> bytes: ...
@@ -26,7 +26,7 @@ class Model:
 
 class Runner:
     def __init__(self, device: Device, model: Model, precision: int, inputs: _Named, /) -> None: ...
-    def outputs(self) -> list[tuple[str, int, tuple[int, ...], bool]]: ...
+    def outputs(self) -> list[tuple[bytes, int, tuple[int, ...], bool]]: ...
     def run(self, inputs: _Named, outputs: _Named, /) -> None: ...
 
 class Denoiser:

@@ -12,6 +12,7 @@ from ._arguments import (
     ModelSource,
     Precision,
     as_array,
+    as_output,
     input_image,
     number_of,
     open_model,
@@ -72,7 +73,7 @@ class Denoiser:
             _core.Denoiser,
             self.device._native,
             content=number_of("content", content, Content),
-            guide_noise=2 if prefilter else int(clean_aux),
+            guide_noise=2 if prefilter else 1 if clean_aux else 0,
             quality=number_of("quality", quality, Quality),
             precision=number_of("precision", precision, Precision),
             denoises_alpha=bool(number_of("alpha", alpha, Alpha)),
@@ -106,7 +107,7 @@ class Denoiser:
         main = as_array("color", color)
         given = {"color": main, "albedo": albedo, "normal": normal}
         images = [input_image(name, image) for name, image in given.items() if image is not None]
-        result = np.empty(main.shape, images[0].dtype) if out is None else as_array("out", out)
+        result = np.empty(main.shape, images[0].dtype) if out is None else as_output(out)
         height, width, _ = images[0].shape
         job = (width, height, len(images) - 1)
         with self._turn, output_image(result) as target:

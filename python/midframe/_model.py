@@ -22,8 +22,13 @@ class TensorInfo:
     shape: tuple[int | str, ...] | None
 
 
+def _shown(name: bytes) -> str:
+    """A name comes from a file, and need not be UTF-8."""
+    return name.decode(errors="backslashreplace")
+
+
 def _describe(tensors: "list[_core.TensorFields]") -> list[TensorInfo]:
-    return [TensorInfo(name, _TYPES[kind], shape) for name, kind, shape, _ in tensors]
+    return [TensorInfo(_shown(name), _TYPES[kind], shape) for name, kind, shape, _ in tensors]
 
 
 def _dense(info: TensorInfo, source: ArraySource) -> Array:
@@ -48,6 +53,7 @@ class Model:
         self.device = resolve(device)
         self.inputs = _describe(self._native.inputs())
         self.outputs = _describe(self._native.outputs())
+        self._stored_names = [name for name, *_ in self._native.inputs()]
         # The elements of these decide a shape, so they are part of the plan.
         self._fixed = {name for name, _, _, is_fixed in self._native.inputs() if is_fixed}
         self._planned: dict[object, _core.Runner] = {}
@@ -65,7 +71,8 @@ class Model:
             given += zip(names, arrays, strict=False)
         if len(arrays) > max(len(names), 1) or sorted(name for name, _ in given) != sorted(names):
             raise TypeError(f"the model takes exactly the inputs {names}")
-        inputs = [(info.name, _dense(info, dict(given)[info.name])) for info in self.inputs]
+        dense = [_dense(info, dict(given)[info.name]) for info in self.inputs]
+        inputs = list(zip(self._stored_names, dense, strict=True))
         job = tuple((array.shape, name in self._fixed and array.tobytes()) for name, array in inputs)
         with self._turn:
             if job not in self._planned:
@@ -75,7 +82,7 @@ class Model:
             outputs = [(name, np.empty(shape, _TYPES[kind])) for name, kind, shape, _ in runner.outputs()]
             runner.run(inputs, outputs)
         self.device._pass_on_warnings()
-        return dict(outputs)
+        return {_shown(name): array for name, array in outputs}
 
 
 def load(source: ModelSource, *, device: Device | str = "auto", precision: Precision = "auto") -> Model:

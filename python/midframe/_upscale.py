@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from . import _core
-from ._arguments import Array, ArraySource, ModelSource, as_array, input_image, open_model, output_image
+from ._arguments import Array, ArraySource, ModelSource, as_output, input_image, open_model, output_image
 from ._device import Device, resolve
 
 _MODEL_FILE = "nss_v0_1_1_int8.vgf"
@@ -72,7 +72,7 @@ class Upscaler:
         """
         images = input_image("color", color), input_image("depth", depth), input_image("motion", motion)
         shape = (*self.output_size[::-1], 3)
-        result = np.empty(shape, images[0].dtype) if out is None else as_array("out", out)
+        result = np.empty(shape, images[0].dtype) if out is None else as_output(out)
         flags = (_DEPTH_REVERSED if reversed_depth else 0) | (_DEPTH_INFINITE if math.isinf(far) else 0)
         camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
         with self._turn, output_image(result) as target:

@@ -42,6 +42,12 @@ def test_inputs_go_by_order_or_by_name_and_shapes_may_change():
             assert_array_equal(outputs["over"], x > 1, strict=True)
 
 
+def test_names_need_not_be_utf8():
+    content = model_of("(float[2] x__) => (float[2] y__) { y__ = Neg(x__) }").replace(b"__", b"\xff\xfe")
+    model = midframe.load(bytearray(content), device="cpu")
+    assert_array_equal(model.run({model.inputs[0].name: [1.0, 2.0]})[r"y\xff\xfe"], [-1, -2])
+
+
 def test_an_input_that_decides_a_shape_may_change():
     model = midframe.load(
         model_of("(int32[6] x, int64[2] to) => (int32[a, b] y) { y = Reshape(x, to) }"), device="cpu"

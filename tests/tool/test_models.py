@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import ROOT, TOOL, WEIGHTS, one_line_error, report, run, shared_file
+from support import HELPERS, ROOT, WEIGHTS, one_line_error, report, run, shared_file
 
 NAME = "rt_hdr_small.tza"
 CONTENT = (WEIGHTS / NAME).read_bytes()
@@ -126,15 +126,25 @@ def test_a_failed_download_leaves_nothing_behind(mirror, manner, cause):
     assert cause in error
 
 
+def gather_as_the_build_does(directory, url, user_source="", library=""):
+    values = {"DIRECTORY": Path(directory).resolve(), "USER_SOURCE": user_source, "OIDN_LIBRARY": library}
+    values |= {"LIST": ROOT / "data/oidn-weights.txt", "CARVER": HELPERS / "midframe_carve_weights"}
+    definitions = [f"-D{key}={value}" for key, value in (values | {"BASE_URL": url}).items()]
+    command = ["cmake", *definitions, "-P", ROOT / "cmake/GatherWeights.cmake"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("manner", ["absent", "cut", "wrong"])
+def test_a_download_that_fails_in_the_build_leaves_nothing_behind(mirror, manner):
+    result = gather_as_the_build_does("store", f"{mirror.url}/{manner}")
+    assert result.returncode != 0
+    assert f"/{manner}/{mirror.requested[0]}" in result.stderr
+    assert list(Path().rglob("*")) == [Path("store")]
+
+
 def test_the_build_tries_each_source_until_nothing_is_missing(mirror):
     def provide(directory, user_source, library):
-        values = {"DIRECTORY": Path(directory).resolve(), "USER_SOURCE": user_source, "OIDN_LIBRARY": library}
-        values["LIST"] = ROOT / "data/oidn-weights.txt"
-        values["CARVER"] = TOOL.parent.parent / "helpers/midframe_carve_weights"
-        definitions = [
-            f"-D{key}={value}" for key, value in (values | {"BASE_URL": mirror.url + "/good"}).items()
-        ]
-        subprocess.run(["cmake", *definitions, "-P", ROOT / "cmake/GatherWeights.cmake"], check=True)
+        gather_as_the_build_does(directory, mirror.url + "/good", user_source, library).check_returncode()
         assert len(os.listdir(directory)) == 23
 
     provide("first", WEIGHTS, "")

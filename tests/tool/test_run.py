@@ -219,6 +219,11 @@ def test_inspect_plans_once_the_shapes_are_known():
     )
 
 
+def test_a_shape_for_one_input_comes_before_that_for_all():
+    plan = report("inspect", product()[0], "--shape", "8", "--shape", "x=1x7x32")["plan"]
+    assert [each["shape"] for each in plan["inputs"]] == [[1, 7, 32], [8]]
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_bench_times_a_model_and_keeps_its_outputs(device):
     model, weights = product()
