@@ -181,6 +181,29 @@ test("the example loads, and a missing WebNN is explained", () =>
     assert.match(await page.textContent("#webnn-findings"), /^Available: no; .*navigator\.ml/);
   }));
 
+test("JPEG and WebP are read", () =>
+  withDemo(async (page) => {
+    // This fails at once, which spares a run.
+    await page.selectOption("#executor", "webnn");
+    for (const [type, grey] of Object.entries({ jpeg: 60, webp: 180 })) {
+      const bytes = await page.evaluate(
+        async ([type, grey]) => {
+          const context = new OffscreenCanvas(8, 8).getContext("2d");
+          context.fillStyle = `rgb(${grey} ${grey} ${grey})`;
+          context.fillRect(0, 0, 8, 8);
+          return (await context.canvas.convertToBlob({ type: `image/${type}` })).bytes();
+        },
+        [type, grey],
+      );
+      await drop(page, { [`grey.${type}`]: bytes });
+      await waitForEnd(page, "Failed");
+      const shown = await page
+        .locator("#before")
+        .evaluate((canvas) => canvas.getContext("2d").getImageData(4, 4, 1, 1).data[0]);
+      assert(Math.abs(shown - grey) <= 2, `${type} shows ${shown}`);
+    }
+  }));
+
 test("a browser without WebGPU is told so", () =>
   withDemo(async (page) => {
     await page.addInitScript(() => delete Navigator.prototype.gpu);
