@@ -57,7 +57,7 @@ TEST(Arguments, AShorterStructIsReadAndWrittenOnlySoFar) {
   EXPECT_STREQ(info.id, "cpu");
   EXPECT_EQ(std::tuple(info.struct_size, info.threads, info.memory_bytes),
             std::tuple(offsetof(mf_device_info, kind), -7, 7));
-  for (const size_t impossible : {sizeof(&info), sizeof(info) - 1, SIZE_MAX - 7}) {
+  for (const size_t impossible : {sizeof(size_t), sizeof(info) - 1, SIZE_MAX - 7}) {
     info.struct_size = impossible;
     EXPECT_EQ(mf_device_get_info(device, &info), MF_ERROR_INVALID_ARGUMENT) << impossible;
   }

@@ -18,6 +18,7 @@ add_test(NAME tool_test COMMAND tool_test)
 # These run the real program.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
 add_library(faulty_disk MODULE faulty_disk.c)
+target_compile_definitions(faulty_disk PRIVATE _GNU_SOURCE)
 target_compile_options(faulty_disk PRIVATE -U_FORTIFY_SOURCE)  # It would define open() inline.
 set(devices cpu)
 if(MIDFRAME_VULKAN)

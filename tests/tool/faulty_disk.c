@@ -4,7 +4,6 @@
  *   late         only flushing finds no space, as under a quota on NFS
  *   early        the process is killed as it reads its input
  *   signal=N     a write stores half its bytes, and then the process gets that signal */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -44,7 +43,7 @@ int open64(const char* path, int flags, ...) __attribute__((alias("open")));
 
 size_t fread(void* bytes, size_t size, size_t count, FILE* file) {
   if (fault("early")) raise(SIGKILL);
-  return (fread_unlocked)(bytes, size, count, file);
+  return fread_unlocked(bytes, size, count, file);
 }
 
 ssize_t write(int descriptor, const void* bytes, size_t count) {
