@@ -104,6 +104,7 @@ add_library(midframe SHARED
   api/denoiser_api.cpp
   api/device_api.cpp
   api/embed_api.cpp
+  api/images.cpp
   api/model_api.cpp
   api/recording.cpp
   api/runner_api.cpp

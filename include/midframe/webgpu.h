@@ -9,15 +9,20 @@
  *   mf_webgpu_record_denoise(denoiser, encoder, &denoise_job);
  *
  * Commands   The encoder has no open pass. A recording adds one compute pass, with a clear before it and a
- * few small copies after it. One object's recordings are submitted in the order in which they were made.
- * WebGPU's bind groups cannot be changed, so a recording makes those that name the host's resources, and it
- * writes its parameters through the queue. That is all that it allocates. Errors     wgpu-native aborts the
- * process on submitting invalid commands. So sizes, formats and usages are checked first, and refused by
- * name. Midframe cannot see that a resource has been destroyed or is another device's; a host that may do
- * either checks an error scope before it submits. Scopes     Creation and blocking runs use error scopes,
- * which belong to the whole device. While they are open they also catch the errors of the host's other
- * threads. Outcomes   Reading one maps a buffer and polls the device, without waiting. That may call the
- * host's own callbacks. A recording reads those that are due.
+ *            few small copies after it. One object's recordings are submitted in the order in which they
+ *            were made.
+ * Memory     Unlike embed.h's, a recording makes small objects: bind groups, which WebGPU cannot change, and
+ *            views. It writes its parameters through the queue. Reading an outcome allocates too.
+ * Errors     wgpu-native aborts the process on submitting invalid commands. So sizes, formats and usages are
+ *            checked first, and refused by name. Midframe cannot see that a resource has been destroyed or
+ *            is another device's; a host that may do either checks an error scope before it submits.
+ * Scopes     Creation and blocking calls use error scopes, of which a device has one stack for all threads.
+ *            So plans are built on Midframe's own thread only where the host gives `lock_scopes`. Otherwise
+ *            a size is MF_ERROR_NOT_READY until it has been prepared, and preparing always waits.
+ * Callbacks  Blocking calls submit and poll. Reading an outcome polls without waiting, and a recording reads
+ *            those that are due. Either may call the host's own callbacks, on the calling thread.
+ * Loss       Call mf_webgpu_report_loss from the device's lost callback. wgpu-native aborts the process
+ *            where a submission or a poll is the first to meet the loss.
  */
 #ifndef MIDFRAME_WEBGPU_H
 #define MIDFRAME_WEBGPU_H
@@ -77,6 +82,11 @@ typedef mf_webgpu_function (*mf_webgpu_lookup_fn)(const char* name);
 
 /* ---- Adopting the device ----------------------------------------------------------------------------- */
 
+/* Called with 1 before Midframe opens its error scopes, and with 0 once it has closed them, which may be a
+ * whole compilation later. The host holds the same lock while it has a scope open, and then calls nothing of
+ * Midframe's but the recording calls. */
+typedef void (*mf_webgpu_lock_fn)(void* user, int32_t is_locking);
+
 typedef enum mf_webgpu_flag {
   MF_WEBGPU_NO_DOT_PRODUCTS = 1 /* the device's WGSL lacks packed_4x8_integer_dot_product */
 } mf_webgpu_flag;
@@ -97,10 +107,15 @@ typedef struct mf_webgpu_device_options {
   uint32_t max_cached_plans; /* for each object; 0 for 4 */
   /* How many of one object's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
   uint32_t max_recordings_in_flight;
+  mf_webgpu_lock_fn lock_scopes;
+  void* lock_scopes_user;
 } mf_webgpu_device_options;
 
 /* The result is a device like any other, for denoisers, upscalers and runners. Its id is "webgpu:host". */
 MF_API mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options, mf_device** device);
+
+/* From any thread. Whatever needs the device then fails with MF_ERROR_DEVICE; release everything as usual. */
+MF_API mf_status mf_webgpu_report_loss(mf_device* device);
 
 /* ---- Images and tensors ------------------------------------------------------------------------------ */
 
@@ -108,10 +123,10 @@ MF_API mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options,
  * written, or affects a result. WebGPU lets no dispatch read and write one buffer, or one level and layer of
  * a texture, so an output shares neither with an input.
  *
- * A texture is 2D and single-sampled. An input needs the usage TextureBinding, and may have any uncompressed
- * float, unorm, snorm or depth format; it is read as a shader would load it. An output needs StorageBinding,
- * and is rgba16float, rgba32float, rgba8unorm or r32float. Texels are written whole: where there is no alpha
- * to copy, alpha becomes 1.
+ * A texture is 2D and single-sampled. An input needs the usage TextureBinding, and may have any float or
+ * depth format, or a normalised one of 8 or 10 bits; it is read as a shader would load it. An output needs
+ * StorageBinding, and is rgba16float, rgba32float, rgba8unorm or r32float. Texels are written whole: where
+ * there is no alpha to copy, alpha becomes 1.
  *
  * A buffer needs the usage Storage, and a size that is a multiple of 4. Pixel (0, 0) of the rectangle starts
  * at offset + y * row_stride + x * pixel_stride, and all else is as for an mf_image. */

@@ -7,6 +7,7 @@
 
 #include "formats/checked_model.h"
 #include "runtime/device.h"
+#include "runtime/image_size.h"
 
 struct mf_device {
   enum class Host { kNone, kVulkan, kWebGpu };
@@ -44,7 +45,6 @@ DeviceOptions read_device_options(const mf_device_options& given);
 // Keeps every sum of offsets, sides and strides far from overflow.
 constexpr int64_t kMaxDistance = int64_t{1} << 40;
 
-void check_size(Extent size);
 Image checked_dense_image(Extent size, int channels, const mf_type& type);
 // Strides of 0 are those of dense rows of `row_length` pixels. Fails where pixels would overlap.
 void set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride, int row_length);

@@ -23,7 +23,7 @@ template <class Work>
 mf_status guarded_recording(const Work& work) {
   bool had_plan = true;
   const mf_status status = guarded([&] { had_plan = work(); });
-  return had_plan ? status : report(MF_ERROR_NOT_READY, "the plan for this size is still being built");
+  return had_plan ? status : report(MF_ERROR_NOT_READY, "the plan for this size has not been built yet");
 }
 
 template <class Job, class ReadImage>

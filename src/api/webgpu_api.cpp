@@ -58,6 +58,13 @@ mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options, mf_dev
   });
 }
 
+mf_status mf_webgpu_report_loss(mf_device* device) {
+  return guarded([&] {
+    check_host(required(device, "device"), kWebGpu);
+    webgpu::context_of(*device->device).note_loss();
+  });
+}
+
 mf_status mf_webgpu_record_denoise(mf_denoiser* denoiser, WGPUCommandEncoder encoder,
                                    const mf_webgpu_denoise_job* job) {
   return guarded_recording([&] {

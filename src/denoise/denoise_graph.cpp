@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "denoise/standard_weights.h"
 #include "formats/lowering.h"
+#include "runtime/image_size.h"
 
 namespace mf {
 namespace {
@@ -25,11 +26,7 @@ Transfer transfer_of(Content content) {
 }
 
 void check_settings(const DenoiseSettings& settings) {
-  const auto [width, height] = settings.extent;
-  if (width < 1 || height < 1 || width > kMaxImageSide || height > kMaxImageSide) {
-    fail(Fault::kInvalidArgument, "the size is ", width, "x", height, ", but each side must be 1 to ",
-         kMaxImageSide);
-  }
+  check_size(settings.extent);
   const Content content = settings.content;
   if (settings.guide_count > 0 && content != Content::kHdr && content != Content::kLdr &&
       content != Content::kSrgb) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "denoise/denoise_graph.h"
 #include "runtime/image_overlap.h"
+#include "runtime/image_size.h"
 
 namespace mf {
 namespace {
@@ -17,19 +18,13 @@ Image gather(const Image& image, std::vector<std::byte>& storage) {
   return dense;
 }
 
-void check_size(const char* name, const Image& image, Extent wanted, const char* measure) {
-  if (image.extent == wanted) return;
-  fail(Fault::kInvalidArgument, "the ", name, " image is ", image.extent.width, "x", image.extent.height,
-       ", but ", measure, wanted.width, "x", wanted.height);
-}
-
 }  // namespace
 
 void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> inputs, const Image& output,
                        float input_scale, Extent size) {
-  const char* measure = size == settings.extent ? "the denoiser is for " : "the input is ";
-  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], size, measure);
-  check_size("output", output, size, measure);
+  const char* measure = size == settings.extent ? "the denoiser is for" : "the input is";
+  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], measure, size);
+  check_size("output", output, measure, size);
   const int input_channels = inputs[0].channels;
   if (std::min(input_channels, 3) != std::min(output.channels, 3)) {
     fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",

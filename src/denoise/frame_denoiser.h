@@ -34,6 +34,7 @@ class FrameDenoiser {
   FrameDenoiser(Device& device, Denoiser& denoiser);
 
   void prepare(Extent size, bool waits);
+  void forget_other_sizes() { plans_.clear(); }
 
   // These two return false, and do nothing, while there is no plan for the size.
   [[nodiscard]] bool record(void* commands, const FrameDenoiseJob& job);

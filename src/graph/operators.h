@@ -100,7 +100,7 @@ struct Resample {
     int axis = 0;
     int taps = 1;
     // [position][tap]. A position whose first index is kFill gives `fill`, whatever the other axis says.
-    // One that needs fewer taps repeats an index, in a sum with the weight 0.
+    // One that needs fewer taps repeats an index, in a sum with shares of its weight.
     std::vector<int32_t> indices;
     std::vector<float> weights;  // Only for kSum. With two axes, their weights multiply.
 

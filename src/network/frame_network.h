@@ -33,6 +33,7 @@ class FrameNetwork {
                const StepOptions& steps, Network& network);
 
   void prepare(Extent size, bool waits);
+  void forget_other_sizes() { plans_.clear(); }
   std::shared_ptr<const Network> network_for(Extent size);
 
   // A job is begun, given its tensors, and recorded. While there is no plan for its size, that does nothing

@@ -15,6 +15,7 @@ struct FrameLimits {
   size_t plans = 4;       // In each effect's shape cache.
   size_t recordings = 8;  // Of one plan, in frames that have not finished.
   uint64_t scratch_bytes = 0;
+  bool builds_in_background = true;
 };
 
 // From a host's options, in which 0 stands for the default. Fails on counts that cannot be meant.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/parallel.h"
 #include "runtime/device.h"
 #include "runtime/frames.h"
 
@@ -12,14 +11,14 @@ namespace mf {
 ShapeCacheOptions shape_cache_options(const Device& device) {
   const Frames* frames = device.frames();
   if (frames == nullptr) return {};
-  return {.capacity = frames->limits().plans, .builds_in_background = true};
+  return {.capacity = frames->limits().plans, .builds_in_background = frames->limits().builds_in_background};
 }
 
 UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& options)
     : build_(std::move(build)), options_(options) {
   entries_.reserve(options_.capacity);
   requests_.reserve(options_.capacity);
-  if (kHasThreads && options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
+  if (options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
 }
 
 UntypedShapeCache::~UntypedShapeCache() {
@@ -73,8 +72,19 @@ std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
     // A request that will do, and that the cache's thread has not begun, is built here in place of a second
     // plan.
     const auto requested = std::ranges::find_if(requests_, [&](Extent other) { return serves(other, size); });
-    return build(requested != requests_.end() ? *requested : size, lock);
+    if (requested != requests_.end()) {
+      size = *requested;
+      requests_.erase(requested);
+    }
+    return build(size, lock);
   }
+}
+
+void UntypedShapeCache::clear() {
+  std::vector<Entry> evicted;
+  evicted.reserve(options_.capacity);
+  const std::scoped_lock lock(mutex_);
+  evicted.swap(entries_);
 }
 
 std::shared_ptr<void> UntypedShapeCache::build(Extent size, std::unique_lock<std::mutex>& lock) {

@@ -17,8 +17,7 @@ class Device;
 
 struct ShapeCacheOptions {
   size_t capacity = 4;
-  // Whether request() may be called. The thread that serves it starts with the cache; without threads, a
-  // request waits for get().
+  // Whether a thread serves requests. Without one they wait for get(), and prepare() always waits.
   bool builds_in_background = false;
   // Whether a plan also serves every size that fits inside its own. It then replaces the plans for those.
   bool serves_smaller_sizes = false;
@@ -43,7 +42,10 @@ class UntypedShapeCache {
   // allocates nor waits.
   bool request(Extent size, Extent enough);
   void request(Extent size) { request(size, size); }
-  void prepare(Extent size, bool waits) { waits ? static_cast<void>(get_untyped(size)) : request(size); }
+  void prepare(Extent size, bool waits) {
+    waits || !options_.builds_in_background ? static_cast<void>(get_untyped(size)) : request(size);
+  }
+  void clear();
 
  protected:
   std::shared_ptr<void> get_untyped(Extent size);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "plan/planner.h"
 #include "runtime/image_overlap.h"
+#include "runtime/image_size.h"
 #include "upscale/upscale_graph.h"
 
 namespace mf {
@@ -53,12 +54,6 @@ int64_t most_state_words(const UpscaleSettings& settings) {
       longest_history(settings.max_render.width, width) * longest_history(settings.max_render.height, height);
   // GPUs read it in pairs.
   return round_up<int64_t>(history * layout.history_words + layout.words - layout.closeness, 2);
-}
-
-void check_size(const char* name, const Image& image, const char* whose, Extent wanted) {
-  if (image.extent == wanted) return;
-  fail(Fault::kInvalidArgument, "the ", name, " image is ", image.extent.width, "x", image.extent.height,
-       ", but ", whose, " ", wanted.width, "x", wanted.height);
 }
 
 void check_images(const UpscaleJob& job, const UpscaleSettings& settings) {

@@ -21,9 +21,10 @@ list(TRANSFORM patterns REPLACE ".+" "${src}/\\0/*.cpp")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER sources EXCLUDE REGEX
   "/(absent|builder_api|device_choice|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl)[.]cpp$")
-add_library(core STATIC ${sources} ${src}/base/files.cpp page_weights.cpp page_webgpu.cpp stages_api.cpp)
+add_library(core STATIC ${sources} ${src}/base/files.cpp network_json.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp
+  stages_api.cpp)
 
-set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model
+set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_sizes
   web_stages_create web_stages_describe
   web_stages_get_outcome web_stages_record web_stages_release mf_last_error mf_device_begin_frame
   mf_device_get_resources mf_device_release mf_model_load_memory mf_model_release mf_denoiser_abort_slices
@@ -31,7 +32,7 @@ set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_m
   mf_webgpu_record_denoise mf_webgpu_record_slice mf_webgpu_start_slices)
 set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
   mf_runner_get_input mf_runner_get_outcome mf_runner_get_output mf_runner_release
-  mf_model_get_info mf_model_get_input
+  web_runner_forget_sizes mf_model_get_info mf_model_get_input
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)
 
@@ -51,7 +52,7 @@ function(add_module name kernel_pattern)
   target_link_libraries(${name} PRIVATE core)
   list(TRANSFORM ${name}_exports PREPEND _ OUTPUT_VARIABLE exports)
   list(JOIN exports "," exports)
-  # With no JavaScript of Emscripten's: web/src/core.ts instantiates it. The stack is a native thread's.
+  # With no JavaScript of Emscripten's: web/src/core.ts instantiates it, and knows what it may import.
   target_link_options(${name} PRIVATE -Oz -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sMALLOC=emmalloc
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=2MB -sEXPORTED_FUNCTIONS=${exports}
     -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -Wno-version-check)

@@ -12,6 +12,8 @@ size_t most_dispatches(const Plan& plan, size_t copies) {
   constexpr size_t kInBlockingPass = 256;
   // 4 MB of parameters. Only a huge image in the smallest tiles has more.
   constexpr size_t kInRecording = 16384;
+  // The default limit on a buffer.
+  constexpr size_t kInAllCopies = 1 << 20;
   // A slice's tiles may straddle the blocks of a whole job, on both axes.
   constexpr size_t kStraddled = 4;
   if (copies == 1) return kInBlockingPass;
@@ -21,7 +23,8 @@ size_t most_dispatches(const Plan& plan, size_t copies) {
   const auto is_encode = [](const Step& step) { return std::holds_alternative<op::Encode>(step.operation); };
   if (std::ranges::any_of(plan.steps, is_encode))
     count = kStraddled * count + kMostSliceTiles * plan.steps.size();
-  return std::min(count + plan.binding_count + 1, kInRecording);  // Each binding may have a conversion.
+  // Each binding may have a conversion.
+  return std::min({count + plan.binding_count + 1, kInRecording, kInAllCopies / copies});
 }
 
 Reach reach_in(const std::vector<Owned<WGPUBuffer>>& buffers, const Place& place) {
@@ -41,7 +44,8 @@ BoundPlan::BoundPlan(Services services, std::shared_ptr<const Plan> plan, size_t
       dispatches_(services_, account_, most_dispatches(*plan_, copies), copies) {
   for (const uint64_t bytes : plan_->buffer_bytes)
     working_.push_back(context().create_storage(account_, bytes));
-  upload_weights();
+  // On a host's device this may be another thread, where a submission could break its resizing of a surface.
+  upload_weights(copies == 1);
   if (context().timestamp_period() != 0) create_timestamps();
   for (const gpu::StepKernel& step : program_.steps)
     kernels_.push_back({&services_.pipelines->get(step.kernel)});
@@ -56,10 +60,10 @@ BoundPlan::BoundPlan(Services services, std::shared_ptr<const Plan> plan, size_t
   });
 }
 
-void BoundPlan::upload_weights() {
+void BoundPlan::upload_weights(bool flushes) {
   for (int buffer = 0; buffer < std::ssize(program_.weight_buffer_bytes); ++buffer) {
     weights_.push_back(context().create_storage(account_, program_.weight_buffer_bytes[buffer]));
-    context().write(weights_.back().get(), 0, gpu::take_weights(program_, *plan_, buffer));
+    context().write(weights_.back().get(), 0, gpu::take_weights(program_, *plan_, buffer), flushes);
   }
 }
 

@@ -49,7 +49,7 @@ class BoundPlan {
   void poison_memory();
 
  private:
-  void upload_weights();
+  void upload_weights(bool flushes);
   void create_timestamps();
 
   Services services_;

@@ -56,13 +56,23 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
     timestamp_period_ = 1e-9 * wgpu.wgpuQueueGetTimestampPeriod(queue());
 }
 
+void Context::check_alive(const char* what) const {
+  if (is_lost()) fail(Fault::kDevice, "cannot ", what, ": the device was lost");
+}
+
+void Context::poll(bool waits) const {
+  if (wgpu_.can_block && !is_lost()) wgpu_.wgpuDevicePoll(device(), waits ? 1 : 0, nullptr);
+}
+
 void Context::checked(const char* what, const std::function<void()>& work) {
+  check_alive(what);
   if (!wgpu_.can_block) {
     work();
     return;
   }
   constexpr std::array kFilters{WGPUErrorFilter_Validation, WGPUErrorFilter_OutOfMemory};
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock own_lock(mutex_);
+  const std::scoped_lock hosts_lock(*listener_);
   Refusal refusal;
   const auto pop_scopes = [&] {
     for (size_t i = 0; i < kFilters.size(); ++i)
@@ -71,13 +81,13 @@ void Context::checked(const char* what, const std::function<void()>& work) {
   };
   for (const WGPUErrorFilter filter : kFilters) wgpu_.wgpuDevicePushErrorScope(device(), filter);
   try {
-    if (!is_lost()) work();
+    work();
   } catch (...) {
     pop_scopes();
     throw;
   }
   pop_scopes();
-  if (is_lost()) fail(Fault::kDevice, "cannot ", what, ": the device was lost");
+  check_alive(what);
   if (refusal.type != WGPUErrorType_NoError) {
     fail(refusal.type == WGPUErrorType_OutOfMemory ? Fault::kOutOfMemory : Fault::kDevice, "cannot ", what,
          ": ", refusal.message);
@@ -97,7 +107,7 @@ void Context::submit(const char* what, const std::function<void(WGPUCommandEncod
     encode(encoder.get());
     commands = wgpu_.own(wgpu_.wgpuCommandEncoderFinish(encoder.get(), nullptr));
   });
-  checked(what, [&] { wgpu_.wgpuQueueSubmit(queue(), 1, std::array{commands.get()}.data()); });
+  wgpu_.wgpuQueueSubmit(queue(), 1, std::array{commands.get()}.data());
 }
 
 Owned<WGPUBuffer> Context::create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage) {
@@ -119,14 +129,14 @@ Owned<WGPUBuffer> Context::create_storage(Account& account, uint64_t bytes) {
                        WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
 }
 
-void Context::write(WGPUBuffer buffer, uint64_t offset, std::span<const std::byte> words) {
+void Context::write(WGPUBuffer buffer, uint64_t offset, std::span<const std::byte> words, bool flushes) {
   for (size_t done = 0; done < words.size(); done += kPieceBytes) {
     const size_t bytes = std::min(words.size() - done, kPieceBytes);
-    checked("write a buffer", [&] {
-      wgpu_.wgpuQueueWriteBuffer(queue(), buffer, offset + done, &words[done], bytes);
-      if (wgpu_.can_block) wgpu_.wgpuQueueSubmit(queue(), 0, nullptr);
-    });
-    if (wgpu_.can_block) wgpu_.wgpuDevicePoll(device(), bytes == kPieceBytes ? 1 : 0, nullptr);
+    checked("write a buffer",
+            [&] { wgpu_.wgpuQueueWriteBuffer(queue(), buffer, offset + done, &words[done], bytes); });
+    if (!flushes) continue;
+    wgpu_.wgpuQueueSubmit(queue(), 0, nullptr);
+    poll(bytes == kPieceBytes);
   }
 }
 

@@ -45,6 +45,7 @@ class FrameRunner final : public Runner, public Recorder {
   void record(void* commands, const Recording& recording) override {
     FrameSlots& slots = parts_->slots;
     FrameBindings& bindings = parts_->bindings;
+    bound_.context().check_alive("record");
     slots.check_room();
     bindings.take(recording);
     bound_.dispatches().clear();

@@ -49,11 +49,10 @@ bool FrameSlots::read(Slot& slot) const {
 }
 
 const Outcome* FrameSlots::next_outcome() {
+  if (bound_.context().is_lost()) return nullptr;
   uint64_t end = read_;
   for (; end != recorded_ && slot(end).outcome.frame <= clock_->finished; ++end) slot(end).results.request();
-  const Context& context = bound_.context();
-  if (end != read_ && !slot(read_).results.is_answered() && context.wgpu().can_block)
-    context.wgpu().wgpuDevicePoll(context.device(), 0, nullptr);
+  if (end != read_ && !slot(read_).results.is_answered()) bound_.context().poll(false);
   while (read_ != end && slot(read_).results.is_answered()) {
     Slot& answered = slot(read_++);
     if (read(answered)) return &answered.outcome;

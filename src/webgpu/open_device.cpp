@@ -22,7 +22,7 @@ std::vector<Capability> list_capabilities(const Context& context, bool is_adopte
       {"blocking calls", unless(context.wgpu().can_block, "the device was adopted without their functions")},
       {"recording", in_frames},
       {"images", in_frames},
-      {"labels", in_frames}};
+      {"labels", "on WebGPU only the whole pass has a name"}};
 }
 
 class WebGpuDevice final : public Device {
@@ -64,7 +64,7 @@ class WebGpuDevice final : public Device {
         dispatches.add(kernel, parameters, {groups, 1, 1});
         dispatches.encode(encoder, 0, nullptr);
       });
-      context().wgpu().wgpuDevicePoll(context().device(), 1, nullptr);
+      context().poll(true);
     });
   }
 
@@ -90,9 +90,12 @@ std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host) {
           ? describe_adapter(wgpu, host.adapter)
           : DeviceInfo{.name = "the host's device", .driver = "WebGPU", .kind = DeviceKind::kIntegratedGpu};
   info.id = "webgpu:host";
-  return make_device(
-      std::make_shared<Context>(wgpu, host.device, info, (host.flags & MF_WEBGPU_NO_DOT_PRODUCTS) == 0),
-      std::make_shared<Frames>(frame_limits(host.max_cached_plans, host.max_recordings_in_flight)));
+  FrameLimits limits = frame_limits(host.max_cached_plans, host.max_recordings_in_flight);
+  limits.builds_in_background = host.lock_scopes != nullptr;
+  const bool has_dot_products = (host.flags & MF_WEBGPU_NO_DOT_PRODUCTS) == 0;
+  const auto listener = std::make_shared<Listener>(nullptr, host.lock_scopes, host.lock_scopes_user);
+  return make_device(std::make_shared<Context>(wgpu, host.device, info, has_dot_products, listener),
+                     std::make_shared<Frames>(limits));
 }
 
 Context& context_of(const Device& device) { return static_cast<const WebGpuDevice&>(device).context(); }

@@ -59,7 +59,14 @@ void ReachedBindings::take_tensor(const PlanValue& value, const TensorMemory& te
     return;
   }
   DeviceBuffer& staged = copy_for(value.binding, bytes);
-  if (value.binding < plan_.input_count) staged.write(0, std::span(tensor.host, value.tensor_bytes()));
+  if (value.binding >= plan_.input_count) return;
+  // An odd number of halves, or of bytes, ends in part of a word, which is padded.
+  const std::span<const std::byte> elements(tensor.host, value.tensor_bytes());
+  std::array<std::byte, sizeof(uint32_t)> last{};
+  const size_t whole = elements.size() / last.size() * last.size();
+  std::ranges::copy(elements.subspan(whole), last.begin());
+  staged.write(0, elements.first(whole));
+  if (whole != elements.size()) staged.write(whole, last);
 }
 
 void ReachedBindings::copy(const Reach& from, const Reach& to) {

@@ -36,7 +36,7 @@ const std::byte* Readback::content() const {
 
 const std::byte* Readback::wait_for_content() {
   context_.checked("read a result", [&] { request(); });
-  while (!is_answered() && !context_.is_lost()) context_.wgpu().wgpuDevicePoll(context_.device(), 1, nullptr);
+  while (!is_answered() && !context_.is_lost()) context_.poll(true);
   const std::byte* bytes = content();
   if (bytes == nullptr) fail(Fault::kDevice, "the device gave no result, and may be lost");
   return bytes;

@@ -196,3 +196,49 @@ def test_a_gather_index_out_of_range_gives_zero():
     model = parse("net (int64[5] i) => (float[5] y) { y = Gather (t, i) }", t=np.float32([1, 2, 3]))
     (found,) = run(model, {"i": np.int64([-3, 3, -4, 2**32 + 1, -(2**63)])})
     np.testing.assert_array_equal(found, [1, 0, 0, 0, 0])
+
+
+def test_pooling_rounds_up_without_padding_too():
+    source = 'y = MaxPool <kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, auto_pad = "VALID"> (x)'
+    expect_match(parse(f"g (float[2, 4, 7, 10] x) => (float[n, c, h, w] y) {{ {source} }}", 19), {"x": X})
+
+
+def test_an_infinity_stays_one_at_the_edge_of_a_pooling():
+    x = np.float32([[[[np.inf, 1, 1, 1]]]])
+    source = "y = AveragePool <kernel_shape = [1, 3], pads = [0, 1, 0, 1]> (x)"
+    model = parse(f"g (float[1, 1, 1, 4] x) => (float[1, 1, 1, 4] y) {{ {source} }}")
+    for flip in (1, -1):
+        (y,) = run(model, {"x": x[..., ::flip].copy()})
+        np.testing.assert_allclose(y[..., ::flip], [[[[np.inf, np.inf, 1, 1]]]], rtol=1e-6)
+
+
+def test_a_mask_replaces_a_bias_that_is_as_low():
+    lowest = np.finfo("f4").min
+    model = parse(
+        """g (float[2, 4, 8] q, float[2, 8, 4] k, float[2, 4, 8] v, float[4, 4] b, bool[4, 4] m) => (float[2, 4, 8] y) {
+        s = MatMul (q, k) t = Add (s, b) u = Where (m, t, lowest) p = Softmax (u) y = MatMul (p, v) }""",
+        lowest=lowest,
+    )
+    bias = np.where(np.tri(4), 0, lowest).astype("f4")
+    mask = np.tri(4, k=-1, dtype=bool)
+    expect_match(model, {"q": noise(2, 4, 8), "k": noise(2, 8, 4), "v": noise(2, 4, 8), "b": bias, "m": mask})
+
+
+def test_sums_stay_wide_in_fp16_when_they_are_moved():
+    source = "a = ReduceSum (x) b = Concat <axis = 0> (a, a) c = Gather (b, i) y = Sqrt (c)"
+    model = parse(f"g (float[1000] x, int64[2] i) => (float[2] y) {{ {source} }}")
+    expect_match(model, {"x": np.full(1000, 100, "f4"), "i": np.int64([1, 0])}, 1e-3, precision="fp16")
+
+
+def test_a_warps_coordinates_stay_wide_in_fp16():
+    model = parse(
+        """g (float[1, 1, 1, 2000] x, float[1, 4, 1, 16] f) => (float[1, 1, 1, 16] y) {
+        flow = Conv (f, w) moved = Add (flow, base) a, b = Split <axis = 1, num_outputs = 2> (moved)
+        scaled = Mul (a, scale) across = Sub (scaled, one) both = Concat <axis = 1> (across, b)
+        grid = Transpose <perm = [0, 2, 3, 1]> (both) y = GridSample <align_corners = 1> (x, grid) }""",
+        w=noise(2, 4, 1, 1) * np.float32([0.1, 0])[:, None, None, None],
+        base=np.float32([np.arange(1900.3, 1916), np.zeros(16)])[None, :, None],
+        scale=np.float32(2 / 1999),
+        one=np.float32(1),
+    )
+    expect_match(model, {"x": noise(1, 1, 1, 2000), "f": noise(1, 4, 1, 16)}, 1e-2, precision="fp16")

@@ -1,6 +1,7 @@
 // Recording into a host's encoder, against the CPU's results.
 #include <cmath>
 #include <cstring>
+#include <mutex>
 
 #include "host.h"
 #include "support/vgf_writer.h"
@@ -202,14 +203,23 @@ TEST(RecordedOnWebGpu, SlicesCoverTheImageOnceAndEqualAWholeJob) {
 }
 
 TEST(RecordedOnWebGpu, BuildsOtherSizesAndEvictsThemOnlyAfterTheirFrames) {
-  Host host(plain_device(), [](mf_webgpu_device_options& options) { options.max_cached_plans = 1; });
+  static std::mutex scopes;
+  Host host(plain_device(), [](mf_webgpu_device_options& options) {
+    options.max_cached_plans = 1;
+    options.lock_scopes = [](void*, int32_t is_locking) {
+      is_locking != 0 ? scopes.lock() : scopes.unlock();
+    };
+  });
   const Picture colour = example_render().colour;
   const BufferJob wide(host, colour.crop(0, 0, 70, 16));
   const midframe::Denoiser denoiser(host.device(), fast_options(filled(16, 16, 3, 0)));
   const uint64_t of_one_plan = host.resources().live;
+  scopes.lock();
   host.run([&](WGPUCommandEncoder encoder) {
     EXPECT_EQ(mf_webgpu_record_denoise(denoiser.get(), encoder, &wide.job), MF_ERROR_NOT_READY);
   });
+  EXPECT_LE(host.resources().created, of_one_plan + 1) << "the build waits for the host's scope";
+  scopes.unlock();
   EXPECT_OK(mf_denoiser_prepare(denoiser.get(), 70, 16, MF_PREPARE_WAIT));
   EXPECT_EQ(host.resources().created, 2 * of_one_plan) << "the two requests share one build";
 
@@ -221,6 +231,43 @@ TEST(RecordedOnWebGpu, BuildsOtherSizesAndEvictsThemOnlyAfterTheirFrames) {
   EXPECT_EQ(host.resources().live, 2 * of_one_plan);
   EXPECT_LE(largest_error(wide.result(), on_cpu({wide.like, colour, colour}, fast_options(wide.like))),
             kFp32);
+}
+
+TEST(RecordedOnWebGpu, BuildsOnlyOnTheHostsThreadWithoutALock) {
+  Host host;
+  const BufferJob wide(host, example_render().colour.crop(0, 0, 40, 16));
+  const midframe::Denoiser denoiser(host.device(), fast_options(filled(16, 16, 3, 0)));
+  EXPECT_OK(mf_denoiser_prepare(denoiser.get(), 40, 16, MF_PREPARE_BACKGROUND));
+  host.run(wide.into(denoiser));
+  EXPECT_EQ(outcome_of(denoiser).frame, 1);
+}
+
+TEST(RecordedOnWebGpu, LetsTheHostsCallbacksCallMidframeAndFailsOnceTheDeviceIsLost) {
+  Host host;
+  const BufferJob job(host, filled(16, 16, 3, 1));
+  const midframe::Denoiser denoiser(host.device(), fast_options(job.like));
+  midframe::Buffer buffer(host.device(), 4);
+  host.finish();
+  const WGPUBufferDescriptor descriptor{.usage = WGPUBufferUsage_MapRead, .size = 4};
+  WGPUBuffer mapped = wgpuDeviceCreateBuffer(plain_device(), &descriptor);
+  const auto allocate = [](WGPUMapAsyncStatus, WGPUStringView, void* device, void* status) {
+    mf_buffer* made = nullptr;
+    *static_cast<mf_status*>(status) = mf_buffer_create(static_cast<mf_device*>(device), 4, &made);
+    mf_buffer_release(made);
+  };
+  mf_status status = MF_ERROR_INTERNAL;
+  wgpuBufferMapAsync(mapped, WGPUMapMode_Read, 0, 4,
+                     {nullptr, WGPUCallbackMode_AllowSpontaneous, allocate, host.device().get(), &status});
+  const std::array<std::byte, 4> word{};
+  buffer.write(0, word);
+  EXPECT_EQ(status, MF_OK);
+  wgpuBufferRelease(mapped);
+
+  EXPECT_OK(mf_webgpu_report_loss(host.device().get()));
+  EXPECT_FAILS(mf_buffer_write(buffer.get(), 0, word.data(), 4), MF_ERROR_DEVICE, "was lost");
+  host.run([&](WGPUCommandEncoder encoder) {
+    EXPECT_FAILS(mf_webgpu_record_denoise(denoiser.get(), encoder, &job.job), MF_ERROR_DEVICE, "was lost");
+  });
 }
 
 TEST(RecordedOnWebGpu, UpscalesFromTexturesWithAndWithoutDotProducts) {

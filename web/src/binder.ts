@@ -10,6 +10,7 @@ export interface Heap {
 /** A pipeline that is wanted before it has been compiled in the background is compiled at once. */
 class Pipeline {
   ready?: GPUComputePipeline;
+  failure?: Error;
 
   constructor(readonly compileNow: () => GPUComputePipeline) {}
 }
@@ -121,6 +122,7 @@ export class Binder {
         heap.bytes(destination, length).set(new Uint8Array(buffer(handle).getMappedRange(), 0, length)),
       setPipeline: (handle: number, pipelineHandle: number) => {
         const pipeline = this.#get<Pipeline>(pipelineHandle);
+        if (pipeline.failure) throw pipeline.failure;
         pipeline.ready ??= pipeline.compileNow();
         pass(handle).setPipeline(pipeline.ready);
       },
@@ -135,7 +137,11 @@ export class Binder {
     const keep = (ready: GPUComputePipeline) => {
       pipeline.ready ??= ready;
     };
-    track(this.#compilations, device.createComputePipelineAsync(descriptor).then(keep));
+    const keepFailure = (failure: Error) => {
+      pipeline.failure = failure;
+      throw failure;
+    };
+    track(this.#compilations, device.createComputePipelineAsync(descriptor).then(keep, keepFailure));
     return pipeline;
   }
 

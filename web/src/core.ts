@@ -6,7 +6,8 @@ import { type Fields, type Kind, readNumber, type Struct, type Values } from "./
 type CoreFunction = (...args: (number | bigint | boolean)[]) => number;
 export type FunctionName = `mf_${string}` | `web_${string}` | "malloc" | "free" | "_initialize";
 
-/** What the C library imports, and has no use for here. */
+/** What the C library imports and has no use for here. Any other import fails the instantiation. */
+const UNUSED_IMPORTS = /^(fd_|__syscall_|environ_get$|clock_time_get$|emscripten_notify_memory_growth$)/;
 const NOT_IMPLEMENTED = 52;
 const decoder = new TextDecoder();
 
@@ -21,7 +22,7 @@ export class Core implements Heap {
     const core = new Core();
     const imports: Record<string, WebAssembly.ModuleImports> = {};
     for (const { module: group, name } of WebAssembly.Module.imports(module))
-      imports[group] = { ...imports[group], [name]: () => NOT_IMPLEMENTED };
+      if (UNUSED_IMPORTS.test(name)) imports[group] = { ...imports[group], [name]: () => NOT_IMPLEMENTED };
     const describeEmptyEnvironment = (count: number, bytes: number) => {
       for (const at of [count, bytes]) core.view.setUint32(at, 0);
       return 0;

@@ -20,7 +20,7 @@ export interface HostImage extends Size {
 }
 
 /**
- * An input needs the usage TEXTURE_BINDING, and has any uncompressed float, unorm, snorm or depth format. An
+ * An input needs the usage TEXTURE_BINDING, and has a float, depth, or 8- or 10-bit normalised format. An
  * output needs STORAGE_BINDING, and is rgba16float, rgba32float, rgba8unorm or r32float.
  */
 export interface TextureImage extends Partial<Rect> {

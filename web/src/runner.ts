@@ -145,13 +145,16 @@ export class Runner {
     return this.#lifetime.run(signal, async (both) => {
       const { core } = this.#runtime;
       let outputs: TensorInfo[] = [];
-      await this.#runtime.build(both, (args) => {
+      const describe = (args: Arguments) => {
         const info = args.struct(TENSOR_INFO, {});
         outputs = this.outputs.map((_, i) => {
           core.check("mf_runner_describe_size", this.#handle, ...sidesOf(size), i, info, 0);
           return describeTensor(core, TENSOR_INFO.read(core.view, info));
         });
-      });
+      };
+      await this.#runtime.buildCached(both, describe, () =>
+        core.call("web_runner_forget_sizes", this.#handle),
+      );
       return outputs;
     });
   }

@@ -126,6 +126,17 @@ export class Runtime {
     }
   }
 
+  /** As `build`, for a plan that the core caches. `forget` drops it again if the device has refused it. */
+  async buildCached(signal: AbortSignal, make: (args: Arguments) => void, forget: () => void): Promise<void> {
+    try {
+      await this.build(signal, make);
+    } catch (error) {
+      // After an abort, too, since a refusal may be on its way.
+      forget();
+      throw error;
+    }
+  }
+
   /** For an encoder that the host submits. */
   encode<T>(encoder: GPUCommandEncoder, record: Recorder<T>): T {
     const result = this.#record(encoder, record);

@@ -50,8 +50,11 @@ export class WebGpuEngine implements DenoiseEngine {
 
   prepare({ width, height }: Size, signal: AbortSignal): Promise<void> {
     const sides = [checkNumber(width, "i32", "width"), checkNumber(height, "i32", "height")];
-    return this.runtime.build(signal, () =>
-      this.runtime.core.check("mf_denoiser_prepare", this.handle, ...sides, 0),
+    const { core } = this.runtime;
+    return this.runtime.buildCached(
+      signal,
+      () => core.check("mf_denoiser_prepare", this.handle, ...sides, 0),
+      () => core.call("web_denoiser_forget_sizes", this.handle),
     );
   }
 

@@ -213,6 +213,10 @@ test("names the cause of each failure, and stays usable", async () => {
       [() => denoiser.encode(device.createCommandEncoder(), { input, output: input }), /in host memory/],
       [withThrowing("createBindGroup", () => denoiser.denoise({ input })), /^device: .*no such thing/],
       [withThrowing("createBuffer", create()), /^device: .*no such thing/],
+      ...[1, 2].map(() => [
+        withThrowing("createBuffer", () => denoiser.prepare({ width: 32, height: 32 })),
+        /^device/,
+      ]),
       [async () => (await denoiser.denoise({ input })).repairedPixels, /^no failure: 1$/],
       [() => device.destroy() ?? denoiser.denoise({ input }), /^device: .*lost/],
     ];

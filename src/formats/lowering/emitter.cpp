@@ -44,6 +44,9 @@ Shape joined(std::initializer_list<Shape> parts) {
 }
 
 void Emitter::spend(int64_t elements) {
+  // Only where size_t has 32 bits, as in a browser.
+  if (std::cmp_greater(elements, SIZE_MAX / sizeof(int64_t)))
+    fail(Fault::kOutOfMemory, elements, " elements are more than can be addressed");
   if (elements > allowance_) {
     fail(Fault::kUnsupported, "it needs ", elements, " more elements of constants and tables, but only ",
          allowance_, " are left of what a model of this size may ask for");
@@ -117,6 +120,27 @@ int64_t Emitter::folding_cost(const op::Operator& op, const Values& inputs, cons
     for (const ValueId id : inputs) cost = std::max(cost, static_cast<double>(count(id)));
   }
   return static_cast<int64_t>(std::min(cost, 0x1p62));
+}
+
+void Emitter::keep_coordinates(ValueId id) {
+  keep_precision(id);
+  const auto moves_or_maps = [&](ValueId value) -> const Node* {
+    const auto node = std::ranges::lower_bound(graph_.nodes(), value, {}, &Node::output);
+    if (node == graph_.nodes().end() || node->output != value) return nullptr;
+    const bool fits =
+        op::is_view(node->op) || op::is_elementwise(node->op) || op::is_one_of<op::Concat>(node->op);
+    return fits ? &*node : nullptr;
+  };
+  for (std::vector<const Node*> open{moves_or_maps(id)}; !open.empty();) {
+    const Node* node = open.back();
+    open.pop_back();
+    if (node == nullptr) continue;
+    for (const ValueId input : node->inputs) {
+      if (graph_.value(input).keeps_precision) continue;
+      open.push_back(moves_or_maps(input));
+      if (open.back() != nullptr) keep_precision(input);
+    }
+  }
 }
 
 ValueId Emitter::fold(const op::Operator& op, const Values& inputs, const Value& result) {

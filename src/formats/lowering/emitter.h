@@ -50,6 +50,8 @@ class Emitter {
 
   void name_values(std::string name) { name_ = std::move(name); }
   void keep_precision(ValueId id) { graph_.keep_precision(id); }
+  // Also for what it is put together from, back to the nearest sums.
+  void keep_coordinates(ValueId id);
   // Counts work that a file asks for, before it is done.
   void spend(int64_t elements);
 

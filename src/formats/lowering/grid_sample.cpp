@@ -118,7 +118,7 @@ ValueId grid_sample(Emitter& g, NodeReader& node) {
                         : mode.ends_with("linear") ? 2
                                                    : 4,
                         node.word("padding_mode", "zeros"), node.flag("align_corners")};
-  g.keep_precision(grid);
+  g.keep_coordinates(grid);
   const Footprint footprint = whole_footprint(g, grid, sampler, extents);
 
   const int64_t taps = g.extent(footprint.places, 1);

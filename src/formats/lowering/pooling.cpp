@@ -24,7 +24,7 @@ std::vector<Table> pool_tables(Emitter& g, const NodeReader& node, ValueId x, Po
   require(g.rank(x) > 2, "the input has no spatial axis");
   const Window window = read_window(node, node.sizes("kernel_shape", g.rank(x) - 2, 1, {}), g.shape(x));
   const bool counts_padding = node.flag("count_include_pad");
-  const bool rounds_up = node.flag("ceil_mode") && node.word("auto_pad", "NOTSET") == "NOTSET";
+  const bool rounds_up = node.flag("ceil_mode") && !node.word("auto_pad", "NOTSET").starts_with("SAME");
   std::vector<Table> tables;
   for (int i = 0; i < std::ssize(window); ++i) {
     const WindowAxis& axis = window[i];

@@ -58,7 +58,9 @@ Table make_table(Emitter& g, ValueId x, int axis, int64_t positions, int64_t mos
   for (int64_t position = 0; position < positions; ++position) {
     read_taps(position);
     if (kept.empty()) kept.push_back({op::Resample::kFill});
-    kept.resize(table.taps, {kept.back().index, 0});
+    // A repeat with the weight 0 would turn an infinity into NaN.
+    kept.back().weight /= static_cast<double>(table.taps - std::ssize(kept) + 1);
+    kept.resize(table.taps, Tap(kept.back()));
     for (const Tap& tap : kept) {
       table.indices.push_back(static_cast<int32_t>(tap.index));
       table.weights.push_back(static_cast<float>(tap.weight));

@@ -10,3 +10,11 @@
   [unroll]                           \
   for (int i = 0; i < count; ++i)
 #endif
+
+// For long bodies that gain a little from unrolling. Browsers' compilers inline everything, and SwiftShader
+// never finishes a kernel with many copies of them.
+#ifdef WGSL
+#define UNROLLED_UNLESS_WGSL [loop]
+#else
+#define UNROLLED_UNLESS_WGSL [ForceUnroll]
+#endif

@@ -31,8 +31,11 @@ void Holdings::find_readers() {
 void Holdings::find_exact_values() {
   for (size_t id = 0; id < is_exact_.size(); ++id) is_exact_[id] = graph_.values()[id].keeps_precision;
   for (const Node& node : graph_.nodes()) {
-    const bool inherits = op::is_view(node.op) || op::is_elementwise(node.op);
-    const bool has_exact_sources = std::ranges::all_of(node.inputs, [&](ValueId id) {
+    const bool inherits = op::is_view(node.op) || op::is_elementwise(node.op) ||
+                          op::is_one_of<op::Concat, op::Gather, op::Resample>(node.op);
+    // Rows that are looked up in a table of weights are no coordinates, whatever their indices are.
+    const bool is_lookup = std::holds_alternative<op::Gather>(node.op) && !is_exact_[node.inputs[0]];
+    const bool has_exact_sources = !is_lookup && std::ranges::all_of(node.inputs, [&](ValueId id) {
       const Value& source = graph_.value(id);
       return is_exact_[id] || source.constant || is_wide_integer(source.type);
     });

@@ -21,17 +21,6 @@ std::optional<Expression> reshaped(Expression expression, const Shape& shape) {
   return expression;
 }
 
-// Two tables in one step cost the product of their taps, and in two steps their sum and a round trip through
-// memory. A cubic resize is the largest that stays whole.
-bool is_better_in_two(const op::Resample& resample) {
-  constexpr int64_t kMostTaps = 16;
-  const auto fills = [](const op::Resample::Axis& table) {
-    return std::ranges::find(table.indices, op::Resample::kFill) != table.indices.end();
-  };
-  return resample.axes.size() == 2 && int64_t{resample.axes[0].taps} * resample.axes[1].taps > kMostTaps &&
-         std::ranges::none_of(resample.axes, fills);
-}
-
 }  // namespace
 
 void draft(Holdings& held, const Node& node, const op::Reshape& reshape) {
@@ -101,20 +90,8 @@ void draft(Holdings& held, const Node& node, const op::Gather& gather) {
 }
 
 void draft(Holdings& held, const Node& node, const op::Resample& resample) {
-  Strided source = held.view(node.inputs[0]);
-  const AxisOrder order = order_of(source);
-  op::Resample rest = resample;
-  if (is_better_in_two(resample)) {
-    const op::Resample first{resample.combine, {resample.axes[0]}};
-    rest.axes.erase(rest.axes.begin());
-    Shape shape = source.shape;
-    shape[first.axes[0].axis] = first.axes[0].positions();
-    const std::string name = held.graph().value(node.output).name + ".rows";
-    const Strided between = held.drafts().add_tensor(name, held.storage_type(node.output), shape, order);
-    held.drafts().steps.push_back({name, TensorStep{work::Resample{first}}, {source}, between});
-    source = between;
-  }
-  add_step(held, node, work::Resample{std::move(rest)}, {source}, order);
+  const Strided source = held.view(node.inputs[0]);
+  add_step(held, node, work::Resample{resample}, {source}, order_of(source));
 }
 
 }  // namespace mf

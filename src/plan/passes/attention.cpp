@@ -110,17 +110,22 @@ ValueId add_bias(Rewriter& rewriter, const std::vector<Term>& terms, const Shape
   // Terms that were added at one shape are summed there, where split_attention_bias can tell them apart.
   const bool are_alike = std::ranges::count(terms, terms[0].at, &Term::at) == std::ssize(terms);
   ValueId sum = -1;
+  const auto placed = [&](ValueId id, const Term& term) {
+    return are_alike ? id : seen_as(rewriter, id, term.at, scores);
+  };
   for (const Term& term : terms) {
-    ValueId bias = term.value;
-    if (term.masked_to) {
-      const float masked = *term.masked_to;
-      bias = rewriter.add(op::Elementwise{Function::kWhere},
-                          {bias, constant(term.keeps ? 0 : masked), constant(term.keeps ? masked : 0)});
-    }
-    bias = rewriter.add(op::Elementwise{Function::kMul},
-                        {rewriter.add(op::Cast{}, {bias}), constant(term.scale)});
-    if (!are_alike) bias = seen_as(rewriter, bias, term.at, scores);
+    if (term.masked_to) continue;
+    const ValueId bias = placed(rewriter.add(op::Elementwise{Function::kMul},
+                                             {rewriter.add(op::Cast{}, {term.value}), constant(term.scale)}),
+                                term);
     sum = sum < 0 ? bias : rewriter.add(op::Elementwise{Function::kAdd}, {sum, bias});
+  }
+  // A mask is the outermost term. It replaces the others, since adding two very low values would overflow.
+  if (const Term& mask = terms[0]; mask.masked_to) {
+    const ValueId kept = sum < 0 ? constant(0) : sum;
+    const ValueId masked = constant(*mask.masked_to * mask.scale);
+    sum = rewriter.add(op::Elementwise{Function::kWhere},
+                       {placed(mask.value, mask), mask.keeps ? kept : masked, mask.keeps ? masked : kept});
   }
   return are_alike ? seen_as(rewriter, sum, terms[0].at, scores) : sum;
 }

@@ -1,4 +1,5 @@
-// The passes over a graph, as rules for a Rewriter. None changes what the graph computes, rounding aside.
+// The passes over a graph, as rules for a Rewriter. None changes what the graph computes, apart from rounding
+// and from scores that are not finite under an attention mask.
 #pragma once
 
 #include "plan/passes/rewriter.h"

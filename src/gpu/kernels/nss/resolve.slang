@@ -6,6 +6,8 @@ import image_read;
 import launch;
 import pixel_write;
 
+#include "../unrolled.slang"
+
 static const int2 kThreads = { 32, 4 };  // gpu/nss_stages.cpp has the same.
 static const int kThreadCount = 128;
 static const int kTileWidth = 64;
@@ -15,13 +17,20 @@ static const int kTilePixels = 4 * kThreadCount;
 static const int kPlane = kTilePixels + 11;
 groupshared float results[3 * kPlane];
 
+// A thread's pixels of a debug view. They are written in one place, since that code is long.
+static int2 shown_pixels[4];
+static float3 shown_colors[4];
+static int shown_count = 0;
+
 [ForceInline]
 void finish(int2 pixel, Blend blend, Surface surface) {
   const float3 result = blend.result();
   [ForceUnroll]
   for (int c = 0; c < 3; ++c) results[c * kPlane + (pixel.y & 7) * kTileWidth + (pixel.x & 63)] = result[c];
-  if (chosen_view() != 0 && is_inside(pixel, output_size()))
-    write_pixel(pixel, float4(blend.debug_view(surface), 1), output_image().channels());
+  if (chosen_view() != 0 && is_inside(pixel, output_size())) {
+    shown_pixels[shown_count] = pixel;
+    shown_colors[shown_count++] = blend.debug_view(surface);
+  }
 }
 
 void keep_feedback(int2 position) {
@@ -38,7 +47,7 @@ groupshared uint patch_heads[(kHeads - 1) * kPatchPixels];
 
 [ForceInline]
 void stage_patch(int2 origin, int thread) {
-  [ForceUnroll]
+  UNROLLED_UNLESS_WGSL
   for (int round = 0; round < 2; ++round) {
     const uint index = round * kThreadCount + thread;
     if (index >= kPatchPixels)
@@ -169,11 +178,11 @@ void resolve_pixel(int2 pixel) {
   blend.fresh = 0;
   blend.centre = 0;
   float total = kLeastFilterWeight;
-  [ForceUnroll]
+  UNROLLED_UNLESS_WGSL
   for (int across = 0; across < 4; ++across) {
     const float4 weights =
         clamp(interpolate(low, high, fraction, kHeads - 1 - across), kLeastFilterWeight, 1);
-    [ForceUnroll]
+    UNROLLED_UNLESS_WGSL
     for (int down = 0; down < 4; ++down) {
       if (lands[down].y && lands[across].x) {
         const float3 color = read_color(int2(sample[across].x, sample[down].y));
@@ -214,7 +223,7 @@ int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
 [ForceInline]
 void write_words<let kWords : int>(int2 origin, int thread, bool is_history) {
   const int2 size = is_history ? now().history : output_size();
-  [ForceUnroll]
+  UNROLLED_UNLESS_WGSL
   for (int i = 0; i < 4 * kWords; ++i) {
     const uint index = i * kThreadCount + thread;
     const int2 pixel = origin + in_tile(index / kWords);
@@ -268,4 +277,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID) {
     write_words<3>(origin, thread, true);
   if (chosen_view() == 0)
     write_output(origin, thread);
+  [loop]
+  for (int i = 0; i < shown_count; ++i)
+    write_pixel(shown_pixels[i], float4(shown_colors[i], 1), output_image().channels());
 }

@@ -1,0 +1,99 @@
+// Checks the images that jobs bring.
+#include <cstdlib>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+
+using namespace mf;
+using namespace mf::api;
+
+namespace {
+
+// Rows of pixels, or columns of them as in a transposed array.
+void check_strides(const Image& image) {
+  const int64_t across = std::abs(image.pixel_stride);
+  const int64_t down = std::abs(image.row_stride);
+  auto nests = [&](int64_t inner, int inner_count, int64_t outer, int outer_count) {
+    return (inner_count == 1 || inner >= image.pixel_bytes()) &&
+           (outer_count == 1 || outer >= (inner_count - 1) * inner + image.pixel_bytes());
+  };
+  const auto [width, height] = image.extent;
+  if (!nests(across, width, down, height) && !nests(down, height, across, width)) {
+    fail(Fault::kInvalidArgument, "with strides of ", image.pixel_stride, " and ", image.row_stride,
+         " bytes, pixels of ", image.pixel_bytes(), " bytes overlap");
+  }
+}
+
+void check_in_buffer(const Image& image, const Device& device) {
+  if (image.first_byte() < 0 || image.end_byte() > static_cast<int64_t>(image.buffer->size())) {
+    fail(Fault::kInvalidArgument, "it spans bytes ", image.first_byte(), " to ", image.end_byte(),
+         " of a buffer of ", image.buffer->size());
+  }
+  if (device.info().kind != DeviceKind::kCpu) check_gpu_alignment(image);
+}
+
+Image checked_image(const mf_image& given, const Device& device) {
+  if ((given.data == nullptr) == (given.buffer == nullptr)) {
+    fail(Fault::kInvalidArgument, "exactly one of data and buffer must be set");
+  }
+  if (given.buffer != nullptr && given.buffer->device.get() != &device) {
+    fail(Fault::kInvalidArgument, "its buffer belongs to another device");
+  }
+  Image image = checked_dense_image({given.width, given.height}, given.channels, given.type);
+  image.host = static_cast<std::byte*>(given.data);
+  set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.width);
+  if (given.buffer != nullptr) {
+    image.buffer = given.buffer->buffer;
+    check_in_buffer(image, device);
+  }
+  return image;
+}
+
+}  // namespace
+
+Image mf::api::checked_dense_image(Extent size, int channels, const mf_type& given_type) {
+  if (channels < 1 || channels > 4)
+    fail(Fault::kInvalidArgument, "it has ", channels, " channels, not 1 to 4");
+  check_size(size);
+  const ElementType type = read_type(given_type, "its type");
+  if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
+  return dense_image(size, channels, type);
+}
+
+void mf::api::set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride,
+                          int row_length) {
+  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
+  if (offset > uint64_t{kMaxDistance} || !is_near(pixel_stride) || !is_near(row_stride) ||
+      (row_stride == 0 && !is_near(pixel_stride * row_length))) {
+    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
+  }
+  image.offset = static_cast<int64_t>(offset);
+  image.pixel_stride = pixel_stride != 0 ? pixel_stride : image.pixel_bytes();
+  image.row_stride = row_stride != 0 ? row_stride : std::abs(image.pixel_stride) * row_length;
+  check_strides(image);
+}
+
+void mf::api::check_gpu_alignment(const Image& image) {
+  const auto size = static_cast<int64_t>(size_of(image.type));
+  if (image.offset % size != 0 || image.pixel_stride % size != 0 || image.row_stride % size != 0)
+    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
+}
+
+void mf::api::check_corner(int x, int y) {
+  if (x < 0 || y < 0 || x > kMaxImageSide || y > kMaxImageSide)
+    fail(Fault::kInvalidArgument, "its corner is (", x, ", ", y, "), but each must be 0 to ", kMaxImageSide);
+}
+
+void mf::api::place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& layout) {
+  set_strides(image, layout.offset, layout.pixel_stride, layout.row_stride, layout.x + image.extent.width);
+  image.offset += layout.x * image.pixel_stride + layout.y * image.row_stride;
+  if (image.first_byte() < 0)
+    fail(Fault::kInvalidArgument, "it starts ", -image.first_byte(), " bytes before its buffer");
+  check_gpu_alignment(image);
+  image.borrowed = {.handle = handle};
+}
+
+Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {
+  const mf_image given = read_struct(image, name);
+  return naming_failures(text("the ", name, " image"), [&] { return checked_image(given, device); });
+}
