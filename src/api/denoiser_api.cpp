@@ -21,8 +21,8 @@ void mf::api::check_guides(const DenoiseSettings& settings, bool has_albedo, boo
     const bool is_given = guide == 1 ? has_albedo : has_normal;
     if (!is_given && guide <= settings.guide_count) fail(Fault::kInvalidArgument, name, " is NULL");
     if (is_given && guide > settings.guide_count)
-      fail(Fault::kInvalidArgument, "the job has a ", name,
-           " guide, but the denoiser was created without one");
+      fail(Fault::kInvalidArgument, "the job has the guide ", name,
+           ", but the denoiser was created without one");
   }
 }
 

@@ -88,7 +88,7 @@ export function writeOptions(args: Arguments, options: DenoiserOptions, model: n
     precision: enumValue(PRECISIONS, options.precision, "precision"),
     alpha: enumValue(ALPHAS, options.alpha, "alpha"),
     repair: options.repair === false ? 1 : 0,
-    maxMemoryBytes: options.maxMemoryBytes,
+    maxMemoryBytes: Math.ceil(Math.min(options.maxMemoryBytes ?? 0, Number.MAX_SAFE_INTEGER)),
     model,
   });
 }

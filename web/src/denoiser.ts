@@ -9,6 +9,7 @@ import {
   PRECISIONS,
 } from "./denoise_job.js";
 import { type ErrorCode, MidframeError } from "./errors.js";
+import { checkFields } from "./fields.js";
 import { type AnyImage, type GpuImage, isHostImage, type Rect, sizeOf } from "./images.js";
 import { Lifetime } from "./lifetime.js";
 import { Model } from "./model.js";
@@ -22,6 +23,9 @@ import { WebGpuEngine } from "./webgpu_engine.js";
 const WATCHED_BUDGET_MS = 16;
 /** Few waits between slices, and still far from any GPU's watchdog. */
 const UNWATCHED_BUDGET_MS = 200;
+const OPTION_NAMES =
+  "width height content guides guideNoise quality precision alpha repair maxMemoryBytes model executor webnn signal";
+const IMAGE_NAMES = "input albedo normal output inputScale exposure";
 const FAULTS_OF_WEBNN: ErrorCode[] = ["unsupported", "out-of-memory", "device"];
 
 async function createEngine(
@@ -66,12 +70,13 @@ export class Denoiser {
   }
 
   /** @internal */
-  static async create(runtime: Runtime, options: DenoiserOptions): Promise<Denoiser> {
+  static async create(runtime: Runtime, given: DenoiserOptions): Promise<Denoiser> {
+    const options = checkFields(given, "the options", OPTION_NAMES);
     const lifetime = new Lifetime("the denoiser", runtime.lifetime);
     return lifetime.create(
-      options?.signal,
+      options.signal,
       async (signal) =>
-        new Denoiser(runtime, lifetime, await createEngine(runtime, lifetime, { ...options }, signal)),
+        new Denoiser(runtime, lifetime, await createEngine(runtime, lifetime, options, signal)),
     );
   }
 
@@ -90,15 +95,18 @@ export class Denoiser {
 
   /** Makes the plan for another size ahead of time. On WebGPU a plan also serves every smaller size. */
   prepare(size: Size, signal?: AbortSignal): Promise<void> {
-    return this.#lifetime.run(signal, (both) => this.#engine.prepare(size, both));
+    return this.#lifetime.run(signal, (both) =>
+      this.#engine.prepare({ width: size?.width, height: size?.height }, both),
+    );
   }
 
   /** Submits the work itself. Jobs run in order, and their inputs must stay unchanged until they settle. */
   denoise<Input extends AnyImage, Output extends AnyImage = Input>(
-    job: DenoiseJob<Input, Output>,
+    given: DenoiseJob<Input, Output>,
   ): Promise<DenoiseResult<Output>> {
-    return this.#lifetime.queue(job?.signal, async (signal) => {
-      const size = sizeOf(job?.input, "input");
+    return this.#lifetime.queue(given?.signal, async (signal) => {
+      const job = checkFields(given, "the job", `${IMAGE_NAMES} signal onTile budgetMs`);
+      const size = sizeOf(job.input, "input");
       const { input, onTile, budgetMs = onTile ? WATCHED_BUDGET_MS : UNWATCHED_BUDGET_MS } = job;
       const output = job.output ?? (isHostImage(input) ? (blankLike(input) as Output) : undefined);
       if (!output) throw new MidframeError("invalid-argument", "an input on the GPU needs an output");
@@ -126,7 +134,8 @@ export class Denoiser {
    * Adds one compute pass to the encoder. Submit that, then call `submitted()` of Midframe. A size without a
    * plan throws "not-ready", and starts `prepare`.
    */
-  encode(encoder: GPUCommandEncoder, job: DenoiseImages<GpuImage> & EncodeOptions): void {
+  encode(encoder: GPUCommandEncoder, given: DenoiseImages<GpuImage> & EncodeOptions): void {
+    const job = checkFields({ ...given }, "the job", `${IMAGE_NAMES} timestampWrites`);
     this.#lifetime.check();
     this.#prewarming.encode(
       () => this.#engine.encode(encoder, job, job),

@@ -1,5 +1,7 @@
 // The work of one object: in order, abortable, and all ended before the object is torn down.
+
 import { MidframeError } from "./errors.js";
+import { checkSignal } from "./fields.js";
 
 /** Settles as `promise` does, or at once on an abort. */
 export function untilAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
@@ -39,6 +41,7 @@ export class Lifetime {
 
   /** The task's signal also tells of a disposal, which waits for the task. */
   async run<T>(given: AbortSignal | undefined, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    checkSignal(given);
     const signal = given ? AbortSignal.any([given, this.#controller.signal]) : this.#controller.signal;
     signal.throwIfAborted();
     const running = task(signal);

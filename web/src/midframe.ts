@@ -1,8 +1,10 @@
 // What both entries of the package have: a device, models and the denoiser.
+
 import { Core } from "./core.js";
 import type { DenoiserOptions } from "./denoise_job.js";
 import { Denoiser } from "./denoiser.js";
 import { MidframeError } from "./errors.js";
+import { checkFields, checkSignal } from "./fields.js";
 import { checked, openDevice } from "./gpu.js";
 import { Model } from "./model.js";
 import type { Resources } from "./resources.js";
@@ -23,7 +25,9 @@ export interface MidframeOptions {
 }
 
 /** @internal */
-export async function openRuntime(options: MidframeOptions, wasm: URL): Promise<Runtime> {
+export async function openRuntime(given: MidframeOptions, wasm: URL): Promise<Runtime> {
+  const options = checkFields(given, "the options", "device weights wasm maxCachedPlans signal");
+  checkSignal(options.signal);
   const source = options.wasm ?? wasm;
   const module = await WebAssembly.compile(await loadBytes(source, options.signal)).catch((cause) => {
     throw new MidframeError("io", `Midframe's WebAssembly did not compile: ${cause.message}`, { cause });
@@ -53,7 +57,6 @@ export abstract class MidframeBase {
   /** @internal */
   protected readonly runtime: Runtime;
 
-  /** @internal */
   protected constructor(runtime: Runtime) {
     this.runtime = runtime;
     this.device = runtime.device;

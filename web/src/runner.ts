@@ -1,7 +1,9 @@
 // Any model, with its shapes fixed. midframe.h and embed.h explain each choice.
+
 import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { MidframeError } from "./errors.js";
+import { checkFields } from "./fields.js";
 import { type AnyImage, sizeOf } from "./images.js";
 import { Lifetime } from "./lifetime.js";
 import { Model } from "./model.js";
@@ -122,10 +124,11 @@ export class Runner {
   }
 
   /** @internal */
-  static async create(runtime: Runtime, options: RunnerOptions): Promise<Runner> {
+  static async create(runtime: Runtime, given: RunnerOptions): Promise<Runner> {
+    const options = checkFields(given, "the options", "model precision dimensions inputs signal");
     const lifetime = new Lifetime("the runner", runtime.lifetime);
-    return lifetime.create(options?.signal, async (signal) => {
-      const model = await Model.handleFor(runtime, options?.model, lifetime, signal);
+    return lifetime.create(options.signal, async (signal) => {
+      const model = await Model.handleFor(runtime, options.model, lifetime, signal);
       let handle = 0;
       await runtime.build(signal, (args) => {
         handle = runtime.core.create(
@@ -161,16 +164,17 @@ export class Runner {
 
   /** Submits the work itself. Jobs run in order, and their inputs must stay unchanged until they settle. */
   run<Outputs extends Record<string, AnyTensor> = Record<string, TensorData>>(
-    job: RunTensors<AnyTensor> & { outputs?: Outputs; signal?: AbortSignal },
+    given: RunTensors<AnyTensor> & { outputs?: Outputs; signal?: AbortSignal },
   ): Promise<{ outputs: Outputs; deviceMs: number }> {
-    return this.#lifetime.queue(job?.signal, async (signal) => {
-      const { size } = job ?? {};
+    return this.#lifetime.queue(given?.signal, async (signal) => {
+      const job = checkFields(given, "the job", "inputs outputs size signal");
+      const { size } = job;
       const described = size ? await this.prepare(size, signal) : this.outputs;
       const outputs =
-        job?.outputs ??
+        job.outputs ??
         (Object.fromEntries(described.map((info) => [info.name, blankTensor(info)])) as Outputs);
       const onGpu = await this.#copies.checked(() => ({
-        inputs: this.#toGpu("input", job?.inputs ?? {}, this.inputs, size),
+        inputs: this.#toGpu("input", job.inputs ?? {}, this.inputs, size),
         outputs: this.#toGpu("output", outputs, described),
         size,
       }));
@@ -194,7 +198,8 @@ export class Runner {
    * Adds one compute pass to the encoder. Submit that, then call `submitted()` of Midframe. A size without a
    * plan throws "not-ready", and starts `prepare`.
    */
-  encode(encoder: GPUCommandEncoder, job: RunTensors<GpuTensor> & EncodeOptions): void {
+  encode(encoder: GPUCommandEncoder, given: RunTensors<GpuTensor> & EncodeOptions): void {
+    const job = checkFields(given, "the job", "inputs outputs size timestampWrites");
     this.#lifetime.check();
     this.#prewarming.encode(
       () => this.#runtime.encode(encoder, this.#recorder(job)),

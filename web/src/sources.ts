@@ -1,7 +1,7 @@
 // Where the bytes of a model or of the core come from.
 import { MidframeError } from "./errors.js";
 
-export type Source = string | URL | ArrayBufferLike | ArrayBufferView;
+export type Source = string | URL | Response | ArrayBufferLike | ArrayBufferView;
 
 export function bytesOf(data: ArrayBufferLike | ArrayBufferView): Uint8Array<ArrayBuffer> {
   const view = ArrayBuffer.isView(data)
@@ -18,16 +18,20 @@ export function inFolder(folder: string | URL, name: string): URL {
 }
 
 export async function loadBytes(source: Source, signal?: AbortSignal): Promise<Uint8Array<ArrayBuffer>> {
-  if (typeof source !== "string" && !(source instanceof URL)) {
+  if (typeof source !== "string" && !(source instanceof URL || source instanceof Response)) {
     if (typeof source?.byteLength === "number") return bytesOf(source);
-    throw new MidframeError("invalid-argument", "a file must be given as a URL or as a buffer");
+    throw new MidframeError("invalid-argument", "a file must be given as a URL, a Response or a buffer");
   }
   try {
-    const response = await fetch(source, { signal });
+    const response = source instanceof Response ? source : await fetch(source, { signal });
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     return new Uint8Array(await response.arrayBuffer());
   } catch (cause) {
     signal?.throwIfAborted();
-    throw new MidframeError("io", `${source}: ${(cause as Error).message}`, { cause });
+    throw new MidframeError(
+      "io",
+      `${source instanceof Response ? source.url : source}: ${(cause as Error).message}`,
+      { cause },
+    );
   }
 }

@@ -31,7 +31,10 @@ export function checkNumber(value: number, kind: Kind, name: string): number {
       : typeof value === "number";
   if (fits) return value;
   const wanted = "lowest" in range ? "a whole number within its range" : "a number";
-  throw new MidframeError("invalid-argument", `${name} is ${String(value)}, but must be ${wanted}`);
+  throw new MidframeError(
+    "invalid-argument",
+    `${name} is ${typeof value === "string" ? `"${value}"` : String(value)}, but must be ${wanted}`,
+  );
 }
 
 export function writeNumber(view: DataView, at: number, kind: Kind, value: number, name: string): void {

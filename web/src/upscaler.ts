@@ -1,7 +1,9 @@
 // Arm's Neural Super Sampling. midframe.h explains each number.
+
 import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { PRECISIONS } from "./denoise_job.js";
+import { checkFields } from "./fields.js";
 import { type AnyImage, type GpuImage, type HostImage, writeImage } from "./images.js";
 import { Lifetime } from "./lifetime.js";
 import { Model } from "./model.js";
@@ -10,6 +12,10 @@ import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js"
 import type { Source } from "./sources.js";
 import { checkNumber, enumValue, UPSCALE_FRAME, UPSCALE_JOB, UPSCALER_OPTIONS } from "./structs.js";
 
+const OPTION_NAMES =
+  "model outputWidth outputHeight maxRenderWidth maxRenderHeight minRenderWidth minRenderHeight historyPrecision signal";
+const JOB_NAMES =
+  "color depth motion output motionScale jitter exposure nearPlane farPlane verticalFov reversedDepth reset view";
 const VIEWS = ["result", "motion", "disocclusion", "blend", "mismatch"] as const;
 
 /** On each axis the output is one to two times the render size. Exactly two is the fastest. */
@@ -98,15 +104,16 @@ export class Upscaler {
   }
 
   /** @internal */
-  static async create(runtime: Runtime, options: UpscalerOptions): Promise<Upscaler> {
+  static async create(runtime: Runtime, given: UpscalerOptions): Promise<Upscaler> {
+    const options = checkFields(given, "the options", OPTION_NAMES);
     const lifetime = new Lifetime("the upscaler", runtime.lifetime);
-    return lifetime.create(options?.signal, async (signal) => {
-      const model = await Model.handleFor(runtime, options?.model, lifetime, signal);
+    return lifetime.create(options.signal, async (signal) => {
+      const model = await Model.handleFor(runtime, options.model, lifetime, signal);
       const historyPrecision = enumValue(PRECISIONS, options.historyPrecision, "historyPrecision");
       let handle = 0;
       await runtime.build(signal, (args) => {
-        const given = args.struct(UPSCALER_OPTIONS, { ...options, model, historyPrecision });
-        handle = runtime.core.create("mf_upscaler_create", runtime.handle, given);
+        const chosen = args.struct(UPSCALER_OPTIONS, { ...options, model, historyPrecision });
+        handle = runtime.core.create("mf_upscaler_create", runtime.handle, chosen);
         runtime.own(lifetime, "upscalers", handle, "mf_upscaler_release");
       });
       return new Upscaler(runtime, lifetime, handle, {
@@ -146,18 +153,19 @@ export class Upscaler {
 
   /** Submits the work itself. Frames run in order, and their inputs must stay unchanged until they settle. */
   upscale<Output extends AnyImage = HostImage & { data: Float32Array }>(
-    job: UpscaleJob<Output>,
+    given: UpscaleJob<Output>,
   ): Promise<{ output: Output; deviceMs: number }> {
-    return this.#lifetime.queue(job?.signal, async (signal) => {
+    return this.#lifetime.queue(given?.signal, async (signal) => {
+      const job = checkFields(given, "the job", `${JOB_NAMES} signal`);
       const copies = this.#copies;
       const { width, height } = this.#size;
       const output =
-        job?.output ?? ({ data: new Float32Array(3 * width * height), width, height, channels: 3 } as Output);
+        job.output ?? ({ data: new Float32Array(3 * width * height), width, height, channels: 3 } as Output);
       const onGpu = await copies.checked(() => ({
         ...job,
-        color: copies.image("color", job?.color),
-        depth: copies.image("depth", job?.depth),
-        motion: copies.image("motion", job?.motion),
+        color: copies.image("color", job.color),
+        depth: copies.image("depth", job.depth),
+        motion: copies.image("motion", job.motion),
         output: copies.image("output", output as AnyImage, false),
       }));
       signal.throwIfAborted();
@@ -174,7 +182,10 @@ export class Upscaler {
   /** Adds one compute pass to the encoder. Submit that, then call `submitted()` of Midframe. */
   encode(encoder: GPUCommandEncoder, job: GpuJob): void {
     this.#lifetime.check();
-    this.#runtime.encode(encoder, this.#recorder(job));
+    this.#runtime.encode(
+      encoder,
+      this.#recorder(checkFields(job, "the job", `${JOB_NAMES} timestampWrites`)),
+    );
   }
 
   /** Aborts its jobs, and resolves once they have ended. May be called more than once. */

@@ -41,7 +41,7 @@ test(
       const gpu = await import("/test/gpu.mjs");
       const { options, job } = await (await import("/test/render.mjs")).loadRender(render);
       const { device } = await gpu.watchedDevice();
-      const midframe = await Midframe.create({ device, weights: (name) => `/weights/${name}` });
+      const midframe = await Midframe.create({ device, weights: (name) => fetch(`/weights/${name}`) });
       const denoiser = await midframe.createDenoiser(options);
       const images = {
         input: gpu.textureOf(device, job.input),
@@ -192,6 +192,9 @@ test("names the cause of each failure, and stays usable", async () => {
       [withWeights("/nowhere?v=1"), /^io: .*nowhere\/rt_hdr_small.tza\?v=1: the server answered 404/],
       [withWeights(() => new TextEncoder().encode("<!doctype html>")), /^invalid-model: rt_hdr_small.tza: /],
       [() => Midframe.create({ device: {} }), /^invalid-argument: the device is not a GPUDevice/],
+      [create({ guide: "albedo" }), /^invalid-argument: the options cannot have 'guide'/],
+      [create({ signal: new AbortController() }), /^invalid-argument: the signal is not/],
+      [() => denoiser.denoise(), /^invalid-argument: the job must be an object/],
       [create({ width: 1.5 }), /^invalid-argument: width is 1.5/],
       [create({ width: 2 ** 32 + 16 }), /^invalid-argument: width is 4294967312/],
       [create({ width: 16384, height: 16384 }), /^unsupported: .*can bind at most/],
