@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.h"
 #include "plan/regions.h"
-#include "plan/steps.h"
 
 namespace mf {
 namespace {
@@ -16,11 +15,11 @@ constexpr double kMostRecomputation = 1.25;
 
 class ChainFormer {
  public:
-  ChainFormer(const Plan& plan, int first, int end, Extent tile, uint64_t block_bytes)
+  ChainFormer(const Plan& plan, const Readers& readers, int first, int end, Extent tile, uint64_t block_bytes)
       : plan_(plan),
         first_(first),
         block_bytes_(block_bytes),
-        readers_(find_readers(plan)),
+        readers_(readers),
         windows_(largest_windows(plan, first, end, tile)) {}
 
   [[nodiscard]] Chain longest_chain_ending_at(int end) const {
@@ -92,15 +91,16 @@ class ChainFormer {
   const Plan& plan_;
   int first_;
   uint64_t block_bytes_;
-  std::vector<std::vector<int>> readers_;
+  const Readers& readers_;
   std::vector<Extent> windows_;
 };
 
 }  // namespace
 
-std::vector<Chain> form_chains(const Plan& plan, int first, int end, Extent tile, uint64_t block_bytes) {
+std::vector<Chain> form_chains(const Plan& plan, const Readers& readers, int first, int end, Extent tile,
+                               uint64_t block_bytes) {
   if (end - first == 1) return {{first, end, tile}};
-  const ChainFormer former(plan, first, end, tile, block_bytes);
+  const ChainFormer former(plan, readers, first, end, tile, block_bytes);
   std::vector<Chain> chains;
   for (; end > first; end = chains.back().first) chains.push_back(former.longest_chain_ending_at(end));
   std::ranges::reverse(chains);

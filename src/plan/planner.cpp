@@ -40,13 +40,14 @@ std::vector<int> find_stage_ends(const Plan& plan) {
 }
 
 void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t block_bytes) {
+  const Readers readers = find_readers(plan);
   plan.stages.clear();
   int first = 0;
   for (const int end : stage_ends) {
     Extent own = output_extent(plan, plan.steps[end - 1]);
     if (is_tiled(plan, plan.steps[end - 1]))
       own = {std::min(own.width, tile.width), std::min(own.height, tile.height)};
-    plan.stages.push_back({form_chains(plan, first, end, own, block_bytes), own});
+    plan.stages.push_back({form_chains(plan, readers, first, end, own, block_bytes), own});
     first = end;
   }
   place_values(plan);

@@ -19,20 +19,24 @@ bool upsamples(const Step& step) {
   return has_coarse_source(step) || (remap != nullptr && remap->resample == RemapStep::Resample::kUpsample);
 }
 
+// `window_of` gives the window of a step's output, by the step's index.
+template <class WindowOf>
 void propagate(const Plan& plan, int first, int end, const Rect& region, bool clips,
-               std::vector<Rect>& windows) {
+               const WindowOf& window_of) {
+  for (int index = first; index < end; ++index) window_of(index) = index == end - 1 ? region : Rect{};
   for (int index = end - 1; index >= first; --index) {
     const Step& step = plan.steps[index];
-    Rect window = index == end - 1 ? region : Rect{};
-    for (int later = index + 1; later < end; ++later) {
-      const Step& reader = plan.steps[later];
-      for (size_t input = 0; input < reader.inputs.size(); ++input) {
-        if (reader.inputs[input] != step.output) continue;
-        window = bounding_box(window, input_region(reader, static_cast<int>(input), windows[reader.output]));
-      }
-    }
+    Rect& window = window_of(index);
     if (has_coarse_source(step)) window = doubled(halved(window));
-    windows[step.output] = clips ? intersection(window, output_extent(plan, step).rect()) : window;
+    if (clips) window = intersection(window, output_extent(plan, step).rect());
+    for (int input = 0; input < std::ssize(step.inputs); ++input) {
+      // Within a stage, all but the last step write features; the writer is seldom far.
+      if (plan.values[step.inputs[input]].kind != ValueKind::kFeatures) continue;
+      int writer = index - 1;
+      while (writer >= first && plan.steps[writer].output != step.inputs[input]) --writer;
+      if (writer >= first)
+        window_of(writer) = bounding_box(window_of(writer), input_region(step, input, window));
+    }
   }
 }
 
@@ -59,7 +63,8 @@ Rect input_region(const Step& step, int input, const Rect& region) {
 }
 
 void infer_windows(const Plan& plan, int first, int end, const Rect& region, std::vector<Rect>& windows) {
-  propagate(plan, first, end, region, true, windows);
+  propagate(plan, first, end, region, true,
+            [&](int index) -> Rect& { return windows[plan.steps[index].output]; });
 }
 
 std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region) {
@@ -76,12 +81,12 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
   const int period = std::max(2 * (widest / narrowest), 1);
 
   std::vector<Extent> largest(end - first);
-  std::vector<Rect> windows(plan.values.size());
+  std::vector<Rect> windows(end - first);
   for (int origin = 0; origin < period; ++origin) {
     propagate(plan, first, end, {origin, origin, origin + region.width, origin + region.height}, false,
-              windows);
+              [&](int index) -> Rect& { return windows[index - first]; });
     for (int index = first; index < end; ++index) {
-      const Rect& window = windows[plan.steps[index].output];
+      const Rect& window = windows[index - first];
       const Extent whole = output_extent(plan, plan.steps[index]);
       Extent& most = largest[index - first];
       most = {std::max(most.width, std::min(window.width(), whole.width)),

@@ -61,7 +61,8 @@ std::span<const Launch> Scheduler::launches(const Tile& tile) {
 
 void Scheduler::add_block(const Chain& chain, const Rect& block) {
   const int result = plan_.steps[chain.end - 1].output;
-  windows_ = tile_windows_;
+  for (int index = chain.first; index < chain.end; ++index)
+    for (const int id : plan_.steps[index].inputs) windows_[id] = tile_windows_[id];
   infer_windows(plan_, chain.first, chain.end, block, windows_);
   auto view = [&](int id) {
     return view_of(plan_, plan_.values[id], id == result ? tile_windows_[id] : windows_[id]);
