@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <random>
 
@@ -99,7 +100,9 @@ TEST(Tza, RefusesEveryTruncationAndSurvivesNoise) {
     noisy[file.size() - 1 - random() % kDirectoryBytes] = static_cast<std::byte>(random());
     mf_model* model = nullptr;
     const mf_status status = mf_model_load_memory(noisy.data(), noisy.size(), &model);
-    EXPECT_TRUE(status == MF_OK || status == MF_ERROR_INVALID_MODEL) << mf_last_error();
+    const bool names_limit =
+        status == MF_ERROR_UNSUPPORTED && std::strstr(mf_last_error(), "limit") != nullptr;
+    EXPECT_TRUE(status == MF_OK || status == MF_ERROR_INVALID_MODEL || names_limit) << mf_last_error();
     mf_model_release(model);
   }
 }

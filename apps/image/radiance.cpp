@@ -12,12 +12,17 @@ namespace {
 
 using Rgbe = std::array<uint8_t, 4>;
 
+// A header keeps the commands that made the picture, which can name hundreds of files.
+constexpr size_t kMaxLineBytes = 65536;
+
 class Reader {
  public:
   explicit Reader(ByteView file) : rest_(as_text(file)) {}
 
   std::string_view line() {
-    const size_t end = rest_.find('\n');
+    const size_t end = rest_.substr(0, kMaxLineBytes + 1).find('\n');
+    if (end == std::string_view::npos && rest_.size() > kMaxLineBytes)
+      fail("a line of the Radiance header is longer than the limit of ", kMaxLineBytes, " bytes");
     if (end == std::string_view::npos) fail("the Radiance file is truncated in its header");
     const std::string_view whole = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);

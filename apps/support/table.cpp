@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "support/text.h"
+#include "support/failure.h"
 
 namespace midframe::tool {
 namespace {
@@ -12,6 +12,9 @@ namespace {
 constexpr std::pair<std::string_view, std::string_view> kPlainForms[] = {
     {"\uFEFF", ""},  {"\u200B", ""},  {"\u200E", ""},  {"\x1A", ""},   {"\u00A0", " "}, {"\u202F", " "},
     {"\u2009", " "}, {"\u2212", "-"}, {"\u2013", "-"}, {"\r\n", "\n"}, {"\r", "\n"}};
+
+// Room for a note in each of a hundred columns. A cell takes 32 bytes, however short it is.
+constexpr size_t kMaxRowBytes = 65536;
 
 // Each half of a surrogate pair is encoded by itself: such characters are only ever in titles.
 std::string from_utf16(ByteView file, bool is_big_endian) {
@@ -36,12 +39,16 @@ std::string decode(ByteView file) {
 // Takes one row from the front of `rest`. A quoted cell may hold separators and line ends.
 std::vector<std::string> take_row(std::string_view& rest, char separator, int& line) {
   std::vector<std::string> cells(1);
+  size_t unquoted_bytes = 0;
   while (!rest.empty()) {
     const char letter = rest.front();
     rest.remove_prefix(1);
     if (letter == '\n') break;
-    const size_t close =
-        letter == '"' && trimmed(cells.back()).empty() ? rest.find('"') : std::string_view::npos;
+    if (++unquoted_bytes > kMaxRowBytes)
+      fail("line ", line, " is longer than the limit of ", kMaxRowBytes, " bytes");
+    // From the back, so that a run of quotes does not go over the cell again and again.
+    const bool opens = letter == '"' && cells.back().find_last_not_of(" \t\r\n") == std::string::npos;
+    const size_t close = opens ? rest.find('"') : std::string_view::npos;
     if (close != std::string_view::npos) {
       cells.back() = rest.substr(0, close);
       line += static_cast<int>(std::ranges::count(cells.back(), '\n'));

@@ -19,6 +19,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 constexpr size_t kDataAlignment = 64;
+// All that version 1 can hold. Only records, which are not read, need more than 256.
+constexpr size_t kMaxHeaderBytes = 65535;
 constexpr Named<mf_type> kCodes[] = {{"f4", MF_TYPE_FLOAT32}, {"f2", MF_TYPE_FLOAT16}, {"i1", MF_TYPE_INT8},
                                      {"u1", MF_TYPE_UINT8},   {"i4", MF_TYPE_INT32},   {"i8", MF_TYPE_INT64},
                                      {"b1", MF_TYPE_BOOL}};
@@ -83,6 +85,8 @@ Header take_header(ByteView& file) {
   if (version < 1 || version > 3) fail("is a .npy file of version ", version, "; only 1 to 3 are known");
   const size_t length =
       version == 1 ? read_native<uint16_t>(take(2).data()) : read_native<uint32_t>(take(4).data());
+  if (length > kMaxHeaderBytes)
+    fail("the .npy header has ", length, " bytes; the limit is ", kMaxHeaderBytes);
   const std::string_view dictionary = as_text(take(length));
   Header header;
   read_element_type(value_of(dictionary, "descr"), header);

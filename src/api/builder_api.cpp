@@ -79,9 +79,8 @@ mf_status mf_builder_add_weight(mf_builder* builder, const char* name, mf_type t
 
 mf_status mf_builder_add_weights_file(mf_builder* builder, const char* path) {
   return guarded([&] {
-    const std::vector<std::byte> file =
-        read_file(path_from_utf8(required_text(path, "path")), kMaxModelBytes);
-    naming_failures(path, [&] { add_weights(model_of(builder), load_weights(file)); });
+    Weights weights = load_weights(path_from_utf8(required_text(path, "path")));
+    naming_failures(path, [&] { add_weights(model_of(builder), std::move(weights)); });
   });
 }
 

@@ -10,6 +10,7 @@ namespace mf {
 Model read_onnx(std::span<const std::byte> /*file*/, const std::filesystem::path& /*path*/) {
   fail(Fault::kUnsupported, "this build of Midframe leaves out ONNX");
 }
+void survey_onnx(std::istream& /*file*/) {}
 #endif
 
 #ifdef MIDFRAME_WITHOUT_VGF
@@ -22,6 +23,7 @@ Model read_vgf(std::span<const std::byte> /*file*/) {
 Weights read_safetensors(std::span<const std::byte> /*file*/) {
   fail(Fault::kUnsupported, "this build of Midframe leaves out safetensors");
 }
+void survey_safetensors(std::istream& /*file*/) {}
 #endif
 
 }  // namespace mf

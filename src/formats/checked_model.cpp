@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "formats/checks.h"
 #include "formats/onnx/reader.h"
 #include "formats/safetensors.h"
 #include "formats/signature.h"
@@ -18,6 +20,8 @@ namespace {
 
 // Stands in for a free height or width: it survives ten poolings.
 constexpr int64_t kTrialExtent = 1024;
+// A job compares each input and output with all others. A large model with its weights as inputs has 2,000.
+constexpr size_t kMaxPorts = 4096;
 // Far above any real network, and low enough that a layer's weights can be counted in an int.
 constexpr int64_t kMaxChannels = 8192;
 
@@ -122,6 +126,9 @@ void declare_outputs(Model& model, const Graph& trial) {
 
 CheckedModel wired(Model model, bool drops_unused) {
   if (model.outputs.empty()) fail(Fault::kInvalidModel, "a model needs an output");
+  check_count(model.nodes.size(), kMaxNodes, "nodes");
+  check_count(model.inputs.size(), kMaxPorts, "inputs");
+  check_count(model.outputs.size(), kMaxPorts, "outputs");
   sort_nodes(model);
   if (drops_unused) drop_unused(model);
   find_fixed_inputs(model);
@@ -143,6 +150,19 @@ CheckedModel load_any(std::span<const std::byte> file, const std::filesystem::pa
   }
   fail(Fault::kInvalidModel,
        "a safetensors file holds weights but no network; add it to a builder, or export the model to ONNX");
+}
+
+// What makes a file long is checked before it is read.
+std::vector<std::byte> read_model_file(const std::filesystem::path& path) {
+  if (const std::vector<std::byte> start = read_signature(path); !start.empty()) {
+    naming_failures(to_utf8(path), [&] {
+      const FileKind kind = recognise_file(start);
+      std::ifstream stream(path, std::ios::binary);
+      if (kind == FileKind::kOnnx) survey_onnx(stream);
+      if (kind == FileKind::kSafetensors) survey_safetensors(stream);
+    });
+  }
+  return read_file(path, kMaxModelBytes);
 }
 
 }  // namespace
@@ -168,9 +188,7 @@ CheckedModel check_model(Model model) {
 CheckedModel load_model(std::span<const std::byte> file) { return load_any(file, {}); }
 
 CheckedModel load_model(const std::filesystem::path& path) {
-  if (const std::vector<std::byte> start = read_signature(path); !start.empty())
-    naming_failures(to_utf8(path), [&] { recognise_file(start); });
-  const std::vector<std::byte> file = read_file(path, kMaxModelBytes);
+  const std::vector<std::byte> file = read_model_file(path);
   CheckedModel checked = naming_failures(to_utf8(path), [&] { return load_any(file, path); });
   checked.origin = to_utf8(path);
   return checked;
@@ -190,6 +208,11 @@ Weights load_weights(std::span<const std::byte> file) {
   if (kind == FileKind::kSafetensors) return read_safetensors(file);
   if (kind != FileKind::kTza) fail(Fault::kInvalidModel, "weights must be a safetensors or a TZA file");
   return read_tza(file);
+}
+
+Weights load_weights(const std::filesystem::path& path) {
+  const std::vector<std::byte> file = read_model_file(path);
+  return naming_failures(to_utf8(path), [&] { return load_weights(file); });
 }
 
 }  // namespace mf

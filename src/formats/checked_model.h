@@ -48,5 +48,6 @@ FeatureSummary summarise_features(const CheckedModel& checked);
 
 // Of a safetensors or a TZA file.
 Weights load_weights(std::span<const std::byte> file);
+Weights load_weights(const std::filesystem::path& path);
 
 }  // namespace mf

@@ -1,4 +1,4 @@
-// What a model file may ask for. Each is checked before the memory is taken; docs/operators.md lists them.
+// What a model file may ask for. Each is checked before the memory is taken; docs/limits.md lists them.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <iosfwd>
 #include <span>
 
 #include "formats/model.h"
@@ -9,5 +10,8 @@ namespace mf {
 
 // Accepts untrusted bytes. F64 and BF16 become fp32.
 Weights read_safetensors(std::span<const std::byte> file);
+
+// Reads only the header, and fails where that is reason enough.
+void survey_safetensors(std::istream& file);
 
 }  // namespace mf

@@ -1,7 +1,8 @@
 #include "formats/tza.h"
 
-#include "base/arithmetic.h"
+#include "formats/checks.h"
 #include "formats/cursor.h"
+#include "formats/stored_type.h"
 
 namespace mf {
 namespace {
@@ -34,8 +35,7 @@ Tensor read_tensor(Cursor& directory, std::span<const std::byte> file) {
     fail(Fault::kInvalidModel, "the element type '", type, "' is neither h nor f");
   tensor.type = type == "h" ? ElementType::kFloat16 : ElementType::kFloat32;
 
-  const int64_t size = checked_product(element_count(tensor.shape),
-                                       static_cast<int64_t>(size_of(tensor.type)), Fault::kInvalidModel);
+  const uint64_t size = stored_bytes(type == "h" ? StoredType::kFloat16 : StoredType::kFloat32, tensor.shape);
   if (size == 0) fail(Fault::kInvalidModel, "the shape ", to_string(tensor.shape), " is empty");
   const auto elements = Cursor(file, directory.number(8, what)).bytes(size, "its data");
   tensor.bytes.assign(elements.begin(), elements.end());
@@ -48,13 +48,12 @@ Weights read_tza(std::span<const std::byte> file) {
   const std::string what = "the directory";
   Cursor directory(file, read_header(file));
   Weights weights;
-  uint64_t total_bytes = 0;
-  for (uint64_t left = directory.number(4, what); left > 0; --left) {
-    const std::string name = directory.characters(directory.number(2, what), what);
+  Budget budget(kMaxSharing * file.size(), "the tensors are far larger than the file");
+  for (uint64_t i = 0, count = directory.number(4, what); i < count; ++i) {
+    check_room(i, kMaxNodes, "weights");
+    const std::string name = checked_name(directory.characters(directory.number(2, what), what));
     Tensor tensor = naming_failures("tensor '" + name + "'", [&] { return read_tensor(directory, file); });
-    total_bytes += tensor.bytes.size();
-    if (total_bytes > kMaxSharing * file.size())
-      fail(Fault::kInvalidModel, "the tensors are far larger than the file");
+    budget.spend(tensor.bytes.size());
     weights.try_emplace(name, std::make_shared<const Tensor>(std::move(tensor)));
   }
   return weights;

@@ -11,6 +11,8 @@ namespace mf {
 namespace {
 
 constexpr ElementType kInt32 = ElementType::kInt32;
+// Far beyond any memory, and low enough that the sum of a few extents cannot overflow.
+constexpr int64_t kMaxElements = int64_t{1} << 48;
 
 Value tensor(ElementType type, Shape shape) { return {.shape = std::move(shape), .type = type}; }
 
@@ -86,6 +88,7 @@ class Inference : Operands {
     for (size_t i = 0; i < count(); ++i) {
       expect_type(i, at(0).type);
       total += extent(i, concat.axis);
+      if (total > kMaxElements) fail(Fault::kUnsupported, "its result is too large");
       require(with_extent(at(i), concat.axis, 0).shape == with_extent(at(0), concat.axis, 0).shape,
               describe(i), ", which cannot be stacked on ", to_string(at(0).shape));
     }
@@ -278,8 +281,6 @@ Value infer_result(const op::Operator& op, std::span<const Value* const> operand
   Value result = std::visit(Inference(operands), op);
   if (result.shape.size() > kMaxRank)
     fail(Fault::kUnsupported, "it needs a tensor of rank ", result.shape.size(), "; the limit is ", kMaxRank);
-  // Far beyond any memory, and low enough that sums of extents cannot overflow.
-  constexpr int64_t kMaxElements = int64_t{1} << 48;
   if (element_count(result.shape) > kMaxElements ||
       std::ranges::any_of(result.shape, [](int64_t extent) { return extent > kMaxElements; }))
     fail(Fault::kUnsupported, "its result of ", to_string(result.shape), " is too large");

@@ -198,6 +198,12 @@ def test_safetensors_of_each_float_type():
         np.testing.assert_array_equal(built_sum(safetensors(encoded.tobytes(), dtype=dtype)), exact)
 
 
+def test_other_fields_of_safetensors_are_passed_over():
+    other = {"dtype": "I8", "shape": [1, [2]], "data_offsets": None}
+    file = safetensors(WEIGHTS.tobytes(), dtype="F32", note=other, notes=[other, -1.5, "I8"])
+    np.testing.assert_array_equal(built_sum(file), WEIGHTS)
+
+
 @pytest.mark.parametrize(
     ("entry", "status", "words"),
     [
@@ -207,6 +213,10 @@ def test_safetensors_of_each_float_type():
         ({"shape": [-3, -5]}, INVALID_MODEL, "not negative"),
         ({"data_offsets": [4, 64]}, INVALID_MODEL, "truncated"),
         ({"data_offsets": [60, 0]}, INVALID_MODEL, "no range"),
+        ({"shape": [[3, 5]]}, INVALID_MODEL, "whole numbers"),
+        ({"shape": {"shape": [3, 5]}}, INVALID_MODEL, "no list 'shape'"),
+        ({"shape": [1] * 7 + [3, 5]}, UNSUPPORTED, "'shape' is longer than the limit of 8"),
+        ({"note": json.loads("[" * 31 + "]" * 31)}, UNSUPPORTED, "nests deeper than the limit of 32"),
     ],
 )
 def test_faults_of_safetensors(entry, status, words):

@@ -95,6 +95,8 @@ TEST(Radiance, FaultsAreNamed) {
   EXPECT_THAT(with_body("-Y 1 +X 2\n\x01\x01\x01\x01"), fails_with("does not fit"));
   EXPECT_THAT(with_body("+X 2 -Y 1\n" + kTwoPixels), fails_with("row by row"));
   EXPECT_THAT([] { decode("#?RADIANCE\nFORMAT=32-bit_rle_xyze\n\n"); }, fails_with("xyze"));
+  EXPECT_THAT([] { decode("#?RADIANCE\n" + std::string(65537, '#') + "\n\n"); },
+              fails_with("limit of 65536"));
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ TEST(JitterTable, IsRefusedWhereItIsUnclear) {
       {"x,y\n0,0\n0,0\n0,0\n", "one row for each of the 2 frames, but it has 3"},
       {"shot,up,across\n9,0,0\n10,0,0\n", "line 1: name the columns"},
       {"frame,x,y,jitter_x\n9,0,0,0\n", "more than one column"},
+      {"frame,x,y\n" + std::string(65537, ','), "line 2 is longer than the limit of 65536"},
       {"frame,x,y\n", "found no rows"}};
   for (const auto& [table, words] : cases) {
     EXPECT_THAT([&] { read(table); }, testing::ThrowsMessage<Failure>(testing::HasSubstr(words))) << table;

@@ -76,6 +76,7 @@ def test_a_conversion_that_would_lose_meaning_is_refused(values, kind, words):
         (lambda file: file[:-1], "needs 96 bytes of elements, but there are 95"),
         (lambda file: file[:40], "ends within its header"),
         (lambda file: file[:7], "ends within its header"),
+        (lambda file: file[:6] + b"\2\0\0\0\1\0" + file[10:], "65536 bytes; the limit is 65535"),
         (lambda file: file[:6] + b"\4" + file[7:], "version 4"),
         (lambda file: file.replace(b"(2, 3, 4)", b"(2,-3, 4)"), "shape is damaged"),
         (

@@ -30,16 +30,19 @@ std::vector<Table> pool_tables(Emitter& g, const NodeReader& node, ValueId x, Po
     const WindowAxis& axis = window[i];
     const int64_t extent = g.extent(x, 2 + i);
     auto taps_at = [&](int64_t position, Taps& taps) {
-      double counted = 0;
-      for (int64_t tap = 0; tap < axis.size; ++tap) {
-        const int64_t at = position * axis.stride - axis.before + tap * axis.dilation;
-        const bool is_inside = at >= 0 && at < extent;
-        if (is_inside) taps.push_back({at});
-        if (is_inside || (counts_padding && at < extent + axis.after)) ++counted;
-      }
-      for (Tap& tap : taps) tap.weight = pool == Pool::kMean ? 1 / counted : 1;
+      const int64_t start = position * axis.stride - axis.before;
+      const auto taps_below = [&](int64_t end) {
+        return std::min(ceil_div(std::max<int64_t>(end - start, 0), axis.dilation), axis.size);
+      };
+      const int64_t first = taps_below(0);
+      const int64_t end = taps_below(extent);
+      const auto counted =
+          static_cast<double>(counts_padding ? taps_below(extent + axis.after) : end - first);
+      for (int64_t tap = first; tap < end; ++tap)
+        taps.push_back({start + tap * axis.dilation, pool == Pool::kMean ? 1 / counted : 1});
     };
-    tables.push_back(make_table(g, x, 2 + i, pooled_extent(axis, extent, rounds_up), axis.size, taps_at));
+    const int64_t positions = pooled_extent(axis, extent, rounds_up);
+    tables.push_back(make_table(g, x, 2 + i, positions, std::min(axis.size, extent), taps_at));
   }
   return tables;
 }

@@ -1,6 +1,7 @@
 // Lists of tensors, as exporters write for split and unbind. They exist only while a model is lowered.
 #include <algorithm>
 
+#include "formats/checks.h"
 #include "formats/lowering/table.h"
 
 namespace mf::lowering {
@@ -36,6 +37,7 @@ ValueId split(Emitter& g, NodeReader& node) {
   const bool is_listed = node.has_input(1) && g.rank(node.input(1)) > 0;
   const Ints sizes = node.has_input(1) ? g.ints(node.input(1)) : Ints{1};
   require(is_listed || sizes[0] > 0, "the parts' size must be positive");
+  check_count(is_listed ? sizes.size() : extent / sizes[0], kMaxNodes, "parts");
   Shape dropped = g.shape(x);
   dropped.erase(dropped.begin() + axis);
   Values parts;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/error.h"
+#include "formats/checks.h"
 #include "formats/onnx/tensors.h"
 
 namespace mf {
@@ -75,7 +75,7 @@ class Reader {
     const auto graph = find_field(file_, kGraph);
     if (!graph) fail(Fault::kInvalidModel, "truncated, or not an ONNX model: it holds no graph");
     read_opset();
-    for (const Bytes function : find_messages(file_, kFunctions, kMaxNodes)) {
+    for (const Bytes function : find_messages(file_, kFunctions, kMaxNodes, "functions")) {
       functions_[{qualified(find_name(function, kFunctionDomain), find_name(function, kFunctionName)),
                   find_name(function, kFunctionOverload)}] = function;
     }
@@ -92,7 +92,7 @@ class Reader {
 
   void read_opset() {
     int64_t version = 0;
-    for (const Bytes entry : find_messages(file_, kOpsets, kMaxNodes)) {
+    for (const Bytes entry : find_messages(file_, kOpsets, kMaxNodes, "opsets")) {
       if (is_standard(find_name(entry, 1))) version = std::max(version, find_integer(entry, 2));
     }
     if (!find_field(file_, kOpsets)) fail(Fault::kInvalidModel, "truncated or damaged: it names no opset");
@@ -113,13 +113,13 @@ class Reader {
   }
 
   void add_node(ModelNode node, const Scope& scope) {
-    if (model_.nodes.size() == kMaxNodes)
-      fail(Fault::kUnsupported, "it has more nodes than the limit of ", kMaxNodes);
+    check_room(model_.nodes.size(), kMaxNodes, "nodes");
     node.guard = scope.guard;
     model_.nodes.push_back(std::move(node));
   }
 
   void add_weight(const std::string& name, Bytes message) {
+    check_room(model_.weights.size(), kMaxNodes, "weights");
     const FileTensor read =
         naming_failures("the tensor '" + name + "'", [&] { return read_tensor(message, external_); });
     if (!model_.weights.emplace(name, read.tensor).second)
@@ -128,14 +128,19 @@ class Reader {
   }
 
   void read_graph(Bytes graph, Scope& scope) {
-    for (const Bytes tensor : find_messages(graph, kWeights, kMaxNodes))
+    const std::vector<Bytes> nodes = find_messages(graph, kNodes, kMaxNodes, "nodes");
+    for (const Bytes tensor : find_messages(graph, kWeights, kMaxNodes, "weights")) {
+      spend(tensor.size());
       add_weight(scope.define(tensor_name(tensor)), tensor);
-    for (const Bytes sparse : find_messages(graph, kSparseWeights, kMaxNodes)) {
+    }
+    for (const Bytes sparse : find_messages(graph, kSparseWeights, kMaxNodes, "weights")) {
+      spend(sparse.size() + kTypicalNodeBytes);
+      check_room(model_.weights.size(), kMaxNodes, "weights");
       const std::string name = scope.define(tensor_name(find_message(sparse, 1)));
       model_.weights.emplace(name, std::make_shared<const Tensor>(Tensor{.shape = {0}}));
       lacks_[name] = "sparse weights";
     }
-    for (const Bytes node : find_messages(graph, kNodes, kMaxNodes)) read_node(node, scope);
+    for (const Bytes node : nodes) read_node(node, scope);
   }
 
   Names read_names(Bytes message, uint64_t number) {
@@ -146,7 +151,7 @@ class Reader {
 
   static Attributes find_attributes(Bytes node, const Scope& scope) {
     Attributes attributes;
-    for (const Bytes attribute : find_messages(node, kAttributes, kMostAttributes)) {
+    for (const Bytes attribute : find_messages(node, kAttributes, kMostAttributes, "attributes on a node")) {
       const std::string reference = find_name(attribute, kReference);
       if (!reference.empty() && !scope.arguments.contains(reference)) continue;
       attributes[find_name(attribute, kKey)] = reference.empty() ? attribute : scope.arguments.at(reference);
@@ -182,7 +187,7 @@ class Reader {
     const int64_t kind = find_integer(message, kKind);
     while (const auto field = Field::take(message)) {
       const uint64_t number = field->number();
-      if (number == kInt || number == kInts) field->append_integers(ints);
+      if (number == kInt || number == kInts) field->append_integers(ints, kMaxTensorElements, "elements");
       if (number == kText)
         return std::string(reinterpret_cast<const char*>(field->bytes().data()), field->bytes().size());
       if (number == kTensor) {
@@ -210,11 +215,12 @@ class Reader {
       spend(graph.size() / kMaxNesting + kTypicalNodeBytes);
       Scope branch = inner_scope(scope, key);
       branch.outer = &scope;
+      for (const auto& argument : scope.arguments) spend(argument.first.size() + sizeof(argument));
       branch.arguments = scope.arguments;
       branch.guard = branch.prefix;
       add_node({test, {choice.inputs[0]}, {branch.guard}}, scope);
       read_graph(graph, branch);
-      for (const Bytes output : find_messages(graph, kOutputs, kMaxNodes))
+      for (const Bytes output : find_messages(graph, kOutputs, kMaxNodes, "outputs"))
         spend(choice.inputs.emplace_back(branch.find(find_name(output, 1))).size());
     }
     add_node(std::move(choice), scope);
@@ -224,7 +230,8 @@ class Reader {
     spend(function.size() / kMaxNesting + kTypicalNodeBytes);
     Scope body = inner_scope(scope, find_name(function, kFunctionName));
     body.arguments = attributes;
-    for (const Bytes fallback : find_messages(function, kDefaults, kMostAttributes))
+    for (const Bytes fallback :
+         find_messages(function, kDefaults, kMostAttributes, "attributes on a function"))
       body.arguments.emplace(find_name(fallback, kKey), fallback);
     const Names parameters = read_names(function, kParameters);
     const Names results = read_names(function, kResults);
@@ -232,21 +239,24 @@ class Reader {
       fail(Fault::kInvalidModel, "a call of '", call.operation, "' has too many inputs or outputs");
     for (size_t i = 0; i < parameters.size(); ++i)
       body.names[parameters[i]] = i < call.inputs.size() ? call.inputs[i] : "";
-    for (const Bytes node : find_messages(function, kBody, kMaxNodes)) read_node(node, body);
+    for (const Bytes node : find_messages(function, kBody, kMaxNodes, "nodes")) read_node(node, body);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
-      if (!call.outputs[i].empty()) add_node({"Identity", {body.find(results[i])}, {call.outputs[i]}}, scope);
+      if (call.outputs[i].empty()) continue;
+      const std::string result = body.find(results[i]);
+      spend(result.size());
+      add_node({"Identity", {result}, {call.outputs[i]}}, scope);
     }
   }
 
   void read_ports(Bytes graph) {
-    for (const Bytes message : find_messages(graph, kInputs, kMaxNodes)) {
+    for (const Bytes message : find_messages(graph, kInputs, kMaxNodes, "inputs")) {
       auto [port, lack] = read_declaration(message);
       // Older files list their weights among the inputs.
       if (model_.weights.contains(port.name)) continue;
       if (!lack.empty()) lacks_[port.name] = text("the input '", port.name, "' is ", lack);
       model_.inputs.push_back(std::move(port));
     }
-    for (const Bytes message : find_messages(graph, kOutputs, kMaxNodes)) {
+    for (const Bytes message : find_messages(graph, kOutputs, kMaxNodes, "outputs")) {
       auto [port, lack] = read_declaration(message);
       if (!lack.empty()) lacks_[port.name] = text("the output '", port.name, "' is ", lack);
       model_.outputs.push_back(port.name);
@@ -311,6 +321,20 @@ class Reader {
 };
 
 }  // namespace
+
+void survey_onnx(std::istream& file) {
+  walk_messages(file, UINT64_MAX, [&](uint64_t part, uint64_t graph_bytes) {
+    if (part != kGraph) return false;
+    size_t nodes = 0;
+    size_t weights = 0;
+    walk_messages(file, graph_bytes, [&](uint64_t number, uint64_t /*bytes*/) {
+      if (number == kNodes) check_room(nodes++, kMaxNodes, "nodes");
+      if (number == kWeights) check_room(weights++, kMaxNodes, "weights");
+      return false;
+    });
+    return true;
+  });
+}
 
 Model read_onnx(std::span<const std::byte> file, const std::filesystem::path& path) {
   return Reader(file, path).read();

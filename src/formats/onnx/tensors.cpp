@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "formats/limits.h"
 
 namespace mf::onnx {
 namespace {
@@ -21,6 +22,9 @@ enum TensorField : uint64_t {
   kDataLocation = 14,
 };
 
+// As in NumPy. Up to here, a message gives the rank; a model with such an input even loads.
+constexpr size_t kMostAxes = 64;
+
 uint64_t read_count(const std::string& key, const std::string& digits) {
   uint64_t count = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
@@ -33,7 +37,7 @@ std::vector<std::byte> read_external(Bytes message, uint64_t needed, ExternalDat
   constexpr size_t kMostEntries = 16;  // ONNX defines five keys.
   std::string location;
   uint64_t offset = 0;
-  for (const Bytes entry : find_messages(message, kExternalData, kMostEntries)) {
+  for (const Bytes entry : find_messages(message, kExternalData, kMostEntries, "keys of external data")) {
     const std::string key = find_name(entry, 1);
     const std::string value = find_name(entry, 2);
     if (key == "location") location = value;
@@ -56,7 +60,7 @@ std::vector<std::byte> read_lists(Bytes message, StoredType type) {
       bytes.insert(bytes.end(), elements.begin(), elements.end());
     } else if (number == kInt32Data || number == kInt64Data || number == kUint64Data) {
       integers.clear();
-      field->append_integers(integers);
+      field->append_integers(integers, kMaxTensorElements, "elements");
       for (const int64_t integer : integers) {
         for (int i = 0; i < size; ++i) bytes.push_back(static_cast<std::byte>(integer >> (8 * i)));
       }
@@ -66,8 +70,7 @@ std::vector<std::byte> read_lists(Bytes message, StoredType type) {
 }
 
 void read_extents(Bytes shape, Declaration& result) {
-  constexpr size_t kMostAxes = 64;  // As in NumPy. Up to here, the model loads and says what is lacking.
-  const std::vector<Bytes> axes = find_messages(shape, 1, kMostAxes);
+  const std::vector<Bytes> axes = find_messages(shape, 1, kMostAxes, "axes on a value");
   if (axes.size() > kMaxRank) {
     result.lack = text("of rank ", axes.size(), ", above the limit of ", kMaxRank);
     return;
@@ -92,7 +95,7 @@ FileTensor read_tensor(Bytes message, ExternalData& external) {
   if (!held_type(type)) return {type, std::make_shared<const Tensor>(Tensor{.shape = {0}})};
   Shape shape;
   for (Bytes rest = message; const auto field = Field::take(rest);) {
-    if (field->number() == kDims) field->append_integers(shape);
+    if (field->number() == kDims) field->append_integers(shape, kMostAxes, "axes");
   }
   const uint64_t needed = stored_bytes(type, shape);
   Bytes bytes = find_message(message, kRawData);

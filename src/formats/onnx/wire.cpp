@@ -1,7 +1,8 @@
 #include "formats/onnx/wire.h"
 
-#include "base/error.h"
-#include "formats/limits.h"
+#include <istream>
+
+#include "formats/checks.h"
 
 namespace mf::onnx {
 namespace {
@@ -25,11 +26,12 @@ uint64_t take_varint(Bytes& rest) {
 }
 
 template <class Item>
-std::vector<Item> find_all(Bytes message, uint64_t number, size_t most, Item (Field::*read)() const) {
+std::vector<Item> find_all(Bytes message, uint64_t number, size_t most, const char* what,
+                           Item (Field::*read)() const) {
   std::vector<Item> items;
   while (const auto field = Field::take(message)) {
     if (field->number() != number) continue;
-    if (items.size() == most) fail(Fault::kUnsupported, "a list has more entries than the limit of ", most);
+    check_room(items.size(), most, what);
     items.push_back(((*field).*read)());
   }
   return items;
@@ -69,17 +71,16 @@ Bytes Field::bytes() const {
 }
 
 std::string Field::name() const {
-  if (bytes().size() > kMaxNameBytes)
-    fail(Fault::kUnsupported, "a name has ", bytes_.size(), " bytes; the limit is ", kMaxNameBytes);
-  std::string result(reinterpret_cast<const char*>(bytes_.data()), bytes_.size());
-  // Callers see names as C strings.
-  if (result.find('\0') != std::string::npos) fail(Fault::kInvalidModel, "damaged: a name holds a zero byte");
-  return result;
+  return checked_name({reinterpret_cast<const char*>(bytes().data()), bytes_.size()});
 }
 
-void Field::append_integers(std::vector<int64_t>& list) const {
-  if (kind_ == Kind::kVarint) return list.push_back(integer());
-  for (Bytes rest = bytes(); !rest.empty();) list.push_back(static_cast<int64_t>(take_varint(rest)));
+void Field::append_integers(std::vector<int64_t>& list, size_t most, const char* what) const {
+  const auto append = [&](uint64_t value) {
+    check_room(list.size(), most, what);
+    list.push_back(static_cast<int64_t>(value));
+  };
+  if (kind_ == Kind::kVarint) return append(value_);
+  for (Bytes rest = bytes(); !rest.empty();) append(take_varint(rest));
 }
 
 Bytes Field::fixed_elements(size_t size) const {
@@ -111,12 +112,36 @@ int64_t find_integer(Bytes message, uint64_t number) {
   return field ? field->integer() : 0;
 }
 
-std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most) {
-  return find_all(message, number, most, &Field::bytes);
+std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most, const char* what) {
+  return find_all(message, number, most, what, &Field::bytes);
 }
 
 std::vector<std::string> find_names(Bytes message, uint64_t number, size_t most) {
-  return find_all(message, number, most, &Field::name);
+  return find_all(message, number, most, "names in a list", &Field::name);
+}
+
+void walk_messages(std::istream& file, uint64_t bytes, const std::function<bool(uint64_t, uint64_t)>& visit) {
+  // Seeking throws away what the stream has buffered.
+  constexpr uint64_t kWorthSeeking = 8192;
+  const auto read_varint = [&]() -> std::optional<uint64_t> {
+    uint64_t value = 0;
+    for (int shift = 0, byte = 0; shift < 64 && bytes > 0 && (byte = file.get()) >= 0; shift += 7) {
+      --bytes;
+      value |= static_cast<uint64_t>(byte & 0x7F) << shift;
+      if (byte < 0x80) return value;
+    }
+    return std::nullopt;
+  };
+  while (const std::optional<uint64_t> tag = read_varint()) {
+    const std::optional<uint64_t> length = read_varint();
+    const bool is_message = (*tag & 7) == 2;
+    if (*tag < 8 || !length || (!is_message && (*tag & 7) != 0)) return;
+    if (!is_message) continue;
+    if (*length > std::min<uint64_t>(bytes, kMaxModelBytes) || visit(*tag >> 3, *length)) return;
+    bytes -= *length;
+    const auto distance = static_cast<std::streamoff>(*length);
+    *length < kWorthSeeking ? file.ignore(distance) : file.seekg(distance, std::ios::cur);
+  }
 }
 
 }  // namespace mf::onnx

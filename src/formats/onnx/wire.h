@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <iosfwd>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,7 +24,7 @@ class Field {
   [[nodiscard]] Bytes bytes() const;
   [[nodiscard]] std::string name() const;  // Text within kMaxNameBytes.
   // A repeated field comes packed or one element at a time.
-  void append_integers(std::vector<int64_t>& list) const;
+  void append_integers(std::vector<int64_t>& list, size_t most, const char* what) const;
   [[nodiscard]] Bytes fixed_elements(size_t size) const;
 
  private:
@@ -43,7 +45,11 @@ Bytes find_message(Bytes message, uint64_t number);
 std::string find_name(Bytes message, uint64_t number);
 int64_t find_integer(Bytes message, uint64_t number);
 // Of a repeated field. These fail on more than `most`.
-std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most);
+std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most, const char* what);
 std::vector<std::string> find_names(Bytes message, uint64_t number, size_t most);
+
+// Tells `visit` the number and the length of each message in the next `bytes` of a file, and skips it.
+// Stops when `visit` returns true, and at any damage.
+void walk_messages(std::istream& file, uint64_t bytes, const std::function<bool(uint64_t, uint64_t)>& visit);
 
 }  // namespace mf::onnx

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "formats/checks.h"
 #include "formats/cursor.h"
-#include "formats/limits.h"
 
 namespace mf::vgf {
 namespace {
@@ -54,9 +54,9 @@ class Section {
     std::vector<std::string> result;
     for (const uint8_t* each : targets(table, slot)) {
       const auto* name = reinterpret_cast<const flatbuffers::String*>(each);
-      check(verifier_.VerifyString(name) && name->size() <= kMaxNameBytes);
-      spend(name->size());
-      result.emplace_back(name->c_str());
+      check(verifier_.VerifyString(name));
+      budget_.spend(name->size());
+      result.push_back(checked_name(name->c_str()));
     }
     return result;
   }
@@ -67,7 +67,7 @@ class Section {
     if (vector == nullptr) return {};
     check(verifier_.VerifyVectorOrString(vector, element_size));
     const size_t bytes = flatbuffers::ReadScalar<uint32_t>(vector) * element_size;
-    spend(bytes);
+    budget_.spend(bytes);
     return original_.subspan(vector - start() + sizeof(uint32_t), bytes);
   }
 
@@ -91,12 +91,6 @@ class Section {
 
   [[nodiscard]] const uint8_t* start() const { return reinterpret_cast<const uint8_t*>(copy_.data()); }
 
-  // Many tables may point at one vector.
-  void spend(uint64_t bytes) {
-    spent_ += bytes;
-    check(spent_ <= kMaxSharing * original_.size());
-  }
-
   const Table& verified(const Table* table) {
     check(table->VerifyTableStart(verifier_) && verifier_.EndTable());
     return *table;
@@ -112,6 +106,7 @@ class Section {
     const Bytes offsets = elements(table, slot, sizeof(uint32_t));
     std::vector<const uint8_t*> result;
     for (size_t i = 0; i < offsets.size(); i += sizeof(uint32_t)) {
+      check_room(result.size(), kMaxNodes, "entries in a list");
       const size_t position = &offsets[i] - original_.data();
       const size_t distance = verifier_.VerifyOffset(position);
       check(distance != 0);
@@ -123,7 +118,8 @@ class Section {
   Bytes original_;
   std::vector<uint64_t> copy_;
   flatbuffers::Verifier verifier_;
-  uint64_t spent_ = 0;
+  // Many tables may point at one vector.
+  Budget budget_{kMaxSharing * original_.size(), "it is damaged"};
 };
 
 void read_modules(Bytes bytes, Container& container) {
@@ -193,6 +189,7 @@ void read_constants(Bytes bytes, Container& container) {
   Cursor records(cursor.bytes(std::min<uint64_t>(count, bytes.size()) * kRecordBytes, "its list"), 0);
   const Bytes payloads = bytes.subspan(16 + count * kRecordBytes);
   for (uint64_t i = 0; i < count; ++i) {
+    check_room(i, kMaxNodes, "weights");
     records.bytes(8, "a record");
     const uint64_t size = records.number(8, "a record");
     container.constants.push_back(Cursor(payloads, records.number(8, "a record")).bytes(size, "a constant"));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "formats/checks.h"
 #include "formats/vgf/spirv_graph.h"
 
 namespace mf {
@@ -53,6 +53,13 @@ Model read_vgf(std::span<const std::byte> file) {
   const Container container = read_container(file);
   Model model{.format = "vgf", .opset = 0};
   std::map<uint32_t, std::string> names;
+  Budget budget(kMaxSharing * file.size() + kUnstoredBytes,
+                "the graphs and constants are far larger than the file");
+  const std::function<std::string(uint32_t)> name_of = [&](uint32_t resource) {
+    const std::string name = names.contains(resource) ? names[resource] : text("resource ", resource);
+    budget.spend(name.size());
+    return name;
+  };
   for (const Slot& slot : container.inputs) {
     const std::string name = port_name(container.input_names, model.inputs.size(), "input");
     model.inputs.push_back(describe(container.resources[slot.resource], name, container.inputs.size() == 1));
@@ -63,12 +70,8 @@ Model read_vgf(std::span<const std::byte> file) {
     model.declared_outputs.push_back(describe(container.resources[slot.resource], name, false));
     model.outputs.push_back(name);
     if (!names.emplace(slot.resource, name).second)
-      model.nodes.push_back({"Identity", {names[slot.resource]}, {name}});
+      model.nodes.push_back({"Identity", {name_of(slot.resource)}, {name}});
   }
-  const std::function<std::string(uint32_t)> name_of = [&](uint32_t resource) {
-    return names.contains(resource) ? names[resource] : text("resource ", resource);
-  };
-  uint64_t budget = kMaxSharing * file.size() + kUnstoredBytes;
   for (size_t i = 0; i < container.segments.size(); ++i) {
     const Segment& segment = container.segments[i];
     if (container.modules[segment.module].is_graph) {
@@ -76,6 +79,7 @@ Model read_vgf(std::span<const std::byte> file) {
                  budget, model);
       continue;
     }
+    check_room(model.nodes.size(), kMaxNodes, "nodes");
     ModelNode& shader = model.nodes.emplace_back("vgf.ComputeShader");
     for (const Slot& slot : segment.outputs) shader.outputs.push_back(name_of(slot.resource));
     for (const Slot& slot : segment.inputs) shader.inputs.push_back(name_of(slot.resource));

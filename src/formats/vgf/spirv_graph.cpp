@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
+#include "formats/checks.h"
 #include "formats/stored_type.h"
 
 namespace mf::vgf {
@@ -92,7 +92,7 @@ struct Constant {
 class GraphReader {
  public:
   GraphReader(const Container& container, const Segment& segment, std::string prefix,
-              const std::function<std::string(uint32_t)>& name_of, uint64_t& budget, Model& model)
+              const std::function<std::string(uint32_t)>& name_of, Budget& budget, Model& model)
       : container_(container),
         segment_(segment),
         prefix_(std::move(prefix)),
@@ -104,7 +104,7 @@ class GraphReader {
     std::span<const uint32_t> words = container_.modules[segment_.module].words;
     if (words.size() < kHeaderWords || words[0] != kMagic)
       fail(Fault::kInvalidModel, "a graph is not SPIR-V");
-    spend(words.size_bytes());
+    budget_.spend(words.size_bytes());
     for (words = words.subspan(kHeaderWords); !words.empty();) {
       const uint32_t count = words[0] >> 16;
       if (count == 0 || count > words.size())
@@ -168,11 +168,6 @@ class GraphReader {
     }
   }
 
-  void spend(uint64_t bytes) {
-    if (bytes > budget_) fail(Fault::kInvalidModel, "the graphs and constants are far larger than the file");
-    budget_ -= bytes;
-  }
-
   template <class Item>
   static const Item& find(const std::map<uint32_t, Item>& items, uint32_t id, const char* what) {
     const auto found = items.find(id);
@@ -219,7 +214,7 @@ class GraphReader {
     const uint32_t id = words.next();
     if (!constant.type.has_shape) fail(Fault::kInvalidModel, "the constant %", id, " has no shape");
     const uint64_t size = stored_bytes(constant.type.element, constant.type.shape);
-    spend(size);
+    budget_.spend(size);
     std::vector<std::byte>& bytes = constant.bytes;
     const auto append = [&](std::span<const std::byte> part) {
       if (part.size() > size - bytes.size())
@@ -261,6 +256,7 @@ class GraphReader {
     const size_t variable = first_variable + indices[0];
     if (variable < interface_.size() && bindings_.contains(interface_[variable])) {
       const uint32_t binding = bindings_.at(interface_[variable]);
+      budget_.spend(slots.size());  // For the search.
       if (std::ranges::count(slots, binding, &Slot::binding) == 1)
         return name_of_(std::ranges::find(slots, binding, &Slot::binding)->resource);
     }
@@ -269,10 +265,11 @@ class GraphReader {
 
   std::string operand_name(uint32_t id) {
     std::string name = inputs_.contains(id) ? inputs_[id] : text(prefix_, "%", id);
-    spend(name.size());
+    budget_.spend(name.size());
     const auto found = constants_.find(id);
     if (found != constants_.end() && !model_.weights.contains(name)) {
       const auto& [type, bytes] = found->second;
+      check_room(model_.weights.size(), kMaxNodes, "weights");
       model_.weights[name] = std::make_shared<const Tensor>(
           held_type(type.element) ? decode_tensor(type.element, type.shape, bytes) : Tensor{.shape = {0}});
     }
@@ -299,8 +296,8 @@ class GraphReader {
   }
 
   void add_node(ModelNode node) {
-    if (model_.nodes.size() >= kMaxNodes)
-      fail(Fault::kUnsupported, "it has more nodes than the limit of ", kMaxNodes);
+    check_room(model_.nodes.size(), kMaxNodes, "nodes");
+    budget_.spend(node.operation.size());
     model_.nodes.push_back(std::move(node));
   }
 
@@ -308,7 +305,7 @@ class GraphReader {
   const Segment& segment_;
   std::string prefix_;
   const std::function<std::string(uint32_t)>& name_of_;
-  uint64_t& budget_;
+  Budget& budget_;
   Model& model_;
   bool has_graph_ = false;
   std::vector<uint32_t> interface_;
@@ -322,7 +319,7 @@ class GraphReader {
 }  // namespace
 
 void read_graph(const Container& container, const Segment& segment, const std::string& prefix,
-                const std::function<std::string(uint32_t)>& name_of, uint64_t& budget, Model& model) {
+                const std::function<std::string(uint32_t)>& name_of, Budget& budget, Model& model) {
   GraphReader(container, segment, prefix, name_of, budget, model).read();
 }
 

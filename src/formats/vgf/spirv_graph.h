@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "formats/checks.h"
 #include "formats/model.h"
 #include "formats/vgf/container.h"
 
@@ -11,6 +12,6 @@ namespace mf::vgf {
 // Appends the segment's nodes and weights to `model`. The names of its own values get `prefix` in front, and
 // `name_of` gives those of resources. `budget` is how many bytes all segments may still cost.
 void read_graph(const Container& container, const Segment& segment, const std::string& prefix,
-                const std::function<std::string(uint32_t)>& name_of, uint64_t& budget, Model& model);
+                const std::function<std::string(uint32_t)>& name_of, Budget& budget, Model& model);
 
 }  // namespace mf::vgf

@@ -1,7 +1,5 @@
 #include "plan/drafts/draft.h"
 
-#include <limits>
-
 #include "base/error.h"
 
 namespace mf {
@@ -19,11 +17,10 @@ int Drafts::add_value(PlanValue value) {
 
 Strided Drafts::add_tensor(const std::string& name, ElementType type, const Shape& shape,
                            const AxisOrder& order) {
-  constexpr int64_t kMaxElements = std::numeric_limits<int32_t>::max();
   const int64_t elements = element_count(shape);
-  if (elements > kMaxElements) {
+  if (elements > kMaxStepElements) {
     fail(Fault::kUnsupported, "'", name, "' is ", to_string(shape), ", which has ", elements,
-         " elements; the limit is ", kMaxElements);
+         " elements; the limit is ", kMaxStepElements);
   }
   return laid_out(
       add_value(

@@ -9,6 +9,9 @@
 
 namespace mf {
 
+// Kernels count in 31 bits, and need room above to round up and to step past the end.
+constexpr int64_t kMaxStepElements = 2'000'000'000;
+
 // Of an operand that is no tensor, only `value` is set. A TensorStep has only its work.
 struct Draft {
   std::string name;

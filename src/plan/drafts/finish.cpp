@@ -1,7 +1,6 @@
 #include "plan/drafts/finish.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/error.h"
 
@@ -128,7 +127,7 @@ class Finisher {
       source.strides.push_back(1);
     }
     reduce.extents.assign(source.shape.begin() + kept, source.shape.end());
-    if (element_count(reduce.extents) > std::numeric_limits<int32_t>::max())
+    if (element_count(reduce.extents) > kMaxStepElements)
       fail(Fault::kUnsupported, "'", step.name, "' reduces ", to_string(reduce.extents),
            ", which is too many");
     const int64_t parts = count_parts(element_count(step.output.shape), reduce.extents);
