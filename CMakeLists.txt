@@ -17,6 +17,7 @@ cmake_dependent_option(MIDFRAME_WEBGPU "Build the WebGPU back end, where wgpu-na
 option(MIDFRAME_TOOL "Build the midframe command" ${PROJECT_IS_TOP_LEVEL})
 option(MIDFRAME_VIEWER "Build midframe-viewer where there is a Vulkan loader" ${MIDFRAME_TOOL})
 option(MIDFRAME_TESTS "Build the tests and benchmarks" OFF)
+option(MIDFRAME_SANITIZE "Build under the address and undefined-behaviour sanitizers, with the fuzzers" OFF)
 option(MIDFRAME_PYTHON "Build the Python package in the build folder" ${MIDFRAME_TESTS})
 
 if(NOT MIDFRAME_CPU AND NOT MIDFRAME_VULKAN)
@@ -47,6 +48,9 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 include(cmake/Dependencies.cmake)
+if(MIDFRAME_SANITIZE)
+  include(cmake/Sanitize.cmake)
+endif()
 include(cmake/Seal.cmake)
 include(cmake/Weights.cmake)
 

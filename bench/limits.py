@@ -80,9 +80,8 @@ def model_refusals() -> Iterator[tuple[str, Call]]:
         return run_call(written(content, size), array(1))
 
     def with_graph(content: bytes, length: int | None = None) -> bytes:
-        return onnx.ModelProto(opset_import=[helper.make_opsetid("", 18)]).SerializeToString() + field(
-            7, content, length
-        )
+        start: bytes = onnx.ModelProto(opset_import=[helper.make_opsetid("", 18)]).SerializeToString()
+        return start + field(7, content, length)
 
     def calling(bodies: list[str]) -> onnx.ModelProto:
         head = '<domain: "local", opset_import: ["": 18, "local": 1]>'

@@ -71,6 +71,11 @@ foreach(simd ${simd_targets})
   # Highway's assertions would print and abort, from its library.
   target_compile_definitions(${library} PRIVATE HWY_IS_DEBUG_BUILD=0 HWY_BASELINE_TARGETS=HWY_${simd})
   target_link_libraries(${library} PRIVATE midframe_internal)
+  if(MIDFRAME_SANITIZE)
+    # Checks of each pointer keep sums out of registers, and AddressSanitizer sees the accesses anyway.
+    target_compile_options(${library} PRIVATE -O2 -Wno-pass-failed
+      -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
+  endif()
   if(NOT is_first)
     # The source is the same, so tools need to see it only once.
     set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

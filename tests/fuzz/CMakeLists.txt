@@ -1,29 +1,45 @@
-# libFuzzer targets for the model readers. A project of its own, because it needs Clang; see run.sh.
-cmake_minimum_required(VERSION 3.25)
-project(midframe_fuzzers LANGUAGES CXX)
+# A libFuzzer target for each reader; see docs/fuzzing.md.
+set(src ${PROJECT_SOURCE_DIR}/src)
+set(apps ${PROJECT_SOURCE_DIR}/apps)
+file(GLOB_RECURSE format_sources ${src}/formats/*.cpp)
+file(GLOB_RECURSE core_sources ${src}/graph/*.cpp ${src}/plan/*.cpp ${src}/network/*.cpp)
+# Tracing the reference evaluator's arithmetic would slow the tests several times over.
+list(FILTER core_sources EXCLUDE REGEX "/reference_|/tensor\\.cpp")
+midframe_trace_coverage(midframe_formats ${format_sources})
+midframe_trace_coverage(midframe_core ${core_sources})
+midframe_trace_coverage(midframe_tool_parts ${apps}/image/image.cpp ${apps}/image/pfm.cpp ${apps}/image/radiance.cpp
+  ${apps}/support/table.cpp ${apps}/support/text.cpp ${apps}/tensor/array.cpp ${apps}/tensor/npy.cpp
+  ${apps}/upscale/jitter_table.cpp)
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-find_package(nlohmann_json 3 REQUIRED)
-cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+add_library(midframe_fuzzer OBJECT fuzzer.cpp)
+target_link_options(midframe_fuzzer INTERFACE -fsanitize=fuzzer)
+add_custom_target(midframe_fuzzers)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  ${root}/src/base/files.cpp ${root}/src/formats/*.cpp ${root}/src/graph/*.cpp ${root}/src/plan/*.cpp)
-list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
-add_library(readers STATIC ${sources})
-target_include_directories(readers PUBLIC ${root}/src ${root}/tests)
-target_compile_options(readers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
-  -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-target_link_options(readers PUBLIC -fsanitize=fuzzer-no-link,address,undefined)
-target_link_libraries(readers PUBLIC nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+function(add_fuzzer kind)
+  cmake_parse_arguments(fuzzer "" LIBRARY "SOURCES;DEFINES" ${ARGN})
+  add_executable(fuzz_${kind} ${fuzzer_SOURCES})
+  target_compile_definitions(fuzz_${kind} PRIVATE ${fuzzer_DEFINES})
+  target_link_libraries(fuzz_${kind} PRIVATE midframe_fuzzer ${fuzzer_LIBRARY})
+  add_dependencies(midframe_fuzzers fuzz_${kind})
+endfunction()
 
 foreach(kind IN ITEMS Onnx Safetensors Tza Vgf)
   string(TOLOWER ${kind} name)
-  add_executable(fuzz_${name} model_fuzzer.cpp)
-  target_compile_definitions(fuzz_${name} PRIVATE MIDFRAME_FUZZED=k${kind})
-  target_link_libraries(fuzz_${name} PRIVATE readers)
-  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_fuzzer(${name} SOURCES model_fuzzer.cpp DEFINES MIDFRAME_FUZZED=k${kind} LIBRARY midframe_core)
+endforeach()
+target_sources(fuzz_onnx PRIVATE protobuf_mutator.cpp)
+foreach(kind IN ITEMS pfm radiance)
+  add_fuzzer(${kind} SOURCES image_fuzzer.cpp LIBRARY midframe_tool_parts
+    DEFINES MIDFRAME_CHECK=check_${kind}_header MIDFRAME_DECODE=decode_${kind})
+endforeach()
+foreach(kind IN ITEMS jitter npy)
+  add_fuzzer(${kind} SOURCES ${kind}_fuzzer.cpp LIBRARY midframe_tool_parts)
 endforeach()
 
 add_executable(vgf_seed vgf_seed.cpp ../support/vgf_writer.cpp)
-target_link_libraries(vgf_seed PRIVATE readers)
+target_include_directories(vgf_seed PRIVATE ..)
+target_include_directories(vgf_seed SYSTEM PRIVATE ${MIDFRAME_FLATBUFFERS_INCLUDE_DIR})
+target_link_libraries(vgf_seed PRIVATE midframe_core)
+add_dependencies(midframe_fuzzers vgf_seed)
+
+add_test(NAME fuzz_seeds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_BINARY_DIR} 0)

@@ -1,19 +1,75 @@
-// Reads a file of the kind MIDFRAME_FUZZED, and takes it through lowering and planning, as a runner would.
+// Reads a model of the kind MIDFRAME_FUZZED, and plans it as a runner, a denoiser and an upscaler would.
+// A small plan also runs on the CPU.
 #include <algorithm>
 
 #include "base/error.h"
+#include "cpu/cpu_device.h"
+#include "denoise/denoise_graph.h"
 #include "formats/checked_model.h"
+#include "formats/onnx/reader.h"
+#include "formats/safetensors.h"
 #include "formats/signature.h"
+#include "fuzzer.h"
 #include "plan/planner.h"
+#include "runtime/profile.h"
+#include "upscale/upscale_graph.h"
 
 namespace mf {
 namespace {
 
-// Survives a U-Net's four poolings.
-constexpr int64_t kFreeSide = 16;
-constexpr int64_t kMostFixedElements = 4096;
+using File = std::span<const std::byte>;
 
-void plan_model(const Model& model, size_t variant) {
+// Survives a U-Net's four poolings.
+constexpr int kFreeSide = 16;
+constexpr int64_t kMostFixedElements = 4096;
+// Of a value in a graph that runs, which then takes milliseconds.
+constexpr int64_t kMostRunElements = 1 << 14;
+
+// A refusal that blames the library itself is a finding.
+void allowing_refusal(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kInternal) throw;
+  }
+}
+
+// The file's length chooses among the devices and settings, so that a finding repeats.
+struct Setting {
+  explicit Setting(size_t length)
+      : options{length % 7 != 0, static_cast<Precision>(length % 4)}, is_cpu(length % 3 != 0) {
+    static const auto devices = [] {
+      std::vector<std::shared_ptr<Device>> all;
+      for (const std::string& name : cpu::available_simd_targets())
+        all.push_back(cpu::create_device({.threads = 1}, name));
+      return all;
+    }();
+    device = devices[length / 4 % devices.size()].get();
+    constexpr Target kWebGpuLike{.feature_type = ElementType::kFloat16,
+                                 .has_border = true,
+                                 .max_buffer_bytes = 256 << 20,
+                                 .max_value_bytes = 128 << 20,
+                                 .may_read_and_write_one_buffer = false,
+                                 .fuses_decode = true};
+    target = is_cpu ? device->target(ElementType::kFloat32) : kWebGpuLike;
+    if (length % 5 < 2) return;
+    // Even tiny convolutions then run on features.
+    target.least_feature_pixels = target.least_feature_weights = target.least_island_convs = 1;
+  }
+
+  [[nodiscard]] std::shared_ptr<const Plan> plan(const Graph& graph) const {
+    auto result = std::make_shared<Plan>(plan_steps(graph, target, options));
+    plan_tiles(*result);
+    return result;
+  }
+
+  StepOptions options;
+  bool is_cpu;
+  Device* device;
+  Target target;
+};
+
+Graph lower(const Model& model) {
   Graph graph;
   std::vector<ValueId> inputs;
   for (const ModelInput& input : model.inputs) {
@@ -26,19 +82,57 @@ void plan_model(const Model& model, size_t variant) {
       inputs.push_back(graph.add_input(input.name, ValueKind::kTensor, shape, input.type));
       continue;
     }
-    if (count > kMostFixedElements) return;
+    if (count > kMostFixedElements) fail(Fault::kUnsupported, "too much to make up");
     const Tensor ones = is_float(input.type)
                             ? Tensor::from_floats(shape, std::vector<float>(count, 1), input.type)
                             : Tensor::from_integers(shape, Shape(count, 1), input.type);
     inputs.push_back(graph.add_constant(input.name, std::make_shared<const Tensor>(ones)));
   }
   for (const ValueId output : lower_model(model, graph, inputs)) graph.add_output(output);
-  Plan plan = plan_steps(graph, {.least_feature_pixels = 16, .least_feature_weights = 1},
-                         {variant % 4 != 0, static_cast<Precision>(variant / 4 % 4)});
-  plan_tiles(plan);
+  return graph;
 }
 
-// Each tensor is added to an input.
+// The file's own bytes are the inputs, so there are wild indices and NaNs among them.
+void run(const Graph& graph, const std::shared_ptr<const Plan>& plan, Device& device, File file) {
+  std::vector<std::vector<std::byte>> tensors;
+  std::vector<Binding> bindings;
+  for (const auto* ports : {&graph.inputs(), &graph.outputs()}) {
+    for (const ValueId id : *ports) {
+      const Value& value = graph.value(id);
+      std::vector<std::byte>& bytes = tensors.emplace_back(element_count(value.shape) * size_of(value.type));
+      for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = file[i % file.size()];
+      bindings.push_back({.tensor = {.host = bytes.data()}});
+    }
+  }
+  const std::unique_ptr<Runner> runner = device.create_runner(plan);
+  fuzz::expect(profile_steps(*plan, *runner).size() == plan->steps.size(), "each step has a profile");
+  runner->run(bindings, {});
+}
+
+void plan_runner(const Model& model, const Setting& setting, File file) {
+  const Graph graph = lower(model);
+  const std::shared_ptr<const Plan> plan = setting.plan(graph);
+  const auto is_small = [](const Value& value) { return element_count(value.shape) <= kMostRunElements; };
+  if (!setting.is_cpu) return;
+  // This lays out each kernel's work, however large, and allocates none of it.
+  std::ignore = setting.device->fixed_bytes(*plan);
+  if (std::ranges::all_of(graph.values(), is_small)) run(graph, plan, *setting.device, file);
+}
+
+void plan_effect(const CheckedModel& checked, Setting setting) {
+  setting.options = {};
+  if (checked.model.inputs.size() != 1 || checked.model.inputs[0].shape.size() != 4) return;
+  if (checked.model.inputs[0].type == ElementType::kInt8) {
+    const UpscaleShape shape{
+        .network = {kFreeSide, kFreeSide}, .output = {2 * kFreeSide, 2 * kFreeSide}, .state_words = 1 << 16};
+    std::ignore = setting.plan(build_upscale_graph(checked.model, shape));
+    return;
+  }
+  std::ignore = setting.plan(build_denoise_graph(
+      {.extent = {kFreeSide + 1, kFreeSide}, .model = std::make_shared<const CheckedModel>(checked)}));
+}
+
+// Weights alone are no network, so each tensor is added to an input.
 Model model_of(Weights weights) {
   Model model{.weights = std::move(weights)};
   for (const auto& [name, tensor] : model.weights) {
@@ -49,24 +143,22 @@ Model model_of(Weights weights) {
   return model;
 }
 
-void try_file(std::span<const std::byte> file) {
+void try_model(File file) {
   const FileKind kind = recognise_file(file);
   if (kind != FileKind::MIDFRAME_FUZZED) return;
+  std::istringstream stream(std::string(reinterpret_cast<const char*>(file.data()), file.size()));
+  if (kind == FileKind::kOnnx) survey_onnx(stream);
+  if (kind == FileKind::kSafetensors) allowing_refusal([&] { survey_safetensors(stream); });
   const CheckedModel checked =
       kind == FileKind::kSafetensors ? check_model(model_of(load_weights(file))) : load_model(file);
-  plan_model(checked.model, file.size());
+  const Setting setting(file.size());
+  allowing_refusal([&] { plan_runner(checked.model, setting, file); });
+  plan_effect(checked, setting);
 }
 
 }  // namespace
 }  // namespace mf
 
-// Any exception but the library's own is a finding, and so is one that blames the library itself.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  try {
-    mf::try_file(std::as_bytes(std::span(data, size)));
-  } catch (const mf::Error& error) {
-    if (error.fault() == mf::Fault::kInternal) throw;
-  }
-  return 0;
+void fuzz::try_file(std::span<const std::byte> file) {
+  mf::allowing_refusal([&] { mf::try_model(file); });
 }

@@ -45,6 +45,8 @@ def refusal(start, *call, size=8 << 30):
     os.truncate("long", size)  # The rest is a hole, which takes no room.
 
     def limit_memory():
+        if "MIDFRAME_TEST_SANITIZED" in os.environ:
+            return  # AddressSanitizer reserves terabytes.
         resource.setrlimit(resource.RLIMIT_DATA, (200_000_000, 200_000_000))
 
     return one_line_error(*call, "--device", "cpu", "--threads", 1, preexec_fn=limit_memory)

@@ -1,0 +1,24 @@
+// MIDFRAME_CHECK and MIDFRAME_DECODE name the reader: PFM's or Radiance's.
+#include <algorithm>
+
+#include "fuzzer.h"
+#include "image/codecs.h"
+#include "support/failure.h"
+
+void fuzz::try_file(std::span<const std::byte> file) {
+  using namespace midframe::tool;
+  Image image;
+  try {
+    image = MIDFRAME_DECODE(file);
+  } catch (const Failure&) {
+    return;
+  }
+  MIDFRAME_CHECK(file);
+  const Part& part = image.parts.at(0);
+  for (const Channel& channel : part.channels)
+    expect(channel.samples.size() == part.window.pixel_count() * sizeof(float), "a channel fills its window");
+  const Part again = decode_pfm(encode_pfm(image)).parts.at(0);
+  expect(again.window == part.window &&
+             std::ranges::equal(again.channels, part.channels, {}, &Channel::samples, &Channel::samples),
+         "what is written reads the same");
+}
