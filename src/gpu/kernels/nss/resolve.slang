@@ -104,7 +104,7 @@ void resolve_doubled(int2 origin, int2 local, int thread) {
   const int index = (local.y + 1) * kPatchWidth + local.x + 1;
   // In which of its two output pixels a sample lands.
   const int2 phase = int2(2 * launch.inputs[3].zw > output_size());
-  [ForceUnroll]
+  UNROLLED_UNLESS_WGSL
   for (int i = 0; i < 4; ++i) {
     const int2 corner = { i & 1, i >> 1 };
     const int2 first = (phase + corner + 1) & 1;  // Of the window's columns and rows that have samples.
