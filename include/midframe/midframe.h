@@ -54,7 +54,7 @@ typedef enum mf_status {
   MF_ERROR_BUSY = 7,   /* the object is already running a job */
   MF_ERROR_CANCELLED = 8,
   MF_ERROR_INTERNAL = 9,
-  MF_ERROR_NOT_READY = 10 /* nothing was recorded, because the plan for this size is still being built */
+  MF_ERROR_NOT_READY = 10 /* nothing was recorded, because the plan for this size has not been built yet */
 } mf_status;
 
 /* Why this thread's latest failed call failed. Never NULL; valid until its next failed call. */

@@ -96,6 +96,9 @@ Json describe_all(const Item* items, size_t count) {
 
 }  // namespace
 
+// The header names its parameters in another style.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
 // ---- The device, which also stands for its adapter and its queue, and which the page owns ----
 
 void wgpuDeviceAddRef(WGPUDevice /*device*/) {}
@@ -108,8 +111,8 @@ float wgpuQueueGetTimestampPeriod(WGPUQueue /*queue*/) { return 1; }
 WGPUStatus wgpuAdapterGetInfo(WGPUAdapter adapter, WGPUAdapterInfo* info) {
   const bool is_software = page_number(adapter, "adapterInfo.isFallbackAdapter") == 1 ||
                            page_equals(adapter, "adapterInfo.architecture", "swiftshader");
-  constexpr std::string_view kName = "the page's device";
-  *info = {.device = {kName.data(), kName.size()},
+  static constexpr char kName[] = "the page's device";
+  *info = {.device = {kName, sizeof kName - 1},
            .adapterType = is_software ? WGPUAdapterType_CPU : WGPUAdapterType_Unknown};
   return WGPUStatus_Success;
 }
@@ -310,6 +313,8 @@ void wgpuComputePassEncoderDispatchWorkgroups(WGPUComputePassEncoder pass, uint3
 }
 
 void wgpuComputePassEncoderEnd(WGPUComputePassEncoder pass) { call(pass, "end", {}); }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 // A page cannot block, so it submits for itself and keeps its own error scopes.
 extern "C" mf_status web_adopt_device(mf_webgpu_device_options* options, mf_device** device) {

@@ -45,8 +45,8 @@ class Textures {
 
 template <class Handle>
 Handle handle_of(const Borrowed& borrowed) {
-  return reinterpret_cast<Handle>(
-      static_cast<uintptr_t>(borrowed.handle));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<Handle>(static_cast<uintptr_t>(borrowed.handle));
 }
 
 }  // namespace mf::webgpu

@@ -59,7 +59,7 @@ TEST(DenoiserSizes, AnEvictedPlanWaitsForItsFrame) {
   BufferJob buffers(renderer, inputs);
   VkCommandBuffer commands = renderer.frames().begin();
   EXPECT_FAILS(mf_vulkan_record_denoise(denoiser.get(), commands, buffers.job()), MF_ERROR_NOT_READY,
-               "being built");
+               "not been built yet");
   check(mf_denoiser_prepare(denoiser.get(), 40, 24, MF_PREPARE_WAIT));
   check(mf_vulkan_record_denoise(denoiser.get(), commands, buffers.job()));
   check(mf_denoiser_prepare(denoiser.get(), 200, 200, MF_PREPARE_WAIT));

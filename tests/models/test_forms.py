@@ -215,7 +215,8 @@ def test_an_infinity_stays_one_at_the_edge_of_a_pooling():
 def test_a_mask_replaces_a_bias_that_is_as_low():
     lowest = np.finfo("f4").min
     model = parse(
-        """g (float[2, 4, 8] q, float[2, 8, 4] k, float[2, 4, 8] v, float[4, 4] b, bool[4, 4] m) => (float[2, 4, 8] y) {
+        """g (float[2, 4, 8] q, float[2, 8, 4] k, float[2, 4, 8] v, float[4, 4] b, bool[4, 4] m)
+        => (float[2, 4, 8] y) {
         s = MatMul (q, k) t = Add (s, b) u = Where (m, t, lowest) p = Softmax (u) y = MatMul (p, v) }""",
         lowest=lowest,
     )
