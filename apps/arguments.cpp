@@ -10,7 +10,6 @@
 #include "commands/devices.h"
 #include "commands/inspect.h"
 #include "commands/models.h"
-#include "commands/names.h"
 #include "commands/run.h"
 #include "commands/upscale.h"
 #include "flags.h"
@@ -18,6 +17,7 @@
 #include "image/codecs.h"
 #include "oidn_denoise/command.h"
 #include "support/failure.h"
+#include "support/names.h"
 #include "upscale_flags.h"
 
 namespace midframe::tool {

@@ -5,9 +5,9 @@
 #include <functional>
 #include <optional>
 
-#include "commands/names.h"
 #include "image/image.h"
 #include "support/failure.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 

@@ -30,6 +30,7 @@ add_library(midframe_core STATIC
   graph/reference_sums.cpp
   graph/stage_inference.cpp
   graph/tensor.cpp
+  plan/affine.cpp
   plan/chains.cpp
   plan/cost.cpp
   plan/drafts/draft.cpp
@@ -48,7 +49,6 @@ add_library(midframe_core STATIC
   plan/fusion.cpp
   plan/memory.cpp
   plan/passes/activations.cpp
-  plan/passes/affine.cpp
   plan/passes/attention.cpp
   plan/passes/norms.cpp
   plan/passes/rewriter.cpp

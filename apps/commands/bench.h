@@ -6,7 +6,7 @@
 #include "bench/measure_graph.h"
 #include "bench/measure_upscaler.h"
 #include "commands/device_choice.h"
-#include "commands/names.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 

@@ -7,12 +7,12 @@
 
 #include "commands/frame_denoiser.h"
 #include "commands/json.h"
-#include "commands/names.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/console.h"
 #include "support/failure.h"
 #include "support/interrupt.h"
+#include "support/names.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {

@@ -3,9 +3,9 @@
 #include <midframe/midframe.hpp>
 
 #include "commands/json.h"
-#include "commands/names.h"
 #include "support/console.h"
 #include "support/failure.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "commands/names.h"
 #include "commands/progress.h"
 #include "support/failure.h"
+#include "support/names.h"
 #include "weights/catalogue.h"
 
 namespace midframe::tool {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "commands/json.h"
-#include "commands/names.h"
 #include "support/console.h"
 #include "support/failure.h"
+#include "support/names.h"
 #include "weights/catalogue.h"
 
 namespace midframe::tool {

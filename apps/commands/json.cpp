@@ -8,9 +8,9 @@
 #include "commands/denoise.h"
 #include "commands/inspect.h"
 #include "commands/models.h"
-#include "commands/names.h"
 #include "commands/run.h"
 #include "commands/upscale.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 namespace {

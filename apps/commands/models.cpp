@@ -6,11 +6,11 @@
 #include <set>
 
 #include "commands/json.h"
-#include "commands/names.h"
 #include "support/console.h"
 #include "support/failure.h"
 #include "support/input_file.h"
 #include "support/interrupt.h"
+#include "support/names.h"
 #include "weights/download.h"
 #include "weights/search.h"
 #include "weights/store.h"

@@ -5,11 +5,11 @@
 
 #include "commands/json.h"
 #include "commands/model_file.h"
-#include "commands/names.h"
 #include "commands/progress.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/failure.h"
+#include "support/names.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "commands/names.h"
 #include "support/failure.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 

@@ -8,8 +8,8 @@
 #include <midframe/midframe.hpp>
 #include <utility>
 
-#include "commands/names.h"
 #include "support/failure.h"
+#include "support/names.h"
 
 namespace midframe::tool {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "plan/affine.h"
 #include "plan/drafts/tensor_drafts.h"
-#include "plan/passes/affine.h"
 
 namespace mf {
 namespace {

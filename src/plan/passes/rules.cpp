@@ -4,7 +4,7 @@
 
 #include "plan/drafts/islands.h"
 
-#include "plan/passes/affine.h"
+#include "plan/affine.h"
 
 namespace mf {
 namespace {

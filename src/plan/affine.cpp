@@ -1,4 +1,4 @@
-#include "plan/passes/affine.h"
+#include "plan/affine.h"
 
 #include <algorithm>
 #include <cmath>
