@@ -81,15 +81,36 @@ TEST_F(ControlGroups, ReadVersionOne) {
 }
 
 #ifdef __linux__
-TEST(UsableCores, FollowTheAffinityMask) {
-  int cores = 0;
+int allowed_cores() {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  return CPU_COUNT(&allowed);
+}
+
+void pin_this_thread() {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+}
+
+TEST(UsableCores, FollowTheMainThreadsAffinityMask) {
+  cpu_set_t before;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(before), &before), 0);
+  pin_this_thread();
+  EXPECT_EQ(usable_cores(), 1);
+  sched_setaffinity(0, sizeof(before), &before);
+}
+
+TEST(UsableCores, AreAllThereForAPinnedRenderThread) {
+  const int usable = usable_cores();
+  const int allowed = allowed_cores();
   std::thread([&] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    if (sched_setaffinity(0, sizeof(one), &one) == 0) cores = usable_cores();
+    pin_this_thread();
+    EXPECT_EQ(usable_cores(), usable);
+    unpin_this_thread();
+    EXPECT_EQ(allowed_cores(), allowed);
   }).join();
-  EXPECT_EQ(cores, 1);
 }
 #endif
 

@@ -43,7 +43,8 @@ typedef enum mf_prepare_mode {
 } mf_prepare_mode;
 
 /* A denoiser's plan also serves every smaller size, with the same result as one made for that size.
- * So a denoiser created for the whole display is always ready. One that is outgrown builds ahead. */
+ * So a denoiser created for the whole display is always ready. One that is outgrown builds ahead.
+ * A model of your own with other layers than a U-Net's has a plan for each size. */
 MF_API mf_status mf_denoiser_prepare(mf_denoiser* denoiser, int32_t width, int32_t height,
                                      mf_prepare_mode mode);
 
@@ -67,7 +68,8 @@ typedef struct mf_frame_outcome {
 } mf_frame_outcome;
 
 /* Of the latest recording whose frame has finished. If it was profiled, this also brings the seconds of
- * the object's steps, as in mf_denoiser_get_step, up to date. Neither allocates nor waits. */
+ * the object's steps, as in mf_denoiser_get_step, up to date. Neither allocates nor waits. Recordings
+ * that are in flight when the object changes to another plan are not reported. */
 MF_API mf_status mf_denoiser_get_outcome(mf_denoiser* denoiser, mf_frame_outcome* outcome);
 MF_API mf_status mf_upscaler_get_outcome(mf_upscaler* upscaler, mf_frame_outcome* outcome);
 MF_API mf_status mf_runner_get_outcome(mf_runner* runner, mf_frame_outcome* outcome);

@@ -94,7 +94,8 @@ MF_API mf_status mf_describe_device(size_t number, mf_device_info* info);
 typedef void (*mf_warning_fn)(void* user, const char* message);
 
 /* A host's job system: call task(context, i) once for each i below count, on any threads and in any
- * order, and return when all have returned. Tasks never wait for one another. */
+ * order, and return when all have returned. Tasks never wait for one another. While it waits, the
+ * calling thread must not take up other work that uses the same device. */
 typedef void (*mf_task_fn)(void* context, size_t index);
 typedef void (*mf_parallel_for_fn)(void* user, size_t count, mf_task_fn task, void* context);
 
@@ -562,7 +563,7 @@ typedef struct mf_upscale_frame {
    * jitter. 0 stands for 1. For previous minus current in uv units, give minus the render size. */
   float motion_scale_x;
   float motion_scale_y;
-  float exposure;       /* multiplies the colour on the way in and is divided out again; 0 stands for 1 */
+  float exposure;       /* multiplies the colour on the way in and is divided out again; 0 or less is 1 */
   float near_plane;     /* above 0 */
   float far_plane;      /* beyond the near one, unless depth is infinite */
   float vertical_fov;   /* radians */
@@ -585,7 +586,7 @@ typedef struct mf_upscale_job {
 } mf_upscale_job;
 
 /* Blocks until the output is written. A job that fails leaves the history as it was. result may be NULL.
- * The first run with host images on a GPU allocates room for copies of them. */
+ * The first run with host images on a GPU allocates room for copies of them, as does a larger one. */
 MF_API mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_run_result* result);
 
 typedef struct mf_upscaler_info {

@@ -66,8 +66,9 @@ typedef struct mf_vulkan_allocation {
   void* handle; /* the host's own, for when it is freed */
 } mf_vulkan_allocation;
 
-/* Both are called on any thread, and never while recording. `properties` is DEVICE_LOCAL, or HOST_VISIBLE
- * with HOST_COHERENT. Where bufferDeviceAddress is enabled, memory has VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT.
+/* Both are called on any thread, and never while recording, except that the last slice of a job frees its
+ * plan if that was evicted meanwhile. `properties` is DEVICE_LOCAL, or HOST_VISIBLE with HOST_COHERENT.
+ * Where bufferDeviceAddress is enabled, memory has VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT.
  * Requirements for images already allow for bufferImageGranularity. */
 typedef VkResult (*mf_vulkan_allocate_fn)(void* user, const VkMemoryRequirements* requirements,
                                           VkMemoryPropertyFlags properties, mf_vulkan_allocation* allocation);
@@ -117,7 +118,7 @@ typedef struct mf_vulkan_device_options {
   VkDeviceSize scratch_bytes;
 
   uint32_t max_cached_plans; /* for each object; 0 for 4 */
-  /* How many of one object's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
+  /* How many of one plan's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
   uint32_t max_recordings_in_flight;
 } mf_vulkan_device_options;
 
@@ -129,8 +130,8 @@ MF_API mf_status mf_vulkan_adopt_device(const mf_vulkan_device_options* options,
 /* A rectangle of an image or of a buffer; exactly one of `view` and `buffer` is set. Nothing outside the
  * rectangle is written, or affects a result. No output overlaps an input.
  *
- * A view is 2D and single-sampled. An input needs only VK_IMAGE_USAGE_SAMPLED_BIT, and may have a float,
- * UNORM, SNORM or SRGB format of 8 or more bits a channel, or be the depth aspect of any depth format; it is
+ * A view is 2D and single-sampled. An input needs only VK_IMAGE_USAGE_SAMPLED_BIT, and may have a usual
+ * float, UNORM, SNORM or SRGB format of 8 or more bits, or be the depth aspect of any depth format; it is
  * read as a shader would fetch it. An output needs VK_IMAGE_USAGE_STORAGE_BIT and is in
  * VK_IMAGE_LAYOUT_GENERAL. Texels are written whole: where there is no alpha to copy, alpha becomes 1.
  *

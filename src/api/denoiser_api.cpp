@@ -42,8 +42,7 @@ DenoiseSettings mf::api::read_denoise_settings(const mf_denoiser_options* option
       .repairs = read_enum(given.repair, MF_REPAIR_OFF, "repair") == MF_REPAIR_ON,
       .max_memory_bytes = given.max_memory_bytes,
       .model = given.model != nullptr ? given.model->model : nullptr,
-      .weights_directory = given.weights_directory != nullptr ? path_from_utf8(given.weights_directory)
-                                                              : default_weights_directory(),
+      .weights_directory = weights_directory(given.weights_directory),
   };
 }
 

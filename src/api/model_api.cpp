@@ -125,5 +125,5 @@ mf_status mf_describe_operator(size_t index, mf_operator_info* info) {
 
 const char* mf_weights_directory(void) {
   thread_local std::string directory;
-  return guarded([] { directory = to_utf8(default_weights_directory()); }) == MF_OK ? directory.c_str() : "";
+  return guarded([] { directory = to_utf8(weights_directory()); }) == MF_OK ? directory.c_str() : "";
 }

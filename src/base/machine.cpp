@@ -75,11 +75,19 @@ std::optional<int> control_group_cores(const std::filesystem::path& membership,
   return static_cast<int>(std::ceil(*tightest));
 }
 
+void unpin_this_thread() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+#endif
+}
+
 int usable_cores() {
   auto cores = static_cast<int>(std::thread::hardware_concurrency());
 #ifdef __linux__
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) cores = CPU_COUNT(&allowed);
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) cores = CPU_COUNT(&allowed);
   cores = std::min(cores, control_group_cores("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cores));
 #endif
   return std::max(cores, 1);

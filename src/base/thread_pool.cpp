@@ -4,6 +4,8 @@
 #include <exception>
 #include <utility>
 
+#include "base/machine.h"
+
 #ifdef __x86_64__
 #include <emmintrin.h>
 #endif
@@ -92,6 +94,7 @@ uint64_t ThreadPool::wait_for_news(uint64_t seen) {
 }
 
 void ThreadPool::serve(int worker) {
+  unpin_this_thread();
   for (uint64_t seen = 0; !stopping_;) {
     seen = wait_for_news(seen);
     ++inside_;

@@ -47,6 +47,10 @@ std::string subject_of(const CheckedModel& network) {
   return network.origin.empty() ? "the model" : network.origin;
 }
 
+int padding_multiple(const FeatureSummary& network) {
+  return std::max(kPaddingMultiple, network.size_multiple);
+}
+
 // The network's input, which is padded.
 Shape encoded_shape(const CheckedModel& network, size_t image_count, Extent size) {
   const auto channels = static_cast<int>(3 * image_count);
@@ -55,7 +59,7 @@ Shape encoded_shape(const CheckedModel& network, size_t image_count, Extent size
     fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ", channels,
          " (three for each input image)");
   }
-  const int multiple = std::max(kPaddingMultiple, summary.size_multiple);
+  const int multiple = padding_multiple(summary);
   return {1, channels, round_up(size.height, multiple), round_up(size.width, multiple)};
 }
 
@@ -179,6 +183,10 @@ class GraphBuilder {
 };
 
 }  // namespace
+
+int main_padding_multiple(const DenoiseSettings& settings) {
+  return settings.model ? padding_multiple(summarise_features(*settings.model)) : kPaddingMultiple;
+}
 
 Graph build_denoise_graph(const DenoiseSettings& settings) {
   check_settings(settings);

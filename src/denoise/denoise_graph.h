@@ -11,6 +11,9 @@ namespace mf {
 // The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
 constexpr int kPaddingMultiple = 16;
 
+// Of the main network, which may be deeper.
+int main_padding_multiple(const DenoiseSettings& settings);
+
 // Inputs: the requested scale, the main image, then the guides. Outputs: the image, the scale used.
 Graph build_denoise_graph(const DenoiseSettings& settings);
 

@@ -76,15 +76,24 @@ std::shared_ptr<SizedDenoise> FrameDenoiser::plan_for(const FrameDenoiseJob& job
 
   std::shared_ptr<SizedDenoise> sized = denoiser_.sized();
   if (!sized->serves(size)) {
-    sized = plans_.find(size);
+    sized = find_plan(size);
     build_ahead(size, sized.get());
   }
   latest_size_ = size;
   return sized;
 }
 
+std::shared_ptr<SizedDenoise> FrameDenoiser::find_plan(Extent size) {
+  try {
+    return plans_.find(size);
+  } catch (...) {
+    is_short_of_memory_ = true;
+    throw;
+  }
+}
+
 void FrameDenoiser::build_ahead(Extent size, const SizedDenoise* serving) {
-  if (!denoiser_.sized()->can_shrink()) {
+  if (!denoiser_.sized()->can_shrink() || is_short_of_memory_) {
     plans_.request(size);
     return;
   }

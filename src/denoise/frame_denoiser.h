@@ -55,6 +55,7 @@ class FrameDenoiser {
   };
 
   std::shared_ptr<SizedDenoise> plan_for(const FrameDenoiseJob& job);
+  std::shared_ptr<SizedDenoise> find_plan(Extent size);
   void build_ahead(Extent size, const SizedDenoise* serving);
   Recording describe(const FrameDenoiseJob& job, SizedDenoise& sized);
   void record_next_slice(void* commands, double budget_seconds, SliceReport& report);
@@ -66,7 +67,8 @@ class FrameDenoiser {
   std::vector<Binding> bindings_;
   Conversion exposure_;
   Extent latest_size_;
-  Extent requested_size_;  // Of the latest plan that a recording asked for.
+  Extent requested_size_;            // Of the latest plan that a recording asked for.
+  bool is_short_of_memory_ = false;  // A build has failed, so later ones leave no room to grow.
   std::optional<SlicedJob> sliced_;
   // The output's tiles from those last reported as finished on, and the frame of each.
   std::vector<Rect> tiles_;

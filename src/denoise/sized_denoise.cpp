@@ -11,15 +11,22 @@
 namespace mf {
 namespace {
 
+bool has_tensors(const Plan& plan) {
+  return std::ranges::count(plan.values, ValueKind::kTensor, &PlanValue::kind) != 0;
+}
+
 std::shared_ptr<Plan> make_plan(const Device& device, const DenoiseSettings& settings) {
   auto plan =
       std::make_shared<Plan>(plan_steps(build_denoise_graph(settings), device.target(settings.precision)));
+  // Tensors live from one slice of a job to the next.
+  plan->may_use_scratch = !has_tensors(*plan);
   TileLimits limits;
   if (settings.max_memory_bytes != 0) {
     limits.max_working_bytes =
         settings.max_memory_bytes - std::min(settings.max_memory_bytes, device.fixed_bytes(*plan));
   }
-  if (const Frames* frames = device.frames(); frames != nullptr && frames->limits().scratch_bytes != 0)
+  if (const Frames* frames = device.frames();
+      frames != nullptr && frames->limits().scratch_bytes != 0 && plan->may_use_scratch)
     limits.max_working_bytes = std::min(limits.max_working_bytes, frames->limits().scratch_bytes);
   plan_tiles(*plan, limits);
   return plan;
@@ -35,8 +42,8 @@ int even_side(int whole, int most) {
 SizedDenoise::SizedDenoise(Device& device, const DenoiseSettings& settings)
     : plan_(make_plan(device, settings)),
       size_(settings.extent),
-      main_padding_multiple_(std::max(kPaddingMultiple, settings.model ? settings.model->size_multiple : 1)),
-      can_shrink_(std::ranges::count(plan_->values, ValueKind::kTensor, &PlanValue::kind) == 0),
+      main_padding_multiple_(main_padding_multiple(settings)),
+      can_shrink_(!has_tensors(*plan_)),
       tiles_(list_tiles(*plan_)),
       slicer_(*plan_),
       runner_(device.create_runner(plan_)) {

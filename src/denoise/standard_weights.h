@@ -10,7 +10,8 @@ namespace mf {
 
 std::string standard_weights_name(Content content, int guide_count, bool guides_are_clean, Quality quality);
 
-std::filesystem::path default_weights_directory();
+// The default for null. Absolute, since a new size reads the weights again, perhaps after a chdir.
+std::filesystem::path weights_directory(const char* chosen = nullptr);
 
 // When the file is missing, the failure says how to get it.
 CheckedModel load_standard_weights(const std::filesystem::path& directory, const std::string& name);

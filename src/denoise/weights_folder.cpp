@@ -4,13 +4,30 @@
 #include "denoise/standard_weights.h"
 
 namespace mf {
+namespace {
 
-std::filesystem::path default_weights_directory() {
-  const std::string chosen = environment_variable("MIDFRAME_WEIGHTS_DIR");
-  if (!chosen.empty()) return path_from_utf8(chosen);
-  // Looked up once, in case the library was loaded by a relative path and the host changes folder.
+const std::filesystem::path& library_prefix() {
   static const std::filesystem::path prefix = library_directory().parent_path();
-  return prefix / "share" / "midframe" / "weights";
+  return prefix;
+}
+
+// The library may be loaded by a relative path, and the host may then change folder.
+[[maybe_unused]] const bool kIsFoundAtLoad = []() noexcept {
+  try {
+    return !library_prefix().empty();
+  } catch (const std::exception&) {
+    return false;
+  }
+}();
+
+}  // namespace
+
+std::filesystem::path weights_directory(const char* chosen) {
+  const std::string name = chosen != nullptr ? chosen : environment_variable("MIDFRAME_WEIGHTS_DIR");
+  if (chosen == nullptr && name.empty()) return library_prefix() / "share" / "midframe" / "weights";
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path_from_utf8(name), error);
+  return error ? path_from_utf8(name) : absolute;
 }
 
 CheckedModel load_standard_weights(const std::filesystem::path& directory, const std::string& name) {

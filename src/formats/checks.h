@@ -28,16 +28,19 @@ inline std::string checked_name(std::string_view name) {
 // Bounds what a small file can make of itself by pointing at the same bytes again and again.
 class Budget {
  public:
-  Budget(uint64_t bytes, const char* complaint) : left_(bytes), complaint_(complaint) {}
+  Budget(uint64_t bytes, const char* complaint, Fault fault = Fault::kInvalidModel)
+      : all_(bytes), left_(bytes), complaint_(complaint), fault_(fault) {}
 
   void spend(uint64_t bytes) {
-    if (bytes > left_) fail(Fault::kInvalidModel, complaint_);
+    if (bytes > left_) fail(fault_, complaint_, "; the limit for this file is ", all_, " bytes");
     left_ -= bytes;
   }
 
  private:
+  uint64_t all_;
   uint64_t left_;
   const char* complaint_;
+  Fault fault_;
 };
 
 }  // namespace mf

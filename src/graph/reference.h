@@ -1,5 +1,5 @@
 // The oracle for every kernel: plain, unfused, in double precision and exact integers. Apart from tests, only
-// constant folding calls it; it is never a run-time fallback.
+// planning calls it, for constants and activations; it is never a run-time fallback.
 #pragma once
 
 #include <cstdint>

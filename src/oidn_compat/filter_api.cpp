@@ -15,10 +15,7 @@ void execute(Filter* handle, Timing timing) {
 // NOLINTBEGIN(readability-identifier-naming)
 
 MF_OIDN_API Filter* oidnNewFilter(Device* device, const char* type) {
-  return with(device, [&](Device& on) {
-    on.check_ready();
-    return new Filter(on, required_name(type));
-  });
+  return with(device, [&](Device& on) { return new Filter(on, required_name(type)); });
 }
 
 MF_OIDN_API void oidnRetainFilter(Filter* filter) { retain(filter); }

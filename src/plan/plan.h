@@ -132,6 +132,7 @@ struct Plan {
   int input_count = 0;  // The bindings from here on are outputs.
   // The size of the images that steps may repair, for the map of one bit a pixel that counts each once.
   Extent repair_extent;
+  bool may_use_scratch = true;  // A host's, which loses its content between recordings.
 
   [[nodiscard]] uint64_t working_bytes() const;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "plan/regions.h"
 
 namespace mf {
 namespace {
@@ -37,8 +38,12 @@ const PlanValue& Slicer::result_of(int stage) const {
   return plan_.values[plan_.steps[plan_.stages[stage].end() - 1].output];
 }
 
+Rect Slicer::whole_of(int stage) const {
+  return output_extent(plan_, plan_.steps[plan_.stages[stage].end() - 1]).rect();
+}
+
 Slicer::Position Slicer::start(int stage) const {
-  return {.stage = stage, .remaining = {result_of(stage).extent.rect()}, .remaining_count = 1};
+  return {.stage = stage, .remaining = {whole_of(stage)}, .remaining_count = 1};
 }
 
 double Slicer::fraction(const Position& position) const {
@@ -68,7 +73,6 @@ Rect Slicer::choose_tile(const Position& position, double budget, double left) {
   const auto takes = [&](int width, int height) {
     return seconds(load({position.stage, corner(width, height)}));
   };
-  if (result_of(position.stage).kind == ValueKind::kTensor) return corner(most.width, most.height);
 
   const int square =
       longest_side(std::max(most.width, most.height), [&](int side) { return takes(side, side) <= budget; });
@@ -88,7 +92,7 @@ void Slicer::advance(Position& position, const Rect& tile) const {
   }
   if (result_of(position.stage).kind == ValueKind::kImage) position.done_pixels += tile.area();
   if (position.remaining_count != 0 || ++position.stage == std::ssize(plan_.stages)) return;
-  position.remaining[position.remaining_count++] = result_of(position.stage).extent.rect();
+  position.remaining[position.remaining_count++] = whole_of(position.stage);
 }
 
 Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const OutcomeLog& log,

@@ -42,6 +42,7 @@ class Slicer {
 
  private:
   [[nodiscard]] const PlanValue& result_of(int stage) const;
+  [[nodiscard]] Rect whole_of(int stage) const;
   [[nodiscard]] double seconds(const Load& load) const;
   Load load(const Tile& tile);
   Rect choose_tile(const Position& position, double budget, double left);

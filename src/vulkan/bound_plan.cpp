@@ -64,7 +64,7 @@ void BoundPlan::place_values(const Services& services) {
     if (services.scratch) buffers.push_back(services.scratch->reach.part(start, bytes));
     end = start + bytes;
   }
-  if (services.scratch && end <= services.scratch->reach.range.range) {
+  if (services.scratch && plan_->may_use_scratch && end <= services.scratch->reach.range.range) {
     scratch_ = services.scratch;
   } else {
     buffers.clear();

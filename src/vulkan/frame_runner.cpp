@@ -132,7 +132,7 @@ class FrameRunner final : public Runner, public Recorder {
   const Outcome* next_outcome() override { return parts_->slots.next_outcome(); }
 
  private:
-  // What a plan needs once. The host may discard a frame, so each has it until one is known to have run.
+  // What a plan needs once. The host may discard a recording, so each has it until one is known to have run.
   void record_setup(const CommandWriter& commands) {
     FrameSlots& slots = parts_->slots;
     if (staged_) staged_->use_in(slots.current_frame());
@@ -140,7 +140,6 @@ class FrameRunner final : public Runner, public Recorder {
       staged_ = nullptr;
       return;
     }
-    if (std::exchange(setup_frame_, slots.current_frame()) == slots.current_frame()) return;
     if (staged_) staged_->record(commands, bound_);
     if (const std::optional<StandInImage>& image = parts_->bindings.stand_in()) {
       const VkImageMemoryBarrier transition = image->transition();
@@ -189,7 +188,6 @@ class FrameRunner final : public Runner, public Recorder {
   BoundPlan& bound_;
   Scheduler scheduler_;
   std::shared_ptr<StagedWeights> staged_;
-  uint64_t setup_frame_ = 0;
 };
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <thread>
 
-#include "base/error.h"
 #include "runtime/slicer.h"
 
 namespace mf::vulkan {

@@ -54,7 +54,6 @@ class Memory {
   // Unlike a handle, never used again for other memory.
   [[nodiscard]] uint64_t serial() const { return serial_; }
   // 0 on a device without addresses.
-  [[nodiscard]] uint64_t address() const { return address_; }
   // A multiple of four and never zero, so at least what was asked for.
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   [[nodiscard]] VkDescriptorBufferInfo whole() const { return {handle(), 0, bytes_}; }

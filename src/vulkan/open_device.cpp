@@ -27,7 +27,7 @@ Services services_of(const std::shared_ptr<const Context>& context, const Device
 gpu::Abilities try_out(const Services& services, const Warn& warn) {
   gpu::Abilities abilities = services.context->adapter().abilities;
   abilities.matrices = probe_matrices(services, warn);
-  if (abilities.matrices) probe_lane_grids(services, abilities);
+  if (abilities.matrices) probe_lane_grids(services, abilities, warn);
   return abilities;
 }
 
@@ -74,7 +74,7 @@ class VulkanDevice final : public Device {
     Services own = services_;
     own.context = services_.context->for_one_owner();
     auto bound = std::make_shared<BoundPlan>(own, std::move(plan), abilities_);
-    if (own.scratch && bound->scratch() == nullptr) {
+    if (own.scratch && bound->plan().may_use_scratch && bound->scratch() == nullptr) {
       warn_(text("a plan needs ", bound->plan().working_bytes(),
                  " bytes of working memory, and has its own, because ", "the scratch buffer holds ",
                  own.scratch->reach.range.range));

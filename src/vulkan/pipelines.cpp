@@ -32,7 +32,14 @@ Pipelines::Pipelines(std::shared_ptr<const Context> context, const DeviceOptions
 
 void Pipelines::create_layouts() {
   const DeviceFunctions& vk = context_->vk();
-  const uint32_t bindable = context_->adapter().properties.limits.maxPerStageDescriptorStorageBuffers;
+  const VkPhysicalDeviceLimits& limits = context_->adapter().properties.limits;
+  // WebGPU's default, which the portable kernels keep to. Vulkan promises only half.
+  constexpr uint32_t kInvocations = 256;
+  if (limits.maxComputeWorkGroupInvocations < kInvocations) {
+    fail(Fault::kUnsupported, "the device runs ", limits.maxComputeWorkGroupInvocations,
+         " invocations a workgroup, but kernels need ", kInvocations);
+  }
+  const uint32_t bindable = limits.maxPerStageDescriptorStorageBuffers;
   if (bindable < gpu::kSlotCount) {
     fail(Fault::kUnsupported, "the device binds ", bindable, " storage buffers, but kernels need ",
          +gpu::kSlotCount);

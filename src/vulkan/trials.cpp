@@ -77,7 +77,7 @@ std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const 
   return std::nullopt;
 }
 
-void probe_lane_grids(const Services& services, gpu::Abilities& abilities) {
+void probe_lane_grids(const Services& services, gpu::Abilities& abilities, const Warn& warn) try {
   for (gpu::LaneGrid grid : services.context->adapter().lane_grids) {
     std::optional<gpu::LaneGrid>& found = grid.has_bytes ? abilities.byte_grid : abilities.half_grid;
     for (const bool numbers_by_row : {true, false}) {
@@ -85,6 +85,10 @@ void probe_lane_grids(const Services& services, gpu::Abilities& abilities) {
       if (!found && forms_grid(services, grid)) found = grid;
     }
   }
+} catch (const Error& error) {
+  if (error.fault() != Fault::kDevice) throw;
+  warn(text(services.context->adapter().info.name, " runs some graphs without its matrix units, because ",
+            error.what()));
 }
 
 double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision) {

@@ -10,7 +10,7 @@ namespace mf::vulkan {
 std::optional<gpu::MatrixLayout> probe_matrices(const Services& services, const Warn& warn);
 
 // Sets the grids that the device's matrices form. Without one, steps on tensors use the portable kernels.
-void probe_lane_grids(const Services& services, gpu::Abilities& abilities);
+void probe_lane_grids(const Services& services, gpu::Abilities& abilities, const Warn& warn);
 
 double measure_peak(const Services& services, const gpu::Abilities& abilities, ElementType precision);
 

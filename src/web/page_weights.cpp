@@ -7,7 +7,7 @@
 
 namespace mf {
 
-std::filesystem::path default_weights_directory() { return {}; }
+std::filesystem::path weights_directory(const char* /*chosen*/) { return {}; }
 
 CheckedModel load_standard_weights(const std::filesystem::path& /*directory*/, const std::string& name) {
   const mf_model* model = page_find_weights(name.c_str());

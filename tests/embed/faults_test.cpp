@@ -1,5 +1,6 @@
 // What Midframe does and does not do to the host's device, and what is left when something fails.
 #include <algorithm>
+#include <thread>
 
 #include "allocations.h"
 #include "renderer.h"
@@ -53,13 +54,17 @@ std::vector<std::function<mf_status()>> creations(mf_device* device) {
 struct Allocator {
   const Gpu& gpu;
   std::atomic<int> live = 0;
+  std::atomic<uint64_t> largest = 0;
+  std::atomic<uint64_t> limit = UINT64_MAX;
 
   void lend(mf_vulkan_device_options& options) {
     options.allocator_user = this;
     options.allocate = [](void* user, const VkMemoryRequirements* needed, VkMemoryPropertyFlags properties,
                           mf_vulkan_allocation* granted) {
       auto& self = *static_cast<Allocator*>(user);
-      if (++spy().allocations == spy().failing) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+      if (++spy().allocations == spy().failing || needed->size > self.limit)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+      self.largest = std::max(self.largest.load(), needed->size);
       granted->offset = needed->alignment;
       granted->memory = self.gpu.allocate(
           {needed->size + granted->offset, needed->alignment, needed->memoryTypeBits}, properties);
@@ -107,6 +112,26 @@ TEST(Faults, EachFailedVulkanAllocationIsAnErrorThatLeavesNothing) {
     EXPECT_EQ(spy().live_objects, 0);
     EXPECT_EQ(allocator.live, 0);
   }
+}
+
+TEST(Faults, ASizeThatFitsOnlyWithoutRoomToGrowIsServedAfterOneError) {
+  Allocator allocator{unvalidated_gpu()};
+  Renderer renderer(allocator.gpu, [&](mf_vulkan_device_options& options) {
+    spy_on(options);
+    allocator.lend(options);
+  });
+  static_cast<void>(renderer.denoiser(256, 128));
+  allocator.limit = allocator.largest.load();
+  const Own<mf_denoiser> denoiser = renderer.denoiser(16, 16);
+  BufferJob buffers(renderer, scene(256, 128));
+  int errors = 0;
+  renderer.run([&](VkCommandBuffer commands) {
+    for (mf_status status = MF_ERROR_NOT_READY; status != MF_OK && errors < 2; std::this_thread::yield()) {
+      status = mf_vulkan_record_denoise(denoiser.get(), commands, buffers.job());
+      errors += status == MF_OK || status == MF_ERROR_NOT_READY ? 0 : 1;
+    }
+  });
+  EXPECT_EQ(errors, 1);
 }
 
 TEST(Faults, EachFailedAllocationOfAnAdoptionLeavesNothing) {

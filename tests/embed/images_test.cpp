@@ -149,6 +149,18 @@ TEST(Recording, KeepsFramesInFlightApartAndSurvivesADiscardedOne) {
   EXPECT_EQ(resources(renderer.device())["host memory"].objects.destroyed, 1) << "the staged weights";
 }
 
+TEST(Recording, MayBeDiscardedAndMadeAgainInOneFrame) {
+  Renderer renderer;
+  const Own<mf_denoiser> denoiser = renderer.denoiser(30, 20);
+  BufferJob buffers(renderer, scene(30, 20));
+  FrameRing never_submitted(renderer.gpu(), nullptr);
+  renderer.run([&](VkCommandBuffer commands) {
+    check(mf_vulkan_record_denoise(denoiser.get(), never_submitted.begin(), buffers.job()));
+    check(mf_vulkan_record_denoise(denoiser.get(), commands, buffers.job()));
+  });
+  EXPECT_EQ(difference(buffers.result(), denoise_apart(scene(30, 20))), 0);
+}
+
 TEST(Recording, TimesEachStep) {
   Renderer renderer;
   const Own<mf_denoiser> denoiser = renderer.denoiser(64, 64);

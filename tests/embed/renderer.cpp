@@ -95,7 +95,7 @@ double difference(const Pixels& actual, const Pixels& expected) {
   return largest;
 }
 
-Own<mf_model> small_network(int inputs) {
+Own<mf_model> small_network(int inputs, int poolings, bool ends_with_sigmoid) {
   midframe::Builder builder;
   std::mt19937 random(inputs);
   const auto conv = [&](const std::string& from, const std::string& to, int sources, int channels) {
@@ -110,12 +110,22 @@ Own<mf_model> small_network(int inputs) {
   };
   builder.add_input("x", {1, inputs, -1, -1});
   builder.add_weight("scales", {4}, std::array{1.0F, 1.0F, 2.0F, 2.0F}.data());
-  conv("x", "down", inputs, 8);
-  builder.add_node("MaxPool", {"down"}, {"small"}, {{"kernel_shape", {2, 2}}, {"strides", {2, 2}}});
-  builder.add_node("Resize", {"small", "", "scales"}, {"large"}, {{.name = "mode", .text = "nearest"}});
-  builder.add_node("Concat", {"large", "x"}, {"both"}, {{"axis", {1}}});
-  conv("both", "up", 8 + inputs, 8);
-  conv("up", "y", 8, 3);
+  const auto at = [](const char* name, int level) { return name + std::to_string(level); };
+  for (int level = 0; level < poolings; ++level) {
+    conv(level == 0 ? "x" : at("small", level - 1), at("down", level), level == 0 ? inputs : 8, 8);
+    builder.add_node("MaxPool", {at("down", level)}, {at("small", level)},
+                     {{"kernel_shape", {2, 2}}, {"strides", {2, 2}}});
+  }
+  for (int level = poolings - 1; level >= 0; --level) {
+    builder.add_node("Resize",
+                     {level == poolings - 1 ? at("small", level) : at("up", level + 1), "", "scales"},
+                     {at("large", level)}, {{.name = "mode", .text = "nearest"}});
+    builder.add_node("Concat", {at("large", level), level == 0 ? "x" : at("small", level - 1)},
+                     {at("both", level)}, {{"axis", {1}}});
+    conv(at("both", level), at("up", level), 8 + (level == 0 ? inputs : 8), 8);
+  }
+  conv("up0", ends_with_sigmoid ? "last" : "y", 8, 3);
+  if (ends_with_sigmoid) builder.add_node("Sigmoid", {"last"}, {"y"});
   builder.add_output("y");
   return create<mf_model>(mf_builder_finish, builder.get());
 }

@@ -43,8 +43,8 @@ Scene scene(int width, int height, int seed = 1);
 // The largest of |a - b| / (|b| + 0.01); infinite for a NaN.
 double difference(const Pixels& actual, const Pixels& expected);
 
-// A U-Net of one level from [1, inputs, -1, -1], named "x", to three channels, named "y".
-Own<mf_model> small_network(int inputs);
+// A U-Net from [1, inputs, -1, -1], named "x", to three channels, named "y". A Sigmoid is a step on tensors.
+Own<mf_model> small_network(int inputs, int poolings = 1, bool ends_with_sigmoid = false);
 
 // Each is opened once. Any message of the validation layer fails the test that is running.
 const Gpu& validated_gpu();

@@ -2,6 +2,7 @@
 #include <random>
 #include <thread>
 
+#include "api/handles.h"
 #include "base/error.h"
 #include "renderer.h"
 #include "runtime/shape_cache.h"
@@ -50,6 +51,22 @@ TEST(DenoiserSizes, ASmallerImageNeedsNoPlanAndGetsTheSameBits) {
     EXPECT_EQ(difference(buffers.result(), buffers.whole.with(expected, {})), 0) << width << "x" << height;
   }
   EXPECT_EQ(resources(renderer.device())["plans"].objects.created, 1);
+}
+
+TEST(DenoiserSizes, ASmallerImageIsPaddedForADeepNetwork) {
+  const Own<mf_model> deep = small_network(9, 5);
+  // As one from an ONNX file is.
+  auto unsummarised = std::make_shared<CheckedModel>(*deep->model);
+  static_cast<FeatureSummary&>(*unsummarised) = {};
+  deep->model = unsummarised;
+  Renderer renderer;
+  const Own<mf_denoiser> denoiser = renderer.denoiser(100, 70, {.model = deep.get()});
+  const Scene inputs = scene(40, 10);
+  BufferJob buffers(renderer, inputs);
+  renderer.run([&](VkCommandBuffer commands) {
+    check(mf_vulkan_record_denoise(denoiser.get(), commands, buffers.job()));
+  });
+  EXPECT_EQ(difference(buffers.result(), denoise_apart(inputs, {.model = deep.get()})), 0);
 }
 
 TEST(DenoiserSizes, AnEvictedPlanWaitsForItsFrame) {

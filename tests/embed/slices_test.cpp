@@ -72,16 +72,20 @@ TEST(Slices, KeepNothingInScratchMemory) {
     options.scratch_offset = 512;
     options.scratch_bytes = scratch.size() - 512;
   });
-  const mf_denoiser_options options{.quality = MF_QUALITY_FAST, .alpha = MF_ALPHA_DENOISE};
-  const Own<mf_denoiser> denoiser = renderer.denoiser(70, 16, options);
-  const Scene inputs = scene(70, 16);
-  BufferJob buffers(renderer, inputs);
-  buffers.job();
-  run_slices(renderer, denoiser.get(), buffers, [&](VkCommandBuffer commands) {
-    vkCmdFillBuffer(commands, scratch.handle(), 0, VK_WHOLE_SIZE, 0xFFFFFFFF);
-    full_barrier(commands);
-  });
-  EXPECT_EQ(difference(buffers.result(), denoise_apart(inputs, options)), 0);
+  const Own<mf_model> with_tensors = small_network(9, 1, true);
+  for (const mf_denoiser_options& options :
+       {mf_denoiser_options{.quality = MF_QUALITY_FAST, .alpha = MF_ALPHA_DENOISE},
+        mf_denoiser_options{.model = with_tensors.get()}}) {
+    const Own<mf_denoiser> denoiser = renderer.denoiser(70, 16, options);
+    const Scene inputs = scene(70, 16);
+    BufferJob buffers(renderer, inputs);
+    buffers.job();
+    run_slices(renderer, denoiser.get(), buffers, [&](VkCommandBuffer commands) {
+      vkCmdFillBuffer(commands, scratch.handle(), 0, VK_WHOLE_SIZE, 0xFFFFFFFF);
+      full_barrier(commands);
+    });
+    EXPECT_EQ(difference(buffers.result(), denoise_apart(inputs, options)), 0);
+  }
 
   const uint64_t before = resources(renderer.device())["device memory"].bytes.live;
   const Own<mf_denoiser> tiled = renderer.denoiser(1000, 1000);

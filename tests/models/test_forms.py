@@ -243,3 +243,15 @@ def test_a_warps_coordinates_stay_wide_in_fp16():
         one=np.float32(1),
     )
     expect_match(model, {"x": noise(1, 1, 1, 2000), "f": noise(1, 4, 1, 16)}, 1e-2, precision="fp16")
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_indices_of_maxima_in_several_channels(order):
+    pool = f"y, i = MaxPool <kernel_shape = [3, 2], pads = [1, 0, 1, 1], storage_order = {order}> (x)"
+    expect_match(parse(f"g (float[2, 4, 7, 10] x) => (float[] y, int64[] i) {{ {pool} }}"), {"x": X})
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_a_line_that_is_pooled_in_pieces(pool):
+    source = f"y = {pool} <kernel_shape = [3], strides = [2], pads = [1, 1]> (x)"
+    expect_match(parse(f"g (float[1, 3, 40001] x) => (float[] y) {{ {source} }}"), {"x": noise(1, 3, 40001)})

@@ -94,6 +94,23 @@ def test_sizes_that_would_overflow(nodes, weights, status, words):
     expect_refusal(status, words, lambda: run(computing(nodes, **weights), X))
 
 
+@pytest.mark.parametrize(
+    ("reader", "first", "second"),
+    [
+        ("MatMul (a, b)", [1, 2**32], [2**32, 1]),
+        ("MatMul (a, b)", [1, 2**32 + 3], [2**32 + 3, 1]),
+        ("MatMul (a, b) p = Softmax (t) c = Transpose (b) u = MatMul (p, c)", [1, 1], [1, 2**32]),
+        ("Conv <strides = [65536, 65536]> (a, w)", [1, 1, 2**17, 2**17], [1]),
+    ],
+    ids=["no depth left", "little depth left", "keys", "pixels"],
+)
+def test_a_broadcast_that_kernels_cannot_count(reader, first, second):
+    result = "u" if "u =" in reader else "t"
+    nodes = f"a = Expand (x, m) b = Expand (x, n) t = {reader} y = Neg ({result})"
+    model = computing(nodes, m=first, n=second, w=np.ones((1, 1, 1, 1), "f4"))
+    expect_refusal(UNSUPPORTED, "the limit is 2000000000", lambda: run(model, X))
+
+
 def test_a_window_costs_only_what_lies_within_its_input():
     pool = 'y = MaxPool <auto_pad = "SAME_LOWER", kernel_shape = [16777215]> (x)'
     model = parse(f"net (float[1, 1, 32] x) => (float[] y) {{ {pool} }}")

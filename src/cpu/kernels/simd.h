@@ -31,7 +31,6 @@ using Integers = hn::RebindToSigned<Floats>;
 using IntegerVector = hn::Vec<Integers>;
 constexpr Integers kIntegers;
 using Shorts = hn::Repartition<int16_t, Floats>;
-using ShortVector = hn::Vec<Shorts>;
 
 // A panel of weights is this wide. See kGroup: AVX-512 and NEON have 32 registers, the others 16.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;

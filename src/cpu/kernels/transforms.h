@@ -133,13 +133,13 @@ HWY_INLINE void transform_output(const float* slots, int lane, Vector bias, Vect
     restore_line(row, rows[y]);
     if constexpr (kEnding == Ending::kPlain) {
       HWY_UNROLL(8)
-      for (int x = 0; x < kTile; ++x) store(hn::Max(floor, rows[y][x]), tile + x * kBlock + lane);
+      for (int x = 0; x < kTile; ++x) store(at_least(rows[y][x], floor), tile + x * kBlock + lane);
       tile += row_floats;
     } else if constexpr (kEnding == Ending::kNarrow) {
       HWY_UNROLL(8)
       for (int x = 0; x < kTile; ++x) {
         if (kLanes < kBlock && lane == 0) clear_block(tile + x * kBlock);
-        hn::StoreU(hn::Max(floor, sum_quads(rows[y][x])), kFloats, tile + x * kBlock + lane / kQuad);
+        hn::StoreU(at_least(sum_quads(rows[y][x]), floor), kFloats, tile + x * kBlock + lane / kQuad);
       }
       tile += row_floats;
     } else if (y % 2 == 1) {
@@ -147,7 +147,7 @@ HWY_INLINE void transform_output(const float* slots, int lane, Vector bias, Vect
       for (int x = 0; x < kTile; x += 2) {
         const Vector upper = hn::Max(rows[y - 1][x], rows[y - 1][x + 1]);
         const Vector lower = hn::Max(rows[y][x], rows[y][x + 1]);
-        store(hn::Max(floor, hn::Max(upper, lower)), tile + x / 2 * kBlock + lane);
+        store(at_least(hn::Max(upper, lower), floor), tile + x / 2 * kBlock + lane);
       }
       tile += row_floats;
     }

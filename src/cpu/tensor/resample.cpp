@@ -3,6 +3,7 @@
 // are combined first, over whole lines of the source.
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "cpu/tensor/elements.h"
 #include "cpu/tensor/tensor_kernel.h"
@@ -196,9 +197,9 @@ class BlendKernel final : public ResampleKernel {
   BlendKernel(const op::Resample& operation, const TensorStep& step, const Primitives& primitives)
       : ResampleKernel(operation, step, primitives),
         takes_maximum_(operation.combine != Combine::kSum),
-        blended_(scratch_.add<float>(static_cast<size_t>(source_positions_) * width_)),
-        converted_(
-            scratch_.add<float>(static_cast<size_t>(std::max(source_positions_, positions_)) * width_)) {
+        pieces_(cut_line()),
+        blended_(scratch_.add<float>(longest(&Piece::sources) * width_)),
+        converted_(scratch_.add<float>(std::max(longest(&Piece::sources), longest(&Piece::count)) * width_)) {
     if (line_.weights.empty() && !takes_maximum_) line_.weights.assign(line_.indices.size(), 1);
   }
 
@@ -207,8 +208,46 @@ class BlendKernel final : public ResampleKernel {
   }
 
  private:
+  // Some of a line's positions, and those of the source that they read.
+  struct Piece {
+    int first;
+    int count;
+    int first_source;
+    int sources;
+  };
+
+  // Leaves each piece's indices counted from its first source.
+  std::vector<Piece> cut_line() {
+    // Longer than an image's row. A signal's line would otherwise take each thread hundreds of megabytes.
+    constexpr int kMostPositions = 8192;
+    std::vector<Piece> pieces;
+    for (int first = 0; first < positions_; first += kMostPositions) {
+      const int count = std::min(kMostPositions, positions_ - first);
+      const std::span indices = std::span(line_.indices).subspan(entry(first), entry(count));
+      const int32_t last = std::max(std::ranges::max(indices), 0);
+      int32_t least = last;
+      for (const int32_t index : indices) least = index == kFill ? least : std::min(least, index);
+      for (int32_t& index : indices) index -= index == kFill ? 0 : least;
+      pieces.push_back({first, count, least, last - least + 1});
+    }
+    return pieces;
+  }
+
+  [[nodiscard]] size_t entry(int position) const { return static_cast<size_t>(position) * line_.taps; }
+  [[nodiscard]] size_t longest(int Piece::* length) const {
+    return std::ranges::max(pieces_, {}, length).*length;
+  }
+
   void resample(const Rows& source, const OuterTaps& taps, const Rows& output,
                 std::byte* scratch) const override {
+    for (const Piece& piece : pieces_) {
+      blend(source.part(piece.first_source, piece.sources), taps, entry(piece.first),
+            output.part(piece.first, piece.count), scratch);
+    }
+  }
+
+  void blend(const Rows& source, const OuterTaps& taps, size_t first_entry, const Rows& output,
+             std::byte* scratch) const {
     float* blended = blended_.in(scratch);
     float* converted = converted_.in(scratch);
     for (int i = 0; i < taps[0].count; ++i) {
@@ -222,9 +261,9 @@ class BlendKernel final : public ResampleKernel {
     }
     const bool ends_in_place = output.type == ElementType::kFloat32 && output.column_stride == 1;
     primitives_.resample_line({.source = blended,
-                               .indices = line_.indices.data(),
-                               .weights = takes_maximum_ ? nullptr : line_.weights.data(),
-                               .positions = positions_,
+                               .indices = &line_.indices[first_entry],
+                               .weights = takes_maximum_ ? nullptr : &line_.weights[first_entry],
+                               .positions = output.count,
                                .taps = line_.taps,
                                .columns = output.columns,
                                .fill = static_cast<float>(operation_.fill),
@@ -234,6 +273,7 @@ class BlendKernel final : public ResampleKernel {
   }
 
   bool takes_maximum_;  // Of one tap, for a pick between two types.
+  std::vector<Piece> pieces_;
   Slot<float> blended_;
   Slot<float> converted_;
 };

@@ -88,7 +88,8 @@ Ints NodeReader::sizes(const char* key, size_t count, int64_t least, std::option
   const Ints values = !has(key) && fallback ? Ints(count, *fallback) : ints(key);
   require(values.size() == count, "the attribute '", key, "' must have ", count, " elements");
   for (const int64_t value : values)
-    require(value >= least && value <= kLargest, "'", key, "' holds ", value, ", which is out of range");
+    require(value >= least && value <= kLargest, "'", key, "' holds ", value,
+            ", which is out of range: the limits are ", least, " and ", kLargest);
   return values;
 }
 

@@ -68,16 +68,23 @@ ValueId spread_windows(Emitter& g, ValueId x, std::vector<Table> tables) {
 ValueId places_of_maxima(Emitter& g, ValueId x, const std::vector<Table>& tables, bool is_column_major) {
   const Shape shape = g.shape(x);
   const int rank = g.rank(x);
-  Shape stored = shape;
+  Shape stored = joined({{1, 1}, part_of(shape, 2)});
+  const int64_t plane = element_count(stored);
   std::vector<int> order = axis_range(0, rank);
   if (is_column_major) {
     std::reverse(stored.begin() + 2, stored.end());
     std::reverse(order.begin() + 2, order.end());
   }
-  const ValueId places = g.transpose(g.reshape(g.iota(g.count(x), ElementType::kInt64), stored), order);
-  const ValueId best = g.reduce(op::Reduce::Kind::kArgMax, spread_windows(g, x, tables), {rank});
-  const ValueId chosen = g.emit(op::Gather{rank, true}, {spread_windows(g, places, tables), best});
-  return g.reshape(chosen, part_of(g.shape(chosen), 0, rank));
+  const ValueId places = g.transpose(g.reshape(g.iota(plane, ElementType::kInt64), stored), order);
+  const ValueId windows = spread_windows(g, x, tables);
+  const ValueId best = g.reduce(op::Reduce::Kind::kArgMax, windows, {rank});
+  // One table serves every channel, and each channel's start is added afterwards.
+  const ValueId chosen =
+      g.emit(op::Gather{rank, true}, {g.expand(spread_windows(g, places, tables), g.shape(windows)), best});
+  const ValueId channels = g.reshape(g.iota(extent_product(shape, 0, 2), ElementType::kInt64),
+                                     joined({part_of(shape, 0, 2), Shape(rank - 2, 1)}));
+  const ValueId starts = g.mul(channels, g.reshape(g.int_list({plane}), {}));
+  return g.add(g.reshape(chosen, part_of(g.shape(chosen), 0, rank)), starts);
 }
 
 ValueId max_pool(Emitter& g, NodeReader& node) {

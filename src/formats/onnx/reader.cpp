@@ -69,7 +69,10 @@ struct Scope {
 class Reader {
  public:
   Reader(Bytes file, const std::filesystem::path& path)
-      : file_(file), external_(path), budget_(kMaxSharing * file.size() + kMaxNodes * kTypicalNodeBytes) {}
+      : file_(file),
+        external_(path),
+        budget_(kMaxSharing * file.size() + kMaxNodes * kTypicalNodeBytes,
+                "written out, its functions are far larger than the file", Fault::kUnsupported) {}
 
   Model read() && {
     const auto graph = find_field(file_, kGraph);
@@ -100,12 +103,6 @@ class Reader {
     if (version > 0) model_.opset = static_cast<int>(version);
   }
 
-  // Functions that call each other could make any amount of work from a small file.
-  void spend(uint64_t bytes) {
-    if (bytes > budget_) fail(Fault::kUnsupported, "written out, its functions are far larger than the file");
-    budget_ -= bytes;
-  }
-
   Scope inner_scope(const Scope& caller, const std::string& name) {
     if (caller.depth == kMaxNesting)
       fail(Fault::kUnsupported, "branches and functions nest deeper than the limit of ", kMaxNesting);
@@ -130,11 +127,11 @@ class Reader {
   void read_graph(Bytes graph, Scope& scope) {
     const std::vector<Bytes> nodes = find_messages(graph, kNodes, kMaxNodes, "nodes");
     for (const Bytes tensor : find_messages(graph, kWeights, kMaxNodes, "weights")) {
-      spend(tensor.size());
+      budget_.spend(tensor.size());
       add_weight(scope.define(tensor_name(tensor)), tensor);
     }
     for (const Bytes sparse : find_messages(graph, kSparseWeights, kMaxNodes, "weights")) {
-      spend(sparse.size() + kTypicalNodeBytes);
+      budget_.spend(sparse.size() + kTypicalNodeBytes);
       check_room(model_.weights.size(), kMaxNodes, "weights");
       const std::string name = scope.define(tensor_name(find_message(sparse, 1)));
       model_.weights.emplace(name, std::make_shared<const Tensor>(Tensor{.shape = {0}}));
@@ -145,7 +142,7 @@ class Reader {
 
   Names read_names(Bytes message, uint64_t number) {
     Names names = find_names(message, number, kMaxNodes);
-    spend(names.size() * sizeof(std::string));
+    budget_.spend(names.size() * sizeof(std::string));
     return names;
   }
 
@@ -163,16 +160,16 @@ class Reader {
     ModelNode node{qualified(find_name(message, kDomain), find_name(message, kType)),
                    read_names(message, kReads), read_names(message, kWrites)};
     if (node.operation.empty()) fail(Fault::kInvalidModel, "a node has no operator");
-    for (std::string& name : node.inputs) spend((name = scope.find(name)).size());
-    for (std::string& name : node.outputs) spend((name = scope.define(name)).size());
+    for (std::string& name : node.inputs) budget_.spend((name = scope.find(name)).size());
+    for (std::string& name : node.outputs) budget_.spend((name = scope.define(name)).size());
     const Attributes attributes = find_attributes(message, scope);
     if (node.operation == "If") return read_branches(std::move(node), attributes, scope);
-    spend(message.size());
+    budget_.spend(message.size());
     if (const auto found = functions_.find({node.operation, find_name(message, kOverload)});
         found != functions_.end())
       return read_call(node, attributes, found->second, scope);
     for (const auto& [key, attribute] : attributes) {
-      if (!scope.arguments.empty()) spend(attribute.size());
+      if (!scope.arguments.empty()) budget_.spend(attribute.size());
       if (node.operation == "Constant" && key == "value" && node.outputs.size() == 1)
         return add_weight(node.outputs[0], find_message(attribute, kTensor));
       node.attributes[key] = naming_failures(text(node.operation, "'s attribute '", key, "'"),
@@ -212,22 +209,22 @@ class Reader {
       if (!attributes.contains(key)) fail(Fault::kInvalidModel, "an If has no '", key, "'");
       const Bytes graph = find_message(attributes.at(key), kSubgraph);
       // Each level of branches reads the bytes of those within it again, but only to skip them.
-      spend(graph.size() / kMaxNesting + kTypicalNodeBytes);
+      budget_.spend(graph.size() / kMaxNesting + kTypicalNodeBytes);
       Scope branch = inner_scope(scope, key);
       branch.outer = &scope;
-      for (const auto& argument : scope.arguments) spend(argument.first.size() + sizeof(argument));
+      for (const auto& argument : scope.arguments) budget_.spend(argument.first.size() + sizeof(argument));
       branch.arguments = scope.arguments;
       branch.guard = branch.prefix;
       add_node({test, {choice.inputs[0]}, {branch.guard}}, scope);
       read_graph(graph, branch);
       for (const Bytes output : find_messages(graph, kOutputs, kMaxNodes, "outputs"))
-        spend(choice.inputs.emplace_back(branch.find(find_name(output, 1))).size());
+        budget_.spend(choice.inputs.emplace_back(branch.find(find_name(output, 1))).size());
     }
     add_node(std::move(choice), scope);
   }
 
   void read_call(const ModelNode& call, const Attributes& attributes, Bytes function, const Scope& scope) {
-    spend(function.size() / kMaxNesting + kTypicalNodeBytes);
+    budget_.spend(function.size() / kMaxNesting + kTypicalNodeBytes);
     Scope body = inner_scope(scope, find_name(function, kFunctionName));
     body.arguments = attributes;
     for (const Bytes fallback :
@@ -243,7 +240,7 @@ class Reader {
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i].empty()) continue;
       const std::string result = body.find(results[i]);
-      spend(result.size());
+      budget_.spend(result.size());
       add_node({"Identity", {result}, {call.outputs[i]}}, scope);
     }
   }
@@ -312,7 +309,7 @@ class Reader {
 
   Bytes file_;
   ExternalData external_;
-  uint64_t budget_;
+  Budget budget_;  // Functions that call each other could make any amount of work from a small file.
   int scope_count_ = 0;
   Model model_{.format = "onnx"};
   std::map<std::pair<std::string, std::string>, Bytes> functions_;  // By name and overload.

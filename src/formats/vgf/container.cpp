@@ -119,7 +119,7 @@ class Section {
   std::vector<uint64_t> copy_;
   flatbuffers::Verifier verifier_;
   // Many tables may point at one vector.
-  Budget budget_{kMaxSharing * original_.size(), "it is damaged"};
+  Budget budget_{kMaxSharing * original_.size(), "its tables are far larger than the file"};
 };
 
 void read_modules(Bytes bytes, Container& container) {

@@ -69,12 +69,27 @@ int64_t count_parts(int64_t results, const Shape& extents) {
   return parts;
 }
 
+// A broadcast takes no memory, so nothing has yet held it to what kernels can count.
+void check_sources(const Draft& step) {
+  const bool counts_positions =
+      step.does<work::Conv>() || step.does<work::QuantizedConv>() || step.does<work::Resample>();
+  const auto is_too_many = [](int64_t count) { return count > kMaxStepElements; };
+  for (const Strided& source : step.inputs) {
+    if (std::ranges::any_of(source.shape, is_too_many) ||
+        (counts_positions && is_too_many(element_count(source.shape)))) {
+      fail(Fault::kUnsupported, "'", step.name, "' reads ", to_string(source.shape),
+           ", which has too many elements; the limit is ", kMaxStepElements);
+    }
+  }
+}
+
 class Finisher {
  public:
   explicit Finisher(const Holdings& held) : held_(held), drafts_(held.drafts()) {}
 
   void add(Draft step) {
     if (auto* tensors = std::get_if<TensorStep>(&step.operation)) {
+      check_sources(step);
       std::visit([&](auto& work) { prepare(step, work); }, tensors->work);
       describe_operands(step, *tensors);
     }
