@@ -64,6 +64,8 @@ add_library(midframe_core STATIC
   runtime/frames.cpp
   runtime/image.cpp
   runtime/image_overlap.cpp
+  runtime/outcome_log.cpp
+  runtime/picture_shape.cpp
   runtime/profile.cpp
   runtime/recorder.cpp
   runtime/shape_cache.cpp

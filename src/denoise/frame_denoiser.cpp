@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "denoise/denoise_graph.h"
+#include "runtime/image_overlap.h"
 
 namespace mf {
 namespace {

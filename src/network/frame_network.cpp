@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "runtime/image_overlap.h"
 
 namespace mf {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "network/network.h"
-#include "runtime/recorder.h"
+#include "runtime/outcome_log.h"
 #include "runtime/shape_cache.h"
 
 namespace mf {

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/error.h"
+
 namespace mf {
 namespace {
 
@@ -42,6 +44,14 @@ bool overlaps(const Image& a, const Image& b) {
   return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
          address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b) &&
          !are_side_by_side(a, b);
+}
+
+void check_apart(std::string_view output_name, const Image& output, std::string_view other_name,
+                 const Image& other) {
+  if (overlaps(output, other)) {
+    fail(Fault::kInvalidArgument, "'", output_name, "' overlaps '", other_name,
+         "', and a recording cannot work in place");
+  }
 }
 
 }  // namespace mf

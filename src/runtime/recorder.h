@@ -4,25 +4,12 @@
 
 #include <array>
 #include <limits>
-#include <optional>
 #include <span>
-#include <string_view>
-#include <vector>
 
 #include "runtime/device.h"
+#include "runtime/picture_shape.h"
 
 namespace mf {
-
-// How a tensor's elements form an image.
-struct PictureShape {
-  Extent extent;
-  int channels = 1;
-  bool channels_are_last = false;
-};
-
-// Unset for a shape that is not an image's. One that could be read either way has its channels first, unless
-// told.
-std::optional<PictureShape> picture_shape(const Shape& shape, bool prefers_channels_last = false);
 
 // Fills an input from an image before the first step, or an image from an output after the last.
 struct Conversion {
@@ -104,32 +91,5 @@ class Recorder {
   // Valid until the next call.
   virtual const Outcome* next_outcome() = 0;
 };
-
-// What the finished recordings of one effect have told, whichever of its plans they were of.
-class OutcomeLog {
- public:
-  // `runner` has a recorder, and is the one to hear from after this call. Its profiles go to `step_seconds`,
-  // if it has that many steps.
-  void follow(const std::shared_ptr<Runner>& runner, std::span<double> step_seconds);
-  void catch_up();
-
-  [[nodiscard]] const Outcome& latest() const { return latest_; }
-  // Unset until some work has been timed.
-  [[nodiscard]] std::optional<double> expected_seconds(const Load& load) const;
-
- private:
-  void note(const Outcome& outcome);
-
-  std::span<double> step_seconds_;
-  std::weak_ptr<Runner> runner_;
-  Outcome latest_;
-  // Sums over recent recordings, in which each counts for less than the next.
-  double effort_ = 0;
-  double effort_seconds_ = 0;
-};
-
-// Fails if the two are the same memory of the host's.
-void check_apart(std::string_view output_name, const Image& output, std::string_view other_name,
-                 const Image& other);
 
 }  // namespace mf

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/recorder.h"
+#include "runtime/outcome_log.h"
 
 namespace mf {
 

@@ -7,8 +7,8 @@
 
 #include "formats/model.h"
 #include "runtime/device.h"
+#include "runtime/outcome_log.h"
 #include "runtime/profile.h"
-#include "runtime/recorder.h"
 #include "upscale/frame.h"
 
 namespace mf {
