@@ -52,6 +52,7 @@ if(MIDFRAME_SANITIZE)
   include(cmake/Sanitize.cmake)
 endif()
 include(cmake/Seal.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Weights.cmake)
 
 add_subdirectory(src)

@@ -61,8 +61,15 @@ if(TARGET openjph)
   set_source_files_properties(image/exr.cpp PROPERTIES COMPILE_DEFINITIONS MIDFRAME_HAS_OPENJPH)
 endif()
 
+# These run once and are nearly all templates: optimising them would only slow the build.
+add_library(midframe_tool_flags OBJECT arguments.cpp commands/json.cpp graph_flags.cpp upscale_flags.cpp)
+target_link_libraries(midframe_tool_flags PRIVATE
+  midframe_tool_parts midframe_oidn_objects CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(NOT MSVC)
+  target_compile_options(midframe_tool_flags PRIVATE -O0)
+endif()
+
 add_executable(midframe_tool
-  arguments.cpp
   bench/measure.cpp
   bench/measure_graph.cpp
   bench/measure_upscaler.cpp
@@ -79,25 +86,18 @@ add_executable(midframe_tool
   commands/graph_inputs.cpp
   commands/graph_job.cpp
   commands/inspect.cpp
-  commands/json.cpp
   commands/model_file.cpp
   commands/models.cpp
   commands/run.cpp
   commands/upscale.cpp
-  graph_flags.cpp
   main.cpp
   oidn_denoise/command.cpp
   oidn_denoise/options.cpp
-  oidn_denoise/picture.cpp
-  upscale_flags.cpp)
+  oidn_denoise/picture.cpp)
 target_link_libraries(midframe_tool PRIVATE
-  midframe_tool_parts midframe_oidn_objects midframe::midframe Imath::Imath CLI11::CLI11 nlohmann_json::nlohmann_json)
+  midframe_tool_flags midframe_tool_parts midframe_oidn_objects midframe::midframe Imath::Imath)
 set_target_properties(midframe_tool PROPERTIES OUTPUT_NAME midframe INSTALL_RPATH "$ORIGIN/../lib")
-# These run once and are nearly all templates: optimising them would only slow the build.
-if(NOT MSVC)
-  set_source_files_properties(arguments.cpp commands/json.cpp graph_flags.cpp upscale_flags.cpp
-    PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+midframe_unity_build(midframe_tool_parts midframe_tool_flags midframe_tool)
 install(TARGETS midframe_tool RUNTIME DESTINATION bin COMPONENT tool)
 
 include(weights/Weights.cmake)

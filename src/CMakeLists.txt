@@ -136,3 +136,4 @@ target_include_directories(midframe PUBLIC
 set_target_properties(midframe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 midframe_seal(midframe ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_dependencies(midframe midframe_weights)
+midframe_unity_build(midframe_core midframe)

@@ -3,7 +3,14 @@ find_package(OpenEXR REQUIRED)
 find_package(PNG REQUIRED)
 find_package(OpenImageDenoise 2.5 REQUIRED)
 
+# What several test programs share. It holds the arithmetic of their checks, so it is optimised.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c support/*.cpp)
+add_library(midframe_test_support STATIC ${support_sources})
+target_include_directories(midframe_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(midframe_test_support PRIVATE -O1)
+target_link_libraries(midframe_test_support PUBLIC midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
+  OpenImageDenoise)
+
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT MIDFRAME_VULKAN)
   list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_tensor_test")
@@ -12,18 +19,17 @@ if(NOT MIDFRAME_WEBGPU)
   list(FILTER test_sources EXCLUDE REGEX webgpu_test)
 endif()
 # Optimising the cases themselves takes far longer than it saves in running them.
-set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
-add_executable(midframe_tests ${support_sources} ${test_sources})
-target_include_directories(midframe_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(midframe_tests PRIVATE midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
-  OpenImageDenoise)
+add_executable(midframe_tests ${test_sources})
+target_compile_options(midframe_tests PRIVATE -O0)
+target_link_libraries(midframe_tests PRIVATE midframe_test_support)
+midframe_unity_build(midframe_test_support midframe_tests)
 
 if(MIDFRAME_VULKAN)
-  target_compile_definitions(midframe_tests PRIVATE MIDFRAME_TEST_VULKAN)
+  target_compile_definitions(midframe_test_support PUBLIC MIDFRAME_TEST_VULKAN)
   add_subdirectory(embed)
 endif()
 if(MIDFRAME_WEBGPU)
-  set_source_files_properties(support/harness.cpp support/public_devices.cpp PROPERTIES COMPILE_DEFINITIONS MIDFRAME_TEST_WEBGPU)
+  target_compile_definitions(midframe_test_support PUBLIC MIDFRAME_TEST_WEBGPU)
   add_subdirectory(webgpu)
 endif()
 

@@ -8,13 +8,13 @@
 namespace mf::test {
 namespace {
 
-struct Job {
+struct AccuracyJob {
   std::string weights;
   mf_denoiser_options options;
 };
 
-std::vector<Job> job_for_each_file() {
-  std::vector<Job> jobs{
+std::vector<AccuracyJob> job_for_each_file() {
+  std::vector<AccuracyJob> jobs{
       {"rt_alb", {.content = MF_CONTENT_ALBEDO, .quality = MF_QUALITY_BALANCED}},
       {"rt_alb_large", {.content = MF_CONTENT_ALBEDO}},
       {"rt_nrm", {.content = MF_CONTENT_NORMAL, .quality = MF_QUALITY_FAST}},
@@ -34,8 +34,8 @@ std::vector<Job> job_for_each_file() {
       add("_calb_cnrm", MF_GUIDES_ALBEDO_NORMAL, MF_GUIDE_CLEAN);
     }
   }
-  Job& clean = *std::ranges::find(jobs, "rt_hdr_calb_cnrm", &Job::weights);
-  const Job large{"rt_hdr_calb_cnrm_large", clean.options};
+  AccuracyJob& clean = *std::ranges::find(jobs, "rt_hdr_calb_cnrm", &AccuracyJob::weights);
+  const AccuracyJob large{"rt_hdr_calb_cnrm_large", clean.options};
   clean.options.quality = MF_QUALITY_BALANCED;
   jobs.push_back(large);
   return jobs;
@@ -76,7 +76,7 @@ bool is_fast(const Backend& backend) {
   return is_full_run() || open(backend).info().kind != MF_DEVICE_SOFTWARE_GPU;
 }
 
-class EveryFile : public testing::TestWithParam<std::tuple<Backend, Job>> {};
+class EveryFile : public testing::TestWithParam<std::tuple<Backend, AccuracyJob>> {};
 
 TEST_P(EveryFile, MatchesOpenImageDenoise) {
   REQUIRE_SHARED_DATA();
@@ -104,7 +104,7 @@ TEST(EveryFileList, IsThePublishedOne) {
   std::ifstream list(source_folder() / "data/oidn-weights.txt");
   for (std::string hash, size, name; list >> hash >> size >> name;) published.insert(name);
   std::set<std::string> tested;
-  for (const Job& job : job_for_each_file()) tested.insert(job.weights + ".tza");
+  for (const AccuracyJob& job : job_for_each_file()) tested.insert(job.weights + ".tza");
   EXPECT_EQ(tested, published);
 }
 

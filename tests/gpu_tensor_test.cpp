@@ -76,7 +76,7 @@ TEST_P(GpuTensors, GiveTheUpscalersVectorsOnEachIntegerPath) {
       const Tensor expected = read_npy(folder / "golden_v0_1_1" / ("net_" + name + "_outputs.npy"));
       input.shape.insert(input.shape.begin(), 1);
       NetworkJob job{.inputs = {{{model.inputs[0].name, kInt8, input.shape}, {.host = input.bytes.data()}}}};
-      Network network(device, model, {.examples = job.inputs});
+      mf::Network network(device, model, {.examples = job.inputs});
       std::vector<std::byte> found(expected.bytes.size());
       for (const Port& port : network.outputs())
         job.outputs.push_back({port, {.host = &found.at(job.outputs.size() * port.bytes())}});

@@ -10,7 +10,7 @@ namespace mf::test {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kInfiniteValue = std::numeric_limits<double>::infinity();
 constexpr Transfer kPlain{.is_hdr = true};
 
 // Encodes and decodes one image. With different transfers, an error in one cannot cancel in the other.
@@ -177,8 +177,8 @@ TEST_P(ImageStages, RepairPixelsThatAreNotFinite) {
       return &test_case.bound[RoundTrip::kImage].elements[3 * (y * trip.extent.width + x)];
     };
     pixel(0, 0)[0] = kNan;
-    pixel(52, 36)[2] = kInfinity;
-    pixel(31, 16)[1] = -kInfinity;
+    pixel(52, 36)[2] = kInfiniteValue;
+    pixel(31, 16)[1] = -kInfiniteValue;
     for (int i = 0; i < 9; ++i)
       pixel(10 + i % 3, 20 + i / 3)[i % 3] = kNan;  // The middle one has no sound neighbour.
     test_case.limits = {.max_working_bytes = 1, .min_side = 16};
@@ -190,8 +190,8 @@ TEST_P(ImageStages, ClampWhenRepairIsOff) {
   Case test_case = RoundTrip{.in = {Curve::kPerceptual, true}, .repair = false}.build();
   std::vector<double>& elements = test_case.bound[RoundTrip::kImage].elements;
   elements[5] = kNan;
-  elements[100] = kInfinity;
-  elements[200] = -kInfinity;
+  elements[100] = kInfiniteValue;
+  elements[200] = -kInfiniteValue;
   check(test_case);
 }
 

@@ -12,12 +12,12 @@ namespace {
 using Bytes = std::vector<int8_t>;
 using Ints = VgfWriter::Ints;
 
-constexpr int64_t kHeight = 6;
-constexpr int64_t kWidth = 8;
+constexpr int64_t kImageHeight = 6;
+constexpr int64_t kImageWidth = 8;
 
 Bytes noise(int64_t channels) {
   std::mt19937 random(1);
-  Bytes bytes(kHeight * kWidth * channels);
+  Bytes bytes(kImageHeight * kImageWidth * channels);
   std::ranges::generate(bytes, [&] { return static_cast<int8_t>(random()); });
   return bytes;
 }
@@ -29,13 +29,14 @@ void check(mf_status status) {
 // The first output.
 Bytes run(const Backend& backend, const std::vector<std::byte>& file, Bytes input) {
   const midframe::Model model{std::span(file)};
-  const mf_tensor given{.struct_size = sizeof(mf_tensor),
-                        .name = "input_0",
-                        .type = MF_TYPE_INT8,
-                        .rank = 4,
-                        .extents = {1, kHeight, kWidth, std::ssize(input) / (kHeight * kWidth)},
-                        .data = input.data(),
-                        .bytes = input.size()};
+  const mf_tensor given{
+      .struct_size = sizeof(mf_tensor),
+      .name = "input_0",
+      .type = MF_TYPE_INT8,
+      .rank = 4,
+      .extents = {1, kImageHeight, kImageWidth, std::ssize(input) / (kImageHeight * kImageWidth)},
+      .data = input.data(),
+      .bytes = input.size()};
   const mf_runner_options options{.struct_size = sizeof(options), .inputs = &given, .input_count = 1};
   mf_runner* created = nullptr;
   check(mf_runner_create(open(backend).get(), model.get(), &options, &created));
@@ -87,11 +88,12 @@ TEST(Vgf, ResizesBilinearly) {
   writer.output(writer.rescale(writer.resize(writer.input(1), true), {1 << 30}, {34}, 0, 0), 1);
   const Bytes input = noise(1);
   const auto at = [&](int64_t y, int64_t x) {
-    return input[std::clamp<int64_t>(y, 0, kHeight - 1) * kWidth + std::clamp<int64_t>(x, 0, kWidth - 1)];
+    return input[std::clamp<int64_t>(y, 0, kImageHeight - 1) * kImageWidth +
+                 std::clamp<int64_t>(x, 0, kImageWidth - 1)];
   };
   Bytes expected;
-  for (int64_t y = 0; y < 2 * kHeight; ++y) {
-    for (int64_t x = 0; x < 2 * kWidth; ++x) {
+  for (int64_t y = 0; y < 2 * kImageHeight; ++y) {
+    for (int64_t x = 0; x < 2 * kImageWidth; ++x) {
       const int64_t other_y = y / 2 + y % 2 * 2 - 1;
       const int64_t other_x = x / 2 + x % 2 * 2 - 1;
       const int sum =

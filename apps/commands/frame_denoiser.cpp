@@ -15,7 +15,7 @@ mf_guides guides_in(const Target& target) {
   return target.normal ? MF_GUIDES_ALBEDO_NORMAL : target.albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_NONE;
 }
 
-const char* describe(mf_guides guides) {
+const char* describe_guides(mf_guides guides) {
   if (guides == MF_GUIDES_NONE) return "no guides";
   return guides == MF_GUIDES_ALBEDO ? "an albedo" : "an albedo and a normal";
 }
@@ -69,8 +69,8 @@ std::vector<LayerReport> FrameDenoiser::denoise(Frame& frame, const std::string&
 void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
   for (const Target& target : frame.targets) {
     if (model_ && model_guides_ != guides_in(target)) {
-      fail(model_->path, ": the network takes ", describe(model_guides_), ", but ", file, " comes with ",
-           describe(guides_in(target)));
+      fail(model_->path, ": the network takes ", describe_guides(model_guides_), ", but ", file,
+           " comes with ", describe_guides(guides_in(target)));
     }
   }
   const Target& first = frame.targets.front();

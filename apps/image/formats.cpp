@@ -7,28 +7,28 @@
 namespace midframe::tool {
 namespace {
 
-struct Reader {
+struct Decoder {
   std::string_view signature;
   void (*check_header)(ByteView);
   Image (*decode)(ByteView);
 };
 
-constexpr Reader kReaders[] = {{"\x76\x2F\x31\x01", check_exr_header, decode_exr},
-                               {"\x89PNG", check_png_header, decode_png},
-                               {"\xFF\xD8\xFF", check_jpeg_header, decode_jpeg},
-                               {"PF", check_pfm_header, decode_pfm},
-                               {"Pf", check_pfm_header, decode_pfm},
-                               {"#?", check_radiance_header, decode_radiance}};
+constexpr Decoder kReaders[] = {{"\x76\x2F\x31\x01", check_exr_header, decode_exr},
+                                {"\x89PNG", check_png_header, decode_png},
+                                {"\xFF\xD8\xFF", check_jpeg_header, decode_jpeg},
+                                {"PF", check_pfm_header, decode_pfm},
+                                {"Pf", check_pfm_header, decode_pfm},
+                                {"#?", check_radiance_header, decode_radiance}};
 
-const Reader* find_reader(ByteView file) {
-  for (const Reader& reader : kReaders) {
+const Decoder* find_reader(ByteView file) {
+  for (const Decoder& reader : kReaders) {
     if (as_text(file).starts_with(reader.signature)) return &reader;
   }
   return nullptr;
 }
 
-const Reader& reader_for(ByteView file) {
-  const Reader* reader = find_reader(file);
+const Decoder& reader_for(ByteView file) {
+  const Decoder* reader = find_reader(file);
   if (reader == nullptr) fail("is not an EXR, PFM, PNG, JPEG or Radiance HDR image");
   return *reader;
 }

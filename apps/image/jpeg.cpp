@@ -19,14 +19,14 @@ constexpr size_t kComment = 0xFFFE;
 
 constexpr const char* kDamaged = "the JPEG file is truncated or damaged: ";
 
-class Codec {
+class JpegCodec {
  public:
-  Codec(TJINIT direction, const char* failure) : handle_(tj3Init(direction)), failure_(failure) {
+  JpegCodec(TJINIT direction, const char* failure) : handle_(tj3Init(direction)), failure_(failure) {
     if (handle_ == nullptr) throw std::bad_alloc();
   }
-  Codec(const Codec&) = delete;
-  Codec& operator=(const Codec&) = delete;
-  ~Codec() { tj3Destroy(handle_); }
+  JpegCodec(const JpegCodec&) = delete;
+  JpegCodec& operator=(const JpegCodec&) = delete;
+  ~JpegCodec() { tj3Destroy(handle_); }
 
   [[nodiscard]] int get(TJPARAM parameter) const { return tj3Get(handle_, parameter); }
 
@@ -49,7 +49,7 @@ size_t segment_size(ByteView rest) {
 }
 
 // Exif holds the orientation, and the profile the meaning of the colours.
-Bytes collect_metadata(ByteView file) {
+Bytes collect_segments(ByteView file) {
   Bytes metadata;
   ByteView rest = file.subspan(kMarkerBytes);
   while (const size_t size = segment_size(rest)) {
@@ -64,7 +64,7 @@ Bytes collect_metadata(ByteView file) {
 
 const unsigned char* source_of(ByteView file) { return reinterpret_cast<const unsigned char*>(file.data()); }
 
-Window read_header(Codec& codec, ByteView file) {
+Window read_header(JpegCodec& codec, ByteView file) {
   // libjpeg only warns about missing data, and fills the rest with grey.
   codec.call(tj3Set, TJPARAM_STOPONWARNING, 1);
   codec.call(tj3Set, TJPARAM_SCANLIMIT, kMaxProgressiveScans);
@@ -78,19 +78,19 @@ Window read_header(Codec& codec, ByteView file) {
 }  // namespace
 
 void check_jpeg_header(ByteView start) {
-  Codec codec(TJINIT_DECOMPRESS, kDamaged);
+  JpegCodec codec(TJINIT_DECOMPRESS, kDamaged);
   read_header(codec, start);
 }
 
 Image decode_jpeg(ByteView file) {
-  Codec codec(TJINIT_DECOMPRESS, kDamaged);
+  JpegCodec codec(TJINIT_DECOMPRESS, kDamaged);
   const Window window = read_header(codec, file);
   const size_t channel_count = codec.get(TJPARAM_COLORSPACE) == TJCS_GRAY ? 1 : 3;
   const size_t stride = window.width * channel_count;
   const auto pixels = std::make_unique_for_overwrite<std::byte[]>(stride * window.height);
   codec.call(tj3Decompress8, source_of(file), file.size(), reinterpret_cast<unsigned char*>(pixels.get()), 0,
              channel_count == 1 ? TJPF_GRAY : TJPF_RGB);
-  Image image{.format = FileFormat::kJpeg, .metadata = collect_metadata(file)};
+  Image image{.format = FileFormat::kJpeg, .metadata = collect_segments(file)};
   Part& part = image.parts.emplace_back(make_flat_part(window, channel_count, SampleType::kUint8));
   for (int y = 0; y < window.height; ++y) set_row(part, y, &pixels[y * stride]);
   return image;
@@ -102,7 +102,7 @@ Bytes encode_jpeg(const Image& image) {
   Bytes pixels(row_bytes(part) * part.window.height);
   for (int y = 0; y < part.window.height; ++y) get_row(part, y, &pixels[y * row_bytes(part)]);
 
-  Codec codec(TJINIT_COMPRESS, "cannot encode as JPEG: ");
+  JpegCodec codec(TJINIT_COMPRESS, "cannot encode as JPEG: ");
   const int sampling = grey ? TJSAMP_GRAY : TJSAMP_444;
   codec.call(tj3Set, TJPARAM_QUALITY, kQuality);
   codec.call(tj3Set, TJPARAM_SUBSAMP, sampling);

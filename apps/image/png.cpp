@@ -22,18 +22,18 @@ constexpr uint64_t kBestDeflateRatio = 1032;
 constexpr std::string_view kKeptChunks[] = {"cHRM", "cICP", "eXIf", "gAMA", "iCCP", "iTXt",
                                             "oFFs", "pHYs", "sRGB", "tEXt", "zTXt"};
 
-class Codec {
+class PngCodec {
  public:
   enum class Direction { kRead, kWrite };
 
-  explicit Codec(Direction direction) : direction_(direction) {
+  explicit PngCodec(Direction direction) : direction_(direction) {
     const auto create = direction == Direction::kRead ? png_create_read_struct : png_create_write_struct;
     png_ = create(PNG_LIBPNG_VER_STRING, this, give_up, [](png_structp, const char*) {});
     info_ = png_create_info_struct(png_);
   }
-  Codec(const Codec&) = delete;
-  Codec& operator=(const Codec&) = delete;
-  ~Codec() {
+  PngCodec(const PngCodec&) = delete;
+  PngCodec& operator=(const PngCodec&) = delete;
+  ~PngCodec() {
     if (direction_ == Direction::kRead) {
       png_destroy_read_struct(&png_, &info_, nullptr);
     } else {
@@ -53,7 +53,7 @@ class Codec {
 
  private:
   [[noreturn]] static void give_up(png_structp png, const char* message) {
-    auto& codec = *static_cast<Codec*>(png_get_error_ptr(png));
+    auto& codec = *static_cast<PngCodec*>(png_get_error_ptr(png));
     std::snprintf(codec.message_, sizeof(codec.message_), "%s", message);
     png_longjmp(png, 1);
   }
@@ -80,7 +80,7 @@ void write_to_bytes(png_structp png, png_bytep source, size_t count) {
   png_error(png, "out of memory");
 }
 
-Bytes collect_metadata(ByteView file) {
+Bytes collect_chunks(ByteView file) {
   Bytes metadata;
   ByteView rest = file.subspan(std::min(kSignatureBytes, file.size()));
   while (rest.size() >= kChunkFrameBytes) {
@@ -107,9 +107,9 @@ void check_png_header(ByteView start) {
 }
 
 Image decode_png(ByteView file) {
-  Image image{.format = FileFormat::kPng, .metadata = collect_metadata(file)};
+  Image image{.format = FileFormat::kPng, .metadata = collect_chunks(file)};
   ByteView rest = file;
-  Codec codec(Codec::Direction::kRead);
+  PngCodec codec(PngCodec::Direction::kRead);
   Window window;
   size_t channel_count = 0;
   SampleType type = SampleType::kUint8;
@@ -148,7 +148,7 @@ Bytes encode_png(const Image& image) {
   const Part& part = image.parts.front();
   Bytes file;
   Bytes row(row_bytes(part));
-  Codec(Codec::Direction::kWrite).attempt([&](png_structp png, png_infop info) {
+  PngCodec(PngCodec::Direction::kWrite).attempt([&](png_structp png, png_infop info) {
     png_set_write_fn(png, &file, write_to_bytes, [](png_structp) {});
     png_set_IHDR(png, info, part.window.width, part.window.height,
                  part.channels.front().type == SampleType::kUint16 ? 16 : 8,

@@ -65,8 +65,8 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
   return job;
 }
 
-Clearer claim(mf_denoiser& handle) {
-  Clearer claimed = api::claim(handle.is_claimed, "denoiser");
+Clearer claim_for_job(mf_denoiser& handle) {
+  Clearer claimed = claim(handle.is_claimed, "denoiser");
   if (handle.in_frames) handle.in_frames->refuse_while_slicing();
   handle.is_cancelled = false;
   handle.is_running = true;
@@ -109,7 +109,7 @@ mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_d
     mf_denoiser& handle = required(denoiser, "denoiser");
     const DenoiseJob checked = read_job(handle, job);
     if (result != nullptr) check_struct_size(result, "result");
-    const Clearer claimed = claim(handle);
+    const Clearer claimed = claim_for_job(handle);
     write_result(result, run_job(handle, checked));
   });
 }
@@ -118,7 +118,7 @@ mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* job) {
   return guarded([&] {
     mf_denoiser& handle = required(denoiser, "denoiser");
     DenoiseJob checked = read_job(handle, job);
-    Clearer claimed = claim(handle);
+    Clearer claimed = claim_for_job(handle);
     Clearer running(&handle.is_running);
     const std::scoped_lock lock(handle.outcome_mutex);
     handle.outcome = std::async(std::launch::async, run_job, std::ref(handle), std::move(checked));

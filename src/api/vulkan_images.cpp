@@ -8,7 +8,7 @@ namespace {
 
 enum class Texels { kFloats, kHalves, kSmallFloats, kOther, kOnlyRead };
 
-struct Format {
+struct ImageFormat {
   VkFormat format;
   int channels;
   Texels texels;
@@ -18,7 +18,7 @@ struct Format {
 #define MF_ONE_TO_FOUR(bits, kind, texels) \
   {VK_FORMAT_R##bits##_##kind, 1, texels}, {VK_FORMAT_R##bits##G##bits##_##kind, 2, texels}, \
   {VK_FORMAT_R##bits##G##bits##B##bits##_##kind, 3, texels}, {VK_FORMAT_R##bits##G##bits##B##bits##A##bits##_##kind, 4, texels}
-constexpr Format kFormats[] = {
+constexpr ImageFormat kImageFormats[] = {
     MF_ONE_TO_FOUR(32, SFLOAT, Texels::kFloats), MF_ONE_TO_FOUR(16, SFLOAT, Texels::kHalves),
     MF_ONE_TO_FOUR(16, UNORM, Texels::kOther), MF_ONE_TO_FOUR(16, SNORM, Texels::kOther),
     MF_ONE_TO_FOUR(8, UNORM, Texels::kOther), MF_ONE_TO_FOUR(8, SNORM, Texels::kOther),
@@ -34,10 +34,10 @@ constexpr Format kFormats[] = {
 #undef MF_ONE_TO_FOUR
 // clang-format on
 
-const Format& find_format(const mf_vulkan_image& given, bool is_output) {
-  const auto* format = std::ranges::find(kFormats, given.format, &Format::format);
+const ImageFormat& find_format(const mf_vulkan_image& given, bool is_output) {
+  const auto* format = std::ranges::find(kImageFormats, given.format, &ImageFormat::format);
   const int number = given.format;
-  if (format == std::end(kFormats))
+  if (format == std::end(kImageFormats))
     fail(Fault::kUnsupported, "its VkFormat ", number,
          " is none of the float, normalised and depth formats that Midframe has");
   if (given.buffer != VK_NULL_HANDLE && format->texels != Texels::kFloats &&
@@ -54,7 +54,7 @@ Image checked_image(const mf_vulkan_image& given, bool is_output) {
     fail(Fault::kInvalidArgument, "exactly one of view and buffer must be set");
   check_size({given.width, given.height});
   check_corner(given.x, given.y);
-  const Format& format = find_format(given, is_output);
+  const ImageFormat& format = find_format(given, is_output);
   Image image{.extent = {given.width, given.height},
               .channels = format.channels,
               .type = format.texels == Texels::kHalves ? ElementType::kFloat16 : ElementType::kFloat32};

@@ -7,14 +7,14 @@
 namespace mf::api {
 namespace {
 
-struct Format {
+struct TextureFormat {
   WGPUTextureFormat format;
   int channels;
 };
 
 // clang-format off
 #define MF_ONE_TO_FOUR(kind) {WGPUTextureFormat_R##kind, 1}, {WGPUTextureFormat_RG##kind, 2}, {WGPUTextureFormat_RGBA##kind, 4}
-constexpr Format kFormats[] = {
+constexpr TextureFormat kTextureFormats[] = {
     MF_ONE_TO_FOUR(32Float), MF_ONE_TO_FOUR(16Float), MF_ONE_TO_FOUR(8Unorm), MF_ONE_TO_FOUR(8Snorm),
     {WGPUTextureFormat_RGBA8UnormSrgb, 4}, {WGPUTextureFormat_BGRA8Unorm, 4}, {WGPUTextureFormat_BGRA8UnormSrgb, 4},
     {WGPUTextureFormat_RGB10A2Unorm, 4}, {WGPUTextureFormat_RG11B10Ufloat, 3}, {WGPUTextureFormat_RGB9E5Ufloat, 3},
@@ -23,12 +23,12 @@ constexpr Format kFormats[] = {
 #undef MF_ONE_TO_FOUR
 // clang-format on
 
-const Format& find_format(const webgpu::Functions& wgpu, WGPUTexture texture, bool is_output) {
+const TextureFormat& find_format(const webgpu::Functions& wgpu, WGPUTexture texture, bool is_output) {
   const WGPUTextureFormat given = wgpu.wgpuTextureGetFormat(texture);
   if (is_output && std::ranges::count(webgpu::kOutputFormats, given, &webgpu::OutputFormat::format) == 0)
     fail(Fault::kUnsupported, "its format must be rgba16float, rgba32float, rgba8unorm or r32float");
-  const auto* format = std::ranges::find(kFormats, given, &Format::format);
-  if (format == std::end(kFormats))
+  const auto* format = std::ranges::find(kTextureFormats, given, &TextureFormat::format);
+  if (format == std::end(kTextureFormats))
     fail(Fault::kUnsupported,
          "its format is none of the float, normalised and depth formats that Midframe has");
   return *format;
@@ -50,7 +50,7 @@ void check_texture(const webgpu::Functions& wgpu, const mf_webgpu_image& given, 
 }
 
 Image texture_image(const webgpu::Functions& wgpu, const mf_webgpu_image& given, bool is_output) {
-  const Format& format = find_format(wgpu, given.texture, is_output);
+  const TextureFormat& format = find_format(wgpu, given.texture, is_output);
   check_texture(wgpu, given, is_output);
   const auto side = [&](uint32_t texels) { return std::max(static_cast<int>(texels >> given.mip_level), 1); };
   const Extent whole{side(wgpu.wgpuTextureGetWidth(given.texture)),

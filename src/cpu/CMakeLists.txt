@@ -30,6 +30,7 @@ add_library(midframe_cpu OBJECT
   tensor/tile_multiplier.cpp
   winograd.cpp)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
+midframe_unity_build(midframe_cpu)
 set(objects $<TARGET_OBJECTS:midframe_cpu>)
 
 # Highway's names, best first.

@@ -1,5 +1,6 @@
 find_program(MIDFRAME_SLANGC slangc HINTS $ENV{VULKAN_SDK}/bin REQUIRED)
 find_program(MIDFRAME_SPIRV_OPT spirv-opt HINTS $ENV{VULKAN_SDK}/bin REQUIRED)
+set(MIDFRAME_KERNEL_LAUNCHER "" CACHE STRING "A command that runs slangc and spirv-opt, such as a cache")
 
 set(kernel_folder ${PROJECT_BINARY_DIR}/kernels)
 file(MAKE_DIRECTORY ${kernel_folder})
@@ -17,8 +18,9 @@ function(add_kernel name source)
   set(base ${kernel_folder}/${name})
   set(input ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.slang)
   # 41012 only says which SPIR-V capabilities a kernel needs beyond the profile.
-  set(slangc ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS} -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels
-    -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor -entry main -O0 -Wno-41012 -warnings-as-errors all)
+  set(slangc ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS}
+    -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor
+    -entry main -O0 -Wno-41012 -warnings-as-errors all)
   set(outputs ${base}.spv)
   if(kernel_PORTABLE)
     list(APPEND outputs ${base}.wgsl)
@@ -26,8 +28,8 @@ function(add_kernel name source)
   endif()
   add_custom_command(OUTPUT ${outputs} DEPENDS ${input} DEPFILE ${base}.d VERBATIM
     COMMAND ${slangc} -target spirv -profile spirv_1_5 -o ${base}.spv -depfile ${base}.d
-    COMMAND ${MIDFRAME_SPIRV_OPT} --target-env=vulkan1.2 -Oconfig=${CMAKE_CURRENT_SOURCE_DIR}/kernels/spirv-opt.flags
-      ${base}.spv -o ${base}.spv
+    COMMAND ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SPIRV_OPT} --target-env=vulkan1.2
+      -Oconfig=${CMAKE_CURRENT_SOURCE_DIR}/kernels/spirv-opt.flags ${base}.spv -o ${base}.spv
     ${translate}
     COMMENT "Compiling kernel ${name}")
   set(kernel_names ${kernel_names} ${name} PARENT_SCOPE)
@@ -150,3 +152,4 @@ if(MIDFRAME_WEBGPU)
   add_dependencies(midframe_gpu midframe_wgsl)
   target_sources(midframe_gpu PRIVATE wgsl.cpp ${kernel_folder}/wgsl_table.inc)
 endif()
+midframe_unity_build(midframe_gpu)

@@ -6,14 +6,15 @@ namespace mf::gpu {
 namespace {
 
 // As in kernels/nss.
-constexpr Extent kThreads{32, 4};
+constexpr Extent kNssThreads{32, 4};
 constexpr int kHistoryWords = 21;
 
 StepKernel kernel_over(const std::string& name, ElementType history, Extent threads) {
   StepKernel result{.kernel = {name}, .label = name};
   result.kernel.constants[kHistoryWords] = nss::StateLayout({}, history).history_words;
-  result.whole = WholeLaunch{.groups = {static_cast<uint32_t>(ceil_div(threads.width, kThreads.width)),
-                                        static_cast<uint32_t>(ceil_div(threads.height, kThreads.height)), 1}};
+  result.whole =
+      WholeLaunch{.groups = {static_cast<uint32_t>(ceil_div(threads.width, kNssThreads.width)),
+                             static_cast<uint32_t>(ceil_div(threads.height, kNssThreads.height)), 1}};
   return result;
 }
 

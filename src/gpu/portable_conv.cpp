@@ -5,16 +5,16 @@
 namespace mf::gpu {
 namespace {
 
-constexpr Extent kThreads{32, 4};
+constexpr Extent kPortableThreads{32, 4};
 
-struct RegisterTile {
+struct PortableTile {
   int pixels = 0;
   int quads = 0;
 };
 
 // 64 sums a thread: 32 load too much for their arithmetic, and 128 leave too few threads to hide latency.
-constexpr RegisterTile kFeatureTile{8, 2};
-constexpr RegisterTile kImageTile{4, 1};
+constexpr PortableTile kFeatureTile{8, 2};
+constexpr PortableTile kImageTile{4, 1};
 
 std::vector<float> order_weights(const ConvWeights& weights, int quads) {
   std::vector<float> values;
@@ -36,7 +36,7 @@ std::vector<float> order_weights(const ConvWeights& weights, int quads) {
 
 StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   const ConvWeights weights(conv, kQuad);
-  const RegisterTile tile = conv.decode ? kImageTile : kFeatureTile;
+  const PortableTile tile = conv.decode ? kImageTile : kFeatureTile;
   const int columns = conv.pool ? 2 : 1;
   const int step = weights.output_step();
 
@@ -44,12 +44,13 @@ StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   result.kernel.code = (conv.decode ? "conv_decode" : "conv") + suffix_of(precision);
   weights.describe(result);
   result.label = result.kernel.code;
-  result.grid = {.tile = {kThreads.width * columns * step, kThreads.height * tile.pixels / columns * step},
+  result.grid = {.tile = {kPortableThreads.width * columns * step,
+                          kPortableThreads.height * tile.pixels / columns * step},
                  .depth = ceil_div(weights.output_blocks(), tile.quads) * weights.phase_count(),
                  .depth_is_first = true,
                  .has_border_row = true};
   result.reach = {columns * step + 2, tile.pixels / columns * step + 2};
-  result.flops_a_tile = 2.0 * static_cast<double>(kThreads.area() * weights.taps(0).size()) *
+  result.flops_a_tile = 2.0 * static_cast<double>(kPortableThreads.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.pixels * tile.quads * kQuad * kQuad;
   append_values(result.weights, order_weights(weights, tile.quads), ElementType::kFloat32);
   return result;

@@ -9,6 +9,7 @@ add_library(midframe_oidn_objects STATIC EXCLUDE_FROM_ALL
   recipe.cpp
   work_queue.cpp)
 target_link_libraries(midframe_oidn_objects PUBLIC midframe_internal)
+midframe_unity_build(midframe_oidn_objects)
 
 if(NOT MIDFRAME_DROP_IN)
   return()
@@ -34,6 +35,7 @@ add_library(midframe_drop_in SHARED
   filter_api.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/weights_bytes.cpp
   $<TARGET_OBJECTS:midframe>)
+midframe_unity_build(midframe_drop_in)
 add_dependencies(midframe_drop_in midframe_weights)
 target_include_directories(midframe_drop_in PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(midframe_drop_in PRIVATE midframe_oidn_objects midframe_core)

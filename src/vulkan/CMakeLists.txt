@@ -30,3 +30,5 @@ target_link_libraries(midframe_vulkan PRIVATE midframe_internal Vulkan::Headers)
 target_include_directories(midframe_vulkan SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
 target_compile_definitions(midframe_vulkan PRIVATE VK_NO_PROTOTYPES VMA_STATIC_VULKAN_FUNCTIONS=0
   VMA_DYNAMIC_VULKAN_FUNCTIONS=1 VMA_VULKAN_VERSION=1002000 VMA_STATS_STRING_ENABLED=0)
+set_source_files_properties(allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+midframe_unity_build(midframe_vulkan)

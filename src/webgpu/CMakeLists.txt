@@ -16,3 +16,4 @@ add_library(midframe_webgpu OBJECT
   webgpu_device.cpp)
 target_include_directories(midframe_webgpu SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})
 target_link_libraries(midframe_webgpu PRIVATE midframe_internal)
+midframe_unity_build(midframe_webgpu)

@@ -8,11 +8,11 @@ add_executable(midframe_embed_tests
   slices_test.cpp
   spy.cpp
   threads_test.cpp
-  upscaler_test.cpp
-  ../support/vgf_writer.cpp)
-target_include_directories(midframe_embed_tests PRIVATE ..)
+  upscaler_test.cpp)
 target_compile_options(midframe_embed_tests PRIVATE -O0)
-target_link_libraries(midframe_embed_tests PRIVATE midframe_vulkan_host midframe_bench_scene midframe_core GTest::gtest_main)
+target_link_libraries(midframe_embed_tests PRIVATE midframe_vulkan_host midframe_bench_scene midframe_test_support)
+set_source_files_properties(allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It replaces operator new.
+midframe_unity_build(midframe_embed_tests)
 add_test(NAME embedding COMMAND midframe_embed_tests)
 set_tests_properties(embedding PROPERTIES ENVIRONMENT MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 

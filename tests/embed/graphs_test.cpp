@@ -9,7 +9,6 @@ namespace mf::test {
 namespace {
 
 using midframe::host::Buffer;
-constexpr VkFormat kFloats = VK_FORMAT_R32G32B32A32_SFLOAT;
 
 std::vector<float> planes_of(Pixels pixels) {
   std::vector<float> planes;

@@ -6,7 +6,6 @@
 namespace mf::test {
 namespace {
 
-constexpr VkFormat kFloats = VK_FORMAT_R32G32B32A32_SFLOAT;
 constexpr VkFormat kHalves = VK_FORMAT_R16G16B16A16_SFLOAT;
 // A kernel's variant for textures is compiled apart, and the driver may order its last sums otherwise.
 constexpr double kSameKernels = 1e-5;

@@ -12,6 +12,8 @@
 
 namespace mf::test {
 
+constexpr VkFormat kFloats = VK_FORMAT_R32G32B32A32_SFLOAT;
+
 using namespace midframe::host;  // NOLINT(google-build-using-namespace)
 
 #define EXPECT_FAILS(call, status, words)                                                      \

@@ -13,6 +13,7 @@ add_executable(tool_test
   support_test.cpp)
 target_compile_options(tool_test PRIVATE -O0)
 target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTest::gmock_main)
+midframe_unity_build(tool_test)
 add_test(NAME tool_test COMMAND tool_test)
 
 # These run the real program.

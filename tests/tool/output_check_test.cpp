@@ -12,15 +12,16 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr int kWidth = 400;
-constexpr int kHeight = 150;
-constexpr size_t kMiddle = (kHeight / 2 * kWidth + kWidth / 2) * size_t{3};
+constexpr int kOutputWidth = 400;
+constexpr int kOutputHeight = 150;
+constexpr size_t kMiddle = (kOutputHeight / 2 * kOutputWidth + kOutputWidth / 2) * size_t{3};
 
-std::vector<float> render(Float3 ScenePixel::* field, const Window& window = {0, 0, kWidth, kHeight}) {
+std::vector<float> render(Float3 ScenePixel::* field,
+                          const Window& window = {0, 0, kOutputWidth, kOutputHeight}) {
   std::vector<float> values;
   for (int y = window.y; y < window.y + window.height; ++y) {
     for (int x = window.x; x < window.x + window.width; ++x) {
-      const Float3 pixel = scene_pixel(x, y, kWidth, kHeight).*field;
+      const Float3 pixel = scene_pixel(x, y, kOutputWidth, kOutputHeight).*field;
       values.insert(values.end(), pixel.begin(), pixel.end());
     }
   }
@@ -28,7 +29,7 @@ std::vector<float> render(Float3 ScenePixel::* field, const Window& window = {0,
 }
 
 std::string failure_of(const std::vector<float>& output) {
-  OutputCheck check(kWidth, kHeight);
+  OutputCheck check(kOutputWidth, kOutputHeight);
   check.add_rows(output);
   return check.judge(render(&ScenePixel::converged, check.reference_window())).failure;
 }
@@ -59,8 +60,9 @@ TEST(Scene, NoiseAveragesToTheConvergedPicture) {
   constexpr int kSeeds = 250'000;
   for (const int x : {5, 40, 66}) {
     double sum = 0;
-    for (int seed = 0; seed < kSeeds; ++seed) sum += scene_pixel(x, 60, kWidth, kHeight, seed).color[1];
-    EXPECT_NEAR(sum / kSeeds / scene_pixel(x, 60, kWidth, kHeight).converged[1], 1, 0.015);
+    for (int seed = 0; seed < kSeeds; ++seed)
+      sum += scene_pixel(x, 60, kOutputWidth, kOutputHeight, seed).color[1];
+    EXPECT_NEAR(sum / kSeeds / scene_pixel(x, 60, kOutputWidth, kOutputHeight).converged[1], 1, 0.015);
   }
 }
 

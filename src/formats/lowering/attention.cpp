@@ -131,7 +131,7 @@ ValueId rotary_embedding(Emitter& g, NodeReader& node) {
   return g.rank(node.input(0)) == 3 ? merge_heads(g, y) : y;
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kAttentionRows[] = {
     {"Attention", attention, "xxxxxxx",
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap "
      "softmax_precision=float32|float16|bfloat16",
@@ -141,6 +141,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows attention_operators() { return kRows; }
+Rows attention_operators() { return kAttentionRows; }
 
 }  // namespace mf::lowering

@@ -113,7 +113,7 @@ ValueId conv_transpose(Emitter& g, NodeReader& node) {
   return y;
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kConvolutionRows[] = {
     {"Conv", conv_node, "xxx",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides",
      "one to three spatial axes; fastest with constant weights"},
@@ -212,6 +212,6 @@ ValueId convolve(Emitter& g, const Convolution& conv, ValueId bias) {
   return bias == kAbsent ? y : g.add(y, g.along(bias, 1, g.rank(y)));
 }
 
-Rows convolution_operators() { return kRows; }
+Rows convolution_operators() { return kConvolutionRows; }
 
 }  // namespace mf::lowering

@@ -177,7 +177,7 @@ ValueId cast_like(Emitter& g, NodeReader& node) { return g.cast(node.input(0), g
 
 constexpr const char* kOldBroadcast = "axis broadcast";
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kElementwiseRows[] = {
     {"Abs", unary<kAbs>},
     {"Add", binary<kAdd>, "xx", kOldBroadcast},
     {"And", binary<kMin>, "xx", kOldBroadcast},
@@ -244,6 +244,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows elementwise_operators() { return kRows; }
+Rows elementwise_operators() { return kElementwiseRows; }
 
 }  // namespace mf::lowering

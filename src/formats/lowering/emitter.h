@@ -18,6 +18,8 @@ using Values = std::vector<ValueId>;
 
 // An optional operand that is left out.
 constexpr ValueId kAbsent = -1;
+constexpr ElementType kSingle = ElementType::kFloat32;
+constexpr ElementType kInt32 = ElementType::kInt32;
 
 template <class... Parts>
 void require(bool holds, const Parts&... parts) {

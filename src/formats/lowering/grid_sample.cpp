@@ -6,7 +6,6 @@ namespace mf::lowering {
 namespace {
 
 using enum Function;
-constexpr ElementType kSingle = ElementType::kFloat32;
 
 struct Sampler {
   int taps = 1;  // Along one axis.
@@ -158,7 +157,7 @@ ValueId affine_grid(Emitter& g, NodeReader& node) {
   return g.cast(grid, g.type(matrices));
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kGridRows[] = {
     {"AffineGrid", affine_grid, "xc", "align_corners"},
     {"GridSample", grid_sample, "xx",
      "align_corners mode=nearest|linear|bilinear|cubic|bicubic padding_mode=zeros|border|reflection"},
@@ -166,6 +165,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows grid_operators() { return kRows; }
+Rows grid_operators() { return kGridRows; }
 
 }  // namespace mf::lowering

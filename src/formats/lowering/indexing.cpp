@@ -213,7 +213,7 @@ ValueId non_zero(Emitter& g, NodeReader& node) {
 
 constexpr const char* kOutOfRange = "an index out of range gives 0";
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kIndexingRows[] = {
     {"EyeLike", eye, "s", "dtype=float32|float16|int8|uint8|int32|int64|bool k"},
     {"Gather", gather, "xx", "axis", "an index out of range gives 0, or is refused if it is a constant"},
     {"GatherElements", gather_elements, "xx", "axis", kOutOfRange},
@@ -228,6 +228,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows indexing_operators() { return kRows; }
+Rows indexing_operators() { return kIndexingRows; }
 
 }  // namespace mf::lowering

@@ -7,8 +7,7 @@
 namespace mf::lowering {
 namespace {
 
-using Kind = op::Normalize::Kind;
-constexpr ElementType kSingle = ElementType::kFloat32;
+using NormKind = op::Normalize::Kind;
 
 struct Statistics {
   ValueId mean = kAbsent;
@@ -102,7 +101,7 @@ ValueId group_norm(Emitter& g, NodeReader& node) {
   return standardize(g, node, x, spread, scale, parameter(2));
 }
 
-ValueId scaled_rows(Emitter& g, const NodeReader& node, Kind kind) {
+ValueId scaled_rows(Emitter& g, const NodeReader& node, NormKind kind) {
   const ValueId x = node.input(0);
   ValueId y = g.mul(normalize_from(g, x, kind, node.axis(g.rank(x), -1), epsilon_of(node)), node.input(1));
   if (node.has_input(2)) y = g.add(y, node.input(2));
@@ -117,11 +116,11 @@ ValueId layer_norm(Emitter& g, NodeReader& node) {
     node.set_output(1, rows.mean);
     node.set_output(2, gain(g, node, g.scalar(1, kSingle), rows.variance));
   }
-  return scaled_rows(g, node, Kind::kStandardize);
+  return scaled_rows(g, node, NormKind::kStandardize);
 }
 
 ValueId rms_norm(Emitter& g, NodeReader& node) {
-  return g.cast(scaled_rows(g, node, Kind::kRootMeanSquare), g.type(node.input(1)));
+  return g.cast(scaled_rows(g, node, NormKind::kRootMeanSquare), g.type(node.input(1)));
 }
 
 ValueId norm_normalization(Emitter& g, NodeReader& node) {
@@ -153,7 +152,7 @@ ValueId local_response_norm(Emitter& g, NodeReader& node) {
                 g.type(node.input(0)));
 }
 
-template <Kind K>
+template <NormKind K>
 ValueId softmax(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0);
   if (node.opset() < 13) return normalize_from(g, x, K, node.axis(g.rank(x), 1));
@@ -161,16 +160,16 @@ ValueId softmax(Emitter& g, NodeReader& node) {
 }
 
 // Statistics are fp32 whatever `stash_type` says.
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kNormalizationRows[] = {
     {"BatchNormalization", batch_norm, "xxxxx", "epsilon momentum training_mode is_test=1 spatial=1"},
     {"GroupNormalization", group_norm, "xxx", "epsilon num_groups stash_type"},
     {"InstanceNormalization", instance_norm, "xxx", "epsilon"},
     {"LRN", local_response_norm, "x", "alpha beta bias size"},
     {"LayerNormalization", layer_norm, "xxx", "axis epsilon stash_type"},
-    {"LogSoftmax", softmax<Kind::kLogSoftmax>, "x", "axis"},
+    {"LogSoftmax", softmax<NormKind::kLogSoftmax>, "x", "axis"},
     {"LpNormalization", norm_normalization, "x", "axis p=1|2"},
     {"RMSNormalization", rms_norm, "xx", "axis epsilon stash_type"},
-    {"Softmax", softmax<Kind::kSoftmax>, "x", "axis"},
+    {"Softmax", softmax<NormKind::kSoftmax>, "x", "axis"},
 };
 
 }  // namespace
@@ -181,6 +180,6 @@ ValueId normalize_from(Emitter& g, ValueId x, op::Normalize::Kind kind, int firs
   return g.reshape(g.emit(op::Normalize{kind, first, epsilon}, {rows}), shape);
 }
 
-Rows normalization_operators() { return kRows; }
+Rows normalization_operators() { return kNormalizationRows; }
 
 }  // namespace mf::lowering

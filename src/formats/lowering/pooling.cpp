@@ -117,7 +117,7 @@ ValueId global_max_pool(Emitter& g, NodeReader& node) {
   return g.reduce(op::Reduce::Kind::kMax, x, axis_range(2, g.rank(x)));
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kPoolingRows[] = {
     {"AveragePool", average_pool_node, "x",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode count_include_pad dilations kernel_shape pads "
      "strides"},
@@ -142,6 +142,6 @@ ValueId global_average_pool(Emitter& g, ValueId x) {
                   1 / static_cast<float>(extent_product(g.shape(x), 2)));
 }
 
-Rows pooling_operators() { return kRows; }
+Rows pooling_operators() { return kPoolingRows; }
 
 }  // namespace mf::lowering

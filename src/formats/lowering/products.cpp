@@ -182,7 +182,7 @@ ValueId einsum(Emitter& g, NodeReader& node) {
   return grouped(g, result, singly(wanted));
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kProductRows[] = {
     {"Einsum", einsum, "x*", "equation"},
     {"Gemm", gemm, "xxx", "alpha beta transA transB broadcast"},
     {"MatMul", matmul, "xx"},
@@ -219,6 +219,6 @@ ValueId gemm_operand(Emitter& g, const NodeReader& node, ValueId matrix, const c
   return node.flag(key) ? g.transpose(matrix, {1, 0}) : matrix;
 }
 
-Rows product_operators() { return kRows; }
+Rows product_operators() { return kProductRows; }
 
 }  // namespace mf::lowering

@@ -9,9 +9,6 @@
 namespace mf::lowering {
 namespace {
 
-constexpr ElementType kSingle = ElementType::kFloat32;
-constexpr ElementType kInt32 = ElementType::kInt32;
-
 bool is_settled(const Emitter& g, ValueId id) { return id == kAbsent || g.is_known(id); }
 bool is_single(const Emitter& g, ValueId id) { return id == kAbsent || g.count(id) == 1; }
 

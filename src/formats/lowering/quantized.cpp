@@ -11,7 +11,6 @@ namespace mf::lowering {
 namespace {
 
 using enum Function;
-constexpr ElementType kSingle = ElementType::kFloat32;
 
 // A scale or a zero point of QuantizeLinear or DequantizeLinear, shaped so that it broadcasts to the input.
 ValueId spread_parameter(Emitter& g, const NodeReader& node, size_t index) {
@@ -193,7 +192,7 @@ constexpr const char* kInnerOnly =
     "integers of 4 and 16 bits only within a model, not as its inputs or outputs";
 constexpr const char* kEightBit = "takes the 8-bit kernels where the weights are constant";
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kQuantizedRows[] = {
     {"ConvInteger", integer_conv, "xxxx", kConvAttributes, kEightBit},
     {"DequantizeLinear", dequantize_linear, "xxx", kDequantizeAttributes, kInnerOnly},
     {"DynamicQuantizeLinear", dynamic_quantize},
@@ -219,6 +218,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows quantized_operators() { return kRows; }
+Rows quantized_operators() { return kQuantizedRows; }
 
 }  // namespace mf::lowering

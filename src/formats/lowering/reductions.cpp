@@ -103,7 +103,7 @@ ValueId running_sum(Emitter& g, NodeReader& node) {
 
 constexpr const char* kReduction = "axes keepdims noop_with_empty_axes";
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kReductionRows[] = {
     {"ArgMax", arg_max, "x", "axis keepdims select_last_index"},
     {"ArgMin", arg_min, "x", "axis keepdims select_last_index"},
     {"CumSum", running_sum, "xc", "exclusive reverse"},
@@ -121,6 +121,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows reduction_operators() { return kRows; }
+Rows reduction_operators() { return kReductionRows; }
 
 }  // namespace mf::lowering

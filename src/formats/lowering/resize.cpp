@@ -189,7 +189,7 @@ ValueId pad_node(Emitter& g, NodeReader& node) {
   return pad(g, x, pads, PadMode::kConstant, g.floats(value)[0]);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kResizeRows[] = {
     {"Pad", pad_node, "xcxc", "mode=constant|edge|reflect|wrap pads value"},
     {"Resize", resize, "xccc",
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
@@ -203,6 +203,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows resize_operators() { return kRows; }
+Rows resize_operators() { return kResizeRows; }
 
 }  // namespace mf::lowering

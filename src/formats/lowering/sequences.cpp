@@ -30,7 +30,7 @@ ValueId insert(Emitter& g, NodeReader& node) {
   return g.sequence(std::move(members));
 }
 
-ValueId split(Emitter& g, NodeReader& node) {
+ValueId split_to_list(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0);
   const int axis = node.axis(g.rank(x), 0);
   const int64_t extent = g.extent(x, axis);
@@ -53,7 +53,7 @@ ValueId split(Emitter& g, NodeReader& node) {
   return g.sequence(std::move(parts));
 }
 
-ValueId concat(Emitter& g, NodeReader& node) {
+ValueId concat_list(Emitter& g, NodeReader& node) {
   Values parts = g.members(node.input(0));
   require(!parts.empty(), "the sequence is empty");
   const bool stacks = node.flag("new_axis");
@@ -65,18 +65,18 @@ ValueId concat(Emitter& g, NodeReader& node) {
   return g.concat(parts, axis);
 }
 
-constexpr OperatorRow kRows[] = {
-    {"ConcatFromSequence", concat, "x", "axis new_axis"},
+constexpr OperatorRow kSequenceRows[] = {
+    {"ConcatFromSequence", concat_list, "x", "axis new_axis"},
     {"SequenceAt", member, "xc"},
     {"SequenceConstruct", construct, "x*"},
     {"SequenceEmpty", empty, "", "dtype"},
     {"SequenceInsert", insert, "xxc"},
     {"SequenceLength", length, "s"},
-    {"SplitToSequence", split, "xc", "axis keepdims"},
+    {"SplitToSequence", split_to_list, "xc", "axis keepdims"},
 };
 
 }  // namespace
 
-Rows sequence_operators() { return kRows; }
+Rows sequence_operators() { return kSequenceRows; }
 
 }  // namespace mf::lowering

@@ -10,7 +10,6 @@ namespace mf::lowering {
 namespace {
 
 constexpr ElementType kInt8 = ElementType::kInt8;
-constexpr ElementType kInt32 = ElementType::kInt32;
 constexpr ElementType kInt64 = ElementType::kInt64;
 
 Ints numbers(Emitter& g, const NodeReader& node, size_t index, int64_t count, int64_t least, int64_t most,
@@ -118,7 +117,7 @@ ValueId rescale(Emitter& g, NodeReader& node) {
   return convolve(g, *source, std::move(scaling));
 }
 
-ValueId resize(Emitter& g, NodeReader& node) {
+ValueId tosa_resize(Emitter& g, NodeReader& node) {
   // TOSA's own bound. Bilinear sums are exact in fp32 up to numerators whose product is 2^17.
   constexpr int64_t kLargestScale = 2048;
   constexpr int64_t kLargestBilinearWeight = 1 << 17;
@@ -151,7 +150,7 @@ ValueId resize(Emitter& g, NodeReader& node) {
   return g.cast(resample(g, g.cast(x, ElementType::kFloat32), Combine::kSum, std::move(tables)), kInt32);
 }
 
-ValueId concat(Emitter& g, NodeReader& node) {
+ValueId tosa_concat(Emitter& g, NodeReader& node) {
   const auto axis = static_cast<int>(number(g, node, 0, 0, g.rank(node.input(1)) - 1, "axis"));
   const Values all = node.all_inputs();
   return g.concat({all.begin() + 1, all.end()}, axis);
@@ -168,16 +167,16 @@ ValueId table(Emitter& g, NodeReader& node) {
   return g.emit(op::Gather{0}, {g.concat({upper, g.slice(entries, 0, 0, 128)}, 0), x});
 }
 
-constexpr OperatorRow kRows[] = {
-    {"tosa.CONCAT", concat, "cx*"},
+constexpr OperatorRow kTosaRows[] = {
+    {"tosa.CONCAT", tosa_concat, "cx*"},
     {"tosa.CONV2D", conv2d, "cccccxcccc", "", "int8, with constant weights"},
     {"tosa.RESCALE", rescale, "cccccxcccc", "bits=8|32", "signed, to int8 or int32"},
-    {"tosa.RESIZE", resize, "cxccc", "", "int8; nearest or bilinear"},
+    {"tosa.RESIZE", tosa_resize, "cxccc", "", "int8; nearest or bilinear"},
     {"tosa.TABLE", table, "xx", "", "int8"},
 };
 
 }  // namespace
 
-Rows tosa_operators() { return kRows; }
+Rows tosa_operators() { return kTosaRows; }
 
 }  // namespace mf::lowering

@@ -83,7 +83,7 @@ ValueId choose_branch(Emitter& g, NodeReader& node) {
   return node.input(first);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kValueRows[] = {
     {"Constant", constant, "", "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, "c", "value"},
     {"Dropout", dropout, "xcc", "ratio seed is_test=1", "does nothing; refused where it would drop elements"},
@@ -96,6 +96,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows value_operators() { return kRows; }
+Rows value_operators() { return kValueRows; }
 
 }  // namespace mf::lowering

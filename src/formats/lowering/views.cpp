@@ -162,7 +162,7 @@ ValueId space_to_depth(Emitter& g, NodeReader& node) {
                      {in[0], element_count({in[1], block, block}), in[2] / block, in[3] / block});
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kViewRows[] = {
     {"Concat", concat, "x*", "axis"},
     {"DepthToSpace", depth_to_space, "x", "blocksize mode=DCR|CRD"},
     {"Expand", expand, "xc"},
@@ -179,6 +179,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Rows view_operators() { return kRows; }
+Rows view_operators() { return kViewRows; }
 
 }  // namespace mf::lowering

@@ -7,7 +7,7 @@
 namespace mf::gpu {
 namespace {
 
-constexpr int kSubgroups = 4;
+constexpr int kAttentionSubgroups = 4;
 constexpr int kFirstBiasSlot = 4;
 constexpr int kHalfRun = kRunBytes / 2;
 
@@ -59,8 +59,8 @@ AttentionTile choose_tile(const AttentionParameters& sizes, int64_t heads, const
       .query_tiles = std::max(sizes.depth, sizes.width) <= 64 && sizes.queries > grid.rows ? 2 : 1,
       .key_steps = 2};
   const int64_t threads = heads * ceil_div(sizes.queries, tile.query_tiles * grid.rows) * grid.lanes;
-  tile.slices =
-      power_of_two(kEnoughThreads / threads, 1, power_of_two(sizes.keys / (4 * grid.depth), 1, kSubgroups));
+  tile.slices = power_of_two(kEnoughThreads / threads, 1,
+                             power_of_two(sizes.keys / (4 * grid.depth), 1, kAttentionSubgroups));
   return tile;
 }
 
@@ -68,7 +68,7 @@ AttentionTile choose_tile(const AttentionParameters& sizes, int64_t heads, const
 int use_matrices(LaunchWriter& launch, const AttentionParameters& sizes, int64_t heads, bool has_bias,
                  const LaneGrid& grid) {
   const AttentionTile tile = choose_tile(sizes, heads, grid);
-  const int queries = kSubgroups / tile.slices * tile.query_tiles * grid.rows;
+  const int queries = kAttentionSubgroups / tile.slices * tile.query_tiles * grid.rows;
   const bool short_runs_waste_less =
       round_up(sizes.width, kQuad * grid.down()) < round_up(sizes.width, kHalfRun * grid.down());
   const int value_run = short_runs_waste_less ? kQuad : kHalfRun;

@@ -7,7 +7,7 @@
 namespace mf::gpu {
 namespace {
 
-constexpr int kThreads = WalkParameters::kThreads;
+constexpr int kRowThreads = WalkParameters::kThreads;
 // The loads that a thread keeps in flight. More gain nothing.
 constexpr int kLargestBatch = 4;
 // Threads whose loads of 16 bytes fill a cache line between them.
@@ -46,7 +46,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const 
   // Neighbouring threads should read neighbouring elements, and there should be enough threads.
   const int wanted =
       power_of_two(kEnoughThreads / results.count(), along_rows ? kLineThreads : 1,
-                   along_rows ? kThreads : kThreads / power_of_two(results.count(), 1, kLineThreads));
+                   along_rows ? kRowThreads : kRowThreads / power_of_two(results.count(), 1, kLineThreads));
   const int sharers = power_of_two(ceil_div(reduced.count(), 2), 1, wanted);
   launch.set(id::kInputCount, step.inputs.size());
   launch.set(id::kKind, reduce.kind);
@@ -54,7 +54,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const 
   launch.set(id::kIsAlongRows, along_rows);
   launch.set(id::kBatch, reduced.count() >= kLargestBatch * sharers ? kLargestBatch : 1);
   return launch.finish(WalkParameters(results, {sharers, reduced.count(), bits_of(reduce.scale)}),
-                       ceil_div<int64_t>(results.count(), kThreads / sharers));
+                       ceil_div<int64_t>(results.count(), kRowThreads / sharers));
 }
 
 StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize,
@@ -66,7 +66,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize,
   const int length = narrow(step.shape.back());
   const int runs = ceil_div(length, kQuad);
   const int sharers = power_of_two(ceil_div(runs, kLargestBatch), kQuad,
-                                   power_of_two(kEnoughThreads / rows.count(), kUsualSharers, kThreads));
+                                   power_of_two(kEnoughThreads / rows.count(), kUsualSharers, kRowThreads));
   const int batch = std::min(ceil_div(runs, sharers), kLargestBatch);
   rows.store(launch);
   for (const int slot : {0, 1}) launch.set_aligned(slot, rows.has_aligned_places(slot));
@@ -86,7 +86,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize,
   launch.store(affine);
   return launch.finish(
       WalkParameters(rows, {length, bits_of(normalize.epsilon), kQuad * sharers * batch, kQuad * sharers}),
-      ceil_div<int64_t>(rows.count(), kThreads / sharers));
+      ceil_div<int64_t>(rows.count(), kRowThreads / sharers));
 }
 
 }  // namespace mf::gpu
