@@ -24,6 +24,9 @@ dependencies:
   - libpng=1.6
   - zlib=1.3
   - libjpeg-turbo=3.2
+  - libtiff=4.7
+  - lcms2=2.19
+  - libexif=0.6
   - libcurl=8
   - openssl=3
   # The viewer.
@@ -40,8 +43,6 @@ dependencies:
   - wgpu-native=27.0
   - webgpu-headers=0.0.0.2024.11.12.bac5208
   - openimagedenoise=2.5.1
-  - onnx=1.21
-  - onnxruntime=1.26=*cpu
   - python=3.11
   - pip
   - numpy=2.4
@@ -54,3 +55,8 @@ dependencies:
   - ruff=0.16
   - mypy=2.3
   - shellcheck
+  # The makers' own wheels, which are two releases ahead of conda-forge.
+  - pip:
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - tifffile==2025.10.16

@@ -18,6 +18,7 @@ find_conda() {
 }
 
 create_environment() {
+  local -x PIP_ROOT_USER_ACTION=ignore
   local prefix=$1 packages=$2 programs=${3:-} conda
   conda=$(find_conda)
   echo "dev: creating the environment in $prefix (first use only)"
@@ -28,7 +29,7 @@ create_environment() {
     "$conda" env create --quiet --prefix "$prefix" --file "$packages"
   fi
   if [[ -n $programs ]]; then
-    "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore \
+    "$prefix/bin/python" -m pip install --quiet --no-deps \
       --target "$prefix/opt" --requirement "$programs"
     chmod +x "$prefix/opt/slangtorch/bin/slangc"
   fi
