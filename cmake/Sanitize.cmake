@@ -11,6 +11,9 @@ add_link_options(-fsanitize=address,undefined)
 
 # Lets libFuzzer see which way the given sources of a target branch.
 function(midframe_trace_coverage target)
+  if(NOT MIDFRAME_FUZZ)
+    return()
+  endif()
   set_property(SOURCE ${ARGN} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
     -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endfunction()

@@ -76,11 +76,17 @@ bool is_fast(const Backend& backend) {
   return is_full_run() || open(backend).info().kind != MF_DEVICE_SOFTWARE_GPU;
 }
 
+// Between them, these have every topology, transfer curve and number of guides.
+constexpr std::string_view kOnSoftwareGpus[] = {"rt_hdr_alb_nrm", "rt_hdr_calb_cnrm_large", "rt_ldr_alb_small",
+                                                "rt_nrm_large", "rtlightmap_hdr"};
+
 class EveryFile : public testing::TestWithParam<std::tuple<Backend, AccuracyJob>> {};
 
 TEST_P(EveryFile, MatchesOpenImageDenoise) {
   REQUIRE_SHARED_DATA();
   const auto& [backend, job] = GetParam();
+  if (!is_fast(backend) && std::ranges::count(kOnSoftwareGpus, job.weights) == 0)
+    GTEST_SKIP() << "another file has its topology and curve; --full runs all";
   const Render noisy = noisy_render();
   EXPECT_EQ(make_denoiser(backend, {1, 1}, job.options).info().weights, job.weights + ".tza");
   expect_matches_oidn(backend, noisy.crop(290, 170, 61, 45), job.options);

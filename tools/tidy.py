@@ -64,7 +64,8 @@ def main() -> int:
         checks = []
         for entry in json.loads((build / "compile_commands.json").read_text()):
             source = Path(entry["file"])
-            if not source.is_relative_to(build):
+            # A unity source stands for the sources that it includes. The other generated ones are data.
+            if source.parent.name == "Unity" or not source.is_relative_to(build):
                 stamp = PASSED / fingerprint(entry["command"], inputs[build / entry["output"]])
                 checks.append(pool.submit(passes, build, source, stamp))
         failures = sum(not check.result() for check in checks)

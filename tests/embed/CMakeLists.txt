@@ -11,7 +11,6 @@ add_executable(midframe_embed_tests
   upscaler_test.cpp)
 target_compile_options(midframe_embed_tests PRIVATE -O0)
 target_link_libraries(midframe_embed_tests PRIVATE midframe_vulkan_host midframe_bench_scene midframe_test_support)
-set_source_files_properties(allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It replaces operator new.
 midframe_unity_build(midframe_embed_tests)
 add_test(NAME embedding COMMAND midframe_embed_tests)
 set_tests_properties(embedding PROPERTIES ENVIRONMENT MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
@@ -36,6 +35,7 @@ target_compile_definitions(midframe_watched PRIVATE $<TARGET_PROPERTY:midframe_v
 target_compile_options(midframe_watched PUBLIC -fsanitize=thread -O0 -g1)
 target_link_options(midframe_watched PUBLIC -fsanitize=thread)
 target_link_libraries(midframe_watched PUBLIC midframe_core Vulkan::Headers)
+midframe_unity_build(midframe_watched)
 add_executable(midframe_thread_tests EXCLUDE_FROM_ALL renderer.cpp threads_test.cpp)
 target_link_libraries(midframe_thread_tests PRIVATE midframe_watched midframe_vulkan_host midframe_bench_scene GTest::gtest_main)
 set_target_properties(midframe_watched midframe_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Lint sees the originals.

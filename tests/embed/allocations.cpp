@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -27,6 +29,12 @@ int find_library(dl_phdr_info* info, size_t /*size*/, void* /*unused*/) {
   return 1;
 }
 
+// The library's allocations are told from the driver's by where they come from.
+bool is_refused(void* return_address) {
+  const auto caller = reinterpret_cast<uintptr_t>(return_address);
+  return watcher != nullptr && caller >= library_start && caller < library_end && !watcher->allows();
+}
+
 }  // namespace
 
 HostAllocations::HostAllocations(int failing) : failing_(failing) {
@@ -38,12 +46,24 @@ HostAllocations::~HostAllocations() { watcher = nullptr; }
 
 }  // namespace mf::test
 
-// The library holds its own operator new, so its allocations are told from the driver's by where they come
-// from.
-extern "C" __attribute__((visibility("default"))) void* malloc(size_t bytes) noexcept {
-  using namespace mf::test;
-  const auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  if (watcher != nullptr && caller >= library_start && caller < library_end && !watcher->allows())
-    return nullptr;
-  return __libc_malloc(bytes);
+#if __has_feature(address_sanitizer)
+
+// The sanitizer owns malloc, and this build of the library takes operator new from the program.
+__attribute__((visibility("default"))) void* operator new(size_t bytes) {
+  void* memory = mf::test::is_refused(__builtin_return_address(0)) ? nullptr : std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
 }
+
+extern "C" __attribute__((visibility("default"))) const char* __asan_default_options() {
+  return "alloc_dealloc_mismatch=0";
+}
+
+#else
+
+// The library holds its own operator new, which calls malloc.
+extern "C" __attribute__((visibility("default"))) void* malloc(size_t bytes) noexcept {
+  return mf::test::is_refused(__builtin_return_address(0)) ? nullptr : __libc_malloc(bytes);
+}
+
+#endif

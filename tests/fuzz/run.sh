@@ -13,8 +13,9 @@ cd "$build/fuzz"
 python -B "$here/seeds.py" seeds "$build/bin/vgf_seed" "${kinds[@]}"
 for kind in "${kinds[@]}"; do
   mkdir -p "corpus/$kind"
-  work=(-max_total_time="$seconds" "corpus/$kind")
-  [[ $seconds != 0 ]] || work=(-runs=0)
-  "$build/bin/fuzz_$kind" "${work[@]}" "seeds/$kind" -artifact_prefix="$kind-" -timeout=60 \
+  work=(-max_total_time="$seconds" "corpus/$kind" "seeds/$kind")
+  # Given files in place of folders, libFuzzer runs each once and needs no coverage.
+  [[ $seconds != 0 ]] || work=("seeds/$kind"/*)
+  "$build/bin/fuzz_$kind" "${work[@]}" -artifact_prefix="$kind-" -timeout=60 \
     -entropic_scale_per_exec_time=1 -mutate_depth=3 -print_funcs=0 -print_final_stats=1
 done

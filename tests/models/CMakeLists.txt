@@ -13,7 +13,7 @@ foreach(device IN LISTS devices)
     COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment MIDFRAME_LIBRARY=$<TARGET_FILE:midframe> MIDFRAME_TEST_DEVICE=${device}
     MIDFRAME_VULKAN_VALIDATION=1 MIDFRAME_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
-  set_tests_properties(models_${device} PROPERTIES TIMEOUT 86400 ENVIRONMENT "${environment}")
+  set_tests_properties(models_${device} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
 add_test(NAME operator_table

@@ -32,6 +32,6 @@ foreach(topic IN ITEMS denoise disks drivers faults limits models names real_fil
     pictures reports run trained oidn_denoise sequences upscale)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
-  set_tests_properties(tool_${topic} PROPERTIES TIMEOUT 86400 ENVIRONMENT
+  set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT
     "MIDFRAME_TOOL=$<TARGET_FILE:midframe_tool>;MIDFRAME_TEST_DEVICES=${devices}")
 endforeach()
