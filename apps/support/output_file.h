@@ -8,10 +8,11 @@
 
 namespace midframe::tool {
 
-// A file that appears whole or not at all. Failures name it.
+// A file that appears whole or not at all, with any folders that it needs. It takes over the owner, group and
+// permissions of the file that it replaces, as far as the system allows. Failures name it.
 class OutputFile {
  public:
-  // Tries a temporary file in the same folder, so that an unwritable path fails before the long work.
+  // Tries a temporary file, so that an unwritable path fails before the long work. Makes no folder yet.
   explicit OutputFile(std::filesystem::path path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -22,20 +23,23 @@ class OutputFile {
 
  private:
   void check(bool succeeded) const;
-  void refuse_what_must_not_be_replaced() const;
+  void refuse_what_must_not_be_replaced(const std::filesystem::path& file) const;
   bool open_nameless();
   void open_named();
+  void inherit_access() const;
+  void write_temporary(ByteView content);
   void discard();
 
   std::filesystem::path path_;
-  std::filesystem::path target_;  // path_ with symbolic links followed
+  std::filesystem::path target_;
   std::filesystem::path temporary_;
+  std::vector<std::filesystem::path> leftovers_;  // temporary files of earlier writers of this output
   int descriptor_ = -1;
   bool temporary_has_name_ = false;
 };
 
-// With its parents, unless it is there.
-void create_folder(const std::filesystem::path& folder);
+// The absolute path at which an output lands. Symbolic links are followed, even to what does not exist yet.
+std::filesystem::path output_target(const std::filesystem::path& path);
 
 // Fails if the output is one of the inputs, any of which may be the only copy of a night's work.
 void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "fixtures.h"
 #include "support/input_file.h"
 #include "support/output_file.h"
@@ -51,10 +54,57 @@ TEST(OutputFile, WritesThroughALinkAndKeepsPermissions) {
   EXPECT_EQ(fs::status(folder / "real").permissions(), kPrivate);
 }
 
+TEST(OutputFile, MakesItsFoldersOnlyWhenItCommits) {
+  const TemporaryFolder folder;
+  OutputFile file(folder / "a/b/out");
+  EXPECT_THAT(folder.names(), testing::IsEmpty());
+  file.commit(as_bytes("new"));
+  EXPECT_EQ(content_of(folder / "a/b/out"), "new");
+}
+
+TEST(OutputFile, WritesThroughAChainOfDanglingLinks) {
+  const TemporaryFolder folder;
+  fs::create_directories(folder / "a/b");
+  fs::create_symlink(folder / "a/b", folder / "short");
+  fs::create_symlink("short/second", folder / "first");
+  fs::create_symlink("../store/out", folder / "a/b/second");
+  fs::create_symlink("../elsewhere", folder / "a/store");
+  OutputFile(folder / "first").commit(as_bytes("new"));
+  EXPECT_EQ(content_of(folder / "elsewhere/out"), "new");
+  EXPECT_TRUE(fs::equivalent(folder / "first", folder / "elsewhere/out"));
+}
+
+TEST(OutputFile, WhoMayNotGiveAFileAwayKeepsItsGroupOrElseItsPrivacy) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can act as several users";
+  constexpr uid_t kWriter = 4001;
+  const TemporaryFolder folder;
+  fs::permissions(folder / ".", fs::perms::all);
+  const auto replaced = [&](uid_t owner, gid_t group) {
+    const std::string path = folder / text(owner);
+    OutputFile(path).commit(as_bytes("old"));
+    EXPECT_EQ(chown(path.c_str(), owner, group), 0);
+    EXPECT_EQ(chmod(path.c_str(), 0664), 0);
+    EXPECT_EQ(seteuid(kWriter), 0);
+    EXPECT_NO_THROW(OutputFile(path).commit(as_bytes("new")));
+    EXPECT_EQ(seteuid(0), 0);
+    struct stat status = {};
+    stat(path.c_str(), &status);
+    return std::tuple(status.st_uid, status.st_gid, status.st_mode & 0777);
+  };
+  // New files get the folder's group, which is not the writer's.
+  ASSERT_EQ(chown((folder / ".").c_str(), 0, 4004), 0);
+  fs::permissions(folder / ".", fs::perms::set_gid, fs::perm_options::add);
+  EXPECT_EQ(replaced(4002, getegid()), std::tuple(kWriter, getegid(), 0664U));
+  EXPECT_EQ(replaced(kWriter, 4003), std::tuple(kWriter, 4004U, 0644U));
+}
+
 TEST(OutputFile, AnUnwritablePathFailsAtOnce) {
   const TemporaryFolder folder;
-  EXPECT_THAT([&] { const OutputFile file(folder / "absent/out"); },
-              fails_with("absent/out: cannot write: No such"));
+  OutputFile(folder / "file").commit(as_bytes("old"));
+  EXPECT_THAT([&] { const OutputFile file(folder / "file/new/out"); },
+              fails_with("file/new/out: cannot write: Not a directory"));
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_THAT([&] { const OutputFile file(folder / "loop"); }, fails_with("symbolic links"));
   EXPECT_THAT([&] { const OutputFile file(folder / "."); }, fails_with("it is a folder"));
   EXPECT_THAT([&] { const OutputFile file(folder / std::string(300, 'x')); }, fails_with("too long"));
 }

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from onnx_models import identity
 from support import (
     HELPERS,
+    TOOL,
     WEIGHTS,
     noisy_ramp,
     one_line_error,
@@ -96,6 +99,92 @@ def test_a_kill_in_mid_write_keeps_the_old_file(writer, system):
     assert np.array_equal(read_pfm(output), NOISY)
     others = [path for path in Path("out").iterdir() if path != output]
     assert [path.match(".midframe-*.tmp") for path in others] == [True] * (system == "network")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_replaced_file_keeps_its_owner_group_and_permissions(writer):
+    call, output = writer
+    os.chown(output, 4001, 4002)
+    output.chmod(0o640)
+    run(*call)
+    assert output.read_bytes() != Path("in.pfm").read_bytes()
+    status = output.stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (4001, 4002, 0o640)
+
+
+def test_a_replaced_file_keeps_its_access_control_list():
+    # Linux's layout of user::rw-, user:4001:rw-, group::---, mask::rw-, other::---.
+    entries = [(0x01, 6, -1), (0x02, 6, 4001), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    Path("out/y.exr").touch()
+    try:
+        os.setxattr("out/y.exr", "system.posix_acl_access", access_list)
+    except OSError as error:
+        pytest.skip(f"this file system has no access control lists: {error}")
+    run(*WRITERS["denoise"][0])
+    assert os.getxattr("out/y.exr", "system.posix_acl_access") == access_list
+
+
+@pytest.mark.parametrize("name", ["denoise", "oidn-denoise", "run", "picture", "bench", "import"])
+def test_missing_folders_are_made_and_dangling_links_written_through(name):
+    call, file = WRITERS[name]
+    call = ["in.pfm" if before == "--hdr" else word for before, word in zip(["", *call], call, strict=False)]
+    os.rmdir("out")
+    run(*call)
+    wanted = Path("out", file).read_bytes()
+    Path("out", file).unlink()
+    Path("out", file).symlink_to("../store/new/real")
+    run(*call)
+    assert Path("out", file).is_symlink()
+    assert Path("store/new/real").read_bytes() == wanted
+    os.rename("out", "before")
+    os.symlink("scratch/out", "out")
+    run(*call)
+    assert [path.read_bytes() for path in Path("scratch/out").iterdir()] == [wanted]
+
+
+def test_a_job_that_fails_makes_no_folder():
+    assert "absent.pfm" in one_line_error("denoise", "absent.pfm", "-o", "new/y.exr", *FAST)
+
+
+def test_a_detour_through_a_missing_folder_replaces_no_input():
+    assert "also an input" in one_line_error("denoise", "in.pfm", "-o", "new/../in.pfm", *FAST)
+    assert np.array_equal(read_pfm("in.pfm"), NOISY)
+
+
+def test_two_pictures_do_not_go_to_one_file_under_two_names():
+    os.symlink("y.png", "link.png")
+    assert "two pictures" in one_line_error(
+        "run", *GRAPH, "--picture", "y.png", "--picture", "link.png", status=2
+    )
+
+
+def test_a_second_try_removes_what_a_kill_left_of_that_output_on_a_network_disk():
+    for output in ("out/x.exr", "out/y.exr", "out/y.exr"):
+        faults = on_disk("network", f"signal={signal.SIGKILL:d}")
+        run("denoise", "in.pfm", "-o", output, *FAST, env=faults, status=-signal.SIGKILL)
+    assert len(os.listdir("out")) == 3
+    run("denoise", "in.pfm", "-o", "out/y.exr", *FAST, env=on_disk("network"))
+    assert len(list(Path("out").glob(".*"))) == 1
+    run("denoise", "in.pfm", "-o", "out/x.exr", *FAST, env=on_disk("network"))
+    assert sorted(os.listdir("out")) == ["x.exr", "y.exr"]
+
+
+def test_a_writer_that_another_overtakes_still_succeeds():
+    call = ["denoise", "in.pfm", "-o", "out/y.pfm", *FAST]
+    with subprocess.Popen([TOOL, *call], env=on_disk("network", f"signal={signal.SIGSTOP:d}")) as slow:
+        try:
+            os.waitid(os.P_PID, slow.pid, os.WSTOPPED)
+            run(*call, env=on_disk("network"))
+            assert os.listdir("out") == ["y.pfm"]
+            Path("out/y.pfm").write_text("overtaken")
+            while os.waitid(os.P_PID, slow.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+                slow.send_signal(signal.SIGCONT)
+                os.waitid(os.P_PID, slow.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        finally:
+            slow.kill()
+    assert slow.returncode == 0
+    assert read_pfm("out/y.pfm").shape == NOISY.shape
 
 
 def test_a_kill_before_the_write_leaves_nothing_on_a_network_disk():
