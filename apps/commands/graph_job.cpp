@@ -62,7 +62,6 @@ std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays) {
 }
 
 void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder) {
-  create_folder(folder);
   std::vector<std::string> names;
   names.reserve(outputs.size());
   for (const NamedArray& output : outputs) names.push_back(output.name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "commands/json.h"
 #include "commands/model_file.h"
@@ -24,12 +25,11 @@ using PictureFiles = std::vector<std::pair<size_t, std::string>>;
 PictureFiles picture_files(const RunRequest& request, const std::vector<mf_tensor_info>& outputs) {
   for (const auto& change : request.picture_settings) check_tensor_name(change.name, outputs, "output");
   PictureFiles files;
+  std::set<std::filesystem::path> targets;
   for (const std::string& word : request.pictures) {
     const auto [index, file] = split_assignment(word, outputs, "output");
     require_writable_format(file);
-    if (std::ranges::count(files, file, &PictureFiles::value_type::second) > 0) {
-      throw WrongCall(file + ": two pictures would go to this file");
-    }
+    require(targets.insert(output_target(file)).second, file + ": two pictures would go to this file");
     files.emplace_back(index, file);
   }
   return files;

@@ -24,7 +24,6 @@ void WeightsStore::add(const StandardWeights& weights, ByteView content) const {
     fail("has ", content.size(), " bytes, but ", weights.file_name, " has ", weights.size);
   }
   if (sha256_of(content) != weights.sha256) fail("does not have the SHA-256 of ", weights.file_name);
-  create_folder(directory_);
   OutputFile(path_of(weights)).commit(content);
 }
 
