@@ -110,13 +110,15 @@ void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   add_choice(command, "--content", settings.content, kContents,
              "What the input holds; hdr by default, and srgb for PNG and JPEG");
   add_word(command, "--frames", "A-B", "",
-           "Frames to put in place of #### or %04d, such as 1-100 or 1-9x2,20", [&](const std::string& word) {
+           "For ####, %04d, $F4, @@@@ or <frame>, such as 1-100 or 1-9x2,20; by default those that exist",
+           [&](const std::string& word) {
              request.frames = parse_frame_list(word);
              return true;
            });
   add_output_flags(command, settings.output, settings.bit_depth, settings.compression);
   command.add_flag("--replace-input", request.replace_input, "Allow the output to be one of the input files");
-  command.add_flag("--skip-existing", request.skip_existing, "Leave out frames whose output is there");
+  command.add_flag("--skip-existing", request.skip_existing,
+                   "Leave out frames whose output is whole and no older than their inputs");
 }
 
 void add_denoise(CLI::App& program, Command& chosen) {
@@ -147,12 +149,11 @@ void add_upscale(CLI::App& program, Command& chosen) {
   UpscaleRequest& request = bind_request(command, run_upscale, chosen);
   add_text(command, "input", "FILE", request.input.colour.file,
            "Frames with depth and motion, as in.####.exr", true);
-  add_word(command, "--frames", "A-B", "", "Frames to put in place of #### or %04d",
-           [&](const std::string& word) {
+  add_word(command, "--frames", "A-B", "",
+           "For ####, %04d, $F4, @@@@ or <frame>; by default those that exist", [&](const std::string& word) {
              request.frames = parse_frame_range(word);
              return true;
-           })
-      ->required();
+           });
   add_text(command, "--model", "FILE", request.model,
            "Arm's VGF file; by default that of `models fetch nss`");
   command.add_flag("--quiet", request.quiet, "Print only warnings and errors");

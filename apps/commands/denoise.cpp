@@ -7,6 +7,7 @@
 
 #include "commands/frame_denoiser.h"
 #include "commands/json.h"
+#include "denoise/sequence_job.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/console.h"
@@ -34,30 +35,15 @@ void check_request(const DenoiseRequest& request) {
   require((settings.layers.size() < 2 && settings.passes.empty()) ||
               writable_format_of(settings.output) == FileFormat::kExr,
           settings.output + ": only EXR can hold several denoised layers");
-  require(!request.holds_exposure() || (!request.frames.empty() && request.input_scale == 0),
-          "--hold-exposure and --exposure-frame need --frames, and do not go with --input-scale");
-  // A file that exists may simply have a name that looks like a pattern.
-  std::error_code error;
-  const bool is_literal = has_frame_pattern(settings.input) && std::filesystem::exists(settings.input, error);
-  for (const std::string& path : {settings.input, settings.output}) {
-    if (request.frames.empty()) {
-      require(is_literal || !has_frame_pattern(path), path + ": a frame pattern needs --frames A-B");
-    } else {
-      require(has_frame_pattern(path),
-              path + ": with --frames the name needs a pattern such as #### or %04d");
-    }
-  }
-}
-
-// An empty file is a farm's placeholder. Any other is taken to be whole, as this command writes no others.
-bool is_done(const std::string& output) {
-  std::error_code error;
-  return std::filesystem::file_size(output, error) > 0 && !error;
+  require(!request.holds_exposure() || request.input_scale == 0,
+          "--hold-exposure and --exposure-frame do not go with --input-scale");
+  require(!request.skip_existing || !request.replace_input,
+          "--skip-existing does not go with --replace-input: a denoised input looks like a noisy one");
 }
 
 void print_summary(const FrameReport& frame, const mf_device_info& device) {
   const std::string files = text(frame.input, " -> ", frame.output, ": ");
-  if (frame.is_skipped) print_line(files + "skipped, as it exists");
+  if (frame.is_skipped) print_line(files + "skipped, as it is up to date");
   for (const LayerReport& layer : frame.layers) {
     std::string line = files + in_quotes(layer.layer);
     line += layer.albedo.empty() ? ", no guides" : ", albedo " + layer.albedo;
@@ -89,9 +75,12 @@ struct Job {
 // While one frame is denoised, the next is read and the last is written.
 class Pipeline {
  public:
-  explicit Pipeline(const DenoiseRequest& request)
+  Pipeline(const DenoiseRequest& request, const Sequence& sequence)
       : request_(request),
-        frames_(request.frames.empty() ? std::vector{FrameRange{}} : request.frames),
+        sequence_(sequence),
+        albedo_(sequence.companion(request.settings.albedo.file)),
+        normal_(sequence.companion(request.settings.normal.file)),
+        frames_(sequence.frames().empty() ? std::vector{FrameRange{}} : sequence.frames()),
         count_(count_frames(frames_)),
         denoiser_(request),
         report_{.device = denoiser_.device_info()} {}
@@ -125,10 +114,10 @@ class Pipeline {
   [[nodiscard]] FrameSettings settings_of(int number) const {
     FrameSettings settings = request_.settings;
     settings.guides_sought = std::min(settings.guides_sought, denoiser_.guides_taken());
-    if (request_.frames.empty()) return settings;
-    for (std::string* path :
-         {&settings.input, &settings.albedo.file, &settings.normal.file, &settings.output})
-      *path = with_frame(*path, number);
+    settings.input = sequence_.input().at(number);
+    settings.albedo.file = albedo_.at(number);
+    settings.normal.file = normal_.at(number);
+    settings.output = sequence_.output().at(number);
     return settings;
   }
 
@@ -142,7 +131,7 @@ class Pipeline {
       std::error_code error;
       for (const std::string& input : {settings.input, settings.albedo.file, settings.normal.file})
         inputs.insert(std::filesystem::canonical(input, error));
-      if (const auto output = std::filesystem::canonical(settings.output, error); !error)
+      if (const auto output = output_target(settings.output); std::filesystem::exists(output, error))
         outputs.insert(output);
     }
     for (const std::filesystem::path& output : outputs) {
@@ -153,12 +142,12 @@ class Pipeline {
   [[nodiscard]] Job read(int64_t index) const {
     Job job{.number = frame_at(frames_, index)};
     const FrameSettings& settings = job.settings = settings_of(job.number);
-    job.report = {.input = settings.input,
-                  .output = settings.output,
-                  .is_skipped = request_.skip_existing && is_done(settings.output)};
+    job.report = {.input = settings.input, .output = settings.output};
     job.go_through([&] {
-      if (!request_.replace_input)
-        refuse_to_replace({settings.input, settings.albedo.file, settings.normal.file}, settings.output);
+      const std::vector inputs{settings.input, settings.albedo.file, settings.normal.file};
+      if (!request_.replace_input) refuse_to_replace(inputs, settings.output);
+      job.report.is_skipped = request_.skip_existing && is_up_to_date(settings.output, inputs);
+      if (job.report.is_skipped) return;
       job.output = std::make_unique<OutputFile>(settings.output);
       job.frame = read_frame(settings);
     });
@@ -169,7 +158,7 @@ class Pipeline {
     if (job.output && job.report.error.empty() && request_.holds_exposure() &&
         !std::exchange(is_exposure_held_, true))
       hold_exposure_before(index);
-    const std::string label = request_.frames.empty() ? "denoising" : text("frame ", job.number);
+    const std::string label = sequence_.frames().empty() ? "denoising" : text("frame ", job.number);
     job.go_through([&] { job.report.layers = denoiser_.denoise(job.frame, job.settings.input, label); });
   }
 
@@ -211,6 +200,9 @@ class Pipeline {
   }
 
   const DenoiseRequest& request_;
+  const Sequence& sequence_;
+  FramePattern albedo_;
+  FramePattern normal_;
   std::vector<FrameRange> frames_;
   int64_t count_;
   FrameDenoiser denoiser_;
@@ -223,8 +215,13 @@ class Pipeline {
 
 int run_denoise(const DenoiseRequest& request) {
   check_request(request);
+  const Sequence sequence(request.settings.input, request.settings.output, request.frames);
+  require(!request.holds_exposure() || !sequence.frames().empty(),
+          "--hold-exposure and --exposure-frame need --frames, or a pattern as the input");
+  if (const std::string gaps = request.frames.empty() ? describe_gaps(sequence.frames()) : ""; !gaps.empty())
+    print_warning(request.settings.input + ": " + gaps);
   set_exr_threads(request.device.threads);
-  return Pipeline(request).run();
+  return Pipeline(request, sequence).run();
 }
 
 }  // namespace midframe::tool

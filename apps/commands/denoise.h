@@ -11,8 +11,8 @@
 namespace midframe::tool {
 
 struct DenoiseRequest {
-  FrameSettings settings = {};  // with `frames`, its file names are patterns
-  std::vector<FrameRange> frames = {};
+  FrameSettings settings = {};          // for a sequence, its file names are patterns
+  std::vector<FrameRange> frames = {};  // by default those that exist
   DeviceChoice device = {};
   mf_quality quality = MF_QUALITY_HIGH;
   bool clean_guides = false;

@@ -25,10 +25,8 @@ constexpr uint64_t kMaxJitterTableBytes = uint64_t{16} << 20;
 void check_request(const UpscaleRequest& request) {
   const InputSettings& input = request.input;
   check_output_flags(request.output.file, request.output.bit_depth, request.output.compression);
-  require(request.frames.step == 1, "--frames: motion leads to the frame before, so every frame is needed");
-  for (const std::string& path : {input.colour.file, request.output.file}) {
-    require(has_frame_pattern(path), path + ": the name needs a pattern such as #### or %04d");
-  }
+  require(!request.frames || request.frames->step == 1,
+          "--frames: motion leads to the frame before, so every frame is needed");
   require(is_infinite(input.depth_kind.value_or(DepthKind::kPlanar)) ||
               input.camera.far_plane > input.camera.near_plane,
           "give a --far beyond --near");
@@ -53,15 +51,15 @@ Pair standard_jitter(const UpscaleRequest& request, int number, const UpscaleRep
   return {x, y};
 }
 
-std::vector<Pair> read_jitters(const UpscaleRequest& request) {
+std::vector<Pair> read_jitters(const UpscaleRequest& request, const FrameRange& frames) {
   if (request.jitter_table.empty()) {
-    require(request.frames.first >= request.jitter_start,
+    require(frames.first >= request.jitter_start,
             text("the standard jitter starts at frame ", request.jitter_start, "; see --jitter-start"));
     return {};
   }
   const Bytes file = read_file(request.jitter_table, kMaxJitterTableBytes);
   return naming_failures(request.jitter_table,
-                         [&] { return read_jitter_table(file, request.frames, request.jitter_scale); });
+                         [&] { return read_jitter_table(file, frames, request.jitter_scale); });
 }
 
 // Decoding and encoding take longer than a GPU does, so one frame is read and one written while another is
@@ -70,7 +68,8 @@ class SequenceUpscaler {
  public:
   explicit SequenceUpscaler(const UpscaleRequest& request)
       : request_(request),
-        frames_(request.frames),
+        files_(request.input, request.output.file, request.frames, request.jitter_start),
+        frames_(files_.frames()),
         model_path_(find_model(request.model)),
         model_(model_path_),
         jitters_(check_files_and_read_jitters()),
@@ -96,12 +95,12 @@ class SequenceUpscaler {
 
  private:
   [[nodiscard]] std::vector<Pair> check_files_and_read_jitters() const {
-    check_sequence_files(request_.input, request_.output.file, frames_, {model_path_, request_.jitter_table});
-    return read_jitters(request_);
+    files_.check({model_path_, request_.jitter_table});
+    return read_jitters(request_, frames_);
   }
 
   [[nodiscard]] std::future<InputFrame> start_reading(int number) const {
-    return std::async(std::launch::async, read_input_frame, settings_of_frame(request_.input, number));
+    return std::async(std::launch::async, read_input_frame, files_.input(number));
   }
 
   FrameUpscaler& upscaler_for(Size size, const std::string& file) {
@@ -118,14 +117,14 @@ class SequenceUpscaler {
   }
 
   void process(InputFrame frame, int number) {
-    const std::string input = with_frame(request_.input.colour.file, number);
+    const std::string input = files_.input(number).colour.file;
     FrameUpscaler& upscaler = upscaler_for({frame.colour.width, frame.colour.height}, input);
     const Pair jitter = jitters_.empty() ? standard_jitter(request_, number, report_)
                                          : jitters_[int64_t{number} - frames_.first];
     make_device_depth(frame, request_.input, jitter);
 
     OutputSettings output = request_.output;
-    output.file = with_frame(output.file, number);
+    output.file = files_.output(number);
     const bool is_result = request_.view == MF_VIEW_RESULT;
     output.coding = is_result ? IntegerCoding::kSrgb : IntegerCoding::kPlain;
     const bool with_alpha = is_result && holds_alpha(require_writable_format(output.file));
@@ -160,6 +159,7 @@ class SequenceUpscaler {
   }
 
   const UpscaleRequest& request_;
+  SequenceFiles files_;
   FrameRange frames_;
   std::string model_path_;
   Model model_;

@@ -10,11 +10,11 @@
 
 namespace midframe::tool {
 
-// The file names in `input` and `output` are patterns.
+// For a sequence, the file names in `input` and `output` are patterns.
 struct UpscaleRequest {
   InputSettings input = {};
   OutputSettings output = {};
-  FrameRange frames = {};
+  std::optional<FrameRange> frames = {};  // by default those that exist
   std::string model = std::string(kUpscalerName);
   std::string jitter_table = {};
   Pair jitter_scale = {1, 1};

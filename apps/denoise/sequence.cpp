@@ -1,9 +1,7 @@
 #include "denoise/sequence.h"
 
 #include <charconv>
-#include <filesystem>
-#include <iomanip>
-#include <optional>
+#include <numeric>
 
 #include "support/failure.h"
 
@@ -20,37 +18,6 @@ bool take(std::string_view& rest, char wanted) {
   if (!rest.starts_with(wanted)) return false;
   rest.remove_prefix(1);
   return true;
-}
-
-struct Pattern {
-  size_t start;
-  size_t length;
-  int digits;
-};
-
-std::optional<Pattern> last_pattern(const std::string& path) {
-  for (size_t i = path.size(); i-- > 0;) {
-    const std::string_view rest = std::string_view(path).substr(i);
-    if (rest.starts_with('#')) {
-      const size_t start = path.find_last_not_of('#', i) + 1;
-      return Pattern{start, i + 1 - start, static_cast<int>(i + 1 - start)};
-    }
-    if (rest.starts_with("%d")) return Pattern{i, 2, 1};
-    if (rest.size() >= 4 && rest.starts_with("%0") && rest[2] >= '1' && rest[2] <= '9' && rest[3] == 'd') {
-      return Pattern{i, 4, rest[2] - '0'};
-    }
-  }
-  return std::nullopt;
-}
-
-// A folder that exists under its very name, such as "take #2", holds no pattern.
-std::optional<Pattern> find_pattern(const std::string& path) {
-  const std::optional<Pattern> pattern = last_pattern(path);
-  const size_t slash = pattern ? path.find('/', pattern->start) : std::string::npos;
-  std::error_code error;
-  if (slash != std::string::npos && std::filesystem::is_directory(path.substr(0, slash), error))
-    return std::nullopt;
-  return pattern;
 }
 
 }  // namespace
@@ -91,13 +58,27 @@ int frame_at(const std::vector<FrameRange>& list, int64_t index) {
   return range->frame(index);
 }
 
-bool has_frame_pattern(const std::string& path) { return find_pattern(path).has_value(); }
+std::vector<FrameRange> ranges_of(const std::vector<int>& frames) {
+  std::vector<FrameRange> runs;
+  for (const int frame : frames) {
+    if (runs.empty() || runs.back().last + 1 != frame) runs.push_back({frame, frame});
+    runs.back().last = frame;
+  }
+  return runs;
+}
 
-std::string with_frame(const std::string& path, int frame) {
-  const std::optional<Pattern> pattern = find_pattern(path);
-  if (!pattern) return path;
-  const std::string number = text(std::internal, std::setfill('0'), std::setw(pattern->digits), frame);
-  return std::string(path).replace(pattern->start, pattern->length, number);
+std::string describe_gaps(const std::vector<FrameRange>& runs) {
+  const int64_t count = count_frames(runs);
+  const auto distance = [&](size_t run) { return int64_t{runs[run].first} - runs[run - 1].last; };
+  int64_t step = count > 2 && count == std::ssize(runs) ? 0 : 1;
+  for (size_t run = 1; run < runs.size(); ++run) step = std::gcd(step, distance(run));
+  for (size_t run = 1; run < runs.size(); ++run) {
+    if (distance(run) == step) continue;
+    const int64_t more = (int64_t{runs.back().last} - runs.front().first) / step - count;
+    return text("frame ", runs[run - 1].last + step, more > 0 ? text(" and ", more, " more are") : " is",
+                " missing between ", runs.front().first, " and ", runs.back().last);
+  }
+  return "";
 }
 
 }  // namespace midframe::tool

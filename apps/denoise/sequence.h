@@ -1,4 +1,4 @@
-// Frame numbers, and the file names that hold them.
+// Ranges of frame numbers.
 #pragma once
 
 #include <cstdint>
@@ -25,9 +25,10 @@ std::vector<FrameRange> parse_frame_list(std::string_view list);
 int64_t count_frames(const std::vector<FrameRange>& list);
 int frame_at(const std::vector<FrameRange>& list, int64_t index);
 
-// A pattern is a run of #, one for each digit, or %d or %0Nd. Only the last one in a path counts.
-bool has_frame_pattern(const std::string& path);
-// A path with no pattern comes back as it is.
-std::string with_frame(const std::string& path, int frame);
+// The runs of neighbours among rising frames.
+std::vector<FrameRange> ranges_of(const std::vector<int>& frames);
+// A sentence on the frames that are missing between such runs. Empty for none, and for three or more frames
+// at even steps, as in a sequence rendered on twos.
+std::string describe_gaps(const std::vector<FrameRange>& runs);
 
 }  // namespace midframe::tool

@@ -2,39 +2,62 @@
 
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "support/failure.h"
 #include "support/interrupt.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {
+namespace {
 
-InputSettings settings_of_frame(InputSettings patterns, int number) {
-  for (Source* source : {&patterns.colour, &patterns.depth, &patterns.motion})
-    source->file = with_frame(source->file, number);
-  return patterns;
+std::optional<int> number_in_name(const std::filesystem::path& file) {
+  const std::string stem = file.stem().string();
+  return parse_number<int>(stem.substr(stem.find_last_not_of("0123456789") + 1));
 }
 
-void check_sequence_files(const InputSettings& patterns, const std::string& output_pattern,
-                          const FrameRange& frames, const std::vector<std::string>& others) {
+}  // namespace
+
+SequenceFiles::SequenceFiles(InputSettings patterns, const std::string& output_pattern,
+                             std::optional<FrameRange> frames, int default_number)
+    : patterns_(std::move(patterns)),
+      sequence_(patterns_.colour.file, output_pattern,
+                frames ? std::vector{*frames} : std::vector<FrameRange>()),
+      depth_(sequence_.companion(patterns_.depth.file)),
+      motion_(sequence_.companion(patterns_.motion.file)) {
+  if (sequence_.frames().empty()) {
+    frames_.first = frames_.last = number_in_name(patterns_.colour.file).value_or(default_number);
+  } else {
+    frames_ = {sequence_.frames().front().first, sequence_.frames().back().last};
+  }
+}
+
+InputSettings SequenceFiles::input(int number) const {
+  InputSettings settings = patterns_;
+  settings.colour.file = sequence_.input().at(number);
+  settings.depth.file = depth_.at(number);
+  settings.motion.file = motion_.at(number);
+  return settings;
+}
+
+void SequenceFiles::check(const std::vector<std::string>& others) const {
   std::error_code error;
   std::set<std::filesystem::path> inputs;
   for (const std::string& file : others) inputs.insert(std::filesystem::canonical(file, error));
-  for (int64_t i = 0; i < frames.count(); ++i) {
+  for (int64_t i = 0; i < frames_.count(); ++i) {
     stop_if_interrupted();
-    const InputSettings frame = settings_of_frame(patterns, frames.frame(i));
+    const InputSettings frame = input(frames_.frame(i));
     for (const std::string& file : {frame.colour.file, frame.depth.file, frame.motion.file}) {
       if (file.empty()) continue;
       inputs.insert(std::filesystem::canonical(file, error));
-      if (error) fail(file, ": frame ", frames.frame(i), " is missing: ", error.message());
+      if (error) fail(file, ": frame ", frames_.frame(i), " is missing: ", error.message());
     }
   }
-  for (int64_t i = 0; i < frames.count(); ++i) {
-    const std::string file = with_frame(output_pattern, frames.frame(i));
-    const std::filesystem::path existing = std::filesystem::canonical(file, error);
-    if (!error && inputs.contains(existing)) fail(file, ": the output is also an input");
+  for (int64_t i = 0; i < frames_.count(); ++i) {
+    const std::string file = output(frames_.frame(i));
+    if (inputs.contains(output_target(file))) fail(file, ": the output is also an input");
   }
-  const OutputFile trial(with_frame(output_pattern, frames.first));
+  const OutputFile trial(output(frames_.first));
 }
 
 }  // namespace midframe::tool

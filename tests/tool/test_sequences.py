@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import orbit
 import pytest
 from support import (
     TOOL,
@@ -27,6 +28,7 @@ from support import (
 
 CLEAN, NOISY = noisy_ramp()
 SEQUENCE = ["denoise", "in.#.pfm", "-o", "out.#.pfm", "--device", "cpu", "--frames"]
+FAST = ["--device", "cpu", "--quality", "fast"]
 
 
 def write_brightening(frames):
@@ -36,6 +38,22 @@ def write_brightening(frames):
 
 def scales(*flags, status=0):
     return [frame.get("input_scale") for frame in report(*SEQUENCE, *flags, status=status)["frames"]]
+
+
+def write_frames(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        write_pfm(name, NOISY[:8, :8])
+
+
+def outputs(*call):
+    files = [frame["output"] for frame in report("denoise", *call, *FAST)["frames"]]
+    assert all(read_pfm(file).shape == (8, 8, 3) for file in files)
+    return files
+
+
+def skipped(*call):
+    return [frame["skipped"] for frame in report("denoise", *call, "--skip-existing", *FAST)["frames"]]
 
 
 def view_layer(name, gain=1):
@@ -59,17 +77,112 @@ def test_a_sequence_gives_what_single_frames_give_and_in_order():
         assert Path(frame["output"]).read_bytes() == Path("single.pfm").read_bytes()
 
 
-def test_skip_existing_redoes_only_what_is_missing_or_empty():
-    write_brightening([2, 3])
-    Path("out.1.pfm").write_text("earlier")
-    Path("out.2.pfm").touch()
-    assert [frame["skipped"] for frame in report(*SEQUENCE, "1-3", "--skip-existing")["frames"]] == [
-        True,
-        False,
-        False,
-    ]
-    assert Path("out.1.pfm").read_text() == "earlier"
-    assert read_pfm("out.2.pfm").shape == NOISY.shape
+@pytest.mark.parametrize("extension", ["exr", "pfm", "png", "jpg"])
+def test_skip_existing_redoes_what_is_not_a_whole_image(extension):
+    write_pfm("in.0.pfm", NOISY)
+    run("denoise", "in.0.pfm", "-o", f"whole.{extension}", *FAST)
+    whole = Path(f"whole.{extension}").read_bytes()
+    leftovers = [whole, b"", b"earlier", whole[:20], whole[: len(whole) // 2], whole[:-1], bytes(len(whole))]
+    for frame, content in enumerate(leftovers):
+        write_pfm(f"in.{frame}.pfm", NOISY)
+        Path(f"out.{frame}.{extension}").write_bytes(content)
+    write_pfm("in.7.pfm", NOISY)
+    assert skipped("in.#.pfm", "-o", f"out.#.{extension}", "--frames", "0-7") == [True] + [False] * 7
+    assert [path.read_bytes() for path in Path().glob("out.*")] == [whole] * 8
+
+
+def test_skip_existing_redoes_what_is_older_than_its_input_or_a_guide():
+    write_frames("normal.pfm", *(f"{stem}.{n}.pfm" for stem in ("in", "albedo", "out") for n in range(1, 5)))
+    for path in Path().iterdir():
+        os.utime(path, (1000, 1000))
+    os.utime("in.1.pfm", (1000, 1001))
+    os.utime("albedo.2.pfm", (1000, 1001))
+    os.remove("in.4.pfm")
+    call = ["in.#.pfm", "--albedo", "albedo.#.pfm", "--normal", "normal.pfm", "-o", "out.#.pfm", "--frames"]
+    assert skipped(*call, "1-4") == [False, False, True, True]
+    os.utime("normal.pfm", (1000, 1001))
+    assert skipped(*call, "1-3") == [True, True, False]
+
+
+def test_skip_existing_never_takes_an_input_for_its_output():
+    write_frames("in.pfm")
+    call = ["denoise", "in.pfm", "-o", "in.pfm", "--skip-existing"]
+    assert "also an input" in one_line_error(*call)
+    assert "--skip-existing does not go with --replace-input" in one_line_error(
+        *call, "--replace-input", status=2
+    )
+
+
+@pytest.mark.parametrize("source", ["in.pfm", "in.####.pfm", "50%d #.pfm", "$F4@@<frame>.pfm"])
+def test_an_input_that_exists_is_literal_and_so_are_its_guides_and_output(source):
+    write_frames(source, "in.0001.pfm", "albedo.#.pfm")
+    output = "new ##/out.%04d.pfm"
+    assert outputs(source, "--albedo", "albedo.#.pfm", "-o", output) == [output]
+
+
+@pytest.mark.parametrize("placeholder", ["####", "%04d", "$F4", "${F4}", "@@@@", "<frame>"])
+def test_a_patterns_range_is_found(placeholder):
+    numbers = ["-001", "0000", "0001", "0002"]
+    write_frames(*(f"take #2/{stem}.{number}.pfm" for stem in ("in", "albedo") for number in numbers))
+    call = [f"take #2/in.{placeholder}.pfm", "--albedo", f"take #2/albedo.{placeholder}.pfm"]
+    call += ["-o", f"take #3/100%done/out.{placeholder}.pfm"]
+    wanted = [f"take #3/100%done/out.{number}.pfm" for number in numbers]
+    assert outputs(*call) == wanted
+    assert outputs(*call, "--frames", "1-2") == wanted[2:]
+
+
+def test_a_found_range_tells_of_gaps_and_of_other_paddings():
+    write_frames("in.8.pfm", "in.9.pfm", "in.11.pfm", "in.007.pfm")
+    padding, gap = run(
+        "denoise", "in.#.pfm", "-o", "out/##.pfm", "--hold-exposure", *FAST
+    ).stderr.splitlines()
+    assert padding.endswith("left out: in.007.pfm")
+    assert gap.endswith("frame 10 is missing between 8 and 11")
+    assert sorted(os.listdir("out")) == ["08.pfm", "09.pfm", "11.pfm"]
+    assert "in.007.pfm has another padding" in one_line_error("denoise", "in.####.pfm", "-o", "out.#.pfm")
+    assert "shot.#.pfm: no file" in one_line_error("denoise", "shot.#.pfm", "-o", "out.#.pfm")
+    assert "needs a pattern" in one_line_error("denoise", "in.0##.pfm", "-o", "out.pfm", status=2)
+
+
+def test_negative_frames_may_have_their_sign_outside_the_padding():
+    write_frames("in.-0001.pfm", "in.0000.pfm", "albedo.-01.pfm", "albedo.000.pfm")
+    call = ["in.####.pfm", "--albedo", "albedo.###.pfm", "-o", "out.####.pfm"]
+    assert outputs(*call) == outputs(*call, "--frames=-1-0") == ["out.-0001.pfm", "out.0000.pfm"]
+
+
+def test_frames_may_have_folders_of_their_own():
+    write_frames("in/01/beauty.pfm", "in/02/beauty.pfm")
+    assert outputs("in/##/beauty.pfm", "-o", "out/$F2/a.$F.pfm") == ["out/01/a.1.pfm", "out/02/a.2.pfm"]
+
+
+def test_a_guide_that_exists_as_typed_serves_every_frame_unless_it_has_frames():
+    write_frames("in.1.pfm", "in.2.pfm", "albedo#.pfm")
+
+    def albedos():
+        call = ["denoise", "in.#.pfm", "--albedo", "albedo#.pfm", "-o", "out.#.pfm", "--frames", "1-2", *FAST]
+        return [frame["albedo"] for frame in report(*call)["frames"]]
+
+    assert albedos() == ["albedo#.pfm"] * 2
+    write_frames("albedo1.pfm", "albedo2.pfm")
+    assert albedos() == ["albedo1.pfm", "albedo2.pfm"]
+
+
+def test_the_upscaler_finds_its_range_and_takes_a_single_file():
+    def upscale(source, output, *flags):
+        return ["upscale", source, "-o", output, "--model", orbit.model(), *orbit.CAMERA, *FAST[:2], *flags]
+
+    for frame in (2, 3):
+        crop = {name: samples[80:96, 130:146].copy() for name, samples in orbit.channels_of(frame).items()}
+        write_exr(f"in.{frame:03}.exr", crop)
+    run(*upscale("in.###.exr", "given.#.exr", "--frames", "2-3"))
+    run(*upscale("in.<frame>.exr", "new/$F4.exr", "--depth", "in.@@@.exr"))
+    assert sorted(os.listdir("new")) == ["0002.exr", "0003.exr"]
+    assert Path("new/0003.exr").read_bytes() == Path("given.3.exr").read_bytes()
+    os.link("in.002.exr", "##.002.exr")
+    run(*upscale("##.002.exr", "one.##.exr"))
+    assert Path("one.##.exr").read_bytes() == Path("given.2.exr").read_bytes()
+    os.link("in.003.exr", "in.005.exr")
+    assert "in.004.exr: frame 4 is missing" in one_line_error(*upscale("in.###.exr", "out.#.exr"))
 
 
 def test_a_frame_that_cannot_be_written_does_not_stop_the_rest():

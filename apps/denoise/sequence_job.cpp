@@ -1,0 +1,81 @@
+#include "denoise/sequence_job.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "image/formats.h"
+#include "support/console.h"
+#include "support/failure.h"
+
+namespace midframe::tool {
+namespace {
+
+bool exists_as_typed(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, error));
+}
+
+std::vector<FrameRange> find_frames(FramePattern& pattern, const std::string& path) {
+  const auto [frames, others] = pattern.match_files();
+  if (frames.empty()) {
+    fail(path, ": no file has this name or matches it as a pattern",
+         others.empty() ? "" : text("; ", others.front(), " has another padding"));
+  }
+  if (!others.empty()) {
+    print_warning(text(path, ": files with another padding are left out: ", others.front(),
+                       others.size() > 1 ? text(" and ", others.size() - 1, " more") : ""));
+  }
+  return ranges_of(frames);
+}
+
+}  // namespace
+
+Sequence::Sequence(const std::string& input, const std::string& output, std::vector<FrameRange> frames)
+    : frames_(std::move(frames)), input_(input), output_(output) {
+  if (frames_.empty() && (!input_.has_placeholder() || exists_as_typed(input))) {
+    input_ = FramePattern::literal(input);
+    output_ = FramePattern::literal(output);
+    return;
+  }
+  require(input_.has_placeholder(), input + ": with --frames the name needs a pattern such as #### or %04d");
+  if (frames_.empty()) {
+    frames_ = find_frames(input_, input);
+  } else if (depends_on_files(input_)) {
+    input_.match_files();
+  }
+  require(output_.has_placeholder(), output + ": a sequence's output needs a pattern such as #### or %04d");
+  output_.pad_like(input_);
+}
+
+bool Sequence::depends_on_files(const FramePattern& pattern) const {
+  return pattern.has_open_width() || frames_.front().first < 0;
+}
+
+FramePattern Sequence::companion(const std::string& path) const {
+  if (frames_.empty()) return FramePattern::literal(path);
+  FramePattern pattern(path);
+  pattern.pad_like(input_);
+  const bool exists = exists_as_typed(path);
+  if (!exists && !depends_on_files(pattern)) return pattern;
+  const bool has_frames = !pattern.match_files().frames.empty();
+  return exists && !has_frames ? FramePattern::literal(path) : pattern;
+}
+
+bool is_up_to_date(const std::string& output, const std::vector<std::string>& inputs) {
+  std::error_code error;
+  const auto written = std::filesystem::last_write_time(output, error);
+  if (error) return false;
+  for (const std::string& input : inputs) {
+    if (const auto changed = std::filesystem::last_write_time(input, error); !error && changed > written)
+      return false;
+  }
+  // Only decoding shows that all of a file is there: a copy that broke off may already have its full size.
+  try {
+    read_image(output);
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,70 @@
+#include "denoise/sequence.h"
+
+#include "denoise/sequence_pattern.h"
+#include "fixtures.h"
+#include "support/output_file.h"
+
+namespace midframe::tool {
+namespace {
+
+void make_files(const TemporaryFolder& folder, const std::vector<std::string>& names) {
+  for (const std::string& name : names) OutputFile(folder / name).commit({});
+}
+
+TEST(FramePattern, TakesEachProgramsPlaceholder) {
+  for (const char* placeholder : {"####", "@@@@", "%04d", "$F4", "${F4}", "<f4>", "<F4>", "<frame04>"}) {
+    const FramePattern pattern(text("a.", placeholder, "_b.exr"));
+    EXPECT_EQ(pattern.at(12), "a.0012_b.exr") << placeholder;
+    EXPECT_EQ(pattern.at(-3), "a.-003_b.exr") << placeholder;
+    EXPECT_EQ(pattern.at(12345), "a.12345_b.exr") << placeholder;
+  }
+  for (const char* placeholder : {"#", "@", "%d", "$F", "${F}", "<f>", "<frame>", "<Frame>"})
+    EXPECT_EQ(FramePattern(text("a.", placeholder, ".exr")).at(7), "a.7.exr") << placeholder;
+}
+
+TEST(FramePattern, LeavesOrdinaryTextAlone) {
+  for (const char* name :
+       {"", "100%.exr", "50%s.exr", "a%0.exr", "take #2.exr", "logo@2x.png", "me@studio/a.exr", "$FPS.exr",
+        "$FF.exr", "${FOO}.exr", "<file>.exr", "<frame.exr", "$", "<"})
+    EXPECT_FALSE(FramePattern(name).has_placeholder()) << name;
+  EXPECT_EQ(FramePattern("a.####@2x.png").at(5), "a.0005@2x.png");
+  EXPECT_EQ(FramePattern("a##b.###.exr").at(5), "a##b.005.exr");
+  EXPECT_EQ(FramePattern("take#2/C#/100%done/a.#.exr").at(5), "take#2/C#/100%done/a.5.exr");
+}
+
+TEST(FramePattern, NumbersFoldersUnlessTheyExistAsTyped) {
+  EXPECT_EQ(FramePattern("f$F4/#/a.##.exr").at(5), "f0005/5/a.05.exr");
+  EXPECT_EQ(FramePattern("f#/a.exr").at(5), "f5/a.exr");
+  const TemporaryFolder folder;
+  make_files(folder, {"v##/a.exr"});
+  EXPECT_FALSE(FramePattern(folder / "v##/a.exr").has_placeholder());
+  EXPECT_EQ(FramePattern(folder / "v##/a.#.exr").at(5), folder / "v##/a.5.exr");
+}
+
+TEST(FramePattern, MatchesOnlyItsOwnFiles) {
+  const TemporaryFolder folder;
+  make_files(folder, {"a.010.exr", "a.009.exr", "a.-02.exr", "a.1000.exr", "a.7.exr", "a.008.exr.tmp",
+                      "a..exr", "a.00x.exr", "a.+01.exr", "ba.001.exr", "a.99999999999.exr", "a.exr"});
+  const FramePattern::Matches matches = FramePattern(folder / "a.###.exr").match_files();
+  EXPECT_THAT(matches.frames, testing::ElementsAre(-2, 9, 10, 1000));
+  EXPECT_THAT(matches.others, testing::ElementsAre(folder / "a.7.exr"));
+}
+
+TEST(FramePattern, MatchesNumberedFolders) {
+  const TemporaryFolder folder;
+  make_files(folder, {"f01/a.001.exr", "f02/b.002.exr", "f03/a.003.exr"});
+  EXPECT_THAT(FramePattern(folder / "f##/a.<frame>.exr").match_files().frames, testing::ElementsAre(1, 3));
+}
+
+TEST(FrameGaps, AreTheFramesMissingAtTheSequencesOwnStep) {
+  const auto gaps = [](const std::vector<int>& frames) { return describe_gaps(ranges_of(frames)); };
+  EXPECT_EQ(gaps({}), "");
+  EXPECT_EQ(gaps({-1, 0, 1}), "");
+  EXPECT_EQ(gaps({1, 3, 5}), "");
+  EXPECT_EQ(gaps({1, 3}), "frame 2 is missing between 1 and 3");
+  EXPECT_EQ(gaps({1, 3, 7}), "frame 5 is missing between 1 and 7");
+  EXPECT_EQ(gaps({1, 2, 5, 7}), "frame 3 and 2 more are missing between 1 and 7");
+}
+
+}  // namespace
+}  // namespace midframe::tool
