@@ -17,6 +17,8 @@ add_library(midframe_tool_parts STATIC
   denoise/encode_frame.cpp
   denoise/read_frame.cpp
   denoise/sequence.cpp
+  denoise/sequence_job.cpp
+  denoise/sequence_pattern.cpp
   image/data_passes.cpp
   image/exr.cpp
   image/formats.cpp

@@ -10,6 +10,7 @@ add_executable(tool_test
   jitter_table_test.cpp
   layers_test.cpp
   output_check_test.cpp
+  sequence_test.cpp
   support_test.cpp)
 target_compile_options(tool_test PRIVATE -O0)
 target_link_libraries(tool_test PRIVATE midframe_tool_parts OpenEXR::OpenEXR GTest::gmock_main)

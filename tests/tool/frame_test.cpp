@@ -112,14 +112,6 @@ TEST_F(Frames, AGuideInAnotherPlaceIsRefused) {
               fails_with("shifted.exr: the albedo's data window starts at (7, 0)"));
 }
 
-TEST(Sequence, TheLastPatternTakesTheNumber) {
-  EXPECT_EQ(with_frame("take#2/a.####.exr", 12), "take#2/a.0012.exr");
-  EXPECT_EQ(with_frame("a.%04d.exr", -3), "a.-003.exr");
-  EXPECT_EQ(with_frame("##.exr", 1001), "1001.exr");
-  EXPECT_EQ(with_frame("50%s/%d.exr", 7), "50%s/7.exr");
-  EXPECT_FALSE(has_frame_pattern("100%.exr"));
-}
-
 TEST(Sequence, RangesHaveAnEndAndAStep) {
   EXPECT_EQ(parse_frame_range("7").count(), 1);
   EXPECT_EQ(parse_frame_range("-5--2").count(), 4);

@@ -95,7 +95,7 @@ def test_a_named_device_is_never_swapped():
 
 
 def test_the_output_is_checked_before_the_input_is_read():
-    assert "absent/out.exr: cannot write" in one_line_error("denoise", "nothing.exr", "-o", "absent/out.exr")
+    assert "in.pfm/out.exr: cannot write" in one_line_error("denoise", "nothing.exr", "-o", "in.pfm/out.exr")
 
 
 def test_a_write_that_fails_half_way_keeps_the_old_output():
@@ -156,7 +156,6 @@ def test_long_work_shows_progress_and_stops_cleanly(signal_number):
         ("polish", "polish"),
         ("models", "list, import or fetch"),
         ("denoise in.pfm", "--output"),
-        ("denoise in.pfm -o out.####.exr", "needs --frames"),
         ("denoise in.pfm -o out.tiff", "out.tiff"),
         ("denoise in.pfm -o out.hdr", "out.hdr"),
         ("denoise in.pfm -o out.png --compression zip", "--compression"),
@@ -170,7 +169,6 @@ def test_long_work_shows_progress_and_stops_cleanly(signal_number):
         ("denoise in.pfm -o out.exr --guides none --albedo in.pfm", "--guides"),
         ("denoise in.##.pfm -o out.exr --frames 1-2", "out.exr"),
         ("denoise in.##.pfm -o out.##.exr --frames 2-1", "--frames"),
-        ("denoise in.##.pfm -o out.##.exr", "--frames"),
         ("bench --size 0x10", "--size"),
         ("bench --network huge", "--network"),
     ],

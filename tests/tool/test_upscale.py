@@ -233,7 +233,7 @@ def test_no_output_replaces_an_input():
 
 def test_a_write_that_fails_keeps_the_old_output():
     write_crops()
-    assert "absent/1.exr: cannot write" in one_line_error(*call(output="absent/#.exr"))
+    assert "in.1.exr/1.exr: cannot write" in one_line_error(*call(output="in.1.exr/#.exr"))
     Path("out.1.exr").write_text("old")
     assert "out.1.exr: cannot write" in one_line_error(*call(), preexec_fn=fill_the_disk)
     assert Path("out.1.exr").read_text() == "old"
@@ -260,7 +260,6 @@ def test_an_interrupted_sequence_leaves_only_whole_frames(signal_number):
 @pytest.mark.parametrize(
     ("words", "culprit"),
     [
-        ("in.#.exr -o out.#.exr --near 1 --far 9 --fov 40", "--frames"),
         ("in.#.exr -o out.#.exr --frames 1-9x2 --near 1 --far 9 --fov 40", "every frame"),
         ("in.#.exr -o out.exr --frames 1-2 --near 1 --far 9 --fov 40", "out.exr"),
         ("in.#.exr -o out.#.tiff --frames 1-2 --near 1 --far 9 --fov 40", "out.#.tiff"),
