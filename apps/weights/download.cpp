@@ -2,9 +2,12 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <thread>
 
 #include "support/failure.h"
 #include "support/interrupt.h"
@@ -16,6 +19,25 @@ namespace {
 constexpr long kConnectSeconds = 20;
 constexpr long kStalledSeconds = 30;
 constexpr long kMaxRedirects = 10;
+
+// cmake/Download.cmake has the same rules for the build.
+constexpr int kMaxTries = 5;
+constexpr std::chrono::milliseconds kFirstPause{250};  // It doubles with each try.
+// A server may ask for any pause. A long one is announced, and one beyond the limit is not waited for.
+constexpr std::chrono::seconds kLongPause{5};
+constexpr std::chrono::seconds kMaxPause{120};
+constexpr long kPassingStatuses[] = {408, 429, 500, 502, 503, 504};
+constexpr CURLcode kPassingFaults[] = {CURLE_COULDNT_RESOLVE_PROXY,
+                                       CURLE_COULDNT_RESOLVE_HOST,
+                                       CURLE_COULDNT_CONNECT,
+                                       CURLE_HTTP2,
+                                       CURLE_PARTIAL_FILE,
+                                       CURLE_OPERATION_TIMEDOUT,
+                                       CURLE_SSL_CONNECT_ERROR,
+                                       CURLE_GOT_NOTHING,
+                                       CURLE_SEND_ERROR,
+                                       CURLE_RECV_ERROR,
+                                       CURLE_HTTP2_STREAM};
 
 struct Transfer {
   size_t max_bytes;
@@ -41,17 +63,52 @@ struct SessionCloser {
   void operator()(CURL* session) const { curl_easy_cleanup(session); }
 };
 
-// A packaged libcurl looks for certificates where it was installed, which may be on another machine.
-void find_certificates(CURL* session) {
+// Null for none.
+const char* first_existing(std::initializer_list<const char*> paths) {
+  for (const char* path : paths) {
+    if (std::error_code error; path != nullptr && std::filesystem::exists(path, error)) return path;
+  }
+  return nullptr;
+}
+
+// libcurl reads none of these variables, and a packaged one knows only the bundle that it was built with,
+// which lacks a studio's own authority. Returns where the authorities come from.
+std::string trust_system_certificates(CURL* session) {
   char* own = nullptr;
   curl_easy_getinfo(session, CURLINFO_CAINFO, &own);
-  if (own == nullptr) return;
-  for (const char* bundle : std::initializer_list<const char*>{
-           std::getenv("SSL_CERT_FILE"), own, "/etc/ssl/certs/ca-certificates.crt",
-           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (std::error_code error; bundle == nullptr || !std::filesystem::exists(bundle, error)) continue;
-    curl_easy_setopt(session, CURLOPT_CAINFO, bundle);
-    return;
+  const char* const bundle = first_existing({std::getenv("CURL_CA_BUNDLE"), std::getenv("SSL_CERT_FILE"),
+                                             "/etc/ssl/certs/ca-certificates.crt",                 // Debian
+                                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Red Hat
+                                             "/etc/ssl/ca-bundle.pem",                             // SUSE
+                                             own});
+  const char* folders = std::getenv("SSL_CERT_DIR");
+  if (folders == nullptr || *folders == '\0') folders = "/etc/ssl/certs";
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
+    curl_easy_setopt(session, option, bundle);
+  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
+    curl_easy_setopt(session, option, folders);
+  return bundle != nullptr ? text(bundle, " and ", folders) : folders;
+}
+
+bool may_pass(CURL* session, CURLcode outcome) {
+  if (outcome != CURLE_HTTP_RETURNED_ERROR) return std::ranges::count(kPassingFaults, outcome) > 0;
+  long status = 0;
+  curl_easy_getinfo(session, CURLINFO_RESPONSE_CODE, &status);
+  return std::ranges::count(kPassingStatuses, status) > 0;
+}
+
+void pause_after(int tries, CURL* session, const std::string& cause) {
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(session, CURLINFO_RETRY_AFTER, &retry_after);
+  const std::chrono::seconds asked(retry_after);
+  const std::string plea = text(cause, "; the server asks for a pause of ", retry_after, " seconds");
+  if (asked > kMaxPause) fail(plea);
+  if (asked >= kLongPause) print_warning(plea);
+  const auto end = std::chrono::steady_clock::now() +
+                   std::max<std::chrono::milliseconds>(asked, kFirstPause * (1 << (tries - 1)));
+  while (std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(kFirstPause / 5);
+    stop_if_interrupted();
   }
 }
 
@@ -64,7 +121,7 @@ Bytes download(const std::string& url, size_t max_bytes, ProgressBar& progress) 
   const std::unique_ptr<CURL, SessionCloser> session(curl_easy_init());
   if (!session) fail("libcurl did not start");
   CURL* const handle = session.get();
-  find_certificates(handle);
+  const std::string authorities = trust_system_certificates(handle);
   curl_easy_setopt(handle, CURLOPT_URL, url.c_str());
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
@@ -80,11 +137,20 @@ Bytes download(const std::string& url, size_t max_bytes, ProgressBar& progress) 
   curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
   curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
 
-  const CURLcode outcome = curl_easy_perform(handle);
-  stop_if_interrupted();
-  if (outcome == CURLE_WRITE_ERROR) fail("the server sent more than the expected ", max_bytes, " bytes");
-  if (outcome != CURLE_OK) fail(detail[0] != '\0' ? detail : curl_easy_strerror(outcome));
-  return std::move(transfer.body);
+  for (int tries = 1;; ++tries) {
+    transfer.body.clear();
+    const CURLcode outcome = curl_easy_perform(handle);
+    stop_if_interrupted();
+    if (outcome == CURLE_OK) return std::move(transfer.body);
+    if (outcome == CURLE_WRITE_ERROR) fail("the server sent more than the expected ", max_bytes, " bytes");
+    const std::string cause = detail[0] != '\0' ? detail : curl_easy_strerror(outcome);
+    if (outcome == CURLE_PEER_FAILED_VERIFICATION)
+      fail(cause, "; the trusted authorities are those in ", authorities,
+           ", and CURL_CA_BUNDLE names others");
+    if (!may_pass(handle, outcome)) fail(cause);
+    if (tries == kMaxTries) fail(cause, ", after ", tries, " tries");
+    pause_after(tries, handle, cause);
+  }
 }
 
 }  // namespace midframe::tool
