@@ -1,6 +1,7 @@
 # Run at build time. Fills DIRECTORY with the files in LIST: from USER_SOURCE, then OIDN_LIBRARY, then
 # BASE_URL, stopping as soon as it is complete. A file is known by its SHA-256. CARVER is carve_weights.
 cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/Download.cmake)
 
 file(MAKE_DIRECTORY "${DIRECTORY}")
 set(scratch "${DIRECTORY}.part")
@@ -61,7 +62,7 @@ endforeach()
 
 foreach(hash IN LISTS missing)
   set(address "${BASE_URL}/${name_of_${hash}}")
-  file(DOWNLOAD "${address}" "${scratch}" STATUS status INACTIVITY_TIMEOUT 30 TLS_VERIFY ON)
+  midframe_download("${address}" "${scratch}" status)
   take_if_missing("${scratch}")
   file(REMOVE "${scratch}")
   if(hash IN_LIST missing)

@@ -11,7 +11,7 @@ find_conda() {
   done
   local release=https://github.com/mamba-org/micromamba-releases/releases/latest/download
   echo "dev: no micromamba, mamba or conda on PATH; downloading micromamba" >&2
-  curl --fail --location --silent --show-error -o "$cache/micromamba.part" "$release/micromamba-linux-64" || return
+  curl --fail --retry 4 --location --silent --show-error -o "$cache/micromamba.part" "$release/micromamba-linux-64" || return
   chmod +x "$cache/micromamba.part"
   mv "$cache/micromamba.part" "$cache/micromamba"
   echo "$cache/micromamba"
