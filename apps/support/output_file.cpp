@@ -29,6 +29,7 @@ constexpr mode_t kModeBeforeUmask = 0666;
 constexpr const char* kOwnDescriptors = "/proc/self/fd/";
 // As many as Linux follows in one path.
 constexpr int kMaxLinks = 40;
+// Of one output, where other processes write it at the same time.
 constexpr int kMaxWrites = 3;
 constexpr std::string_view kTemporaryMark = ".midframe-";
 
