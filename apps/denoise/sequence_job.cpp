@@ -6,6 +6,7 @@
 #include "image/formats.h"
 #include "support/console.h"
 #include "support/failure.h"
+#include "support/input_file.h"
 
 namespace midframe::tool {
 namespace {
@@ -26,6 +27,16 @@ std::vector<FrameRange> find_frames(FramePattern& pattern, const std::string& pa
                        others.size() > 1 ? text(" and ", others.size() - 1, " more") : ""));
   }
   return ranges_of(frames);
+}
+
+// Only decoding shows that all of a file is there: a copy that broke off may already have its full size.
+bool is_whole_image(const std::string& path) try {
+  const Bytes file = read_file(path, kMaxImageBytes, check_image_header);
+  const FileFormat format = naming_failures(path, [&] { return decode_image(file).format; });
+  // A JPEG can be decoded without the marker that ends it.
+  return format != FileFormat::kJpeg || as_text(file).ends_with("\xFF\xD9");
+} catch (const Failure&) {
+  return false;
 }
 
 }  // namespace
@@ -69,13 +80,7 @@ bool is_up_to_date(const std::string& output, const std::vector<std::string>& in
     if (const auto changed = std::filesystem::last_write_time(input, error); !error && changed > written)
       return false;
   }
-  // Only decoding shows that all of a file is there: a copy that broke off may already have its full size.
-  try {
-    read_image(output);
-    return true;
-  } catch (const Failure&) {
-    return false;
-  }
+  return is_whole_image(output);
 }
 
 }  // namespace midframe::tool
