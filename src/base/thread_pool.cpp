@@ -42,47 +42,52 @@ bool poll(const Condition& is_met) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int workers, HostLoop host) : host_(std::move(host)), workers_(workers) {
-  if (host_) return;
-  threads_.reserve(workers - 1);
+ThreadPool::ThreadPool(int workers, HostLoop host)
+    : host_(std::move(host)), workers_(host_ ? workers : threads_->start(workers)) {}
+
+void ThreadPool::offer(int count, Task task, void* context) {
+  if (count <= 1) return task(context, 0);
+  if (host_) return host_(count, task, context);
+  threads_->run({count, task, context}, workers_);
+}
+
+int ThreadPool::Threads::start(int workers) {
+  is_started_ = true;
   for (int worker = 1; worker < workers; ++worker) {
     try {
       threads_.emplace_back([this, worker] { serve(worker); });
     } catch (const std::exception&) {
-      workers_ = worker;
-      break;
+      return worker;
     }
   }
+  return workers;
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::Threads::~Threads() {
   stopping_ = true;
   announce();
   for (std::thread& thread : threads_) thread.join();
 }
 
-void ThreadPool::offer(int count, Task task, void* context) {
-  if (count <= 1) return task(context, 0);
-  if (host_) return host_(count, task, context);
-
+void ThreadPool::Threads::run(const Offer& offer, int workers) {
   const std::scoped_lock turn(turn_);
-  const Offer offer{count, task, context};
+  if (!is_started_) start(workers);
   offer_ = &offer;
   announce();
-  task(context, 0);
+  offer.task(offer.context, 0);
   // A worker counts itself in before it looks for the offer, so it is either waited for or finds none.
   offer_ = nullptr;
   while (!poll([&] { return inside_ == 0; })) std::this_thread::sleep_for(kPollTime / 4);
 }
 
-void ThreadPool::announce() {
+void ThreadPool::Threads::announce() {
   ++news_;
   if (sleepers_ == 0) return;
   const std::scoped_lock lock(sleep_);
   wake_.notify_all();
 }
 
-uint64_t ThreadPool::wait_for_news(uint64_t seen) {
+uint64_t ThreadPool::Threads::wait_for_news(uint64_t seen) {
   const auto has_news = [&] { return news_ != seen; };
   if (!poll(has_news)) {
     std::unique_lock lock(sleep_);
@@ -93,7 +98,7 @@ uint64_t ThreadPool::wait_for_news(uint64_t seen) {
   return news_;
 }
 
-void ThreadPool::serve(int worker) {
+void ThreadPool::Threads::serve(int worker) {
   unpin_this_thread();
   for (uint64_t seen = 0; !stopping_;) {
     seen = wait_for_news(seen);

@@ -9,9 +9,11 @@
 #include <thread>
 #include <vector>
 
+#include "base/fork.h"
+
 namespace mf {
 
-// The threads of a device: its own, or the host's job system.
+// The threads of a device: its own, or the host's job system. A forked child starts its own on first use.
 class ThreadPool {
  public:
   using Task = void (*)(void* context, size_t worker);
@@ -19,7 +21,6 @@ class ThreadPool {
 
   // `workers` counts the calling thread. If the system refuses a thread, the pool makes do with fewer.
   ThreadPool(int workers, HostLoop host);
-  ~ThreadPool();
 
   [[nodiscard]] int workers() const { return workers_; }
 
@@ -37,22 +38,36 @@ class ThreadPool {
     void* context;
   };
 
-  void serve(int worker);
-  uint64_t wait_for_news(uint64_t seen);
-  void announce();
+  class Threads {
+   public:
+    ~Threads();
+
+    // Returns how many workers there are, with the calling thread.
+    int start(int workers);
+    // Starts the threads first, if that has not been tried.
+    void run(const Offer& offer, int workers);
+
+   private:
+    void serve(int worker);
+    uint64_t wait_for_news(uint64_t seen);
+    void announce();
+
+    bool is_started_ = false;
+    std::vector<std::thread> threads_;
+    std::mutex turn_;
+    std::mutex sleep_;
+    std::condition_variable wake_;
+    std::atomic<int> sleepers_ = 0;
+    std::atomic<bool> stopping_ = false;
+    // Idle workers poll this line, so the count that busy ones write has another.
+    alignas(kLineBytes) std::atomic<uint64_t> news_ = 0;
+    std::atomic<const Offer*> offer_ = nullptr;
+    alignas(kLineBytes) std::atomic<int> inside_ = 0;
+  };
 
   HostLoop host_;
+  PerProcess<Threads> threads_;
   int workers_;
-  std::vector<std::thread> threads_;
-  std::mutex turn_;
-  std::mutex sleep_;
-  std::condition_variable wake_;
-  std::atomic<int> sleepers_ = 0;
-  std::atomic<bool> stopping_ = false;
-  // Idle workers poll this line, so the count that busy ones write has another.
-  alignas(kLineBytes) std::atomic<uint64_t> news_ = 0;
-  std::atomic<const Offer*> offer_ = nullptr;
-  alignas(kLineBytes) std::atomic<int> inside_ = 0;
 };
 
 }  // namespace mf
