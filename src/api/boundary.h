@@ -1,4 +1,5 @@
-// What every C function does at the boundary: check arguments, and turn exceptions into a status.
+// What every C function does at the boundary: set the host's floating-point state aside, check arguments,
+// and turn exceptions into a status.
 #pragma once
 
 #include <midframe/midframe.h>
@@ -10,6 +11,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/float_state.h"
 #include "graph/tensor.h"
 
 namespace mf::api {
@@ -21,6 +23,7 @@ mf_status status_of_current_exception() noexcept;
 
 template <class Work>
 mf_status guarded(const Work& work) noexcept {
+  const DefaultFloats floats;
   try {
     work();
     return MF_OK;
