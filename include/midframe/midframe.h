@@ -10,6 +10,8 @@
  *            copied unless a comment says otherwise. Paths are UTF-8.
  * Threads    Devices, buffers and models may be used from any threads at once. A builder belongs to one
  *            thread at a time. A denoiser runs one job at a time; separate denoisers are independent.
+ * Floats     A thread's traps, rounding mode and flushing change no result. They are back in place when a
+ *            call returns, and while it runs one of this library's callbacks.
  */
 #ifndef MIDFRAME_MIDFRAME_H
 #define MIDFRAME_MIDFRAME_H

@@ -62,6 +62,15 @@ mf_status status_of_current_exception() noexcept {
   }
 }
 
+void call_parallel_for(mf_parallel_for_fn loop, void* user, size_t count, mf_task_fn task, void* context) {
+  auto run = [=](size_t index) {
+    const DefaultFloats floats;
+    task(context, index);
+  };
+  const mf_task_fn forward = [](void* own, size_t index) { (*static_cast<decltype(run)*>(own))(index); };
+  call_host(loop, user, count, forward, &run);
+}
+
 size_t check_struct_size(const void* pointer, const char* name) {
   // Far beyond any struct, so that an uninitialised size is not followed through the host's memory.
   constexpr size_t kMaxStructBytes = 1 << 16;

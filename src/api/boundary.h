@@ -32,6 +32,9 @@ mf_status guarded(const Work& work) noexcept {
   }
 }
 
+// The host's loop runs in the host's floating-point state, and each task in the default one.
+void call_parallel_for(mf_parallel_for_fn loop, void* user, size_t count, mf_task_fn task, void* context);
+
 template <class T>
 T& required(T* pointer, const char* name) {
   if (pointer == nullptr) fail(Fault::kInvalidArgument, name, " is NULL");

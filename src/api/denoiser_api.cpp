@@ -59,7 +59,7 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
   if (given.albedo != nullptr) job.inputs.push_back(read_image(given.albedo, "albedo", device));
   if (given.normal != nullptr) job.inputs.push_back(read_image(given.normal, "normal", device));
   job.keep_going = [&handle, progress = given.progress, user = given.progress_user](double fraction) {
-    return (progress == nullptr || progress(user, fraction) != 0) && !handle.is_cancelled;
+    return (progress == nullptr || call_host(progress, user, fraction) != 0) && !handle.is_cancelled;
   };
   handle.denoiser.check(job);
   return job;
@@ -117,11 +117,14 @@ mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_d
 mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* job) {
   return guarded([&] {
     mf_denoiser& handle = required(denoiser, "denoiser");
-    DenoiseJob checked = read_job(handle, job);
+    const DenoiseJob checked = read_job(handle, job);
     Clearer claimed = claim_for_job(handle);
     Clearer running(&handle.is_running);
     const std::scoped_lock lock(handle.outcome_mutex);
-    handle.outcome = std::async(std::launch::async, run_job, std::ref(handle), std::move(checked));
+    handle.outcome = std::async(std::launch::async, [&handle, checked, host = DefaultFloats::host_state()] {
+      const DefaultFloats floats(host);
+      return run_job(handle, checked);
+    });
     std::ignore = running.release();
     std::ignore = claimed.release();
   });

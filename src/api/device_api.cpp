@@ -49,12 +49,12 @@ DeviceOptions mf::api::read_device_options(const mf_device_options& given) {
                         .cache_directory = given.cache_directory != nullptr ? given.cache_directory : ""};
   if (given.warning != nullptr) {
     options.warn = [given](const std::string& message) {
-      given.warning(given.warning_user, message.c_str());
+      call_host(given.warning, given.warning_user, message.c_str());
     };
   }
   if (given.parallel_for != nullptr) {
     options.parallel_for = [given](size_t count, mf_task_fn task, void* context) {
-      given.parallel_for(given.parallel_for_user, count, task, context);
+      call_parallel_for(given.parallel_for, given.parallel_for_user, count, task, context);
     };
   }
   return options;

@@ -158,7 +158,7 @@ mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result*
         .outputs = read_tensors(given.outputs, given.output_count, "job.outputs", device),
         .profile = given.profile != 0,
         .keep_going = [&](double fraction) {
-          return given.progress == nullptr || given.progress(given.progress_user, fraction) != 0;
+          return given.progress == nullptr || call_host(given.progress, given.progress_user, fraction) != 0;
         }};
     const Clearer claimed = claim(handle.is_claimed, "runner");
     if (handle.in_frames) handle.in_frames->abandon_ranges();

@@ -3,6 +3,7 @@
 #include <vk_mem_alloc.h>
 
 #include "base/error.h"
+#include "base/float_state.h"
 
 namespace mf::vulkan {
 
@@ -85,9 +86,9 @@ void Context::submit(VkCommandBuffer commands, VkFence fence) const {
   const VkSubmitInfo info{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   const std::scoped_lock lock(*queue_mutex_);
-  if (host_.lock_queue != nullptr) host_.lock_queue(host_.lock_queue_user, 1);
+  if (host_.lock_queue != nullptr) call_host(host_.lock_queue, host_.lock_queue_user, 1);
   const VkResult result = vk_.vkQueueSubmit(queue_, 1, &info, fence);
-  if (host_.lock_queue != nullptr) host_.lock_queue(host_.lock_queue_user, 0);
+  if (host_.lock_queue != nullptr) call_host(host_.lock_queue, host_.lock_queue_user, 0);
   check(result, "submit work");
 }
 

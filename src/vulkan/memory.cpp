@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/arithmetic.h"
+#include "base/float_state.h"
 
 namespace mf::vulkan {
 
@@ -52,12 +53,12 @@ Allocation::Allocation(const Context& context, VkMemoryRequirements requirements
   const bool is_host = location == Location::kHost;
   const std::string action = text("allocate ", requirements.size, " bytes");
   if (const mf_vulkan_device_options& host = context.host(); host.allocate != nullptr) {
-    check(host.allocate(host.allocator_user, &requirements,
-                        is_host ? kMappable : VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT},
-                        &granted_),
+    check(call_host(host.allocate, host.allocator_user, &requirements,
+                    is_host ? kMappable : VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT},
+                    &granted_),
           action);
     if (is_host && granted_.mapped == nullptr) {
-      host.free(host.allocator_user, &granted_);
+      call_host(host.free, host.allocator_user, &granted_);
       fail(Fault::kInvalidArgument, "the host's allocator gave host-visible memory that is not mapped");
     }
   } else {
@@ -79,7 +80,7 @@ Allocation::~Allocation() {
   if (ours_ != nullptr) {
     vmaFreeMemory(context_.allocator(), ours_);
   } else {
-    context_.host().free(context_.host().allocator_user, &granted_);
+    call_host(context_.host().free, context_.host().allocator_user, &granted_);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 
+#include "base/float_state.h"
 #include "gpu/abilities.h"
 #include "runtime/device.h"
 #include "webgpu/functions.h"
@@ -22,10 +23,10 @@ struct Listener {
   std::atomic<bool> is_lost = false;
 
   void lock() const {
-    if (lock_scopes != nullptr) lock_scopes(lock_scopes_user, 1);
+    if (lock_scopes != nullptr) call_host(lock_scopes, lock_scopes_user, 1);
   }
   void unlock() const {
-    if (lock_scopes != nullptr) lock_scopes(lock_scopes_user, 0);
+    if (lock_scopes != nullptr) call_host(lock_scopes, lock_scopes_user, 0);
   }
 };
 
