@@ -12,6 +12,8 @@
  *            thread at a time. A denoiser runs one job at a time; separate denoisers are independent.
  * Floats     A thread's traps, rounding mode and flushing change no result. They are back in place when a
  *            call returns, and while it runs one of this library's callbacks.
+ * Forks      A forked child may go on using what is on the CPU; a job that was under way stays the parent's.
+ *            Calls on a GPU that the parent opened fail with MF_ERROR_DEVICE, and releases do nothing.
  */
 #ifndef MIDFRAME_MIDFRAME_H
 #define MIDFRAME_MIDFRAME_H

@@ -35,9 +35,30 @@ mf_status guarded(const Work& work) noexcept {
 // The host's loop runs in the host's floating-point state, and each task in the default one.
 void call_parallel_for(mf_parallel_for_fn loop, void* user, size_t count, mf_task_fn task, void* context);
 
+// False for everything but a handle on a GPU that was opened before a fork.
+template <class T>
+bool is_on_parents_gpu(const T& object) {
+  if constexpr (requires { object.device->is_parents_gpu(); }) {
+    return object.device->is_parents_gpu();
+  } else if constexpr (requires { object.device.device; }) {
+    return is_on_parents_gpu(object.device);
+  } else {
+    return false;
+  }
+}
+
+// A forked child shares the driver's files with its parent, so it would destroy the parent's objects.
+template <class Handle>
+void release_handle(Handle* handle) noexcept {
+  const DefaultFloats floats;
+  if (handle != nullptr && !is_on_parents_gpu(*handle)) delete handle;
+}
+
 template <class T>
 T& required(T* pointer, const char* name) {
   if (pointer == nullptr) fail(Fault::kInvalidArgument, name, " is NULL");
+  if (is_on_parents_gpu(*pointer))
+    fail(Fault::kDevice, "the GPU was opened before this process was forked; open a new device");
   return *pointer;
 }
 

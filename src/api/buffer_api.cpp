@@ -26,7 +26,7 @@ mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer) 
   });
 }
 
-void mf_buffer_release(mf_buffer* buffer) { delete buffer; }
+void mf_buffer_release(mf_buffer* buffer) { release_handle(buffer); }
 
 mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes) {
   return guarded([&] {

@@ -69,7 +69,7 @@ Clearer claim_for_job(mf_denoiser& handle) {
   Clearer claimed = claim(handle.is_claimed, "denoiser");
   if (handle.in_frames) handle.in_frames->refuse_while_slicing();
   handle.is_cancelled = false;
-  handle.is_running = true;
+  handle.is_running.set();
   return claimed;
 }
 
@@ -101,7 +101,7 @@ mf_status mf_denoiser_create(mf_device* device, const mf_denoiser_options* optio
 
 void mf_denoiser_release(mf_denoiser* denoiser) {
   mf_denoiser_cancel(denoiser);
-  delete denoiser;
+  release_handle(denoiser);
 }
 
 mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_denoise_result* result) {
@@ -120,11 +120,12 @@ mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* job) {
     const DenoiseJob checked = read_job(handle, job);
     Clearer claimed = claim_for_job(handle);
     Clearer running(&handle.is_running);
-    const std::scoped_lock lock(handle.outcome_mutex);
-    handle.outcome = std::async(std::launch::async, [&handle, checked, host = DefaultFloats::host_state()] {
-      const DefaultFloats floats(host);
-      return run_job(handle, checked);
-    });
+    const std::scoped_lock lock(handle.started->mutex);
+    handle.started->outcome =
+        std::async(std::launch::async, [&handle, checked, host = DefaultFloats::host_state()] {
+          const DefaultFloats floats(host);
+          return run_job(handle, checked);
+        });
     std::ignore = running.release();
     std::ignore = claimed.release();
   });
@@ -134,8 +135,8 @@ mf_status mf_denoiser_wait(mf_denoiser* denoiser, mf_denoise_result* result) {
   return guarded([&] {
     mf_denoiser& handle = required(denoiser, "denoiser");
     if (result != nullptr) check_struct_size(result, "result");
-    std::unique_lock lock(handle.outcome_mutex);
-    std::future<DenoiseResult> outcome = std::move(handle.outcome);
+    std::unique_lock lock(handle.started->mutex);
+    std::future<DenoiseResult> outcome = std::move(handle.started->outcome);
     lock.unlock();
     if (!outcome.valid()) fail(Fault::kInvalidArgument, "no job has been started");
     const Clearer claimed(&handle.is_claimed);
@@ -144,7 +145,7 @@ mf_status mf_denoiser_wait(mf_denoiser* denoiser, mf_denoise_result* result) {
 }
 
 int32_t mf_denoiser_is_running(const mf_denoiser* denoiser) {
-  return denoiser != nullptr && denoiser->is_running ? 1 : 0;
+  return denoiser != nullptr && denoiser->is_running.is_set() ? 1 : 0;
 }
 
 void mf_denoiser_cancel(mf_denoiser* denoiser) {
@@ -171,6 +172,6 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
 mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
   return guarded([&] {
     const Denoiser& inner = required(denoiser, "denoiser").denoiser;
-    write_step(info, inner.steps(), inner.step_seconds(), index, denoiser->is_running);
+    write_step(info, inner.steps(), inner.step_seconds(), index, denoiser->is_running.is_set());
   });
 }

@@ -90,7 +90,7 @@ mf_status mf_device_create(const mf_device_options* options, mf_device** device)
   });
 }
 
-void mf_device_release(mf_device* device) { delete device; }
+void mf_device_release(mf_device* device) { release_handle(device); }
 
 mf_status mf_device_get_info(const mf_device* device, mf_device_info* info) {
   return guarded([&] { write_struct(info, "info", public_info(required(device, "device").device->info())); });

@@ -21,11 +21,14 @@ struct mf_denoiser {
   mf::Denoiser denoiser;
   std::optional<mf::FrameDenoiser> in_frames;  // On a device of the host's.
   std::vector<mf_rect> reported_tiles;
-  std::atomic<bool> is_claimed = false;  // From a job's start until its outcome has been taken.
-  std::atomic<bool> is_running = false;
+  mf::ProcessFlag is_claimed;  // From a job's start until its outcome has been taken.
+  mf::ProcessFlag is_running;
   std::atomic<bool> is_cancelled = false;
-  std::mutex outcome_mutex;
-  std::future<mf::DenoiseResult> outcome;  // Last, so that destroying it joins the job before the rest goes.
+  struct StartedJob {
+    std::mutex mutex;
+    std::future<mf::DenoiseResult> outcome;
+  };
+  mf::PerProcess<StartedJob> started;  // Last, so that destroying it joins the job before the rest goes.
 };
 
 struct mf_upscaler {
@@ -35,7 +38,7 @@ struct mf_upscaler {
   mf_device device;
   mf::Upscaler upscaler;
   mf::Upscaler* in_frames = device.device->frames() != nullptr ? &upscaler : nullptr;
-  std::atomic<bool> is_claimed = false;
+  mf::ProcessFlag is_claimed;
 };
 
 struct mf_runner {
@@ -45,7 +48,7 @@ struct mf_runner {
   mf_device device;
   mf::Network network;
   std::optional<mf::FrameNetwork> in_frames;  // On a device of the host's.
-  std::atomic<bool> is_claimed = false;
+  mf::ProcessFlag is_claimed;
 };
 
 namespace mf::api {

@@ -1,21 +1,20 @@
 // What the handles that run jobs have in common.
 #pragma once
 
-#include <atomic>
-
 #include "api/boundary.h"
+#include "base/fork.h"
 #include "runtime/profile.h"
 
 namespace mf::api {
 
 struct ClearFlag {
-  void operator()(std::atomic<bool>* flag) const { *flag = false; }
+  void operator()(ProcessFlag* flag) const { flag->clear(); }
 };
 // Clears a flag when a scope ends, however it ends.
-using Clearer = std::unique_ptr<std::atomic<bool>, ClearFlag>;
+using Clearer = std::unique_ptr<ProcessFlag, ClearFlag>;
 
-inline Clearer claim(std::atomic<bool>& is_claimed, const char* owner) {
-  if (is_claimed.exchange(true)) fail(Fault::kBusy, "the ", owner, " already has a job");
+inline Clearer claim(ProcessFlag& is_claimed, const char* owner) {
+  if (is_claimed.set()) fail(Fault::kBusy, "the ", owner, " already has a job");
   return Clearer(&is_claimed);
 }
 

@@ -112,7 +112,7 @@ mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_ru
   });
 }
 
-void mf_runner_release(mf_runner* runner) { delete runner; }
+void mf_runner_release(mf_runner* runner) { release_handle(runner); }
 
 mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
   return guarded([&] {
@@ -143,7 +143,7 @@ mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_
 mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info) {
   return guarded([&] {
     const Network& network = required(runner, "runner").network;
-    write_step(info, network.steps(), network.step_seconds(), index, runner->is_claimed);
+    write_step(info, network.steps(), network.step_seconds(), index, runner->is_claimed.is_set());
   });
 }
 

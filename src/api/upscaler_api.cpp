@@ -53,7 +53,7 @@ mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* optio
   });
 }
 
-void mf_upscaler_release(mf_upscaler* upscaler) { delete upscaler; }
+void mf_upscaler_release(mf_upscaler* upscaler) { release_handle(upscaler); }
 
 mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_run_result* result) {
   return guarded([&] {
@@ -90,7 +90,7 @@ mf_status mf_upscaler_get_info(const mf_upscaler* upscaler, mf_upscaler_info* in
 mf_status mf_upscaler_get_step(const mf_upscaler* upscaler, size_t index, mf_step_info* info) {
   return guarded([&] {
     const Upscaler::Level& level = required(upscaler, "upscaler").upscaler.level();
-    write_step(info, level.steps, level.step_seconds, index, upscaler->is_claimed);
+    write_step(info, level.steps, level.step_seconds, index, upscaler->is_claimed.is_set());
   });
 }
 

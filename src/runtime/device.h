@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "base/fork.h"
 #include "graph/nss.h"
 #include "plan/plan.h"
 #include "plan/schedule.h"
@@ -122,6 +123,14 @@ class Device {
   [[nodiscard]] virtual const Diagnostics* diagnostics() const { return nullptr; }
   // Null unless the device is the host's own.
   [[nodiscard]] virtual Frames* frames() const { return nullptr; }
+
+  // In a forked child: a GPU that the parent opened. Nothing of it may be used, or even destroyed.
+  [[nodiscard]] bool is_parents_gpu() const {
+    return opened_.is_inherited() && info().kind != DeviceKind::kCpu;
+  }
+
+ private:
+  ForkStamp opened_;
 };
 
 }  // namespace mf
