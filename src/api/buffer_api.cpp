@@ -15,14 +15,28 @@ Buffer& checked_range(const mf_buffer* handle, size_t offset, const void* host, 
   return buffer;
 }
 
+size_t checked_bytes(size_t bytes) {
+  if (bytes > uint64_t{kMaxDistance}) fail(Fault::kOutOfMemory, "a buffer of ", bytes, " bytes is too large");
+  return bytes;
+}
+
 }  // namespace
 
 mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer) {
   return create_handle(buffer, [&] {
     const std::shared_ptr<Device>& owner = required(device, "device").device;
-    if (bytes > uint64_t{kMaxDistance})
-      fail(Fault::kOutOfMemory, "a buffer of ", bytes, " bytes is too large");
-    return std::make_unique<mf_buffer>(owner, owner->create_buffer(bytes));
+    return std::make_unique<mf_buffer>(owner, owner->create_buffer(checked_bytes(bytes)));
+  });
+}
+
+mf_status mf_buffer_create_mapped(mf_device* device, size_t bytes, void** data, mf_buffer** buffer) {
+  return create_handle(buffer, [&] {
+    required(data, "data") = nullptr;
+    const std::shared_ptr<Device>& owner = required(device, "device").device;
+    auto handle = std::make_unique<mf_buffer>(owner, owner->create_mapped_buffer(checked_bytes(bytes)));
+    if (!handle->buffer) fail(Fault::kUnsupported, "the memory of ", owner->info().id, " cannot be mapped");
+    *data = handle->buffer->mapped();
+    return handle;
   });
 }
 

@@ -27,7 +27,10 @@ mf_device_info public_info(const DeviceInfo& info) {
                         .threads = info.threads,
                         .has_fp16 = info.has_fp16 ? 1 : 0,
                         .has_matrices = info.has_matrices ? 1 : 0,
-                        .memory_bytes = info.memory_bytes};
+                        .memory_bytes = info.memory_bytes,
+                        .vendor_id = info.vendor_id};
+  std::ranges::copy(info.uuid, result.uuid);
+  copy_text(result.pci_address, info.pci_address);
   copy_text(result.id, info.id);
   copy_text(result.name, info.name);
   copy_text(result.driver, info.driver);
@@ -40,12 +43,13 @@ DeviceOptions mf::api::read_device_options(const mf_device_options& given) {
   if (given.threads < 0 || given.threads > kMaxThreads) {
     fail(Fault::kInvalidArgument, "the thread count is ", given.threads, ", but must be 0 to ", kMaxThreads);
   }
-  if ((given.flags & ~uint32_t{MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE}) != 0) {
+  if ((given.flags & ~uint32_t{MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE | MF_DEVICE_SHARE_MEMORY}) != 0) {
     fail(Fault::kInvalidArgument, "the device flags ", given.flags, " include unknown bits");
   }
   DeviceOptions options{.threads = given.threads,
                         .use_matrices = (given.flags & MF_DEVICE_NO_MATRICES) == 0,
                         .use_cache = (given.flags & MF_DEVICE_NO_CACHE) == 0,
+                        .shares_memory = (given.flags & MF_DEVICE_SHARE_MEMORY) != 0,
                         .cache_directory = given.cache_directory != nullptr ? given.cache_directory : ""};
   if (given.warning != nullptr) {
     options.warn = [given](const std::string& message) {

@@ -1,18 +1,21 @@
 // What a back end provides. Effects and the C interface know devices only through this.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/fork.h"
 #include "graph/nss.h"
 #include "plan/plan.h"
 #include "plan/schedule.h"
 #include "runtime/image.h"
+#include "runtime/memory_pool.h"
 
 namespace mf {
 
@@ -31,6 +34,9 @@ struct DeviceInfo {
   bool has_fp16 = false;
   bool has_matrices = false;
   uint64_t memory_bytes = 0;
+  uint32_t vendor_id = 0;
+  std::array<uint8_t, 16> uuid{};
+  std::string pci_address;
 };
 
 using Warn = std::function<void(const std::string&)>;
@@ -43,6 +49,7 @@ struct DeviceOptions {
   bool use_matrices = true;
   bool use_dot_products = true;  // Tests turn this off to reach the plain int8 kernels.
   bool use_cache = true;
+  bool shares_memory = false;
   std::string cache_directory;
   Warn warn = [](const std::string&) {};
 };
@@ -56,7 +63,16 @@ class Buffer {
   virtual void read(size_t offset, std::span<std::byte> destination) const = 0;
   // `source` belongs to the same device.
   virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;
+  // Null unless the host can reach it.
+  [[nodiscard]] virtual std::byte* mapped() const { return nullptr; }
 };
+
+// Holds an input that a job's output overlaps.
+struct InputCopy {
+  std::vector<std::byte> host;
+  std::shared_ptr<Buffer> buffer;
+};
+using InputCopyPool = MemoryPool<std::vector<InputCopy>>;
 
 // Dense and row-major, in host memory aligned to its type, or in a buffer at a multiple of kTensorAlignment.
 // No output overlaps another tensor.
@@ -117,6 +133,10 @@ class Device {
   [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;
   virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) = 0;
   virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
+  // Null where the host cannot reach the device's memory.
+  virtual std::shared_ptr<Buffer> create_mapped_buffer(size_t /*bytes*/) { return nullptr; }
+  // Null unless its runners share their memory.
+  [[nodiscard]] virtual std::shared_ptr<InputCopyPool> input_copies() const { return nullptr; }
   // Floating-point operations a second, in a register-only loop.
   virtual double measure_peak(ElementType precision) = 0;
   // Null on the CPU.
