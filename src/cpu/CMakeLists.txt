@@ -9,6 +9,7 @@ add_library(midframe_cpu OBJECT
   packed_weights.cpp
   pixels.cpp
   plain_kernels.cpp
+  shared_weights.cpp
   team.cpp
   tensor/attention.cpp
   tensor/chunks.cpp

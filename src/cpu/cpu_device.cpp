@@ -38,10 +38,13 @@ DeviceInfo describe(const Kernels& kernels, int threads) {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
-      : kernels_(kernels), pool_(std::move(pool)) {}
+  CpuDevice(const Kernels& kernels, std::shared_ptr<ThreadPool> pool, bool shares_memory)
+      : kernels_(kernels),
+        services_{std::move(pool), pool_if<WorkingPool>(shares_memory),
+                  pool_if<SharedWeights>(shares_memory)},
+        input_copies_(pool_if<InputCopyPool>(shares_memory)) {}
 
-  [[nodiscard]] DeviceInfo info() const override { return describe(kernels_, pool_->workers()); }
+  [[nodiscard]] DeviceInfo info() const override { return describe(kernels_, services_.threads->workers()); }
 
   [[nodiscard]] Target target(ElementType /*precision*/) const override {
     return {.channel_block = kBlock,
@@ -55,14 +58,16 @@ class CpuDevice final : public Device {
   }
 
   [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    return runner_fixed_bytes(plan, kernels_, pool_->workers());
+    return runner_fixed_bytes(plan, kernels_, services_.threads->workers());
   }
 
   std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {
-    return make_runner(std::move(plan), kernels_, pool_);
+    return make_runner(std::move(plan), kernels_, services_);
   }
 
   std::shared_ptr<Buffer> create_buffer(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+  std::shared_ptr<Buffer> create_mapped_buffer(size_t bytes) override { return create_buffer(bytes); }
+  [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
 
   // The best of several short trials, since other work on the machine can only lower one.
   double measure_peak(ElementType /*precision*/) override {
@@ -70,7 +75,7 @@ class CpuDevice final : public Device {
     constexpr int kTrials = 10;
     constexpr std::chrono::milliseconds kTrialTime{50};
     constexpr int kRounds = 20000;  // Under 100 us.
-    Team team(pool_);
+    Team team(services_.threads);
     double best = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
       std::atomic<uint64_t> operations = 0;
@@ -87,7 +92,8 @@ class CpuDevice final : public Device {
 
  private:
   const Kernels& kernels_;
-  std::shared_ptr<ThreadPool> pool_;
+  Services services_;
+  std::shared_ptr<InputCopyPool> input_copies_;
 };
 
 }  // namespace
@@ -116,7 +122,7 @@ std::shared_ptr<Device> create_device(const DeviceOptions& options, const std::s
   auto pool = std::make_shared<ThreadPool>(threads, options.parallel_for);
   if (pool->workers() < threads)
     options.warn(text("running on ", pool->workers(), " threads, as ", threads, " could not be started"));
-  return std::make_shared<CpuDevice>(*kernels, std::move(pool));
+  return std::make_shared<CpuDevice>(*kernels, std::move(pool), options.shares_memory);
 }
 
 }  // namespace mf::cpu

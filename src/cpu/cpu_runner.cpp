@@ -43,25 +43,30 @@ uint64_t fixed_bytes(const Plan& plan, const ConvTable& convs, const TensorSteps
 
 class CpuRunner final : public Runner {
  public:
-  CpuRunner(std::shared_ptr<const Plan> plan, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
+  CpuRunner(std::shared_ptr<const Plan> plan, const Kernels& kernels, const Services& services)
       : plan_(std::move(plan)),
         kernels_(kernels),
-        team_(std::move(pool)),
+        team_(services.threads),
         tiles_(list_tiles(*plan_)),
         scheduler_(*plan_),
         convs_(*plan_, kernels.panel_shape),
         tensors_(*plan_, kernels.primitives, team_.workers()),
-        weights_(pack_weights(*plan_, convs_, team_)),
-        scratch_(worker_scratch_bytes(*plan_, convs_, tensors_) * team_.workers()),
-        repairs_(plan_->repair_extent) {
+        weights_(services.weights ? services.weights->get(plan_, convs_, team_)
+                                  : std::make_shared<const Memory>(pack_weights(*plan_, convs_, team_))),
+        scratch_bytes_(worker_scratch_bytes(*plan_, convs_, tensors_) * team_.workers()),
+        working_(services.working, plan_->working_bytes()),
+        repairs_(plan_->repair_extent),
+        buffers_(plan_->buffer_bytes.size()) {
     tensors_.pack(team_);
-    for (const uint64_t bytes : plan_->buffer_bytes) buffers_.emplace_back(bytes);
+    work_in(working_.take_turn()->blocks);
     for (const Tile& tile : tiles_)
       for (const Launch& launch : scheduler_.launches(tile))
         total_effort_ += estimated_effort(*plan_, launch);
   }
 
   RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
+    const WorkingPool::Turn turn = working_.take_turn();
+    work_in(turn->blocks);
     bindings_ = bindings;
     repairs_.clear();
     if (control.poison_memory) poison();
@@ -117,9 +122,15 @@ class CpuRunner final : public Runner {
   }
 
  private:
+  void work_in(std::vector<Memory>& blocks) {
+    blocks.resize(std::max(blocks.size(), 1 + buffers_.size()));
+    scratch_ = {blocks[0], scratch_bytes_};
+    for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i] = {blocks[1 + i], plan_->buffer_bytes[i]};
+  }
+
   void poison() {
     constexpr int kNanByte = 0xFF;
-    for (const Memory& buffer : buffers_) std::memset(buffer.data(), kNanByte, buffer.size());
+    for (const MemoryView& buffer : buffers_) std::memset(buffer.data(), kNanByte, buffer.size());
     std::memset(scratch_.data(), kNanByte, scratch_.size());
   }
 
@@ -188,8 +199,8 @@ class CpuRunner final : public Runner {
     const bool has_coarse = conv.coarse_channels > 0;
     const ConvJob job{
         .layout = &packed.layout,
-        .weights = weights_.floats() + packed.weights_offset,
-        .bias = weights_.floats() + packed.bias_offset,
+        .weights = weights_->floats() + packed.weights_offset,
+        .bias = weights_->floats() + packed.bias_offset,
         .relu = conv.relu,
         .pool = conv.pool,
         .coarse = has_coarse ? input_features(launch, 0) : FeatureMap{},
@@ -335,10 +346,13 @@ class CpuRunner final : public Runner {
   Scheduler scheduler_;
   ConvTable convs_;
   TensorSteps tensors_;
-  Memory weights_;
-  Memory scratch_;
+  std::shared_ptr<const Memory> weights_;
+  size_t scratch_bytes_;
+  WorkingPool::User working_;
   RepairMap repairs_;
-  std::vector<Memory> buffers_;
+  // These two are valid while it has the turn.
+  MemoryView scratch_;
+  std::vector<MemoryView> buffers_;
   double total_effort_ = 0;
   std::span<const Binding> bindings_;  // Of the run under way.
 };
@@ -351,8 +365,8 @@ uint64_t runner_fixed_bytes(const Plan& plan, const Kernels& kernels, int worker
 }
 
 std::unique_ptr<Runner> make_runner(std::shared_ptr<const Plan> plan, const Kernels& kernels,
-                                    std::shared_ptr<ThreadPool> pool) {
-  return std::make_unique<CpuRunner>(std::move(plan), kernels, std::move(pool));
+                                    const Services& services) {
+  return std::make_unique<CpuRunner>(std::move(plan), kernels, services);
 }
 
 }  // namespace mf::cpu

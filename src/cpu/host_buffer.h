@@ -18,6 +18,7 @@ class HostBuffer final : public Buffer {
   }
 
   [[nodiscard]] size_t size() const override { return memory_.size(); }
+  [[nodiscard]] std::byte* mapped() const override { return memory_.data(); }
   void write(size_t offset, std::span<const std::byte> source) override {
     std::ranges::copy(source, memory_.data() + offset);
   }

@@ -29,4 +29,12 @@ Memory::Memory(size_t bytes) : size_(bytes) {
 #endif
 }
 
+MemoryView::MemoryView(Memory& memory, size_t bytes) : size_(bytes) {
+  if (memory.data() == nullptr || memory.size() < bytes) {
+    memory = Memory();  // First, so that both are never held at once.
+    memory = Memory(bytes);
+  }
+  data_ = memory.data();
+}
+
 }  // namespace mf::cpu
