@@ -12,9 +12,9 @@ namespace {
 
 Image gather(const Image& image, std::vector<std::byte>& storage) {
   Image dense = dense_image(image.extent, image.channels, image.type);
-  storage.resize(dense.end_byte());
+  storage.resize(std::max<size_t>(storage.size(), dense.end_byte()));
   dense.host = storage.data();
-  gather_rows(image, 0, storage);
+  gather_rows(image, 0, std::span(storage).first(dense.end_byte()));
   return dense;
 }
 
@@ -46,10 +46,10 @@ Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
       sized_(std::make_shared<SizedDenoise>(*device_, settings_)),
       steps_(profile_steps(plan(), sized_->runner())),
       step_seconds_(steps_.size()),
-      spares_(kDenoiseInputNames.size()) {}
+      spares_(device_->input_copies(), settings_.extent.area()) {}
 
 // Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
-Image Denoiser::copy_aside(Image image, Spare& spare) {
+Image Denoiser::copy_aside(Image image, InputCopy& spare) {
   if (!image.buffer) return gather(image, spare.host);
   const int64_t first = image.first_byte();
   const auto bytes = static_cast<size_t>(image.end_byte() - first);
@@ -61,6 +61,8 @@ Image Denoiser::copy_aside(Image image, Spare& spare) {
 }
 
 DenoiseResult Denoiser::run(const DenoiseJob& job) {
+  const InputCopyPool::Turn spares = spares_.take_turn();
+  spares->blocks.resize(kDenoiseInputNames.size());
   DenoiseResult result;
   std::vector<Binding> bindings;
   bindings.push_back({.parameter = requested_scale(settings_.content, job.input_scale)});
@@ -68,7 +70,7 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
     const Image& input = job.inputs[i];
     // A GPU works on copies of host images anyway.
     const bool is_at_risk = (input.buffer || reads_host_memory_) && overlaps(input, job.output);
-    bindings.push_back({.image = is_at_risk ? copy_aside(input, spares_[i]) : input});
+    bindings.push_back({.image = is_at_risk ? copy_aside(input, spares->blocks[i]) : input});
   }
   bindings.push_back({.image = job.output});
   bindings.push_back({.dense = &result.input_scale});

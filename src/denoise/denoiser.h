@@ -52,13 +52,7 @@ class Denoiser {
   [[nodiscard]] std::span<double> step_seconds() { return step_seconds_; }
 
  private:
-  // Holds an input that the output overlaps.
-  struct Spare {
-    std::vector<std::byte> host;
-    std::shared_ptr<Buffer> buffer;
-  };
-
-  Image copy_aside(Image image, Spare& spare);
+  Image copy_aside(Image image, InputCopy& spare);
 
   std::shared_ptr<Device> device_;
   bool reads_host_memory_;
@@ -66,7 +60,7 @@ class Denoiser {
   std::shared_ptr<SizedDenoise> sized_;
   std::vector<StepProfile> steps_;
   std::vector<double> step_seconds_;
-  std::vector<Spare> spares_;
+  InputCopyPool::User spares_;
 };
 
 }  // namespace mf
