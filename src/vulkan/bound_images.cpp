@@ -12,9 +12,14 @@ BoundImages::BoundImages(Services services, const Plan& plan)
       plan_(plan),
       bindings_(plan.binding_count),
       reaches_(plan.binding_count),
-      copies_(plan.binding_count),
       memories_(plan.binding_count),
       signatures_(plan.binding_count) {}
+
+void BoundImages::copy_into(Workspace& workspace) {
+  if (workspace.copies.size() < bindings_.size())
+    workspace.copies = decltype(workspace.copies)(bindings_.size());
+  copies_ = workspace.copies;
+}
 
 bool BoundImages::is_output(const PlanValue& value) const {
   return std::ranges::any_of(plan_.steps,
@@ -79,9 +84,9 @@ void BoundImages::take_tensor(const PlanValue& value, const TensorMemory& tensor
     return;
   }
   std::optional<Memory>& copy = copies_[value.binding];
-  if (!copy) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
+  if (!copy || copy->bytes() < bytes) copy.emplace(services_.context, bytes, Memory::Location::kDevice);
   memory = &*copy;
-  reaches_[value.binding] = copy->reach();
+  reaches_[value.binding] = copy->reach().part(0, bytes);
   if (value.binding < plan_.input_count)
     services_.transfers->upload(*copy, 0, {tensor.host, value.tensor_bytes()});
 }

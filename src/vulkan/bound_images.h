@@ -13,6 +13,8 @@ class BoundImages {
  public:
   BoundImages(Services services, const Plan& plan);
 
+  // Where the next run keeps its copies.
+  void copy_into(Workspace& workspace);
   // Uploads the host's inputs, and says whether kernels would be told anything else than in the run before.
   // Fails, naming the image, on one that the device cannot bind.
   // With `exposes_guards`, for tests, a buffer's range goes on past its end: drivers drop writes beyond a
@@ -37,7 +39,7 @@ class BoundImages {
   const Plan& plan_;
   std::vector<Binding> bindings_;
   std::vector<Reach> reaches_;
-  std::vector<std::optional<Memory>> copies_;
+  std::span<std::optional<Memory>> copies_;
   std::vector<const Memory*> memories_;
   std::vector<Signature> signatures_;
 };

@@ -46,8 +46,37 @@ BoundPlan::BoundPlan(const Services& services, std::shared_ptr<const Plan> plan,
       repairs_(services.context, program_.repair_bytes, Memory::Location::kDevice),
       dense_outputs_(find_dense_outputs(*plan_)),
       results_(services.context, count_result_bytes(dense_outputs_), Memory::Location::kHost) {
-  place_values(services);
+  if (services.workspace) {
+    shared_serials_.resize(plan_->buffer_bytes.size());
+    places_.resize(plan_->values.size());
+  } else {
+    place_values(services);
+  }
   upload_weights(services);
+  if (shared_serials_.empty()) bind_own_steps();
+}
+
+bool BoundPlan::work_in(Workspace& workspace) {
+  const size_t count = shared_serials_.size();
+  auto& buffers = workspace.buffers;
+  if (buffers.size() < count) buffers = decltype(workspace.buffers)(count);
+  for (size_t i = 0; i < count; ++i) {
+    if (!buffers[i] || buffers[i]->bytes() < plan_->buffer_bytes[i])
+      buffers[i].emplace(context_, plan_->buffer_bytes[i], Memory::Location::kDevice);
+  }
+  bool has_moved = false;
+  for (size_t i = 0; i < count; ++i)
+    has_moved |= std::exchange(shared_serials_[i], buffers[i]->serial()) != buffers[i]->serial();
+  if (!has_moved) return false;
+  for (size_t id = 0; id < places_.size(); ++id) {
+    const Place& place = plan_->values[id].place;
+    if (place.buffer >= 0) places_[id] = buffers[place.buffer]->reach().part(place.offset, place.bytes);
+  }
+  bind_own_steps();
+  return true;
+}
+
+void BoundPlan::bind_own_steps() {
   for (size_t step = 0; step < plan_->steps.size(); ++step) {
     if (!gpu::touches_bound_value(*plan_, plan_->steps[step])) bind(step, {});
   }

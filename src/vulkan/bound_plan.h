@@ -35,6 +35,9 @@ class BoundPlan {
   [[nodiscard]] StepSlots slots_of(size_t step, std::span<const Reach> bound) const;
   [[nodiscard]] Reach repairs() const { return repairs_.reach(); }
 
+  // Before each run, on a device whose runners share their memory: grows the workspace to what the plan
+  // needs, and binds it. Says whether that outdates what was recorded. Elsewhere it does nothing.
+  bool work_in(Workspace& workspace);
   // Nothing recorded earlier may be unfinished.
   void bind_images(const BoundImages& images);
 
@@ -64,6 +67,7 @@ class BoundPlan {
 
  private:
   void place_values(const Services& services);
+  void bind_own_steps();
   void upload_weights(const Services& services);
   void bind(size_t step, std::span<const Reach> bound);
 
@@ -75,7 +79,8 @@ class BoundPlan {
   gpu::Hazards hazards_;
   std::shared_ptr<Scratch> scratch_;
   std::deque<Memory> working_;
-  std::vector<Reach> places_;  // For each value that has one.
+  std::vector<uint64_t> shared_serials_;  // Of the workspace's buffers as last bound, where it is shared.
+  std::vector<Reach> places_;             // For each value that has one.
   std::deque<Memory> weights_;
   std::vector<gpu::SlotAddresses> addresses_;  // For each step, as it was last bound.
   Memory repairs_;

@@ -88,6 +88,8 @@ class VulkanDevice final : public Device {
     return frames_ ? frames_->guard(std::move(buffer)) : std::move(buffer);
   }
 
+  [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
+
   double measure_peak(ElementType precision) override {
     services_.context->require_queue();
     return vulkan::measure_peak(services_, abilities_, precision);
@@ -99,6 +101,7 @@ class VulkanDevice final : public Device {
  private:
   gpu::Abilities abilities_;
   Services services_;
+  std::shared_ptr<InputCopyPool> input_copies_ = pool_if<InputCopyPool>(services_.workspace != nullptr);
   Warn warn_;
   Diagnostics diagnostics_;
   std::shared_ptr<Frames> frames_;
@@ -122,8 +125,9 @@ Adapter read_host_adapter(const Instance& instance, const mf_vulkan_device_optio
 
 std::shared_ptr<Device> open_device(std::shared_ptr<Instance> instance, Adapter adapter,
                                     const DeviceOptions& options) {
-  const Services services = services_of(
+  Services services = services_of(
       std::make_shared<Context>(std::move(instance), restricted(std::move(adapter), options)), options);
+  services.workspace = pool_if<WorkspacePool>(options.shares_memory);
   return std::make_shared<VulkanDevice>(services, try_out(services, options.warn), options, nullptr);
 }
 

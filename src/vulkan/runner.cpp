@@ -40,11 +40,13 @@ class QueueRunner final : public Runner {
   QueueRunner(const Services& services, std::shared_ptr<BoundPlan> bound)
       : owner_(std::move(bound)),
         bound_(*owner_),
+        workspace_(services.workspace, bound_.plan().working_bytes()),
         images_(services, bound_.plan()),
         scheduler_(bound_.plan()),
         tiles_(list_tiles(bound_.plan())),
         batch_effort_(gpu::batch_effort(services.context->adapter().info.kind)),
         batches_{Batch(services), Batch(services)} {
+    bound_.work_in(workspace_.take_turn()->blocks);
     for (const Tile& tile : tiles_) {
       for (const Launch& launch : scheduler_.launches(tile))
         total_effort_ += estimated_effort(bound_.plan(), launch);
@@ -52,6 +54,9 @@ class QueueRunner final : public Runner {
   }
 
   RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
+    const WorkspacePool::Turn turn = workspace_.take_turn();
+    if (bound_.work_in(turn->blocks)) is_repeatable_ = false;
+    images_.copy_into(turn->blocks);
     // Recording costs 3% of a 1080p frame, so a run like the one before submits the same commands.
     const bool is_plain =
         control.step_seconds.empty() && !control.poison_memory && bound_.repairs_are_clear();
@@ -152,6 +157,7 @@ class QueueRunner final : public Runner {
 
   std::shared_ptr<BoundPlan> owner_;
   BoundPlan& bound_;
+  WorkspacePool::User workspace_;
   BoundImages images_;
   Scheduler scheduler_;
   std::vector<Tile> tiles_;
