@@ -23,7 +23,8 @@ struct Reach {
 class Allocation {
  public:
   // Host memory is mapped and coherent, and cached where the device has such memory.
-  enum class Location { kDevice, kHost };
+  // kMappedDevice is for a device of our own whose adapter has mappable_types.
+  enum class Location { kDevice, kHost, kMappedDevice };
 
   Allocation(const Context& context, VkMemoryRequirements requirements, Location location);
   ~Allocation();
