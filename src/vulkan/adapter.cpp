@@ -1,6 +1,7 @@
 #include "vulkan/adapter.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -39,6 +40,7 @@ class AdapterReader {
   std::optional<Adapter> read(std::optional<uint32_t> queue_family) && {
     if (adapter_.properties.apiVersion < VK_API_VERSION_1_2 || !find_queue(queue_family)) return std::nullopt;
     read_properties();
+    read_identity();
     read_memory();
     read_features();
     return std::move(adapter_);
@@ -100,6 +102,23 @@ class AdapterReader {
     } else if (v12.shaderRoundingModeRTEFloat32 == VK_TRUE && v12.shaderRoundingModeRTEFloat64 == VK_TRUE) {
       adapter_.rounded_widths = {16, 32, 64};
     }
+  }
+
+  void read_identity() {
+    VkPhysicalDevicePCIBusInfoPropertiesEXT pci{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+    const bool has_address = has_extension(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME);
+    VkPhysicalDeviceIDProperties ids{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES,
+                                     has_address ? &pci : nullptr};
+    VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &ids};
+    vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
+    adapter_.info.vendor_id = all.properties.vendorID;
+    std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());
+    if (!has_address) return;
+    char address[40];
+    std::snprintf(address, sizeof(address), "%04x:%02x:%02x.%x", pci.pciDomain, pci.pciBus, pci.pciDevice,
+                  pci.pciFunction);
+    adapter_.info.pci_address = address;
   }
 
   void read_memory() {
