@@ -7,6 +7,7 @@ add_library(midframe_oidn_objects STATIC EXCLUDE_FROM_ALL
   memory.cpp
   physical_devices.cpp
   recipe.cpp
+  visible_gpus.cpp
   work_queue.cpp)
 target_link_libraries(midframe_oidn_objects PUBLIC midframe_internal)
 midframe_unity_build(midframe_oidn_objects)

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "oidn_compat/physical_devices.h"
+#include "oidn_compat/environment.h"
 
 namespace midframe::oidn {
 

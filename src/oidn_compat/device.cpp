@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "oidn_compat/environment.h"
 #include "oidn_compat/physical_devices.h"
 
 namespace midframe::oidn {

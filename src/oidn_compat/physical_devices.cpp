@@ -1,42 +1,46 @@
 #include "oidn_compat/physical_devices.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <midframe/midframe.hpp>
 #include <string_view>
-#include <tuple>
 
+#include "oidn_compat/environment.h"
 #include "oidn_compat/failure.h"
+#include "oidn_compat/visible_gpus.h"
 
 namespace midframe::oidn {
 namespace {
 
-std::string_view in_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+// When set, the only device: it also serves hosts that ask for the CPU.
+std::string forced_id() { return std::string(in_environment("MIDFRAME_OIDN_DEVICE").value_or("")); }
+
+// WebGPU's devices are the same hardware, and slower.
+Gpus vulkan_gpus(bool are_software) {
+  Gpus gpus = list_devices();
+  std::erase_if(gpus, [&](const mf_device_info& device) {
+    return !std::string_view(device.id).starts_with("vulkan") ||
+           (device.kind == MF_DEVICE_SOFTWARE_GPU) != are_software;
+  });
+  return gpus;
 }
 
-// When set, the only device: it also serves hosts that ask for the CPU.
-std::string forced_id() { return std::string(in_environment("MIDFRAME_OIDN_DEVICE")); }
-
-bool is_on_offer(const mf_device_info& device, const std::string& forced) {
-  // It is the same hardware as Vulkan's, and slower.
-  if (std::string_view(device.id).starts_with("webgpu")) return false;
-  if (forced.empty() || forced == "auto")
-    return device.kind == MF_DEVICE_CPU ? offers_cpu() : device.kind != MF_DEVICE_SOFTWARE_GPU;
-  return device.id == forced || std::string_view(device.id).starts_with(forced + ":");
+// Best first.
+Gpus offered_gpus(bool with_software) {
+  Gpus gpus = visible_gpus(vulkan_gpus(false));
+  sort_best_first(gpus);
+  if (with_software) std::ranges::copy(vulkan_gpus(true), std::back_inserter(gpus));
+  return gpus;
 }
 
 std::vector<PhysicalDevice> find_physical_devices() {
   const std::string forced = forced_id();
-  std::vector<mf_device_info> found = list_devices();
-  std::ranges::stable_sort(found, {}, [](const mf_device_info& device) {
-    return std::tuple(device.kind == MF_DEVICE_CPU, device.kind, -device.has_matrices, ~device.memory_bytes);
-  });
+  const bool is_open = forced.empty() || forced == "auto";
+  std::vector<mf_device_info> found;
+  if (is_open || forced == "vulkan") found = offered_gpus(!is_open);
+  for (const mf_device_info& device : list_devices())
+    if (is_open ? device.kind == MF_DEVICE_CPU && offers_cpu() : device.id == forced) found.push_back(device);
   std::vector<PhysicalDevice> devices;
   for (const mf_device_info& device : found) {
-    if (!is_on_offer(device, forced)) continue;
     devices.push_back(
         {device.id, device.name + std::string(device.kind == MF_DEVICE_CPU ? "" : " (Vulkan)")});
     if (!forced.empty()) break;
@@ -44,18 +48,38 @@ std::vector<PhysicalDevice> find_physical_devices() {
   return devices;
 }
 
+// A GPU that the user did not name gives way to the CPU when it fails.
+std::string unnamed_id(const mf_device_info& gpu) { return gpu.id; }
+
+std::string best_id() {
+  if (!limits_gpus() && offers_cpu()) return "auto";
+  const Gpus gpus = offered_gpus(false);
+  if (!gpus.empty()) return unnamed_id(gpus.front());
+  if (!offers_cpu()) fail(Fault::kUnsupportedHardware, "there is no GPU, and OIDN_DEVICE_CPU is 0");
+  return "cpu";
+}
+
+std::string best_vulkan_id() {
+  if (!limits_gpus()) return "vulkan";
+  const Gpus gpus = offered_gpus(true);
+  if (gpus.empty())
+    fail(Fault::kUnsupportedHardware, "MIDFRAME_OIDN_DEVICE is vulkan, but no GPU is visible");
+  return gpus.front().id;
+}
+
 std::string default_id() {
-  const std::string_view wish = in_environment("OIDN_DEFAULT_DEVICE");
-  const bool wishes_cpu = std::ranges::equal(wish, std::string_view("cpu"),
-                                             [](char given, char lower) { return (given | 0x20) == lower; });
-  if (wishes_cpu && offers_cpu()) return "cpu";
+  const auto wishes = [wish = in_environment("OIDN_DEFAULT_DEVICE").value_or("")](std::string_view type) {
+    return !type.empty() &&
+           std::ranges::equal(wish, type, [](char given, char lower) { return (given | 0x20) == lower; });
+  };
+  if (wishes("cpu") && offers_cpu()) return "cpu";
   const int number = number_in_environment("OIDN_DEFAULT_DEVICE").value_or(-1);
   if (number >= 0 && number < std::ssize(physical_devices())) return physical_device(number).id;
-  // Unlike a number, this passes over a GPU that fails to start.
-  if (offers_cpu()) return "auto";
-  if (physical_devices().empty())
-    fail(Fault::kUnsupportedHardware, "there is no GPU, and OIDN_DEVICE_CPU is 0");
-  return physical_device(0).id;
+  if (in_environment("OIDN_DEFAULT_DEVICE")) {
+    for (const mf_device_info& gpu : offered_gpus(false))
+      if (wishes(interface_of(gpu))) return unnamed_id(gpu);
+  }
+  return best_id();
 }
 
 }  // namespace
@@ -71,22 +95,18 @@ const PhysicalDevice& physical_device(int number) {
   return physical_devices()[number];
 }
 
-bool offers_cpu() { return number_in_environment("OIDN_DEVICE_CPU") != 0; }
+bool offers_cpu() { return !is_switched_off("OIDN_DEVICE_CPU"); }
 
 std::string device_id_for(DeviceType type) {
   if (type != DeviceType::kDefault && type != DeviceType::kCpu)
     fail(Fault::kUnsupportedHardware, "Midframe has no CUDA, HIP, SYCL or Metal device; use the default one");
-  if (std::string forced = forced_id(); !forced.empty()) return forced;
+  std::string forced = forced_id();
+  if (forced == "auto") return best_id();
+  if (forced == "vulkan") return best_vulkan_id();
+  if (!forced.empty()) return forced;
   if (type == DeviceType::kDefault) return default_id();
   if (!offers_cpu()) fail(Fault::kUnsupportedHardware, "the CPU is hidden, because OIDN_DEVICE_CPU is 0");
   return "cpu";
-}
-
-std::optional<int> number_in_environment(const char* name) {
-  const std::string_view value = in_environment(name);
-  int number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  return error == std::errc() && end == value.data() + value.size() ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace midframe::oidn

@@ -1,7 +1,6 @@
 // Which of Midframe's devices a host is offered, under Open Image Denoise's environment variables.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +23,5 @@ bool offers_cpu();
 
 // Midframe's name for the device that a host gets when it asks for this type.
 std::string device_id_for(DeviceType type);
-
-// The variable's value, if it is set to a whole number.
-std::optional<int> number_in_environment(const char* name);
 
 }  // namespace midframe::oidn

@@ -1,0 +1,26 @@
+// The original reaches each maker's GPUs through that maker's interface, and farms hand out GPUs through
+// those interfaces' variables. Vulkan reads none of them, so they are applied here.
+#pragma once
+
+#include <midframe/midframe.h>
+
+#include <string_view>
+#include <vector>
+
+namespace midframe::oidn {
+
+using Gpus = std::vector<mf_device_info>;
+
+// Whether any such variable is set.
+bool limits_gpus();
+
+// Those of the real GPUs that the variables leave, in the order that they list them.
+Gpus visible_gpus(const Gpus& all);
+
+// "cuda", "hip", "sycl", "metal", or "" for a GPU that the original cannot use.
+std::string_view interface_of(const mf_device_info& gpu);
+
+// Discrete before integrated, then those with matrix units, then by memory. Equals keep their order.
+void sort_best_first(Gpus& gpus);
+
+}  // namespace midframe::oidn
