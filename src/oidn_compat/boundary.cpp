@@ -14,7 +14,12 @@ ErrorListener record_failure(Device* device, Report& report) noexcept {
 }
 
 void submit(Device& device, Timing timing, std::function<void()> task) {
-  if (timing == Timing::kQueued) return device.queue().add(std::move(task));
+  if (timing == Timing::kQueued) {
+    return device.queue().add([task = std::move(task), host = mf::DefaultFloats::host_state()] {
+      const mf::DefaultFloats floats(host);
+      task();
+    });
+  }
   // An earlier failure does not keep this task from running, and is reported after it.
   device.queue().wait();
   task();

@@ -1,9 +1,11 @@
-// What every exported function does: check its handle, take its device's lock, and report a failure.
+// What every exported function does: set the host's floating-point state aside, check its handle, take its
+// device's lock, and report a failure.
 #pragma once
 
 #include <string_view>
 #include <type_traits>
 
+#include "base/float_state.h"
 #include "oidn_compat/device.h"
 
 #define MF_OIDN_API extern "C" __attribute__((visibility("default")))
@@ -15,6 +17,7 @@ ErrorListener record_failure(Device* device, Report& report) noexcept;
 
 template <class Work>
 [[gnu::noinline]] ErrorListener attempt(Device* device, Report& report, const Work& work) noexcept {
+  const mf::DefaultFloats floats;
   try {
     work();
     return {};

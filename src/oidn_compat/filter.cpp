@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/float_state.h"
+
 namespace midframe::oidn {
 namespace {
 
@@ -55,7 +57,7 @@ struct Execution {
   }
 
   bool report(double fraction) {
-    return progress.function == nullptr || progress.function(progress.user, fraction);
+    return progress.function == nullptr || mf::call_host(progress.function, progress.user, fraction);
   }
 };
 
