@@ -55,17 +55,33 @@ void Device::set(std::string_view name, int value) {
   is_changed_ = true;
 }
 
-void Device::commit() {
-  if (opened_) fail(Fault::kInvalidOperation, "a device can be committed only once");
+mf_device_info Device::open(const char* id) {
   const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
   const mf_device_options options{
-      .id = id_.c_str(),
+      .id = id,
       .threads = std::clamp(threads_, 0, cores),
       .warning = [](void* self, const char* message) { static_cast<const Device*>(self)->warn(message); },
       .warning_user = this};
-  const mf_device_info info = opened_.emplace(options).info();
+  opened_ = midframe::Device(options);
+  opened_in_ = {};
+  const mf_device_info info = opened_->info();
+  is_gpu_ = info.kind != MF_DEVICE_CPU;
   // A GPU has none of its own, but copies to it and from it do.
   threads_ = info.threads > 0 ? info.threads : options.threads > 0 ? options.threads : cores;
+  return info;
+}
+
+const midframe::Device& Device::opened() {
+  if (is_gpu_ && opened_in_.is_inherited() && offers_cpu()) {
+    warn("using the CPU, because the GPU was opened before this process was forked");
+    open("cpu");
+  }
+  return *opened_;
+}
+
+void Device::commit() {
+  if (opened_) fail(Fault::kInvalidOperation, "a device can be committed only once");
+  const mf_device_info info = open(id_.c_str());
   pins_threads_ = false;  // Midframe leaves its threads to the scheduler.
   is_changed_ = false;
   if (!is_verbose()) return;

@@ -24,7 +24,8 @@ class Device : public Counted {
   void commit();
   // Fails unless it is committed.
   void check_ready() const;
-  [[nodiscard]] const midframe::Device& opened() const { return *opened_; }
+  // In a forked child, the CPU takes the place of the parent's GPU.
+  [[nodiscard]] const midframe::Device& opened();
 
   Place allocate(size_t bytes, Storage storage);
   // Recognises the addresses that allocate() gave for memory on a GPU.
@@ -35,20 +36,24 @@ class Device : public Counted {
   void warn_of_unknown(std::string_view name) const;
 
   // Held through every call on the device, its buffers and its filters.
-  std::mutex& mutex() { return mutex_; }
+  std::mutex& mutex() { return *mutex_; }
   ErrorSlots& errors() { return errors_; }
   WorkQueue& queue() { return queue_; }
   Device& device() { return *this; }
 
  private:
+  mf_device_info open(const char* id);
+
   std::string id_;
   std::atomic<int> verbosity_;
   int threads_;
   bool pins_threads_;
   bool is_changed_ = true;
   std::optional<midframe::Device> opened_;
+  bool is_gpu_ = false;
+  mf::ForkStamp opened_in_;
   std::vector<std::weak_ptr<const Allocation>> on_gpu_;
-  std::mutex mutex_;
+  mf::PerProcess<std::mutex> mutex_;
   ErrorSlots errors_;
   WorkQueue queue_;  // Last, so that its work ends before the rest goes.
 };

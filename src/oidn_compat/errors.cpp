@@ -51,7 +51,7 @@ Report report_of_current_exception() noexcept {
 }
 
 ErrorListener ErrorSlots::record(const Report& report) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(*mutex_);
   try {
     Report& slot = slots_[thread_serial()];
     if (slot.fault == Fault::kNone) slot = report;
@@ -62,7 +62,7 @@ ErrorListener ErrorSlots::record(const Report& report) noexcept {
 }
 
 Fault ErrorSlots::take(const char** message) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(*mutex_);
   const auto slot = slots_.find(thread_serial());
   const Fault fault = slot == slots_.end() ? Fault::kNone : std::exchange(slot->second.fault, Fault::kNone);
   if (message != nullptr) *message = fault == Fault::kNone ? nullptr : slot->second.message.data();
@@ -70,7 +70,7 @@ Fault ErrorSlots::take(const char** message) noexcept {
 }
 
 void ErrorSlots::set_listener(ErrorListener listener) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(*mutex_);
   listener_ = listener;
 }
 

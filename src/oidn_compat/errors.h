@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/fork.h"
 #include "oidn_compat/failure.h"
 
 namespace midframe::oidn {
@@ -37,7 +38,7 @@ class ErrorSlots {
   void set_listener(ErrorListener listener);
 
  private:
-  std::mutex mutex_;
+  mf::PerProcess<std::mutex> mutex_;
   std::map<uint64_t, Report> slots_;
   ErrorListener listener_;
 };

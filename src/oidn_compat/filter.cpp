@@ -205,10 +205,12 @@ void Filter::build(const Recipe& wanted) {
   tile_alignment_ = kTileAlignment;
   tile_overlap_ = std::string_view(model.info().topology) == "unet-large" ? kLargeTileOverlap : kTileOverlap;
   built_ = wanted;
+  built_on_ = device_->opened().get();
 }
 
-std::function<void()> Filter::job() const {
+std::function<void()> Filter::job() {
   if (needs_commit_) refuse("the filter has changes that are not committed");
+  if (!built_ || built_on_ != device_->opened().get()) build(recipe());
   if (!denoiser_) return [] {};
   Execution execution{denoiser_, {}, images_[kOutput], input_scale_, progress_};
   for (const Role role : {kColor, kAlbedo, kNormal}) {

@@ -37,7 +37,7 @@ class Filter : public Counted {
 
   void commit();
   // One execution. It holds all that it needs, so later changes to the filter do not reach it.
-  [[nodiscard]] std::function<void()> job() const;
+  [[nodiscard]] std::function<void()> job();
 
  private:
   enum Role { kColor, kAlbedo, kNormal, kOutput, kRoleCount };
@@ -66,6 +66,7 @@ class Filter : public Counted {
   bool needs_commit_ = true;
   std::optional<Recipe> built_;         // Empty when the weights have changed since.
   std::shared_ptr<Denoiser> denoiser_;  // Null for an image with no pixels.
+  const mf_device* built_on_ = nullptr;
   int tile_alignment_ = 1;
   int tile_overlap_ = 0;
 };

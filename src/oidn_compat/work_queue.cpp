@@ -2,41 +2,49 @@
 
 #include <utility>
 
+#include "oidn_compat/failure.h"
+
 namespace midframe::oidn {
 
-WorkQueue::~WorkQueue() {
+WorkQueue::Worker::~Worker() {
   {
-    const std::scoped_lock lock(mutex_);
-    is_closing_ = true;
+    const std::scoped_lock lock(mutex);
+    is_closing = true;
   }
-  changed_.notify_all();
-  if (worker_.joinable()) worker_.join();
+  changed.notify_all();
+  if (thread.joinable()) thread.join();
 }
 
 void WorkQueue::add(std::function<void()> task) {
-  const std::scoped_lock lock(mutex_);
-  if (!worker_.joinable()) worker_ = std::thread([this] { serve(); });
-  tasks_.push_back(std::move(task));
-  changed_.notify_all();
+  Worker& worker = *worker_;
+  const std::scoped_lock lock(worker.mutex);
+  if (!worker.thread.joinable()) worker.thread = std::thread([this, &worker] { serve(worker); });
+  worker.tasks.push_back(std::move(task));
+  ++unfinished_;
+  worker.changed.notify_all();
 }
 
 void WorkQueue::wait() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return tasks_.empty(); });
+  Worker& worker = *worker_;
+  std::unique_lock lock(worker.mutex);
+  worker.changed.wait(lock, [&] { return worker.tasks.empty(); });
 }
 
 void WorkQueue::finish() {
-  wait();
-  const std::scoped_lock lock(mutex_);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  Worker& worker = *worker_;
+  std::unique_lock lock(worker.mutex);
+  worker.changed.wait(lock, [&] { return worker.tasks.empty(); });
+  if (worker.failure) std::rethrow_exception(std::exchange(worker.failure, nullptr));
+  if (unfinished_.exchange(0) != 0)
+    fail(Fault::kCancelled, "work that was queued when the process forked runs only in the parent");
 }
 
-void WorkQueue::serve() {
-  std::unique_lock lock(mutex_);
+void WorkQueue::serve(Worker& worker) {
+  std::unique_lock lock(worker.mutex);
   for (;;) {
-    changed_.wait(lock, [&] { return !tasks_.empty() || is_closing_; });
-    if (tasks_.empty()) return;
-    std::function<void()> task = std::move(tasks_.front());
+    worker.changed.wait(lock, [&] { return !worker.tasks.empty() || worker.is_closing; });
+    if (worker.tasks.empty()) return;
+    std::function<void()> task = std::move(worker.tasks.front());
     lock.unlock();
     std::exception_ptr failure;
     try {
@@ -45,9 +53,10 @@ void WorkQueue::serve() {
       failure = std::current_exception();
     }
     lock.lock();
-    if (!failure_) failure_ = failure;
-    tasks_.pop_front();
-    changed_.notify_all();
+    if (!worker.failure) worker.failure = failure;
+    worker.tasks.pop_front();
+    --unfinished_;
+    worker.changed.notify_all();
   }
 }
 
