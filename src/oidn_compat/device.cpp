@@ -60,10 +60,12 @@ mf_device_info Device::open(const char* id) {
   const mf_device_options options{
       .id = id,
       .threads = std::clamp(threads_, 0, cores),
+      .flags = MF_DEVICE_SHARE_MEMORY,
       .warning = [](void* self, const char* message) { static_cast<const Device*>(self)->warn(message); },
       .warning_user = this};
   opened_ = midframe::Device(options);
   opened_in_ = {};
+  denoisers_.clear();
   const mf_device_info info = opened_->info();
   is_gpu_ = info.kind != MF_DEVICE_CPU;
   // A GPU has none of its own, but copies to it and from it do.
@@ -94,6 +96,17 @@ void Device::check_ready() const {
   if (!is_changed_) return;
   fail(Fault::kInvalidOperation,
        opened_ ? "a parameter of the device was set after its commit" : "the device has not been committed");
+}
+
+std::shared_ptr<Denoiser> Device::standard_denoiser(const Recipe& recipe, const Model& model) {
+  const midframe::Device& device = opened();
+  std::erase_if(denoisers_, [](const auto& known) { return known.second.expired(); });
+  for (const auto& [made_from, known] : denoisers_) {
+    if (auto denoiser = known.lock(); denoiser && made_from == recipe) return denoiser;
+  }
+  auto denoiser = std::make_shared<Denoiser>(device, recipe.options(model));
+  denoisers_.emplace_back(recipe, denoiser);
+  return denoiser;
 }
 
 Place Device::allocate(size_t bytes, Storage storage) {

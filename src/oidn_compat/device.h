@@ -9,6 +9,7 @@
 #include "oidn_compat/counted.h"
 #include "oidn_compat/errors.h"
 #include "oidn_compat/memory.h"
+#include "oidn_compat/recipe.h"
 #include "oidn_compat/work_queue.h"
 
 namespace midframe::oidn {
@@ -26,6 +27,9 @@ class Device : public Counted {
   void check_ready() const;
   // In a forked child, the CPU takes the place of the parent's GPU.
   [[nodiscard]] const midframe::Device& opened();
+
+  // Filters with one recipe and the standard weights share a denoiser, since a device runs one job at a time.
+  std::shared_ptr<Denoiser> standard_denoiser(const Recipe& recipe, const Model& model);
 
   Place allocate(size_t bytes, Storage storage);
   // Recognises the addresses that allocate() gave for memory on a GPU.
@@ -52,6 +56,7 @@ class Device : public Counted {
   std::optional<midframe::Device> opened_;
   bool is_gpu_ = false;
   mf::ForkStamp opened_in_;
+  std::vector<std::pair<Recipe, std::weak_ptr<Denoiser>>> denoisers_;
   std::vector<std::weak_ptr<const Allocation>> on_gpu_;
   mf::PerProcess<std::mutex> mutex_;
   ErrorSlots errors_;

@@ -198,10 +198,13 @@ void Filter::build(const Recipe& wanted) {
   // The old one goes first, so that memory never has to hold both.
   built_.reset();
   denoiser_.reset();
-  const Model model = user_weights_.data() != nullptr ? load_user_weights(user_weights_)
-                                                      : load_standard_weights(wanted.weights_name());
-  if (wanted.width != 0 && wanted.height != 0)
-    denoiser_ = std::make_shared<Denoiser>(device_->opened(), wanted.options(model));
+  const bool is_standard = user_weights_.data() == nullptr;
+  const Model model =
+      is_standard ? load_standard_weights(wanted.weights_name()) : load_user_weights(user_weights_);
+  if (wanted.width != 0 && wanted.height != 0) {
+    denoiser_ = is_standard ? device_->standard_denoiser(wanted, model)
+                            : std::make_shared<Denoiser>(device_->opened(), wanted.options(model));
+  }
   tile_alignment_ = kTileAlignment;
   tile_overlap_ = std::string_view(model.info().topology) == "unet-large" ? kLargeTileOverlap : kTileOverlap;
   built_ = wanted;
