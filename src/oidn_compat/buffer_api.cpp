@@ -79,7 +79,7 @@ MF_OIDN_API Storage oidnGetBufferStorage(Buffer* handle) {
 }
 
 MF_OIDN_API void* oidnGetBufferData(Buffer* handle) {
-  return with(handle, [](const Buffer& buffer) { return buffer.place.address; });
+  return with(handle, [](const Buffer& buffer) { return buffer.data(); });
 }
 
 MF_OIDN_API void oidnReadBuffer(Buffer* buffer, size_t offset, size_t bytes, void* destination) {

@@ -110,10 +110,18 @@ std::shared_ptr<Denoiser> Device::standard_denoiser(const Recipe& recipe, const 
 }
 
 Place Device::allocate(size_t bytes, Storage storage) {
-  const bool is_on_gpu = storage == Storage::kDevice && opened_->info().kind != MF_DEVICE_CPU;
-  auto allocation = std::make_shared<const Allocation>(bytes, is_on_gpu ? &*opened_ : nullptr);
-  std::erase_if(on_gpu_, [](const auto& known) { return known.expired(); });
-  if (is_on_gpu) on_gpu_.push_back(allocation);
+  const midframe::Device& device = opened();
+  std::shared_ptr<Allocation> allocation;
+  if (storage == Storage::kDevice && is_gpu_) {
+    try {
+      allocation = std::make_shared<Allocation>(bytes, &device);
+      std::erase_if(on_gpu_, [](const auto& known) { return known.expired(); });
+      on_gpu_.push_back(allocation);
+    } catch (const Error& error) {
+      warn(std::string("keeping a buffer in host memory: ") + error.what());
+    }
+  }
+  if (!allocation) allocation = std::make_shared<Allocation>(bytes, nullptr);
   return {allocation->address(), allocation};
 }
 
@@ -132,6 +140,15 @@ void Device::warn(std::string_view message) const {
 
 void Device::warn_of_unknown(std::string_view name) const {
   warn("there is no parameter '" + std::string(name) + "' of this type");
+}
+
+void* Buffer::data() const {
+  if (place.owner && !place.owner->is_reachable()) {
+    device().warn("moving a buffer to host memory, because its address is wanted and the GPU cannot map it");
+    device().queue().wait();
+    place.owner->leave_gpu();
+  }
+  return place.address;
 }
 
 Place Buffer::range(size_t offset, size_t size) const {

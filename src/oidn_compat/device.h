@@ -57,7 +57,7 @@ class Device : public Counted {
   bool is_gpu_ = false;
   mf::ForkStamp opened_in_;
   std::vector<std::pair<Recipe, std::weak_ptr<Denoiser>>> denoisers_;
-  std::vector<std::weak_ptr<const Allocation>> on_gpu_;
+  std::vector<std::weak_ptr<Allocation>> on_gpu_;
   mf::PerProcess<std::mutex> mutex_;
   ErrorSlots errors_;
   WorkQueue queue_;  // Last, so that its work ends before the rest goes.
@@ -70,6 +70,8 @@ struct Buffer : Counted {
   [[nodiscard]] Device& device() const { return *owner; }
   // Fails unless the range is inside the buffer.
   [[nodiscard]] Place range(size_t offset, size_t size) const;
+  // An address at which the host can read and write the bytes.
+  [[nodiscard]] void* data() const;
 
   Reference<Device> owner;
   Place place;

@@ -49,15 +49,28 @@ void move_bytes(void* destination, const void* source, size_t bytes, size_t thre
 
 }  // namespace
 
-Allocation::Allocation(size_t bytes, const midframe::Device* gpu)
-    : bytes_(std::max<size_t>(bytes, 1)), host_(allocate(bytes_)) {
-  if (gpu != nullptr) on_gpu_.emplace(*gpu, bytes_);
+Allocation::Allocation(size_t bytes, const midframe::Device* gpu) : bytes_(std::max<size_t>(bytes, 1)) {
+  if (gpu != nullptr) {
+    try {
+      on_gpu_.emplace(*gpu, bytes_, &mapped_);
+      return;
+    } catch (const Error& error) {
+      if (error.status() != MF_ERROR_UNSUPPORTED) throw;
+    }
+    on_gpu_.emplace(*gpu, bytes_);
+  }
+  host_.reset(allocate(bytes_));
+}
+
+void Allocation::leave_gpu() {
+  on_gpu_->read(0, {host_.get(), bytes_});
+  on_gpu_.reset();
 }
 
 void Allocation::Freer::operator()(std::byte* bytes) const { operator delete(bytes, kAlignment); }
 
 bool Allocation::holds(const std::byte* address) const {
-  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(host_.get()) < bytes_;
+  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(this->address()) < bytes_;
 }
 
 void Place::read(void* destination, size_t bytes, size_t threads) const {
