@@ -12,6 +12,8 @@
 #include <mutex>
 #include <utility>
 
+#include "gil.h"
+
 namespace nb = nanobind;
 using namespace midframe;
 
@@ -20,7 +22,7 @@ namespace {
 using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 using NamedArrays = std::vector<std::pair<nb::bytes, Array>>;
 using Pair = std::pair<float, float>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<gil::Released>;
 
 // Taking the GIL from a busy thread costs 5 ms, and nobody notices a Ctrl-C that is this late.
 constexpr std::chrono::milliseconds kSignalInterval{100};
@@ -41,7 +43,32 @@ nb::object text_of(const std::string& bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 
+// A warning waits with the thread whose call caused it, until that call asks. The few that come on a driver's
+// threads go to whoever asks next.
+thread_local std::vector<std::string> own_warnings;
+std::mutex stray_mutex;
+std::vector<std::string> stray_warnings;
+
+void note_warning(void* /*user*/, const char* message) {
+  if (PyGILState_GetThisThreadState() != nullptr) {
+    own_warnings.emplace_back(message);
+  } else {
+    const std::scoped_lock lock(stray_mutex);
+    stray_warnings.emplace_back(message);
+  }
+}
+
+nb::list take_warnings() {
+  std::vector<std::string> taken = std::exchange(own_warnings, {});
+  if (const std::unique_lock lock(stray_mutex, std::try_to_lock); lock)
+    std::ranges::move(std::exchange(stray_warnings, {}), std::back_inserter(taken));
+  nb::list result;
+  for (const std::string& warning : taken) result.append(text_of(warning));
+  return result;
+}
+
 // Lets Python interrupt a job: whatever a signal handler or `listener` raises cancels it and is passed on.
+// Python's exit cancels a daemon thread's job too.
 class Watch {
  public:
   explicit Watch(nb::handle listener) : listener_(listener) {}
@@ -50,7 +77,8 @@ class Watch {
   template <class Job>
   void run(const Job& job) {
     try {
-      const nb::gil_scoped_release unlocked;
+      const gil::Released unlocked;
+      thread_ = unlocked.thread();
       job([](void* self, double done) -> int32_t { return static_cast<Watch*>(self)->keep_going(done); },
           this);
     } catch (const Error&) {
@@ -61,52 +89,25 @@ class Watch {
 
  private:
   bool keep_going(double done) {
+    if (raised_ || (began_before_exit_ && Py_IsInitialized() == 0)) return false;
     const auto now = std::chrono::steady_clock::now();
     const bool must_tell = !listener_.is_none() && (done == 0 || done == 1);
-    if (raised_ || (now < next_look_ && !must_tell)) return !raised_;
+    if (now < next_look_ && !must_tell) return true;
     next_look_ = now + kSignalInterval;
-    const nb::gil_scoped_acquire locked;
-    try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      if (!listener_.is_none()) listener_(done);
-    } catch (...) {
-      raised_ = std::current_exception();
-    }
+    // The listener may make calls of its own, which must not take this one's warnings.
+    std::vector<std::string> warnings = std::exchange(own_warnings, {});
+    gil::acquire(thread_);
+    if (!gil::call_listener(listener_.ptr(), done)) raised_ = std::make_exception_ptr(nb::python_error());
+    thread_ = gil::release();
+    own_warnings = std::move(warnings);
     return !raised_;
   }
 
   nb::handle listener_;
+  PyThreadState* thread_ = nullptr;
+  bool began_before_exit_ = Py_IsInitialized() != 0;
   std::exception_ptr raised_;
   std::chrono::steady_clock::time_point next_look_ = std::chrono::steady_clock::now() + kSignalInterval;
-};
-
-// Warnings may come on any thread, so they wait here until Python asks.
-class OpenDevice {
- public:
-  OpenDevice(const std::string& id, int threads)
-      : device_({.id = id.c_str(), .threads = threads, .warning = note, .warning_user = this}) {}
-
-  [[nodiscard]] const Device& device() const { return device_; }
-
-  nb::list take_warnings() {
-    std::unique_lock lock(mutex_);
-    const std::vector<std::string> taken = std::exchange(warnings_, {});
-    lock.unlock();
-    nb::list result;
-    for (const std::string& warning : taken) result.append(text_of(warning));
-    return result;
-  }
-
- private:
-  static void note(void* user, const char* message) {
-    auto& self = *static_cast<OpenDevice*>(user);
-    const std::scoped_lock lock(self.mutex_);
-    self.warnings_.emplace_back(message);
-  }
-
-  std::mutex mutex_;
-  std::vector<std::string> warnings_;
-  Device device_;
 };
 
 mf_type type_of(const Array& array) {
@@ -165,10 +166,15 @@ void bind_devices(nb::module_& module) {
     for (const mf_device_info& info : list_devices()) result.append(describe_device(info));
     return result;
   });
-  nb::class_<OpenDevice>(module, "Device")
-      .def(nb::init<const std::string&, int>(), WithoutGil())
-      .def("info", [](const OpenDevice& self) { return describe_device(self.device().info()); })
-      .def("take_warnings", &OpenDevice::take_warnings);
+  nb::class_<Device>(module, "Device")
+      .def(
+          "__init__",
+          [](Device* self, const std::string& id, int threads) {
+            new (self) Device({.id = id.c_str(), .threads = threads, .warning = note_warning});
+          },
+          WithoutGil())
+      .def("info", [](const Device& self) { return describe_device(self.info()); });
+  module.def("take_warnings", take_warnings);
 }
 
 void bind_models(nb::module_& module) {
@@ -176,25 +182,23 @@ void bind_models(nb::module_& module) {
       .def("__init__",
            [](Model* self, const nb::bytes& content, bool is_path) {
              const std::string_view bytes(content.c_str(), content.size());
-             const nb::gil_scoped_release unlocked;
+             const gil::Released unlocked;
              new (self) Model(is_path ? Model(std::string(bytes)) : Model(std::as_bytes(std::span(bytes))));
            })
       .def("inputs", [](const Model& self) { return describe_tensors(self.inputs()); })
       .def("outputs", [](const Model& self) { return describe_tensors(self.outputs()); });
 
   nb::class_<Runner>(module, "Runner")
-      .def(
-          "__init__",
-          [](Runner* self, const OpenDevice& device, const Model& model, int precision,
-             const NamedArrays& inputs) {
-            const std::vector<mf_tensor> examples = tensors_of(inputs);
-            const nb::gil_scoped_release unlocked;
-            new (self) Runner(device.device(), model,
-                              {.precision = static_cast<mf_precision>(precision),
-                               .inputs = examples.data(),
-                               .input_count = examples.size()});
-          },
-          nb::keep_alive<1, 2>())
+      .def("__init__",
+           [](Runner* self, const Device& device, const Model& model, int precision,
+              const NamedArrays& inputs) {
+             const std::vector<mf_tensor> examples = tensors_of(inputs);
+             const gil::Released unlocked;
+             new (self) Runner(device, model,
+                               {.precision = static_cast<mf_precision>(precision),
+                                .inputs = examples.data(),
+                                .input_count = examples.size()});
+           })
       .def("outputs", [](const Runner& self) { return describe_tensors(self.outputs()); })
       .def("run", [](Runner& self, const NamedArrays& inputs, const NamedArrays& outputs) {
         const std::vector<mf_tensor> read = tensors_of(inputs);
@@ -205,20 +209,20 @@ void bind_models(nb::module_& module) {
       });
 }
 
-void create_denoiser(Denoiser* self, const OpenDevice& device, int width, int height, int guides, int content,
+void create_denoiser(Denoiser* self, const Device& device, int width, int height, int guides, int content,
                      int guide_noise, int quality, int precision, bool denoises_alpha, bool repairs,
                      uint64_t max_memory_bytes, const Model* model) {
-  new (self) Denoiser(device.device(), {.width = width,
-                                        .height = height,
-                                        .content = static_cast<mf_content>(content),
-                                        .guides = static_cast<mf_guides>(guides),
-                                        .guide_noise = static_cast<mf_guide_noise>(guide_noise),
-                                        .quality = static_cast<mf_quality>(quality),
-                                        .precision = static_cast<mf_precision>(precision),
-                                        .alpha = denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
-                                        .repair = repairs ? MF_REPAIR_ON : MF_REPAIR_OFF,
-                                        .max_memory_bytes = max_memory_bytes,
-                                        .model = model != nullptr ? model->get() : nullptr});
+  new (self) Denoiser(device, {.width = width,
+                               .height = height,
+                               .content = static_cast<mf_content>(content),
+                               .guides = static_cast<mf_guides>(guides),
+                               .guide_noise = static_cast<mf_guide_noise>(guide_noise),
+                               .quality = static_cast<mf_quality>(quality),
+                               .precision = static_cast<mf_precision>(precision),
+                               .alpha = denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
+                               .repair = repairs ? MF_REPAIR_ON : MF_REPAIR_OFF,
+                               .max_memory_bytes = max_memory_bytes,
+                               .model = model != nullptr ? model->get() : nullptr});
 }
 
 // Returns the input scale that was used.
@@ -240,20 +244,20 @@ float run_denoiser(Denoiser& self, const std::vector<Array>& inputs, const Array
   return input_scale;
 }
 
-void create_upscaler(Upscaler* self, const OpenDevice& device, const Model& model, std::pair<int, int> output,
+void create_upscaler(Upscaler* self, const Device& device, const Model& model, std::pair<int, int> output,
                      std::pair<int, int> render) {
-  new (self) Upscaler(device.device(), {.model = model.get(),
-                                        .output_width = output.first,
-                                        .output_height = output.second,
-                                        .max_render_width = render.first,
-                                        .max_render_height = render.second});
+  new (self) Upscaler(device, {.model = model.get(),
+                               .output_width = output.first,
+                               .output_height = output.second,
+                               .max_render_width = render.first,
+                               .max_render_height = render.second});
 }
 
 void run_upscaler(Upscaler& self, const Array& color, const Array& depth, const Array& motion,
                   const Array& output, Pair jitter, Pair motion_scale, float exposure, Pair planes, float fov,
                   uint32_t depth_flags, bool reset) {
   const mf_image images[] = {image_of(color), image_of(depth), image_of(motion), image_of(output)};
-  const nb::gil_scoped_release unlocked;
+  const gil::Released unlocked;
   self.run({.color = &images[0], .depth = &images[1], .motion = &images[2], .output = &images[3]},
            {.jitter_x = jitter.first,
             .jitter_y = jitter.second,
@@ -272,10 +276,10 @@ void bind_effects(nb::module_& module) {
   nb::class_<Denoiser>(module, "Denoiser")
       .def("__init__", create_denoiser, "device"_a, "width"_a, "height"_a, "guides"_a, "content"_a,
            "guide_noise"_a, "quality"_a, "precision"_a, "denoises_alpha"_a, "repairs"_a, "max_memory_bytes"_a,
-           "model"_a.none(), nb::keep_alive<1, 2>(), WithoutGil())
+           "model"_a.none(), WithoutGil())
       .def("run", run_denoiser, "inputs"_a, "output"_a, "input_scale"_a, "listener"_a.none());
   nb::class_<Upscaler>(module, "Upscaler")
-      .def("__init__", create_upscaler, nb::keep_alive<1, 2>(), WithoutGil())
+      .def("__init__", create_upscaler, WithoutGil())
       .def("run", run_upscaler);
   module.def("upscale_jitter", [](uint64_t frame, int render_width, int output_width) {
     Pair jitter;
@@ -287,8 +291,9 @@ void bind_effects(nb::module_& module) {
 }  // namespace
 
 NB_MODULE(_core, module) {
-  // A forked child must never destroy the devices that it inherits, so some objects outlive Python.
+  // What a daemon thread holds outlives Python.
   nb::set_leak_warnings(false);
+  gil::wait_for_threads_at_exit();
   nb::register_exception_translator([](const std::exception_ptr& exception, void* /*user*/) {
     try {
       std::rethrow_exception(exception);

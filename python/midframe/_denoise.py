@@ -1,5 +1,4 @@
 import functools
-import threading
 from collections.abc import Callable
 from typing import Literal, TypedDict, Unpack
 
@@ -19,6 +18,8 @@ from ._arguments import (
     output_image,
 )
 from ._device import Device, resolve
+from ._turn import Turn
+from ._warnings import PassingOnWarnings
 
 Content = Literal["hdr", "ldr", "srgb", "albedo", "albedo-srgb", "normal", "lightmap", "lightmap-directional"]
 Quality = Literal["high", "balanced", "fast"]
@@ -71,7 +72,6 @@ class Denoiser:
         """The exposure of the latest frame. Pass it as `input_scale` to hold it over a sequence."""
         self._create = functools.partial(
             _core.Denoiser,
-            self.device._native,
             content=number_of("content", content, Content),
             guide_noise=2 if prefilter else 1 if clean_aux else 0,
             quality=number_of("quality", quality, Quality),
@@ -81,8 +81,8 @@ class Denoiser:
             max_memory_bytes=0 if max_memory_bytes is None else max(int(max_memory_bytes), 1),
             model=None if weights is None else open_model(weights),
         )
-        self._prepared: dict[tuple[int, int, int], _core.Denoiser] = {}
-        self._turn = threading.Lock()
+        self._prepared: dict[object, _core.Denoiser] = {}
+        self._turn = Turn()
 
     def __call__(
         self,
@@ -109,13 +109,12 @@ class Denoiser:
         images = [input_image(name, image) for name, image in given.items() if image is not None]
         result = np.empty(main.shape, images[0].dtype) if out is None else as_output(out)
         height, width, _ = images[0].shape
-        job = (width, height, len(images) - 1)
-        with self._turn, output_image(result) as target:
+        with PassingOnWarnings(), self._turn(), output_image(result) as target:
+            job = (self.device._native(), width, height, len(images) - 1)
             if job not in self._prepared:
                 self._prepared.clear()
                 self._prepared[job] = self._create(*job)
             self.last_input_scale = self._prepared[job].run(images, target, input_scale or 0, progress)
-        self.device._pass_on_warnings()
         return result
 
 

@@ -1,9 +1,9 @@
 import functools
 import os
-import warnings
 from dataclasses import dataclass
 
 from . import _core
+from ._warnings import PassingOnWarnings
 
 _KINDS = ("cpu", "discrete-gpu", "integrated-gpu", "software-gpu")
 
@@ -34,21 +34,28 @@ class Device:
     """
 
     def __init__(self, id: str = "auto", *, threads: int = 0) -> None:
-        self._native = _core.Device(id, threads)
-        self.info = _info_from(self._native.info())
-        self._pass_on_warnings()
+        self._request = id, threads
+        with PassingOnWarnings():
+            self._open()
 
     def __repr__(self) -> str:
         return f"<midframe.Device {self.info.id}: {self.info.name}>"
 
-    def _pass_on_warnings(self) -> None:
-        for message in self._native.take_warnings():
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+    def _open(self) -> None:
+        self._opened = _core.Device(*self._request)
+        self.info = _info_from(self._opened.info())
+        self._process = os.getpid()
+
+    def _native(self) -> _core.Device:
+        """A forked child cannot use its parent's GPU, so it opens the device again."""
+        if self.info.kind != "cpu" and self._process != os.getpid():
+            self._open()
+        return self._opened
 
 
 @functools.cache
 def _shared_device(id: str, _process: int) -> Device:
-    """A forked child has none of its parent's threads, so it opens a device of its own."""
+    """A forked child may be given other cores than its parent, so it opens a device of its own."""
     return Device(id)
 
 

@@ -1,4 +1,3 @@
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,8 @@ import numpy as np
 from . import _core
 from ._arguments import Array, ArraySource, ModelSource, Precision, as_array, number_of, open_model
 from ._device import Device, resolve
+from ._turn import Turn
+from ._warnings import PassingOnWarnings
 
 # In the order of mf_type.
 _TYPES = [np.dtype(name) for name in ("float32", "float16", "int8", "uint8", "int32", "int64", "bool")]
@@ -57,7 +58,7 @@ class Model:
         # The elements of these decide a shape, so they are part of the plan.
         self._fixed = {name for name, _, _, is_fixed in self._native.inputs() if is_fixed}
         self._planned: dict[object, _core.Runner] = {}
-        self._turn = threading.Lock()
+        self._turn = Turn()
 
     def run(
         self, /, *arrays: ArraySource | Mapping[str, ArraySource], **named: ArraySource
@@ -73,15 +74,16 @@ class Model:
             raise TypeError(f"the model takes exactly the inputs {names}")
         dense = [_dense(info, dict(given)[info.name]) for info in self.inputs]
         inputs = list(zip(self._stored_names, dense, strict=True))
-        job = tuple((array.shape, name in self._fixed and array.tobytes()) for name, array in inputs)
-        with self._turn:
+        shapes = tuple((array.shape, name in self._fixed and array.tobytes()) for name, array in inputs)
+        with PassingOnWarnings(), self._turn():
+            device = self.device._native()
+            job = device, shapes
             if job not in self._planned:
                 self._planned.clear()
-                self._planned[job] = _core.Runner(self.device._native, self._native, self._precision, inputs)
+                self._planned[job] = _core.Runner(device, self._native, self._precision, inputs)
             runner = self._planned[job]
             outputs = [(name, np.empty(shape, _TYPES[kind])) for name, kind, shape, _ in runner.outputs()]
             runner.run(inputs, outputs)
-        self.device._pass_on_warnings()
         return {_shown(name): array for name, array in outputs}
 
 

@@ -1,6 +1,5 @@
 import math
 import os
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 from . import _core
 from ._arguments import Array, ArraySource, ModelSource, as_output, input_image, open_model, output_image
 from ._device import Device, resolve
+from ._turn import Turn
+from ._warnings import PassingOnWarnings
 
 _MODEL_FILE = "nss_v0_1_1_int8.vgf"
 _DEPTH_REVERSED, _DEPTH_INFINITE = 1, 2
@@ -38,9 +39,19 @@ class Upscaler:
         width, height = self.output_size = output_size
         self.render_size = render_size or ((width + 1) // 2, (height + 1) // 2)
         self.device = resolve(device)
-        network = open_model(_fetched_model() if model is None else model)
-        self._native = _core.Upscaler(self.device._native, network, output_size, self.render_size)
-        self._turn = threading.Lock()
+        self._network = open_model(_fetched_model() if model is None else model)
+        self._prepared: dict[_core.Device, _core.Upscaler] = {}
+        self._turn = Turn()
+        with PassingOnWarnings():
+            self._native()
+
+    def _native(self) -> _core.Upscaler:
+        device = self.device._native()
+        if device not in self._prepared:
+            self._prepared = {
+                device: _core.Upscaler(device, self._network, self.output_size, self.render_size)
+            }
+        return self._prepared[device]
 
     def jitter(self, frame: int) -> tuple[float, float]:
         """The standard offset to render a frame with, counted from 0."""
@@ -75,7 +86,6 @@ class Upscaler:
         result = np.empty(shape, images[0].dtype) if out is None else as_output(out)
         flags = (_DEPTH_REVERSED if reversed_depth else 0) | (_DEPTH_INFINITE if math.isinf(far) else 0)
         camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
-        with self._turn, output_image(result) as target:
-            self._native.run(*images, target, jitter, motion_scale, exposure, *camera, bool(reset))
-        self.device._pass_on_warnings()
+        with PassingOnWarnings(), self._turn(), output_image(result) as target:
+            self._native().run(*images, target, jitter, motion_scale, exposure, *camera, bool(reset))
         return result
