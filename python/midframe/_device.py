@@ -38,17 +38,22 @@ class Device:
         with PassingOnWarnings():
             self._open()
 
+    @property
+    def info(self) -> DeviceInfo:
+        with PassingOnWarnings():
+            return _info_from(self._native().info())
+
     def __repr__(self) -> str:
         return f"<midframe.Device {self.info.id}: {self.info.name}>"
 
     def _open(self) -> None:
         self._opened = _core.Device(*self._request)
-        self.info = _info_from(self._opened.info())
+        self._is_gpu = _info_from(self._opened.info()).kind != "cpu"
         self._process = os.getpid()
 
     def _native(self) -> _core.Device:
         """A forked child cannot use its parent's GPU, so it opens the device again."""
-        if self.info.kind != "cpu" and self._process != os.getpid():
+        if self._is_gpu and self._process != os.getpid():
             self._open()
         return self._opened
 

@@ -126,12 +126,12 @@ Place Device::allocate(size_t bytes, Storage storage) {
 }
 
 Place Device::locate(void* address) const {
-  Place place{static_cast<std::byte*>(address)};
+  auto* const pointer = static_cast<std::byte*>(address);
   for (const auto& known : on_gpu_) {
-    if (auto allocation = known.lock(); allocation && allocation->holds(place.address))
-      place.owner = std::move(allocation);
+    if (const auto allocation = known.lock(); allocation && allocation->holds(pointer))
+      return {allocation->address() + (pointer - allocation->data()), allocation};
   }
-  return place;
+  return {pointer};
 }
 
 void Device::warn(std::string_view message) const {
@@ -142,13 +142,14 @@ void Device::warn_of_unknown(std::string_view name) const {
   warn("there is no parameter '" + std::string(name) + "' of this type");
 }
 
+// Mapped memory is taken only now, because it has no copy in host memory that would outlive a lost GPU.
 void* Buffer::data() const {
-  if (place.owner && !place.owner->is_reachable()) {
-    device().warn("moving a buffer to host memory, because its address is wanted and the GPU cannot map it");
+  if (!place.owner) return place.address;
+  if (place.owner->data() == nullptr) {
     device().queue().wait();
-    place.owner->leave_gpu();
+    place.owner->expose(device().opened());
   }
-  return place.address;
+  return place.owner->data() + (place.address - place.owner->address());
 }
 
 Place Buffer::range(size_t offset, size_t size) const {

@@ -32,7 +32,8 @@ class Device : public Counted {
   std::shared_ptr<Denoiser> standard_denoiser(const Recipe& recipe, const Model& model);
 
   Place allocate(size_t bytes, Storage storage);
-  // Recognises the addresses that allocate() gave for memory on a GPU.
+  // Recognises what Buffer::data() gave for memory on a GPU, which hosts pass back as they would a CUDA
+  // pointer.
   [[nodiscard]] Place locate(void* address) const;
 
   [[nodiscard]] bool is_verbose() const { return verbosity_ > 0; }
@@ -70,7 +71,7 @@ struct Buffer : Counted {
   [[nodiscard]] Device& device() const { return *owner; }
   // Fails unless the range is inside the buffer.
   [[nodiscard]] Place range(size_t offset, size_t size) const;
-  // An address at which the host can read and write the bytes.
+  // Hosts read and write through it whatever the storage, because the device calls itself a CPU.
   [[nodiscard]] void* data() const;
 
   Reference<Device> owner;

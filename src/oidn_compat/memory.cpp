@@ -49,28 +49,30 @@ void move_bytes(void* destination, const void* source, size_t bytes, size_t thre
 
 }  // namespace
 
-Allocation::Allocation(size_t bytes, const midframe::Device* gpu) : bytes_(std::max<size_t>(bytes, 1)) {
-  if (gpu != nullptr) {
-    try {
-      on_gpu_.emplace(*gpu, bytes_, &mapped_);
-      return;
-    } catch (const Error& error) {
-      if (error.status() != MF_ERROR_UNSUPPORTED) throw;
-    }
-    on_gpu_.emplace(*gpu, bytes_);
-  }
-  host_.reset(allocate(bytes_));
+Allocation::Allocation(size_t bytes, const midframe::Device* gpu)
+    : bytes_(std::max<size_t>(bytes, 1)), host_(allocate(bytes_)) {
+  if (gpu != nullptr) on_gpu_.emplace(*gpu, bytes_);
 }
 
-void Allocation::leave_gpu() {
-  on_gpu_->read(0, {host_.get(), bytes_});
+void Allocation::expose(const midframe::Device& gpu) {
+  const std::unique_ptr<std::byte, Freer> content(allocate(bytes_));
+  on_gpu_->read(0, {content.get(), bytes_});
   on_gpu_.reset();
+  try {
+    void* mapped = nullptr;
+    on_gpu_.emplace(gpu, bytes_, &mapped);
+    mapped_ = static_cast<std::byte*>(mapped);
+  } catch (const Error&) {
+    on_gpu_.reset();  // Host memory serves too, but is copied at each execution.
+  }
+  std::memcpy(data(), content.get(), bytes_);
 }
 
 void Allocation::Freer::operator()(std::byte* bytes) const { operator delete(bytes, kAlignment); }
 
-bool Allocation::holds(const std::byte* address) const {
-  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(this->address()) < bytes_;
+bool Allocation::holds(const std::byte* pointer) const {
+  return data() != nullptr &&
+         reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(data()) < bytes_;
 }
 
 void Place::read(void* destination, size_t bytes, size_t threads) const {

@@ -10,19 +10,16 @@ namespace midframe::oidn {
 
 class Allocation {
  public:
-  // With a GPU the bytes live there. Hosts may read and write them through their address, because the device
-  // calls itself a CPU, or pass the address back as they would a CUDA pointer.
+  // With a GPU the bytes live there, and the host range only gives them addresses, for Place.
   Allocation(size_t bytes, const midframe::Device* gpu);
 
-  // While this is false, nothing is at the address.
-  [[nodiscard]] bool is_reachable() const { return !on_gpu_ || mapped_ != nullptr; }
-  // Moves the bytes to host memory for good. No job may be using them.
-  void leave_gpu();
-
-  [[nodiscard]] std::byte* address() const {
-    return mapped_ != nullptr ? static_cast<std::byte*>(mapped_) : host_.get();
-  }
-  [[nodiscard]] bool holds(const std::byte* address) const;
+  [[nodiscard]] std::byte* address() const { return host_.get(); }
+  // Where the host can read and write the bytes. Null for those on a GPU, until expose().
+  [[nodiscard]] std::byte* data() const { return on_gpu_ ? mapped_ : host_.get(); }
+  // Moves the bytes to mapped memory of the GPU, or else to the host's. No job may be using them.
+  void expose(const midframe::Device& gpu);
+  // Whether `pointer` is one into data().
+  [[nodiscard]] bool holds(const std::byte* pointer) const;
   [[nodiscard]] mf_buffer* on_gpu() const { return on_gpu_ ? on_gpu_->get() : nullptr; }
 
  private:
@@ -32,7 +29,7 @@ class Allocation {
 
   size_t bytes_;
   std::unique_ptr<std::byte, Freer> host_;
-  void* mapped_ = nullptr;
+  std::byte* mapped_ = nullptr;
   std::optional<midframe::Buffer> on_gpu_;
 };
 

@@ -7,8 +7,12 @@ set(environment
 add_executable(throwing_host throwing_host.cpp)
 target_link_libraries(throwing_host PRIVATE OpenImageDenoise)
 set_target_properties(throwing_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
+add_library(posing_vulkan MODULE posing_vulkan.c)
+target_include_directories(posing_vulkan SYSTEM PRIVATE ${Vulkan_INCLUDE_DIRS})
+target_link_libraries(posing_vulkan PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(posing_vulkan PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
 
-foreach(topic IN ITEMS calls pictures programs)
+foreach(topic IN ITEMS calls hosts pictures programs)
   add_test(NAME drop_in_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(drop_in_${topic} PROPERTIES ENVIRONMENT "${environment}")

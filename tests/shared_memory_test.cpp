@@ -1,0 +1,92 @@
+// MF_DEVICE_SHARE_MEMORY and mapped buffers. The drop-in's tests measure what sharing saves.
+#include <gtest/gtest.h>
+
+#include <future>
+#include <midframe/midframe.hpp>
+#include <numeric>
+
+namespace mf::shared_memory {
+namespace {
+
+using Floats = std::vector<float>;
+
+class SharedMemory : public testing::TestWithParam<const char*> {
+ protected:
+  midframe::Device device_{{.id = GetParam(), .flags = MF_DEVICE_SHARE_MEMORY}};
+};
+
+// Takes the sum of all elements from each. The sum passes through working memory.
+class Centring {
+ public:
+  Centring(const midframe::Device& device, int64_t count) : count_(count), runner_(device, model_of(count)) {}
+
+  void check(const mf_run_job& job = {}) {
+    Floats x(count_);
+    std::iota(x.begin(), x.end(), 1.0F);
+    Floats y(count_);
+    runner_.run({midframe::tensor("x", {count_}, x)}, {midframe::tensor("y", {count_}, y)}, job);
+    const int64_t sum = count_ * (count_ + 1) / 2;
+    for (float& value : x) value -= static_cast<float>(sum);
+    EXPECT_EQ(y, x);
+  }
+
+ private:
+  static midframe::Model model_of(int64_t count) {
+    midframe::Builder builder;
+    builder.add_input("x", {count});
+    builder.add_node("ReduceSum", {"x"}, {"sum"});
+    builder.add_node("Sub", {"x", "sum"}, {"y"});
+    builder.add_output("y");
+    return midframe::Model(builder);
+  }
+
+  int64_t count_;
+  midframe::Runner runner_;
+};
+
+TEST_P(SharedMemory, JobsOnSeveralThreadsTakeTurnsWhileRunnersComeAndGo) {
+  Centring small(device_, 10);
+  auto other = std::async(std::launch::async, [&] {
+    for (int round = 0; round < 10; ++round) Centring(device_, 1000).check();
+  });
+  do {
+    small.check();
+  } while (other.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+  other.get();
+  small.check();
+}
+
+TEST_P(SharedMemory, ACallbackCannotRunAnotherJob) {
+  Centring outer(device_, 10);
+  Centring inner(device_, 10);
+  const mf_progress_fn progress = [](void* user, double done) -> int32_t {
+    if (done > 0 && done < 1) EXPECT_THROW(static_cast<Centring*>(user)->check(), midframe::Error);
+    return 1;
+  };
+  outer.check({.progress = progress, .progress_user = &inner});
+  inner.check();
+}
+
+TEST_P(SharedMemory, AMappedBufferHasItsBytesAtItsAddress) {
+  void* data = nullptr;
+  mf_buffer* buffer = nullptr;
+  const mf_status status = mf_buffer_create_mapped(device_.get(), 8, &data, &buffer);
+  if (status == MF_ERROR_UNSUPPORTED && device_.info().kind == MF_DEVICE_DISCRETE_GPU)
+    GTEST_SKIP() << mf_last_error();
+  ASSERT_EQ(status, MF_OK);
+  std::copy_n("abcd", 4, static_cast<char*>(data));
+  EXPECT_EQ(mf_buffer_write(buffer, 4, "efg", 4), MF_OK);
+  char read[8] = {};
+  EXPECT_EQ(mf_buffer_read(buffer, 0, read, 8), MF_OK);
+  EXPECT_STREQ(read, "abcdefg");
+  EXPECT_STREQ(static_cast<char*>(data), "abcdefg");
+  mf_buffer_release(buffer);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, SharedMemory, testing::Values("cpu"));
+#ifdef MIDFRAME_TEST_VULKAN
+INSTANTIATE_TEST_SUITE_P(Vulkan, SharedMemory, testing::Values("vulkan"));
+#endif
+
+}  // namespace
+}  // namespace mf::shared_memory
