@@ -5,6 +5,12 @@ find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(OpenEXR 3.3 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG 1.6 REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+# These two come with no CMake package.
+find_path(LCMS2_INCLUDE_DIR lcms2.h REQUIRED)
+find_library(LCMS2_LIBRARY lcms2 REQUIRED)
+find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
 
 # It depends on nothing, so that other benchmarks can denoise the same frame.
 add_library(midframe_bench_scene STATIC bench/scene.cpp)
@@ -19,18 +25,28 @@ add_library(midframe_tool_parts STATIC
   denoise/sequence.cpp
   denoise/sequence_job.cpp
   denoise/sequence_pattern.cpp
+  image/color.cpp
   image/data_passes.cpp
-  image/exr.cpp
+  image/exr_chroma.cpp
+  image/exr_reader.cpp
+  image/exr_writer.cpp
+  image/flat_image.cpp
   image/formats.cpp
   image/image.cpp
   image/jpeg.cpp
   image/layers.cpp
+  image/orientation.cpp
+  image/pass_names.cpp
+  image/passes.cpp
   image/pfm.cpp
   image/pixels.cpp
   image/png.cpp
   image/radiance.cpp
   image/resize.cpp
   image/roles.cpp
+  image/tiff_file.cpp
+  image/tiff_reader.cpp
+  image/tiff_writer.cpp
   support/console.cpp
   support/input_file.cpp
   support/interrupt.cpp
@@ -54,13 +70,15 @@ add_library(midframe_tool_parts STATIC
 target_include_directories(midframe_tool_parts
   PUBLIC ${PROJECT_SOURCE_DIR}/include
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(midframe_tool_parts SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${LCMS2_INCLUDE_DIR})
 target_link_libraries(midframe_tool_parts
   PUBLIC midframe_bench_scene
-  PRIVATE CURL::libcurl libjpeg-turbo::turbojpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG Threads::Threads)
+  PRIVATE CURL::libcurl libjpeg-turbo::jpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG TIFF::TIFF Threads::Threads
+    ${EXIF_LIBRARY} ${LCMS2_LIBRARY})
 # OpenEXR's package brings this target, unless it has no HTJ2K or a private copy.
 if(TARGET openjph)
   target_link_libraries(midframe_tool_parts PRIVATE openjph)
-  set_source_files_properties(image/exr.cpp PROPERTIES COMPILE_DEFINITIONS MIDFRAME_HAS_OPENJPH)
+  target_compile_definitions(midframe_tool_parts PRIVATE MIDFRAME_HAS_OPENJPH)
 endif()
 
 # These run once and are nearly all templates: optimising them would only slow the build.

@@ -77,7 +77,7 @@ Request& bind_request(CLI::App& command, int (*run)(const Request&), Command& ch
 
 void add_output_flags(CLI::App& command, std::string& file, int& bit_depth, std::string& compression) {
   command.option_defaults()->group("OUTPUT");
-  add_text(command, "-o,--output", "FILE", file, "EXR, PFM, PNG or JPEG, by its extension", true);
+  add_text(command, "-o,--output", "FILE", file, "EXR, PFM, PNG, JPEG or TIFF, by its extension", true);
   static constexpr Named<int> kDepths[] = {{"8", 8}, {"16", 16}, {"32", 32}};
   add_choice(command, "--bit-depth", bit_depth, kDepths, "Of the result's channels; by default as the input");
   add_words(command, "--compression", exr_compression_names(),
@@ -94,13 +94,13 @@ CLI::Option* add_names(CLI::App& command, const std::string& flag, std::vector<s
 
 void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   FrameSettings& settings = request.settings;
-  add_text(command, "input", "FILE", settings.input, "EXR, PFM, PNG, JPEG or Radiance HDR", true);
+  add_text(command, "input", "FILE", settings.input, "EXR, PFM, PNG, JPEG, TIFF or Radiance HDR", true);
   command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
   command.option_defaults()->group("INPUT");
   add_text(command, "--albedo", "FILE", settings.albedo.file, "Albedo guide in a file of its own");
   add_text(command, "--normal", "FILE", settings.normal.file, "Normal guide in a file of its own");
   add_names(command, "--layer", settings.layers,
-            "An EXR layer to denoise; by default each view layer's beauty");
+            "An EXR layer to denoise; by default the beauty of each view and view layer");
   add_names(command, "--passes", settings.passes,
             "Also these passes of each view layer, such as DiffDir,*Ind")
       ->delimiter(',');
@@ -108,7 +108,7 @@ void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   add_text(command, "--normal-layer", "NAME", settings.normal.layer, "The EXR layer that holds the normal");
   add_choice(command, "--guides", settings.guides_sought, kGuides, "Which guides to look for in the input");
   add_choice(command, "--content", settings.content, kContents,
-             "What the input holds; hdr by default, and srgb for PNG and JPEG");
+             "What the input holds; hdr by default, and srgb for integer files");
   add_word(command, "--frames", "A-B", "",
            "For ####, %04d, $F4, @@@@ or <frame>, such as 1-100 or 1-9x2,20; by default those that exist",
            [&](const std::string& word) {

@@ -116,13 +116,13 @@ void add_picture_input_flags(CLI::App& command, Changes<PictureInput>& changes) 
   command.option_defaults()->group("PICTURES AS INPUTS");
   const std::string numbers = "a number, or one for each channel with commas between";
   add_change(command, "--scale", "X,..", numbers, changes, &PictureInput::scale, parse_reals,
-             "An element is (value * scale - mean) / deviation. PNG and JPEG give values in [0, 1], and "
+             "An element is (value * scale - mean) / deviation. Integer files give values in [0, 1], and "
              "float files their own");
   add_change(command, "--mean", "X,..", numbers, changes, &PictureInput::mean, parse_reals, "0 by default");
   add_change(command, "--deviation,--std", "X,..", numbers + ", other than 0", changes,
              &PictureInput::deviation, parse_divisors, "1 by default");
   add_change(command, "--encoding", changes, &PictureInput::encoding, kEncodings,
-             "What the model expects: srgb encodes float files, and linear decodes PNG and JPEG");
+             "What the model expects: the stored numbers, or the colours as sRGB or as linear light");
   add_change(command, "--channels", "LETTERS", "made of r, g, b, a and y", changes, &PictureInput::channels,
              parse_channels, "Such as bgr; by default y (luma), rgb or rgba, as the shape has it");
   add_change(command, "--layout", changes, &PictureInput::layout, kLayouts, "By default as the shape has it");
@@ -137,7 +137,7 @@ void add_picture_input_flags(CLI::App& command, Changes<PictureInput>& changes) 
 
 void add_picture_output_flags(CLI::App& command, std::vector<std::string>& files,
                               Changes<PictureOutput>& changes) {
-  add_files(command, "--picture", files, "Write an output as a PNG, JPEG, EXR or PFM picture");
+  add_files(command, "--picture", files, "Write an output as a PNG, JPEG, TIFF, EXR or PFM picture");
   add_change(command, "--range", "LOW,HIGH", "two different numbers, such as 0,255", changes,
              &PictureOutput::range, parse_range,
              "The elements that become black and white; 0,1 by default, or all of an 8-bit type");

@@ -44,7 +44,7 @@ void add_batch_axis(Shape& shape, const Shape& declared) {
 void require_image(ByteView file) {
   if (as_text(file).starts_with("PK\3\4"))
     fail("is a zip archive such as .npz; save each array as a .npy file");
-  if (!is_image(file)) fail("is neither a .npy file nor an EXR, PFM, PNG, JPEG or Radiance HDR image");
+  if (!is_image(file)) fail("is neither a .npy file nor an EXR, PFM, PNG, JPEG, TIFF or Radiance HDR image");
 }
 
 void check_header(ByteView start) {
@@ -56,20 +56,21 @@ void check_header(ByteView start) {
   }
 }
 
-Array read_input(const std::string& path, const mf_tensor_info& input, const GraphRequest& request,
-                 std::optional<Size> size) {
+NamedArray read_input(const std::string& path, const mf_tensor_info& input, const GraphRequest& request,
+                      std::optional<Size> size) {
   const Bytes file = read_file(path, kMaxArrayBytes, check_header);
   const Shape declared = declared_shape(input, request);
-  return naming_failures(text(path, ", for the input ", in_quotes(input.name)), [&] {
+  return naming_failures(text(path, ", for the input ", in_quotes(input.name)), [&]() -> NamedArray {
     if (is_npy(file)) {
       Array array = decode_npy(file, input.type);
       add_batch_axis(array.shape, declared);
-      return array;
+      return {input.name, std::move(array), path};
     }
     require_image(file);
     if (input.rank == 0) fail("is a picture, but the model takes one number");
     const PictureInput settings = settings_for(input.name, request.pictures, {.size = size});
-    return picture_as_array(decode_image(file), input.type, declared, settings);
+    auto [array, look] = picture_as_array(decode_image(file), input.type, declared, settings);
+    return {input.name, std::move(array), path, look};
   });
 }
 
@@ -175,7 +176,7 @@ std::vector<NamedArray> gather_inputs(const Model& model, const GraphRequest& re
     stop_if_interrupted();
     const std::string& file = files[arrays.size()];
     if (!file.empty()) {
-      arrays.push_back({input.name, read_input(file, input, request, size), file});
+      arrays.push_back(read_input(file, input, request, size));
       continue;
     }
     if (input.is_fixed != 0)

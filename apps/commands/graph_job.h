@@ -45,6 +45,7 @@ struct NamedArray {
   std::string name;
   Array array;
   std::string file = {};
+  std::optional<PictureLook> look = {};  // of an input that is a picture
 };
 
 // What to do for an input that has no file.

@@ -51,9 +51,17 @@ void protect_inputs(const RunRequest& request, const RunReport& report) {
   for (const RunReport::Picture& picture : report.pictures) refuse_to_replace(read, picture.file);
 }
 
-void write_picture(const RunRequest& request, const NamedArray& output, RunReport::Picture& entry) {
+PictureLook look_of_first_picture(const std::vector<NamedArray>& inputs) {
+  for (const NamedArray& input : inputs) {
+    if (input.look) return *input.look;
+  }
+  return {};
+}
+
+void write_picture(const RunRequest& request, const NamedArray& output, const PictureLook& look,
+                   RunReport::Picture& entry) {
   const Picture picture = array_as_picture(output.array, require_writable_format(entry.file),
-                                           settings_for(output.name, request.picture_settings));
+                                           settings_for(output.name, request.picture_settings), look);
   OutputFile(entry.file).commit(encode_image(picture.image));
   entry.range = picture.range;
   if (picture.clipped_share > kTolerableClipping) {
@@ -111,7 +119,7 @@ int run_model(const RunRequest& request) {
 
   write_outputs(report.outputs);
   for (RunReport::Picture& picture : report.pictures)
-    write_picture(request, report.outputs[picture.output], picture);
+    write_picture(request, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
   if (request.json) {
     print_json(report);
   } else if (!request.quiet) {

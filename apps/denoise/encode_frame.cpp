@@ -1,19 +1,21 @@
 #include <algorithm>
+#include <cmath>
 
 #include "denoise/frame.h"
 #include "image/codecs.h"
+#include "image/flat_image.h"
 #include "image/formats.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
 namespace {
 
-void replace_layers(Frame& frame, int bit_depth) {
+void replace_layers(Frame& frame, const FrameSettings& settings) {
   for (const Target& target : frame.targets) {
     Part& part = frame.image.parts[target.layer.part];
     for (const size_t index : target.layer.components) {
       Channel& channel = part.channels[index];
-      channel.type = output_type(FileFormat::kExr, channel.type, bit_depth);
+      channel.type = output_type(FileFormat::kExr, channel.type, settings.bit_depth);
       channel.samples.resize(part.window.pixel_count() * size_of(channel.type));
     }
     store_pixels(target.pixels, target.coding, target.layer, frame.image);
@@ -23,33 +25,45 @@ void replace_layers(Frame& frame, int bit_depth) {
   }
 }
 
-// Returns whether the output has an alpha.
-bool adapt_alpha(Frame& frame, Target& target, FileFormat format) {
-  if (target.pixels.channels < 4) return false;
-  if (!holds_alpha(format)) {
-    if (!is_opaque(target.pixels))
-      frame.warnings.emplace_back("alpha is left out: the output's format has none");
-    return false;
+bool keeps_alpha(Frame& frame, const Target& target, FileFormat format) {
+  if (!holds_alpha(format) && !is_opaque(target.pixels))
+    frame.warnings.emplace_back("alpha is left out: the output's format has none");
+  return holds_alpha(format) && target.pixels.channels == 4;
+}
+
+// A TIFF may have channels beside its colour and alpha, such as Photoshop's masks.
+void copy_other_channels(const Image& source, const Layer& layer, Image& image) {
+  const std::vector<Channel>& others = source.parts.front().channels;
+  std::vector<Channel>& channels = image.parts.front().channels;
+  for (size_t c = 0; c < others.size(); ++c) {
+    if (c == layer.alpha || std::ranges::count(layer.components, c) > 0) continue;
+    channels.push_back({others[c].name, channels.front().type, 1, 1, channels.front().samples});
+    store_pixels(load_pixels(source, {.components = {c}}, IntegerCoding::kPlain, false),
+                 IntegerCoding::kPlain, {.components = {channels.size() - 1}}, image);
   }
-  if (format != frame.image.format && is_color(target.content) && target.coding == IntegerCoding::kSrgb) {
-    (format == FileFormat::kExr ? multiply_by_alpha : divide_by_alpha)(target.pixels);
-  }
-  return true;
 }
 
 void replace_image(Frame& frame, FileFormat format, int bit_depth) {
   Target& target = frame.targets.front();
-  const Part& part = frame.image.parts[target.layer.part];
-  const size_t channel_count = target.layer.components.size() + (adapt_alpha(frame, target, format) ? 1 : 0);
-  const SampleType input = part.channels[target.layer.components.front()].type;
+  const Image source = outline_of(frame.image, target.layer);
+  const Part& part = source.parts.front();
+  const bool stays_tiff = format == FileFormat::kTiff && source.format == format;
+  const SampleType input = part.channels.front().type;
+  const FlatFormat wanted{
+      .format = format,
+      .channel_count = part.channels.size() + (keeps_alpha(frame, target, format) ? 1 : 0),
+      .type = stays_tiff && bit_depth == 0 ? input : output_type(format, input, bit_depth),
+      .coding = target.coding,
+      .is_premultiplied = is_premultiplied(source),
+      .converts_alpha = is_color(target.content)};
+  if (format == FileFormat::kPfm && std::abs(part.density.pixel_aspect() - 1) > 0.01)
+    frame.warnings.emplace_back("the pixels are not square, which PFM has no way to say");
+  if (!stays_tiff) frame.image.parts.clear();
   // These formats have no windows, so they get what a viewer of the EXR shows.
   reframe(target.pixels, part.window, display_window(part));
-  frame.image.parts.clear();
-  frame.image.parts.push_back(make_flat_part(checked_window(target.pixels.width, target.pixels.height),
-                                             channel_count, output_type(format, input, bit_depth)));
-  if (format != frame.image.format) frame.image.metadata.clear();
-  frame.image.format = format;
-  store_pixels(target.pixels, target.coding, list_layers(frame.image).front(), frame.image);
+  Image image = make_flat_image(std::move(target.pixels), source, wanted);
+  if (stays_tiff) copy_other_channels(frame.image, target.layer, image);
+  frame.image = std::move(image);
 }
 
 }  // namespace
@@ -58,11 +72,15 @@ Bytes encode_frame(Frame& frame, const FrameSettings& settings) {
   return naming_failures(settings.output, [&] {
     const FileFormat format = writable_format_of(settings.output).value();
     if (format == FileFormat::kExr && frame.image.format == FileFormat::kExr) {
-      replace_layers(frame, settings.bit_depth);
+      replace_layers(frame, settings);
     } else {
       replace_image(frame, format, settings.bit_depth);
     }
     frame.targets.clear();
+    if (const std::optional<std::string> channel = find_data_spared(frame.image, settings.compression)) {
+      frame.warnings.push_back(text("zip is used for each part with data passes, since ",
+                                    settings.compression, " would change ", in_quotes(*channel)));
+    }
     return encode_image(frame.image, settings.compression);
   });
 }

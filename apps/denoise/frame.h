@@ -22,7 +22,7 @@ struct Source {
 
 struct FrameSettings {
   std::string input = {};
-  std::vector<std::string> layers = {};  // by default the beauty of each view layer
+  std::vector<std::string> layers = {};  // by default the beauty of each view and view layer
   std::vector<std::string> passes = {};  // beside each of those layers; * stands for any letters
   Source albedo = {};
   Source normal = {};

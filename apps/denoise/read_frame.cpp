@@ -3,7 +3,9 @@
 
 #include "denoise/frame.h"
 #include "image/codecs.h"
+#include "image/color.h"
 #include "image/formats.h"
+#include "image/orientation.h"
 #include "image/roles.h"
 #include "support/failure.h"
 
@@ -12,13 +14,14 @@ namespace {
 
 Role role_of(mf_content content) {
   if (content == MF_CONTENT_ALBEDO || content == MF_CONTENT_ALBEDO_SRGB) return Role::kAlbedo;
+  if (content == MF_CONTENT_LIGHTMAP_DIRECTIONAL) return Role::kAnyPicture;
   return content == MF_CONTENT_NORMAL ? Role::kNormal : Role::kBeauty;
 }
 
-Layer choose_layer(const Image& image, Role role, const std::string& name, const char* flag) {
-  if (!name.empty()) return named_layer(image, name);
+std::vector<Layer> choose_layers(const Image& image, Role role, const std::string& name, const char* flag) {
+  if (!name.empty()) return named_layers(image, name);
   try {
-    return find_layer(image, role);
+    return find_layers(image, role);
   } catch (const Failure& failure) {
     fail(failure.what(), list_layers(image).empty() ? "" : text("; choose one with ", flag));
   }
@@ -26,9 +29,10 @@ Layer choose_layer(const Image& image, Role role, const std::string& name, const
 
 // Integer files are decoded to linear light on loading. So a content that says "sRGB-encoded" is left to the
 // library only for a float file.
-void choose_content(Target& target, SampleType type, std::optional<mf_content> wanted) {
-  const bool integers = is_normalised(type);
-  target.content = wanted.value_or(integers ? MF_CONTENT_LDR : MF_CONTENT_HDR);
+void choose_content(Target& target, const Part& part, std::optional<mf_content> wanted) {
+  const bool integers = is_normalised(part.channels[target.layer.components.front()].type);
+  target.content =
+      wanted.value_or(integers && !(part.color && part.color->is_hdr) ? MF_CONTENT_LDR : MF_CONTENT_HDR);
   if (integers && target.content == MF_CONTENT_SRGB) target.content = MF_CONTENT_LDR;
   if (integers && target.content == MF_CONTENT_ALBEDO_SRGB) target.content = MF_CONTENT_ALBEDO;
   if (target.content == MF_CONTENT_SRGB || target.content == MF_CONTENT_ALBEDO_SRGB) {
@@ -57,6 +61,8 @@ Pixels load_guide(const Part& beauty, const Image& image, const Layer& layer, Ro
   }
   Pixels pixels =
       load_pixels(image, layer, role == Role::kAlbedo ? IntegerCoding::kSrgb : IntegerCoding::kSigned, false);
+  if (role == Role::kNormal && !is_normalised(part.channels[layer.components.front()].type))
+    unpack_normals(pixels);
   if (both_are_exr) reframe(pixels, own, wanted);
   return pixels;
 }
@@ -70,9 +76,12 @@ class FrameReader {
                    writable_format_of(settings.output) == FileFormat::kExr) {}
 
   Frame read() && {
+    const std::vector<Layer> found = naming_failures(settings_.input, [&] { return main_layers(); });
+    const std::vector<Layer> chosen = settings_.layers.empty() ? choose_among(found) : found;
     naming_failures(settings_.input, [&] {
-      for (const Layer& layer : with_passes(main_layers())) add_target(layer);
+      for (const Layer& layer : with_passes(chosen)) add_target(layer);
     });
+    if (settings_.layers.empty()) warn_of_the_rest(found);
     if (settings_.alpha == MF_ALPHA_DENOISE && std::ranges::none_of(frame_.targets, &Target::denoises_alpha))
       frame_.warnings.emplace_back("there is no alpha to denoise");
     for (Target& target : frame_.targets) {
@@ -89,27 +98,49 @@ class FrameReader {
     for (const std::string& name : settings_.layers) layers.push_back(named_layer(image, name));
     if (!layers.empty()) return layers;
 
-    const Role role = role_of(settings_.content.value_or(MF_CONTENT_HDR));
-    layers.push_back(choose_layer(image, role, "", "--layer"));
-    if (role != Role::kBeauty) return layers;
-    const auto has_guide = [&](const Layer& layer) {
-      return find_guide(image, Role::kAlbedo, layer).has_value();
-    };
-    // Guides that the user names belong to one view layer. A beauty that lacks the guides that others have is
-    // usually the compositor's result.
-    const bool takes_several = stays_exr_ && !settings_.albedo.is_given() && !settings_.normal.is_given();
-    std::vector<std::string> left;
-    for (const Layer& beauty : find_beauties(image)) {
-      if (beauty == layers.front()) continue;
-      if (takes_several && has_guide(beauty) == has_guide(layers.front())) {
-        layers.push_back(beauty);
-      } else {
-        left.push_back(in_quotes(display_name(image, beauty)));
-      }
-    }
-    if (!left.empty())
-      frame_.warnings.push_back(text("not denoised: ", join(left, ", "), "; --layer chooses the layers"));
+    return choose_layers(image, main_role(), "", "--layer");
+  }
+
+  [[nodiscard]] Role main_role() const { return role_of(settings_.content.value_or(MF_CONTENT_HDR)); }
+
+  std::vector<Layer> choose_among(const std::vector<Layer>& found) {
+    if (found.size() == 1) return found;
+    std::vector<Layer> layers;
+    std::ranges::copy_if(found, std::back_inserter(layers), [&](const Layer& layer) {
+      return !is_composite(frame_.image, layer) && suits_given_guide(layer, Role::kAlbedo) &&
+             suits_given_guide(layer, Role::kNormal);
+    });
+    if (layers.empty()) return {found.front()};
+    if (!stays_exr_) layers.resize(1);
     return layers;
+  }
+
+  // A guide that the user gives belongs to one view and view layer, unless its name or its file covers
+  // several.
+  bool suits_given_guide(const Layer& beauty, Role role) {
+    if (!source_of(role).is_given()) return true;
+    const Place wanted = Passes(frame_.image).describe(beauty).place;
+    const Passes passes(image_of(role));
+    return std::ranges::any_of(given_guides(role), [&](const Layer& guide) {
+      const Place place = passes.describe(guide).place;
+      return place == wanted || (place == Place{.view = wanted.view} && !place.view.empty());
+    });
+  }
+
+  void warn_of_the_rest(std::vector<Layer> layers) {
+    if (stays_exr_ && main_role() == Role::kBeauty)
+      std::ranges::copy(find_unknown_colors(frame_.image), std::back_inserter(layers));
+    for (const Role role : {Role::kAlbedo, Role::kNormal}) {
+      if (source_of(role).layer.empty() || !source_of(role).file.empty()) continue;
+      for (const Layer& guide : given_guides(role)) std::erase(layers, guide);
+    }
+    std::vector<std::string> names;
+    for (const Layer& layer : layers) {
+      if (std::ranges::count(frame_.targets, layer, &Target::layer) == 0)
+        names.push_back(in_quotes(display_name(frame_.image, layer)));
+    }
+    if (!names.empty())
+      frame_.warnings.push_back(text("not denoised: ", join(names, ", "), "; --layer chooses the layers"));
   }
 
   [[nodiscard]] std::vector<Layer> with_passes(const std::vector<Layer>& beauties) const {
@@ -127,7 +158,7 @@ class FrameReader {
   void add_target(const Layer& layer) {
     if (std::ranges::count(frame_.targets, layer, &Target::layer) != 0) return;
     Target& target = frame_.targets.emplace_back(Target{.layer = layer});
-    choose_content(target, part_of(target).channels[layer.components.front()].type, settings_.content);
+    choose_content(target, part_of(target), settings_.content);
     target.denoises_alpha = settings_.alpha == MF_ALPHA_DENOISE && layer.alpha;
     // From EXR to EXR, an alpha that is kept is not even converted.
     target.pixels = load_pixels(frame_.image, layer, target.coding, target.denoises_alpha || !stays_exr_);
@@ -143,17 +174,52 @@ class FrameReader {
     target.normal.reset();
   }
 
+  [[nodiscard]] const Source& source_of(Role role) const {
+    return role == Role::kAlbedo ? settings_.albedo : settings_.normal;
+  }
+
+  [[nodiscard]] const std::string& file_of(Role role) const {
+    return source_of(role).file.empty() ? settings_.input : source_of(role).file;
+  }
+
+  const Image& image_of(Role role) {
+    const std::string& file = source_of(role).file;
+    if (file.empty()) return frame_.image;
+    if (!guide_files_.contains(file)) {
+      Image& guide = guide_files_[file] = read_image(file);
+      // A guide that lacks the input's orientation tag may be stored as the input is.
+      const Window& own = guide.parts.front().window;
+      const Window& shown = frame_.image.parts.front().window;
+      if (guide.orientation == kUpright && own.width != shown.width && own.width == shown.height &&
+          own.height == shown.width)
+        turn_upright(guide.parts.front(), frame_.image.orientation);
+    }
+    return guide_files_.at(file);
+  }
+
+  std::vector<Layer> given_guides(Role role) {
+    const Image& image = image_of(role);
+    return naming_failures(file_of(role), [&] {
+      return choose_layers(image, role, source_of(role).layer,
+                           role == Role::kAlbedo ? "--albedo-layer" : "--normal-layer");
+    });
+  }
+
   std::shared_ptr<Guide> guide_for(const Target& target, Role role) {
-    const bool is_albedo = role == Role::kAlbedo;
-    const Source& source = is_albedo ? settings_.albedo : settings_.normal;
+    const Source& source = source_of(role);
     const bool is_apart = !source.file.empty();
-    if (is_apart && !guide_files_.contains(source.file)) guide_files_[source.file] = read_image(source.file);
-    const Image& image = is_apart ? guide_files_.at(source.file) : frame_.image;
-    return naming_failures(is_apart ? source.file : settings_.input, [&]() -> std::shared_ptr<Guide> {
+    const Image& image = image_of(role);
+    const std::vector<Layer> given = source.is_given() ? given_guides(role) : std::vector<Layer>();
+    return naming_failures(file_of(role), [&]() -> std::shared_ptr<Guide> {
       std::optional<Layer> layer;
       if (source.is_given()) {
-        layer = choose_layer(image, role, source.layer, is_albedo ? "--albedo-layer" : "--normal-layer");
-      } else if (settings_.guides_sought >= (is_albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_ALBEDO_NORMAL)) {
+        const std::vector<Layer> nearest =
+            nearest_to(Passes(frame_.image).describe(target.layer).place, image, given);
+        // A name that is still ambiguous fails there.
+        layer =
+            nearest.size() > 1 && !source.layer.empty() ? named_layer(image, source.layer) : nearest.front();
+      } else if (settings_.guides_sought >=
+                 (role == Role::kAlbedo ? MF_GUIDES_ALBEDO : MF_GUIDES_ALBEDO_NORMAL)) {
         layer = find_guide(image, role, target.layer);
       }
       if (!layer) return nullptr;

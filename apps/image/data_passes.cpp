@@ -5,7 +5,6 @@
 #include <map>
 #include <span>
 
-#include "image/layers.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -22,6 +21,12 @@ constexpr std::string_view kMotionComponents[] = {"xy", "uv", "rg"};
 std::string scope_of(const std::string& name) {
   const size_t dot = name.rfind('.');
   return dot == std::string::npos ? "" : name.substr(0, dot);
+}
+
+std::string letters_and_digits(std::string_view name) {
+  std::string result = lower_case(name);
+  std::erase_if(result, [](char letter) { return !is_letter_or_digit(letter); });
+  return result;
 }
 
 std::vector<size_t> components_of(const std::map<std::string, size_t>& group, DataRole role) {
@@ -47,14 +52,32 @@ std::vector<DataPass> candidates_of(const Image& image, DataRole role, bool are_
       const std::string& name = part.channels[c].name;
       if (!holds_pixels(part.channels[c])) continue;
       if (are_channels) passes.push_back({name, p, {c}});
-      groups[scope_of(name).empty() ? part.name : scope_of(name)].emplace(pass_name(name), c);
+      groups[scope_of(name).empty() ? part.name : scope_of(name)].emplace(
+          letters_and_digits(name.substr(name.rfind('.') + 1)), c);
     }
     for (const auto& [name, group] : groups) {
       std::vector<size_t> components = components_of(group, role);
       if (!are_channels && !components.empty()) passes.push_back({name, p, std::move(components)});
     }
   }
+  const Passes names(image);
+  for (DataPass& pass : passes) {
+    const bool has_prefix = are_channels || pass.name != image.parts[pass.part].name;
+    const Pass described = names.describe({pass.name, has_prefix, pass.part, pass.components});
+    pass.place = described.place;
+    pass.pass = letters_and_digits(described.name);
+  }
   return passes;
+}
+
+// A file of its own may name its one view as it likes.
+void drop_other_views(std::vector<DataPass>& passes, const DataSearch& search) {
+  const auto is_own = [&](const DataPass& pass) { return pass.place.view == search.place.view; };
+  if (std::ranges::any_of(passes, is_own)) {
+    std::erase_if(passes, std::not_fn(is_own));
+  } else if (!search.is_own_file && search.name.empty()) {
+    std::erase_if(passes, [](const DataPass& pass) { return !pass.place.view.empty(); });
+  }
 }
 
 std::string list_names(const std::vector<DataPass>& passes) {
@@ -79,32 +102,28 @@ std::vector<Test> tests_from_strictest(const DataSearch& search, bool are_channe
        search.role == DataRole::kDepth ? Names(kDepthNames) : Names(kMotionNames)) {
     // The Z of a layer such as "Normal" is no depth.
     const auto is_named = [=](const DataPass& pass) {
-      return pass_name(pass.name) == name && (!are_channels || scope_of(pass.name).empty());
+      return pass.pass == name && (!are_channels || pass.place.view_layer.empty());
     };
-    const std::string scope = scope_of(search.beauty);
-    tests.emplace_back([=](const DataPass& pass) { return is_named(pass) && scope_of(pass.name) == scope; });
+    const std::string scope = search.place.view_layer;
+    tests.emplace_back(
+        [=](const DataPass& pass) { return is_named(pass) && pass.place.view_layer == scope; });
     tests.emplace_back([=](const DataPass& pass) {
-      return is_named(pass) && (scope.empty() || search.is_own_file || scope_of(pass.name).empty());
+      return is_named(pass) && (scope.empty() || search.is_own_file || pass.place.view_layer.empty());
     });
   }
   if (search.is_own_file && !are_channels)
-    tests.emplace_back([](const DataPass& pass) { return pass.name.empty(); });
+    tests.emplace_back([](const DataPass& pass) { return pass.pass.empty(); });
   return tests;
 }
 
 }  // namespace
 
-std::string pass_name(const std::string& layer) {
-  std::string name = lower_case(layer.substr(layer.rfind('.') + 1));
-  std::erase_if(name, [](char letter) { return !is_letter_or_digit(letter); });
-  return name;
-}
-
 DataPass find_data_pass(const Image& image, const DataSearch& search) {
   const bool is_depth = search.role == DataRole::kDepth;
   const char* const flag = is_depth ? "--depth-layer" : "--motion-layer";
   for (const bool are_channels : is_depth ? std::vector{false, true} : std::vector{false}) {
-    const std::vector<DataPass> candidates = candidates_of(image, search.role, are_channels);
+    std::vector<DataPass> candidates = candidates_of(image, search.role, are_channels);
+    drop_other_views(candidates, search);
     for (const Test& test : tests_from_strictest(search, are_channels)) {
       std::vector<DataPass> matches;
       std::ranges::copy_if(candidates, std::back_inserter(matches), test);

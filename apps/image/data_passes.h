@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "image/image.h"
+#include "image/passes.h"
 
 namespace midframe::tool {
 
@@ -14,19 +14,18 @@ struct DataPass {
   std::string name;
   size_t part;
   std::vector<size_t> components;  // one for depth, two for motion
+  Place place = {};
+  std::string pass = {};  // the name without its place, in lower case and with only its letters and digits
 };
 
 struct DataSearch {
   DataRole role;
   std::string name = {};     // a layer, or for depth a channel; by default one that renderers use
-  std::string beauty = {};   // the layer whose view layer is preferred
+  Place place = {};          // of the colour
   bool is_own_file = false;  // then its plain channels will do
 };
 
 // Fails, listing the candidates, unless just one fits.
 DataPass find_data_pass(const Image& image, const DataSearch& search);
-
-// The last piece of the name, in lower case and with only its letters and digits.
-std::string pass_name(const std::string& layer);
 
 }  // namespace midframe::tool

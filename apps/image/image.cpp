@@ -1,6 +1,9 @@
 #include "image/image.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <numeric>
 #include <string_view>
 
 #include "support/failure.h"
@@ -34,6 +37,28 @@ Window checked_window(int64_t width, int64_t height) {
          with_commas(kMaxImagePixels), " pixels");
   }
   return {.width = static_cast<int>(width), .height = static_cast<int>(height)};
+}
+
+Density checked_density(double x, double y, bool is_per_inch) {
+  constexpr double kWidestPixel = 1000;
+  const bool is_sound = x > 0 && y / x <= kWidestPixel && y / x >= 1 / kWidestPixel;
+  return is_sound ? Density{x, y, is_per_inch} : Density();
+}
+
+Density in_whole_numbers(const Density& density, double inches, double largest) {
+  constexpr double kTolerance = 1e-4;
+  const double unit = density.is_per_inch ? inches : 1;
+  const Density rounded{std::round(density.x * unit), std::round(density.y * unit), density.is_per_inch};
+  if (std::max(rounded.x, rounded.y) <= largest &&
+      std::abs(rounded.pixel_aspect() / density.pixel_aspect() - 1) < kTolerance) {
+    return rounded;
+  }
+  // It is a multiple of the usual denominators, and fits 16 bits.
+  const double scale = 55440 / std::max(density.x, density.y);
+  const auto x = std::lround(density.x * scale);
+  const auto y = std::lround(density.y * scale);
+  const auto common = static_cast<double>(std::gcd(x, y));
+  return {x / common, y / common};
 }
 
 Part make_flat_part(const Window& window, size_t channel_count, SampleType type) {

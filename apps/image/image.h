@@ -17,10 +17,10 @@ constexpr int64_t kMaxImagePixels = int64_t{1} << 29;
 // For a file, and for all of its samples once decoded: an 8K frame with 500 float channels.
 constexpr uint64_t kMaxImageBytes = uint64_t{64} << 30;
 
-enum class FileFormat { kExr, kPfm, kPng, kJpeg, kRadiance };
+enum class FileFormat { kExr, kPfm, kPng, kJpeg, kTiff, kRadiance };
 
 inline bool holds_alpha(FileFormat format) {
-  return format == FileFormat::kExr || format == FileFormat::kPng;
+  return format == FileFormat::kExr || format == FileFormat::kPng || format == FileFormat::kTiff;
 }
 
 // The 8- and 16-bit integers stand for [0, 1]. The 32-bit ones are EXR's identifiers, which are only copied.
@@ -63,20 +63,54 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+constexpr double kCentimetresInAnInch = 2.54;
+
+// Pixels to a unit of length, across and down.
+struct Density {
+  double x = 1;
+  double y = 1;
+  bool is_per_inch = false;  // else only their ratio counts
+
+  [[nodiscard]] double pixel_aspect() const { return y / x; }
+  bool operator==(const Density&) const = default;
+};
+
+// Square pixels, where the numbers make no sense.
+Density checked_density(double x, double y, bool is_per_inch);
+// For a format that counts up to `largest` pixels in a unit of so many inches. Where that would spoil the
+// pixels' shape, the unit is given up.
+Density in_whole_numbers(const Density& density, double inches, double largest);
+
+// The first of the eight orientations of Exif and TIFF.
+constexpr int kUpright = 1;
+
+struct ColorSpace;
 struct ExrHeader;
+struct TiffTags;
 
 struct Part {
   std::string name = {};
   Window window = {};
   std::vector<Channel> channels = {};
   std::shared_ptr<const ExrHeader> exr_header = {};  // every attribute of a part that came from an EXR
+  std::shared_ptr<const ColorSpace> color = {};      // without one, sRGB integers or linear Rec. 709 floats
+  Density density = {};
+  std::vector<std::string> views = {};  // that the file declares; channels that name none are in the first
+  std::vector<std::string> data_prefixes = {};  // channels whose names begin so are declared to be no colours
 };
 
 struct Image {
   FileFormat format = FileFormat::kExr;
   std::vector<Part> parts = {};  // several only in EXR
   Bytes metadata = {};           // PNG chunks or JPEG segments, to be written back as they are
+  std::shared_ptr<const TiffTags> tiff_tags = {};
+  int orientation = kUpright;         // of the file; decode_image and encode_image turn the pixels
+  bool has_associated_alpha = false;  // TIFF's word for colour that is multiplied by it
 };
+
+inline bool is_premultiplied(const Image& image) {
+  return image.format == FileFormat::kExr || image.has_associated_alpha;
+}
 
 // Fails for a size beyond the limits above. Readers call it before they allocate.
 Window checked_window(int64_t width, int64_t height);

@@ -6,6 +6,7 @@
 #include <map>
 #include <string_view>
 
+#include "image/pass_names.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -92,11 +93,24 @@ std::vector<Layer> single_channels(const Image& image) {
   return layers;
 }
 
+std::string own_name(const Image& image, const Layer& layer) {
+  if (!layer.name.empty()) return layer.name;
+  if (layer.components.size() == 1) return "Y";
+  return lower_case(image.parts[layer.part].channels[layer.components[0]].name) == "x" ? "XYZ" : "RGB";
+}
+
+std::string respelled(const std::string& name) {
+  const size_t start = name.rfind('.') + 1;
+  return name.substr(0, start) + std::string(other_spelling(simplified(name.substr(start))));
+}
+
 // Tells apart layers of one name in several parts.
 std::string qualified_name(const Image& image, const Layer& layer) {
   const std::string& part = image.parts[layer.part].name;
   const bool adds_nothing = image.parts.size() == 1 || part.empty() || part == layer.name;
-  return adds_nothing ? display_name(image, layer) : part + '.' + layer.name;
+  if (adds_nothing) return own_name(image, layer);
+  // Blender calls a part such as "ViewLayer.Combined-left".
+  return part.starts_with(layer.name + '-') ? part : part + '.' + layer.name;
 }
 
 std::string list_names(const Image& image, const std::vector<Layer>& layers) {
@@ -122,26 +136,38 @@ std::vector<Layer> list_layers(const Image& image) {
 }
 
 std::string display_name(const Image& image, const Layer& layer) {
-  if (!layer.name.empty()) return layer.name;
-  if (layer.components.size() == 1) return "Y";
-  return lower_case(image.parts[layer.part].channels[layer.components[0]].name) == "x" ? "XYZ" : "RGB";
+  const bool is_ambiguous =
+      image.parts.size() > 1 && std::ranges::count(list_layers(image), layer.name, &Layer::name) > 1;
+  return is_ambiguous ? qualified_name(image, layer) : own_name(image, layer);
 }
 
-Layer named_layer(const Image& image, const std::string& name) {
+std::vector<Layer> named_layers(const Image& image, const std::string& name) {
   const std::string wanted = lower_case(name);
+  const auto ends_in = [](const std::string& whole, const std::string& end) {
+    return ('.' + lower_case(whole)).ends_with('.' + end);
+  };
   const std::function<bool(const Layer&)> tests_from_strictest[] = {
       [&](const Layer& layer) { return lower_case(qualified_name(image, layer)) == wanted; },
-      [&](const Layer& layer) { return lower_case(qualified_name(image, layer)).ends_with('.' + wanted); },
-      [&](const Layer& layer) { return lower_case(image.parts[layer.part].name) == wanted; }};
+      [&](const Layer& layer) {
+        return ends_in(qualified_name(image, layer), wanted) ||
+               ends_in(image.parts[layer.part].name + '.' + layer.name, wanted);
+      },
+      [&](const Layer& layer) { return lower_case(image.parts[layer.part].name) == wanted; },
+      [&](const Layer& layer) { return ends_in(simplified(layer.name), simplified(respelled(wanted))); }};
   for (const std::vector<Layer>& candidates : {list_layers(image), single_channels(image)}) {
     for (const auto& test : tests_from_strictest) {
       std::vector<Layer> matches;
       std::ranges::copy_if(candidates, std::back_inserter(matches), test);
-      if (matches.size() == 1) return matches.front();
-      if (!matches.empty()) fail(in_quotes(name), " could mean any of ", list_names(image, matches));
+      if (!matches.empty()) return matches;
     }
   }
   fail("has no layer ", in_quotes(name), "; ", describe_layers(image));
+}
+
+Layer named_layer(const Image& image, const std::string& name) {
+  const std::vector<Layer> matches = named_layers(image, name);
+  if (matches.size() > 1) fail(in_quotes(name), " could mean any of ", list_names(image, matches));
+  return matches.front();
 }
 
 std::string describe_layers(const Image& image) {
@@ -149,7 +175,7 @@ std::string describe_layers(const Image& image) {
     return "its layers are " + list_names(image, layers);
   }
   if (std::ranges::any_of(image.parts, has_chroma))
-    return "luminance/chroma EXR (Y, RY, BY) is not supported";
+    return "luminance/chroma EXR is supported only with chroma at full or half size";
   const std::vector<Layer> channels = single_channels(image);
   if (channels.empty()) return "it has only integer or subsampled channels";
   return "it has only the single channels " + list_names(image, channels);

@@ -23,12 +23,16 @@ struct Layer {
 
 std::vector<Layer> list_layers(const Image& image);
 
-// The name to show, which named_layer accepts: "RGB", "XYZ" or "Y" for a layer that has none.
+// The name to show, which named_layer accepts: "RGB", "XYZ" or "Y" for a layer that has none. It includes
+// the part's name where several parts have such a layer.
 std::string display_name(const Image& image, const Layer& layer);
 
 // The layer, or the single channel, that a user means, in any letter case. The leading pieces of a dotted
 // name may be left out. Fails, listing the layers, when none or several match.
 Layer named_layer(const Image& image, const std::string& name);
+
+// All that match equally well. Fails without one.
+std::vector<Layer> named_layers(const Image& image, const std::string& name);
 
 // For messages: "its layers are ...".
 std::string describe_layers(const Image& image);

@@ -8,9 +8,10 @@
 
 namespace midframe::tool {
 
-// What 8- and 16-bit samples v in [0, 1] stand for. Float samples, and alpha, are always taken as they are.
+// What 8- and 16-bit samples v in [0, 1] stand for. Alpha is always taken as it is, and so are floats
+// unless their part has a curve.
 enum class IntegerCoding {
-  kSrgb,    // linear light, through the sRGB curve
+  kSrgb,    // linear light, through the part's own curve or else sRGB's
   kSigned,  // 2v - 1
   kPlain    // v
 };
@@ -36,6 +37,9 @@ void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer
 void reframe(Pixels& pixels, const Window& from, const Window& to);
 
 bool is_opaque(const Pixels& pixels);
+
+// Normals are often stored as v / 2 + 1 / 2 in float files too. Undoes that where their lengths show it.
+void unpack_normals(Pixels& pixels);
 
 // Clips linear colour to [0, 1] and applies the sRGB curve.
 void encode_as_srgb(Pixels& pixels);

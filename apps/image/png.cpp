@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <csetjmp>
 #include <cstdio>
 #include <cstring>
+#include <map>
 
 #include "image/codecs.h"
+#include "image/color.h"
+#include "image/orientation.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -19,8 +23,10 @@ constexpr size_t kEndOfHeaderChunk = kSignatureBytes + kChunkFrameBytes + 13;
 constexpr uint64_t kBestDeflateRatio = 1032;
 
 // Those that stay true when the pixels change and that do not depend on a palette or the bit depth.
-constexpr std::string_view kKeptChunks[] = {"cHRM", "cICP", "eXIf", "gAMA", "iCCP", "iTXt",
-                                            "oFFs", "pHYs", "sRGB", "tEXt", "zTXt"};
+constexpr std::string_view kKeptChunks[] = {"cHRM", "cICP", "cLLI", "eXIf", "gAMA", "iCCP",
+                                            "iTXt", "mDCV", "oFFs", "sRGB", "tEXt", "zTXt"};
+
+constexpr double kInchesInAMetre = 100 / kCentimetresInAnInch;
 
 class PngCodec {
  public:
@@ -30,6 +36,8 @@ class PngCodec {
     const auto create = direction == Direction::kRead ? png_create_read_struct : png_create_write_struct;
     png_ = create(PNG_LIBPNG_VER_STRING, this, give_up, [](png_structp, const char*) {});
     info_ = png_create_info_struct(png_);
+    // libpng has objections to some common profiles, which are no reason to give up.
+    png_set_option(png_, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
   }
   PngCodec(const PngCodec&) = delete;
   PngCodec& operator=(const PngCodec&) = delete;
@@ -40,6 +48,9 @@ class PngCodec {
       png_destroy_write_struct(&png_, &info_);
     }
   }
+
+  [[nodiscard]] png_structp png() const { return png_; }
+  [[nodiscard]] png_infop info() const { return info_; }
 
   // libpng leaves by longjmp, so `step` may own nothing that has a destructor.
   template <class Step>
@@ -80,18 +91,62 @@ void write_to_bytes(png_structp png, png_bytep source, size_t count) {
   png_error(png, "out of memory");
 }
 
-Bytes collect_chunks(ByteView file) {
-  Bytes metadata;
+// The body of the first chunk of each type.
+using Chunks = std::map<std::string_view, ByteView>;
+
+Chunks collect_chunks(ByteView file, Bytes& metadata) {
+  Chunks chunks;
   ByteView rest = file.subspan(std::min(kSignatureBytes, file.size()));
   while (rest.size() >= kChunkFrameBytes) {
     const size_t size = kChunkFrameBytes + read_big_endian(rest.first(4));
     if (size > rest.size()) break;
     const std::string_view type = as_text(rest.subspan(4, 4));
-    if (type == "IEND") return metadata;
+    if (type == "IEND") return chunks;
+    chunks.emplace(type, rest.subspan(8, size - kChunkFrameBytes));
     if (std::ranges::count(kKeptChunks, type) > 0) append(metadata, rest.first(size));
     rest = rest.subspan(size);
   }
   fail("the PNG file is truncated");
+}
+
+// In the order of precedence that the PNG specification gives.
+std::shared_ptr<const ColorSpace> png_color_space(const Part& part, Chunks& chunks, png_structp png,
+                                                  png_infop info) {
+  if (const ByteView codes = chunks["cICP"]; codes.size() == 4) {
+    if (codes[3] == std::byte{0}) fail("a PNG file with the narrow range of video is not supported");
+    if (auto space =
+            color_space_of_codes(part, std::to_integer<int>(codes[0]), std::to_integer<int>(codes[1])))
+      return space;
+  }
+  png_charp name = nullptr;
+  png_bytep profile = nullptr;
+  png_uint_32 size = 0;
+  int compression = 0;
+  png_get_iCCP(png, info, &name, &compression, &profile, &size);
+  if (auto space = color_space_of_profile(part, std::as_bytes(std::span(profile, size)))) return space;
+  if (chunks.contains("sRGB")) return nullptr;
+
+  const auto number = [](ByteView body, size_t i) {
+    return static_cast<float>(read_big_endian(body.subspan(4 * i, 4))) / PNG_FP_1;
+  };
+  Primaries primaries = kRec709;
+  for (size_t i = 0; chunks["cHRM"].size() == 4 * primaries.size() && i < primaries.size(); ++i)
+    primaries[i] = number(chunks["cHRM"], (i + 2) % primaries.size());  // The chunk begins with white.
+  const float gamma = chunks["gAMA"].size() == 4 ? number(chunks["gAMA"], 0) : 0;
+  // The specification has writers of sRGB state a gamma of 1/2.2, and many state nothing else.
+  const bool is_srgb = gamma == 0 || std::abs(gamma * 2.2F - 1) < 0.005F;
+  if (is_srgb && primaries == kRec709) return nullptr;
+  const Transfer transfer = is_srgb ? kSrgbTransfer : Transfer{.exponent = 1 / gamma};
+  auto space = color_space_of(part, primaries, transfer);
+  return space ? space : color_space_of(part, kRec709, transfer);
+}
+
+Density png_density(ByteView body) {
+  if (body.size() != 9) return {};
+  const bool has_unit = body[8] != std::byte{0};
+  const double unit = has_unit ? kInchesInAMetre : 1;
+  return checked_density(read_big_endian(body.first(4)) / unit, read_big_endian(body.subspan(4, 4)) / unit,
+                         has_unit);
 }
 
 void use_machine_byte_order(png_structp png) {
@@ -107,7 +162,12 @@ void check_png_header(ByteView start) {
 }
 
 Image decode_png(ByteView file) {
-  Image image{.format = FileFormat::kPng, .metadata = collect_chunks(file)};
+  Image image{.format = FileFormat::kPng};
+  Chunks chunks = collect_chunks(file, image.metadata);
+  if (const ByteView animation = chunks["acTL"];
+      animation.size() == 8 && read_big_endian(animation.first(4)) > 1)
+    fail("the PNG file is animated; save each frame as a file of its own");
+  if (chunks.contains("eXIf")) image.orientation = exif_orientation(chunks["eXIf"]);
   ByteView rest = file;
   PngCodec codec(PngCodec::Direction::kRead);
   Window window;
@@ -139,6 +199,8 @@ Image decode_png(ByteView file) {
   });
   Part& part = image.parts.emplace_back(make_flat_part(window, channel_count, type));
   for (int y = 0; y < window.height; ++y) set_row(part, y, &pixels[y * stride]);
+  part.color = png_color_space(part, chunks, codec.png(), codec.info());
+  part.density = png_density(chunks["pHYs"]);
   return image;
 }
 
@@ -148,12 +210,23 @@ Bytes encode_png(const Image& image) {
   const Part& part = image.parts.front();
   Bytes file;
   Bytes row(row_bytes(part));
+  const Density density = in_whole_numbers(part.density, kInchesInAMetre, PNG_UINT_31_MAX);
   PngCodec(PngCodec::Direction::kWrite).attempt([&](png_structp png, png_infop info) {
     png_set_write_fn(png, &file, write_to_bytes, [](png_structp) {});
     png_set_IHDR(png, info, part.window.width, part.window.height,
                  part.channels.front().type == SampleType::kUint16 ? 16 : 8,
                  kColorTypes[part.channels.size() - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
+    if (density != Density()) {
+      png_set_pHYs(png, info, static_cast<png_uint_32>(density.x), static_cast<png_uint_32>(density.y),
+                   density.is_per_inch ? PNG_RESOLUTION_METER : PNG_RESOLUTION_UNKNOWN);
+    }
+    // The chunks of a PNG input describe its colours already.
+    if (image.metadata.empty() && part.color && !part.color->profile.empty()) {
+      png_set_benign_errors(png, 1);
+      png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE,
+                   reinterpret_cast<png_const_bytep>(part.color->profile.data()), part.color->profile.size());
+    }
     png_write_info(png, info);
     use_machine_byte_order(png);
     for (int y = 0; y < part.window.height; ++y) {

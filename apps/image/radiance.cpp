@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "image/codecs.h"
+#include "image/color.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -44,14 +45,23 @@ struct Layout {
   Window window;
   bool bottom_up;
   bool right_to_left;
+  std::optional<Primaries> primaries;
+  double pixel_height;  // for a width of 1
 };
 
 // EXPOSURE lines are ignored, as viewers ignore them: the stored values are the picture as it was meant to
 // look.
 Layout read_header(Reader& reader) {
+  std::optional<Primaries> primaries;
+  double pixel_height = 1;
   for (std::string_view line = reader.line(); !line.empty(); line = reader.line()) {
     if (line.starts_with("FORMAT=") && !line.ends_with("32-bit_rle_rgbe")) {
       fail("only RGB Radiance files are supported, not ", line);
+    }
+    std::istringstream values{std::string(line.substr(line.find('=') + 1))};
+    if (double factor = 1; line.starts_with("PIXASPECT=") && values >> factor) pixel_height *= factor;
+    if (line.starts_with("PRIMARIES=")) {
+      for (float& value : primaries.emplace()) values >> value;
     }
   }
   std::istringstream resolution{std::string(reader.line())};
@@ -63,7 +73,7 @@ Layout read_header(Reader& reader) {
   if ((rows != "-Y" && rows != "+Y") || (columns != "+X" && columns != "-X")) {
     fail("only Radiance files stored row by row are supported, not ", rows, ' ', columns);
   }
-  return {checked_window(width, height), rows == "+Y", columns == "-X"};
+  return {checked_window(width, height), rows == "+Y", columns == "-X", primaries, pixel_height};
 }
 
 // Each component on its own, as runs and literal stretches.
@@ -133,6 +143,8 @@ Image decode_radiance(ByteView file) {
 
   Image image{.format = FileFormat::kRadiance};
   Part& part = image.parts.emplace_back(make_flat_part(layout.window, 3, SampleType::kFloat));
+  if (layout.primaries) part.color = color_space_of(part, *layout.primaries, kLinearTransfer);
+  part.density = checked_density(layout.pixel_height, 1, false);
   std::vector<float> values(row.size() * 3);
   for (int y = 0; y < layout.window.height; ++y) {
     read_row(reader, row);

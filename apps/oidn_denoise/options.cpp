@@ -16,7 +16,7 @@ const char* const kOidnUsage =
   --alb FILE, --nrm FILE               guides, or the input where there is no colour
   --clean_aux                          the guides are free of noise
   --is X                               input scale
-  -o FILE                              PFM, PHM, PPM, EXR, PNG or JPEG
+  -o FILE                              PFM, PHM, PPM, EXR, PNG, JPEG or TIFF
   -r FILE, --maxerror X                compare the result with this one
   -f RT|RTLightmap                     filter
   -q default|high|balanced|fast        quality

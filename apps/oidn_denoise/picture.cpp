@@ -7,6 +7,8 @@
 #include <filesystem>
 
 #include "image/codecs.h"
+#include "image/color.h"
+#include "image/flat_image.h"
 #include "image/formats.h"
 #include "support/failure.h"
 #include "support/input_file.h"
@@ -56,13 +58,23 @@ Picture first_layer(const Image& image, IntegerCoding coding) {
   if (layers.empty()) fail("has no colour or grey layer; ", describe_layers(image));
   const Layer& layer = layers.front();
   Picture picture{load_pixels(image, layer, coding, false),
-                  image.parts[layer.part].channels[layer.components[0]].type == SampleType::kHalf};
+                  image.parts[layer.part].channels[layer.components[0]].type == SampleType::kHalf,
+                  outline_of(image, layer)};
   if (layer.components.size() == 1) {
     std::vector<float>& values = picture.pixels.values;
     for (size_t i = 0; i < values.size() / 3; ++i) values[i] = values[3 * i];
     values.resize(values.size() / 3);
     picture.pixels.channels = 1;
   }
+  return picture;
+}
+
+// For the portable formats, which cannot state a colour space.
+Picture in_rec709(Picture picture, IntegerCoding coding) {
+  Part& source = picture.source.parts.front();
+  if (coding == IntegerCoding::kSrgb && picture.pixels.channels == 3)
+    convert_to_rec709(picture.pixels, source);
+  source.color.reset();
   return picture;
 }
 
@@ -76,18 +88,19 @@ Bytes encode_map(Picture picture, bool as_halves) {
   return file;
 }
 
-Image flat_image(const Pixels& pixels, FileFormat format, SampleType type, IntegerCoding coding) {
+Image flat_image(const Picture& picture, FileFormat format, SampleType type, IntegerCoding coding) {
+  const Pixels& pixels = picture.pixels;
   if (pixels.channels == 2) fail("two channels can be written only as PFM or PHM");
-  Image image{format, {make_flat_part(checked_window(pixels.width, pixels.height), pixels.channels, type)}};
   Pixels colour{pixels.width, pixels.height};
   for (const float value : pixels.values)
     colour.values.insert(colour.values.end(), 3 / pixels.channels, value);
-  store_pixels(colour, coding, list_layers(image).front(), image);
-  return image;
+  return make_flat_image(std::move(colour), picture.source,
+                         {format, static_cast<size_t>(pixels.channels), type, coding});
 }
 
-Bytes encode_ppm(const Pixels& pixels, IntegerCoding coding) {
-  const Part part = flat_image(pixels, FileFormat::kPng, SampleType::kUint8, coding).parts.front();
+Bytes encode_ppm(const Picture& picture, IntegerCoding coding) {
+  const Pixels& pixels = picture.pixels;
+  const Part part = flat_image(picture, FileFormat::kPng, SampleType::kUint8, coding).parts.front();
   const std::string header =
       text(pixels.channels == 1 ? "P5\n" : "P6\n", pixels.width, ' ', pixels.height, "\n255\n");
   Bytes file(header.size() + pixels.values.size());
@@ -129,18 +142,20 @@ Picture read_picture(const std::string& path, IntegerCoding coding) {
 
 void check_picture_extension(const std::string& path) {
   if (extension_of(path) != ".phm" && extension_of(path) != ".ppm" && !writable_format_of(path))
-    fail(path, ": the output must end in .pfm, .phm, .ppm, .exr, .png, .jpg or .jpeg");
+    fail(path, ": the output must end in .pfm, .phm, .ppm, .exr, .png, .jpg, .jpeg, .tif or .tiff");
 }
 
 Bytes encode_picture(const Picture& picture, const std::string& path, IntegerCoding coding) {
   return naming_failures(path, [&] {
     const std::string extension = extension_of(path);
-    if (extension == ".pfm" || extension == ".phm") return encode_map(picture, extension == ".phm");
-    if (extension == ".ppm") return encode_ppm(picture.pixels, coding);
+    if (extension == ".pfm" || extension == ".phm")
+      return encode_map(in_rec709(picture, coding), extension == ".phm");
+    if (extension == ".ppm") return encode_ppm(in_rec709(picture, coding), coding);
     const FileFormat format = writable_format_of(path).value();
-    const SampleType type =
-        output_type(format, picture.has_halves ? SampleType::kHalf : SampleType::kFloat, 0);
-    return encode_image(flat_image(picture.pixels, format, type, coding));
+    const SampleType computed = picture.has_halves ? SampleType::kHalf : SampleType::kFloat;
+    const SampleType stored = picture.source.parts.front().channels.front().type;
+    const SampleType type = output_type(format, format == FileFormat::kExr ? computed : stored, 0);
+    return encode_image(flat_image(picture, format, type, coding));
   });
 }
 

@@ -10,13 +10,15 @@ namespace midframe::tool {
 struct Picture {
   Pixels pixels;
   bool has_halves = false;
+  Image source = {.format = FileFormat::kPfm,
+                  .parts = {make_flat_part({}, 3, SampleType::kFloat)}};  // its outline
 
   // Side by side in the picture's own type, top row first.
   [[nodiscard]] Bytes samples() const;
   void set_samples(ByteView bytes);
 };
 
-// `coding` is what the integers of a PNG, JPEG or PPM file stand for. Failures name the file.
+// `coding` is what the integers of a PNG, JPEG, TIFF or PPM file stand for. Failures name the file.
 Picture read_picture(const std::string& path, IntegerCoding coding);
 Bytes encode_picture(const Picture& picture, const std::string& path, IntegerCoding coding);
 

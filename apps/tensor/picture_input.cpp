@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "image/color.h"
 #include "image/roles.h"
 #include "support/failure.h"
 #include "tensor/picture_axes.h"
@@ -12,13 +13,18 @@ namespace {
 constexpr double kLumaWeights[] = {0.299, 0.587, 0.114};
 
 Layer choose_layer(const Image& image, const std::string& name) {
-  return name.empty() ? find_layer(image, Role::kBeauty) : named_layer(image, name);
+  return name.empty() ? find_layer(image, Role::kAnyPicture) : named_layer(image, name);
 }
 
 Pixels load(const Image& image, const Layer& layer, bool is_integer, Encoding encoding) {
-  Pixels pixels = load_pixels(
-      image, layer, encoding == Encoding::kLinear ? IntegerCoding::kSrgb : IntegerCoding::kPlain, true);
-  if (encoding == Encoding::kSrgb && !is_integer) encode_as_srgb(pixels);
+  const Part& part = image.parts[layer.part];
+  const bool is_stored_so =
+      encoding == Encoding::kAsStored || (encoding == Encoding::kSrgb && is_integer && !part.color);
+  Pixels pixels =
+      load_pixels(image, layer, is_stored_so ? IntegerCoding::kPlain : IntegerCoding::kSrgb, true);
+  if (is_stored_so) return pixels;
+  if (layer.components.size() == 3) convert_to_rec709(pixels, part);
+  if (encoding == Encoding::kSrgb) encode_as_srgb(pixels);
   return pixels;
 }
 
@@ -82,14 +88,18 @@ void fill(Array& array, const PictureAxes& axes, const Pixels& pixels, const Pic
 
 }  // namespace
 
-Array picture_as_array(const Image& image, mf_type type, const Shape& declared,
-                       const PictureInput& settings) {
+PictureArray picture_as_array(const Image& image, mf_type type, const Shape& declared,
+                              const PictureInput& settings) {
   const Shape shape = declared.empty() ? Shape(4, kFreeExtent) : declared;
   PictureAxes axes = picture_axes(shape, settings.layout, settings.channels.size());
   const Layer layer = choose_layer(image, settings.layer);
   const bool is_integer = is_normalised(image.parts[layer.part].channels[layer.components.front()].type);
   Pixels pixels = load(image, layer, is_integer, settings.encoding);
 
+  const Part& part = image.parts[layer.part];
+  const bool has_stored_color = settings.encoding == Encoding::kAsStored && layer.components.size() == 3;
+  const PictureLook look{
+      has_stored_color ? part.color : nullptr, is_integer, {pixels.width, pixels.height}, part.density};
   const Size size = settings.size.value_or(Size{pixels.width, pixels.height});
   if (axes.width == kFreeExtent) axes.width = size.width;
   if (axes.height == kFreeExtent) axes.height = size.height;
@@ -100,13 +110,16 @@ Array picture_as_array(const Image& image, mf_type type, const Shape& declared,
   }
   const Window window = checked_window(axes.width, axes.height);
   pixels = fit_to(pixels, {window.width, window.height}, settings);
-  if (is_integer || settings.encoding == Encoding::kSrgb) {
+  // Linear light from another colour space may rightly be negative, or above white.
+  const bool is_converted =
+      settings.encoding == Encoding::kLinear && part.color && (part.color->to_rec709 || part.color->is_hdr);
+  if ((is_integer && !is_converted) || settings.encoding == Encoding::kSrgb) {
     // Sharp filters overshoot at edges.
     for (float& value : pixels.values) value = std::clamp(value, 0.0F, 1.0F);
   }
   Array array = zeros(type, axes.shape(shape.size()));
   fill(array, axes, pixels, settings);
-  return array;
+  return {std::move(array), look};
 }
 
 }  // namespace midframe::tool

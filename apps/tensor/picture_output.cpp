@@ -24,20 +24,27 @@ Range range_of(const Array& array, const PictureOutput& settings) {
   return range.low < range.high ? range : Range{range.low, range.low + std::max(std::abs(range.low), 1.0)};
 }
 
+SampleType picture_type(FileFormat format) {
+  if (format == FileFormat::kTiff) return SampleType::kUint16;
+  return format == FileFormat::kPng || format == FileFormat::kJpeg ? SampleType::kUint8 : SampleType::kFloat;
+}
+
 }  // namespace
 
 void check_picture_shape(const Shape& shape, FileFormat format, const PictureOutput& settings) {
   const PictureAxes axes = picture_axes(shape, settings.layout);
   checked_window(axes.width, axes.height);
   if (axes.channels == 4 && !holds_alpha(format)) {
-    fail("only PNG and EXR hold four channels");
+    fail("only PNG, TIFF and EXR hold four channels");
   }
 }
 
-Picture array_as_picture(const Array& array, FileFormat format, const PictureOutput& settings) {
+Picture array_as_picture(const Array& array, FileFormat format, const PictureOutput& settings,
+                         const PictureLook& look) {
   const PictureAxes axes = picture_axes(array.shape, settings.layout);
   const Window window = checked_window(axes.width, axes.height);
-  const bool clips = format == FileFormat::kPng || format == FileFormat::kJpeg;
+  const SampleType type = picture_type(format);
+  const bool clips = is_normalised(type);
   const Range range = range_of(array, settings);
   Pixels pixels{window.width, window.height, axes.channels == 4 ? 4 : 3};
   pixels.values.reserve(window.pixel_count() * pixels.channels);
@@ -51,11 +58,14 @@ Picture array_as_picture(const Array& array, FileFormat format, const PictureOut
   }
   const auto outside = std::ranges::count_if(
       pixels.values, [](float value) { return std::isnan(value) || value < 0 || value > 1; });
-  Picture picture{
-      {format, {make_flat_part(window, axes.channels, clips ? SampleType::kUint8 : SampleType::kFloat)}},
-      range,
-      clips ? static_cast<double>(outside) / static_cast<double>(pixels.values.size()) : 0};
+  Picture picture{{format, {make_flat_part(window, axes.channels, type)}},
+                  range,
+                  clips ? static_cast<double>(outside) / static_cast<double>(pixels.values.size()) : 0};
   store_pixels(pixels, IntegerCoding::kPlain, list_layers(picture.image).front(), picture.image);
+  Part& part = picture.image.parts.front();
+  if (axes.channels >= 3 && clips == look.has_integers) part.color = look.color;
+  if (int64_t{window.width} * look.size.height == int64_t{window.height} * look.size.width)
+    part.density = look.density;
   return picture;
 }
 

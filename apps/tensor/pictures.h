@@ -12,7 +12,7 @@ namespace midframe::tool {
 
 enum class Layout { kChannelsFirst, kChannelsLast };
 enum class Fit { kStretch, kCrop, kPad, kNone };
-// What the network expects. Integer files are taken to hold sRGB, and float files linear light.
+// What the network expects. The last two have Rec. 709's primaries, whatever the file's colour space.
 enum class Encoding { kAsStored, kSrgb, kLinear };
 
 // The letters of PictureInput::channels.
@@ -32,8 +32,22 @@ struct PictureInput {
   std::vector<double> deviation = {};
 };
 
+// What an input's numbers and pixels stand for, which a picture made from it inherits.
+struct PictureLook {
+  std::shared_ptr<const ColorSpace> color = {};
+  bool has_integers = false;
+  Size size = {};
+  Density density = {};
+};
+
+struct PictureArray {
+  Array array;
+  PictureLook look;
+};
+
 // `declared` may have free extents, and is empty where the model gives no rank.
-Array picture_as_array(const Image& image, mf_type type, const Shape& declared, const PictureInput& settings);
+PictureArray picture_as_array(const Image& image, mf_type type, const Shape& declared,
+                              const PictureInput& settings);
 
 // The elements that become black and white.
 struct Range {
@@ -55,6 +69,7 @@ struct Picture {
 
 // Fails unless the shape is that of one picture which the format can hold.
 void check_picture_shape(const Shape& shape, FileFormat format, const PictureOutput& settings);
-Picture array_as_picture(const Array& array, FileFormat format, const PictureOutput& settings);
+Picture array_as_picture(const Array& array, FileFormat format, const PictureOutput& settings,
+                         const PictureLook& look);
 
 }  // namespace midframe::tool

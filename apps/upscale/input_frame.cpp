@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "image/data_passes.h"
+#include "image/flat_image.h"
 #include "image/formats.h"
 #include "image/roles.h"
 #include "support/failure.h"
@@ -17,6 +18,7 @@ constexpr Pair kBlenderMotionScale{-1, 1};
 struct Samples {
   std::string name;
   std::vector<float> values;
+  bool is_blenders_vector;
 };
 
 Samples load_pass(const Image& image, const DataSearch& search, const Window& wanted) {
@@ -31,12 +33,12 @@ Samples load_pass(const Image& image, const DataSearch& search, const Window& wa
   if (name.empty()) {
     for (const size_t index : pass.components) name += part.channels[index].name;
   }
-  return {name, load_channels(part, pass.components)};
+  return {name, load_channels(part, pass.components), pass.pass == "vector"};
 }
 
 Samples read_pass(const Image& main, const Layer& beauty, const InputSettings& settings, DataRole role) {
   const Source& source = role == DataRole::kDepth ? settings.depth : settings.motion;
-  const DataSearch search{role, source.layer, beauty.name, !source.file.empty()};
+  const DataSearch search{role, source.layer, Passes(main).describe(beauty).place, !source.file.empty()};
   const Image own = search.is_own_file ? read_image(source.file) : Image();
   return naming_failures(search.is_own_file ? source.file : settings.colour.file, [&] {
     return load_pass(search.is_own_file ? own : main, search, main.parts[beauty.part].window);
@@ -63,8 +65,8 @@ void check_depth(InputFrame& frame, const InputSettings& settings) {
     frame.warnings.emplace_back("no depth is above 1; if these are device depths, say so with --depth-kind");
 }
 
-void convert_motion(InputFrame& frame, const InputSettings& settings, const std::string& name) {
-  if (!settings.motion_scale && pass_name(name) != "vector") {
+void convert_motion(InputFrame& frame, const InputSettings& settings, bool is_blenders_vector) {
+  if (!settings.motion_scale && !is_blenders_vector) {
     fail("the motion is not Blender's Vector pass, so give its signs with --motion-scale X,Y");
   }
   Pair scale = settings.motion_scale.value_or(kBlenderMotionScale);
@@ -90,13 +92,17 @@ InputFrame read_input_frame(const InputSettings& settings) {
   InputFrame frame{.colour = load_pixels(image, beauty, IntegerCoding::kSrgb, true),
                    .depth = std::move(depth.values),
                    .motion = std::move(motion.values),
-                   .original = {.window = part.window, .exr_header = part.exr_header},
+                   .original = outline_of(image, beauty),
                    .type = part.channels[beauty.components.front()].type,
                    .origins = {display_name(image, beauty), depth.name, motion.name}};
-  if (frame.colour.channels == 4 && image.format != FileFormat::kExr) multiply_by_alpha(frame.colour);
+  if (frame.colour.channels == 4 && !is_premultiplied(image)) multiply_by_alpha(frame.colour);
+  if (source.layer.empty() && find_beauties(image).size() > 1) {
+    frame.warnings.push_back(text("only ", in_quotes(frame.origins.colour),
+                                  " is upscaled; --layer chooses another view or view layer"));
+  }
   naming_failures(source.file, [&] {
     check_depth(frame, settings);
-    convert_motion(frame, settings, motion.name);
+    convert_motion(frame, settings, motion.is_blenders_vector);
   });
   return frame;
 }

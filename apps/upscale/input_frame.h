@@ -54,7 +54,7 @@ struct InputFrame {
   Pixels colour = {};                    // linear; with a fourth channel, multiplied by that alpha
   std::vector<float> depth = {};         // as in the file, until make_device_depth
   std::vector<float> motion = {};        // pairs, in pixels
-  Part original = {};                    // the colour's part, without its channels
+  Image original = {};                   // the outline of the colour's layer
   SampleType type = SampleType::kFloat;  // of the colour in the file
   FrameOrigins origins = {};
   std::vector<std::string> warnings = {};

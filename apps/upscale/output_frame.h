@@ -13,9 +13,10 @@ struct OutputSettings {
   IntegerCoding coding = IntegerCoding::kSrgb;
 };
 
-// Writes linear pixels of any size, whole or not at all. An EXR file inherits from the input's.
+// Writes linear pixels of any size, whole or not at all. `original` is the outline of the input, whose look
+// the file gets.
 // Alpha is left out where the format has none.
-void write_output_frame(Pixels pixels, const Part& original, SampleType input_type,
+void write_output_frame(Pixels pixels, const Image& original, SampleType input_type,
                         const OutputSettings& settings);
 
 }  // namespace midframe::tool

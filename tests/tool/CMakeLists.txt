@@ -29,7 +29,7 @@ if(MIDFRAME_VULKAN)
   target_include_directories(faulty_vulkan SYSTEM PRIVATE ${Vulkan_INCLUDE_DIRS})
   target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})
 endif()
-foreach(topic IN ITEMS denoise disks drivers faults limits models names real_files
+foreach(topic IN ITEMS colors formats views denoise disks drivers faults limits models names real_files
     pictures reports run trained oidn_denoise sequences upscale)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)

@@ -1,6 +1,11 @@
 // Files are written, and read back, with OpenEXR's own classes rather than the code under test.
 #include <ImfChannelList.h>
+#include <ImfDeepFrameBuffer.h>
+#include <ImfDeepScanLineInputPart.h>
 #include <ImfDeepScanLineOutputFile.h>
+#include <ImfDeepScanLineOutputPart.h>
+#include <ImfDeepTiledInputPart.h>
+#include <ImfDeepTiledOutputPart.h>
 #include <ImfFrameBuffer.h>
 #include <ImfHeader.h>
 #include <ImfMultiPartInputFile.h>
@@ -12,10 +17,12 @@
 #include <ImfTiledOutputPart.h>
 
 #include <map>
+#include <numeric>
 
 #include "fixtures.h"
 #include "image/codecs.h"
 #include "image/formats.h"
+#include "image/pixels.h"
 #include "image/roles.h"
 #include "support/input_file.h"
 #include "support/output_file.h"
@@ -209,25 +216,111 @@ TEST_F(Exr, SizeBeyondTheLimitIsRefused) {
   EXPECT_THAT([&] { read_image(path); }, fails_with("65537x1; the limit"));
 }
 
-TEST_F(Exr, DeepIsRefusedByName) {
+TEST_F(Exr, OnlyDeepIsRefusedByName) {
   Imf::Header deep = header_of("a", kDisplay, Imf::ZIPS_COMPRESSION);
   deep.setType(Imf::DEEPSCANLINE);
   std::ignore = Imf::DeepScanLineOutputFile(path.c_str(), deep).currentScanLine();
   EXPECT_THAT([&] { read_image(path); }, fails_with("deep EXR"));
 }
 
-TEST_F(Exr, LuminanceIsGreyButChromaIsRefusedByName) {
-  const auto find_beauty_in = [&](Imf::RgbaChannels channels) {
+TEST_F(Exr, DeepPartsAreCopiedBesideFlatOnes) {
+  std::vector<Imf::Header> headers(3, Imf::Header(kDisplay, kDisplay));
+  for (const auto& [header, type] : {std::pair{&headers[0], Imf::DEEPSCANLINE},
+                                     {&headers[1], Imf::SCANLINEIMAGE},
+                                     {&headers[2], Imf::DEEPTILE}}) {
+    header->setName(type);
+    header->setType(type);
+    header->compression() = Imf::ZIPS_COMPRESSION;
+    header->channels().insert("Y", Imf::Channel(Imf::FLOAT));
+  }
+  headers[2].setTileDescription({16, 8});
+  constexpr size_t kWidth = 32;
+  constexpr size_t kPixels = kWidth * 16;
+  std::vector<unsigned> counts(kPixels, 2);
+  std::vector<float> values(2 * kPixels);
+  std::iota(values.begin(), values.end(), 1.0F);
+  const std::vector<float> original = values;
+  std::vector<float*> starts(kPixels);
+  for (size_t i = 0; i < kPixels; ++i) starts[i] = &values[2 * i];
+  Imf::DeepFrameBuffer deep;
+  deep.insertSampleCountSlice(Imf::Slice::Make(Imf::UINT, counts.data(), kDisplay));
+  deep.insert("Y", {Imf::FLOAT, reinterpret_cast<char*>(starts.data()), sizeof(float*),
+                    kWidth * sizeof(float*), sizeof(float)});
+  {
+    Imf::MultiPartOutputFile file(path.c_str(), headers.data(), 3);
+    Imf::DeepScanLineOutputPart lines(file, 0);
+    lines.setFrameBuffer(deep);
+    lines.writePixels(16);
+    Imf::FrameBuffer buffer;
+    buffer.insert("Y", Imf::Slice::Make(Imf::FLOAT, values.data(), kDisplay));
+    Imf::OutputPart flat(file, 1);
+    flat.setFrameBuffer(buffer);
+    flat.writePixels(16);
+    Imf::DeepTiledOutputPart tiles(file, 2);
+    tiles.setFrameBuffer(deep);
+    tiles.writeTiles(0, 1, 0, 1);
+  }
+  rewrite("piz");
+
+  const Image image = read_image(path);
+  EXPECT_EQ(find_layer(image, Role::kBeauty).part, 1);
+  EXPECT_EQ(samples_of<float>(image.parts[1].channels[0]),
+            std::vector(original.begin(), original.begin() + kPixels));
+  Imf::MultiPartInputFile file(path.c_str());
+  std::ranges::fill(values, 0.0F);
+  Imf::DeepScanLineInputPart lines(file, 0);
+  lines.setFrameBuffer(deep);
+  lines.readPixelSampleCounts(0, 15);
+  lines.readPixels(0, 15);
+  EXPECT_EQ(values, original);
+  std::ranges::fill(values, 0.0F);
+  Imf::DeepTiledInputPart tiles(file, 2);
+  tiles.setFrameBuffer(deep);
+  tiles.readPixelSampleCounts(0, 1, 0, 1);
+  tiles.readTiles(0, 1, 0, 1);
+  EXPECT_EQ(values, original);
+}
+
+TEST_F(Exr, LuminanceIsGreyAndWithChromaIsColour) {
+  const auto first_pixel_of = [&](Imf::RgbaChannels channels) {
     {
-      const std::vector<Imf::Rgba> pixels(16, Imf::Rgba(1, 0.5, 0.25));
-      Imf::RgbaOutputFile file(path.c_str(), 4, 4, channels);
-      file.setFrameBuffer(pixels.data(), 1, 4);
-      file.writePixels(4);
+      const std::vector<Imf::Rgba> pixels(size_t{40} * 22, Imf::Rgba(1, 0.5, 0.25, 0.75));
+      Imf::RgbaOutputFile file(path.c_str(), kDisplay, kOverscan, channels);
+      file.setFrameBuffer(Imf::ComputeBasePointer(pixels.data(), kOverscan), 1, 40);
+      file.writePixels(22);
     }
-    return find_layer(read_image(path), Role::kBeauty);
+    rewrite();
+    const Image image = read_image(path);
+    const Pixels pixels = load_pixels(image, find_layer(image, Role::kBeauty), IntegerCoding::kSrgb, true);
+    return std::vector(pixels.values.begin(), pixels.values.begin() + pixels.channels);
   };
-  EXPECT_EQ(find_beauty_in(Imf::WRITE_Y).components.size(), 1);
-  EXPECT_THAT([&] { find_beauty_in(Imf::WRITE_YC); }, fails_with("luminance/chroma"));
+  EXPECT_THAT(first_pixel_of(Imf::WRITE_Y),
+              testing::Each(testing::FloatNear(0.2126F + 0.7152F / 2 + 0.0722F / 4, 1e-3F)));
+  // The writer rounds chroma to five bits.
+  EXPECT_THAT(first_pixel_of(Imf::WRITE_YCA),
+              testing::Pointwise(testing::FloatNear(0.01F), {1.0F, 0.5F, 0.25F, 0.75F}));
+}
+
+TEST_F(Exr, OnlyPartsWhoseDataALossyCompressionWouldChangeAreSpared) {
+  const auto part_with = [](const char* name, const char* channel, Imf::PixelType type) {
+    Imf::Header header(kDisplay, kDisplay);
+    header.setName(name);
+    header.setType(Imf::SCANLINEIMAGE);
+    header.channels().insert(channel, Imf::Channel(type));
+    return header;
+  };
+  for (const std::string lossy : {"dwaa", "dwab", "b44", "b44a", "pxr24"}) {
+    write({part_with("rgba", "R", Imf::HALF), part_with("a", "Z", Imf::FLOAT),
+           part_with("b", "Vector.Y", Imf::HALF), part_with("position", "R", Imf::FLOAT),
+           part_with("c", "CryptoObject00.g", Imf::FLOAT)});
+    rewrite(lossy);
+    std::string name;
+    Imf::getCompressionNameFromId(header(0).compression(), name);
+    EXPECT_EQ(name, lossy);
+    EXPECT_EQ(header(1).compression(), lossy == "pxr24" ? Imf::ZIP_COMPRESSION : header(0).compression());
+    for (size_t part = 1; part < written.size(); ++part)
+      EXPECT_TRUE(samples()[part] == written[part]) << lossy << part;
+  }
 }
 
 }  // namespace

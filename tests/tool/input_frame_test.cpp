@@ -113,6 +113,23 @@ TEST_F(InputFrames, EveryFormGivesTheSameFrame) {
   }
 }
 
+TEST_F(InputFrames, DepthAndMotionAreThoseOfTheColoursView) {
+  Form stereo{.channels = {}};
+  for (const char* view : {"left", "right"}) {
+    for (const auto& [pass, components] : {std::pair{"Combined", "RGB"}, {"Depth", "Z"}, {"Vector", "XY"}}) {
+      for (const char component : std::string_view(components))
+        stereo.channels.push_back(text("V.", pass, '.', view, '.', component));
+    }
+  }
+  write(stereo);
+  EXPECT_THAT(read_input_frame(settings).warnings,
+              testing::ElementsAre(testing::HasSubstr("only \"V.Combined.left\"")));
+  settings.colour.layer = "Combined.right";
+  const InputFrame frame = read_input_frame(settings);
+  EXPECT_EQ(frame.depth[0], sample(9, 0));
+  EXPECT_EQ(frame.motion[1], sample(11, 0));
+}
+
 TEST_F(InputFrames, DepthAlongTheRayBecomesPlanar) {
   write({});
   settings.depth_kind = DepthKind::kRadial;

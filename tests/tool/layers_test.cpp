@@ -66,6 +66,20 @@ TEST(Roles, EachRenderersNamesAreKnown) {
       {"[RGB]|Albedo.[RGB]|N.[XYZ]|Ns.[XYZ]", "RGB, Albedo, Ns"},
       {"[RGB]|Albedo.[RGB]|N[xyz]|Ns[xyz]", "RGB, Albedo, Ns"},
       {"[rgb]|ALBEDO.Red|ALBEDO.Green|albedo.Blue|NORMAL.[xYz]", "RGB, ALBEDO, NORMAL"},
+      {"[RGB]|GI.[RGB]|diffuse.[RGB]|normals.[XYZ]", "RGB, diffuse, normals"},
+      {"[RGB]|VRayDiffuseFilter.[RGB]|VRayNormals.[XYZ]", "RGB, VRayDiffuseFilter, VRayNormals"},
+      {"[RGB]|CShading_Albedo.[RGB]|CShading_SourceColor.[RGB]|CGeometry_NormalsShading.[RGB]",
+       "RGB, CShading_SourceColor, CGeometry_NormalsShading"},
+      {"FinalImage.[RGBA]|FinalImageBaseColor.[RGBA]|FinalImageMovieRenderQueue_WorldNormal.[RGBA]",
+       "FinalImage, FinalImageBaseColor, FinalImageMovieRenderQueue_WorldNormal"},
+      {"[RGB]|Diffuse.[RGB]|Diffuse filter.[RGB]|Geometric normal.[RGB]|Shading normal.[RGB]",
+       "RGB, Diffuse filter, Shading normal"},
+      {"Beauty.[RGB]|Denoise albedo.[RGB]|Denoise normal.[RGB]", "Beauty, Denoise albedo, Denoise normal"},
+      {"C.[RGBA]|export_basecolor.[RGB]|hitN.[xyz]|hitP.[xyz]", "C, export_basecolor, hitN"},
+      {"[RGBA]|basecolor.[RGB]|N.[xyz]|Pz", "RGB, basecolor, N"},
+      {"V_Combined.[RGB]|V_Denoising_Albedo.[RGB]|V_Denoising_Normal.[XYZ]",
+       "V_Combined, V_Denoising_Albedo, V_Denoising_Normal"},
+      {"[RGB]|V.Denoising Albedo.[RGB]", "RGB, V.Denoising Albedo, -"},
       {"[YZ]", "Y, -, -"},
       {"my render.[RGB]|albedo.[RGB]", "my render, albedo, -"}};
   for (const auto& [channels, expected] : cases) EXPECT_EQ(choices(image_of(channels)), expected) << channels;
@@ -101,6 +115,74 @@ TEST(Roles, GuidesNeverComeFromAnotherView) {
                               part_of("albedo.left", "albedo.[RGB]"),
                               part_of("albedo.right", "albedo.[RGB]")}};
   EXPECT_EQ(find_guide(parts, Role::kAlbedo, named_layer(parts, "rgba.right"))->part, 3);
+}
+
+// The choices for every beauty.
+std::vector<std::string> all_choices(const Image& image) {
+  std::vector<std::string> result;
+  for (const Layer& beauty : find_beauties(image)) result.push_back(choices(image, beauty));
+  return result;
+}
+
+TEST(Roles, ViewsAreKnownFromALeftOrRightAnywhereInTheName) {
+  for (const std::string form : {"%.@", "@.%", "%_@", "@_%", "%-@", "V.%.@"}) {
+    const auto name = [&](const char* pass, const char* view) {
+      std::string result = form;
+      result.replace(result.find('%'), 1, pass);
+      return result.replace(result.find('@'), 1, view);
+    };
+    std::vector<std::string> expected;
+    Image one_part = image_of("");
+    Image parts;
+    for (const char* view : {"Left", "right"}) {
+      for (const char* pass : {"rgba", "albedo"}) {
+        parts.parts.push_back(part_of(name(pass, view), "[RGB]"));
+        for (const Channel& channel : part_of("", name(pass, view) + ".[RGB]").channels)
+          one_part.parts[0].channels.push_back(channel);
+      }
+      expected.push_back(name("rgba", view) + ", " + name("albedo", view) + ", -");
+    }
+    EXPECT_EQ(all_choices(one_part), expected);
+    EXPECT_EQ(all_choices(parts), expected);
+  }
+}
+
+TEST(Roles, LightGroupsAndOtherWordsAreNoViews) {
+  EXPECT_THAT(all_choices(image_of("[RGB]|RGBA_left.[RGB]|RGBA_right.[RGB]")), ElementsAre("RGB, -, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|bright.[RGB]|key_left.[RGB]")), ElementsAre("RGB, -, -"));
+}
+
+TEST(Roles, ABeautyWithoutGuidesBorrowsNoOtherBeautys) {
+  EXPECT_THAT(all_choices(image_of("[RGB]|albedo.[RGB]|right.[RGB]")),
+              ElementsAre("RGB, albedo, -", "right, -, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|right.[RGB]|albedo.right.[RGB]")),
+              ElementsAre("RGB, -, -", "right, albedo.right, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|albedo.[RGB]|V.Combined.[RGB]")),
+              ElementsAre("RGB, albedo, -", "V.Combined, -, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|V.Combined.[RGB]|V.albedo.[RGB]")),
+              ElementsAre("RGB, -, -", "V.Combined, V.albedo, -"));
+}
+
+TEST(Roles, PartsThatAreRendersOfTheirOwnKeepTheirGuides) {
+  const Image image{.parts = {part_of("foreground", "[RGB]|albedo.[RGB]|N.[XYZ]"),
+                              part_of("background", "[RGB]|albedo.[RGB]")}};
+  EXPECT_THAT(all_choices(image),
+              ElementsAre("foreground, foreground.albedo, N", "background, background.albedo, -"));
+}
+
+TEST(Roles, DataIsNeitherALastResortNorAMatchForAWildcard) {
+  for (const std::string name :
+       {"P", "Pref", "P_camera", "__Pworld", "WorldPosition", "motionvectors", "Velocity", "VRayZDepth",
+        "objectId", "ID", "IndexOB", "UV", "st", "CryptoMaterial01", "PuzzleMatte", "CMasking_ID",
+        "ActorHitProxyMask00", "FinalImageMovieRenderQueue_WorldDepth"}) {
+    EXPECT_THAT(find_beauties(image_of(name + ".[RGB]")), testing::IsEmpty()) << name;
+    const Image image = image_of("[RGB]|DiffDir.[RGB]|key.[RGB]|other.[XYZ]|" + name + ".[RGB]");
+    const Layer beauty = find_layer(image, Role::kBeauty);
+    EXPECT_THAT(find_passes(image, beauty, "*"),
+                ElementsAre(beauty, named_layer(image, "DiffDir"), named_layer(image, "key")))
+        << name;
+    EXPECT_THAT(find_passes(image, beauty, name), ElementsAre(named_layer(image, name)));
+  }
 }
 
 TEST(Roles, AGuideFileGivesItsNamedOrItsPlainLayer) {

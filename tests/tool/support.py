@@ -109,8 +109,8 @@ def write_png(path, codes, interlaced=False, claimed_size=None):
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
 
 
-def write_exr(path, channels, origin=(0, 0), display=None):
-    """Uncompressed scan lines, from a dict of two-dimensional arrays."""
+def write_exr(path, channels, origin=(0, 0), display=None, more=()):
+    """Uncompressed scan lines, from a dict of two-dimensional arrays. `more` are further attributes."""
     names = sorted(channels)
     height, width = channels[names[0]].shape
     left, top = origin
@@ -128,6 +128,7 @@ def write_exr(path, channels, origin=(0, 0), display=None):
         ("pixelAspectRatio", "float", struct.pack("<f", 1)),
         ("screenWindowCenter", "v2f", bytes(8)),
         ("screenWindowWidth", "float", struct.pack("<f", 1)),
+        *more,
     ]
     header = b"v/1\x01\x02\x04\0\0"
     for name, kind, value in attributes:

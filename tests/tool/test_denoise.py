@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageOps, PngImagePlugin
 from support import (
     EXAMPLE,
     WEIGHTS,
@@ -172,7 +172,7 @@ def test_progressive_jpeg_reads_as_pillow_reads_it_and_keeps_its_orientation(mod
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(CODES).convert(mode).save("in.jpg", progressive=True, exif=exif)
-    Image.open("in.jpg").save("same.png")
+    ImageOps.exif_transpose(Image.open("in.jpg")).save("same.png")
     for source, output in [("in.jpg", "a.pfm"), ("same.png", "b.pfm"), ("in.jpg", "out.jpg")]:
         denoise(source, output)
     assert np.array_equal(read_pfm("a.pfm"), read_pfm("b.pfm"))

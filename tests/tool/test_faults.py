@@ -36,7 +36,7 @@ def failure_of(*arguments, **options):
     return one_line_error("denoise", *arguments, "-o", "out.exr", "--device", "cpu", **options)
 
 
-@pytest.mark.parametrize("name", ["cut.exr", "cut.pfm", "cut.png", "cut.jpg"])
+@pytest.mark.parametrize("name", ["cut.exr", "cut.pfm", "cut.png", "cut.jpg", "cut.tif"])
 def test_truncated_image(name):
     denoise("in.pfm", name)
     whole = Path(name).read_bytes()
@@ -58,8 +58,6 @@ def test_damaged_images():
         content[-200] ^= 0xFF
         Path(name).write_bytes(content)
         assert "damaged" in failure_of(name)
-    Image.fromarray(CODES).convert("CMYK").save("print.jpg")
-    assert "print.jpg: CMYK" in failure_of("print.jpg")
 
 
 def test_things_that_are_no_image():
@@ -156,7 +154,7 @@ def test_long_work_shows_progress_and_stops_cleanly(signal_number):
         ("polish", "polish"),
         ("models", "list, import or fetch"),
         ("denoise in.pfm", "--output"),
-        ("denoise in.pfm -o out.tiff", "out.tiff"),
+        ("denoise in.pfm -o out.bmp", "out.bmp"),
         ("denoise in.pfm -o out.hdr", "out.hdr"),
         ("denoise in.pfm -o out.png --compression zip", "--compression"),
         ("denoise in.pfm -o out.jpg --bit-depth 16", "--bit-depth"),

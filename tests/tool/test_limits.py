@@ -34,6 +34,12 @@ def jpeg():
     return file.getvalue().replace(struct.pack(">2H", 203, 301), struct.pack(">2H", SIDE, SIDE))
 
 
+def tiff():
+    Image.new("L", (301, 203)).save(file := io.BytesIO(), "tiff")
+    side = struct.pack("<I", SIDE)
+    return file.getvalue().replace(struct.pack("<I", 301), side).replace(struct.pack("<I", 203), side)
+
+
 def npy():
     header = {"descr": "<f4", "fortran_order": False, "shape": (SIDE, SIDE, SIDE)}
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
@@ -58,8 +64,8 @@ def run_call():
 
 @pytest.mark.parametrize(
     "start",
-    [exr, png, jpeg, lambda: b"PF\n40000 40000\n-1\n", lambda: b"#?RADIANCE\n\n-Y 40000 +X 40000\n"],
-    ids=["exr", "png", "jpeg", "pfm", "radiance"],
+    [exr, png, jpeg, tiff, lambda: b"PF\n40000 40000\n-1\n", lambda: b"#?RADIANCE\n\n-Y 40000 +X 40000\n"],
+    ids=["exr", "png", "jpeg", "tiff", "pfm", "radiance"],
 )
 def test_an_image_with_too_many_pixels(start):
     for call in [("denoise", "long", "-o", "out.exr"), run_call()]:

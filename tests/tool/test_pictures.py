@@ -115,7 +115,7 @@ def test_an_option_may_be_for_one_input():
         ([1, 3, 8, 8], ["--mean", "1,2"], "--mean has 2 numbers", 1),
         ([1, 3, 8, 8], ["--deviation", "1,0,1"], "other than 0", 2),
         ([1, 3, 8, 8], ["--scale", "z=2"], 'no input "z"', 2),
-        ([1, 3, 8, 8], ["--picture", "out.tiff"], "must end in", 2),
+        ([1, 3, 8, 8], ["--picture", "out.bmp"], "must end in", 2),
         ([1, 4, 8, 8], ["--picture", "out.jpg"], "four channels", 1),
     ],
 )

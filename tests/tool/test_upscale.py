@@ -262,7 +262,7 @@ def test_an_interrupted_sequence_leaves_only_whole_frames(signal_number):
     [
         ("in.#.exr -o out.#.exr --frames 1-9x2 --near 1 --far 9 --fov 40", "every frame"),
         ("in.#.exr -o out.exr --frames 1-2 --near 1 --far 9 --fov 40", "out.exr"),
-        ("in.#.exr -o out.#.tiff --frames 1-2 --near 1 --far 9 --fov 40", "out.#.tiff"),
+        ("in.#.exr -o out.#.bmp --frames 1-2 --near 1 --far 9 --fov 40", "out.#.bmp"),
         ("in.#.exr -o out.#.exr --frames 1-2 --near 1 --fov 40", "--far"),
         ("in.#.exr -o out.#.exr --frames 1-2 --near 9 --far 1 --fov 40", "--far"),
         ("in.#.exr -o out.#.exr --frames 1-2 --near 0 --far 9 --fov 40", "--near"),

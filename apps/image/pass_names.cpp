@@ -1,0 +1,184 @@
+#include "image/pass_names.h"
+
+#include <algorithm>
+#include <cctype>
+#include <iterator>
+#include <span>
+#include <vector>
+
+#include "support/text.h"
+
+namespace midframe::tool {
+namespace {
+
+struct KnownPass {
+  std::string_view name;
+  PassKind kind;
+};
+
+// The renderers' names for beauties and guides, simplified. Earlier ones are preferred: guides that were made
+// for a denoiser, then whole albedos before diffuse ones, and shading normals before geometric ones.
+constexpr KnownPass kKnownPasses[] = {
+    {"", PassKind::kBeauty},                // plain R, G, B
+    {"noisyimage", PassKind::kBeauty},      // Blender, where its own denoiser has cleaned "Combined"
+    {"combined", PassKind::kBeauty},        // Blender
+    {"rgba", PassKind::kBeauty},            // Arnold, Nuke
+    {"rgb", PassKind::kBeauty},             // Nuke
+    {"beauty", PassKind::kBeauty},          // Octane, Redshift
+    {"c", PassKind::kBeauty},               // Karma, Mantra
+    {"ci", PassKind::kBeauty},              // RenderMan
+    {"rgbcolor", PassKind::kBeauty},        // V-Ray
+    {"cshadingbeauty", PassKind::kBeauty},  // Corona
+    {"pathtracer", PassKind::kBeauty},      // Unreal
+    {"finalimage", PassKind::kBeauty},      // Unreal
+    {"color", PassKind::kPerhapsBeauty},
+    {"colour", PassKind::kPerhapsBeauty},
+    {"image", PassKind::kPerhapsBeauty},  // Blender's File Output node
+
+    {"denoisingalbedo", PassKind::kAlbedo},      // Blender
+    {"denoisealbedo", PassKind::kAlbedo},        // Arnold, Octane
+    {"denoisealbedonoice", PassKind::kAlbedo},   // Arnold
+    {"albedo", PassKind::kAlbedo},               // Arnold, Karma, Mitsuba, pbrt, RenderMan
+    {"diffusealbedo", PassKind::kAlbedo},        // Arnold
+    {"vraydiffusefilter", PassKind::kAlbedo},    // V-Ray
+    {"diffusefilter", PassKind::kAlbedo},        // Octane, Redshift, V-Ray
+    {"albedodiffuse", PassKind::kAlbedo},        // Karma
+    {"basecolor", PassKind::kAlbedo},            // Karma, Mantra, Unreal
+    {"exportbasecolor", PassKind::kAlbedo},      // Karma, Mantra
+    {"diffcolor", PassKind::kAlbedo},            // Mantra
+    {"cshadingsourcecolor", PassKind::kAlbedo},  // Corona; its CShading_Albedo paints bright surfaces red
+    {"diffuse", PassKind::kAlbedoInVray},
+
+    {"denoisingnormal", PassKind::kNormal},           // Blender
+    {"denoisenormal", PassKind::kNormal},             // Octane
+    {"vraybumpnormals", PassKind::kNormal},           // V-Ray
+    {"bumpnormals", PassKind::kNormal},               // Redshift, V-Ray
+    {"shnormal", PassKind::kNormal},                  // Mitsuba
+    {"shadingnormal", PassKind::kNormal},             // Octane
+    {"octshadingnormal", PassKind::kNormal},          // Octane in Blender
+    {"cgeometrynormalsshading", PassKind::kNormal},   // Corona
+    {"ns", PassKind::kNormal},                        // pbrt
+    {"normal", PassKind::kNormal},                    // Blender, RenderMan
+    {"normals", PassKind::kNormal},                   // V-Ray
+    {"nn", PassKind::kNormal},                        // RenderMan
+    {"n", PassKind::kNormal},                         // Arnold, Karma, Mantra, Redshift
+    {"nnoice", PassKind::kNormal},                    // Arnold
+    {"hitn", PassKind::kNormal},                      // Karma
+    {"worldnormals", PassKind::kNormal},              // V-Ray
+    {"worldnormal", PassKind::kNormal},               // Unreal
+    {"cameranormal", PassKind::kNormal},              // Unreal
+    {"vraynormals", PassKind::kNormal},               // V-Ray
+    {"smoothnormal", PassKind::kNormal},              // Octane
+    {"octsmoothnormal", PassKind::kNormal},           // Octane in Blender
+    {"geometricnormal", PassKind::kNormal},           // Octane
+    {"octgeonormal", PassKind::kNormal},              // Octane in Blender
+    {"cgeometrynormalsgeometry", PassKind::kNormal},  // Corona
+    {"ng", PassKind::kNormal}};                       // Karma
+
+// Unreal names a pass after its main pass and its material, as in FinalImageMovieRenderQueue_WorldNormal.
+constexpr std::string_view kUnrealPrefixes[] = {"finalimage", "pathtracer", "movierenderqueue"};
+
+// Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, a
+// word only as a whole, and a symbol only as the whole name or its first word.
+constexpr std::string_view kDataStems[] = {
+    "cgeometry",   "cmasking",    "coverage",   "crypto",     "depth",      "disparity",  "distance",
+    "facingratio", "hitproxy",    "index",      "instanceid", "materialid", "matid",      "meshid",
+    "motion",      "mtlid",       "multimatte", "normal",     "objectid",   "objid",      "position",
+    "primid",      "puzzlematte", "renderid",   "sample",     "shaderid",   "stmap",      "tangent",
+    "texcoord",    "variance",    "vector",     "velocity",   "wirecolor",  "worldpoint", "worldpos"};
+constexpr std::string_view kDataWords[] = {"flow", "id",   "ids", "mask", "matte", "mist", "mv", "mvec",
+                                           "pos",  "pref", "uv",  "uvs",  "uvw",   "vec",  "vel"};
+constexpr std::string_view kDataSymbols[] = {"backward", "dpdtime", "element", "forward", "hitng", "hitp",
+                                             "hitpz",    "n",       "ng",      "nworld",  "p",     "pcam",
+                                             "pcamera",  "po",      "pobject", "point",   "pw",    "pworld",
+                                             "pz",       "speed",   "st",      "wp",      "z"};
+constexpr std::string_view kComponentStems[] = {
+    "albedo",   "alpha",    "atmos",   "background", "caustic",       "cessential", "coat",
+    "denoised", "denoiser", "diff",    "direct",     "effectsresult", "emis",       "emit",
+    "env",      "filter",   "gloss",   "illum",      "light",         "metal",      "occlusion",
+    "opacity",  "refl",     "refr",    "rough",      "scatter",       "shadow",     "sheen",
+    "spec",     "sss",      "subsurf", "trans",      "volume"};
+constexpr std::string_view kComponentWords[] = {"ao", "gi"};
+
+constexpr std::string_view kVrayPasses[] = {"bumpnormals", "gi",       "lighting",    "normals",
+                                            "rawgi",       "rawlight", "worldnormals"};
+
+constexpr std::pair<std::string_view, std::string_view> kBlenderSpellings[] = {
+    {"diffdir", "diffusedirect"},
+    {"diffind", "diffuseindirect"},
+    {"diffcol", "diffusecolor"},
+    {"glossdir", "glossydirect"},
+    {"glossind", "glossyindirect"},
+    {"glosscol", "glossycolor"},
+    {"transdir", "transmissiondirect"},
+    {"transind", "transmissionindirect"},
+    {"transcol", "transmissioncolor"},
+    {"volumedir", "volumedirect"},
+    {"volumeind", "volumeindirect"},
+    {"emit", "emission"},
+    {"env", "environment"},
+    {"ao", "ambientocclusion"}};
+
+bool is_listed(std::span<const std::string_view> list, std::string_view name) {
+  return std::ranges::count(list, name) > 0;
+}
+
+// "VRayMtlID_2" has the words v, ray, mtl and id.
+std::vector<std::string> words_of(std::string_view name) {
+  const auto letter = [&](size_t i) { return i < name.size() ? static_cast<unsigned char>(name[i]) : 0; };
+  std::vector<std::string> words;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (std::isalpha(letter(i)) == 0) continue;
+    const bool is_capital = std::isupper(letter(i)) != 0;
+    if (i == 0 || std::isalpha(letter(i - 1)) == 0 ||
+        (is_capital && (std::islower(letter(i - 1)) != 0 || std::islower(letter(i + 1)) != 0))) {
+      words.emplace_back();
+    }
+    words.back() += static_cast<char>(std::tolower(letter(i)));
+  }
+  return words;
+}
+
+PassKind guess_kind(std::string_view name, std::string_view simple) {
+  const std::vector<std::string> words = words_of(name);
+  const auto mentions = [&](std::span<const std::string_view> stems,
+                            std::span<const std::string_view> whole) {
+    return std::ranges::any_of(stems, [&](auto stem) { return simple.find(stem) != simple.npos; }) ||
+           std::ranges::any_of(words, [&](const std::string& word) { return is_listed(whole, word); });
+  };
+  if (simple == "composition") return PassKind::kUnknown;  // It only contains "position".
+  if (mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple)) return PassKind::kData;
+  if (mentions(kComponentStems, kComponentWords)) return PassKind::kComponent;
+  return !words.empty() && is_listed(kDataSymbols, words.front()) ? PassKind::kData : PassKind::kUnknown;
+}
+
+}  // namespace
+
+PassMeaning meaning_of(std::string_view name) {
+  const std::string whole = simplified(name);
+  std::string_view simple = whole;
+  for (const std::string_view prefix : kUnrealPrefixes) {
+    if (simple.starts_with(prefix) && simple != prefix) simple.remove_prefix(prefix.size());
+  }
+  const KnownPass* known = std::ranges::find(kKnownPasses, simple, &KnownPass::name);
+  if (known == std::end(kKnownPasses)) return {guess_kind(name, simple), std::size(kKnownPasses)};
+  return {known->kind, static_cast<size_t>(known - kKnownPasses)};
+}
+
+std::string simplified(std::string_view name) {
+  std::string result = lower_case(name);
+  std::erase_if(result, [](char letter) { return letter == ' ' || letter == '_'; });
+  return result;
+}
+
+bool is_vray_pass(std::string_view name) { return name.starts_with("vray") || is_listed(kVrayPasses, name); }
+
+std::string_view other_spelling(std::string_view name) {
+  for (const auto& [brief, full] : kBlenderSpellings) {
+    if (name == brief) return full;
+    if (name == full) return brief;
+  }
+  return name;
+}
+
+}  // namespace midframe::tool

@@ -1,0 +1,110 @@
+"""Each render in a file is denoised as it would be alone, and data passes are left as they are."""
+
+import numpy as np
+import pytest
+from image_files import multi_view, quickly, read_parts, result_of, text_attribute, write_parts
+from support import noisy_ramp, one_line_error, read_exr, run, stack, unstack, write_exr, write_pfm
+
+CLEAN, NOISY = noisy_ramp()
+DIRECTIONS = (CLEAN - 0.35) / np.linalg.norm(CLEAN - 0.35, axis=2, keepdims=True)
+# A beauty, an albedo and a normal, for each of two cameras.
+SHOTS = [(NOISY, CLEAN, DIRECTIONS), (NOISY[::-1], CLEAN[::-1, :, ::-1], -DIRECTIONS)]
+
+
+def layers(shot, beauty, albedo, normal):
+    return unstack(shot[0], beauty) | unstack(shot[1], albedo) | unstack(shot[2], normal, "XYZ")
+
+
+def alone(shot):
+    write_exr("alone.exr", layers(shot, "", "albedo.", "N."))
+    return result_of("alone.exr")
+
+
+def warnings_of(*flags):
+    return run("denoise", "in.exr", "-o", "out.exr", "--device", "cpu", "--quality", "fast", *flags).stderr
+
+
+def changed(*flags):
+    quickly("in.exr", "out.exr", *flags)
+    old, new = read_exr("in.exr")[0], read_exr("out.exr")[0]
+    return {name.rpartition(".")[0] for name in old if old[name].tobytes() != new[name].tobytes()}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "more"),
+    [
+        (["", "albedo.", "N."], ["camR.", "albedo.camR.", "N.camR."], [multi_view("camL", "camR")]),
+        (["", "albedo.", "N."], ["b.", "b.albedo.", "b.N."], [multi_view("a", "b")]),
+        (["A.Noisy Image.", "A.albedo.", "A.N."], ["B.Combined.", "B.albedo.", "B.N."], []),
+        (["A_Combined.", "A_albedo.", "A_N."], ["A_2_Combined.", "A_2_albedo.", "A_2_N."], []),
+    ],
+)
+def test_renders_in_one_part(first, second, more):
+    write_exr("in.exr", layers(SHOTS[0], *first) | layers(SHOTS[1], *second), more=more)
+    assert warnings_of() == ""
+    for shot, names in zip(SHOTS, [first, second], strict=True):
+        assert np.array_equal(stack(read_exr("out.exr")[0], names[0]), alone(shot))
+
+
+@pytest.mark.parametrize("flags", [[], ["--albedo-layer", "albedo"], ["--albedo", "in.exr"]])
+def test_a_part_for_each_pass_and_view(flags):
+    parts = {}
+    for shot, view in zip(SHOTS, ["one", "two"], strict=True):
+        for pixels, name in zip(shot, ["V.Combined", "V.albedo", "V.N"], strict=True):
+            parts[f"{name}-{view}"] = (unstack(pixels, name + "."), [text_attribute("view", view)])
+    write_parts("in.exr", parts)
+    assert warnings_of(*flags) == ""
+    for shot, view in zip(SHOTS, ["one", "two"], strict=True):
+        assert np.array_equal(stack(read_parts("out.exr")["V.Combined-" + view], "V.Combined."), alone(shot))
+
+
+def test_a_view_layer_without_guides_is_denoised_without():
+    write_exr("in.exr", layers(SHOTS[0], "A.Combined.", "A.albedo.", "A.N.") | unstack(NOISY, "B.Combined."))
+    write_pfm("plain.pfm", NOISY)
+    assert warnings_of() == ""
+    assert np.array_equal(stack(read_exr("out.exr")[0], "B.Combined."), result_of("plain.pfm"))
+
+
+def test_a_layer_that_may_be_a_render_is_named():
+    write_exr("in.exr", unstack(NOISY, "") | unstack(NOISY, "hero.") | unstack(NOISY, "specular."))
+    assert 'not denoised: "hero";' in warnings_of()
+
+
+def test_blenders_passes_answer_to_both_of_their_names():
+    names = ["V.Combined", "V.Diffuse Direct", "V.Glossy Indirect", "V.TransDir", "V.Diffuse Color"]
+    write_exr("in.exr", {key: value for name in names for key, value in unstack(NOISY, name + ".").items()})
+    assert changed("--passes", "*Dir,*Ind") == set(names[:4])
+    assert changed("--passes", "*Direct") == {
+        "V.Combined",
+        "V.Diffuse Direct",
+        "V.Glossy Indirect",
+        "V.TransDir",
+    }
+    assert quickly("in.exr", "out.exr", "--albedo-layer", "DiffCol")["albedo"] == '"V.Diffuse Color"'
+
+
+def test_normals_that_a_float_file_holds_in_0_to_1_are_unpacked():
+    guides = unstack(CLEAN, "CShading_SourceColor.") | unstack(
+        DIRECTIONS / 2 + 0.5, "CGeometry_NormalsShading."
+    )
+    write_exr("in.exr", unstack(NOISY, "") | guides)
+    np.testing.assert_allclose(result_of("in.exr"), alone(SHOTS[0]), rtol=1e-4)
+
+
+def test_data_passes_are_neither_filtered_nor_stored_lossily():
+    data = unstack(NOISY, "things00.") | unstack(NOISY, "position.") | unstack(NOISY, "drift.", "XYZ")
+    more = [text_attribute("cryptomatte/1a2b3c4/name", "things")]
+    write_exr("in.exr", unstack(NOISY, "") | unstack(NOISY, "diffuse.") | data, more=more)
+    assert changed("--passes", "*") == {"", "diffuse"}
+    for compression in ["dwaa", "pxr24"]:
+        assert changed("--compression", compression) == {""}
+    assert "zip is used" in warnings_of("--compression", "dwab")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "attribute"),
+    [("things00.", ("cryptomatte/0/name", "things")), ("", ("colorInteropID", "data"))],
+)
+def test_data_alone_is_no_beauty(prefix, attribute):
+    write_exr("in.exr", unstack(NOISY, prefix), more=[text_attribute(*attribute)])
+    assert "known as a beauty" in one_line_error("denoise", "in.exr", "-o", "out.exr", "--device", "cpu")
