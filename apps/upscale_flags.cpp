@@ -57,7 +57,7 @@ void add_camera(CLI::App& command, UpscaleRequest& request) {
            })
       ->required();
   add_number(command, "--exposure", "X", kLeast, kMost,
-             "What brings the colour to a normal brightness; 1 by default",
+             "What brings the colour to a normal brightness; measured by default",
              [&](double factor) { request.exposure = static_cast<float>(factor); });
   add_word(command, "--cuts", "N,..", "a frame's number", "Frames that begin a new shot",
            [&](const std::string& word) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <future>
+#include <random>
 
 #include "support/failures.h"
 #include "support/oracle.h"
@@ -149,6 +150,74 @@ TEST_P(Denoising, KeepsAlphaOrDenoisesIt) {
   }
 }
 
+TEST_P(Denoising, LeavesFlatAlphaExact) {
+  const Picture colour = small_render().colour.crop(0, 0, 32, 16);
+  Picture rgba{32, 16, 4};
+  for (size_t i = 0; i < colour.values.size() / 3; ++i) {
+    std::copy_n(&colour.values[3 * i], 3, &rgba.values[4 * i]);
+    rgba.values[4 * i + 3] = i % 32 < 12 ? 1 : i % 32 < 20 ? std::min(colour.values[3 * i], 1.0F) : 0;
+  }
+  Picture result = denoise({rgba}, {.quality = MF_QUALITY_FAST, .alpha = MF_ALPHA_DENOISE});
+  for (int i = 0; i < 11 * 16; ++i) {
+    ASSERT_EQ(result.at(i % 11, i / 11, 3), 1);
+    ASSERT_EQ(result.at(31 - i % 11, i / 11, 3), 0);
+  }
+}
+
+TEST_P(Denoising, CleansAndKeepsColoursOutsideThePrimaries) {
+  // The green and the red of Rec. 2020, in Rec. 709, at half their brightness.
+  constexpr std::array<std::array<float, 3>, 2> kColours{
+      {{-0.294F, 0.566F, -0.050F}, {0.830F, -0.062F, -0.009F}}};
+  Picture noisy{48, 32};
+  std::mt19937 random(1);
+  for (size_t i = 0; i < noisy.values.size(); i += 3) {
+    const float gain = std::uniform_real_distribution(0.5F, 1.5F)(random);
+    for (size_t c = 0; c < 3; ++c) noisy.values[i + c] = gain * kColours[i / 3 % 48 / 24][c];
+  }
+  for (const float scale : {0.0F, 0.5F}) {
+    Picture result = denoise({noisy}, kFast, scale);
+    for (const auto& [left, side, c] : {std::tuple{4, 0, 0}, {4, 0, 1}, {28, 1, 0}, {28, 1, 1}}) {
+      double squares = 0;
+      for (int i = 0; i < 16 * 24; ++i)
+        squares += std::pow(result.at(left + i % 16, 4 + i / 16, c) - kColours[side][c], 2);
+      // The noise is 0.29 of each value.
+      EXPECT_LT(std::sqrt(squares / (16 * 24)), 0.01 + 0.08 * std::abs(kColours[side][c]))
+          << side << ", " << c;
+    }
+  }
+  const Picture clamped = denoise({noisy}, {.quality = MF_QUALITY_FAST, .repair = MF_REPAIR_OFF});
+  EXPECT_LE(difference(clamped, denoise_with_oidn({noisy}, kFast)).mean, 0.002);
+}
+
+TEST_P(Denoising, ChangesNothingInASoundImageByRepairingIt) {
+  take_warnings();
+  Picture picture = small_render().colour.crop(0, 0, 24, 16);
+  picture.at(3, 3, 0) = 9e5;
+  picture.at(4, 9, 2) = -0.0F;
+  for (int i = 0; i < 4; ++i) picture.at(15 + i % 2, 8 + i / 2, 1) = 1e9;  // A small sun.
+  EXPECT_LE(difference(denoise({picture}, kFast),
+                       denoise({picture}, {.quality = MF_QUALITY_FAST, .repair = MF_REPAIR_OFF}))
+                .mean,
+            0);
+  EXPECT_TRUE(take_warnings().empty());
+}
+
+TEST_P(Denoising, RepairsAnAbsurdPixelLikeAnInfiniteOne) {
+  Picture picture = small_render().colour.crop(0, 0, 24, 16);
+  Picture output = picture;
+  const mf_image images[] = {picture.image(), output.image()};
+  midframe::Denoiser denoiser = create(picture, kFast);
+  take_warnings();
+  const auto result_with = [&](float value) {
+    picture.at(9, 7, 1) = value;
+    EXPECT_EQ(denoiser.run({.input = &images[0], .output = &images[1]}).repaired_pixels, 1) << value;
+    return output.values;
+  };
+  const std::vector<float> expected = result_with(INFINITY);
+  for (const float value : {3.4e38F, -1e20F, 1e9F}) EXPECT_EQ(result_with(value), expected) << value;
+  EXPECT_EQ(take_warnings().size(), 4);
+}
+
 TEST_P(Denoising, RepairsAndCountsPixelsThatAreNotFinite) {
   Render render = small_render();
   Picture output = render.colour;
@@ -188,6 +257,9 @@ TEST_P(Denoising, ReportsTheScaleThatItUsed) {
   midframe::Denoiser denoiser = create(grey, kFast);
   EXPECT_NEAR(denoiser.run({.input = &images[0], .output = &images[1]}).input_scale, 0.25, 1e-5);
   EXPECT_EQ(denoiser.run({.input = &images[0], .output = &images[1], .input_scale = 3}).input_scale, 3);
+  std::ranges::fill(grey.values, 0.0F);
+  EXPECT_EQ(denoiser.run({.input = &images[0], .output = &images[1]}).input_scale, 0) << "there is no light";
+  EXPECT_LT(std::ranges::max(output.values), 1e-3);
 }
 
 TEST_P(Denoising, ReportsProgressAndCanBeCancelled) {

@@ -27,6 +27,8 @@ struct RoundTrip {
   bool reads_alpha = false;
   // Puts a convolution that copies its input before the Decode, which a back end may then fuse.
   bool convolves = false;
+  bool desaturates = false;
+  bool resaturates = false;
 
   static constexpr size_t kImage = 1;
 
@@ -36,10 +38,12 @@ struct RoundTrip {
     Graph& graph = result.graph;
     const ValueId requested = result.add_parameter(requested_scale);
     const ValueId image = result.add_image(extent, input, low, high, random);
-    const ValueId cells = graph.add_node("cells", op::CellLuminance{repair}, {image, requested});
-    const ValueId scale = graph.add_node("scale", op::Exposure{}, {cells, requested});
-    const op::Encode encode{
-        {{in, true, reads_alpha}}, round_up(extent.height, 16), round_up(extent.width, 16), repair};
+    const ValueId cells = graph.add_node("cells", op::CellLuminance{repair, desaturates}, {image, requested});
+    const ValueId scale = graph.add_node("scale", op::Exposure{desaturates}, {cells, requested});
+    const op::Encode encode{{{in, true, reads_alpha, desaturates}},
+                            round_up(extent.height, 16),
+                            round_up(extent.width, 16),
+                            repair};
     ValueId features = graph.add_node("encode", encode, {scale, image});
     if (convolves) {
       std::vector<float> identity(81);
@@ -50,8 +54,12 @@ struct RoundTrip {
           graph.add_constant("b", std::make_shared<Tensor>(Tensor::from_floats({3}, {0, 0, 0})));
       features = graph.add_node("copy", op::Conv{.pad = {1, 1, 1, 1}}, {features, weights, bias});
     }
-    const op::Decode decode{
-        .transfer = out, .is_scaled = true, .height = extent.height, .width = extent.width};
+    const op::Decode decode{.transfer = out,
+                            .is_scaled = true,
+                            .height = extent.height,
+                            .width = extent.width,
+                            .is_desaturated = resaturates,
+                            .is_alpha = reads_alpha};
     result.add_output(graph.add_node("decode", decode, {features, scale, image}), output);
     result.add_output(scale);
     return result;
@@ -138,8 +146,37 @@ TEST_P(ImageStages, MixTypesAndLeaveAlphaAloneWithoutASource) {
   }
 }
 
-TEST_P(ImageStages, ReadAlphaAsGrey) {
-  check(RoundTrip{.input = {.channels = 4}, .output = {.channels = 1}, .reads_alpha = true}.build());
+TEST_P(ImageStages, ReadAlphaAsGreyAndKeepItWhereItIsFlat) {
+  // The curve, which is not inverted, stands for a network's error.
+  Case test_case = RoundTrip{.in = {Curve::kPerceptual},
+                             .input = {.channels = 4},
+                             .output = {.channels = 1},
+                             .reads_alpha = true,
+                             .convolves = true}
+                       .build();
+  std::vector<double>& elements = test_case.bound[RoundTrip::kImage].elements;
+  for (size_t pixel = 0; pixel < elements.size() / 8; ++pixel) {
+    if (pixel % 29 != 0) elements[4 * pixel + 3] = pixel % 53 < 20 ? 1 : 0;
+  }
+  check(test_case);
+}
+
+TEST_P(ImageStages, DesaturateAsFarAsTheNegativeComponentsNeed) {
+  for (const bool resaturates : {false, true}) {
+    for (const double low : {-0.05, -0.9}) {
+      SCOPED_TRACE(testing::Message() << "down to " << low);
+      check(RoundTrip{.low = low,
+                      .requested_scale = resaturates ? 0.0 : 2.0,
+                      .convolves = low < -0.5,
+                      .desaturates = true,
+                      .resaturates = resaturates}
+                .build());
+    }
+  }
+  // One cell among more than a GPU's threads take in one turn.
+  Case test_case = RoundTrip{.extent = {17000, 2}, .desaturates = true}.build();
+  for (size_t x = 16900; x < 16916; ++x) test_case.bound[RoundTrip::kImage].elements[3 * x + 1] = -0.25;
+  check(test_case);
 }
 
 TEST_P(ImageStages, StopHalfOutputAtItsLargestValue) {
@@ -169,7 +206,7 @@ TEST_P(ImageStages, ExposeAutomatically) {
   }
 }
 
-TEST_P(ImageStages, RepairPixelsThatAreNotFinite) {
+TEST_P(ImageStages, RepairBrokenPixels) {
   for (const ElementType type : {ElementType::kFloat32, ElementType::kFloat16}) {
     const RoundTrip trip{.input = {.type = type}, .requested_scale = 0};
     Case test_case = trip.build();
@@ -181,6 +218,12 @@ TEST_P(ImageStages, RepairPixelsThatAreNotFinite) {
     pixel(31, 16)[1] = -kInfiniteValue;
     for (int i = 0; i < 9; ++i)
       pixel(10 + i % 3, 20 + i / 3)[i % 3] = kNan;  // The middle one has no sound neighbour.
+    if (type == ElementType::kFloat32) {
+      pixel(40, 5)[1] = 0x1p24;
+      pixel(52, 20)[0] = -0x1p100;
+      pixel(30, 16)[0] = 0x1p127;  // Beside an infinity.
+      for (int i = 0; i < 9; ++i) pixel(20 + i % 3, 30 + i / 3)[2] = std::ldexp(1, 90 + i);
+    }
     test_case.limits = {.max_working_bytes = 1, .min_side = 16};
     check(test_case);
   }

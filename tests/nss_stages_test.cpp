@@ -32,26 +32,11 @@ std::vector<int64_t> bytes_of(const std::vector<int64_t>& state, int64_t first, 
   return bytes;
 }
 
-// The recorded depth has its pixels in the right order, but not the slopes that the recorded disocclusion
-// came from, which stays smooth across a hundredfold change of slope in the file. These slopes were fitted to
-// it.
-void restore_slopes(reference::Array& depth, double jitter) {
-  constexpr double kDiscDepth = 3;
-  for (size_t i = 0; i < depth.elements.size(); ++i) {
-    const double recorded = 0.1 / (1 - 0.999 * depth.elements[i]);
-    const double down = (std::floor(static_cast<double>(i) / 32) + 0.5 + jitter) / 24;
-    const double restored =
-        recorded < 2 * kDiscDepth ? kDiscDepth + 500 * (recorded - kDiscDepth) : 5 * (2.85 + down);
-    depth.elements[i] = static_cast<float>((1 - 0.1 / restored) / 0.999);
-  }
-}
-
-// With the depth as recorded, the disocclusion and the derivative that it gates are left out.
-void expect_recorded_results(const KernelSet* kernels, bool restores_depth) {
+void expect_recorded_results(const KernelSet* kernels) {
   REQUIRE_SHARED_DATA();
   constexpr Extent kRender{32, 24};
   const auto recorded = [](const std::string& name, int frame) {
-    return part_of(read_npy(shared_data() / "nss/golden_v0_1_1" / ("seq_" + name + ".npy")), frame);
+    return part_of(read_npy(shared_data() / "nss/sequence_v0_1_1" / ("seq_" + name + ".npy")), frame);
   };
   NssCase stages{.network = kRender};
   for (int frame = 0; frame < 6; ++frame) {
@@ -68,7 +53,6 @@ void expect_recorded_results(const KernelSet* kernels, bool restores_depth) {
     stages.motion = reference::to_array(recorded("motion", frame));
     stages.depth = reference::to_array(recorded("depth", frame));
     stages.depth.shape.push_back(1);
-    if (restores_depth) restore_slopes(stages.depth, jitter[1]);
     stages.heads =
         recorded("netout", frame).gathered({24, 32, 6, 4}, std::array<int64_t, 4>{128, 4, 3072, 1});
     stages.heads.shape = {1, 24, 32, 24};
@@ -77,14 +61,8 @@ void expect_recorded_results(const KernelSet* kernels, bool restores_depth) {
     const std::vector<int64_t> luma = recorded("luma", frame).to_integers();
     const std::vector<int64_t> offsets = recorded("offset", frame).to_integers();
     const std::vector<double> output = reference::to_array(recorded("output", frame)).elements;
-    std::vector<int64_t> tensor = recorded("tensor", frame).to_integers();
-    std::vector<int64_t> notes = bytes_of(result.state, layout.notes, layout.feedback, {0, 1});
-    for (int i = 0; i < kRender.area() && !restores_depth; ++i) {
-      for (const int channel : {6, 11}) tensor[12 * i + channel] = result.tensor[12 * i + channel];
-      notes[2 * i] = luma[2 * i];
-    }
-    EXPECT_LE(largest_gap(result.tensor, tensor), 1);
-    EXPECT_LE(largest_gap(notes, luma), 1);
+    EXPECT_LE(largest_gap(result.tensor, recorded("tensor", frame).to_integers()), 1);
+    EXPECT_LE(largest_gap(bytes_of(result.state, layout.notes, layout.feedback, {0, 1}), luma), 1);
     EXPECT_LE(tone_mapped_distance(result.image, output, 3), 1e-4);
 
     // The next frame starts from what was recorded.
@@ -98,9 +76,7 @@ void expect_recorded_results(const KernelSet* kernels, bool restores_depth) {
   }
 }
 
-TEST(NssReference, MatchesTheRecordedVectors) {
-  for (const bool restores_depth : {false, true}) expect_recorded_results(nullptr, restores_depth);
-}
+TEST(NssReference, MatchesTheRecordedVectors) { expect_recorded_results(nullptr); }
 
 // Patches of surfaces at several depths, each with its own motion, under a noisy texture.
 void draw_scene(NssCase& stages, TensorCase& source, Extent render) {
@@ -124,7 +100,7 @@ void draw_scene(NssCase& stages, TensorCase& source, Extent render) {
 
 class NssStages : public testing::TestWithParam<KernelSet> {
  protected:
-  void check_frame(Extent render, Extent output, UpscaleFrame frame = {}) {
+  void check_frame(Extent render, Extent output, UpscaleFrame frame = {.exposure = 1}) {
     SCOPED_TRACE(testing::Message() << "frame " << count_ << ", " << render.width << "x" << render.height);
     frame.jitter = standard_jitter(count_, render.width, output.width);
     frame.camera = {0.5, 30, 0.9F, frame.camera.is_reversed, frame.camera.is_infinite};
@@ -166,9 +142,7 @@ class NssStages : public testing::TestWithParam<KernelSet> {
   int count_ = 0;
 };
 
-TEST_P(NssStages, MatchTheRecordedVectors) {
-  for (const bool restores_depth : {false, true}) expect_recorded_results(&GetParam(), restores_depth);
-}
+TEST_P(NssStages, MatchTheRecordedVectors) { expect_recorded_results(&GetParam()); }
 
 TEST_P(NssStages, DoubleAPaddedFrameWithEitherHistory) {
   for (const ElementType history : {kFloat16, kFloat32}) {
@@ -218,10 +192,29 @@ TEST_P(NssStages, ShowEachDebugView) {
     check_frame({24, 16}, {48, 32}, {.view = view});
 }
 
-TEST_P(NssStages, TakeTheExposureFromTheDevice) {
-  stages_.measured_exposure = 6;
-  spoil_ = [&] { stages_.frame.exposure = 0; };
-  for (int frame = 0; frame < 2; ++frame) check_frame({16, 8}, {32, 16});
+TEST_P(NssStages, MeasureTheExposureOfAFrameSmallerThanTheNetwork) {
+  spare_ = 24;
+  spoil_ = [&] {
+    for (size_t i = 0; i < stages_.color.elements.size(); ++i)
+      stages_.color.elements[i] /= i < stages_.color.elements.size() / 2 ? 64 : 4;
+  };
+  for (int frame = 0; frame < 2; ++frame) check_frame({21, 18}, {42, 36}, {.exposure = 0});
+}
+
+TEST_P(NssStages, CarryNegativeAndVeryBrightColour) {
+  spoil_ = [&] {
+    std::vector<double>& elements = stages_.color.elements;
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (i < elements.size() / 3) elements[i] *= i % 3 == 1 || i < 40 ? -0.25 : 1;
+      if (i >= 2 * elements.size() / 3) elements[i] *= 0x1p20;
+    }
+  };
+  for (const ElementType history : {kFloat16, kFloat32}) {
+    stages_.history = history;
+    for (int frame = 0; frame < 3; ++frame)
+      check_frame(frame < 2 ? Extent{24, 15} : Extent{32, 21}, {48, 30},
+                  {.exposure = 1, .is_reset = frame == 0});
+  }
 }
 
 TEST_P(NssStages, KeepWhatIsNotFiniteOutOfTheState) {

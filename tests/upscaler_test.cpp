@@ -136,6 +136,49 @@ TEST_P(Upscaling, RecoversFromNan) {
   }
 }
 
+TEST_P(Upscaling, GivesTheSamePictureAtAnyBrightness) {
+  REQUIRE_SHARED_DATA();
+  const Model model = real_model();
+  Upscaler upscaler = make_upscaler(GetParam(), model);
+  const auto quality = [&](float gain) {
+    Picture result;
+    for (int frame = 0; frame < 4; ++frame) {
+      Shot shot(frame);
+      shot.frame.reset = frame == 0 ? 1 : 0;
+      for (float& value : shot.color.values) value *= gain;
+      result = shot.upscale(upscaler);
+    }
+    for (float& value : result.values) value /= gain;
+    return psnr(result, draw_scene(kWidth, kHeight, 3));
+  };
+  const double plain = quality(1);
+  for (const float gain : {1e-7F, 1e3F, 1e8F}) EXPECT_NEAR(quality(gain), plain, 0.1) << gain;
+}
+
+// Every weighted mean of one colour is that colour, whatever the network says.
+TEST_P(Upscaling, KeepsFlatColourOfAnySignAndSizeAndRepairsBrokenPixels) {
+  REQUIRE_SHARED_DATA();
+  const Model model = real_model();
+  Upscaler upscaler = make_upscaler(GetParam(), model, {.max_render_width = 40, .max_render_height = 30});
+  constexpr std::array kTop{0.8F, 0.3F, -0.2F};
+  constexpr std::array kBottom{4e5F, 2e6F, 1e5F};
+  for (int frame = 0; frame < 3; ++frame) {
+    Shot shot = frame < 2 ? Shot(frame) : Shot(frame, 40, 30);
+    shot.frame.exposure = frame == 0 ? 1 : 0;
+    std::vector<float>& values = shot.color.values;
+    for (size_t i = 0; i < values.size(); ++i) values[i] = (i < values.size() / 2 ? kTop : kBottom)[i % 3];
+    shot.color.at(4, 2, 0) = INFINITY;
+    shot.color.at(14, 3, 1) = NAN;
+    shot.color.at(shot.color.width - 1, 2, 2) = 3e38F;
+    Picture result = shot.upscale(upscaler);
+    for (int i = 0; i < 3 * kWidth * 10; ++i) {
+      const int c = i % 3;
+      ASSERT_NEAR(result.values[i], kTop[c], 2e-3) << "frame " << frame << ", element " << i;
+      ASSERT_NEAR(result.values[3 * kWidth * (kHeight - 10) + i] / kBottom[c], 1, 2e-3) << frame << ", " << i;
+    }
+  }
+}
+
 std::vector<Backend> upscaling_backends() {
   std::vector<Backend> backends = all_backends();
   // The upscaler has no precision of features, so these would repeat another.
@@ -181,10 +224,10 @@ TEST(Upscaler, RefusesABadFrameByName) {
 
 TEST(Upscaler, FusesTheHeadsAndLeavesNoCopy) {
   REQUIRE_SHARED_DATA();
-  // The two stages, twelve layers and the heads.
+  // Two for the exposure, the two stages, twelve layers and the heads.
   EXPECT_EQ(
       make_upscaler({"cpu"}, Model((shared_data() / "nss/nss_v0_1_1_int8.vgf").string())).info().step_count,
-      15);
+      17);
 }
 
 TEST(Upscaler, GivesTheStandardJitterAndMipBias) {

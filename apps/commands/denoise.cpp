@@ -155,30 +155,25 @@ class Pipeline {
   }
 
   void denoise(Job& job, int64_t index) {
-    if (job.output && job.report.error.empty() && request_.holds_exposure() &&
-        !std::exchange(is_exposure_held_, true))
-      hold_exposure_before(index);
+    if (job.output && job.report.error.empty() && request_.holds_exposure())
+      hold_exposure_before(index, job.frame);
     const std::string label = sequence_.frames().empty() ? "denoising" : text("frame ", job.number);
     job.go_through([&] { job.report.layers = denoiser_.denoise(job.frame, job.settings.input, label); });
   }
 
   // The denoiser holds the first exposure that it meets. So a run that resumes or shares a sequence first
-  // shows it the frame that a single whole run would have begun with.
-  void hold_exposure_before(int64_t index) {
+  // shows it the frames that a single whole run would have met.
+  void hold_exposure_before(int64_t index, const Frame& frame) {
     const auto show = [&](int number) {
       const FrameSettings settings = settings_of(number);
-      Frame frame = read_frame(settings);
-      denoiser_.denoise(frame, settings.input, "exposure");
+      denoiser_.hold_exposure(read_frame(settings), settings.input);
     };
-    if (request_.exposure_frame) {
-      if (*request_.exposure_frame == frame_at(frames_, index)) return;
-      return naming_failures("--exposure-frame", [&] { show(*request_.exposure_frame); });
-    }
-    for (int64_t earlier = 0; earlier < index; ++earlier) {
-      Job trial;
-      trial.go_through([&] { show(frame_at(frames_, earlier)); });
-      if (trial.report.error.empty()) return;
-    }
+    if (frames_shown_ == 0 && request_.exposure_frame && *request_.exposure_frame != frame_at(frames_, index))
+      naming_failures("--exposure-frame", [&] { show(*request_.exposure_frame); });
+    const bool is_named = request_.exposure_frame == frame_at(frames_, index);
+    for (; !is_named && frames_shown_ < index && denoiser_.lacks_exposure(frame); ++frames_shown_)
+      Job().go_through([&] { show(frame_at(frames_, frames_shown_)); });
+    frames_shown_ = index + 1;
   }
 
   // One at a time, in the order of the frames.
@@ -208,7 +203,7 @@ class Pipeline {
   FrameDenoiser denoiser_;
   DenoiseReport report_;
   int64_t failures_ = 0;
-  bool is_exposure_held_ = false;
+  int64_t frames_shown_ = 0;
 };
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "alpha/straight_colour.h"
 #include "commands/progress.h"
+#include "image/formats.h"
 #include "support/failure.h"
 #include "support/names.h"
 #include "weights/catalogue.h"
@@ -33,6 +35,15 @@ mf_image view_of(const Pixels& pixels, int channels) {
   view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
   return view;
 }
+
+bool is_black(const Pixels& pixels) {
+  for (size_t i = 0; i < pixels.values.size(); ++i) {
+    if (i % pixels.channels < 3 && pixels.values[i] != 0) return false;
+  }
+  return true;
+}
+
+bool is_premultiplied(FileFormat format) { return format == FileFormat::kExr; }
 
 mf_denoise_result run_in_place(Denoiser& denoiser, mf_denoise_job job, const std::string& label) {
   return with_progress(label, [&](mf_progress_fn progress, void* user) {
@@ -64,6 +75,31 @@ std::vector<LayerReport> FrameDenoiser::denoise(Frame& frame, const std::string&
     for (Target& target : frame.targets) reports.push_back(denoise_layer(target, frame.image, label));
     return reports;
   });
+}
+
+FrameDenoiser::LayerKey FrameDenoiser::key_of(const Target& target, const Image& image) {
+  return {image.parts[target.layer.part].name, display_name(image, target.layer)};
+}
+
+bool FrameDenoiser::lacks_exposure(const Frame& frame) const {
+  return std::ranges::any_of(frame.targets, [&](const Target& target) {
+    return !held_scales_.contains(key_of(target, frame.image));
+  });
+}
+
+void FrameDenoiser::hold_exposure(Frame frame, const std::string& file) {
+  std::erase_if(frame.targets, [&](const Target& target) {
+    return held_scales_.contains(key_of(target, frame.image)) || is_black(target.pixels);
+  });
+  if (!frame.targets.empty()) denoise(frame, file, "exposure");
+}
+
+// Wherever the input or the output holds straight colour.
+bool FrameDenoiser::filters_straight_colour(const Target& target, const Image& image) const {
+  if (!is_color(target.content) || is_opaque(target.pixels)) return false;
+  if (!is_premultiplied(image.format)) return true;
+  const FileFormat output = require_writable_format(request_.settings.output);
+  return holds_alpha(output) && !is_premultiplied(output) && target.coding == IntegerCoding::kSrgb;
 }
 
 void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
@@ -130,22 +166,31 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
                                      .model = model_ ? model_->model.get() : nullptr},
                                     target.pixels);
 
-  const std::string name = display_name(image, target.layer);
-  float& held_scale = held_scales_[{image.parts[target.layer.part].name, name}];
+  const bool is_straight = filters_straight_colour(target, image);
+  const std::vector<bool> holes = is_straight ? find_holes(target.pixels) : std::vector<bool>();
+  if (is_straight) straighten_and_fill(target.pixels, holes, is_premultiplied(image.format));
+
+  const LayerKey key = key_of(target, image);
+  const auto held = held_scales_.find(key);
   const mf_image main = view_of(target.pixels, target.denoises_alpha ? 4 : 3);
   const mf_image albedo = target.albedo ? view_of(target.albedo->pixels, 3) : mf_image{};
   const mf_image normal = target.normal ? view_of(target.normal->pixels, 3) : mf_image{};
-  const mf_denoise_result result =
+  mf_denoise_result result =
       run_in_place(denoiser,
                    {.input = &main,
                     .albedo = target.albedo ? &albedo : nullptr,
                     .normal = target.normal ? &normal : nullptr,
-                    .input_scale = held_scale != 0 ? held_scale : request_.input_scale},
+                    .input_scale = held != held_scales_.end() ? held->second : request_.input_scale},
                    label);
-  if (request_.holds_exposure()) held_scale = result.input_scale;
+  if (is_straight) restore_alpha_form(target.pixels, holes, is_premultiplied(image.format));
+  if (result.input_scale == 0) {
+    result.input_scale = 1;  // There was no light to measure.
+  } else if (request_.holds_exposure()) {
+    held_scales_.try_emplace(key, result.input_scale);
+  }
   const mf_denoiser_info info = denoiser.info();
   return {.size = {main.width, main.height},
-          .layer = name,
+          .layer = key.second,
           .albedo = target.albedo ? target.albedo->origin : "",
           .normal = target.normal ? target.normal->origin : "",
           .content = target.content,

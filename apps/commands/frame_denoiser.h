@@ -20,7 +20,16 @@ class FrameDenoiser {
   // In place. Failures name `file`; `label` goes beside the progress bar.
   std::vector<LayerReport> denoise(Frame& frame, const std::string& file, const std::string& label);
 
+  // Whether a layer of this frame has met no frame with light yet, and so has no exposure to hold.
+  [[nodiscard]] bool lacks_exposure(const Frame& frame) const;
+  // Takes the exposure of such layers from a frame that is not to be written.
+  void hold_exposure(Frame frame, const std::string& file);
+
  private:
+  using LayerKey = std::pair<std::string, std::string>;  // the names of the part and the layer
+
+  static LayerKey key_of(const Target& target, const Image& image);
+  [[nodiscard]] bool filters_straight_colour(const Target& target, const Image& image) const;
   void check_guides(Frame& frame, const std::string& file) const;
   Denoiser& denoiser_for(mf_denoiser_options options, const Pixels& pixels);
   void prefilter(Guide& guide, mf_content content, const std::string& label);
@@ -33,8 +42,7 @@ class FrameDenoiser {
   Size size_ = {};  // of every denoiser below
   std::map<std::tuple<mf_content, mf_guides, mf_guide_noise, mf_alpha>, Denoiser> denoisers_;
   bool has_warned_of_memory_ = false;
-  // By the names of the part and the layer. A layer keeps the exposure that it first had.
-  std::map<std::pair<std::string, std::string>, float> held_scales_;
+  std::map<LayerKey, float> held_scales_;  // each from the first frame in which that layer has light
 };
 
 }  // namespace midframe::tool

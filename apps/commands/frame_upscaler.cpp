@@ -1,7 +1,10 @@
 #include "commands/frame_upscaler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
+
+#include "alpha/straight_colour.h"
 
 namespace midframe::tool {
 namespace {
@@ -33,6 +36,29 @@ double run(Upscaler& upscaler, const Pixels& source, const InputFrame& frame, co
       .device_seconds;
 }
 
+// Colour where alpha is 0, which only premultiplied pixels can carry across an edge.
+bool has_glow(const Pixels& pixels, const std::vector<bool>& holes) {
+  for (size_t i = 0; i < holes.size(); ++i) {
+    const float* pixel = &pixels.values[4 * i];
+    if (pixel[3] <= 0 && !holes[i] && std::isfinite(pixel[0] + pixel[1] + pixel[2])) return true;
+  }
+  return false;
+}
+
+// The alpha where it is 0 or 1 over the 3x3 pixels around one, and elsewhere `filtered`.
+float keep_flat_alpha(const Pixels& pixels, int x, int y, float filtered) {
+  const auto alpha = [&](int column, int row) {
+    return pixels.values[4 * (static_cast<size_t>(row) * pixels.width + column) + 3];
+  };
+  const float own = alpha(x, y);
+  if (own != 0 && own != 1) return filtered;
+  for (int row = std::max(y - 1, 0); row < std::min(y + 2, pixels.height); ++row) {
+    for (int column = std::max(x - 1, 0); column < std::min(x + 2, pixels.width); ++column)
+      if (alpha(column, row) != own) return filtered;
+  }
+  return own;
+}
+
 }  // namespace
 
 FrameUpscaler::FrameUpscaler(const Device& device, const Model& model, const UpscaleRequest& request,
@@ -53,11 +79,20 @@ FrameUpscaler::Result FrameUpscaler::process(const InputFrame& frame, Pair jitte
   numbers.jitter_x = static_cast<float>(jitter.x);
   numbers.jitter_y = static_cast<float>(jitter.y);
   numbers.reset = is_cut ? 1 : 0;
-  Pixels pixels = blank(options_, with_alpha ? frame.colour.channels : 3);
-  double seconds = run(colour_, frame.colour, frame, numbers, pixels);
   const bool needs_alpha = with_alpha && !is_opaque(frame.colour);
+  std::optional<Pixels> straight;
+  if (needs_alpha && !has_met_glow_) {
+    const std::vector<bool> holes = find_holes(frame.colour);
+    has_met_glow_ = has_glow(frame.colour, holes);
+    if (!has_met_glow_) straighten_and_fill(straight.emplace(frame.colour), holes, true);
+    // The history is of straight colour.
+    if (has_met_glow_) numbers.reset = 1;
+  }
+  Pixels pixels = blank(options_, with_alpha ? frame.colour.channels : 3);
+  double seconds = run(colour_, straight ? *straight : frame.colour, frame, numbers, pixels);
   if (!std::exchange(alpha_has_history_, needs_alpha)) numbers.reset = 1;
   if (needs_alpha) seconds += add_alpha(frame, numbers, pixels);
+  if (straight) multiply_by_alpha(pixels);
   return {std::move(pixels), seconds};
 }
 
@@ -70,8 +105,15 @@ double FrameUpscaler::add_alpha(const InputFrame& frame, mf_upscale_frame number
   numbers.exposure = 1;
   Pixels upscaled = blank(options_, 3);
   const double seconds = run(*alpha_, grey, frame, numbers, upscaled);
-  for (size_t i = 0; i < upscaled.values.size() / 3; ++i)
-    result.values[4 * i + 3] = std::min(upscaled.values[3 * i], 1.0F);
+  size_t i = 0;
+  for (int y = 0; y < result.height; ++y) {
+    const int row = (2 * y + 1) * grey.height / (2 * result.height);
+    for (int x = 0; x < result.width; ++x, ++i) {
+      const int column = (2 * x + 1) * grey.width / (2 * result.width);
+      result.values[4 * i + 3] =
+          keep_flat_alpha(frame.colour, column, row, std::clamp(upscaled.values[3 * i], 0.0F, 1.0F));
+    }
+  }
   return seconds;
 }
 

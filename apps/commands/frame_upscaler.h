@@ -5,7 +5,8 @@
 namespace midframe::tool {
 
 // Upscales one sequence's frames in their order. The library takes only colour, so an alpha that is not
-// opaque goes through a second upscaler as a grey picture.
+// opaque goes through a second upscaler as a grey picture. The two filter differently, so the colour goes
+// through straight, and is multiplied by the new alpha.
 class FrameUpscaler {
  public:
   FrameUpscaler(const Device& device, const Model& model, const UpscaleRequest& request, Size render_size,
@@ -28,6 +29,7 @@ class FrameUpscaler {
   Upscaler colour_;
   std::optional<Upscaler> alpha_;
   bool alpha_has_history_ = false;
+  bool has_met_glow_ = false;
 };
 
 }  // namespace midframe::tool

@@ -21,7 +21,7 @@ struct UpscaleRequest {
   int jitter_start = 1;  // the frame that has the standard sequence's first point
   double scale = 2;
   std::optional<Size> size = {};  // of the output, in place of the scale
-  float exposure = 1;
+  float exposure = 0;             // 0 is automatic
   std::vector<int> cuts = {};
   mf_precision history = MF_PRECISION_AUTO;
   mf_upscale_view view = MF_VIEW_RESULT;

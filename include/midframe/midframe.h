@@ -341,14 +341,18 @@ typedef enum mf_quality { MF_QUALITY_HIGH = 0, MF_QUALITY_BALANCED = 1, MF_QUALI
 
 typedef enum mf_alpha {
   MF_ALPHA_KEEP = 0, /* copied when input and output both have four channels, else left untouched */
-  /* Filtered as a grey LDR image, which may leave an opaque pixel a little below 1. Input and output
+  /* Filtered as a grey LDR image. Where it is exactly 0 or 1 over 3x3 pixels, it stays so. Input and output
    * need four channels. */
   MF_ALPHA_DENOISE = 1
 } mf_alpha;
 
 typedef enum mf_repair {
-  MF_REPAIR_ON = 0, /* a NaN or infinite pixel becomes the mean of its sound neighbours, or 0 */
-  MF_REPAIR_OFF = 1 /* NaN reads as 0 and infinity is clamped, as in Open Image Denoise */
+  /* A broken pixel becomes the mean of its sound neighbours, or 0. It is one with a NaN or an infinity, or
+   * one above a million and a million times all else within two pixels; above 1e15, up to nine together.
+   * Colours outside the primaries keep their negative components, down to minus twice the sum of the other
+   * two. What is more negative than that is no colour, and is clamped. */
+  MF_REPAIR_ON = 0,
+  MF_REPAIR_OFF = 1 /* as in Open Image Denoise: NaN and negative colour read as 0, and infinity is clamped */
 } mf_repair;
 
 typedef struct mf_denoiser_options {
@@ -401,8 +405,10 @@ typedef struct mf_denoise_job {
 typedef struct mf_denoise_result {
   size_t struct_size;
   uint64_t repaired_pixels; /* positions at which any input was repaired; also reported as a warning */
-  float input_scale;        /* the one that was used */
-  double device_seconds;    /* computing alone, without copies to and from host memory */
+  /* The one that was used; pass it to later jobs to hold the exposure. It is 0 where automatic exposure found
+   * no light and used 1, so that the next job measures again. */
+  float input_scale;
+  double device_seconds; /* computing alone, without copies to and from host memory */
 } mf_denoise_result;
 
 /* Blocks until the output is written. After a failure or a cancel the output is unspecified and the
@@ -577,7 +583,9 @@ typedef struct mf_upscale_frame {
    * jitter. 0 stands for 1. For previous minus current in uv units, give minus the render size. */
   float motion_scale_x;
   float motion_scale_y;
-  float exposure;       /* multiplies the colour on the way in and is divided out again; 0 or less is 1 */
+  /* Multiplies the colour on the way in and is divided out again. 0 or less: measured in each frame, as a
+   * denoiser does. */
+  float exposure;
   float near_plane;     /* above 0 */
   float far_plane;      /* beyond the near one, unless depth is infinite */
   float vertical_fov;   /* radians */
@@ -587,8 +595,8 @@ typedef struct mf_upscale_frame {
 } mf_upscale_frame;
 
 /* The three inputs have one size, the render size, which may change from job to job. The output overlaps
- * none of them. Colour that is NaN or negative reads as 0 and stops at 65504; motion that is not finite
- * reads as 0, and NaN depth as the far plane. */
+ * none of them. Broken colour pixels are repaired as for MF_REPAIR_ON, and negative components are kept.
+ * Motion that is not finite reads as 0, and NaN depth as the far plane. A half output stops at 65504. */
 typedef struct mf_upscale_job {
   size_t struct_size;
   const mf_image* color;  /* linear, of any brightness */

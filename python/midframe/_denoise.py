@@ -48,7 +48,7 @@ class Denoiser:
     content: what the main image holds. Only the first three kinds take guides.
     clean_aux: the guides are free of noise.
     prefilter: denoise the guides first; the best result, and slower.
-    repair: mend NaN and infinite pixels from their neighbours, with a RuntimeWarning.
+    repair: mend NaN, infinite and absurd pixels, with a RuntimeWarning, and keep negative components.
     weights: a TZA file or its bytes, in place of the standard weights.
     max_memory_bytes: a bound on working memory, met by tiling.
     """
@@ -69,7 +69,7 @@ class Denoiser:
     ) -> None:
         self.device = resolve(device)
         self.last_input_scale: float | None = None
-        """The exposure of the latest frame. Pass it as `input_scale` to hold it over a sequence."""
+        """The latest frame's exposure, or None if it had no light. Pass it as `input_scale` to hold it."""
         self._create = functools.partial(
             _core.Denoiser,
             content=number_of("content", content, Content),
@@ -114,7 +114,8 @@ class Denoiser:
             if job not in self._prepared:
                 self._prepared.clear()
                 self._prepared[job] = self._create(*job)
-            self.last_input_scale = self._prepared[job].run(images, target, input_scale or 0, progress)
+            scale = self._prepared[job].run(images, target, input_scale or 0, progress)
+            self.last_input_scale = scale or None
         return result
 
 

@@ -69,7 +69,7 @@ class Upscaler:
         fov: float,
         reversed_depth: bool = False,
         motion_scale: tuple[float, float] = (1, 1),
-        exposure: float = 1,
+        exposure: float | None = None,
         reset: bool = False,
         out: ArraySource | None = None,
     ) -> Array:
@@ -79,6 +79,7 @@ class Upscaler:
         motion: times `motion_scale`, a surface's position now minus that in the last frame, without jitter.
         jitter: pixel (x, y) shows the point (x + 0.5, y + 0.5) plus this.
         fov: vertical, in degrees.
+        exposure: brings the colour to about 1 for the network. By default it is measured in each frame.
         reset: forget earlier frames, as at a cut.
         """
         images = input_image("color", color), input_image("depth", depth), input_image("motion", motion)
@@ -87,5 +88,5 @@ class Upscaler:
         flags = (_DEPTH_REVERSED if reversed_depth else 0) | (_DEPTH_INFINITE if math.isinf(far) else 0)
         camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
         with PassingOnWarnings(), self._turn(), output_image(result) as target:
-            self._native().run(*images, target, jitter, motion_scale, exposure, *camera, bool(reset))
+            self._native().run(*images, target, jitter, motion_scale, exposure or 0, *camera, bool(reset))
         return result

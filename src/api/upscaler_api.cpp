@@ -34,7 +34,7 @@ UpscaleFrame mf::api::read_upscale_frame(const mf_upscale_frame* frame) {
   return {
       .jitter = {given.jitter_x, given.jitter_y},
       .motion_scale = {or_default(given.motion_scale_x, 1.0F), or_default(given.motion_scale_y, 1.0F)},
-      .exposure = given.exposure <= 0 ? 1 : given.exposure,
+      .exposure = given.exposure <= 0 ? 0 : given.exposure,
       .camera = {given.near_plane, given.far_plane, given.vertical_fov,
                  (given.depth_flags & MF_DEPTH_REVERSED) != 0, (given.depth_flags & MF_DEPTH_INFINITE) != 0},
       .is_reset = given.reset != 0,

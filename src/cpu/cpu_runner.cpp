@@ -165,8 +165,12 @@ class CpuRunner final : public Runner {
   [[nodiscard]] float* floats(const PlanValue& value) const {
     return reinterpret_cast<float*>(address(value));
   }
-  [[nodiscard]] float scalar(const PlanValue& value) const {
-    return value.kind == ValueKind::kParameter ? bindings_[value.binding].parameter : *floats(value);
+  [[nodiscard]] float parameter(const PlanValue& value) const { return bindings_[value.binding].parameter; }
+  // These two read the result of op::Exposure.
+  [[nodiscard]] float scale(const PlanValue& value) const { return exposure::usable(*floats(value)); }
+  [[nodiscard]] gamut::Desaturation desaturation(const PlanValue& value) const {
+    const float* planes = floats(value);
+    return {{planes[1], planes[2], planes[3]}};
   }
   [[nodiscard]] FeatureMap input_features(const Launch& launch, size_t index) const {
     return {floats(input(launch, index)), launch.inputs[index]};
@@ -255,9 +259,9 @@ class CpuRunner final : public Runner {
   }
 
   void execute(const op::CellLuminance& operation, const Launch& launch) {
-    if (scalar(input(launch, 1)) != 0) return;
+    if (parameter(input(launch, 1)) != 0 && !operation.measures_gamut) return;
     const LuminanceJob job{.image = pixels(input(launch, 0)),
-                           .repair = operation.repair,
+                           .operation = operation,
                            .cells = floats(output(launch)),
                            .cell_extent = output(launch).extent,
                            .region = launch.region};
@@ -265,18 +269,22 @@ class CpuRunner final : public Runner {
                  launch.region.width() * exposure::kCellSize * exposure::kCellSize);
   }
 
-  void execute(const op::Exposure& /*operation*/, const Launch& launch) {
+  void execute(const op::Exposure& operation, const Launch& launch) {
     const FloatMode mode(Subnormals::kKeep);
-    const PlanValue& cells = input(launch, 0);
-    const float requested = scalar(input(launch, 1));
-    *floats(output(launch)) =
-        requested != 0 ? requested
-                       : automatic_exposure({floats(cells), static_cast<size_t>(cells.extent.area())});
+    const auto area = static_cast<size_t>(input(launch, 0).extent.area());
+    const std::span<const float> cells(floats(input(launch, 0)), exposure::kPlanes * area);
+    const float requested = parameter(input(launch, 1));
+    const gamut::Desaturation needed =
+        operation.measures_gamut ? needed_desaturation(cells.subspan(area)) : gamut::Desaturation{};
+    float* result = floats(output(launch));
+    result[0] = requested != 0 ? requested : automatic_exposure(cells.first(area));
+    for (int c = 0; c < 3; ++c) result[1 + c] = static_cast<float>(needed.amounts[c]);
   }
 
   void execute(const op::Encode& operation, const Launch& launch) {
     EncodeJob job{.encode = &operation,
-                  .scale = scalar(input(launch, 0)),
+                  .scale = scale(input(launch, 0)),
+                  .desaturation = desaturation(input(launch, 0)),
                   .repairs = &repairs_,
                   .output = output_features(launch),
                   .region = launch.region};
@@ -289,11 +297,12 @@ class CpuRunner final : public Runner {
 
   void execute(const op::Decode& operation, const Launch& launch) {
     DecodeJob job{.decode = &operation,
-                  .scale = scalar(input(launch, 1)),
+                  .scale = scale(input(launch, 1)),
+                  .desaturation = desaturation(input(launch, 1)),
                   .input = input_features(launch, 0),
                   .output = pixels(output(launch)),
                   .region = launch.region};
-    if (job.output.channels == 4 && input_count(launch) > 2) {
+    if (input_count(launch) > 2) {
       const Pixels image = pixels(input(launch, 2));
       if (operation.alpha_channel < image.channels) job.alpha = image.channel(operation.alpha_channel);
     }
@@ -305,7 +314,7 @@ class CpuRunner final : public Runner {
     const nss::Frame& frame = bindings_[state.binding].frame;
     return {.frame = frame,
             .history = history,
-            .exposure = frame.exposure != 0 ? frame.exposure : *floats(input(launch, nss::kExposure)),
+            .exposure = frame.exposure != 0 ? frame.exposure : scale(input(launch, nss::kExposure)),
             .color = pixels(input(launch, nss::kColor)),
             .motion = pixels(input(launch, nss::kMotion)),
             .state = reinterpret_cast<const int32_t*>(address(state)),

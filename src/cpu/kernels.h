@@ -11,6 +11,7 @@
 #include "cpu/pixels.h"
 #include "cpu/primitives.h"
 #include "cpu/winograd.h"
+#include "graph/gamut.h"
 #include "graph/operators.h"
 
 namespace mf::cpu {
@@ -44,7 +45,7 @@ struct ConvJob {
 
 struct LuminanceJob {
   Pixels image;
-  bool repair;
+  op::CellLuminance operation;
   float* cells;
   Extent cell_extent;
   Rect region;
@@ -53,6 +54,7 @@ struct LuminanceJob {
 struct EncodeJob {
   const op::Encode* encode;
   float scale;
+  gamut::Desaturation desaturation;
   std::array<Pixels, 3> images;
   RepairMap* repairs;
   FeatureMap output;
@@ -62,8 +64,9 @@ struct EncodeJob {
 struct DecodeJob {
   const op::Decode* decode;
   float scale;
+  gamut::Desaturation desaturation;
   FeatureMap input;
-  Pixels alpha;  // Grey; without channels when there is nothing to copy.
+  Pixels alpha;  // Grey; without channels when there is nothing to copy or to follow.
   Pixels output;
   Rect region;
 };

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/half.h"
+#include "graph/repair.h"
 
 namespace mf::cpu {
 namespace {
@@ -30,25 +31,29 @@ Pixels Pixels::channel(int index) const {
   return grey;
 }
 
-std::array<float, 3> mean_of_sound_neighbours(const Pixels& image, int x, int y) {
-  const Rect around = intersection({x - 1, y - 1, x + 2, y + 2}, image.extent.rect());
-  std::array<double, 3> sum{};
-  int count = 0;
+std::optional<std::array<float, 3>> replacement(const Pixels& image, int x, int y) {
+  const size_t size = size_of(image.type);
+  const auto read = [&](int column, int row) {
+    repair::Pixel pixel{};
+    for (int c = 0; c < 3; ++c)
+      pixel[c] = read_element(image.at(column, row) + std::min(c, image.channels - 1) * size, image.type);
+    return pixel;
+  };
+  const auto mean = repair::replacement(x, y, image.extent.width, image.extent.height, read);
+  if (!mean) return std::nullopt;
+  const auto& [r, g, b] = *mean;
+  return std::array{static_cast<float>(r), static_cast<float>(g), static_cast<float>(b)};
+}
+
+std::optional<float> flat_alpha(const Pixels& alpha, int x, int y) {
+  const float own = read_element(alpha.at(x, y), alpha.type);
+  if (own != 0 && own != 1) return std::nullopt;
+  const Rect around = intersection({x - 1, y - 1, x + 2, y + 2}, alpha.extent.rect());
   for (int row = around.y0; row < around.y1; ++row) {
-    for (int column = around.x0; column < around.x1; ++column) {
-      std::array<float, 3> pixel{};
-      for (int c = 0; c < 3; ++c) {
-        const size_t offset = std::min(c, image.channels - 1) * size_of(image.type);
-        pixel[c] = read_element(image.at(column, row) + offset, image.type);
-      }
-      if (!std::ranges::all_of(pixel, [](float value) { return std::isfinite(value); })) continue;
-      for (int c = 0; c < 3; ++c) sum[c] += pixel[c];
-      ++count;
-    }
+    for (int column = around.x0; column < around.x1; ++column)
+      if (read_element(alpha.at(column, row), alpha.type) != own) return std::nullopt;
   }
-  std::array<float, 3> mean{};
-  for (int c = 0; c < 3; ++c) mean[c] = static_cast<float>(sum[c] / std::max(count, 1));
-  return mean;
+  return own;
 }
 
 void copy_grey(const Pixels& source, const Pixels& destination, int x, int y, int count) {

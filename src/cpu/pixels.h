@@ -1,10 +1,11 @@
-// Single pixels of images in host memory, and the repair of those that are not finite.
+// Single pixels of images in host memory, and the repair of broken ones.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "cpu/memory.h"
 #include "graph/tensor.h"
@@ -26,8 +27,11 @@ struct Pixels {
   [[nodiscard]] Pixels channel(int index) const;
 };
 
-// The mean of the sound pixels around (x, y), as three channels; 0 if there are none.
-std::array<float, 3> mean_of_sound_neighbours(const Pixels& image, int x, int y);
+// What a broken pixel reads as, in three channels; nothing for a sound one. See graph/repair.h.
+std::optional<std::array<float, 3>> replacement(const Pixels& image, int x, int y);
+
+// The value of a grey image at (x, y), where it is 0 or 1 over the 3x3 pixels around.
+std::optional<float> flat_alpha(const Pixels& alpha, int x, int y);
 
 // Copies `count` pixels of a row between two grey images, bit for bit where their types are the same.
 void copy_grey(const Pixels& source, const Pixels& destination, int x, int y, int count);

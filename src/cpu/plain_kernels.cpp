@@ -59,7 +59,14 @@ float automatic_exposure(std::span<const float> cell_luminances) {
     sum += std::log2(double{luminance});
     ++count;
   }
-  return count == 0 ? 1 : static_cast<float>(exposure::kMiddleGrey / std::exp2(sum / count));
+  return count == 0 ? 0 : static_cast<float>(exposure::kMiddleGrey / std::exp2(sum / count));
+}
+
+gamut::Desaturation needed_desaturation(std::span<const float> cell_amounts) {
+  const size_t cells = cell_amounts.size() / 3;
+  gamut::Desaturation most;
+  for (size_t c = 0; c < 3; ++c) most.amounts[c] = std::ranges::max(cell_amounts.subspan(c * cells, cells));
+  return most.invertible();
 }
 
 }  // namespace mf::cpu

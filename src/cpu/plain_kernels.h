@@ -5,6 +5,7 @@
 #include <span>
 
 #include "cpu/feature_map.h"
+#include "graph/gamut.h"
 #include "plan/plan.h"
 
 namespace mf::cpu {
@@ -24,6 +25,9 @@ struct RemapJob {
 // Does row y of the job's region.
 void remap(const RemapJob& job, int y);
 
+// 0 where no cell has light.
 float automatic_exposure(std::span<const float> cell_luminances);
+// From the three planes of the cells' own amounts.
+gamut::Desaturation needed_desaturation(std::span<const float> cell_amounts);
 
 }  // namespace mf::cpu

@@ -25,6 +25,11 @@ Transfer transfer_of(Content content) {
   return {};
 }
 
+// Without repair, negative components read as 0, as in Open Image Denoise.
+bool keeps_negatives(const DenoiseSettings& settings) {
+  return settings.repairs && !transfer_of(settings.content).is_signed;
+}
+
 void check_settings(const DenoiseSettings& settings) {
   check_size(settings.extent);
   const Content content = settings.content;
@@ -86,10 +91,15 @@ class GraphBuilder {
   explicit GraphBuilder(const DenoiseSettings& settings) : settings_(settings) {
     const ValueId requested = graph_.add_input("requested scale", ValueKind::kParameter, {});
     const ValueId input = add_image("input");
+    const bool desaturates = keeps_negatives(settings_);
     const ValueId cells =
-        graph_.add_node("luminance", op::CellLuminance{settings_.repairs}, {input, requested});
-    scale_ = graph_.add_node("exposure", op::Exposure{}, {cells, requested});
-    main_ = {.images = {input}, .sources = {{transfer_of(settings_.content), true}}, .alpha = input};
+        graph_.add_node("luminance", op::CellLuminance{settings_.repairs, desaturates}, {input, requested});
+    scale_ = graph_.add_node("exposure", op::Exposure{desaturates}, {cells, requested});
+    main_ = {.images = {input},
+             .sources = {{.transfer = transfer_of(settings_.content),
+                          .is_scaled = true,
+                          .is_desaturated = desaturates}},
+             .alpha = input};
   }
 
   Graph whole() && {
@@ -138,14 +148,17 @@ class GraphBuilder {
       guide = add_filter({name + "/", {guide}, {{transfer_of(content)}}}, standard_model(content));
     }
     main_.images.push_back(guide);
-    main_.sources.push_back({transfer});
+    // The network expects the colour to follow the albedo, and loses up to 2 dB if only one is desaturated.
+    main_.sources.push_back(
+        {.transfer = transfer, .is_desaturated = content == Content::kAlbedo && keeps_negatives(settings_)});
   }
 
   void add_alpha() {
     if (!settings_.denoises_alpha) return;
     const op::Encode::Source alpha{.transfer = transfer_of(Content::kLdr), .reads_alpha = true};
-    main_.alpha = add_filter({"alpha/", {main_.images[0]}, {alpha}, {.inner_channels = 1}},
-                             standard_model(Content::kLdr));
+    main_.alpha = add_filter(
+        {"alpha/", {main_.images[0]}, {alpha}, {.inner_channels = 1, .is_alpha = true}, main_.images[0]},
+        standard_model(Content::kLdr));
     main_.decode.alpha_channel = 0;
   }
 
@@ -169,6 +182,7 @@ class GraphBuilder {
     op::Decode decode = filter.decode;
     decode.transfer = filter.sources[0].transfer;
     decode.is_scaled = filter.sources[0].is_scaled;
+    decode.is_desaturated = filter.sources[0].is_desaturated;
     decode.height = settings_.extent.height;
     decode.width = settings_.extent.width;
     std::vector<ValueId> operands{filtered, scale_};

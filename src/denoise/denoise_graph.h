@@ -14,7 +14,7 @@ constexpr int kPaddingMultiple = 16;
 // Of the main network, which may be deeper.
 int main_padding_multiple(const DenoiseSettings& settings);
 
-// Inputs: the requested scale, the main image, then the guides. Outputs: the image, the scale used.
+// Inputs: the requested scale, the main image, then the guides. Outputs: the image, and op::Exposure's scale.
 Graph build_denoise_graph(const DenoiseSettings& settings);
 
 // For an executor that runs the main network itself, on fp16 tensors.

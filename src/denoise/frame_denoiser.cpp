@@ -24,13 +24,6 @@ double assumed_effort_a_second(DeviceKind kind) {
   return kind == DeviceKind::kIntegratedGpu ? 3e11 : 5e9;
 }
 
-int exposure_step(const Plan& plan) {
-  const auto is_exposure = [](const Step& step) {
-    return std::holds_alternative<op::Exposure>(step.operation);
-  };
-  return static_cast<int>(std::ranges::find_if(plan.steps, is_exposure) - plan.steps.begin());
-}
-
 ShapeCacheOptions cache_options(const Device& device, const SizedDenoise& first) {
   ShapeCacheOptions options = shape_cache_options(device);
   options.serves_smaller_sizes = first.can_shrink();
@@ -121,9 +114,9 @@ Recording FrameDenoiser::describe(const FrameDenoiseJob& job, SizedDenoise& size
   bindings_[1 + input_count].image = job.output;
   Recording recording{.bindings = bindings_, .tiles = sized.tiles(), .profile = job.profile};
   if (job.exposure) {
-    const int step = exposure_step(sized.plan());
-    exposure_ = exposure_conversion(sized.plan().steps[step].output, *job.exposure);
-    recording.first_step = step + 1;
+    // The first two steps still run, since they also look for negative components.
+    bindings_[0].parameter = exposure::kScaleIsOnDevice;
+    exposure_ = exposure_conversion(sized.plan(), *job.exposure);
     recording.conversions = {&exposure_, 1};
   }
   return recording;
@@ -142,9 +135,7 @@ bool FrameDenoiser::start_slices(const FrameDenoiseJob& job) {
   if (!sized) return false;
   const Recording recording = describe(job, *sized);
   sized->runner().recorder()->check(recording);
-  const std::vector<Stage>& stages = sized->plan().stages;
-  const auto first = std::ranges::find(stages, recording.first_step, &Stage::first);
-  sliced_ = {job, sized, sized->slicer().start(static_cast<int>(first - stages.begin()))};
+  sliced_ = {job, sized, sized->slicer().start(0)};
   tiles_.clear();
   tile_frames_.clear();
   reported_tiles_ = 0;

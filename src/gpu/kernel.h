@@ -40,6 +40,7 @@ enum Constant {
   kRows = 18,
   kSpans = 19,
   kTileBlocks = 20,
+  kMeasuresGamut = kTransfers,  // No kernel has both.
 };
 constexpr int kConstantCount = 37;
 

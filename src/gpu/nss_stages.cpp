@@ -43,6 +43,7 @@ Parameters nss_parameters(const Plan& plan, const Step& step, std::span<const Bi
       .region = {pair(x.render, y.render), pair(x.output, y.output), pair(old_x.render, old_y.render)},
       .inputs = {image_operand(bound(step.inputs[nss::kColor]).image),
                  image_operand(bound(step.inputs[nss::kMotion]).image)},
+      .image_size = {x.render, y.render},
       .requested_scale = frame.exposure,
       .channel_counts = {pair(x.history(), y.history()), pair(old_x.history(), old_y.history()),
                          (frame.is_reset ? 1 : 0) | (frame.is_reversed ? 2 : 0) | (frame.doubles() ? 4 : 0) |

@@ -52,7 +52,8 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
     if (value.kind == ValueKind::kParameter) parameters.requested_scale = bindings[value.binding].parameter;
     if (value.kind == ValueKind::kTensor || value.constant) return tensor_operand(step);
     if (value.kind != ValueKind::kImage) return window_operand(view);
-    parameters.image_size = value.extent;
+    // The upscaler's images may be smaller than its plan's.
+    parameters.image_size = value.binding >= 0 ? bindings[value.binding].image.extent : value.extent;
     return image_operand(value.binding >= 0
                              ? bindings[value.binding].image
                              : dense_image(value.extent, value.channels, ElementType::kFloat32));

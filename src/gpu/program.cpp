@@ -15,9 +15,9 @@ namespace mf::gpu {
 namespace {
 
 // As kernels/transfer.slang reads it.
-int32_t transfer_bits(const Transfer& transfer, bool is_scaled, bool reads_alpha = false) {
+int32_t transfer_bits(const Transfer& transfer, bool is_scaled, bool is_alpha, bool is_desaturated) {
   return static_cast<int32_t>(transfer.curve) | (transfer.is_hdr ? 4 : 0) | (transfer.is_signed ? 8 : 0) |
-         (is_scaled ? 16 : 0) | (reads_alpha ? 32 : 0);
+         (is_scaled ? 16 : 0) | (is_alpha ? 32 : 0) | (is_desaturated ? 64 : 0);
 }
 
 class KernelChooser {
@@ -72,19 +72,23 @@ class KernelChooser {
   StepKernel operator()(const op::CellLuminance& cells) const {
     StepKernel result{.kernel = {"cell_luminance"}, .label = "cell_luminance", .grid = {.tile = {1, 1}}};
     result.kernel.constants[kRepairs] = cells.repair ? 1 : 0;
+    result.kernel.constants[kMeasuresGamut] = cells.measures_gamut ? 1 : 0;
     return result;
   }
 
-  StepKernel operator()(const op::Exposure& /*exposure*/) const {
-    return {.kernel = {"exposure"}, .label = "exposure"};
+  StepKernel operator()(const op::Exposure& exposure) const {
+    StepKernel result{.kernel = {"exposure"}, .label = "exposure"};
+    result.kernel.constants[kMeasuresGamut] = exposure.measures_gamut ? 1 : 0;
+    return result;
   }
 
   StepKernel operator()(const op::Encode& encode) const {
     StepKernel result = feature_kernel("encode");
     auto& constants = result.kernel.constants;
     for (const op::Encode::Source& source : encode.sources) {
-      constants[kTransfers] |= transfer_bits(source.transfer, source.is_scaled, source.reads_alpha)
-                               << (8 * constants[kImageCount]++);
+      constants[kTransfers] |=
+          transfer_bits(source.transfer, source.is_scaled, source.reads_alpha, source.is_desaturated)
+          << (8 * constants[kImageCount]++);
     }
     constants[kRepairs] = encode.repair ? 1 : 0;
     result.channel_counts[2] = output_quads();
@@ -123,7 +127,8 @@ class KernelChooser {
   }
 
   static void set_decode(Kernel& kernel, const op::Decode& decode) {
-    kernel.constants[kDecodeTransfer] = transfer_bits(decode.transfer, decode.is_scaled);
+    kernel.constants[kDecodeTransfer] =
+        transfer_bits(decode.transfer, decode.is_scaled, decode.is_alpha, decode.is_desaturated);
     kernel.constants[kAlphaChannel] = decode.alpha_channel;
   }
 

@@ -22,7 +22,6 @@ constexpr int kBlendHead = 1;
 constexpr int kWindow = 4;
 constexpr double kInputStep = 0.003921568859368563;
 constexpr double kOutputStep = 0.003937007859349251;
-constexpr double kLargestColor = 65504;
 // Squares of lengths of motion: less than the first is none, and less than the second is trusted more.
 constexpr double kStillMotion = 0.01;
 constexpr double kSlowMotion = 0.25;
@@ -42,6 +41,12 @@ constexpr int kNeighbours[8][2] = {{0, 1}, {1, 0}, {-1, 0}, {0, -1}, {1, -1}, {1
 
 // ---- Ours ----
 
+// Arm stops colour at 65504. Here the exposed colour's square must be finite, and so must a spline's sum of
+// results.
+constexpr double kLargestColor = 1e12;
+constexpr double kLargestResult = 1e36;
+// A pixel of the fp16 history is divided by the power of two that gives its largest channel this exponent.
+constexpr int kHistoryExponent = 14;
 // Keeps the product of a position and a size within 31 bits.
 constexpr int kMaxOutputSide = 16384;
 // Any longer motion leaves every image too, and would overflow a position.
@@ -70,7 +75,9 @@ struct Axis {
 using Axes = std::array<Axis, 2>;
 
 // The state is words: the history, then three planes of the padded render size.
-//   history    RGB with the exposure removed: halves in two words, or floats in three
+//   history    RGB with the exposure removed: three floats; or three halves, then the upper half of the
+//   float,
+//              a power of two, that multiplies them
 //   closeness  one over the view depth, as a float
 //   notes      bytes: luma derivative, luma, the nearest depth's offset as 4 (y + 1) + x + 1, disocclusion
 //   feedback   the network's first output
@@ -94,7 +101,7 @@ struct Frame {
   Axes previous;         // After a reset, the same with no jitter.
   bool is_reset = true;  // The state holds nothing, perhaps not even numbers.
   std::array<float, 2> motion_scale{1, 1};
-  float exposure = 1;  // 0: the stages' exposure input has it.
+  float exposure = 1;  // 0: it is measured, or lies on the device, and the stages' exposure input has it.
   // One over the view depth is  closeness_at_far + closeness_range * (is_reversed ? depth : 1 - depth).
   bool is_reversed = false;
   float closeness_at_far = 0;

@@ -204,26 +204,31 @@ struct Normalize {
 // ---- Image stages ----
 
 // The image stages read an image as three channels: (a) as (a, a, a) and (a, b) as (a, b, b). With
-// `repair`, a pixel with a NaN or an infinity among those reads as the mean of the sound pixels in its
-// 3x3 neighbourhood, or 0 if there are none, and its position is counted once a run.
+// `repair`, a broken pixel reads as graph/repair.h says, and Encode counts its position once a run.
 
-// image, requested scale -> dense [rows, columns]: each exposure cell's mean luminance, with components
-// clamped to [0, FLT_MAX] and NaN as 0. Cell i of n starts at pixel floor(i * extent / n). When a scale is
-// requested (not 0) nothing reads the result, and kernels skip the work.
+// image, requested scale -> dense [4, rows, columns]. The first plane is each exposure cell's mean luminance,
+// with components clamped to [0, FLT_MAX] and NaN as 0. With `measures_gamut`, the others are the
+// desaturation that the cell needs (graph/gamut.h). Cell i of n starts at pixel floor(i * extent / n).
+// Kernels skip the work where a scale is requested (not 0) and the gamut is not measured.
 struct CellLuminance {
   bool repair = true;
+  bool measures_gamut = false;
 };
 
-// cell luminances, requested scale -> dense [1]: the requested scale unless it is 0. Otherwise middle grey
-// over the geometric mean of the cells brighter than kDarkestCell, or 1 if there are none.
-struct Exposure {};
+// cells, requested scale -> dense [4, 1, 1]. First the scale: the requested one unless that is 0, and
+// otherwise middle grey over the geometric mean of the cells brighter than kDarkestCell, or 0 if there are
+// none. Then the desaturation that every cell is content with, or zeros unless it `measures_gamut`.
+struct Exposure {
+  bool measures_gamut = false;
+};
 
-// scale, images... -> features with three channels an image, zero beyond the images up to the given size.
+// exposure, images... -> features with three channels an image, zero beyond the images up to the given size.
 struct Encode {
   struct Source {
     Transfer transfer;
     bool is_scaled = false;
     bool reads_alpha = false;  // The fourth channel as grey, in place of the first three.
+    bool is_desaturated = false;
   };
   std::vector<Source> sources;  // One to three.
   int height = 0;
@@ -231,7 +236,7 @@ struct Encode {
   bool repair = true;
 };
 
-// features with three channels, scale, optional alpha image -> image, the top left part of the features.
+// features with three channels, exposure, optional alpha image -> image, the top left part of the features.
 // When the output has four channels, the fourth is copied from the alpha image if that has channel
 // `alpha_channel`, and is otherwise left untouched.
 struct Decode {
@@ -241,11 +246,14 @@ struct Decode {
   int height = 0;
   int width = 0;
   int inner_channels = 3;  // Of the image, when it is not an output of the graph.
+  bool is_desaturated = false;
+  // The result is the alpha, filtered. It stays 0 or 1 wherever the alpha image is so over 3x3 pixels.
+  bool is_alpha = false;
 };
 
 // ---- The stages around Neural Super Sampling's network; see graph/nss.h ----
 
-// Both take colour, motion, a third input, an fp32 exposure, the state, and the next state, of which each
+// Both take colour, motion, a third input, Exposure's result, the state, and the next state, of which each
 // writes its part: the one case of an input that changes. A run brings an nss::Frame with the state, and its
 // images have that frame's size, which may be smaller than the graph's.
 

@@ -1,10 +1,12 @@
 // The reference evaluator's image stages.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "graph/reference.h"
+#include "graph/repair.h"
 
 namespace mf::reference {
 
@@ -12,6 +14,9 @@ using Positions = std::set<std::pair<int64_t, int64_t>>;
 
 double apply_curve(Curve curve, double value);
 double invert_curve(Curve curve, double value);
+
+// What a broken pixel reads as; nothing for a sound one.
+std::optional<repair::Pixel> replacement(const Array& image, int64_t y, int64_t x, bool reads_alpha = false);
 
 // Each fills `result`, which has its shape and size already.
 void cell_luminance(const op::CellLuminance& cells, const Array& image, Array& result);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <valarray>
 
 #include "base/half.h"
+#include "graph/reference_image.h"
 
 namespace mf::reference {
 namespace {
@@ -15,10 +17,14 @@ using Vector = std::valarray<double>;
 double saturate(double value) { return std::clamp(value, 0.0, 1.0); }
 int floor_to_int(double value) { return static_cast<int>(std::floor(value)); }
 Vector mix(const Vector& a, const Vector& b, double t) { return a + (b - a) * t; }
-Vector safe(const Vector& color) {
-  return color.apply([](double value) { return value > 0 ? std::min(value, kLargestColor) : 0; });
+Vector limited(const Vector& color, double largest = kLargestColor) {
+  return {std::clamp(color[0], -largest, largest), std::clamp(color[1], -largest, largest),
+          std::clamp(color[2], -largest, largest)};
 }
-Vector tone_mapped(const Vector& color) { return safe(color) / (1 + safe(color).max()); }
+double top_of(const Vector& color) { return std::max(color.max(), 0.0); }
+Vector compressed(const Vector& color) { return color / (1 + top_of(color)); }
+// As the network sees a colour.
+Vector tone_mapped(const Vector& color) { return compressed(limited(color)).apply(saturate); }
 
 int32_t word_of(double value) { return std::bit_cast<int32_t>(static_cast<float>(value)); }
 double float_of(int64_t word) { return std::bit_cast<float>(static_cast<int32_t>(word)); }
@@ -50,7 +56,7 @@ class Stage {
         next_(next_state.integers),
         old_layout_(frame.previous, history),
         layout_(frame.axes, history),
-        exposure_(frame.exposure != 0 ? frame.exposure : inputs[kExposure]->elements[0]) {}
+        exposure_(frame.exposure != 0 ? frame.exposure : exposure::usable(inputs[kExposure]->elements[0])) {}
 
   [[nodiscard]] double read(Input input, int x, int y, int channel) const {
     const Array& image = *inputs_[input];
@@ -59,7 +65,10 @@ class Stage {
                           std::min<int64_t>(channel, channels - 1)];
   }
   [[nodiscard]] Vector color(int x, int y) const {
-    return safe(exposure_ * Vector{read(kColor, x, y, 0), read(kColor, x, y, 1), read(kColor, x, y, 2)});
+    const repair::Pixel pixel =
+        replacement(*inputs_[kColor], y_.source(y), x_.source(x))
+            .value_or(repair::Pixel{read(kColor, x, y, 0), read(kColor, x, y, 1), read(kColor, x, y, 2)});
+    return limited(exposure_ * Vector(pixel.data(), pixel.size()));
   }
   [[nodiscard]] Vector motion(int x, int y) const {
     const Vector pixels{read(kMotion, x, y, 0) * frame_.motion_scale[0],
@@ -78,9 +87,9 @@ class Stage {
     return bilinear(x, y, width, frame_.previous[1].history(), [&](int column, int row) -> Vector {
       const int64_t* words = &state_[(int64_t{row} * width + column) * layout_.history_words];
       if (layout_.history_words == 3) return {float_of(words[0]), float_of(words[1]), float_of(words[2])};
-      return {half_to_float(static_cast<uint16_t>(words[0])),
-              half_to_float(static_cast<uint16_t>(words[0] >> 16)),
-              half_to_float(static_cast<uint16_t>(words[1]))};
+      return float_of(words[1] & ~0xFFFF) * Vector{half_to_float(static_cast<uint16_t>(words[0])),
+                                                   half_to_float(static_cast<uint16_t>(words[0] >> 16)),
+                                                   half_to_float(static_cast<uint16_t>(words[1]))};
     });
   }
 
@@ -229,7 +238,7 @@ class Resolver : Stage {
     const Vector origin = Vector{x + 0.5, y + 0.5} - moved;
     const bool is_known = !frame_.is_reset && origin.min() >= 0 && origin[0] < frame_.previous[0].history() &&
                           origin[1] < frame_.previous[1].history();
-    const Vector kept = safe(exposure_ * catmull_rom(origin));
+    const Vector kept = limited(exposure_ * catmull_rom(origin));
 
     Vector sum(3);
     double total = frame_.doubles() ? 0 : kLeastFilterWeight;
@@ -248,9 +257,9 @@ class Resolver : Stage {
     const Vector fresh = sum / total;
     const Vector blend = head(x, y, kBlendHead);
     const double theta = is_known ? blend[0] : 0;
-    Vector mapped = tone_mapped(mix(fresh, kept, theta));
-    if (centre.size() != 0) mapped = mix(mapped, tone_mapped(centre), kLeastAlpha + kAlphaRange * blend[1]);
-    Vector result = safe(mapped / (1 - mapped.max()) / exposure_);
+    Vector mapped = compressed(mix(fresh, kept, theta));
+    if (centre.size() != 0) mapped = mix(mapped, compressed(centre), kLeastAlpha + kAlphaRange * blend[1]);
+    Vector result = limited(mapped / (1 - top_of(mapped)) / exposure_, kLargestResult);
     keep_history(x, y, result);
 
     switch (frame_.view) {
@@ -308,8 +317,8 @@ class Resolver : Stage {
       weights[axis] = Vector{w0, middle, w3};
     }
     Vector sum(3);
-    Vector lowest(kLargestColor, 3);
-    Vector highest(3);
+    Vector lowest(kLargestResult, 3);
+    Vector highest(-kLargestResult, 3);
     double total = 0;
     for (const auto& [i, k] : {std::pair{1, 0}, {0, 1}, {1, 1}, {2, 1}, {1, 2}}) {
       const Vector sample = history(positions[0][i], positions[1][k]);
@@ -332,9 +341,12 @@ class Resolver : Stage {
       for (int c = 0; c < 3; ++c) words[c] = word_of(color[c]);
       return;
     }
-    const auto half = [&](int c) { return int32_t{float_to_half(static_cast<float>(color[c]))}; };
+    const double top = Vector(std::abs(color)).max();
+    const double unit =
+        std::ldexp(1.0, std::max(std::ilogb(top), FLT_MIN_EXP + kHistoryExponent) - kHistoryExponent);
+    const auto half = [&](int c) { return int32_t{float_to_half(static_cast<float>(color[c] / unit))}; };
     words[0] = half(0) | half(1) << 16;
-    words[1] = half(2);
+    words[1] = half(2) | word_of(unit);
   }
 
   const Array& heads_;

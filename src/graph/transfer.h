@@ -8,8 +8,9 @@ enum class Curve { kIdentity, kSrgb, kPerceptual, kLogarithmic };
 // Encoding a value v:  v *= scale;  NaN becomes 0;  clamp to [is_signed ? -1 : 0, is_hdr ? FLT_MAX : 1];
 // if signed, v = v/2 + 1/2;  apply the curve.
 // Decoding:  NaN becomes 0;  clamp to [0, FLT_MAX];  invert the curve;  for one channel, take the mean of
-// three;  if signed, v = max(2v - 1, -1);  unless HDR, v = min(v, 1);  v *= 1/scale, or 0 if scale is 0;
+// three;  if signed, v = max(2v - 1, -1);  unless HDR, v = min(v, 1);  v *= 1/scale;
 // clamp to the largest finite value of the output's type.
+// Desaturation (graph/gamut.h) comes before all of encoding, and is undone right after the curve is.
 struct Transfer {
   Curve curve = Curve::kIdentity;
   bool is_hdr = false;
@@ -51,6 +52,16 @@ constexpr double kGreen = 0.715160;
 constexpr double kBlue = 0.072169;
 constexpr double kDarkestCell = 1e-8;
 constexpr double kMiddleGrey = 0.18;
+// A brightness, then an amount of desaturation for each channel.
+constexpr int kPlanes = 4;
+// As the requested scale: a recording has already copied the scale into op::Exposure's result.
+constexpr float kScaleIsOnDevice = -1;
+
+// An image without light has no exposure. Its scale is reported as 0, so that nobody holds it, and read as 1.
+template <class Real>
+constexpr Real usable(Real scale) {
+  return scale != 0 ? scale : 1;
+}
 }  // namespace exposure
 
 }  // namespace mf

@@ -1,10 +1,20 @@
 #include "runtime/recorder.h"
 
+#include <algorithm>
+
 #include "plan/cost.h"
 
 namespace mf {
 
-Conversion exposure_conversion(int value, Image image) {
+int exposure_step(const Plan& plan) {
+  const auto is_exposure = [](const Step& step) {
+    return std::holds_alternative<op::Exposure>(step.operation);
+  };
+  return static_cast<int>(std::ranges::find_if(plan.steps, is_exposure) - plan.steps.begin());
+}
+
+Conversion exposure_conversion(const Plan& plan, Image image) {
+  const int value = plan.steps[exposure_step(plan)].output;
   image.extent = {1, 1};
   return {.value = value, .shape = {image.extent}, .image = std::move(image), .must_be_positive = true};
 }

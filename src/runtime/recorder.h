@@ -13,7 +13,7 @@ namespace mf {
 
 // Fills an input from an image before the first step, or an image from an output after the last.
 struct Conversion {
-  int value = 0;  // Among the plan's: a bound tensor, or a dense value that skipped steps would have made.
+  int value = 0;  // Among the plan's: a bound tensor, or the result of op::Exposure.
   PictureShape shape;
   Image image;
   std::array<float, 4> scale{1, 1, 1, 1};
@@ -21,8 +21,10 @@ struct Conversion {
   bool must_be_positive = false;  // Anything else, infinity too, becomes 1.
 };
 
-// From the first pixel of an image into a value of one float.
-Conversion exposure_conversion(int value, Image image);
+// The index of an effect's op::Exposure.
+int exposure_step(const Plan& plan);
+// From the first pixel of an image into the scale of that step's result.
+Conversion exposure_conversion(const Plan& plan, Image image);
 
 // How long something should take is a fixed time for each launch, and a time for each unit of effort.
 struct Load {

@@ -62,8 +62,8 @@ nss::Frame describe_frame(const UpscaleFrame& frame, Extent render, Extent outpu
     check_number(std::isfinite(frame.motion_scale[axis]), "the motion scale", frame.motion_scale[axis],
                  "finite");
   }
-  check_number(std::isnormal(frame.exposure) && frame.exposure > 0, "the exposure", frame.exposure,
-               "above 0");
+  check_number(frame.exposure == 0 || (std::isnormal(frame.exposure) && frame.exposure > 0), "the exposure",
+               frame.exposure, "above 0, or 0 for automatic");
   nss::Frame result{.axes = {{{render.width, output.width, frame.jitter[0]},
                               {render.height, output.height, frame.jitter[1]}}},
                     .previous = {{{render.width, output.width}, {render.height, output.height}}},

@@ -17,7 +17,7 @@ struct Camera {
 struct UpscaleFrame {
   std::array<float, 2> jitter{};
   std::array<float, 2> motion_scale{1, 1};
-  float exposure = 1;
+  float exposure = 0;  // 0: automatic.
   Camera camera;
   bool is_reset = false;
   nss::View view = nss::View::kResult;

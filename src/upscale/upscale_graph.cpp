@@ -32,10 +32,13 @@ Graph build_upscale_graph(const Model& model, const UpscaleShape& shape) {
   std::vector<ValueId> inputs;
   for (const char* name : {"color", "motion", "depth"})
     inputs.push_back(graph.add_input(name, ValueKind::kImage, {height, width}));
-  inputs.push_back(graph.add_input("exposure", ValueKind::kTensor, {1}));
+  inputs.push_back(graph.add_input("requested exposure", ValueKind::kParameter, {}));
   for (const char* name : {"history", "next history"})
     inputs.push_back(graph.add_input(name, ValueKind::kTensor, {shape.state_words}, ElementType::kInt32));
 
+  const ValueId requested = inputs[nss::kExposure];
+  const ValueId cells = graph.add_node("luminance", op::CellLuminance{}, {inputs[nss::kColor], requested});
+  inputs[nss::kExposure] = graph.add_node("exposure", op::Exposure{}, {cells, requested});
   const ValueId prepared =
       graph.add_node("pre-process", op::NssPrepare{shape.history, height, width}, inputs);
   const std::vector<ValueId> heads = lower_model(model, graph, {prepared});

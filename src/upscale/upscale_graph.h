@@ -13,7 +13,8 @@ struct UpscaleShape {
   int64_t state_words = 0;
 };
 
-// Its inputs are in the order of nss::Input, with depth as the third, and its output is the image.
+// Its inputs are in the order of nss::Input, with depth as the third and the requested exposure, or 0, as
+// the fourth. Its output is the image.
 // Fails, naming the input or output, on a model that is not NSS 0.1.
 Graph build_upscale_graph(const Model& model, const UpscaleShape& shape);
 

@@ -89,7 +89,6 @@ Upscaler::Upscaler(const std::shared_ptr<Device>& device, const Model& model, co
     level.steps = profile_steps(*plan, *level.runner);
     level.step_seconds.resize(level.steps.size());
   }
-  bindings_[nss::kExposure].tensor.buffer = device->create_buffer(sizeof(float));
   for (const int state : {nss::kState, nss::kNextState})
     bindings_[state].tensor.buffer = device->create_buffer(state_words * sizeof(int32_t));
 }
@@ -105,6 +104,7 @@ void Upscaler::bind(const UpscaleJob& job) {
   const Extent render = job.color.extent;
   bindings_[nss::kState].frame =
       describe_frame(job.frame, render, settings_.output, previous_ ? &*previous_ : nullptr);
+  bindings_[nss::kExposure].parameter = job.frame.exposure;
   bindings_[nss::kColor].image = job.color;
   bindings_[nss::kMotion].image = job.motion;
   bindings_[nss::kDepthOrHeads].image = job.depth;
@@ -135,12 +135,10 @@ void Upscaler::record(void* commands, const UpscaleJob& job, const std::optional
   Level& level = levels_[level_];
   Recording recording{.bindings = bindings_, .tiles = level.tiles, .profile = job.profile};
   Conversion conversion;
+  if (exposure || job.frame.exposure != 0) recording.first_step = exposure_step(*level.plan) + 1;
   if (exposure) {
-    const std::vector<PlanValue>& values = level.plan->values;
-    const auto value = std::ranges::find(values, int{nss::kExposure}, &PlanValue::binding);
-    conversion = exposure_conversion(static_cast<int>(value - values.begin()), *exposure);
+    conversion = exposure_conversion(*level.plan, *exposure);
     recording.conversions = {&conversion, 1};
-    bindings_[nss::kState].frame.exposure = 0;
   }
   outcomes_.follow(level.runner, level.step_seconds);
   level.runner->recorder()->record(commands, recording);

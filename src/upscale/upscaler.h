@@ -45,7 +45,7 @@ class Upscaler {
   Upscaler(const std::shared_ptr<Device>& device, const Model& model, const UpscaleSettings& settings);
 
   RunReport run(const UpscaleJob& job);
-  // On a device of the host's, with borrowed images. `exposure` takes the place of the frame's.
+  // On a device of the host's, with borrowed images. `exposure` takes the place of the automatic one.
   void record(void* commands, const UpscaleJob& job, const std::optional<Image>& exposure);
   OutcomeLog& outcomes() { return outcomes_; }
 

@@ -40,8 +40,10 @@ TEST(RecordedUpscaler, EqualsBlockingRunsAsTheRenderSizeChanges) {
     mf_upscale_frame frame{
         .struct_size = sizeof(frame), .near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1};
     check(mf_upscale_jitter(number, width, kWidth, &frame.jitter_x, &frame.jitter_y));
-    const mf_vulkan_upscale_job job{sizeof(job), images, &images[1],      &images[2],
-                                    &images[3],  &frame, &exposure_image, number % 2};
+    const bool measures = number >= 2;
+    const mf_vulkan_upscale_job job{
+        sizeof(job), images, &images[1], &images[2], &images[3], &frame, measures ? nullptr : &exposure_image,
+        number % 2};
     renderer.run([&](VkCommandBuffer commands) {
       const HostAllocations allocations;
       check(mf_vulkan_record_upscale(upscaler.get(), commands, &job));
@@ -55,7 +57,7 @@ TEST(RecordedUpscaler, EqualsBlockingRunsAsTheRenderSizeChanges) {
     mf_image on_host[4];
     for (int i = 0; i < 4; ++i)
       on_host[i] = midframe::image(stored[i].values.data(), stored[i].width, stored[i].height, 4);
-    frame.exposure = 0.25F;
+    frame.exposure = measures ? 0 : 0.25F;
     blocking.run({.color = on_host, .depth = &on_host[1], .motion = &on_host[2], .output = &on_host[3]},
                  frame);
     EXPECT_LE(difference(renderer.read(textures[3]), filled(50, 40, -1).with(stored[3], {1, 5})), 1e-5)

@@ -132,6 +132,13 @@ def test_a_repair_is_a_warning():
         assert np.isfinite(fast(np.where(COLOR.max() == COLOR, np.nan, COLOR))).all()
 
 
+def test_the_held_exposure_is_that_of_the_first_frame_with_light():
+    denoiser = midframe.Denoiser(quality="fast", device="cpu")
+    for grey in (0, 0.36, 0.72):
+        denoiser(np.full((16, 16, 3), grey, "f4"), input_scale=denoiser.last_input_scale)
+    assert denoiser.last_input_scale == pytest.approx(0.18 / 0.36, rel=1e-4)
+
+
 def test_progress_runs_from_0_to_1_and_cancels_by_raising():
     heard = []
     wanted = fast(COLOR, progress=heard.append)

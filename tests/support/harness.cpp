@@ -106,6 +106,7 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
   plan_tiles(*plan, test_case.limits);
 
   const size_t count = test_case.bound.size();
+  const size_t inputs = test_case.graph.inputs().size();
   std::vector<Binding> bindings(count);
   std::vector<std::optional<StoredImage>> images(count);
   std::vector<std::vector<float>> dense(count);
@@ -113,18 +114,19 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
     const reference::Array& array = test_case.bound[i];
     if (array.shape.empty()) {
       bindings[i].parameter = static_cast<float>(array.elements[0]);
-    } else if (array.shape.size() == 3) {
-      const std::byte guard = i < test_case.graph.inputs().size() ? kInputGuard : kOutputGuard;
+    } else if (i < inputs ||
+               test_case.graph.value(test_case.graph.outputs()[i - inputs]).kind == ValueKind::kImage) {
+      const std::byte guard = i < inputs ? kInputGuard : kOutputGuard;
       bindings[i].image = images[i].emplace(array, test_case.formats[i], guard, device).image();
     } else {
-      dense[i].resize(array.elements.size());
+      dense[i].resize(array.elements.size() / array.shape[0]);
       bindings[i].dense = dense[i].data();
     }
   }
   const RunReport report = device.create_runner(plan)->run(bindings, {.poison_memory = true});
   EXPECT_EQ(report.repaired_pixels, reference::evaluate(test_case.graph, test_case.bound));
 
-  for (size_t i = test_case.graph.inputs().size(); i < count; ++i) {
+  for (size_t i = inputs; i < count; ++i) {
     if (!images[i]) {
       expect_close({dense[i].begin(), dense[i].end()}, test_case.bound[i], tolerance(ElementType::kFloat32),
                    0);

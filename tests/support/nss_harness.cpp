@@ -14,12 +14,15 @@ Graph graph_of(const NssCase& test_case) {
   std::vector<ValueId> inputs;
   for (const char* name : {"color", "motion", "depth"})
     inputs.push_back(graph.add_input(name, ValueKind::kImage, {height, width}));
-  inputs.push_back(graph.add_input("exposure", ValueKind::kTensor, {1}));
+  inputs.push_back(graph.add_input("requested", ValueKind::kParameter, {}));
   for (const char* name : {"state", "next"})
     inputs.push_back(
         graph.add_input(name, ValueKind::kTensor, {std::ssize(test_case.state)}, ElementType::kInt32));
   const ValueId heads =
       graph.add_input("heads", ValueKind::kTensor, test_case.heads.shape, ElementType::kInt8);
+  const ValueId requested = inputs[nss::kExposure];
+  const ValueId cells = graph.add_node("cells", op::CellLuminance{}, {inputs[nss::kColor], requested});
+  inputs[nss::kExposure] = graph.add_node("exposure", op::Exposure{}, {cells, requested});
   const ValueId prepared =
       graph.add_node("prepare", op::NssPrepare{test_case.history, height, width}, inputs);
   // As through a network, the second stage must depend on the first.
@@ -43,13 +46,13 @@ NssResult run_nss_stages(const KernelSet* kernels, const NssCase& test_case) {
   const Shape& tensor_shape = graph.value(graph.outputs()[1]).shape;
   const Shape words{std::ssize(test_case.state)};
   const std::array tensors{
-      Tensor::from_floats({1}, {test_case.measured_exposure}),
       Tensor::from_integers(words, test_case.state, ElementType::kInt32),
       Tensor::from_integers(words, std::vector<int64_t>(words[0], -1), ElementType::kInt32), test_case.heads,
       Tensor::from_integers(tensor_shape, std::vector<int64_t>(element_count(tensor_shape)),
                             ElementType::kInt8)};
   std::vector<reference::Array> arrays{test_case.color, test_case.motion, test_case.depth};
   if (kernels == nullptr) {
+    arrays.push_back({{}, {test_case.frame.exposure}});
     for (const Tensor& tensor : tensors) arrays.push_back(reference::to_array(tensor));
     arrays.insert(arrays.end() - 1, output);
     reference::evaluate(graph, arrays, test_case.frame);
@@ -67,7 +70,8 @@ NssResult run_nss_stages(const KernelSet* kernels, const NssCase& test_case) {
     format.channels = static_cast<int>(array.shape[2]);
     bindings.push_back({.image = images.emplace_back(array, format, kInputGuard, device).image()});
   }
-  const size_t next_state = nss::kNextState - images.size();
+  bindings.push_back({.parameter = test_case.frame.exposure});
+  const size_t next_state = nss::kNextState - bindings.size();
   std::vector<StoredTensor> buffers;
   for (const Tensor& tensor : tensors) {
     const bool is_written = &tensor == &tensors[next_state] || &tensor == &tensors.back();
@@ -89,9 +93,11 @@ std::vector<double> history_of(const std::vector<int64_t>& state, const NssCase&
   std::vector<double> colors;
   for (int64_t first = 0; first < layout.closeness; first += layout.history_words) {
     for (int c = 0; c < 3; ++c) {
+      const auto float_of = [](int64_t word) { return std::bit_cast<float>(static_cast<int32_t>(word)); };
       colors.push_back(layout.history_words == 3
-                           ? std::bit_cast<float>(static_cast<int32_t>(state[first + c]))
-                           : half_to_float(static_cast<uint16_t>(state[first + c / 2] >> c % 2 * 16)));
+                           ? float_of(state[first + c])
+                           : float_of(state[first + 1] & ~0xFFFF) *
+                                 half_to_float(static_cast<uint16_t>(state[first + c / 2] >> c % 2 * 16)));
     }
   }
   return colors;
@@ -103,7 +109,9 @@ double tone_mapped_distance(const std::vector<double>& actual, const std::vector
   for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
     const auto mapped = [&](const std::vector<double>& image) {
       const double* pixel = &image[i - i % channels];
-      return i % channels == 3 ? image[i] : image[i] / (1 + *std::max_element(pixel, pixel + 3));
+      return i % channels == 3
+                 ? image[i]
+                 : image[i] / (1 + std::max({std::abs(pixel[0]), std::abs(pixel[1]), std::abs(pixel[2])}));
     };
     const double gap = std::abs(mapped(actual) - mapped(expected));
     distance = std::isnan(gap) ? kInfinity : std::max(distance, gap);

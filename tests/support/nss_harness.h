@@ -6,7 +6,7 @@
 namespace mf::test {
 
 struct NssCase {
-  nss::Frame frame;
+  nss::Frame frame;  // With an exposure of 0, the upscaler's first two steps measure it.
   ElementType history = ElementType::kFloat32;
   Extent network;
   reference::Array color;
@@ -14,7 +14,6 @@ struct NssCase {
   reference::Array depth;
   Tensor heads;
   std::vector<int64_t> state;
-  float measured_exposure = 1;
   ImageFormat input_format;  // Its channel count is each array's own.
   ImageFormat output_format;
 };

@@ -191,6 +191,59 @@ def test_alpha_is_kept_or_denoised(channels):
     assert psnr(denoised[..., -1] / 255, clean[..., -1]) > psnr(noisy[..., -1], clean[..., -1]) + 6
 
 
+def soft_disc(samples):
+    """The share of a few samples that hit a disc which is out of focus."""
+    y, x = np.mgrid[:48, :64]
+    coverage = np.clip((22 - np.hypot(x - 32, y - 24)) / 14, 0, 1)
+    return (np.random.default_rng(1).binomial(samples, coverage) / samples).astype("f4")
+
+
+@pytest.mark.parametrize("samples", [1, 16])
+@pytest.mark.parametrize("source", ["in.exr", "in.png"])
+@pytest.mark.parametrize("alpha_mode", ["keep", "denoise"])
+def test_straight_colour_is_flat_at_a_soft_edge(source, samples, alpha_mode):
+    alpha = soft_disc(samples)
+    write_exr("in.exr", dict.fromkeys("RGB", alpha / 2) | {"A": alpha})
+    Image.fromarray(np.dstack([188 * (alpha > 0)] * 3 + [np.round(255 * alpha)]).astype("u1")).save("in.png")
+    denoise(source, "out.png", "--alpha", alpha_mode)
+    codes = read_codes("out.png")
+    assert np.abs(codes[codes[..., 3] > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 3
+    assert not codes[0, 0].any()
+    assert codes[24, 32, 3] == 255
+    if alpha_mode == "keep":
+        assert np.array_equal(codes[..., 3], np.round(255 * alpha))
+
+
+def test_a_glow_and_a_broken_pixel_beside_a_soft_edge_stay_what_they_are():
+    alpha = soft_disc(16)
+    grey = alpha / 2
+    grey[:, :6] = 0.25
+    grey[24, 17], grey[10, 32] = np.nan, 1e30
+    write_exr("in.exr", dict.fromkeys("RGB", grey) | {"A": alpha})
+    assert denoise("in.exr", "out.png")["repaired_pixels"] == 2
+    codes = read_codes("out.png")
+    assert np.abs(codes[alpha > 0, :3] - 188).max() < 4
+    assert np.abs(codes[4:-4, 1:5, :3] - 255 * to_srgb(np.array(0.25))).max() < 4
+
+
+def test_a_held_exposure_is_that_of_each_layers_first_frame_with_light():
+    for frame, (first, second) in enumerate([(0, 0), (0.36, 0), (0.72, 0.09), (1.44, 0.18)], 1):
+        flat = np.ones((16, 16, 3), "f4")
+        write_exr(f"in.{frame}.exr", unstack(flat * first, "a.") | unstack(flat * second, "b."))
+
+    def scales(*flags):
+        files = ["in.#.exr", "-o", "out.#.exr", "--frames", "1-4", "--layer", "a", "--layer", "b"]
+        last = report("denoise", *files, "--device", "cpu", "--quality", "fast", *flags)["frames"][-1]
+        return [layer["input_scale"] for layer in last["layers"]]
+
+    expected = pytest.approx([0.18 / 0.36, 0.18 / 0.09], rel=1e-4)
+    assert scales("--hold-exposure") == expected
+    for redone in [[4], [1, 4]]:
+        for frame in redone:
+            Path(f"out.{frame}.exr").unlink()
+        assert scales("--hold-exposure", "--skip-existing") == expected
+
+
 def test_broken_pixels_are_repaired_with_a_warning():
     broken = NOISY.copy()
     broken[3, 4, 0], broken[10, 20] = np.nan, np.inf

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import orbit
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx_models import identity
 from PIL import Image
 from support import (
@@ -151,9 +152,19 @@ def test_a_cut_forgets_the_frames_before_it():
 
 def test_exposure_makes_up_for_a_dark_render():
     write_crops()
-    expected = upscaled("--history", "fp32", "--bit-depth", 32)
+    expected = upscaled("--history", "fp32", "--bit-depth", 32, "--exposure", 1)
     write_crops(lambda crop: crop | {BEAUTY + c: crop[BEAUTY + c].astype("f4") / 64 for c in "RGB"})
     np.testing.assert_allclose(upscaled("--history", "fp32", "--exposure", 64) * 64, expected, rtol=1e-5)
+
+
+def test_a_bright_orbit_needs_no_exposure():
+    for frame in range(1, 21):
+        channels = orbit.channels_of(frame)
+        write_exr(
+            f"in.{frame}.exr", channels | {BEAUTY + c: channels[BEAUTY + c] * np.float32(1e5) for c in "RGB"}
+        )
+    run(*call("--jitter", orbit.folder() / "frames.csv", frames="1-20"))
+    assert orbit.score(lambda frame: output_of(frame) / 1e5) >= LEAST_PSNR
 
 
 def test_the_output_has_the_inputs_type_and_the_size_that_was_asked_for():
@@ -178,6 +189,32 @@ def test_alpha_is_upscaled_like_the_colour():
     assert 0.1 < colour.mean() < 0.9
     np.testing.assert_allclose(output_of(3, "AAA"), colour.clip(0, 1), atol=1e-3)
     assert "alpha is left out" in run(*call(output="out.#.jpg")).stderr
+
+
+def test_flat_alpha_stays_exact_and_straight_colour_stays_flat():
+    def as_a_grey_matte(crop):
+        matte = (crop[DEPTH] < 100).astype("f4")
+        return crop | dict.fromkeys((BEAUTY + c for c in "RGB"), matte / 2) | {BEAUTY + "A": matte}
+
+    write_crops(as_a_grey_matte)
+    colour, alpha = upscaled(), output_of(3, "A")[..., 0]
+    windows = sliding_window_view(np.pad(read_exr("in.3.exr")[0][BEAUTY + "A"], 1, "edge"), (3, 3))
+    for value in (0, 1):
+        is_flat = (windows == value).all((2, 3)).repeat(2, 0).repeat(2, 1)
+        assert is_flat.any()
+        assert (alpha[is_flat] == value).all()
+    assert ((alpha > 0.1) & (alpha < 0.9)).any()
+    np.testing.assert_allclose(colour, np.dstack([alpha / 2] * 3), atol=1e-3)
+    run(*call(output="out.#.png"))
+    codes = np.asarray(Image.open("out.3.png")).astype(int)
+    assert np.abs(codes[codes[..., 3] > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 1
+
+
+def test_a_sky_without_alpha_is_upscaled_as_it_is():
+    write_crops()
+    opaque = upscaled()
+    write_crops(lambda crop: crop | {BEAUTY + "A": (crop[DEPTH] < 100).astype("f2")})
+    assert np.array_equal(upscaled(), opaque)
 
 
 def test_the_views_show_a_wrong_sign():

@@ -35,7 +35,7 @@ export interface DenoiserOptions extends Size {
   /** Auto is fp16 where the device has shader-f16. */
   precision?: (typeof PRECISIONS)[number];
   alpha?: (typeof ALPHAS)[number];
-  /** Whether a NaN or infinite pixel becomes the mean of its sound neighbours. On by default. */
+  /** Whether NaN, infinite and absurd pixels are mended and negative components kept. On by default. */
   repair?: boolean;
   /** A bound on working memory and weights, met by tiling. */
   maxMemoryBytes?: number;

@@ -23,6 +23,7 @@ export interface Outcome {
   /** The time on the GPU; 0 where the device lacks timestamp-query. */
   deviceMs: number;
   repairedPixels: number;
+  /** 0 where automatic exposure found no light. */
   inputScale: number;
 }
 

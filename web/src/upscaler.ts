@@ -45,7 +45,7 @@ export interface UpscaleInputs<Image> {
   motionScale?: [number, number];
   /** -0.5 to 0.5: pixel (x, y) shows the point (x + 0.5, y + 0.5) plus this. */
   jitter: [number, number];
-  /** A number, or the first channel of an image's first pixel. */
+  /** A number, or the first channel of an image's first pixel. By default, measured in each frame. */
   exposure?: number | GpuImage;
   nearPlane: number;
   /** May be Infinity. */

@@ -15,6 +15,15 @@ HWY_INLINE int cell_start(int cell, int cells, int pixels) {
   return static_cast<int>(int64_t{cell} * pixels / cells);
 }
 
+// Only images with negative components come here, so it need not be vectorised.
+template <class Map>
+void map_colours(Span& span, int count, const Map& map) {
+  for (float* rgb = span.values; rgb != span.values + 3 * count; rgb += 3) {
+    const gamut::Rgb result = map(gamut::Rgb{rgb[0], rgb[1], rgb[2]});
+    for (int c = 0; c < 3; ++c) rgb[c] = static_cast<float>(std::clamp<double>(result[c], -FLT_MAX, FLT_MAX));
+  }
+}
+
 inline void measure_cells(const LuminanceJob& job, int y) {
   constexpr int kSpanCells = kSpanPixels / exposure::kCellSize;
   // A power of two that keeps the sum of a cell's column finite.
@@ -27,24 +36,39 @@ inline void measure_cells(const LuminanceJob& job, int y) {
     const int end = std::min(first + kSpanCells, job.region.x1);
     const int x = cell_start(first, cells.width, pixels.width);
     const int count = cell_start(end, cells.width, pixels.width) - x;
+    const auto left_of = [&](int cell) HWY_ATTR { return cell_start(cell, cells.width, pixels.width) - x; };
     Span sums{};
+    std::array<gamut::Excess, kSpanCells> excesses;
     for (int row = top; row < bottom; ++row) {
       Span span;
       read_span(job.image, x, row, count, span);
-      if (job.repair) repair_span(job.image, x, row, count, span, nullptr);
+      if (job.operation.repair) repair_span(job.image, x, row, count, span, nullptr);
+      Vector lowest = splat(0);
       for (int i = 0; i < 3 * count; i += kLanes) {
+        lowest = hn::Min(lowest, load(span.values + i));
         const Vector value = clean(load(span.values + i), 0, FLT_MAX);
         store(hn::MulAdd(value, splat(1 / kHeadroom), load(sums.values + i)), sums.values + i);
       }
+      if (!job.operation.measures_gamut || HWY_LIKELY(hn::AllFalse(kFloats, hn::Lt(lowest, splat(0)))))
+        continue;
+      for (int cell = first; cell < end; ++cell) {
+        const float* last = span.values + 3 * left_of(cell + 1);
+        for (const float* rgb = span.values + 3 * left_of(cell); rgb != last; rgb += 3)
+          excesses[cell - first].add({rgb[0], rgb[1], rgb[2]});
+      }
     }
     for (int cell = first; cell < end; ++cell) {
-      const int left = cell_start(cell, cells.width, pixels.width) - x;
-      const int right = cell_start(cell + 1, cells.width, pixels.width) - x;
+      const int left = left_of(cell);
+      const int right = left_of(cell + 1);
       double sum = 0;
       for (const float* rgb = sums.values + 3 * left; rgb != sums.values + 3 * right; rgb += 3)
         sum += exposure::kRed * rgb[0] + exposure::kGreen * rgb[1] + exposure::kBlue * rgb[2];
       const double mean = sum * kHeadroom / ((right - left) * (bottom - top));
-      job.cells[ptrdiff_t{y} * cells.width + cell] = static_cast<float>(std::min<double>(mean, FLT_MAX));
+      float* planes = job.cells + ptrdiff_t{y} * cells.width + cell;
+      planes[0] = static_cast<float>(std::min<double>(mean, FLT_MAX));
+      for (int c = 0; c < 3; ++c)
+        planes[(1 + c) * cells.area()] =
+            static_cast<float>(excesses[cell - first].amount(c, sum * kHeadroom));
     }
   }
 }
@@ -66,6 +90,9 @@ inline void encode(const EncodeJob& job, int y) {
       prefetch_span(image, x, y + 1, count);
       read_span(image, x, y, count, span);
       if (operation.repair) repair_span(image, x, y, count, span, job.repairs);
+      if (source.is_desaturated && job.desaturation.is_needed())
+        map_colours(span, count,
+                    [&](const gamut::Rgb& colour) HWY_ATTR { return job.desaturation.apply(colour); });
       encode_values(source.transfer, source.is_scaled ? job.scale : 1, span.values, 3 * count);
     }
     const hn::FixedTag<float, 4> quad;
@@ -87,7 +114,7 @@ inline void encode(const EncodeJob& job, int y) {
 inline void decode(const DecodeJob& job, int y) {
   const Transfer transfer = job.decode->transfer;
   const double scale = job.decode->is_scaled ? job.scale : 1;
-  const Vector unscale = splat(scale == 0 ? 0 : std::clamp<double>(1 / scale, -FLT_MAX, FLT_MAX));
+  const Vector unscale = splat(std::clamp<double>(1 / scale, -FLT_MAX, FLT_MAX));
   const double largest = job.output.type == ElementType::kFloat16 ? kHalfMax : FLT_MAX;
   for (int x = job.region.x0; x < job.region.x1; x += kSpanPixels) {
     const int count = std::min(kSpanPixels, job.region.x1 - x);
@@ -99,6 +126,9 @@ inline void decode(const DecodeJob& job, int y) {
       std::memcpy(span.values + 3 * i, features + i * kBlock, 4 * sizeof(float));
     std::fill_n(span.values + 3 * count, kLanes, 0.0F);
     invert_values(transfer.curve, span.values, 3 * count);
+    if (job.decode->is_desaturated && job.desaturation.is_needed())
+      map_colours(span, count,
+                  [&](const gamut::Rgb& colour) HWY_ATTR { return job.desaturation.undo(colour); });
     if (job.output.channels == 1) {
       for (float* rgb = span.values; rgb != span.values + 3 * count; rgb += 3)
         rgb[0] = static_cast<float>((double{rgb[0]} + rgb[1] + rgb[2]) * (1.0 / 3));
@@ -109,8 +139,11 @@ inline void decode(const DecodeJob& job, int y) {
       if (!transfer.is_hdr) v = hn::Min(v, splat(1));
       store(clean(hn::Mul(v, unscale), -largest, largest), span.values + i);
     }
+    for (int i = 0; job.decode->is_alpha && i < count; ++i)
+      span.values[3 * i] = flat_alpha(job.alpha, x + i, y).value_or(span.values[3 * i]);
     write_span(span, job.output, x, y, count);
-    if (job.alpha.channels != 0) copy_grey(job.alpha, job.output.channel(3), x, y, count);
+    if (job.output.channels == 4 && job.alpha.channels != 0)
+      copy_grey(job.alpha, job.output.channel(3), x, y, count);
   }
 }
 

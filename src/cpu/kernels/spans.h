@@ -8,6 +8,7 @@
 #include "base/half.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/simd.h"
+#include "graph/repair.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
@@ -89,17 +90,20 @@ inline HWY_NOINLINE void write_span(const Span& span, const Pixels& image, int x
   scatter_elements(halves, image, x, y, count);
 }
 
-// Replaces the pixels that are not finite, and marks them in `repairs` unless that is null.
+// Replaces the broken pixels, and marks them in `repairs` unless that is null.
 inline HWY_NOINLINE void repair_span(const Pixels& image, int x, int y, int count, Span& span,
                                      RepairMap* repairs) {
-  auto is_sound = hn::IsFinite(hn::Zero(kFloats));
+  const Vector limit = splat(repair::kAbsurdRatio);
+  auto is_sound = hn::Le(hn::Zero(kFloats), limit);
   for (int i = 0; i < 3 * count; i += kLanes)
-    is_sound = hn::And(is_sound, hn::IsFinite(load(span.values + i)));
+    is_sound = hn::And(is_sound, hn::Le(hn::Abs(load(span.values + i)), limit));
   if (HWY_LIKELY(hn::AllTrue(kFloats, is_sound))) return;
   for (int i = 0; i < count; ++i) {
     float* pixel = span.values + 3 * i;
-    if (std::isfinite(pixel[0]) && std::isfinite(pixel[1]) && std::isfinite(pixel[2])) continue;
-    std::ranges::copy(mean_of_sound_neighbours(image, x + i, y), pixel);
+    if (repair::magnitude_of({pixel[0], pixel[1], pixel[2]}) <= repair::kAbsurdRatio) continue;
+    const auto mean = replacement(image, x + i, y);
+    if (!mean) continue;
+    std::ranges::copy(*mean, pixel);
     if (repairs != nullptr) repairs->mark(x + i, y);
   }
 }

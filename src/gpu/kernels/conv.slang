@@ -93,7 +93,7 @@ void write(int2 position, int quad, float4 sum) {
   if (!is_in_region(position))
     return;
 #ifdef DECODE
-  decode_and_write(position, activate(sum).xyz, decode_scale[0]);
+  decode_and_write(position, activate(sum).xyz, fetch_exposure());
 #else
   if (quad < output_blocks())
     output[quad_index(output_window(), position, quad)] = Quad(activate(sum));

@@ -11,5 +11,6 @@ StructuredBuffer<Quad> source;
 void main(uint3 thread: SV_DispatchThreadID) {
   const int2 position = launch.region.xy + int2(thread.xy);
   if (is_in_region(position))
-    decode_and_write(position, float3(source[quad_index(input_window(0), position, 0)].xyz), decode_scale[0]);
+    decode_and_write(position, float3(source[quad_index(input_window(0), position, 0)].xyz),
+                     fetch_exposure());
 }

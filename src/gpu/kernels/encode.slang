@@ -14,7 +14,7 @@ const int kRepairs = 1;
 [[vk::binding(0)]]
 RWStructuredBuffer<Quad> output;
 [[vk::binding(1)]]
-StructuredBuffer<float> scale;
+StructuredBuffer<float4> exposure;
 [[vk::binding(2)]]
 StructuredBuffer<uint> first_image;
 [[vk::binding(3)]]
@@ -44,19 +44,18 @@ Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
 float3 read(StructuredBuffer<uint> words, int image, int2 position) {
   if (image >= kImageCount)
     return 0;
-  return read_pixel(words, input_image(image + 1), position, transfer_of(image).reads_alpha());
+  return read_pixel(words, input_image(image + 1), position, transfer_of(image).is_alpha());
 }
 
 [ForceInline]
 float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pixel) {
   if (image >= kImageCount)
     return 0;
-  if (kRepairs != 0 && !is_sound(pixel)) {
-    pixel =
-        mean_of_sound_neighbours(words, input_image(image + 1), position, transfer_of(image).reads_alpha());
-    count_repair(position);
+  if (kRepairs != 0 && is_suspect(pixel)) {
+    if (repair(words, input_image(image + 1), position, transfer_of(image).is_alpha(), pixel))
+      count_repair(position);
   }
-  return encode_pixel(transfer_of(image), pixel, scale[0]);
+  return encode_pixel(transfer_of(image), pixel, usable(exposure[0].x), exposure[0].yzw);
 }
 
 [shader("compute")]

@@ -160,7 +160,7 @@ groupshared float results[kRows * kSpans * kColumns * kThreads / kLanes * 3];
 
 // A pixel's three channels lie in different lanes, so they meet in shared memory.
 [ForceInline]
-void write_image(int2 position, int thread, float scale) {
+void write_image(int2 position, int thread, Exposure exposure) {
   const int width = kSpans * kColumns * kThreads / kLanes;
   const int first_column = subgroup_index() * kSpans * kColumns;
   [unroll]
@@ -175,13 +175,13 @@ void write_image(int2 position, int thread, float scale) {
   }
   GroupMemoryBarrierWithGroupSync();
   const int2 corner = position - int2(first_column, 0);
-  if (writes_by_channel()) {
+  if (writes_by_channel(exposure)) {
     [unroll]
     for (int turn = 0; turn < 3 * kRows * width / kThreads; ++turn) {
       const uint element = turn * kThreads + thread;
       const int2 target = corner + int2(element / 3 % width, element / 3 / width);
       if (is_in_region(target))
-        decode_and_write_channel(target, int(element % 3), results[element], scale);
+        decode_and_write_channel(target, int(element % 3), results[element], exposure.scale);
     }
     return;
   }
@@ -191,10 +191,9 @@ void write_image(int2 position, int thread, float scale) {
     // Decoding clamps at zero, so it does a ReLU's work.
     if (is_in_region(target))
       decode_and_write(target, float3(results[3 * pixel], results[3 * pixel + 1], results[3 * pixel + 2]),
-                       scale);
+                       exposure);
   }
 }
-
 #else
 
 // Pairs of halves.
@@ -306,10 +305,10 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const int2 mine =
       int2(min(position.x, evaluated_region().z - 1) + lane.input_column * output_step(), position.y);
 #ifdef DECODE
-  const float scale = decode_scale[0];
+  const Exposure exposure = fetch_exposure();
   add_source(next_weights, first_source(), input_window(0), kFineBlocks, fine_blocks(), fine_corner(mine), 3,
              1);
-  write_image(position, int(thread), scale);
+  write_image(position, int(thread), exposure);
 #else
   if (kUpsample != 0) {
     add_source(next_weights, first_source(), input_window(0), kCoarseBlocks, coarse_blocks(),

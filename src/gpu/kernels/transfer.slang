@@ -1,4 +1,5 @@
 // The curves of graph/transfer.h.
+import gamut;
 
 static const float kLargestFloat = 3.402823466e38;
 
@@ -10,7 +11,8 @@ struct Transfer {
   bool is_hdr() { return (bits & 4) != 0; }
   bool is_signed() { return (bits & 8) != 0; }
   bool is_scaled() { return (bits & 16) != 0; }
-  bool reads_alpha() { return (bits & 32) != 0; }
+  bool is_alpha() { return (bits & 32) != 0; }
+  bool is_desaturated() { return (bits & 64) != 0; }
 };
 
 static const int kSrgb = 1;
@@ -64,7 +66,12 @@ float invert_curve(int curve, float x) {
   return p <= 0.370974749 ? pow((p - kD) / kB, 1 / kC) : exp((p - kG) / kE) - kF;
 }
 
-float3 encode_pixel(Transfer transfer, float3 pixel, float scale) {
+// The scale of an image without light is 0, and reads as 1.
+float usable(float scale) { return scale != 0 ? scale : 1; }
+
+float3 encode_pixel(Transfer transfer, float3 pixel, float scale, float3 desaturation) {
+  if (transfer.is_desaturated() && is_needed(desaturation))
+    pixel = desaturated(pixel, desaturation);
   float3 result;
   [ForceUnroll]
   for (int c = 0; c < 3; ++c) {
@@ -75,10 +82,12 @@ float3 encode_pixel(Transfer transfer, float3 pixel, float scale) {
   return result;
 }
 
-float3 decode_pixel(Transfer transfer, float3 features, float scale, bool is_grey) {
+float3 decode_pixel(Transfer transfer, float3 features, float scale, float3 desaturation, bool is_grey) {
   float3 pixel;
   [ForceUnroll]
   for (int c = 0; c < 3; ++c) pixel[c] = invert_curve(transfer.curve(), clean(features[c], 0, kLargestFloat));
+  if (transfer.is_desaturated() && is_needed(desaturation))
+    pixel = resaturated(pixel, desaturation);
   if (is_grey)
     pixel.x = (pixel.x + pixel.y + pixel.z) / 3;
   if (transfer.is_signed())
@@ -86,6 +95,6 @@ float3 decode_pixel(Transfer transfer, float3 features, float scale, bool is_gre
   if (!transfer.is_hdr())
     pixel = min(pixel, 1);
   if (transfer.is_scaled())
-    pixel *= scale != 0 ? 1 / scale : 0;
+    pixel *= 1 / scale;
   return pixel;
 }

@@ -12,6 +12,7 @@ PlanValue describe(const Value& value) {
     result.kind = ValueKind::kFeatures;
     result.channels = static_cast<int>(shape[1]);
   }
+  if (value.kind == ValueKind::kDense) result.channels = static_cast<int>(shape[0]);
   if (!shape.empty()) result.extent.width = static_cast<int>(shape.back());
   if (shape.size() > 1) result.extent.height = static_cast<int>(shape[shape.size() - 2]);
   return result;

@@ -16,7 +16,8 @@ void FeatureDrafter::add_nss_stage(const Node& node, StepOperation operation) {
   const auto is_image = [&](ValueId id) { return graph_.value(id).kind == ValueKind::kImage; };
   Draft step{.name = graph_.value(node.output).name, .operation = std::move(operation)};
   for (const ValueId id : node.inputs)
-    step.inputs.push_back(is_image(id) ? Strided{value_of(id)} : dense_view(held_, id));
+    step.inputs.push_back(is_image(id) || graph_.value(id).kind == ValueKind::kDense ? Strided{value_of(id)}
+                                                                                     : dense_view(held_, id));
   if (is_image(node.output)) {
     step.output = {value_of(node.output)};
     drafts_.steps.push_back(std::move(step));

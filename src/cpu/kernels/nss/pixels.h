@@ -1,6 +1,8 @@
 // Vectors of the upscaler's pixels: from its images, and to and from its state.
 #pragma once
 
+#include <limits>
+
 #include "cpu/kernels/spans.h"
 #include "cpu/nss_job.h"
 
@@ -15,8 +17,8 @@ HWY_INLINE IntegerVector clamped(IntegerVector index, int extent) {
 }
 HWY_INLINE Vector saturate(Vector x) { return hn::Min(hn::Max(x, splat(0)), splat(1)); }
 HWY_INLINE Vector mix(Vector a, Vector b, Vector t) { return hn::MulAdd(b - a, t, a); }
-HWY_INLINE Vector safe(Vector x) {
-  return hn::IfThenElseZero(x > splat(0), hn::Min(x, splat(nss::kLargestColor)));
+HWY_INLINE Vector limited(Vector x, double largest) {
+  return hn::Min(hn::Max(x, splat(-largest)), splat(largest));
 }
 HWY_INLINE IntegerVector byte_of(IntegerVector words, int index) {
   return hn::ShiftRightSame(words, 8 * index) & whole(255);
@@ -37,15 +39,21 @@ HWY_INLINE Rgb add_scaled(const Rgb& sum, const Rgb& c, Vector weight) {
 HWY_INLINE Rgb mix(const Rgb& a, const Rgb& b, Vector t) {
   return {mix(a.r, b.r, t), mix(a.g, b.g, t), mix(a.b, b.b, t)};
 }
-HWY_INLINE Rgb safe(const Rgb& c) { return {safe(c.r), safe(c.g), safe(c.b)}; }
+HWY_INLINE Rgb limited(const Rgb& c, double largest = nss::kLargestColor) {
+  return {limited(c.r, largest), limited(c.g, largest), limited(c.b, largest)};
+}
 HWY_INLINE Vector largest(const Rgb& c) { return hn::Max(c.r, hn::Max(c.g, c.b)); }
 HWY_INLINE Vector smallest(const Rgb& c) { return hn::Min(c.r, hn::Min(c.g, c.b)); }
-HWY_INLINE Rgb tone_mapped(const Rgb& c) { return scaled(c, splat(1) / (splat(1) + largest(c))); }
+// As the network sees a colour: without its negative components.
+HWY_INLINE Rgb tone_mapped(const Rgb& c) {
+  const Rgb positive{hn::Max(c.r, splat(0)), hn::Max(c.g, splat(0)), hn::Max(c.b, splat(0))};
+  return scaled(positive, splat(1) / (splat(1) + largest(positive)));
+}
 
 // ---- Images ----
 
 // Calls use(pixels, x, y) for each vector of `area`, which is in the padded image.
-template <class Use>
+template <bool kRepairs = false, class Use>
 HWY_INLINE void for_each_vector(const Pixels& image, const nss::Axes& axes, const Rect& area,
                                 const Use& use) {
   Span span;
@@ -58,9 +66,11 @@ HWY_INLINE void for_each_vector(const Pixels& image, const nss::Axes& axes, cons
       if (inside > 0) {
         prefetch_span(image, x, row + 2, inside);
         read_span(image, x, row, inside, span);
+        if (kRepairs) repair_span(image, x, row, inside, span, nullptr);
       }
       for (int i = inside; i < count; ++i) {
         read_span(image, axes[0].source(x + i), row, 1, mirrored);
+        if (kRepairs) repair_span(image, axes[0].source(x + i), row, 1, mirrored, nullptr);
         std::copy_n(mirrored.values, 3, span.values + 3 * i);
       }
       std::fill(span.values + 3 * count, span.values + 3 * round_up(count, kLanes), 0.0F);
@@ -78,10 +88,10 @@ constexpr int kColorPlane = 0;
 constexpr int kMotionPlane = 3;
 constexpr int kOwnPlane = 5;
 
-// Colour is exposed and safe, and motion is in render pixels.
+// Colour is repaired and exposed, and motion is in render pixels.
 inline void stage_color_and_motion(const NssJob& job, const NssPatch& patch, const Rect& area) {
-  for_each_vector(job.color, job.frame.axes, area, [&](const Rgb& pixels, int x, int y) HWY_ATTR {
-    const Rgb color = safe(scaled(pixels, splat(job.exposure)));
+  for_each_vector<true>(job.color, job.frame.axes, area, [&](const Rgb& pixels, int x, int y) HWY_ATTR {
+    const Rgb color = limited(scaled(pixels, splat(job.exposure)));
     hn::StoreU(color.r, kFloats, patch.at(kColorPlane, x, y));
     hn::StoreU(color.g, kFloats, patch.at(kColorPlane + 1, x, y));
     hn::StoreU(color.b, kFloats, patch.at(kColorPlane + 2, x, y));
@@ -89,8 +99,8 @@ inline void stage_color_and_motion(const NssJob& job, const NssPatch& patch, con
   for_each_vector(job.motion, job.frame.axes, area, [&](const Rgb& pixels, int x, int y) HWY_ATTR {
     for (const int axis : {0, 1}) {
       const Vector moved = (axis == 0 ? pixels.r : pixels.g) * splat(job.frame.motion_scale[axis]);
-      const Vector limited = clip(moved, splat(-nss::kLongestMotion), splat(nss::kLongestMotion));
-      hn::StoreU(hn::IfThenElseZero(hn::IsFinite(moved), limited), kFloats,
+      const Vector bounded = clip(moved, splat(-nss::kLongestMotion), splat(nss::kLongestMotion));
+      hn::StoreU(hn::IfThenElseZero(hn::IsFinite(moved), bounded), kFloats,
                  patch.at(kMotionPlane + axis, x, y));
     }
   });
@@ -108,20 +118,23 @@ HWY_INLINE IntegerVector fetch(const int32_t* plane, IntegerVector index) {
                          : hn::GatherIndex(kIntegers, plane, index);
 }
 
-// The history is finite and not negative, so its halves differ from floats only in the exponent's bias and
-// in that those under kLeastHalf have no leading one.
+// The history is finite, so its halves differ from floats only in the exponent's bias. Those without a
+// leading one are 2^28 times smaller than their pixel's largest, and may read as 0.
 constexpr int kHalfBias = 112 << 23;
 constexpr double kLeastHalf = 0x1p-14;
+constexpr int kFloatSign = std::numeric_limits<int>::min();
 
-HWY_INLINE Vector widened(IntegerVector half) {
-  const Vector value = hn::BitCast(kFloats, hn::ShiftLeft<13>(half) + whole(kHalfBias));
-  return hn::Min(value, hn::MulSub(value, splat(2), splat(kLeastHalf)));
+// Of the half in the upper bits of each word.
+HWY_INLINE Vector widened(IntegerVector words) {
+  return hn::BitCast(kFloats, hn::ShiftRight<3>(words) & whole(kFloatSign | 0x7FFF << 13)) * splat(0x1p112);
 }
 
 HWY_INLINE IntegerVector narrowed(Vector value) {
+  const Vector size = hn::Abs(value);
   const IntegerVector bits =
-      hn::BitCast(kIntegers, hn::Max(value, hn::MulAdd(value, splat(0.5), splat(kLeastHalf / 2))));
-  return hn::ShiftRight<13>(bits + whole(0xFFF - kHalfBias) + (hn::ShiftRight<13>(bits) & whole(1)));
+      hn::BitCast(kIntegers, hn::Max(size, hn::MulAdd(size, splat(0.5), splat(kLeastHalf / 2))));
+  return hn::ShiftRight<13>(bits + whole(0xFFF - kHalfBias) + (hn::ShiftRight<13>(bits) & whole(1))) |
+         (hn::ShiftRight<16>(hn::BitCast(kIntegers, value)) & whole(0x8000));
 }
 
 template <int kWords>
@@ -136,7 +149,9 @@ HWY_INLINE Rgb fetch_history(const int32_t* history, IntegerVector index) {
     hn::LoadInterleaved3(kIntegers, history + 3 * hn::GetLane(index), words[0], words[1], words[2]);
   }
   if constexpr (kWords == 2) {
-    return {widened(words[0] & whole(0xFFFF)), widened(hn::ShiftRight<16>(words[0])), widened(words[1])};
+    return scaled(
+        {widened(hn::ShiftLeft<16>(words[0])), widened(words[0]), widened(hn::ShiftLeft<16>(words[1]))},
+        hn::BitCast(kFloats, words[1] & whole(~0xFFFF)));
   } else {
     return {hn::BitCast(kFloats, words[0]), hn::BitCast(kFloats, words[1]), hn::BitCast(kFloats, words[2])};
   }
@@ -158,8 +173,12 @@ HWY_INLINE void store_interleaved(IntegerVector a, IntegerVector b, IntegerVecto
 template <int kWords>
 HWY_INLINE void store_history(const Rgb& c, int32_t* to, int count) {
   if constexpr (kWords == 2) {
-    store_interleaved<2>(narrowed(c.r) | hn::ShiftLeft<16>(narrowed(c.g)), narrowed(c.b), whole(0), to,
-                         count);
+    constexpr int kShift = nss::kHistoryExponent << 23;
+    const IntegerVector top = hn::BitCast(kIntegers, largest({hn::Abs(c.r), hn::Abs(c.g), hn::Abs(c.b)}));
+    const IntegerVector unit = hn::Max((top & whole(255 << 23)) - whole(kShift), whole(1 << 23));
+    const Rgb units = scaled(c, hn::BitCast(kFloats, whole(254 << 23) - unit));
+    store_interleaved<2>(narrowed(units.r) | hn::ShiftLeft<16>(narrowed(units.g)), narrowed(units.b) | unit,
+                         whole(0), to, count);
   } else {
     store_interleaved<3>(hn::BitCast(kIntegers, c.r), hn::BitCast(kIntegers, c.g),
                          hn::BitCast(kIntegers, c.b), to, count);

@@ -151,7 +151,7 @@ class Preparer {
                                                : fetch_history<3>(job_.state, taps.index[tap]);
     }
     return tone_mapped(
-        safe(scaled(taps.blend(texels[0], texels[1], texels[2], texels[3]), splat(job_.exposure))));
+        limited(scaled(taps.blend(texels[0], texels[1], texels[2], texels[3]), splat(job_.exposure))));
   }
 
   HWY_INLINE void sample_bytes(const Taps& taps, Vector* notes, Vector* feedback) const {

@@ -91,14 +91,16 @@ struct Spline {
 // Undoes the tone mapping of a mix of two tone-mapped colours. One minus the mix's largest channel would
 // cancel for bright pixels, so it is summed from its parts.
 HWY_INLINE Rgb mix_tone_mapped(const Rgb& a, const Rgb& b, Vector t) {
-  const Vector top_a = largest(a);
-  const Vector top_b = largest(b);
+  const Vector top_a = hn::Max(largest(a), splat(0));
+  const Vector top_b = hn::Max(largest(b), splat(0));
   const Vector weight_a = (splat(1) - t) * (splat(1) + top_b);
   const Vector weight_b = t * (splat(1) + top_a);
   const Rgb gaps = add_scaled(scaled({top_a - a.r, top_a - a.g, top_a - a.b}, weight_a),
                               {top_b - b.r, top_b - b.g, top_b - b.b}, weight_b);
+  // The gap of a channel that is 0, for a mix that has only negative ones.
+  const Vector widest = hn::MulAdd(top_b, weight_b, top_a * weight_a);
   return scaled(add_scaled(scaled(a, weight_a), b, weight_b),
-                splat(1) / (weight_a + weight_b + smallest(gaps)));
+                splat(1) / (weight_a + weight_b + hn::Min(smallest(gaps), widest)));
 }
 
 class Resolver {
@@ -142,7 +144,8 @@ class Resolver {
   void resolve_row(int y) const {
     Span span;
     for (int x = tile_.x0; x < tile_.x1; x += kLanes) {
-      const Rgb shown = resolve<kWords>(x, y);
+      Rgb shown = resolve<kWords>(x, y);
+      if (job_.output.type == ElementType::kFloat16) shown = limited(shown, kHalfMax);
       hn::StoreInterleaved3(shown.r, shown.g, shown.b, kFloats, span.values + 3 * (x - tile_.x0));
     }
     const int count = std::min(tile_.x1, job_.output.extent.width) - tile_.x0;
@@ -271,11 +274,11 @@ class Resolver {
 
     const Rgb kept = frame_.is_reset
                          ? grey(splat(0))
-                         : safe(scaled(history<kWords>(x, y, moved_x, moved_y), splat(job_.exposure)));
+                         : limited(scaled(history<kWords>(x, y, moved_x, moved_y), splat(job_.exposure)));
     const Rgb fresh = filtered(i, k);
-    const Rgb result =
-        safe(scaled(mix_tone_mapped(safe(mix(fresh, kept, theta)), sample(i + 1, k + 1), alpha),
-                    splat(1 / job_.exposure)));
+    const Rgb result = limited(scaled(mix_tone_mapped(mix(fresh, kept, theta), sample(i + 1, k + 1), alpha),
+                                      splat(1 / job_.exposure)),
+                               kLargestResult);
     store_history<kWords>(result, job_.next_state + (int64_t{y} * history_width_ + x) * kWords, tile_.x1 - x);
 
     const auto shown_motion = [](Vector given) HWY_ATTR {

@@ -50,7 +50,7 @@ struct Spline {
       sum = clamp(sum, min(min(centre, min(left, right)), min(rows[0], rows[3])),
                   max(max(centre, max(left, right)), max(rows[0], rows[3])));
     }
-    return limited(sum * exposure());
+    return exposed(sum);
   }
 
   // After a reset there is nothing to read, and perhaps NaN.
@@ -104,12 +104,15 @@ struct Blend {
   // Undoes the tone mapping of a mix of two tone-mapped colours. One minus the mix's largest channel would
   // cancel for bright pixels, so it is summed from its parts.
   float3 result() {
-    const float3 mixed = limited(lerp(fresh, kept, theta));
-    const float2 tops = { largest(mixed), largest(centre) };
+    const float3 mixed = lerp(fresh, kept, theta);
+    const float2 tops = max(float2(largest(mixed), largest(centre)), 0);
     const float2 weights = float2(1 - alpha, alpha) * (1 + tops.yx);
-    const float rest =
-        weights.x + weights.y + smallest((tops.x - mixed) * weights.x + (tops.y - centre) * weights.y);
-    return limited((mixed * weights.x + centre * weights.y) * (1 / rest * (1 / exposure())));
+    // The second is the gap of a channel that is 0, for a mix that has only negative ones.
+    const float gap =
+        min(smallest((tops.x - mixed) * weights.x + (tops.y - centre) * weights.y), dot(tops, weights));
+    const float rest = weights.x + weights.y + gap;
+    return clamp((mixed * weights.x + centre * weights.y) * (1 / rest * (1 / exposure())), -kLargestResult,
+                 kLargestResult);
   }
 
   // In the order of nss::View.

@@ -22,7 +22,9 @@ StructuredBuffer<uint2> state;
 RWStructuredBuffer<uint> next_state;
 
 static const float kOutputStep = 0.003937007859349251;
-static const float kLargestColor = 65504;
+static const float kLargestColor = 1e12;
+static const float kLargestResult = 1e36;
+static const int kHistoryExponent = 14;
 static const float kStillMotion = 0.01;
 static const float kLongestMotion = 32768;
 
@@ -49,7 +51,9 @@ bool is_reset() { return (launch.channel_counts.z & 1) != 0; }
 bool is_reversed() { return (launch.channel_counts.z & 2) != 0; }
 bool doubles() { return (launch.channel_counts.z & 4) != 0; }
 int chosen_view() { return launch.channel_counts.z >> 3; }
-float exposure() { return launch.requested_scale != 0 ? launch.requested_scale : measured_exposure[0]; }
+float exposure() {
+  return launch.requested_scale != 0 ? launch.requested_scale : usable(measured_exposure[0]);
+}
 
 int2 clamped(int2 position, int2 size) { return clamp(position, 0, size - 1); }
 bool is_inside(int2 position, int2 size) { return all(uint2(position) < uint2(size)); }
@@ -57,15 +61,25 @@ int2 mirrored(int2 position) { return max(min(position, 2 * now().render - 1 - p
 
 float largest(float3 color) { return max(color.r, max(color.g, color.b)); }
 float smallest(float3 color) { return min(color.r, min(color.g, color.b)); }
-float3 limited(float3 color) { return clamp(color, 0, kLargestColor); }
-float3 tone_mapped(float3 color) { return color / (1 + largest(color)); }
+float3 limited(float3 color) { return clamp(color, -kLargestColor, kLargestColor); }
+// As the network sees a colour: without its negative components.
+float3 tone_mapped(float3 color) { return max(color, 0) / (1 + largest(max(color, 0))); }
 
-// As unsigned bits, NaN and all that is negative lie above infinity.
+// As it is stored, and so perhaps broken.
 [ForceInline]
 float3 read_color(int2 position) {
-  const uint3 bits = asuint(read_pixel(color_words, input_image(0), mirrored(position), false));
-  return min(asfloat(select(bits > 0x7F800000, uint3(0), bits)) * exposure(), kLargestColor);
+  return read_pixel(color_words, input_image(0), mirrored(position), false);
 }
+
+[ForceInline]
+float3 read_repaired_color(int2 position) {
+  float3 color = read_color(position);
+  if (is_suspect(color))
+    repair(color_words, input_image(0), mirrored(position), false, color);
+  return color;
+}
+
+float3 exposed(float3 color) { return limited(color * exposure()); }
 
 [ForceInline]
 float2 read_motion(int2 position) {
@@ -85,7 +99,8 @@ float3 history_texel(int index) {
   if (kHistoryWords == 3)
     return asfloat(uint3(state_word(3 * index), state_word(3 * index + 1), state_word(3 * index + 2)));
   const uint2 words = state[index];
-  return float3(unpackHalf2x16ToFloat(words.x), unpackHalf2x16ToFloat(words.y).x);
+  return float3(unpackHalf2x16ToFloat(words.x), unpackHalf2x16ToFloat(words.y).x) *
+         asfloat(words.y & 0xFFFF0000);
 }
 
 int2 offset_in(uint notes) { return int2(notes >> 16 & 3, notes >> 18 & 3) - 1; }

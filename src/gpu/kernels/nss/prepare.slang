@@ -104,7 +104,7 @@ uint3 prepare(int2 position) {
       offset = kNeighbours[i];
     }
   }
-  const float3 fresh = tone_mapped(read_color(position));
+  float3 color = read_color(position);
   const float2 moved = read_motion(position + offset);
   const float length = dot(moved, moved);
   const float2 origin = float2(position) + 0.5 - (length > kStillMotion ? moved : float2(0));
@@ -124,13 +124,17 @@ uint3 prepare(int2 position) {
       notes += coarse.weight(tap) * unsigned_bytes(state_word(old.notes() + index)).xy;
       feedback += coarse.weight(tap) * unsigned_bytes(state_word(old.feedback() + index) ^ kSignBits);
     }
-    kept = tone_mapped(limited(kept * exposure()));
+    kept = tone_mapped(exposed(kept));
     notes /= 255;
     feedback = dequantized(feedback);
   }
   const float hidden =
       disocclusion(old_origin, closeness(nearest)) * (length > kSlowMotion ? 1 : kSlowDisocclusion);
 
+  // This late, the branch holds back none of the loads above.
+  if (is_suspect(color))
+    color = read_repaired_color(position);
+  const float3 fresh = tone_mapped(exposed(color));
   const float luma = dot(fresh, kLuma);
   const float change = abs(luma - notes.y);
   const float share = saturate(change / kMostLumaChange);

@@ -45,22 +45,36 @@ static const int kPatchPixels = kPatchWidth * (4 + 2);
 groupshared float patch_colors[3 * kPatchPixels];
 groupshared uint patch_heads[(kHeads - 1) * kPatchPixels];
 
+int2 patch_position(int2 origin, uint index) {
+  return clamped(origin - 1 + int2(index % kPatchWidth, index / kPatchWidth), now().padded());
+}
+
+void stage_color(uint index, float3 stored) {
+  const float3 color = exposed(stored);
+  [ForceUnroll]
+  for (int c = 0; c < 3; ++c) patch_colors[c * kPatchPixels + index] = color[c];
+}
+
 [ForceInline]
 void stage_patch(int2 origin, int thread) {
+  bool has_suspect = false;
   UNROLLED_UNLESS_WGSL
   for (int round = 0; round < 2; ++round) {
     const uint index = round * kThreadCount + thread;
     if (index >= kPatchPixels)
       break;
-    const int2 position =
-        clamped(origin - 1 + int2(index % kPatchWidth, index / kPatchWidth), now().padded());
+    const int2 position = patch_position(origin, index);
     [ForceUnroll]
     for (int head = 1; head < kHeads; ++head)
       patch_heads[(head - 1) * kPatchPixels + index] = head_word(position, head);
     const float3 color = read_color(position);
-    [ForceUnroll]
-    for (int c = 0; c < 3; ++c) patch_colors[c * kPatchPixels + index] = color[c];
+    has_suspect = has_suspect | is_suspect(color);
+    stage_color(index, color);
   }
+  // Apart from the usual case, since its code is long.
+  [loop]
+  for (uint index = thread; has_suspect && index < kPatchPixels; index += kThreadCount)
+    stage_color(index, read_repaired_color(patch_position(origin, index)));
 }
 
 float3 patch_color(int index) {
@@ -162,7 +176,8 @@ void resolve_pixel(int2 pixel) {
 
   // See nss::Frame::sample_shift.
   int2 latest = divide((pixel - 1) * render - launch.inputs[3].zw, output_size(), remainder);
-  int2 sample[4];
+  int4 columns;
+  int4 rows;
   bool2 lands[4];
   [ForceUnroll]
   for (int i = 0; i < 4; ++i) {
@@ -171,13 +186,15 @@ void resolve_pixel(int2 pixel) {
     remainder -= advances * output_size();
     latest += advances;
     lands[i] = (advances & int2(latest >= 0)) == 1;
-    sample[i] = clamp(latest, 0, last);
+    columns[i] = clamp(latest.x, 0, last.x);
+    rows[i] = clamp(latest.y, 0, last.y);
   }
 
   Blend blend;
   blend.fresh = 0;
   blend.centre = 0;
   float total = kLeastFilterWeight;
+  uint suspects = 0;  // A bit for each tap.
   UNROLLED_UNLESS_WGSL
   for (int across = 0; across < 4; ++across) {
     const float4 weights =
@@ -185,13 +202,26 @@ void resolve_pixel(int2 pixel) {
     UNROLLED_UNLESS_WGSL
     for (int down = 0; down < 4; ++down) {
       if (lands[down].y && lands[across].x) {
-        const float3 color = read_color(int2(sample[across].x, sample[down].y));
+        const float3 stored = read_color(int2(columns[across], rows[down]));
+        suspects |= uint(is_suspect(stored)) << (4 * across + down);
+        const float3 color = is_suspect(stored) ? float3(0) : exposed(stored);
         blend.fresh += weights[down] * color;
         total += weights[down];
         if (across == 1 && down == 1)
           blend.centre = color;
       }
     }
+  }
+  // Apart from the usual case, since its code is long.
+  [loop]
+  for (; suspects != 0; suspects &= suspects - 1) {
+    const int across = int(firstbitlow(suspects)) / 4;
+    const int down = int(firstbitlow(suspects)) % 4;
+    const float3 color = exposed(read_repaired_color(int2(columns[across], rows[down])));
+    const float4 weights = interpolate(low, high, fraction, kHeads - 1 - across);
+    blend.fresh += clamp(weights[down], kLeastFilterWeight, 1) * color;
+    if (across == 1 && down == 1)
+      blend.centre = color;
   }
   blend.fresh /= total;
   const Spline spline = Spline(surface.moved);
@@ -204,18 +234,25 @@ void resolve_pixel(int2 pixel) {
 
 // ---- Writing ----
 
-// For 0 to 65504, to nearest even. A device's own conversion may round towards zero, which would darken.
+// To nearest even, stopping at 65504. A device's own conversion may round towards zero, which would darken.
 uint narrowed(float value) {
-  const uint bits = asuint(max(value, mad(value, 0.5, 1.0 / 32768)));
-  return (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
+  const float size = min(abs(value), 65504);
+  const uint bits = asuint(max(size, mad(size, 0.5, 1.0 / 32768)));
+  return (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13 | asuint(value) >> 16 & 0x8000;
 }
 
-// Of a pixel in halves or floats, with an alpha of 1 unless it is for the history.
+// Of a pixel in halves or floats. The output has an alpha of 1; see nss::StateLayout for the history.
 uint result_word(int pixel, int word, bool is_half, bool is_history) {
   if (!is_half)
     return asuint(word == 3 ? 1.0 : results[min(word, 2) * kPlane + pixel]);
-  const uint high = word == 0 ? narrowed(results[kPlane + pixel]) : is_history ? 0 : 0x3C00;
-  return narrowed(results[2 * word * kPlane + pixel]) | high << 16;
+  float3 color = { results[pixel], results[kPlane + pixel], results[2 * kPlane + pixel] };
+  uint last = 0x3C00 << 16;
+  if (is_history) {
+    const uint exponent = asuint(largest(abs(color))) >> 23;
+    last = (max(exponent, kHistoryExponent + 1) - kHistoryExponent) << 23;
+    color *= asfloat((254 << 23) - last);
+  }
+  return narrowed(word == 0 ? color.r : color.b) | (word == 0 ? narrowed(color.g) << 16 : last);
 }
 
 int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
