@@ -46,8 +46,10 @@ add_library(midframe_core STATIC
   plan/drafts/rewrites.cpp
   plan/drafts/strided.cpp
   plan/drafts/sums.cpp
+  plan/drafts/wide_values.cpp
   plan/fusion.cpp
   plan/memory.cpp
+  plan/occupancy.cpp
   plan/passes/activations.cpp
   plan/passes/attention.cpp
   plan/passes/norms.cpp

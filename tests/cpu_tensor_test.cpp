@@ -213,7 +213,13 @@ TEST_P(CpuTensors, LookUpFoldedPixelsOnce) {
 
 TEST_P(CpuTensors, GiveTheSameBitsOnAnyNumberOfThreads) {
   TensorCase net;
-  ValueId x = net.conv(net.conv(net.input({1, 3, 37, 59}), 96, 3, {.stride = {2, 2}}), 112, 3, kSameSize);
+  // The sums around these two are taken again, in another order.
+  std::vector<float> values = net.draw({3, 37, 59}).to_floats();
+  values[500] = kInfinity;
+  values[1500] = 1e12F;
+  const ValueId image = net.input(Tensor::from_floats({1, 3, 37, 59}, values));
+  net.output(net.conv(image, 2, 3));
+  ValueId x = net.conv(net.conv(image, 96, 3, {.stride = {2, 2}}), 112, 3, kSameSize);
   x = net.conv(net.conv(net.conv(x, 112, 3, {.groups = 112}), 700, 1), 24, 1);
   const ValueId bytes = net.add(op::Cast{kInt8}, {net.apply(Function::kMul, {x, net.scalar(20)})});
   const ValueId sums = integer_sums(net, bytes, net.draw({70, 24, 3, 3}, kInt8, -128, 127), kSameSize, 3);

@@ -4,10 +4,12 @@
 #include "base/files.h"
 #include "formats/vgf/reader.h"
 #include "gpu/program.h"
+#include "gpu/spirv.h"
 #include "network/network.h"
 #include "support/npy.h"
 #include "support/pictures.h"
 #include "support/tensor_harness.h"
+#include "vulkan/float_controls.h"
 
 namespace mf::test {
 namespace {
@@ -42,6 +44,21 @@ TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
   EXPECT_LE(std::ranges::max(program.weight_buffer_bytes), small.max_buffer_bytes);
   for (const Place& place : program.weight_places)
     EXPECT_LE(place.offset + place.bytes, program.weight_buffer_bytes.at(place.buffer));
+}
+
+TEST(GpuProgram, AsksDriversToKeepNanAndInfinitiesInEveryStepOfAModel) {
+  TensorCase net;
+  const ValueId features = net.conv(net.input({1, 16, 128, 128}), 16, 3, {.pad = {1, 1, 1, 1}});
+  net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 1}, {features}));
+  const gpu::Program program = gpu::make_program(plan_for_webgpu(net, {}), {});
+  ASSERT_GE(program.steps.size(), 4);
+  for (const gpu::StepKernel& step : program.steps) EXPECT_TRUE(step.kernel.meets_non_finite) << step.label;
+
+  // By SPIR-V's numbers: OpCapability SignedZeroInfNanPreserve, and the end of its OpExecutionMode for fp32.
+  const std::vector<uint32_t> code =
+      vulkan::with_float_controls(gpu::spirv_of("normalize"), {}, std::array{32U});
+  EXPECT_FALSE(std::ranges::search(code, std::array{2U << 16 | 17, 4466U}).empty());
+  EXPECT_FALSE(std::ranges::search(code, std::array{4461U, 32U}).empty());
 }
 
 class GpuTensors : public testing::TestWithParam<KernelSet> {

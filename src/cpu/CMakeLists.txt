@@ -4,6 +4,7 @@ find_path(MIDFRAME_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 add_library(midframe_cpu OBJECT
   cpu_device.cpp
   cpu_runner.cpp
+  direct_conv.cpp
   kernels.cpp
   memory.cpp
   packed_weights.cpp
@@ -16,6 +17,7 @@ add_library(midframe_cpu OBJECT
   tensor/conv.cpp
   tensor/conv_staging.cpp
   tensor/conv_tiling.cpp
+  tensor/direct_sums.cpp
   tensor/elements.cpp
   tensor/feature_moves.cpp
   tensor/gather.cpp

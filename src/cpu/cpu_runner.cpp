@@ -202,6 +202,7 @@ class CpuRunner final : public Runner {
     const PackedConv& packed = *convs_.steps[launch.step];
     const bool has_coarse = conv.coarse_channels > 0;
     const ConvJob job{
+        .step = &conv,
         .layout = &packed.layout,
         .weights = weights_->floats() + packed.weights_offset,
         .bias = weights_->floats() + packed.bias_offset,

@@ -31,6 +31,7 @@ struct TileGrid {
 };
 
 struct ConvJob {
+  const ConvStep* step;
   const ConvLayout* layout;
   const float* weights;
   const float* bias;

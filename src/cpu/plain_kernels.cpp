@@ -22,7 +22,8 @@ Block resample(const FeatureMap& source, RemapStep::Resample how, int block, int
   Block largest = read_block(source, block, 2 * x, 2 * y);
   for (int corner = 1; corner < 4; ++corner) {
     const Block other = read_block(source, block, 2 * x + corner % 2, 2 * y + corner / 2);
-    for (int c = 0; c < kBlock; ++c) largest[c] = std::max(largest[c], other[c]);
+    for (int c = 0; c < kBlock; ++c)
+      largest[c] = std::isnan(other[c]) ? other[c] : std::max(largest[c], other[c]);
   }
   return largest;
 }

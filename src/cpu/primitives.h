@@ -79,6 +79,9 @@ struct Product {
   const std::byte* ahead = nullptr;
   ptrdiff_t ahead_bytes = 0;
   Fetcher* fetcher = nullptr;
+  // For floats. Where set, the first vector of each row's sums is added to this one, before the epilogue.
+  // Every column multiplies every input, so it is then finite only if all the inputs were.
+  float* probe = nullptr;
 };
 
 // A 3x3 convolution in fewer products, a square tile of outputs at a time. A tile's inputs are transformed,
@@ -239,6 +242,8 @@ struct Primitives {
   void (*resample_line)(const LineResampling& job);
   void (*normalize)(const RowNormalization& job, const float* row, float* result);
   void (*softmax_block)(const SoftmaxBlock& job);
+  // Adds biases to whole vectors of scores, as for op::Attention::bias_masks.
+  void (*mask_scores)(const float* biases, float* scores, int count);
 };
 
 }  // namespace mf::cpu

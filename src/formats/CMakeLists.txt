@@ -26,6 +26,7 @@ add_library(midframe_formats OBJECT
   lowering/sequences.cpp
   lowering/table.cpp
   lowering/tosa.cpp
+  lowering/transposed_convolution.cpp
   lowering/values.cpp
   lowering/views.cpp
   lowering/windows.cpp)

@@ -61,6 +61,10 @@ void ConvWeights::describe(StepKernel& step) const {
   step.kernel.constants[kRelu] = conv_.relu ? 1 : 0;
   step.kernel.constants[kPool] = conv_.pool ? 1 : 0;
   step.kernel.constants[kUpsample] = conv_.coarse_channels > 0 ? 1 : 0;
+  if (!conv_.has_unbounded_sources) return;
+  step.kernel.meets_non_finite = true;
+  step.kernel.constants[kKeepsNan] = 1;
+  step.kernel.constants[kSpareChannels] = output_blocks() * block_ - conv_.output_channels;
 }
 
 void append_values(std::vector<std::byte>& bytes, const std::vector<float>& values, ElementType type) {

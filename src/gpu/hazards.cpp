@@ -17,10 +17,13 @@ bool Hazards::disturbs(const Step& writer, const Step& other) const {
 }
 
 bool Hazards::needs_barrier(int step) {
+  // One barrier among this many launches costs nothing, and keeps a wide graph from costing its square.
+  constexpr size_t kMostUnfinished = 256;
   const Step& next = plan_.steps[step];
-  const bool conflicts = std::ranges::any_of(unfinished_, [&](int earlier) {
-    return disturbs(plan_.steps[earlier], next) || disturbs(next, plan_.steps[earlier]);
-  });
+  const bool conflicts =
+      unfinished_.size() >= kMostUnfinished || std::ranges::any_of(unfinished_, [&](int earlier) {
+        return disturbs(plan_.steps[earlier], next) || disturbs(next, plan_.steps[earlier]);
+      });
   if (conflicts) note_barrier();
   unfinished_.push_back(step);
   return conflicts;

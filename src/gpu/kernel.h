@@ -40,6 +40,8 @@ enum Constant {
   kRows = 18,
   kSpans = 19,
   kTileBlocks = 20,
+  kKeepsNan = 35,
+  kSpareChannels = 36,
   kMeasuresGamut = kTransfers,  // No kernel has both.
 };
 constexpr int kConstantCount = 37;
@@ -52,6 +54,8 @@ struct Kernel {
   std::string code;
   std::array<int32_t, kConstantCount> constants{};
   int subgroup_size = 0;  // 0 where any will do.
+  // Its arithmetic may meet NaN and infinities, so the driver must not assume that there are none.
+  bool meets_non_finite = false;
 
   auto operator<=>(const Kernel&) const = default;
 };

@@ -57,6 +57,7 @@ class KernelChooser {
 
   StepKernel operator()(const RemapStep& remap) const {
     StepKernel result = feature_kernel("remap");
+    result.kernel.meets_non_finite = true;
     auto& constants = result.kernel.constants;
     result.channel_counts[0] = plan_.values[step_.inputs[0]].channels;
     result.channel_counts[1] = step_.inputs.size() > 1 ? plan_.values[step_.inputs[1]].channels : 0;
@@ -123,6 +124,7 @@ class KernelChooser {
     const Shape shape{features.channels, features.extent.height, features.extent.width};
     kernel.kernel.constants[id::kFormats] =
         format_bits(slot, tensor.type, alignment_of(tensor, shape, 0) >= kQuad);
+    kernel.kernel.meets_non_finite = true;
     kernel.channel_counts[0] = features.channels;
   }
 

@@ -164,7 +164,7 @@ class Inference : Operands {
 
   Value operator()(const op::Attention& attention) const {
     const int64_t run = attention.bias_run;
-    expect_count(3, run != 0 ? 5 : 4);
+    expect_count(3, run != 0 && !attention.bias_masks ? 5 : 4);
     expect_matrices(3);
     require(columns(0) == columns(1) && rows(1) == rows(2), "the queries ", to_string(at(0).shape), ", keys ",
             to_string(at(1).shape), " and values ", to_string(at(2).shape), " do not fit together");

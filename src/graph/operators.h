@@ -163,11 +163,18 @@ struct MatMul {};
 
 // queries [..., L, D], keys [..., S, D], values [..., S, E], optional bias -> [..., L, E]:
 // softmax(scale * queries keys^T + bias) values. The leading axes are broadcast, and the bias to
-// [..., L, S]. A query whose scores are all minus infinity gives zeros.
+// [..., L, S]. A query whose scores or whose biases are all minus infinity gives each value the weight 0.
 struct Attention {
+  // So low that adding any ordinary score leaves it as it is.
+  static constexpr float kMaskingBias = -1e30F;
+
   float scale = 1;
   // When not 0, there may be two biases, which are broadcast to [..., L, S / bias_run, bias_run].
   int64_t bias_run = 0;
+  // There is one bias, and where it is below kMaskingBias it replaces the score, even one that is not finite.
+  bool bias_masks = false;
+  // A query whose softmax is NaN also gives each value the weight 0, as in PyTorch's exports.
+  bool zeroes_nan = false;
 };
 
 // tensor, optional centre -> tensor in which each of `axes` has the extent 1. With nothing to reduce, the

@@ -126,6 +126,7 @@ void compute(const op::Attention& attention, Inputs inputs, Array& result) {
     const double* query = matrix_at(*inputs[0], batch) + position.back() * depth;
     const double* keys = matrix_at(*inputs[1], batch);
     position.push_back(0);
+    bool sees_a_key = false;
     for (double& score : scores) {
       score = attention.scale * std::inner_product(query, query + depth, keys + position.back() * depth, 0.0);
       Position in_bias = position;
@@ -133,11 +134,14 @@ void compute(const op::Attention& attention, Inputs inputs, Array& result) {
         in_bias.back() /= attention.bias_run;
         in_bias.push_back(position.back() % attention.bias_run);
       }
-      for (const Array* bias : inputs.subspan(3)) score += bias->elements[number_of(bias->shape, in_bias)];
+      double bias = 0;
+      for (const Array* term : inputs.subspan(3)) bias += term->elements[number_of(term->shape, in_bias)];
+      score = attention.bias_masks && bias < op::Attention::kMaskingBias ? bias : score + bias;
+      sees_a_key |= bias != -kInfinity && score != -kInfinity;
       ++position.back();
     }
-    if (std::ranges::all_of(scores, [](double score) { return score == -kInfinity; })) return;
     softmax(scores, false);
+    if (!sees_a_key || (attention.zeroes_nan && std::isnan(scores[0]))) std::ranges::fill(scores, 0.0);
     const double* values = matrix_at(*inputs[2], batch);
     for (const double weight : scores) {
       for (int64_t n = 0; n < columns; ++n) result.elements[row * columns + n] += weight * *values++;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "plan/occupancy.h"
 #include "plan/regions.h"
 
 namespace mf {
@@ -67,46 +68,6 @@ std::vector<std::vector<int>> find_neighbours(const Plan& plan) {
   return neighbours;
 }
 
-// The tenants that have a place, by when they live, so that finding a gap takes no longer in a longer plan.
-class Calendar {
- public:
-  explicit Calendar(size_t steps) : pages_(steps / kStepsAPage + 1) {}
-
-  void add(const Tenant& tenant) {
-    for (int page = tenant.first / kStepsAPage; page <= tenant.last / kStepsAPage; ++page)
-      pages_[page].push_back(&tenant);
-  }
-
-  [[nodiscard]] std::vector<int> contemporaries(const Tenant& tenant) const {
-    std::vector<int> values;
-    for (int page = tenant.first / kStepsAPage; page <= tenant.last / kStepsAPage; ++page) {
-      for (const Tenant* other : pages_[page]) {
-        const int meeting = std::max(other->first, tenant.first);
-        if (meeting <= std::min(other->last, tenant.last) && meeting / kStepsAPage == page)
-          values.push_back(other->value);
-      }
-    }
-    return values;
-  }
-
- private:
-  static constexpr int kStepsAPage = 256;  // Most networks fit one.
-  std::vector<std::vector<const Tenant*>> pages_;
-};
-
-uint64_t lowest_gap(const Plan& plan, const Tenant& tenant, const std::vector<int>& others, int buffer) {
-  std::vector<Place> taken;
-  for (const int other : others)
-    if (plan.values[other].place.buffer == buffer) taken.push_back(plan.values[other].place);
-  std::ranges::sort(taken, {}, &Place::offset);
-  uint64_t offset = 0;
-  for (const Place& place : taken) {
-    if (offset + tenant.bytes <= place.offset) break;
-    offset = std::max(offset, place.offset + place.bytes);
-  }
-  return offset;
-}
-
 }  // namespace
 
 void place_values(Plan& plan) {
@@ -116,22 +77,24 @@ void place_values(Plan& plan) {
   const std::vector<std::vector<int>> neighbours = find_neighbours(plan);
   // Largest first: the small ones then fill the gaps.
   std::ranges::stable_sort(tenants, std::ranges::greater(), &Tenant::bytes);
-  Calendar calendar(plan.steps.size());
+  std::vector<Occupancy> buffers;
   for (const Tenant& tenant : tenants) {
-    const std::vector<int> others = calendar.contemporaries(tenant);
-    calendar.add(tenant);
     Place place{.buffer = 0, .bytes = tenant.bytes};
     for (; place.buffer < static_cast<int>(plan.buffer_bytes.size()); ++place.buffer) {
       const auto is_there = [&](int other) { return plan.values[other].place.buffer == place.buffer; };
       if (!plan.target.may_read_and_write_one_buffer &&
           std::ranges::any_of(neighbours[tenant.value], is_there))
         continue;
-      const uint64_t offset = lowest_gap(plan, tenant, others, place.buffer);
+      const uint64_t offset = buffers[place.buffer].find_gap(tenant.first, tenant.last, tenant.bytes);
       if (offset + tenant.bytes > plan.target.max_buffer_bytes) continue;
       place.offset = offset;
       break;
     }
-    if (place.buffer == static_cast<int>(plan.buffer_bytes.size())) plan.buffer_bytes.push_back(0);
+    if (place.buffer == std::ssize(buffers)) {
+      plan.buffer_bytes.push_back(0);
+      buffers.emplace_back(static_cast<int>(plan.steps.size()));
+    }
+    buffers[place.buffer].take(tenant.first, tenant.last, place.offset, place.bytes);
     plan.buffer_bytes[place.buffer] = std::max(plan.buffer_bytes[place.buffer], place.offset + place.bytes);
     plan.values[tenant.value].place = place;
   }

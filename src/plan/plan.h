@@ -68,6 +68,9 @@ struct ConvStep {
   // At most one of these follows the activation, and only where there is no coarse source.
   bool pool = false;
   std::optional<op::Decode> decode;
+  // A source may hold NaN or infinity, which must spoil no more than the sums that it is part of. Features
+  // that come from Encode alone never do, and their kernels take no such care.
+  bool has_unbounded_sources = false;
 };
 
 // What is left of upsampling, pooling, stacking and ReLU when no convolution absorbs them: one or two

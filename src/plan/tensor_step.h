@@ -143,6 +143,8 @@ struct Attention {
   int64_t keys = 0;
   int64_t bias_run = 1;
   float scale = 1;
+  bool bias_masks = false;
+  bool zeroes_nan = false;
 };
 
 }  // namespace work

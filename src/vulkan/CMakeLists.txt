@@ -13,6 +13,7 @@ add_library(midframe_vulkan OBJECT
   context.cpp
   device_features.cpp
   dispatchers.cpp
+  float_controls.cpp
   frame_bindings.cpp
   frame_runner.cpp
   frame_slots.cpp
@@ -21,7 +22,6 @@ add_library(midframe_vulkan OBJECT
   memory.cpp
   open_device.cpp
   pipelines.cpp
-  rounding.cpp
   runner.cpp
   transfers.cpp
   trials.cpp

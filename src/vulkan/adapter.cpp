@@ -96,6 +96,8 @@ class AdapterReader {
                              : v11.subgroupSize);
     can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
 
+    if (v12.shaderSignedZeroInfNanPreserveFloat16 == VK_TRUE) adapter_.preserved_widths.push_back(16);
+    if (v12.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE) adapter_.preserved_widths.push_back(32);
     if (v12.shaderRoundingModeRTEFloat16 == VK_FALSE) return;
     if (v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
       adapter_.rounded_widths = {16};

@@ -28,6 +28,8 @@ struct Adapter {
   // The float widths for which kernels ask to round to nearest even. AMD otherwise truncates to fp16,
   // which darkens the image.
   std::vector<uint32_t> rounded_widths;
+  // Those for which the driver can be told to keep NaN and infinities.
+  std::vector<uint32_t> preserved_widths;
 
   // By the kernels on buffers, and so by a device of our own.
   [[nodiscard]] Features features_in_use() const;

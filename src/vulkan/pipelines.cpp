@@ -7,7 +7,7 @@
 #include "gpu/parameters.h"
 #include "gpu/spirv.h"
 #include "vulkan/cache_file.h"
-#include "vulkan/rounding.h"
+#include "vulkan/float_controls.h"
 
 namespace mf::vulkan {
 
@@ -74,7 +74,8 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   const Adapter& adapter = context_->adapter();
   const std::string action = "compile the kernel " + kernel.code;
   const std::vector<uint32_t> code =
-      with_rounding_to_even(gpu::spirv_of(kernel.code), adapter.rounded_widths);
+      with_float_controls(gpu::spirv_of(kernel.code), adapter.rounded_widths,
+                          kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
   const Owned<VkShaderModule> module(
       *context_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
       VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,

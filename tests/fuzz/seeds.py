@@ -9,6 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
+
+import node_cases
 
 LARGEST = 8192  # Mutations of a larger file mostly land in its weights.
 SMALL_UNET = (
@@ -45,13 +50,12 @@ NETWORKS = [
 
 def onnx_node_tests():
     """Each node test with its first input left open and the rest as weights, and as it is."""
-    for case in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        model = onnx.load(case / "model.onnx")
+    for case in node_cases.load():
+        model = onnx.load_from_string(case.model)
         yield model.SerializeToString()
         for index, port in enumerate(model.graph.input):
             if index > 0 and port.type.HasField("tensor_type"):
-                model.graph.initializer.append(onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb"))
-                model.graph.initializer[-1].name = port.name
+                model.graph.initializer.append(numpy_helper.from_array(case.inputs[port.name], port.name))
         del model.graph.input[1:]
         for port in model.graph.output:
             port.ClearField("type")

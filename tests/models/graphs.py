@@ -7,11 +7,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from library import Failure, Model, Runner
+from library import DEVICE, Failure, Model, Runner
 from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 IS_FULL_RUN = bool(os.environ.get("MIDFRAME_TEST_FULL"))
+# A software GPU compiles each model's pipelines for long, and these cases differ only in their lowering.
+on_cpu_or_in_full = pytest.mark.skipif(DEVICE != "cpu" and not IS_FULL_RUN, reason="only in ./dev test --full")
 
 
 def shared(name):

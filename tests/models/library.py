@@ -91,8 +91,8 @@ class Handle:
 
 
 @functools.cache
-def device():
-    options = DeviceOptions(id=DEVICE.encode(), warning=c.cast(keep_warning, pointer))
+def device(name):
+    options = DeviceOptions(id=name.encode(), warning=c.cast(keep_warning, pointer))
     return Handle("device", "mf_device_create", options)
 
 
@@ -123,7 +123,7 @@ class Model(Handle):
 
 
 class Runner(Handle):
-    def __init__(self, model, examples, precision="auto", passes=True):
+    def __init__(self, model, examples, precision="auto", passes=True, on=DEVICE):
         self.examples = {name: np.array(array, order="C") for name, array in examples.items()}
         options = RunnerOptions(
             precision=PRECISIONS.index(precision),
@@ -131,7 +131,7 @@ class Runner(Handle):
             inputs=tensors(self.examples),
             input_count=len(examples),
         )
-        super().__init__("runner", "mf_runner_create", device(), model, options)
+        super().__init__("runner", "mf_runner_create", device(on), model, options)
         self.info = self.get("mf_runner_get_info", RunnerInfo)
 
     def kernels(self):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from graphs import ROOT, expect_refusal, noise, parse
-from library import INVALID_MODEL, LIBRARY, Handle, Model, call, device, i32, pointer, size, struct
+from library import DEVICE, INVALID_MODEL, LIBRARY, Handle, Model, call, device, i32, pointer, size, struct
 
 SRGB, FP32 = 2, 1
 HEIGHT, WIDTH = 24, 40
@@ -27,7 +27,7 @@ PICTURE = (0.5 + 0.1 * noise(HEIGHT, WIDTH, 3)).clip(0, 1)
 def denoise(source):
     model = Model(source)
     options = Options(width=WIDTH, height=HEIGHT, content=SRGB, precision=FP32, model=model._as_parameter_)
-    denoiser = Handle("denoiser", "mf_denoiser_create", device(), options)
+    denoiser = Handle("denoiser", "mf_denoiser_create", device(DEVICE), options)
     result = np.zeros_like(PICTURE)
     images = [Image(data=a.ctypes.data, width=WIDTH, height=HEIGHT, channels=3) for a in (PICTURE, result)]
     call("mf_denoiser_run", denoiser, Job(input=c.pointer(images[0]), output=c.pointer(images[1])), None)

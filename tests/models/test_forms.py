@@ -59,6 +59,11 @@ FORMS = {
         'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, "", s)',
         {"s": SCALES},
     ),
+    "corners 19": (
+        19,
+        'y = Resize <mode = "cubic", coordinate_transformation_mode = "align_corners"> (x, "", s)',
+        {"s": SCALES},
+    ),
     "antialias": (
         18,
         'y = Resize <mode = "cubic", antialias = 1, cubic_coeff_a = -0.5, exclude_outside = 1> '

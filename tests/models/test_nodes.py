@@ -1,14 +1,17 @@
-"""ONNX's own node tests. Each must pass or be refused by name, and the core operators' must pass."""
+"""ONNX's own node tests. Those in passing_nodes.txt must pass, and all others must be refused by name."""
 
 from pathlib import Path
 
+import node_cases
 import numpy as np
 import onnx
 import pytest
-from library import TYPES, UNSUPPORTED, Failure, Model, Runner
-from onnx import helper, numpy_helper
+from graphs import IS_FULL_RUN, oracle
+from library import DEVICE, TYPES, UNSUPPORTED, Failure, Model, Runner
+from onnx import helper
 
-CASES = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
+CASES = {case.name: case for case in node_cases.load()}
+PASSING = Path(__file__).with_name("passing_nodes.txt").read_text().split()
 
 CORE_OPERATORS = set(
     """Conv ConvTranspose MatMul Gemm Einsum Attention MaxPool AveragePool GlobalAveragePool GlobalMaxPool
@@ -30,47 +33,48 @@ def is_core(model):
     )
 
 
-def read_tensors(folder, role, count):
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"{role}_{i}.pb")) for i in range(count)]
+def one_for_each_list_of_kernels():
+    """Lowering knows no device, and a GPU compiles a pipeline for nearly every step. The CPU's kernels tell
+    the cases apart, since asking the GPU for its own would compile them."""
+    chosen = {}
+    for name in PASSING:
+        case = CASES[name]
+        chosen.setdefault(tuple(Runner(Model(case.model), case.inputs, on="cpu").kernels()), name)
+    return list(chosen.values())
 
 
-def saturated_product(inputs, stored):
-    """The int8 QLinearMatMul cases were recorded with results that wrap around. The operator saturates."""
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype("f8") for x in inputs.values())
-    exact = np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale + zero).astype("i8")
-    return np.where(exact < -128, -128, np.where(exact > 127, 127, stored)).astype("i1")
+def test_the_core_cases_all_pass():
+    core = {name for name, case in CASES.items() if is_core(onnx.load_from_string(case.model))}
+    assert len(core) >= 769
+    assert core <= set(PASSING)
 
 
-def test_the_core_cases_are_all_there():
-    assert sum(is_core(onnx.load(case / "model.onnx")) for case in CASES) >= 769
+@pytest.mark.skipif(DEVICE != "cpu", reason="lowering knows no device")
+def test_the_other_cases_are_refused_by_name():
+    for name in sorted(CASES.keys() - PASSING):
+        case = CASES[name]
+        try:
+            model = Model(case.model)
+            Runner(model, case.inputs if all(use.is_supported for use in model.operators) else {})
+        except Failure as failure:
+            graph = onnx.load_from_string(case.model).graph
+            known = [node.op_type for node in graph.node] + [port.name for port in [*graph.input, *graph.output]]
+            assert failure.status == UNSUPPORTED, f"{name}: {failure}"
+            assert any(word in str(failure) for word in known), f"{name}: {failure}"
+        else:
+            pytest.fail(f"{name} is no longer refused: add it to passing_nodes.txt")
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name.removeprefix("test_"))
-def test_node(case):
-    proto = onnx.load(case / "model.onnx")
-    data = case / "test_data_set_0"
-    names = [port.name for port in proto.graph.input]
-    try:
-        model = Model(case / "model.onnx")
-        is_whole = all(operator.is_supported for operator in model.operators)
-        inputs = dict(zip(names, read_tensors(data, "input", len(names)), strict=True)) if is_whole else {}
-        runner = Runner(model, inputs)
-    except Failure as failure:
-        if is_core(proto) or failure.status != UNSUPPORTED:
-            raise
-        known = (
-            [node.op_type for node in proto.graph.node] + names + [port.name for port in proto.graph.output]
-        )
-        assert any(name in str(failure) for name in known)
-        pytest.skip("refused by name")
-    for actual, expected in zip(
-        runner.run(), read_tensors(data, "output", len(proto.graph.output)), strict=True
-    ):
-        if case.name.startswith("test_qlinearmatmul") and expected.dtype == "i1":
-            expected = saturated_product(inputs, expected)
+@pytest.mark.parametrize("name", PASSING if DEVICE == "cpu" or IS_FULL_RUN else one_for_each_list_of_kernels())
+def test_node(name):
+    case = CASES[name]
+    outputs = case.outputs
+    if name in node_cases.MISCOMPUTED:
+        outputs = oracle(onnx.load_from_string(case.model), case.inputs)
+    for actual, expected in zip(Runner(Model(case.model), case.inputs).run(), outputs, strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if expected.dtype.kind == "f":
-            # The tolerance of ONNX's own test runner.
+            # The default tolerance of ONNX's own test runner.
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7)
         else:
             np.testing.assert_array_equal(actual, expected)

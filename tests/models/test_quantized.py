@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import onnx
 import pytest
-from graphs import IS_FULL_RUN, expect_match, noise, oracle, parse, relative_error, shared
+from graphs import IS_FULL_RUN, expect_match, noise, on_cpu_or_in_full, oracle, parse, relative_error, shared
 from library import DEVICE, Model, Runner
 
 # The quantiser imports SymPy for a step that is not used here.
@@ -16,9 +16,6 @@ from onnxruntime import quantization  # noqa: E402
 from onnxruntime.quantization import QuantFormat, QuantType  # noqa: E402
 
 INPUTS = {"x": noise(2, 3, 12, 16)}
-# A software GPU compiles each model's pipelines for many seconds, and the forms differ only in lowering.
-RUNS_EVERY_FORM = DEVICE == "cpu" or IS_FULL_RUN
-further_form = pytest.mark.skipif(not RUNS_EVERY_FORM, reason="only in ./dev test --full")
 
 
 def float_network(opset):
@@ -72,7 +69,7 @@ def expect_same_steps(path, optimised=False):
 @pytest.mark.parametrize("activations", [QuantType.QUInt8, QuantType.QInt8], ids=str)
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
 def test_static_quantisation_takes_the_integer_kernels(form, activations, per_channel, tmp_path):
-    if not RUNS_EVERY_FORM and (form, activations, per_channel) != (QuantFormat.QDQ, QuantType.QUInt8, True):
+    if DEVICE != "cpu" and not IS_FULL_RUN and (form, activations, per_channel) != (QuantFormat.QDQ, QuantType.QUInt8, True):
         pytest.skip("only in ./dev test --full")
     path = tmp_path / "model.onnx"
     quantization.quantize_static(
@@ -94,7 +91,7 @@ def test_static_quantisation_takes_the_integer_kernels(form, activations, per_ch
     ],
     ids=["float-weights", "contrib", "unsigned", "uint16", "int16", "int4"],
 )
-@further_form
+@on_cpu_or_in_full
 def test_other_kinds_of_pairs(options, tmp_path):
     path = tmp_path / "model.onnx"
     quantization.quantize_static(float_network(21), path, Calibration(), **options)
@@ -102,7 +99,7 @@ def test_other_kinds_of_pairs(options, tmp_path):
     expect_match(path, INPUTS, 5e-3 if options.get("extra_options", {}).get("QuantizeBias", True) else 2e-2)
 
 
-@further_form
+@on_cpu_or_in_full
 def test_dynamic_quantisation(tmp_path):
     path = tmp_path / "model.onnx"
     quantization.quantize_dynamic(
@@ -112,7 +109,7 @@ def test_dynamic_quantisation(tmp_path):
     assert expect_same_steps(path) == 4
 
 
-@further_form
+@on_cpu_or_in_full
 def test_a_trained_network_gives_the_same_numbers():
     folder = shared("onnx/shufflenet_v2_int8")
     inputs = {"input": onnx.numpy_helper.to_array(onnx.load_tensor(folder / "upstream_input_0.pb"))}

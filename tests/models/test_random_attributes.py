@@ -102,7 +102,6 @@ def test_random_attributes(family, seed):
     listed = ", ".join(f"{key} = {value!r}" for key, value in attributes.items()).replace("'", '"')
     node = f"{operator} {listed and f'<{listed}>'} (x{names})"
     model = parse(f"net (float{shape} x) => (float[] y) {{ y = {node} }}", 20, **weights)
-    model.producer_name = "pytorch"
     inputs = {"x": noise(*shape)}
     (actual,), (expected,) = run(model, inputs), oracle(model, inputs)
     np.testing.assert_allclose(

@@ -14,8 +14,10 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "build/python"))
+sys.path.append(str(ROOT / "tests/models"))
 
 import midframe  # noqa: E402
+import node_cases  # noqa: E402
 
 DATA = Path(os.environ.get("MIDFRAME_TEST_DATA", ROOT.parent / "shared/data"))
 FOLDER = Path(sys.argv[1])
@@ -78,26 +80,12 @@ def negation():
 
 
 def node_tests():
-    """One in so many of those whose inputs and outputs are all tensors of Midframe's types."""
-    for folder in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())[
-        :: int(sys.argv[3])
-    ]:
-        graph = onnx.load(folder / "model.onnx").graph
-        # The int8 cases of this one were recorded with results that wrap around.
-        if "qlinearmatmul" in folder.name or not all(
-            port.type.HasField("tensor_type") for port in [*graph.input, *graph.output]
-        ):
-            continue
-        inputs, outputs = (
-            [
-                numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/{role}_{i}.pb"))
-                for i in range(len(ports))
-            ]
-            for role, ports in [("input", graph.input), ("output", graph.output)]
-        )
-        if all(array.dtype.name in TYPES for array in inputs + outputs):
-            names = [port.name for port in graph.input]
-            yield case(folder.name, folder / "model.onnx", inputs, outputs, names)
+    """One in so many of those that pass natively and were computed as Midframe computes them."""
+    passing = set((ROOT / "tests/models/passing_nodes.txt").read_text().split())
+    cases = [each for each in node_cases.load() if each.name in passing - node_cases.MISCOMPUTED]
+    for each in cases[:: int(sys.argv[3])]:
+        (FOLDER / "node.onnx").write_bytes(each.model)
+        yield case(each.name, FOLDER / "node.onnx", each.inputs.values(), each.outputs, list(each.inputs))
 
 
 print(json.dumps(list(globals()[sys.argv[2]]())))

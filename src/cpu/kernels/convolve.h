@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <limits>
 
+#include "cpu/direct_conv.h"
 #include "cpu/kernels/multiply.h"
 #include "cpu/kernels/transforms.h"
 
@@ -153,6 +155,36 @@ inline void list_coming_rows(const ConvJob& job, int first, int end, RowList& ro
   });
 }
 
+// Along an axis, the first, second and last positions together take in every pixel of a patch.
+HWY_INLINE bool has_moderate_products(const ConvLayout& layout, const float* tile) {
+  constexpr int kIndices[] = {0, 1, kPatch - 1};
+  Vector squares = hn::Zero(kFloats);
+  for (int column = 0; column < layout.columns(); column += kLanes) {
+    const float* products = tile + column / kBlock * kScratchBlockFloats + column % kBlock;
+    for (const int x : kIndices) {
+      Vector part = hn::Zero(kFloats);
+      for (const int y : kIndices) {
+        const Vector product = load(products + position_of(y, x) * kSlotFloats);
+        part = hn::MulAdd(product, product, part);
+      }
+      squares = hn::Add(squares, part);
+    }
+  }
+  return hn::AllTrue(kFloats, hn::Lt(squares, splat(kLargestTileSum * kLargestTileSum)));
+}
+
+// Writes those of a batch's tiles again that met a NaN, an infinity or a huge value.
+inline HWY_NOINLINE void mend_tiles(const ConvJob& job, int first, int end, float* scratch) {
+  std::bitset<size_t{kMaxBatchGroups} * kGroup> is_spoilt;
+  for (int i = 0; i < end - first; ++i)
+    is_spoilt[i] = !has_moderate_products(*job.layout, scratch + i * kBlock);
+  for (int i = 0; is_spoilt.any() && i < end - first; ++i) {
+    if (!is_spoilt[i]) continue;
+    for_each_run(job.grid, first + i, first + i + 1,
+                 [&](const TileRun& run) { convolve_directly(job, run.rect(), scratch); });
+  }
+}
+
 inline void convolve(const ConvJob& job, int first_group, int end_group, float* scratch) {
   const int first = first_group * kGroup;
   const int end = std::min(end_group * kGroup, job.grid.count);
@@ -171,6 +203,7 @@ inline void convolve(const ConvJob& job, int first_group, int end_group, float* 
     if (job.layout->is_narrow) return transform_outputs<Ending::kNarrow>(job, run, scratch);
     transform_outputs<Ending::kPlain>(job, run, scratch);
   });
+  if (job.step->has_unbounded_sources) mend_tiles(job, first, end, scratch);
 }
 
 }  // namespace mf::cpu::HWY_NAMESPACE

@@ -27,6 +27,7 @@ template <int kColumns>
 HWY_NOINLINE void multiply_narrow_groups(const Product& product) {
   constexpr int kRows = std::min(8, 12 / kColumns);
   const Rows output = product.output;
+  Vector probe = hn::Zero(kFloats);
   for (int first = 0; first < output.count; first += kRows) {
     if (product.fetcher != nullptr) product.fetcher->announce_rows(kRows);
     // A short last group repeats its last row.
@@ -47,8 +48,10 @@ HWY_NOINLINE void multiply_narrow_groups(const Product& product) {
     for (int row = 0; row < kRows; ++row) {
       const Vector totals = hn::Add(sum_each<kColumns>(sums.at[row]), load(product.start));
       store(totals, output.floats() + row_of(row) * output.row_stride);
+      probe = hn::Add(probe, totals);
     }
   }
+  if (product.probe != nullptr) store(hn::Add(load(product.probe), probe), product.probe);
 }
 
 }  // namespace

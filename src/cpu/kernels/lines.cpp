@@ -271,5 +271,13 @@ void softmax_block(const SoftmaxBlock& job) {
   }
 }
 
+void mask_scores(const float* biases, float* scores, int count) {
+  for (int i = 0; i < count; i += kLanes) {
+    const Vector bias = load(biases + i);
+    const auto masks = hn::Lt(bias, splat(op::Attention::kMaskingBias));
+    store(hn::IfThenElse(masks, bias, hn::Add(load(scores + i), bias)), scores + i);
+  }
+}
+
 }  // namespace mf::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

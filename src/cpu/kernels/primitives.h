@@ -43,6 +43,7 @@ void blend_line(const float* line, const float* weight, bool is_first, float* to
 void resample_line(const LineResampling& job);
 void normalize(const RowNormalization& job, const float* row, float* result);
 void softmax_block(const SoftmaxBlock& job);
+void mask_scores(const float* biases, float* scores, int count);
 
 }  // namespace mf::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

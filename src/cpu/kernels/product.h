@@ -156,6 +156,14 @@ HWY_NOINLINE HWY_FLATTEN void multiply_groups(const Product& product, int first,
       if constexpr (!Arithmetic::kIsDepthwise && kVectors >= std::max(kPanelVectors - 1, 2)) ahead.advance();
       sums.add([&](int row) { return inputs[row] + step; }, weights);
     }
+    if constexpr (Arithmetic::kIsFloat && !Arithmetic::kIsDepthwise) {
+      if (product.probe != nullptr) {
+        Vector total = sums.at[0][0];
+        HWY_UNROLL(8)
+        for (int row = 1; row < kRows; ++row) total = hn::Add(total, sums.at[row][0]);
+        store(hn::Add(load(product.probe), total), product.probe);
+      }
+    }
     if constexpr (Arithmetic::kIsFloat) writer.finish(sums.at);
     writer.template write<!Arithmetic::kIsFloat>(sums.at);
   }

@@ -41,7 +41,8 @@ constexpr Kernels make_kernels(const char* name) {
                          .blend_line = blend_line,
                          .resample_line = resample_line,
                          .normalize = normalize,
-                         .softmax_block = softmax_block}};
+                         .softmax_block = softmax_block,
+                         .mask_scores = mask_scores}};
 }
 
 #if MF_HAS_VNNI

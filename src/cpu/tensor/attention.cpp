@@ -2,6 +2,7 @@
 // Everything is transposed, so that each lane has a query of its own. Then the softmax needs no sums across
 // lanes, and keys and values are the rows of products, which need no packing.
 #include <cfloat>
+#include <cmath>
 
 #include "cpu/tensor/panels.h"
 
@@ -25,7 +26,7 @@ class AttentionKernel final : public TensorKernel {
  public:
   AttentionKernel(const work::Attention& attention, const TensorStep& step, const Primitives& primitives)
       : TensorKernel(step, primitives),
-        scale_(attention.scale),
+        attention_(attention),
         outer_(leading_axes(step.shape, 2)),
         depth_(static_cast<int>(attention.depth)),
         key_count_(static_cast<int>(attention.keys)),
@@ -93,8 +94,11 @@ class AttentionKernel final : public TensorKernel {
                       item.panel.first * rows.column_stride);
   }
 
-  // Copies keys and values, from `first` on. In place, their rows would crowd a few of the cache's sets.
+  // Copies keys and values from `first` on, unless the worker has them. In place, their rows would crowd a
+  // few of the cache's sets.
   void stage(const Item& item, int first) const {
+    if (staged_keys_ == key_count_ && std::exchange(*staged_head_.in(item.scratch), item.head) == item.head)
+      return;
     for (const size_t input : {1, 2}) {
       const Operand& operand = step_.inputs[input];
       const Rows rows{item.run.inputs[input], operand.type, std::min(staged_keys_, key_count_ - first),
@@ -125,21 +129,54 @@ class AttentionKernel final : public TensorKernel {
     }
   }
 
+  void add_rows(const float* biases, float* scores, int count) const {
+    if (attention_.bias_masks) return primitives_.mask_scores(biases, scores, count);
+    primitives_.apply({Function::kAdd}, scores, biases, nullptr, scores, count);
+  }
+
   void add_bias(const Item& item, const Bias& bias, int first, int count, float* scores) const {
     const int width = item.panel.width;
     const float* rows = bias.rows.in(item.scratch);
     if (!bias.is_shared) {
       load_bias(item, bias, bias_run_, first, count);
-      return primitives_.apply({Function::kAdd}, scores, rows, nullptr, scores, count * width);
+      return add_rows(rows, scores, count * width);
     }
     int outer = first / bias_run_;
     int inner = first % bias_run_;
     for (int key = 0; key < count; ++key, scores += width) {
       const int row = (bias.outer_rows > 1 ? outer * bias.inner_rows : 0) + (bias.inner_rows > 1 ? inner : 0);
-      primitives_.apply({Function::kAdd}, scores, rows + row * width, nullptr, scores, width);
+      add_rows(rows + row * width, scores, width);
       if (++inner < bias_run_) continue;
       inner = 0;
       ++outer;
+    }
+  }
+
+  // Of the queries whose totals are NaN, some give each value the weight 0; see op::Attention.
+  void zero_weights(const Item& item, float* totals, float* sums) const {
+    const int width = item.panel.width;
+    float* scores = scores_.in(item.scratch);
+    float* zeros = zeros_.in(item.scratch);
+    std::fill_n(zeros, value_size_, 0.0F);
+    std::array<bool, kMaxPanelColumns> stays_nan{};
+    for (int first = 0; first < key_count_; first += kBlockKeys) {
+      const int count = std::min(kBlockKeys, key_count_ - first);
+      stage(item, first);
+      // Zero times a value that is not finite is still NaN.
+      const float* values = values_.in(item.scratch) + ptrdiff_t{first % staged_keys_} * value_size_;
+      for (int key = 0; key < count; ++key, values += value_size_)
+        for (int i = 0; i < value_size_; ++i) zeros[i] += 0 * values[i];
+      if (attention_.zeroes_nan) continue;
+      std::fill_n(scores, count * width, 0.0F);
+      for (const Bias& bias : biases_) add_bias(item, bias, first, count, scores);
+      for (int key = 0; key < count; ++key)
+        for (int query = 0; query < width; ++query)
+          stays_nan[query] |= scores[key * width + query] != -kInfinity;
+    }
+    for (int query = 0; query < item.panel.columns; ++query) {
+      if (!std::isnan(totals[query]) || stays_nan[query]) continue;
+      totals[query] = 0;
+      for (ptrdiff_t i = 0; i < value_size_; ++i) sums[i * width + query] = zeros[i];
     }
   }
 
@@ -153,14 +190,13 @@ class AttentionKernel final : public TensorKernel {
     maxima.fill(-FLT_MAX);
 
     primitives_.load(transposed(item, step_.inputs[0], item.run.inputs[0], depth_, 1), queries, width);
-    primitives_.apply({Function::kMul, scale_}, queries, nullptr, nullptr, queries, depth_ * width);
+    primitives_.apply({Function::kMul, attention_.scale}, queries, nullptr, nullptr, queries, depth_ * width);
     for (const Bias& bias : biases_)
       if (bias.is_shared) load_bias(item, bias, bias.inner_rows, 0, bias.outer_rows * bias.inner_rows);
 
     for (int first = 0; first < key_count_; first += kBlockKeys) {
       const int count = std::min(kBlockKeys, key_count_ - first);
-      if (staged_keys_ < key_count_ || std::exchange(*staged_head_.in(item.scratch), item.head) != item.head)
-        stage(item, first);
+      stage(item, first);
       const ptrdiff_t place = first % staged_keys_;
       const auto* keys = reinterpret_cast<std::byte*>(keys_.in(item.scratch) + place * depth_);
       const auto* values = reinterpret_cast<std::byte*>(values_.in(item.scratch) + place * value_size_);
@@ -193,13 +229,16 @@ class AttentionKernel final : public TensorKernel {
                             .ahead_bytes = key_bytes});
     }
 
+    if (std::any_of(totals.begin(), totals.begin() + item.panel.columns,
+                    [](float x) { return std::isnan(x); }))
+      zero_weights(item, totals.data(), sums);
     for (float& total : totals) total = total == 0 ? 0 : 1 / total;
     for (float* row = sums; row != sums + value_size_ * width; row += width)
       for (int query = 0; query < width; ++query) row[query] *= totals[query];
     primitives_.store(sums, width, transposed(item, step_.output, item.run.output, value_size_, 1));
   }
 
-  float scale_;
+  const work::Attention& attention_;
   Shape outer_;
   int depth_;
   int key_count_;
@@ -213,6 +252,7 @@ class AttentionKernel final : public TensorKernel {
   Slot<float> queries_ = scratch_.add<float>(size_t{kMaxPanelColumns} * depth_);
   Slot<float> scores_ = scratch_.add<float>(size_t{kMaxPanelColumns} * kBlockKeys);
   Slot<float> sums_ = scratch_.add<float>(size_t{kMaxPanelColumns} * value_size_);
+  Slot<float> zeros_ = scratch_.add<float>(value_size_);
   int staged_keys_ =
       int64_t{key_count_} * (depth_ + value_size_) <= kMostKeptFloats ? key_count_ : kBlockKeys;
   Slot<float> keys_ = scratch_.add<float>(static_cast<size_t>(staged_keys_) * depth_);

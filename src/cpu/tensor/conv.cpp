@@ -1,6 +1,7 @@
 // work::Conv, in one of three forms.
 #include <algorithm>
 
+#include "cpu/tensor/direct_sums.h"
 #include "cpu/tensor/tile_multiplier.h"
 
 namespace mf::cpu {
@@ -22,6 +23,7 @@ class ConvKernel final : public TensorKernel {
     weights_ = held_.add<std::byte>(columns * depth_ * size_of(type_));
     if (type_ != ElementType::kFloat32)
       widened_ = scratch_.add<float>(multiplier_.block_depth() * kMaxPanelColumns);
+    if (tiling_.fold() > 1) direct_.emplace(conv, tiling_, primitives, scratch_);
   }
 
   void pack(std::byte* held, Team& team) const override {
@@ -41,15 +43,17 @@ class ConvKernel final : public TensorKernel {
     tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
       const ConvPanel& panel = tiling_.panels()[item.panel];
       const size_t column = panel.padded_first;
-      const Product whole{.input = item.input,
-                          .rows = item.rows,
-                          .count = item.output.count,
-                          .columns = panel.columns,
-                          .start = bias_.in(run.held) + column,
-                          .output = item.output,
-                          .residual = item.residual,
-                          .fetcher = item.fetcher};
-      multiplier_.run(multiply, whole, scratch, [&](Product& product, int first) {
+      Probe probe;
+      Product whole{.input = item.input,
+                    .rows = item.rows,
+                    .count = item.output.count,
+                    .columns = panel.columns,
+                    .start = bias_.in(run.held) + column,
+                    .output = item.output,
+                    .residual = item.residual,
+                    .fetcher = item.fetcher,
+                    .probe = direct_ ? probe.totals.data() : nullptr};
+      const auto prepare = [&](Product& product, int first) {
         const Rows block = Rows{weights_.in(run.held), type_, 1, product.depth * panel.width}.moved(
             static_cast<ptrdiff_t>(column * depth_) + ptrdiff_t{first} * panel.width);
         if (type_ != ElementType::kFloat32) primitives_.load(block, widened_.in(scratch), block.columns);
@@ -57,7 +61,13 @@ class ConvKernel final : public TensorKernel {
         product.steps = &tiling_.steps()[first];
         product.ahead = block.moved(block.columns).data;
         product.ahead_bytes = product.ahead - block.data;
-      });
+      };
+      multiplier_.run(multiply, whole, scratch, prepare);
+      if (!direct_ || probe.is_finite()) return;
+      whole.fetcher = nullptr;
+      multiplier_.sum(multiply, whole, scratch, prepare);
+      direct_->mend_rows(item, multiplier_.sums(scratch), scratch);
+      multiplier_.finish_sums(item.output, item.residual, scratch);
     });
   }
 
@@ -93,6 +103,7 @@ class ConvKernel final : public TensorKernel {
   Slot<float> bias_;
   Slot<std::byte> weights_;
   Slot<float> widened_;
+  std::optional<DirectSums> direct_;  // For folded pixels.
 };
 
 class TiledConvKernel final : public TensorKernel {
@@ -103,6 +114,7 @@ class TiledConvKernel final : public TensorKernel {
         tiling_(conv.filter, {.tiles = TileForm::kFloats}, step, primitives, workers, scratch_),
         tiles_(TileForm::kFloats, tiling_, primitives, held_, scratch_),
         finisher_(conv.epilogue, step, primitives, 1, tiling_.most_pixels(), scratch_),
+        direct_(conv, tiling_, primitives, scratch_),
         bias_(held_.add<float>(tiling_.padded_columns())) {}
 
   void pack(std::byte* held, Team& team) const override {
@@ -126,6 +138,7 @@ class TiledConvKernel final : public TensorKernel {
                           [&](const ConvItem& item, std::byte* scratch) {
                             const float* bias = bias_.in(run.held) + tiling_.panels()[item.panel].first;
                             tiles_.run(item, bias, finisher_.sums(scratch), run.held, scratch);
+                            direct_.mend_tiles(item, finisher_.sums(scratch), scratch);
                             finisher_.finish_sums(item.output, item.residual, scratch);
                           });
   }
@@ -138,6 +151,7 @@ class TiledConvKernel final : public TensorKernel {
   ConvTiling tiling_;
   TileMultiplier tiles_;
   PanelMultiplier finisher_;
+  DirectSums direct_;
   Slot<float> bias_;
 };
 
@@ -161,6 +175,7 @@ class NarrowConvKernel final : public TensorKernel {
         tiling_(conv.filter, {.lanes = primitives.lanes}, step, primitives, 1, scratch_),
         steps_(tiling_.wide_steps()),
         finisher_(conv.epilogue, step, primitives, 1, tiling_.most_rows(), scratch_),
+        direct_(conv, tiling_, primitives, scratch_),
         bias_(held_.add<float>(kMaxLanes)),
         weights_(held_.add<float>(steps_.offsets.size() * outputs_ * primitives.lanes)) {}
 
@@ -179,6 +194,7 @@ class NarrowConvKernel final : public TensorKernel {
     tiling_.for_each_item(
         run, flops() / (4 * primitives_.lanes), [&](const ConvItem& item, std::byte* scratch) {
           const int count = item.output.count;
+          Probe probe;
           primitives_.multiply_narrow(
               {.input = item.input,
                .rows = item.rows,
@@ -189,7 +205,9 @@ class NarrowConvKernel final : public TensorKernel {
                .weights = weights_.in(run.held),
                .start = bias_.in(run.held),
                .output = rows_in_scratch(finisher_.sums(scratch), count, outputs_, primitives_.lanes),
-               .fetcher = item.fetcher});
+               .fetcher = item.fetcher,
+               .probe = probe.totals.data()});
+          if (!probe.is_finite()) direct_.mend_rows(item, finisher_.sums(scratch), scratch);
           finisher_.finish_sums(item.output, item.residual, scratch);
         });
   }
@@ -205,6 +223,7 @@ class NarrowConvKernel final : public TensorKernel {
   ConvTiling tiling_;
   WideSteps steps_;
   PanelMultiplier finisher_;
+  DirectSums direct_;
   Slot<float> bias_;
   Slot<float> weights_;
 };

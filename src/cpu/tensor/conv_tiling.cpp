@@ -90,7 +90,7 @@ void ConvTiling::merge_axes() {
 // Folded pixels share a wider filter, in which each has zeros where it does not reach.
 void ConvTiling::choose_fold() {
   if (x_.dilation != 1 || x_.stride > x_.taps) return;
-  // Those zeros would carry a NaN to a neighbour, which without any overlap may be another token or image.
+  // Without any overlap, the wider filter has as many more products as it has more pixels.
   if (x_.stride == x_.taps && input_.form == ConvInput::kFloats) return;
   if (output_strides_[2] != output_channels_ || residual_strides_[2] != output_channels_) return;
   const auto cost = [&](int fold) {
@@ -220,10 +220,8 @@ void ConvTiling::choose_fetches(const work::Filter& filter) {
 void ConvTiling::list_steps() {
   for (int y = 0; y < y_.taps; ++y) {
     for (int x = 0; x < folded_taps(); ++x) {
-      const ptrdiff_t pixel = y * (y_.is_unrolled ? 1 : ptrdiff_t{y_.dilation}) * row_pitch_ +
-                              x * (x_.is_unrolled ? 1 : ptrdiff_t{x_.dilation}) * pixel_pitch_;
       for (int channel = 0; channel < group_channels_; ++channel)
-        steps_.push_back(static_cast<int32_t>(pixel + channel));
+        steps_.push_back(static_cast<int32_t>(tap_offset(y, x) + channel));
     }
   }
 }

@@ -70,6 +70,11 @@ class ConvTiling {
   // Where each position of the depth is, from a row's first input.
   [[nodiscard]] const std::vector<int32_t>& steps() const { return steps_; }
   [[nodiscard]] WideSteps wide_steps() const;
+  // Where one of the filter's taps is, from a row's first input.
+  [[nodiscard]] ptrdiff_t tap_offset(int y, int x) const {
+    return y * (y_.is_unrolled ? 1 : ptrdiff_t{y_.dilation}) * row_pitch_ +
+           x * (x_.is_unrolled ? 1 : ptrdiff_t{x_.dilation}) * pixel_pitch_;
+  }
   [[nodiscard]] int most_rows() const { return y_.tile * (x_.tile / fold_); }
   [[nodiscard]] int most_pixels() const { return most_rows() * side_ * side_; }
   [[nodiscard]] TilePatch patch_of(const ConvItem& item) const {

@@ -39,20 +39,15 @@ class PanelMultiplier {
   // `product` has the rows' count, the columns, the bias and where the results go. For each block of the
   // depth, prepare(product, first) sets the inputs and the weights.
   template <class Prepare>
-  void run(Multiply multiply, Product product, std::byte* scratch, const Prepare& prepare) const {
-    const Rows output = product.output;
-    const Rows residual = std::exchange(product.residual, {});
-    const int width = round_up(product.columns, primitives_.lanes);
-    float* sums = sums_.in(scratch);
-    product.output = rows_in_scratch(sums, product.count, width, width);
-    for (int first = 0;; first += block_depth_) {
-      product.depth = std::min(block_depth_, depth_ - first);
-      prepare(product, first);
-      if (first + block_depth_ >= depth_) return finish(multiply, product, output, residual, scratch);
-      multiply(product);
-      product.start = sums;
-      product.start_pitch = width;
-    }
+  void run(Multiply multiply, const Product& whole, std::byte* scratch, const Prepare& prepare) const {
+    Product last = multiply_all_but_last(multiply, whole, scratch, prepare);
+    finish(multiply, last, whole.output, whole.residual, scratch);
+  }
+
+  // The same without the epilogue, which leaves the results in sums().
+  template <class Prepare>
+  void sum(Multiply multiply, const Product& whole, std::byte* scratch, const Prepare& prepare) const {
+    multiply(multiply_all_but_last(multiply, whole, scratch, prepare));
   }
 
   // Applies the epilogue to complete sums, which the caller has put in sums(), in rows of whole vectors.
@@ -60,6 +55,24 @@ class PanelMultiplier {
   [[nodiscard]] float* sums(std::byte* scratch) const { return sums_.in(scratch); }
 
  private:
+  // Returns the product of the depth's last block.
+  template <class Prepare>
+  Product multiply_all_but_last(Multiply multiply, const Product& whole, std::byte* scratch,
+                                const Prepare& prepare) const {
+    const int width = round_up(whole.columns, primitives_.lanes);
+    Product product = whole;
+    product.residual = {};
+    product.output = rows_in_scratch(sums(scratch), product.count, width, width);
+    for (int first = 0;; first += block_depth_) {
+      product.depth = std::min(block_depth_, depth_ - first);
+      prepare(product, first);
+      if (first + block_depth_ >= depth_) return product;
+      multiply(product);
+      product.start = sums(scratch);
+      product.start_pitch = width;
+    }
+  }
+
   // Does the last block.
   void finish(Multiply multiply, Product& product, const Rows& output, const Rows& residual,
               std::byte* scratch) const;

@@ -21,6 +21,18 @@ ValueId merge_heads(Emitter& g, ValueId x) {
   return g.reshape(g.transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
+// Where each query stands among the keys. The queries follow the past keys, or end at the last valid one.
+ValueId query_positions(Emitter& g, const NodeReader& node, const Shape& scores) {
+  const ValueId own = g.reshape(g.iota(scores[2], kSingle), {scores[2], 1});
+  if (node.has_input(4)) return g.plus(own, static_cast<double>(g.extent(node.input(4), 2)));
+  if (!node.has_input(6)) return own;
+  const ValueId lengths = g.reshape(g.cast(node.input(6), kSingle), {scores[0], 1, 1, 1});
+  return g.add(g.plus(own, -static_cast<double>(scores[2])), lengths);
+}
+
+// How many keys a query sees on one side of its own position, or -1 for all.
+int64_t window_side(const NodeReader& node, const char* key) { return node.sizes(key, 1, -1, -1)[0]; }
+
 // All that is added to scores of this shape, with rank 4; or kAbsent.
 ValueId score_bias(Emitter& g, const NodeReader& node, const Shape& scores, ElementType type) {
   const int64_t keys = scores[3];
@@ -39,12 +51,16 @@ ValueId score_bias(Emitter& g, const NodeReader& node, const Shape& scores, Elem
     const int last = g.rank(bias) - 1;
     bias = pad_axis(g, bias, last, 0, std::max<int64_t>(keys - g.extent(bias, last), 0), -kInfinity);
   }
-  if (node.flag("is_causal")) {
+  const int64_t left = window_side(node, "left_window_size");
+  const int64_t right = node.flag("is_causal") ? 0 : window_side(node, "right_window_size");
+  if (left >= 0 || right >= 0) {
     const Emitter::Precise precise(g);
-    const int64_t past = node.has_input(4) ? g.extent(node.input(4), 2) : 0;
-    const ValueId latest = g.plus(g.iota(scores[2], ElementType::kFloat32), static_cast<double>(past));
-    const ValueId positions = g.iota(keys, ElementType::kFloat32);
-    allow_only(g.combine(Function::kLessOrEqual, positions, g.reshape(latest, {scores[2], 1})));
+    const ValueId query = query_positions(g, node, scores);
+    const ValueId key = g.iota(keys, kSingle);
+    if (left >= 0)
+      allow_only(g.combine(Function::kLessOrEqual, g.plus(query, -static_cast<double>(left)), key));
+    if (right >= 0)
+      allow_only(g.combine(Function::kLessOrEqual, key, g.plus(query, static_cast<double>(right))));
   }
   if (node.has_input(6)) {
     const ValueId lengths = g.reshape(node.input(6), {scores[0], 1, 1, 1});
@@ -56,20 +72,26 @@ ValueId score_bias(Emitter& g, const NodeReader& node, const Shape& scores, Elem
 }
 
 // For a cap on the scores, and for callers who want the scores themselves.
-ValueId attend_in_steps(Emitter& g, NodeReader& node, const Values& operands, float scale,
+ValueId attend_in_steps(Emitter& g, NodeReader& node, const Values& operands, const op::Attention& attention,
                         const Shape& scores_shape) {
-  std::vector<int> order = axis_range(0, g.rank(operands[1]));
-  std::swap(order[order.size() - 2], order.back());
-  const ValueId products = g.emit(op::MatMul{}, {operands[0], g.transpose(operands[1], order)});
-  Values stages{g.times(products, scale)};
-  stages.push_back(operands.size() > 3 ? g.add(stages.back(), operands[3]) : stages.back());
+  const int last = g.rank(operands[1]) - 1;
+  std::vector<int> order = axis_range(0, last + 1);
+  std::swap(order[last - 1], order[last]);
+  const ValueId scaled =
+      g.times(g.emit(op::MatMul{}, {operands[0], g.transpose(operands[1], order)}), attention.scale);
   const double cap = node.real("softcap", 0);
-  stages.push_back(cap > 0 ? g.times(g.apply(Function::kTanh, g.times(stages.back(), 1 / cap)), cap)
-                           : stages.back());
-  stages.push_back(
-      g.emit(op::Normalize{op::Normalize::Kind::kSoftmax, order[order.size() - 2]}, {stages.back()}));
+  const ValueId capped = cap > 0 ? g.times(g.apply(Function::kTanh, g.times(scaled, 1 / cap)), cap) : scaled;
+  const ValueId bias = operands.size() > 3 ? operands[3] : kAbsent;
+  const auto is_masked = [&](ValueId x) { return g.equal(x, g.scalar_like(-kInfinity, x)); };
+  ValueId biased = bias == kAbsent ? capped : g.add(capped, bias);
+  if (attention.bias_masks) biased = g.where(is_masked(bias), bias, biased);
+  ValueId weights = g.emit(op::Normalize{op::Normalize::Kind::kSoftmax, last}, {biased});
+  if (bias != kAbsent)
+    weights = g.where(is_masked(g.reduce(op::Reduce::Kind::kMax, bias, {last})), g.scalar_like(0, weights),
+                      weights);
+  const Values stages{scaled, capped, biased, weights};
   node.set_output(3, g.reshape(stages.at(node.integer("qk_matmul_output_mode", 0)), scores_shape));
-  return g.emit(op::MatMul{}, {stages.back(), operands[2]});
+  return g.emit(op::MatMul{}, {weights, operands[2]});
 }
 
 ValueId attention(Emitter& g, NodeReader& node) {
@@ -95,10 +117,12 @@ ValueId attention(Emitter& g, NodeReader& node) {
     operands[i] =
         g.reshape(operands[i], {shape[0], outer, shape[1] / std::max<int64_t>(outer, 1), shape[2], shape[3]});
   }
-  const float scale = node.real("scale", 1 / std::sqrt(static_cast<float>(queries[3])));
+  // Past its valid length a cache may hold anything, which ONNX Runtime never lets into the scores.
+  const op::Attention fused{.scale = node.real("scale", 1 / std::sqrt(static_cast<float>(queries[3]))),
+                            .bias_masks = node.has_input(6)};
   ValueId y = node.real("softcap", 0) > 0 || node.wants_output(3)
-                  ? attend_in_steps(g, node, operands, scale, scores)
-                  : g.emit(op::Attention{scale}, operands);
+                  ? attend_in_steps(g, node, operands, fused, scores)
+                  : g.emit(fused, operands);
   y = g.reshape(y, {queries[0], queries[1], queries[2], g.shape(y).back()});
   return rank == 3 ? merge_heads(g, y) : y;
 }
@@ -134,7 +158,7 @@ ValueId rotary_embedding(Emitter& g, NodeReader& node) {
 constexpr OperatorRow kAttentionRows[] = {
     {"Attention", attention, "xxxxxxx",
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap "
-     "softmax_precision=float32|float16|bfloat16",
+     "left_window_size right_window_size softmax_precision=float32|float16|bfloat16|float64",
      "stores the scores only with softcap, or where they are an output"},
     {"RotaryEmbedding", rotary_embedding, "xxxx", "interleaved num_heads rotary_embedding_dim"},
 };

@@ -1,6 +1,5 @@
 #include "formats/lowering/convolution.h"
 
-#include "base/arithmetic.h"
 #include "formats/lowering/resampling.h"
 #include "formats/lowering/table.h"
 
@@ -12,105 +11,8 @@ int narrowed(int64_t size) {
   return static_cast<int>(size);
 }
 
-int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
-
-void check_bias(Emitter& g, ValueId bias, int64_t outputs) {
-  if (bias == kAbsent) return;
-  require(g.shape(bias) == Shape{outputs}, "'", g.name(bias), "' has ", g.count(bias), " elements for ",
-          outputs, " output channels");
-}
-
 ValueId conv_node(Emitter& g, NodeReader& node) {
   return convolve(g, read_convolution(g, node, node.input(0), node.input(1)), node.optional_input(2));
-}
-
-// The window of a transposed convolution, whose padding is what is cut from the full result.
-Window read_transposed_window(const NodeReader& node, const Shape& input, const Shape& kernel) {
-  Window window = read_window(node, kernel);
-  const size_t count = window.size();
-  const Ints extra = node.sizes("output_padding", count, 0, 0);
-  const std::string mode = node.word("auto_pad", "NOTSET");
-  // Some exporters give the batch and the channels too.
-  const size_t given = node.ints("output_shape").size() == count + 2 ? count + 2 : count;
-  const Ints wanted = part_of(node.sizes("output_shape", given, 0, 0), given - count);
-  for (size_t i = 0; i < count; ++i) {
-    WindowAxis& axis = window[i];
-    require(input[2 + i] > 0 && input[2 + i] <= INT32_MAX, "the input cannot be ", to_string(input));
-    if (node.has("output_shape") || mode.starts_with("SAME")) {
-      const int64_t total = (input[2 + i] - 1) * axis.stride + axis.reach() + extra[i] -
-                            (node.has("output_shape") ? wanted[i] : input[2 + i] * axis.stride);
-      axis.before = std::max<int64_t>(mode == "SAME_UPPER" ? total / 2 : total - total / 2, 0);
-      axis.after = total - axis.before;
-    } else if (mode == "VALID") {
-      axis.before = axis.after = 0;
-    }
-    axis.after -= extra[i];
-  }
-  return window;
-}
-
-// Output position  q * stride + phase  reads inputs q, q - 1, ... through every stride-th weight. So each
-// phase is a plain convolution, and all phases together are one with that many times the channels.
-ValueId conv_transpose(Emitter& g, NodeReader& node) {
-  const ValueId x = node.input(0, 3, 5);
-  const ValueId given = node.input(1, g.rank(x));
-  const Shape input = g.shape(x);
-  const int count = g.rank(x) - 2;
-  const int64_t groups = node.sizes("group", 1, 1, 1)[0];
-  require(g.extent(given, 0) == input[1] && input[1] % groups == 0, "'", g.name(given), "' takes ",
-          g.extent(given, 0), " channels in ", groups, " groups, but '", g.name(x), "' has ", input[1]);
-  const int64_t outputs = g.extent(given, 1);  // Of each group.
-  const Window window = read_transposed_window(node, input, part_of(g.shape(given), 2));
-
-  Convolution plain{.input = x, .groups = groups};
-  std::vector<Table> tables;
-  Shape phases;
-  Shape taps;
-  Shape weights_split{groups, input[1] / groups, outputs};
-  Ints starts;
-  Ints extents;
-  for (int i = 0; i < count; ++i) {
-    const WindowAxis& axis = window[i];
-    const int64_t size = ceil_div(axis.reach(), axis.stride);
-    tables.push_back(make_picks(g, given, 2 + i, size * axis.stride, [&](int64_t at) {
-      const int64_t distance = (size - 1 - at % size) * axis.stride + at / size;
-      return distance % axis.dilation == 0 && distance < axis.reach() ? distance / axis.dilation : -1;
-    }));
-    extents.push_back((input[2 + i] - 1) * axis.stride + axis.reach() - axis.before - axis.after);
-    require(extents.back() > 0, "the padding leaves nothing of the result");
-    const int64_t first = std::min(axis.before / axis.stride, size - 1);
-    const int64_t last = std::max(floor_div(axis.before + extents.back() - 1, axis.stride), input[2 + i] - 1);
-    plain.window.push_back({.size = size, .before = size - 1 - first, .after = last - (input[2 + i] - 1)});
-    starts.push_back(axis.before - first * axis.stride);
-    phases.push_back(axis.stride);
-    taps.push_back(size);
-    weights_split.insert(weights_split.end(), {axis.stride, size});
-  }
-
-  // Channels go by group, phase and output, so that each pixel of the result has its channels together.
-  std::vector<int> weights_order{0};
-  std::vector<int> result_order{0, 1, 2 + count};
-  for (int i = 0; i < count; ++i) weights_order.push_back(3 + 2 * i);
-  weights_order.insert(weights_order.end(), {2, 1});
-  for (int i = 0; i < count; ++i) {
-    weights_order.push_back(4 + 2 * i);
-    result_order.insert(result_order.end(), {3 + count + i, 2 + i});
-  }
-  const Shape channels{groups, element_count(phases), outputs};
-  plain.weights = g.rearrange(resample(g, given, Combine::kPick, std::move(tables)), weights_split,
-                              weights_order, joined({{element_count(channels), input[1] / groups}, taps}));
-  ValueId bias = node.optional_input(2);
-  check_bias(g, bias, element_count({groups, outputs}));
-  if (bias != kAbsent)
-    bias = g.reshape(g.expand(g.reshape(bias, {groups, 1, outputs}), channels), {element_count(channels)});
-
-  ValueId y = convolve(g, plain, bias);
-  const Shape coarse = part_of(g.shape(y), 2);
-  Shape fine{input[0], groups * outputs};
-  for (int i = 0; i < count; ++i) fine.push_back(coarse[i] * phases[i]);
-  y = g.rearrange(y, joined({{input[0], groups}, phases, {outputs}, coarse}), result_order, fine);
-  for (int i = 0; i < count; ++i) y = g.slice(y, 2 + i, starts[i], extents[i]);
-  return y;
 }
 
 constexpr OperatorRow kConvolutionRows[] = {
@@ -124,6 +26,12 @@ constexpr OperatorRow kConvolutionRows[] = {
 };
 
 }  // namespace
+
+void check_bias(Emitter& g, ValueId bias, int64_t outputs) {
+  if (bias == kAbsent) return;
+  require(g.shape(bias) == Shape{outputs}, "'", g.name(bias), "' has ", g.count(bias), " elements for ",
+          outputs, " output channels");
+}
 
 Convolution read_convolution(Emitter& g, const NodeReader& node, ValueId input, ValueId weights) {
   const Shape source = g.shape(input);

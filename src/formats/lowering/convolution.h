@@ -28,4 +28,10 @@ ValueId convolve_as_product(Emitter& g, const Convolution& conv,
 // Of floats, in the better of those two ways. The bias may be absent.
 ValueId convolve(Emitter& g, const Convolution& conv, ValueId bias);
 
+// The bias may be absent.
+void check_bias(Emitter& g, ValueId bias, int64_t outputs);
+
+// In transposed_convolution.cpp.
+ValueId conv_transpose(Emitter& g, NodeReader& node);
+
 }  // namespace mf::lowering

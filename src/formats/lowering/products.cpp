@@ -8,19 +8,25 @@
 namespace mf::lowering {
 namespace {
 
-ValueId matmul(Emitter& g, NodeReader& node) {
-  return multiply_with_vectors(g, node.input(0), node.input(1),
-                               [&](ValueId a, ValueId b) { return multiply_matrices(g, a, b); });
+ValueId multiply_tensors(Emitter& g, ValueId a, ValueId b) {
+  return multiply_with_vectors(g, a, b, [&](ValueId x, ValueId y) { return multiply_matrices(g, x, y); });
 }
 
+ValueId matmul(Emitter& g, NodeReader& node) { return multiply_tensors(g, node.input(0), node.input(1)); }
+
 ValueId gemm(Emitter& g, NodeReader& node) {
-  const ValueId a = gemm_operand(g, node, node.input(0), "transA");
+  ValueId a = node.input(0, 1, kMaxRank);
+  if (node.flag("transA") && g.rank(a) > 1) {
+    std::vector<int> order = axis_range(0, g.rank(a));
+    std::swap(order.back(), order.end()[-2]);
+    a = g.transpose(a, order);
+  }
   const ValueId b = gemm_operand(g, node, node.input(1), "transB");
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
   if (!is_float(g.type(a)) && (alpha != 1 || beta != 1))
     fail(Fault::kUnsupported, "integers with 'alpha' or 'beta' are not supported");
-  const ValueId product = g.times(multiply_matrices(g, a, b), alpha);
+  const ValueId product = g.times(multiply_tensors(g, a, b), alpha);
   if (!node.has_input(2) || beta == 0) return product;
   const ValueId sum = g.add(product, g.times(node.input(2), beta));
   require(g.shape(sum) == g.shape(product), "the addend is larger than the product");

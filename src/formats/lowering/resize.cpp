@@ -25,9 +25,6 @@ struct Filter {
   double cubic_a = 0;
   bool excludes_outside = false;
   bool antialiases = false;
-  // For align_corners, ONNX's tests of opset 19 on take the resized length before rounding. PyTorch and
-  // ONNX Runtime never do, so the reader marks the nodes of their files with `whole_length`.
-  bool has_fractional_length = false;
 
   [[nodiscard]] bool crops() const { return coordinates == "tf_crop_and_resize"; }
 };
@@ -36,12 +33,10 @@ float source_coordinate(const Filter& filter, const ResizedAxis& axis, int64_t p
   const auto x = static_cast<float>(position);
   const auto from = static_cast<float>(axis.from);
   const auto to = static_cast<float>(axis.to);
-  const bool is_whole = std::abs(axis.scale * from - to) <= to * 0x1p-22F;
-  const float length = filter.has_fractional_length && !is_whole ? axis.scale * from : to;
   const std::string& mode = filter.coordinates;
   if (mode == "asymmetric") return x / axis.scale;
   if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / axis.scale;
-  if (mode == "align_corners") return axis.to > 1 ? x * (from - 1) / (length - 1) : 0;
+  if (mode == "align_corners") return axis.to > 1 ? x * (from - 1) / (to - 1) : 0;
   if (filter.crops()) {
     if (axis.to <= 1) return 0.5F * (axis.crop_start + axis.crop_end) * (from - 1);
     return axis.crop_start * (from - 1) + x * (axis.crop_end - axis.crop_start) * (from - 1) / (to - 1);
@@ -130,8 +125,7 @@ ValueId resize(Emitter& g, NodeReader& node) {
                       node.word("nearest_mode", is_old ? "" : "round_prefer_floor"),
                       node.real("cubic_coeff_a", -0.75F),
                       node.flag("exclude_outside"),
-                      node.flag("antialias"),
-                      node.opset() >= 19 && !node.flag("whole_length")};
+                      node.flag("antialias")};
   std::vector<ResizedAxis> axes;
   for (const int axis :
        node.has("axes") ? checked_axes(node.ints("axes"), g.rank(x)) : axis_range(0, g.rank(x)))
@@ -182,6 +176,12 @@ ValueId pad_node(Emitter& g, NodeReader& node) {
   const std::string mode = node.word("mode", "constant");
   if (mode == "edge") return pad(g, x, pads, PadMode::kEdge);
   if (mode != "constant") return pad(g, x, pads, mode == "wrap" ? PadMode::kWrap : PadMode::kReflect);
+  // What is cropped past the input's far end comes off the padding there.
+  for (int axis = 0; axis < rank; ++axis) {
+    int64_t& cut = pads[pads[axis] < 0 ? axis : rank + axis];
+    int64_t& added = pads[pads[axis] < 0 ? rank + axis : axis];
+    if (cut < -g.extent(x, axis) && added > 0) added += std::exchange(cut, -g.extent(x, axis)) + g.extent(x, axis);
+  }
   if (!node.has_input(2) || g.count(node.input(2)) == 0)
     return pad(g, x, pads, PadMode::kConstant, node.real("value", 0));
   const ValueId value = node.single_input(2);
@@ -193,7 +193,7 @@ constexpr OperatorRow kResizeRows[] = {
     {"Pad", pad_node, "xcxc", "mode=constant|edge|reflect|wrap pads value"},
     {"Resize", resize, "xccc",
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
-     "keep_aspect_ratio_policy=stretch|not_larger|not_smaller whole_length "
+     "keep_aspect_ratio_policy=stretch|not_larger|not_smaller "
      "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil "
      "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
      "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize",

@@ -158,7 +158,9 @@ ValueId space_to_depth(Emitter& g, NodeReader& node) {
   const Shape in = g.shape(x);
   const int64_t block = node.sizes("blocksize", 1, 1, {})[0];
   require(in[2] % block == 0 && in[3] % block == 0, to_string(in), " is not made of blocks of ", block);
-  return g.rearrange(x, {in[0], in[1], in[2] / block, block, in[3] / block, block}, {0, 3, 5, 1, 2, 4},
+  const auto order =
+      node.word("mode", "DCR") == "DCR" ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4};
+  return g.rearrange(x, {in[0], in[1], in[2] / block, block, in[3] / block, block}, order,
                      {in[0], element_count({in[1], block, block}), in[2] / block, in[3] / block});
 }
 
@@ -169,7 +171,7 @@ constexpr OperatorRow kViewRows[] = {
     {"Flatten", flatten, "x", "axis"},
     {"Reshape", reshape, "xc", "allowzero shape"},
     {"Slice", slice, "xcccc", "starts ends axes"},
-    {"SpaceToDepth", space_to_depth, "x", "blocksize"},
+    {"SpaceToDepth", space_to_depth, "x", "blocksize mode=DCR|CRD"},
     {"Split", split, "xc", "axis split num_outputs"},
     {"Squeeze", squeeze, "xc", "axes"},
     {"Tile", tile, "xc"},

@@ -13,7 +13,7 @@ using Names = std::vector<std::string>;
 using Attributes = std::map<std::string, Bytes>;
 
 // Field numbers, from onnx.proto.
-enum ModelField : uint64_t { kProducer = 2, kGraph = 7, kOpsets = 8, kFunctions = 25 };
+enum ModelField : uint64_t { kGraph = 7, kOpsets = 8, kFunctions = 25 };
 enum GraphField : uint64_t { kNodes = 1, kWeights = 5, kInputs = 11, kOutputs = 12, kSparseWeights = 15 };
 enum NodeField : uint64_t { kReads = 1, kWrites = 2, kType = 4, kAttributes = 5, kDomain = 7, kOverload = 8 };
 enum FunctionField : uint64_t {
@@ -86,7 +86,6 @@ class Reader {
     read_graph(graph->bytes(), scope);
     read_ports(graph->bytes());
     mark_lacks();
-    mark_resizes();
     return std::move(model_);
   }
 
@@ -295,15 +294,6 @@ class Reader {
           if (const auto found = lacks_.find(name); found != lacks_.end()) node.lack = found->second;
         }
       }
-    }
-  }
-
-  // Resize has two readings; see its lowering.
-  void mark_resizes() {
-    const std::string producer = find_name(file_, kProducer);
-    if (producer != "pytorch" && producer != "onnx.quantize" && !producer.starts_with("onnxruntime")) return;
-    for (ModelNode& node : model_.nodes) {
-      if (node.operation == "Resize") node.attributes["whole_length"] = std::vector<int64_t>{1};
     }
   }
 

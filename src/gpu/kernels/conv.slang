@@ -3,6 +3,7 @@
 import conv_shape;
 import features;
 import launch;
+import maximum;
 #ifdef DECODE
 import image_write;
 #else
@@ -87,7 +88,8 @@ void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 c
   }
 }
 
-float4 activate(float4 sum) { return kRelu != 0 ? max(sum, 0) : sum; }
+float4 larger(float4 a, float4 b) { return kKeepsNan != 0 ? maximum_or_nan(a, b) : max(a, b); }
+float4 activate(float4 sum) { return kRelu != 0 ? larger(sum, 0) : sum; }
 
 void write(int2 position, int quad, float4 sum) {
   if (!is_in_region(position))
@@ -95,6 +97,8 @@ void write(int2 position, int quad, float4 sum) {
 #ifdef DECODE
   decode_and_write(position, activate(sum).xyz, fetch_exposure());
 #else
+  if ((kSpareChannels != 0) & (quad == output_blocks() - 1))
+    sum = select(int4(3, 2, 1, 0) < kSpareChannels, 0.0, sum);
   if (quad < output_blocks())
     output[quad_index(output_window(), position, quad)] = Quad(activate(sum));
 #endif
@@ -147,7 +151,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
       [ForceUnroll]
       for (int p = 0; p < kPixels; p += 4) {
         write((position + pixel_offset(p)) / 2, first_quad + q,
-              max(max(sums[p][q], sums[p + 1][q]), max(sums[p + 2][q], sums[p + 3][q])));
+              larger(larger(sums[p][q], sums[p + 1][q]), larger(sums[p + 2][q], sums[p + 3][q])));
       }
     } else {
       FOR_UNROLLED(p, kPixels, kPixels) {

@@ -10,6 +10,12 @@ const int kRelu = 0;
 const int kPool = 0;
 [vk::constant_id(12)]
 const int kUpsample = 0;
+// Both are 0 unless ConvStep::has_unbounded_sources. The channels that pad the last block must then be
+// cleared, because their weights of 0 turn an infinity into NaN.
+[vk::constant_id(35)]
+const int kKeepsNan = 0;
+[vk::constant_id(36)]
+const int kSpareChannels = 0;
 
 int coarse_blocks() { return launch.channel_counts.x; }
 int fine_blocks() { return launch.channel_counts.y; }

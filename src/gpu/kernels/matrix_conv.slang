@@ -210,16 +210,26 @@ half2 channel_pair(int row, int span, int block, int pair, int pixel) {
       float2(sums[sum][2 * pair * kLanePixels + pixel], sums[sum][(2 * pair + 1) * kLanePixels + pixel]));
 }
 
+half2 larger(half2 a, half2 b) { return kKeepsNan != 0 ? select(isnan(a) | (a > b), a, b) : max(a, b); }
+
 // The finished pair of channels, for a row and a pixel that count after pooling.
 [ForceInline]
 uint result_pair(int row, int span, int block, int pair, int pixel) {
   half2 value = channel_pair(row << kPool, span, block, pair, pixel);
   [unroll]
   for (int i = 1; i < 2 * kLanePixels * kPool; ++i)
-    value = max(value, channel_pair(2 * row + i % 2, span, block, pair, i / 2));
+    value = larger(value, channel_pair(2 * row + i % 2, span, block, pair, i / 2));
   if (kPool != 0 && kLanePixels == 1)
-    value = max(value, bit_cast<half2>(WaveShuffle(bit_cast<uint>(value), lane.index ^ 1)));
-  return bit_cast<uint>(kRelu != 0 ? max(value, 0.0h) : value);
+    value = larger(value, bit_cast<half2>(WaveShuffle(bit_cast<uint>(value), lane.index ^ 1)));
+  if (kRelu != 0)
+    value = kKeepsNan != 0 ? select(value < 0.0h, 0.0h, value) : max(value, 0.0h);
+  return bit_cast<uint>(value);
+}
+
+// The bits of a pair that belong to real channels.
+uint real_bits(int block, int pair) {
+  const int left = (output_blocks() - block) * kBlock - kSpareChannels - lane.output_channel - 2 * pair;
+  return (kSpareChannels == 0) | (left > 1) ? 0xFFFFFFFFu : left == 1 ? 0xFFFFu : 0u;
 }
 
 // Guards are outside and stores inside, so that a guard serves many stores.
@@ -244,7 +254,8 @@ void write_features(int2 position, int first_block) {
         const int x = (i / pixels * (kColumns >> kPool) + i % pixels) * step;
         [unroll]
         for (int pair = 0; pair < kLaneOutputs / 2; ++pair) {
-          const uint value = result_pair(row, i / pixels, block, pair, i % pixels);
+          const uint value =
+              result_pair(row, i / pixels, block, pair, i % pixels) & real_bits(first_block + block, pair);
           if (stores & (row < rows) & (first.x + x < launch.region.z))
             target[x * kPixelPairs + pair] = value;
         }

@@ -1,6 +1,7 @@
 // Upsampling, pooling, stacking and ReLU on their own. A thread writes one quad.
 import features;
 import launch;
+import maximum;
 
 [vk::constant_id(10)]
 const int kRelu = 0;
@@ -16,6 +17,8 @@ StructuredBuffer<Quad> first;
 [[vk::binding(2)]]
 StructuredBuffer<Quad> second;
 
+Quad larger(Quad a, Quad b) { return Quad(maximum_or_nan(float4(a), float4(b))); }
+
 [ForceInline]
 Quad resample(StructuredBuffer<Quad> source, Window window, int2 position, int quad) {
   if (kPool == 0)
@@ -23,7 +26,7 @@ Quad resample(StructuredBuffer<Quad> source, Window window, int2 position, int q
   Quad largest = source[quad_index(window, 2 * position, quad)];
   [ForceUnroll]
   for (int i = 1; i < 4; ++i)
-    largest = max(largest, source[quad_index(window, 2 * position + int2(i & 1, i >> 1), quad)]);
+    largest = larger(largest, source[quad_index(window, 2 * position + int2(i & 1, i >> 1), quad)]);
   return largest;
 }
 
@@ -48,5 +51,5 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
     if (channel >= 0 && channel < launch.channel_counts.y)
       result[i] = resample(second, input_window(1), position, channel / 4)[channel % 4];
   }
-  output[quad_index(output_window(), position, quad)] = kRelu != 0 ? max(result, Quad(0)) : result;
+  output[quad_index(output_window(), position, quad)] = kRelu != 0 ? larger(result, Quad(0)) : result;
 }

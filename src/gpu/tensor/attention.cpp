@@ -118,6 +118,8 @@ StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, 
           narrow(operand_at(step, kFirstBiasSlot + bias).strides[leading + axis]);
   }
   launch.set(id::kBiasCount, biases);
+  launch.set(id::kBiasMasks, attention.bias_masks);
+  launch.set(id::kZeroesNan, attention.zeroes_nan);
   launch.set(id::kIsRagged, parameters.depth % kQuad != 0 || parameters.width % kQuad != 0);
 
   const int64_t each_head =

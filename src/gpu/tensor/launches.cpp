@@ -29,6 +29,7 @@ int32_t format_bits(int slot, ElementType type, bool is_aligned) {
 
 LaunchWriter::LaunchWriter(const TensorStep& step, const std::string& code) {
   use(code);
+  result_.kernel.meets_non_finite = true;
   for (int slot = 0; slot < slot_count(step); ++slot)
     result_.kernel.constants[id::kFormats] |= format_bits(slot, operand_at(step, slot).type, false);
 }

@@ -60,7 +60,17 @@ enum ByteConv {
   kStagedSlabs,
   kStagedUnits
 };
-enum Attention { kBiasCount = 5, kScalesLate = 7, kQueryTiles, kKeySteps, kDepth = 12, kSlabs, kValueRun };
+enum Attention {
+  kBiasCount = 5,
+  kBiasMasks,
+  kScalesLate,
+  kQueryTiles,
+  kKeySteps,
+  kZeroesNan,
+  kDepth = 12,
+  kSlabs,
+  kValueRun
+};
 }  // namespace id
 
 // The bytes that a thread or a lane loads at once.

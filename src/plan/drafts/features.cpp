@@ -65,11 +65,15 @@ void FeatureDrafter::add_stage(const Node& node, StepOperation operation) {
 void FeatureDrafter::add_island(std::span<const Node* const> nodes) {
   // No other step may come between an island's, so what it reads is put in memory first.
   features_.clear();
+  reads_tensors_ = false;
   std::map<ValueId, bool> is_inner;
   for (const Node* node : nodes) {
     const bool is_conv = std::holds_alternative<op::Conv>(node->op);
-    for (const ValueId id : std::span(node->inputs).first(is_conv ? 1 : node->inputs.size()))
-      if (is_tensor(graph_.value(id)) && !is_inner[id]) held_.view(id);
+    for (const ValueId id : std::span(node->inputs).first(is_conv ? 1 : node->inputs.size())) {
+      if (!is_tensor(graph_.value(id)) || is_inner[id]) continue;
+      held_.view(id);
+      reads_tensors_ = true;
+    }
     is_inner[node->output] = true;
   }
   for (const Node* node : nodes) add_node(*node);
@@ -109,7 +113,8 @@ void FeatureDrafter::add_conv(const Node& node) {
   ConvStep step{.fine_channels = static_cast<int>(weights.shape[1]),
                 .output_channels = static_cast<int>(weights.shape[0]),
                 .weights = held_.stored_weights(weights.constant, ElementType::kFloat32)->to_floats(),
-                .bias = graph_.value(node.inputs[2]).constant->to_floats()};
+                .bias = graph_.value(node.inputs[2]).constant->to_floats(),
+                .has_unbounded_sources = reads_tensors_};
   const int source = operand(node.inputs[0]);
   add(layer_name(weights), std::move(step), {source}, value_of(node.output));
 }

@@ -34,7 +34,9 @@ class FeatureDrafter {
   const Graph& graph_;
   Drafts& drafts_;
   std::map<ValueId, int> values_;
-  std::map<ValueId, int> features_;  // Of the island in hand.
+  // Of the island in hand.
+  std::map<ValueId, int> features_;
+  bool reads_tensors_ = false;
 };
 
 }  // namespace mf

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/half.h"
+#include "plan/drafts/wide_values.h"
 
 namespace mf {
 
@@ -13,10 +14,9 @@ Holdings::Holdings(const Graph& graph, Drafts& drafts, const StepOptions& option
       drafts_(drafts),
       options_(options),
       readers_(graph.values().size()),
-      is_exact_(graph.values().size()),
       holdings_(graph.values().size()) {
   find_readers();
-  find_exact_values();
+  is_wide_ = find_wide_values(graph_, readers_);
 }
 
 void Holdings::find_readers() {
@@ -27,27 +27,10 @@ void Holdings::find_readers() {
   }
 }
 
-// Statistics overflow in fp16 and coordinates lose whole pixels. What is made from them alone stays fp32 too.
-void Holdings::find_exact_values() {
-  for (size_t id = 0; id < is_exact_.size(); ++id) is_exact_[id] = graph_.values()[id].keeps_precision;
-  for (const Node& node : graph_.nodes()) {
-    const bool inherits = op::is_view(node.op) || op::is_elementwise(node.op) ||
-                          op::is_one_of<op::Concat, op::Gather, op::Resample>(node.op);
-    // Rows that are looked up in a table of weights are no coordinates, whatever their indices are.
-    const bool is_lookup = std::holds_alternative<op::Gather>(node.op) && !is_exact_[node.inputs[0]];
-    const bool has_exact_sources = !is_lookup && std::ranges::all_of(node.inputs, [&](ValueId id) {
-      const Value& source = graph_.value(id);
-      return is_exact_[id] || source.constant || is_wide_integer(source.type);
-    });
-    if (std::holds_alternative<op::Reduce>(node.op) || (inherits && has_exact_sources))
-      is_exact_[node.output] = true;
-  }
-}
-
 ElementType Holdings::storage_type(ValueId id) const {
   const ElementType type = graph_.value(id).type;
   if (!is_float(type)) return type;
-  if (is_exact_[id] || options_.precision == Precision::kFp32) return ElementType::kFloat32;
+  if (is_wide_[id] || options_.precision == Precision::kFp32) return ElementType::kFloat32;
   return options_.precision == Precision::kFp16 ? ElementType::kFloat16 : type;
 }
 

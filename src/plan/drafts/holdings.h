@@ -51,7 +51,6 @@ class Holdings {
   };
 
   void find_readers();
-  void find_exact_values();
   [[nodiscard]] bool is_in_memory(ValueId id, const Expression& expression) const;
   [[nodiscard]] bool may_stay_unevaluated(ValueId id, const Expression& expression) const;
 
@@ -59,7 +58,7 @@ class Holdings {
   Drafts& drafts_;
   StepOptions options_;
   std::vector<std::vector<const Node*>> readers_;
-  std::vector<bool> is_exact_;
+  std::vector<bool> is_wide_;
   std::vector<Holding> holdings_;
   std::vector<int> writers_;  // For each of the plan's values.
 };

@@ -8,6 +8,9 @@ namespace {
 // Leaves room in an int for halos, and for doubling once more.
 constexpr int64_t kMaxExtent = int64_t{1} << 20;
 
+// Features are stacked two at a time, so the last of many parts would be copied as many times.
+constexpr size_t kMostStackedParts = 16;
+
 class IslandFinder {
  public:
   explicit IslandFinder(const Holdings& held)
@@ -85,7 +88,7 @@ class IslandFinder {
     if (const auto* resample = std::get_if<op::Resample>(&node.op))
       return *resample == op::upsample_2x2(input) || *resample == op::max_pool_2x2(input);
     if (const auto* concat = std::get_if<op::Concat>(&node.op))
-      return concat->axis == 1 &&
+      return concat->axis == 1 && node.inputs.size() <= kMostStackedParts &&
              std::ranges::all_of(node.inputs, [&](ValueId id) { return is_feature_map(id); });
     const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
     return elementwise != nullptr && *elementwise == op::kRelu;

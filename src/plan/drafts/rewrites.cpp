@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace mf {
 namespace {
@@ -11,7 +12,7 @@ class Mover {
  public:
   using Changes = std::vector<std::pair<Strided*, Strided>>;
 
-  explicit Mover(Drafts& drafts) : drafts_(drafts) {
+  explicit Mover(Drafts& drafts) : drafts_(drafts), budget_(kVisitsAStep * std::ssize(drafts.steps)) {
     for (Draft& step : drafts.steps) {
       users_[step.output.value].push_back({&step, -1});
       for (int i = 0; i < std::ssize(step.inputs); ++i) users_[step.inputs[i].value].push_back({&step, i});
@@ -22,20 +23,16 @@ class Mover {
     return std::ranges::count_if(users_[value],
                                  [](const Use& use) { return use.input >= 0 && !use.step->is_dropped(); });
   }
-  [[nodiscard]] std::vector<Draft*> readers(int value) {
-    std::vector<Draft*> steps;
-    for (const Use& use : users_[value])
-      if (use.input == 0 && !use.step->is_dropped()) steps.push_back(use.step);
-    return steps;
-  }
 
   // What it takes to keep the elements of `from` where `to` is, for all steps but one. Empty if one objects.
   std::optional<Changes> plan_move(const Strided& from, const Strided& to, const Draft* ignored) {
     const PlanValue& value = drafts_.plan.values[from.value];
     if (value.kind != ValueKind::kTensor || value.binding >= 0 || element_count(from.shape) != value.elements)
       return std::nullopt;
+    const std::vector<Use>& uses = users_[from.value];
+    if (std::ssize(uses) > kFewUses && (budget_ -= std::ssize(uses)) < 0) return std::nullopt;
     Changes changes;
-    for (const auto& [step, input] : users_[from.value]) {
+    for (const auto& [step, input] : uses) {
       if (step == ignored || step->is_dropped()) continue;
       Strided& view = input < 0 ? step->output : step->inputs[input];
       const std::optional<Strided> moved = carried_over(view, from, to);
@@ -57,12 +54,18 @@ class Mover {
   }
 
  private:
+  // In a chain of concatenations, each move carries all the earlier ones' views again. Beyond a few, those
+  // are paid from a budget, which keeps the work in line with the graph.
+  static constexpr int64_t kFewUses = 16;
+  static constexpr int64_t kVisitsAStep = 64;
+
   struct Use {
     Draft* step;
     int input;  // -1 for the output.
   };
 
   Drafts& drafts_;
+  int64_t budget_;
   std::map<int, std::vector<Use>> users_;
 };
 
@@ -134,14 +137,15 @@ bool move_together(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
   if (channels % 4 != 0 || shape[3] % 4 != 0 ||
       bytes > std::min<uint64_t>(drafts.plan.target.max_value_bytes, 1U << 30))
     return false;
-  const Strided both = drafts.add_tensor(first.name, type, shape, row_major_order(4));
+  // The tensor is added only once the move is certain.
+  const Strided both = laid_out(static_cast<int>(drafts.plan.values.size()), shape, row_major_order(4));
   const auto front = mover.plan_move(first.output, viewed(both, op::Slice{3, 0, channels}), nullptr);
   const auto back =
       mover.plan_move(second.output, viewed(both, op::Slice{3, channels, shape[3] - channels}), nullptr);
   if (!front || !back) return false;
   mover.move(first.output.value, both.value, *front);
   mover.move(second.output.value, both.value, *back);
-  first.output = both;
+  first.output = drafts.add_tensor(first.name, type, shape, row_major_order(4));
   return true;
 }
 
@@ -165,6 +169,16 @@ void merge_pair(Drafts& drafts, Mover& mover, Draft& first, Draft& second) {
   second.drop();
 }
 
+void merge_into(Drafts& drafts, Mover& mover, Draft& first, std::span<Draft* const> others) {
+  // One that was not beside the first may be so once another has joined.
+  for (int64_t channels = 0; std::exchange(channels, first.output.shape[3]) != first.output.shape[3];) {
+    for (Draft* second : others) {
+      merge_pair<work::Conv>(drafts, mover, first, *second);
+      merge_pair<work::QuantizedConv>(drafts, mover, first, *second);
+    }
+  }
+}
+
 bool is_copy(Draft& step) {
   const auto* map = step.work<work::Map>();
   const auto* integers = step.work<work::IntegerMap>();
@@ -175,16 +189,20 @@ bool is_copy(Draft& step) {
 }  // namespace
 
 void merge_siblings(Drafts& drafts) {
+  // Merging more gains little time, and would hold all their results at once. Each merge also copies the
+  // weights.
+  constexpr size_t kMostSiblings = 16;
+  std::map<int, std::vector<Draft*>> readers;
+  for (Draft& step : drafts.steps) {
+    if (step.does<work::Conv>() || step.does<work::QuantizedConv>())
+      readers[step.inputs[0].value].push_back(&step);
+  }
   Mover mover(drafts);
-  for (Draft& first : drafts.steps) {
-    if (!first.does<work::Conv>() && !first.does<work::QuantizedConv>()) continue;
-    // One that was not beside the first may be so once another has joined.
-    for (int64_t channels = 0; std::exchange(channels, first.output.shape[3]) != first.output.shape[3];) {
-      for (Draft* second : mover.readers(first.inputs[0].value)) {
-        if (second <= &first) continue;
-        merge_pair<work::Conv>(drafts, mover, first, *second);
-        merge_pair<work::QuantizedConv>(drafts, mover, first, *second);
-      }
+  for (const std::vector<Draft*>& convs : std::views::values(readers)) {
+    for (size_t i = 0; i < convs.size(); ++i) {
+      if (!convs[i]->is_dropped())
+        merge_into(drafts, mover, *convs[i],
+                   std::span(convs).subspan(i + 1, std::min(convs.size() - i, kMostSiblings) - 1));
     }
   }
   drop_dead_drafts(drafts);
@@ -198,15 +216,13 @@ void elide_copies(Drafts& drafts, Copies which) {
     const Strided to = copy.output;
     if (which == Copies::kIntoParts && element_count(to.shape) == drafts.plan.values[to.value].elements)
       continue;
-    // Other readers would be given another type, and with it perhaps a slower kernel.
     const bool converts = drafts.type_of(from) != drafts.type_of(to);
-    if (converts && (!is_float(drafts.type_of(from)) || !is_float(drafts.type_of(to)) ||
-                     mover.count_readers(from.value) > 1))
-      continue;
-    if (const auto changes = mover.plan_move(from, to, &copy)) {
-      copy.drop();
-      mover.move(from.value, to.value, *changes);
-    }
+    if (converts && (!is_float(drafts.type_of(from)) || !is_float(drafts.type_of(to)))) continue;
+    const auto changes = mover.plan_move(from, to, &copy);
+    // Other readers would be given another type, and with it perhaps a slower kernel.
+    if (!changes || (converts && mover.count_readers(from.value) > 1)) continue;
+    copy.drop();
+    mover.move(from.value, to.value, *changes);
   }
   drop_dead_drafts(drafts);
 }

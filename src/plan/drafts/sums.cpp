@@ -190,7 +190,8 @@ void draft(Holdings& held, const Node& node, const op::Attention& attention) {
   }
   // Laid out like the queries, the heads are already side by side for the projection that follows.
   const AxisOrder order = with_innermost(order_of(inputs[0]), static_cast<int>(shape.size()) - 1);
-  const work::Attention work{inputs[0].shape.back(), keys, run, attention.scale};
+  const work::Attention work{inputs[0].shape.back(), keys, run, attention.scale, attention.bias_masks,
+                             attention.zeroes_nan};
   add_step(held, node, work, std::move(inputs), order);
 }
 

@@ -77,11 +77,11 @@ std::optional<Scores> trace_scores(const Rewriter& rewriter, ValueId id, Scores 
     const ValueId scores = node->inputs[side + (masks ? 1 : 0)];
     Term term{node->inputs[masks ? 0 : 1 - side], shape, found.scale};
     if (masks) {
-      // Only a value so low that it swallows any score can be added in place of being chosen.
-      constexpr float kSwallows = -1e30F;
       term.masked_to = rewriter.scalar(node->inputs[2 - side]);
       term.keeps = side == 0;
-      if (!term.masked_to || !(*term.masked_to * found.scale < kSwallows) || !found.terms.empty()) continue;
+      // Kernels tell a mask from a bias by how low it is.
+      const bool is_low = term.masked_to && *term.masked_to * found.scale < op::Attention::kMaskingBias;
+      if (!is_low || !found.terms.empty()) continue;
     }
     if (rewriter.value(scores).shape != shape) continue;
     Scores further = found;
@@ -91,7 +91,7 @@ std::optional<Scores> trace_scores(const Rewriter& rewriter, ValueId id, Scores 
   return std::nullopt;
 }
 
-// PyTorch zeroes the rows that are all masked, as op::Attention does.
+// PyTorch turns weights that are NaN into zeros, for the sake of rows that are all masked.
 ValueId skip_nan_guard(const Rewriter& rewriter, ValueId id) {
   const Node* guard = rewriter.made_by(id, Function::kWhere);
   const Node* test = guard != nullptr ? rewriter.made_by(guard->inputs[0], Function::kIsNan) : nullptr;
@@ -134,8 +134,9 @@ ValueId add_bias(Rewriter& rewriter, const std::vector<Term>& terms, const Shape
 
 std::optional<ValueId> recognise_attention(Rewriter& rewriter, const Node& node) {
   if (!std::holds_alternative<op::MatMul>(node.op)) return std::nullopt;
-  const Node* softmax = rewriter.made_by<op::Normalize>(
-      skip_views(rewriter, skip_nan_guard(rewriter, skip_views(rewriter, node.inputs[0]))));
+  const ValueId guarded = skip_views(rewriter, node.inputs[0]);
+  const ValueId unguarded = skip_nan_guard(rewriter, guarded);
+  const Node* softmax = rewriter.made_by<op::Normalize>(skip_views(rewriter, unguarded));
   if (softmax == nullptr) return std::nullopt;
   const auto& normalize = std::get<op::Normalize>(softmax->op);
   const Shape weights = rewriter.value(node.inputs[0]).shape;
@@ -176,7 +177,10 @@ std::optional<ValueId> recognise_attention(Rewriter& rewriter, const Node& node)
                               operand(keys, product, {matrix[1], depth}),
                               operand(node.inputs[1], weights, {matrix[1], values.back()})};
   if (!found->terms.empty()) inputs.push_back(add_bias(rewriter, found->terms, scores));
-  const ValueId result = rewriter.add(op::Attention{found->scale}, std::move(inputs));
+  const op::Attention attention{.scale = found->scale,
+                                .bias_masks = !found->terms.empty() && found->terms[0].masked_to.has_value(),
+                                .zeroes_nan = unguarded != guarded};
+  const ValueId result = rewriter.add(attention, std::move(inputs));
   return rewriter.add(op::Cast{type},
                       {rewriter.add(op::Reshape{with_last(weights, 1, {values.back()})}, {result})});
 }
@@ -184,7 +188,8 @@ std::optional<ValueId> recognise_attention(Rewriter& rewriter, const Node& node)
 // As in SAM, where one term goes by the key's row and one by its column.
 std::optional<ValueId> split_attention_bias(Rewriter& rewriter, const Node& node) {
   const auto* attention = std::get_if<op::Attention>(&node.op);
-  if (attention == nullptr || attention->bias_run != 0 || node.inputs.size() != 4) return std::nullopt;
+  if (attention == nullptr || attention->bias_run != 0 || attention->bias_masks || node.inputs.size() != 4)
+    return std::nullopt;
   const Shape bias = rewriter.value(node.inputs[3]).shape;
   const Node* found = rewriter.made_by(skip_views(rewriter, node.inputs[3]), Function::kAdd);
   if (found == nullptr || bias.size() < 2 || bias.size() >= kMaxRank || element_count(bias) == 0 ||
@@ -207,7 +212,9 @@ std::optional<ValueId> split_attention_bias(Rewriter& rewriter, const Node& node
     inputs.push_back(is_unfolded ? seen_as(rewriter, term, with_last(sum, 2, runs), with_last(bias, 1, runs))
                                  : rewriter.add(op::Reshape{with_last(own, 1, runs)}, {term}));
   }
-  return rewriter.add(op::Attention{attention->scale, sum.back()}, std::move(inputs));
+  op::Attention split = *attention;
+  split.bias_run = sum.back();
+  return rewriter.add(split, std::move(inputs));
 }
 
 }  // namespace mf

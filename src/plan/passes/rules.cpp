@@ -120,6 +120,8 @@ std::optional<ValueId> pad_for_features(Rewriter& rewriter, const Node& node) {
 std::optional<ValueId> hoist_over_concat(Rewriter& rewriter, const Node& node) {
   // The views of a channel shuffle, and no more: each is built again for each function that is hoisted.
   constexpr size_t kMostViews = 3;
+  // Likewise, each part gets a copy of each function.
+  constexpr size_t kMostParts = 16;
   const auto is_scalar = [&](ValueId id) {
     return rewriter.scalar(id) && rewriter.value(id).shape.size() <= 1;
   };
@@ -137,7 +139,8 @@ std::optional<ValueId> hoist_over_concat(Rewriter& rewriter, const Node& node) {
     const Node* maker = rewriter.producer(part);
     return maker != nullptr && op::is_elementwise(maker->op) && rewriter.has_one_reader(part);
   };
-  if (found == nullptr || !rewriter.has_one_reader(id) || !std::ranges::all_of(found->inputs, is_expression))
+  if (found == nullptr || found->inputs.size() > kMostParts || !rewriter.has_one_reader(id) ||
+      !std::ranges::all_of(found->inputs, is_expression))
     return std::nullopt;
   Node concat = *found;
   for (ValueId& part : concat.inputs) {

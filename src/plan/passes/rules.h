@@ -1,5 +1,5 @@
-// The passes over a graph, as rules for a Rewriter. None changes what the graph computes, apart from rounding
-// and from scores that are not finite under an attention mask.
+// The passes over a graph, as rules for a Rewriter. None changes what the graph computes, apart from
+// rounding, and none makes a NaN or an infinity where the graph has a number.
 #pragma once
 
 #include "plan/passes/rewriter.h"

@@ -9,8 +9,6 @@ import walk;
 ByteAddressBuffer queries;
 [[vk::binding(2)]]
 ByteAddressBuffer keys;
-[[vk::binding(3)]]
-ByteAddressBuffer values;
 
 static const int kThreads = 128;
 static const int kQueries = 32;
@@ -54,11 +52,14 @@ void fetch_operands(int first_query, int first_key, int depth) {
   next_operands[2] = read(queries, 1, first_query + thread / 4, column, launch.depth);
 }
 
+// Past the last key they are zeros: its own infinity would become NaN under the weight 0.
 [ForceInline]
 void fetch_values(int first_key, int column) {
   [ForceUnroll]
-  for (int i = 0; i < 2; ++i)
-    next_values[i] = read(values, 3, first_key + thread / kAcross + 8 * i, column, launch.width);
+  for (int i = 0; i < 2; ++i) {
+    const int key = first_key + thread / kAcross + 8 * i;
+    next_values[i] = read(values, 3, key, column, key < launch.keys ? launch.width : 0);
+  }
 }
 
 [ForceInline]
@@ -92,7 +93,8 @@ void find_scores(int first_query, int first_key) {
     const int key = first_key + thread % kAcross + k * kAcross;
     scores[k] *= launch.scale;
     [unroll]
-    for (int q = 0; q < 4; ++q) scores[k][q] += biases_at(head, first_query + thread / kAcross * 4 + q, key);
+    for (int q = 0; q < 4; ++q)
+      scores[k][q] = with_biases(scores[k][q], head, first_query + thread / kAcross * 4 + q, key);
     scores[k] = key < launch.keys ? scores[k] : float4(minus_infinity());
   }
 }
@@ -172,7 +174,12 @@ void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
   [ForceUnroll]
   for (int q = 0; q < 4; ++q) {
     const int query = first_query + thread / kAcross * 4 + q;
-    if ((query < launch.queries) & (column < launch.width))
-      store_floats(run_at(0, query, column, launch.width), totals[q] == 0 ? float4(0) : sums[q] / totals[q]);
+    if ((query < launch.queries) & (column < launch.width)) {
+      const Run run = run_at(0, query, column, launch.width);
+      float4 result = sums[q] / (totals[q] == 0 ? 1 : totals[q]);
+      if (is_nan(totals)[q])
+        result = without_softmax(head, query, column, run.count);
+      store_floats(run, result);
+    }
   }
 }

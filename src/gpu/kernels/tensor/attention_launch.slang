@@ -18,6 +18,8 @@ struct Parameters {
 };
 #include "declare_launch.slang"
 
+[[vk::binding(3)]]
+ByteAddressBuffer values;
 [[vk::binding(4)]]
 ByteAddressBuffer first_bias;
 [[vk::binding(5)]]
@@ -25,7 +27,13 @@ ByteAddressBuffer second_bias;
 
 [vk::constant_id(5)]
 const int kBiasCount = 0;
+// These two and kMaskingBias are op::Attention's.
+[vk::constant_id(6)]
+const int kBiasMasks = 0;
+[vk::constant_id(10)]
+const int kZeroesNan = 0;
 
+static const float kMaskingBias = -1e30;
 static const float kLowestFloat = -3.40282346e38;
 
 [ForceInline]
@@ -48,7 +56,30 @@ float biases_at(Record head, int query, int key) {
   return sum;
 }
 
+[ForceInline]
+float with_biases(float score, Record head, int query, int key) {
+  const float bias = biases_at(head, query, key);
+  return (kBiasMasks != 0) & (bias < kMaskingBias) ? bias : score + bias;
+}
+
 // For a row past the last, the last.
 int row_place(Record head, int slot, int row) {
   return head.at(slot) + min(row, (slot < 2 ? launch.queries : launch.keys) - 1) * launch.row_strides[slot];
+}
+
+// The result, in `count` columns from `column`, of a query whose softmax is NaN. Where op::Attention gives
+// each value the weight 0, only a value that is not finite still makes it NaN.
+[ForceInline]
+float4 without_softmax(Record head, int query, int column, int count) {
+  if ((kZeroesNan == 0) & (kBiasCount == 0))
+    return not_a_number();
+  bool4 is_spoilt = false;
+  [loop]
+  for (int key = 0; (key < launch.keys) & !all(is_spoilt); ++key) {
+    is_spoilt =
+        is_spoilt | !is_finite(load_floats(values, 3, { row_place(head, 3, key) + column, 1, count }));
+    if (kZeroesNan == 0)
+      is_spoilt = is_spoilt | (asuint(biases_at(head, query, key)) != asuint(minus_infinity()));
+  }
+  return select(is_spoilt, not_a_number(), 0.0);
 }

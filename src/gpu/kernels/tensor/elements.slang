@@ -61,6 +61,7 @@ float infinity() { return asfloat(0x7F800000u | hidden_zero); }
 float minus_infinity() { return asfloat(0xFF800000u | hidden_zero); }
 
 bool4 is_nan(float4 x) { return (asuint(x) & 0x7FFFFFFF) > 0x7F800000; }
+bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
 
 uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }
 

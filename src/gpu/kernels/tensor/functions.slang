@@ -8,8 +8,6 @@ import wide;
 
 static const float kLn2 = 0.693147181;
 
-bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
-
 // Moves an estimate of a / b by `share` of its error. That is found in integers, since WGSL cannot forbid a
 // driver to fuse or rearrange floats. It is a few units in the last place, so 32 bits of the product will do.
 float4 refined(float4 estimate, float4 a, float4 b, float share) {

@@ -109,9 +109,10 @@ void fetch_keys(int first_key) {
   }
 }
 
-// Columns past the last repeat others, and are not stored.
+// Columns past the last repeat others, and are not stored. The keys that a short block repeats get zeros,
+// since an infinity would become NaN under their weight 0.
 [ForceInline]
-void fetch_values(int first_key) {
+void fetch_values(int first_key, bool is_short) {
   uint* base = words_at(launch.addresses[1].xy);
   [unroll]
   for (int i = 0; i < kKeySteps * kLaneDepth * kSlabs; ++i) {
@@ -122,6 +123,9 @@ void fetch_values(int first_key) {
       value_runs[i] = loadAligned<16>((uint4*)base + (mine / kRunElements + moved));
     else
       value_runs[i] = loadAligned<8>((uint2*)base + (mine / 4 + 2 * moved)).xyxy;
+    const int key = block_start(first_key) + key_at(i / kSlabs);
+    if (is_short)
+      value_runs[i] = (key >= first_key) & (key < launch.keys) ? value_runs[i] : uint4(0);
   }
 }
 
@@ -168,7 +172,7 @@ void adjust_scores(int first_query, int first_key) {
   for (int i = 0; i < kQueryTiles * kLaneRows * kKeySteps * kLaneDepth; ++i) {
     const int key = block_start(first_key) + key_at(i % lane_keys());
     const float score =
-        scores[i] * launch.scale + biases_at(head, first_query + query_at(i / lane_keys()), key);
+        with_biases(scores[i] * launch.scale, head, first_query + query_at(i / lane_keys()), key);
     scores[i] = (key >= first_key) & (key < launch.keys) ? score : minus_infinity();
   }
 }
@@ -227,16 +231,16 @@ void add_values() {
     }
     [unroll]
     for (int tile = 0; tile < kSlabs * kValueRun / kLaneInputs; ++tile) {
-      Right values = Right(0.0h);
+      Right right = Right(0.0h);
       [ForceUnroll]
       for (int i = 0; i < kLaneDepth * kLaneInputs; ++i) {
         const int column = tile * kLaneInputs + i / kLaneDepth;
         const uint4 run = value_runs[(step * kLaneDepth + i % kLaneDepth) * kSlabs + column / kValueRun];
-        values[right_index(i % kLaneDepth, i / kLaneDepth)] = element_of(run[column % kValueRun / 2], column);
+        right[right_index(i % kLaneDepth, i / kLaneDepth)] = element_of(run[column % kValueRun / 2], column);
       }
       [unroll]
       for (int q = 0; q < kQueryTiles; ++q)
-        sums[q * value_tiles() + tile] = add_product(shares[q], values, sums[q * value_tiles() + tile]);
+        sums[q * value_tiles() + tile] = add_product(shares[q], right, sums[q * value_tiles() + tile]);
     }
   }
 }
@@ -267,6 +271,16 @@ void weigh_slices(int subgroup) {
   }
 }
 
+// For one of the subgroup's queries, once the slices have met.
+[ForceInline]
+bool has_nan_total(int subgroup, int query) {
+  float total = 0;
+  [unroll]
+  for (int slice = 0; slice < kSlices; ++slice)
+    total += statistics[(subgroup / kSlices * kSlices + slice) * kQueryTiles * kMatrixRows + query].y;
+  return is_nan(total).x;
+}
+
 [ForceInline]
 void write_slab(int subgroup, int first_query, int q, int slab) {
   const int slab_tiles = kValueRun / kLaneInputs;
@@ -290,8 +304,11 @@ void write_slab(int subgroup, int first_query, int q, int slab) {
       result[j % 4] += partials[first + j / 4 * kMatrixRows * kSlabPitch + j % 4];
     const int query = first_query + q * kMatrixRows + i / quads;
     const int column = (slab * quads + i % quads) * 4;
-    if ((query < launch.queries) & (column < launch.width))
-      store_floats( { row_place(head, 0, query) + column, 1, 4 }, result);
+    if ((query >= launch.queries) | (column >= launch.width))
+      continue;
+    if (is_nan(result).x && has_nan_total(subgroup, query - first_query))
+      result = without_softmax(head, query, column, 4);
+    store_floats( { row_place(head, 0, query) + column, 1, 4 }, result);
   }
 }
 
@@ -321,7 +338,10 @@ void main(uint3 group: SV_GroupID) {
   }
   [loop]
   for (int first_key = subgroup % kSlices * block; first_key < launch.keys; first_key += kSlices * block) {
-    fetch_values(first_key);
+    if (first_key + block <= launch.keys)
+      fetch_values(first_key, false);
+    else
+      fetch_values(first_key, true);
     find_scores(first_key);
     fetch_keys(first_key + kSlices * block);
     if (kScalesLate == 0)

@@ -36,7 +36,8 @@ uint sharers() { return uint(launch.own[0].x); }  // A power of two.
 uint turns() { return uint(launch.own[0].y); }
 float scale() { return asfloat(launch.own[0].z); }
 
-// For an ArgMax, floats become integers in the same order.
+// For an ArgMax, floats become integers in the same order. No comparison with a NaN holds, so one is the
+// largest if it comes first, and otherwise the least.
 bool has_floats() { return is_float(type_of(1)) & (kKind != kArgMax); }
 
 struct Partial {
@@ -83,16 +84,15 @@ Partial combine(Partial a, Partial b) {
 
 // As floats or as 64-bit integers.
 [ForceInline]
-Bits widened(Bits bits, int type) {
+Bits widened(Bits bits, int type, int4 positions) {
   if (!is_float(type))
     return extended(bits, type);
   const float4 values = narrow_to_floats(bits, type);
   if (has_floats())
     return { asuint(values), uint4(0) };
-  const int4 size = asint(values) & 0x7FFFFFFF;
-  return extended(
-      { uint4(select(is_nan(values), 0x7FFFFFFF, select(asint(values) < 0, -size, size))), uint4(0) },
-      kInt32);
+  const int4 size = select(is_nan(values), 0x7FFFFFFF, asint(values) & 0x7FFFFFFF);
+  const bool4 is_negative = is_nan(values) & (positions != 0) | !is_nan(values) & (asint(values) < 0);
+  return extended( { uint4(select(is_negative, -size, size)), uint4(0) }, kInt32);
 }
 
 [ForceInline]
@@ -100,7 +100,8 @@ Partial read(Spot spot, uint turn, Bits centre) {
   const Spot inner = locate_stored(min(turn, turns() - 1), 1 + kRank, kInnerRank, kIsAlongRows != 0 ? 4 : 1);
   Run run = kIsAlongRows != 0 ? inner.run(1) : spot.run(1);
   run.first = spot.offsets.at(1) + inner.offsets.at(1);
-  Bits values = widened(load(source, 1, run), type_of(1));
+  const int4 positions = kIsAlongRows != 0 ? 4 * int(turn) + int4(0, 1, 2, 3) : int4(turn);
+  Bits values = widened(load(source, 1, run), type_of(1), positions);
   if ((kKind == kSquares) & has_floats()) {
     const float4 distance = asfloat(values.low) - asfloat(centre.low);
     values.low = asuint(distance * distance);
@@ -112,7 +113,6 @@ Partial read(Spot spot, uint turn, Bits centre) {
     }
   }
   const bool4 counts = run.has() & (turn < turns());
-  const int4 positions = kIsAlongRows != 0 ? 4 * int(turn) + int4(0, 1, 2, 3) : int4(turn);
   return { choose(counts, values, neutral().values), select(counts, positions, neutral().positions) };
 }
 
@@ -147,7 +147,7 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const Spot spot = locate(exists ? number : 0, kIsAlongRows != 0 ? 1 : 4);
   Bits centre = { uint4(0), uint4(0) };
   if (kInputCount > 1)
-    centre = widened(load(centres, 2, spot.run(2)), type_of(2));
+    centre = widened(load(centres, 2, spot.run(2)), type_of(2), 0);
 
   Partial total = neutral();
   [loop]
