@@ -86,6 +86,7 @@ int bench_graph(const BenchRequest& request) {
   GraphBenchReport report{
       device.info(), seconds, request.graph.model, precision,
       measure_graph(device, model, request.graph, precision, std::move(inputs), request.timing)};
+  report.device = device.info();  // A GPU may have given way to the CPU.
   if (!request.output_folder.empty()) {
     place_outputs(report.measurement.outputs, request.output_folder);
     const std::vector<std::string> read = files_read(request.graph, report.measurement.inputs);
@@ -105,11 +106,11 @@ int bench_upscaler(const BenchRequest& request) {
       find_model(request.graph.model.empty() ? std::string(kUpscalerName) : request.graph.model);
   const Model model(path);
   const OpenedDevice opened = open_and_announce(request);
-  const UpscalerBenchReport report{opened.device.info(), opened.seconds, naming_failures(path, [&] {
-                                     return measure_upscaler(opened.device, model,
-                                                             request.size.value_or(Size{}), request.scale,
-                                                             request.timing);
-                                   })};
+  UpscalerBenchReport report{opened.device.info(), opened.seconds, naming_failures(path, [&] {
+                               return measure_upscaler(opened.device, model, request.size.value_or(Size{}),
+                                                       request.scale, request.timing);
+                             })};
+  report.device = opened.device.info();  // A GPU may have given way to the CPU.
   request.json ? print_json(report) : print_result(report);
   if (const std::string& failure = report.measurement.check.failure; !failure.empty())
     fail("the upscaler's output is wrong: ", failure);
@@ -132,6 +133,7 @@ int bench_denoiser(const BenchRequest& request) {
       status = kExitFailedJob;
     }
   }
+  report.device = device.info();  // A GPU may have given way to the CPU.
   if (request.json) print_json(report);
   return status;
 }

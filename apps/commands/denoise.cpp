@@ -187,6 +187,7 @@ class Pipeline {
       print_error(job.report.error);
       ++failures_;
     }
+    report_.device = denoiser_.device_info();  // A GPU may have given way to the CPU.
     if (request_.json) {
       report_.frames.push_back(std::move(job.report));
     } else if (!request_.quiet) {

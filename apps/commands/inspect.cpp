@@ -130,6 +130,7 @@ int inspect_graph(const InspectRequest& request, const ModelFile& file) {
     const std::vector<NamedArray> inputs =
         gather_inputs(file.model, request.graph, request.size, Absent::kAssumeShape);
     report.runner = make_runner(device, file.model, request.graph, report.precision, inputs);
+    report.device = device.info();  // A GPU may have given way to the CPU.
   } catch (const Failure& failure) {
     report.obstacle = failure.what();
     if (report.obstacle.starts_with(file.path + ": ")) report.obstacle.erase(0, file.path.size() + 2);

@@ -116,6 +116,7 @@ int run_model(const RunRequest& request) {
                                                 {.progress = progress, .progress_user = user});
                             });
                           }).device_seconds;
+  report.device = device.info();  // A GPU may have given way to the CPU.
 
   write_outputs(report.outputs);
   for (RunReport::Picture& picture : report.pictures)

@@ -138,6 +138,7 @@ class SequenceUpscaler {
         naming_failures(input, [&] { return upscaler.process(frame, jitter, is_cut, with_alpha); });
 
     finish_writing();
+    report_.device = device_.info();  // A GPU may have given way to the CPU.
     report_.memory_bytes = upscaler.memory_bytes();
     report_.frames.push_back({number, input, output.file, frame.origins, jitter, seconds});
     writing_ = std::async(std::launch::async, write_output_frame, std::move(pixels), frame.original,

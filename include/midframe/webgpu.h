@@ -67,7 +67,8 @@ typedef struct WGPUTextureImpl* WGPUTexture;
 /* clang-format on */
 
 /* Gives the function of this name, such as "wgpuDeviceCreateBuffer", or NULL. Midframe calls WebGPU through
- * nothing else, so the host may link it statically. Later releases never require more names. */
+ * nothing else, so the host may link it statically. Later releases never require more names.
+ * "wgpuGetVersion" is optional, and lets a refusal name the release. */
 typedef void (*mf_webgpu_function)(void);
 typedef mf_webgpu_function (*mf_webgpu_lookup_fn)(const char* name);
 
@@ -77,6 +78,7 @@ typedef mf_webgpu_function (*mf_webgpu_lookup_fn)(const char* name);
   static mf_webgpu_function lookup(const char* name) { \
     MF_WEBGPU_RECORDING_FUNCTIONS(MF_WEBGPU_MATCH)     \
     MF_WEBGPU_BLOCKING_FUNCTIONS(MF_WEBGPU_MATCH)      \
+    MF_WEBGPU_MATCH(GetVersion)                        \
     return NULL;                                       \
   }
 
@@ -111,7 +113,8 @@ typedef struct mf_webgpu_device_options {
   void* lock_scopes_user;
 } mf_webgpu_device_options;
 
-/* The result is a device like any other, for denoisers, upscalers and runners. Its id is "webgpu:host". */
+/* The result is a device like any other, for denoisers, upscalers and runners. Its id is "webgpu:host".
+ * A device of another release than wgpu-native 27 is MF_ERROR_UNSUPPORTED, and stays as it was. */
 MF_API mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options, mf_device** device);
 
 /* From any thread. Whatever needs the device then fails with MF_ERROR_DEVICE; release everything as usual. */

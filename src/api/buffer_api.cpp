@@ -1,5 +1,6 @@
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "api/mirrored_buffer.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -25,6 +26,10 @@ size_t checked_bytes(size_t bytes) {
 mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer) {
   return create_handle(buffer, [&] {
     const std::shared_ptr<Device>& owner = required(device, "device").device;
+    if (device->fallback) {
+      auto mirrored = std::make_shared<MirroredBuffer>(device->fallback, checked_bytes(bytes));
+      return std::make_unique<mf_buffer>(owner, std::move(mirrored));
+    }
     return std::make_unique<mf_buffer>(owner, owner->create_buffer(checked_bytes(bytes)));
   });
 }

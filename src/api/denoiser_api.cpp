@@ -10,9 +10,16 @@ using namespace mf;
 using namespace mf::api;
 
 mf_denoiser::mf_denoiser(const mf_device& opened, const DenoiseSettings& settings)
-    : device(opened), weights_name(main_weights_name(settings)), denoiser(opened.device, settings) {
+    : device(opened),
+      weights_name(main_weights_name(settings)),
+      denoiser(opened, "denoiser", [settings](const std::shared_ptr<Device>& on, int halvings) {
+        DenoiseSettings adapted = settings;
+        if (!on->info().has_fp16) adapted.precision = ElementType::kFloat32;
+        adapted.memory_halvings = halvings;
+        return std::make_shared<Denoiser>(on, std::move(adapted));
+      }) {
   if (opened.device->frames() != nullptr)
-    reported_tiles.reserve(in_frames.emplace(*opened.device, denoiser).most_reported_tiles());
+    reported_tiles.reserve(in_frames.emplace(*opened.device, *denoiser.get()).most_reported_tiles());
 }
 
 void mf::api::check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal) {
@@ -55,13 +62,13 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
                  .output = read_image(given.output, "output", device),
                  .input_scale = given.input_scale,
                  .profile = given.profile != 0};
-  check_guides(handle.denoiser.settings(), given.albedo != nullptr, given.normal != nullptr);
+  check_guides(handle.denoiser->settings(), given.albedo != nullptr, given.normal != nullptr);
   if (given.albedo != nullptr) job.inputs.push_back(read_image(given.albedo, "albedo", device));
   if (given.normal != nullptr) job.inputs.push_back(read_image(given.normal, "normal", device));
   job.keep_going = [&handle, progress = given.progress, user = given.progress_user](double fraction) {
     return (progress == nullptr || call_host(progress, user, fraction) != 0) && !handle.is_cancelled;
   };
-  handle.denoiser.check(job);
+  handle.denoiser->check(job);
   return job;
 }
 
@@ -75,7 +82,12 @@ Clearer claim_for_job(mf_denoiser& handle) {
 
 DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
   const Clearer running(&handle.is_running);
-  const DenoiseResult result = handle.denoiser.run(job);
+  const DenoiseResult result = handle.denoiser.run(job, [](DenoiseJob& copy, Attempt& attempt) {
+    for (Image& input : copy.inputs) attempt.reads(input);
+    // An alpha that the input lacks stays untouched.
+    attempt.writes(copy.output, std::min(copy.output.channels, copy.inputs[0].channels));
+    attempt.reports_to(copy.keep_going);
+  });
   if (const uint64_t count = result.report.repaired_pixels; count != 0) {
     handle.device.warn(text("repaired ", count, " NaN or infinite pixel", count == 1 ? "" : "s"));
   }
@@ -154,7 +166,8 @@ void mf_denoiser_cancel(mf_denoiser* denoiser) {
 
 mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info) {
   return guarded([&] {
-    const Denoiser& inner = required(denoiser, "denoiser").denoiser;
+    const std::shared_ptr<const Denoiser> held = required(denoiser, "denoiser").denoiser.get();
+    const Denoiser& inner = *held;
     const Extent image = inner.settings().extent;
     const Extent tile = inner.plan().stages.back().tile;
     write_struct(info, "info",
@@ -171,7 +184,8 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
 
 mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const Denoiser& inner = required(denoiser, "denoiser").denoiser;
-    write_step(info, inner.steps(), inner.step_seconds(), index, denoiser->is_running.is_set());
+    const std::shared_ptr<const Denoiser> inner = required(denoiser, "denoiser").denoiser.get();
+    write_step(info, denoiser->denoiser, inner->steps(), inner->step_seconds(), index,
+               denoiser->is_running.is_set());
   });
 }

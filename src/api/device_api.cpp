@@ -16,6 +16,11 @@ const std::vector<DeviceInfo>& known_devices() {
   return devices;
 }
 
+std::shared_ptr<Device> device_in_use(const mf_device* device) {
+  const mf_device& handle = required(device, "device");
+  return handle.fallback ? handle.fallback->latest() : handle.device;
+}
+
 template <size_t Size>
 void copy_text(char (&destination)[Size], const std::string& source) {
   destination[source.copy(destination, Size - 1)] = '\0';
@@ -89,21 +94,26 @@ mf_status mf_device_create(const mf_device_options* options, mf_device** device)
     const mf_device_options given =
         options != nullptr ? read_struct(options, "options") : mf_device_options{};
     const DeviceOptions checked = read_device_options(given);
-    return std::make_unique<mf_device>(open_device(given.id != nullptr ? given.id : "auto", checked),
-                                       checked.warn);
+    const std::string id = given.id != nullptr ? given.id : "auto";
+    auto handle = std::make_unique<mf_device>(open_device(id, checked), checked.warn);
+    if (may_fall_back(id, *handle->device)) {
+      handle->fallback = std::make_shared<Fallback>(
+          handle->device, [checked] { return open_device("cpu", checked); }, checked.warn);
+    }
+    return handle;
   });
 }
 
 void mf_device_release(mf_device* device) { release_handle(device); }
 
 mf_status mf_device_get_info(const mf_device* device, mf_device_info* info) {
-  return guarded([&] { write_struct(info, "info", public_info(required(device, "device").device->info())); });
+  return guarded([&] { write_struct(info, "info", public_info(device_in_use(device)->info())); });
 }
 
 mf_status mf_device_measure_peak(mf_device* device, mf_precision precision, double* flops_per_second) {
   return guarded([&] {
-    Device& opened = *required(device, "device").device;
+    const std::shared_ptr<Device> opened = device_in_use(device);
     double& result = required(flops_per_second, "flops_per_second");
-    result = opened.measure_peak(read_precision(precision, opened));
+    result = opened->measure_peak(read_precision(precision, *opened));
   });
 }

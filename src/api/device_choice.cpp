@@ -11,9 +11,11 @@
 namespace mf {
 namespace {
 
-std::shared_ptr<Device> open_best(const DeviceOptions& options) {
+std::string_view kind_in(std::string_view id) { return id.substr(0, id.find(':')); }
+
+std::shared_ptr<Device> open_best(const DeviceOptions& options, std::optional<size_t> number) {
   try {
-    if (auto device = vulkan::create_best_real_device(options)) return device;
+    if (auto device = vulkan::create_best_real_device(options, number)) return device;
   } catch (const Error& error) {
     options.warn(text("using the CPU, because Vulkan failed: ", error.what()));
   }
@@ -29,12 +31,18 @@ std::vector<DeviceInfo> list_devices() {
   return devices;
 }
 
+bool may_fall_back(const std::string& id, const Device& opened) {
+  return kind_in(id) == "auto" && opened.info().kind != DeviceKind::kCpu &&
+         !cpu::describe_device().id.empty();
+}
+
 std::shared_ptr<Device> open_device(const std::string& id, const DeviceOptions& options) {
-  if (id == "auto") return open_best(options);
   if (id == "cpu") return cpu::create_device(options);
-  const std::string_view kind = std::string_view(id).substr(0, id.find(':'));
-  if (kind == "vulkan" || kind == "webgpu") {
-    const auto create = kind == "vulkan" ? vulkan::create_device : webgpu::create_device;
+  const std::string_view kind = kind_in(id);
+  if (kind == "auto" || kind == "vulkan" || kind == "webgpu") {
+    const auto create = kind == "auto"     ? open_best
+                        : kind == "vulkan" ? vulkan::create_device
+                                           : webgpu::create_device;
     if (kind == id) return create(options, std::nullopt);
     size_t number = 0;
     const char* end = id.data() + id.size();

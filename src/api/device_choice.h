@@ -11,7 +11,10 @@ namespace mf {
 
 std::vector<DeviceInfo> list_devices();
 
-// `id` is auto, cpu, vulkan or vulkan:N.
+// Whether `id` opened a GPU that should give way to the CPU when it fails.
+bool may_fall_back(const std::string& id, const Device& opened);
+
+// `id` is auto[:N], cpu, vulkan[:N] or webgpu[:N].
 std::shared_ptr<Device> open_device(const std::string& id, const DeviceOptions& options);
 
 }  // namespace mf

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "api/handles.h"
+#include "api/movable.h"
 #include "denoise/frame_denoiser.h"
 #include "network/frame_network.h"
 #include "upscale/upscaler.h"
@@ -18,7 +19,7 @@ struct mf_denoiser {
 
   mf_device device;
   std::string weights_name;
-  mf::Denoiser denoiser;
+  mf::api::Movable<mf::Denoiser> denoiser;
   std::optional<mf::FrameDenoiser> in_frames;  // On a device of the host's.
   std::vector<mf_rect> reported_tiles;
   mf::ProcessFlag is_claimed;  // From a job's start until its outcome has been taken.
@@ -32,12 +33,13 @@ struct mf_denoiser {
 };
 
 struct mf_upscaler {
-  mf_upscaler(const mf_device& opened, const mf::Model& model, const mf::UpscaleSettings& settings)
-      : device(opened), upscaler(opened.device, model, settings) {}
+  mf_upscaler(const mf_device& opened, const std::shared_ptr<const mf::CheckedModel>& model,
+              const mf::UpscaleSettings& settings);
 
   mf_device device;
-  mf::Upscaler upscaler;
-  mf::Upscaler* in_frames = device.device->frames() != nullptr ? &upscaler : nullptr;
+  mf::api::Movable<mf::Upscaler> upscaler;
+  bool has_history_on_gpu = false;  // Kept up only where it can move.
+  mf::Upscaler* in_frames = device.device->frames() != nullptr ? upscaler.get().get() : nullptr;
   mf::ProcessFlag is_claimed;
 };
 
@@ -46,7 +48,7 @@ struct mf_runner {
             const mf::NetworkSettings& settings);
 
   mf_device device;
-  mf::Network network;
+  mf::api::Movable<mf::Network> network;
   std::optional<mf::FrameNetwork> in_frames;  // On a device of the host's.
   mf::ProcessFlag is_claimed;
 };

@@ -74,7 +74,7 @@ mf_status mf_runner_describe_size(mf_runner* runner, int32_t width, int32_t heig
     if (step_count != nullptr) *step_count = network->steps().size();
     if (output == nullptr) return;
     mf_tensor_info info = describe_port(network->outputs(), output_index, "output");
-    info.name = runner->network.outputs()[output_index].name.c_str();  // That plan may be evicted.
+    info.name = runner->network->outputs()[output_index].name.c_str();  // That plan may be evicted.
     write_struct(output, "output", info);
   });
 }

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "api/fallback.h"
 #include "formats/checked_model.h"
 #include "runtime/device.h"
 #include "runtime/image_size.h"
@@ -14,7 +15,8 @@ struct mf_device {
 
   std::shared_ptr<mf::Device> device;
   mf::Warn warn;
-  Host host = Host::kNone;  // The graphics API through which it was adopted.
+  Host host = Host::kNone;                      // The graphics API through which it was adopted.
+  std::shared_ptr<mf::api::Fallback> fallback;  // Set where `device` is a GPU that "auto" chose.
 };
 
 struct mf_buffer {

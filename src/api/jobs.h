@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/boundary.h"
+#include "api/movable.h"
 #include "base/fork.h"
 #include "runtime/profile.h"
 
@@ -18,14 +19,14 @@ inline Clearer claim(ProcessFlag& is_claimed, const char* owner) {
   return Clearer(&is_claimed);
 }
 
-inline void write_step(mf_step_info* info, const std::vector<StepProfile>& steps,
+inline void write_step(mf_step_info* info, const UntypedMovable& owner, const std::vector<StepProfile>& steps,
                        const std::vector<double>& seconds, size_t index, bool is_running) {
   if (index >= steps.size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
   if (is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
   const StepProfile& step = steps[index];
   write_struct(info, "info",
-               {.name = step.name.c_str(),
-                .kernel = step.kernel.c_str(),
+               {.name = owner.lasting(step.name.c_str()),
+                .kernel = owner.lasting(step.kernel.c_str()),
                 .flops = step.flops,
                 .executed_flops = step.executed_flops,
                 .bytes = step.bytes,

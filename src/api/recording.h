@@ -57,7 +57,7 @@ void record_upscale(mf_upscaler& handle, void* commands, const Job& given, const
   if (exposure && given.frame->exposure != 0)
     fail(Fault::kInvalidArgument, "only one of the job's exposure and the frame's may be set");
   const Clearer claimed = claim(handle.is_claimed, "upscaler");
-  handle.upscaler.record(commands, images, exposure);
+  in_frames(handle).record(commands, images, exposure);
 }
 
 template <class Given, class ReadImage>

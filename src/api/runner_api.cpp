@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "api/boundary.h"
 #include "api/effects.h"
 #include "api/jobs.h"
@@ -6,13 +8,31 @@
 using namespace mf;
 using namespace mf::api;
 
-mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>& model,
-                     const NetworkSettings& settings)
-    : device(opened), network(opened.device, *model, settings) {
-  if (opened.device->frames() != nullptr) in_frames.emplace(opened.device, model, settings.steps, network);
-}
-
 namespace {
+
+// The network may be made again after the caller's examples have gone, so this keeps the fixed inputs'
+// elements.
+UntypedMovable::Make network_maker(const std::shared_ptr<const Model>& model, NetworkSettings settings) {
+  const auto elements = std::make_shared<std::deque<std::vector<std::byte>>>();
+  for (auto& [port, memory] : settings.examples) {
+    const TensorMemory given = std::exchange(memory, {});
+    const auto input = std::ranges::find(model->inputs, port.name, &ModelInput::name);
+    if (input == model->inputs.end() || !input->is_fixed || (given.host == nullptr && !given.buffer))
+      continue;
+    std::vector<std::byte>& copy = elements->emplace_back(port.bytes());
+    if (given.buffer) {
+      given.buffer->read(given.offset, copy);
+    } else {
+      std::copy_n(given.host, copy.size(), copy.begin());
+    }
+    memory.host = copy.data();
+  }
+  return [model, settings, elements](const std::shared_ptr<Device>& on, int halvings) {
+    NetworkSettings adapted = settings;
+    adapted.memory_halvings = halvings;
+    return std::make_shared<Network>(on, *model, adapted);
+  };
+}
 
 TensorMemory read_memory(const mf_tensor& given, const Port& port, const Device& device) {
   if (given.data != nullptr && given.buffer != nullptr)
@@ -87,6 +107,13 @@ NetworkSettings read_settings(const mf_runner_options& given, const Device& devi
 
 }  // namespace
 
+mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>& model,
+                     const NetworkSettings& settings)
+    : device(opened), network(opened, "model", network_maker(model, settings)) {
+  if (opened.device->frames() != nullptr)
+    in_frames.emplace(opened.device, model, settings.steps, *network.get());
+}
+
 mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t index, const char* role) {
   if (index >= ports.size()) fail(Fault::kInvalidArgument, "there is no ", role, " number ", index);
   const Port& port = ports[index];
@@ -116,34 +143,39 @@ void mf_runner_release(mf_runner* runner) { release_handle(runner); }
 
 mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
   return guarded([&] {
-    const Network& network = required(runner, "runner").network;
+    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
     write_struct(info, "info",
-                 {.input_count = network.inputs().size(),
-                  .output_count = network.outputs().size(),
-                  .memory_bytes = network.memory_bytes(),
-                  .step_count = network.steps().size()});
+                 {.input_count = network->inputs().size(),
+                  .output_count = network->outputs().size(),
+                  .memory_bytes = network->memory_bytes(),
+                  .step_count = network->steps().size()});
   });
 }
 
 mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
-    const Network& network = required(runner, "runner").network;
-    mf_tensor_info result = describe_port(network.inputs(), index, "input");
-    result.is_fixed = network.is_fixed(index) ? 1 : 0;
+    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    mf_tensor_info result = describe_port(network->inputs(), index, "input");
+    result.name = runner->network.lasting(result.name);
+    result.is_fixed = network->is_fixed(index) ? 1 : 0;
     write_struct(info, "info", result);
   });
 }
 
 mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
-    write_struct(info, "info", describe_port(required(runner, "runner").network.outputs(), index, "output"));
+    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    mf_tensor_info result = describe_port(network->outputs(), index, "output");
+    result.name = runner->network.lasting(result.name);
+    write_struct(info, "info", result);
   });
 }
 
 mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const Network& network = required(runner, "runner").network;
-    write_step(info, network.steps(), network.step_seconds(), index, runner->is_claimed.is_set());
+    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    write_step(info, runner->network, network->steps(), network->step_seconds(), index,
+               runner->is_claimed.is_set());
   });
 }
 
@@ -162,7 +194,11 @@ mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result*
         }};
     const Clearer claimed = claim(handle.is_claimed, "runner");
     if (handle.in_frames) handle.in_frames->abandon_ranges();
-    const RunReport report = handle.network.run(checked);
+    const RunReport report = handle.network.run(checked, [](NetworkJob& copy, Attempt& attempt) {
+      for (GivenTensor& input : copy.inputs) attempt.reads(input.memory, input.port.bytes());
+      for (GivenTensor& output : copy.outputs) attempt.writes(output.memory, output.port.bytes());
+      attempt.reports_to(copy.keep_going);
+    });
     if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
   });
 }

@@ -5,6 +5,14 @@
 using namespace mf;
 using namespace mf::api;
 
+mf_upscaler::mf_upscaler(const mf_device& opened, const std::shared_ptr<const CheckedModel>& model,
+                         const UpscaleSettings& settings)
+    : device(opened),
+      upscaler(opened, "upscaler", [model, settings](const std::shared_ptr<Device>& on, int halvings) {
+        if (halvings > 0) fail(Fault::kUnsupported, "the upscaler has no tiles");
+        return std::make_shared<Upscaler>(on, model->model, settings);
+      }) {}
+
 namespace {
 
 template <class Number>
@@ -22,6 +30,18 @@ UpscaleSettings read_settings(const mf_upscaler_options& given) {
           most,
           {or_default(given.min_render_width, most.width), or_default(given.min_render_height, most.height)},
           is_wide ? ElementType::kFloat32 : ElementType::kFloat16};
+}
+
+RunReport run_upscale_job(mf_upscaler& handle, const UpscaleJob& job) {
+  bool is_on_gpu = false;
+  const RunReport report = handle.upscaler.run(job, [&](UpscaleJob& copy, Attempt& attempt) {
+    for (Image* input : {&copy.color, &copy.depth, &copy.motion}) attempt.reads(*input);
+    attempt.writes(copy.output, copy.output.channels);
+    is_on_gpu = attempt.is_on_gpu();
+  });
+  if (std::exchange(handle.has_history_on_gpu, is_on_gpu) && !is_on_gpu && !job.frame.is_reset)
+    handle.device.warn("the upscaler has left the GPU, so its history starts again with this frame");
+  return report;
 }
 
 }  // namespace
@@ -49,7 +69,7 @@ mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* optio
     if (given.model == nullptr)
       fail(Fault::kInvalidArgument,
            "the upscaler needs Arm's model as options.model; `midframe models fetch nss` gets it");
-    return std::make_unique<mf_upscaler>(opened, given.model->model->model, read_settings(given));
+    return std::make_unique<mf_upscaler>(opened, given.model->model, read_settings(given));
   });
 }
 
@@ -68,14 +88,15 @@ mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_r
                              .frame = read_upscale_frame(given.frame),
                              .profile = given.profile != 0};
     const Clearer claimed = claim(handle.is_claimed, "upscaler");
-    const RunReport report = handle.upscaler.run(checked);
+    const RunReport report = run_upscale_job(handle, checked);
     if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
   });
 }
 
 mf_status mf_upscaler_get_info(const mf_upscaler* upscaler, mf_upscaler_info* info) {
   return guarded([&] {
-    const Upscaler& described = required(upscaler, "upscaler").upscaler;
+    const std::shared_ptr<const Upscaler> held = required(upscaler, "upscaler").upscaler.get();
+    const Upscaler& described = *held;
     const UpscaleSettings& settings = described.settings();
     write_struct(info, "info",
                  {.max_render_width = settings.max_render.width,
@@ -89,8 +110,10 @@ mf_status mf_upscaler_get_info(const mf_upscaler* upscaler, mf_upscaler_info* in
 
 mf_status mf_upscaler_get_step(const mf_upscaler* upscaler, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const Upscaler::Level& level = required(upscaler, "upscaler").upscaler.level();
-    write_step(info, level.steps, level.step_seconds, index, upscaler->is_claimed.is_set());
+    const std::shared_ptr<const Upscaler> held = required(upscaler, "upscaler").upscaler.get();
+    const Upscaler::Level& level = held->level();
+    write_step(info, upscaler->upscaler, level.steps, level.step_seconds, index,
+               upscaler->is_claimed.is_set());
   });
 }
 

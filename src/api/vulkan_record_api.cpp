@@ -17,7 +17,7 @@ void* checked(VkCommandBuffer commands) {
 
 FrameDenoiseJob read_job(const mf_denoiser& handle, const mf_vulkan_denoise_job* pointer) {
   const mf_vulkan_denoise_job given = read_struct(pointer, "job");
-  FrameDenoiseJob job = read_denoise_job(handle.denoiser.settings(), given, read_vulkan_image);
+  FrameDenoiseJob job = read_denoise_job(handle.denoiser->settings(), given, read_vulkan_image);
   job.profile = given.profile != 0;
   return job;
 }

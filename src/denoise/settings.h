@@ -26,6 +26,7 @@ struct DenoiseSettings {
   uint64_t max_memory_bytes = 0;
   std::shared_ptr<const CheckedModel> model;
   std::filesystem::path weights_directory;
+  int memory_halvings = 0;  // As for plan_smaller_tiles.
 };
 
 }  // namespace mf

@@ -5,8 +5,8 @@
 #include "base/arithmetic.h"
 #include "denoise/denoise_graph.h"
 #include "graph/transfer.h"
-#include "plan/planner.h"
 #include "runtime/frames.h"
+#include "runtime/smaller_tiles.h"
 
 namespace mf {
 namespace {
@@ -28,7 +28,7 @@ std::shared_ptr<Plan> make_plan(const Device& device, const DenoiseSettings& set
   if (const Frames* frames = device.frames();
       frames != nullptr && frames->limits().scratch_bytes != 0 && plan->may_use_scratch)
     limits.max_working_bytes = std::min(limits.max_working_bytes, frames->limits().scratch_bytes);
-  plan_tiles(*plan, limits);
+  plan_smaller_tiles(*plan, limits, settings.memory_halvings);
   return plan;
 }
 

@@ -122,6 +122,7 @@ add_library(midframe_gpu OBJECT
   matrix_conv.cpp
   matrix_layout.cpp
   nss_stages.cpp
+  pacer.cpp
   parameters.cpp
   peak.cpp
   portable_conv.cpp

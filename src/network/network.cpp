@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "formats/lowering.h"
 #include "network/input_shapes.h"
+#include "runtime/smaller_tiles.h"
 
 namespace mf {
 namespace {
@@ -78,7 +79,7 @@ Network::Network(const std::shared_ptr<Device>& device, const Model& model, cons
     *plan = plan_steps(graph, device->target(feature_type(graph, settings.steps.precision, *device)),
                        settings.steps);
   }
-  plan_tiles(*plan);
+  plan_smaller_tiles(*plan, {}, settings.memory_halvings);
   plan_ = plan;
   runner_ = device->create_runner(plan);
   steps_ = profile_steps(*plan, *runner_);

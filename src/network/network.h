@@ -33,6 +33,7 @@ struct NetworkSettings {
   StepOptions steps;
   std::map<std::string, int64_t> dimensions;
   std::vector<GivenTensor> examples;
+  int memory_halvings = 0;  // As for plan_smaller_tiles.
 };
 
 struct NetworkJob {

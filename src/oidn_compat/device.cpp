@@ -135,7 +135,9 @@ Place Device::locate(void* address) const {
 }
 
 void Device::warn(std::string_view message) const {
-  if (is_verbose()) std::fprintf(stderr, "Warning: %s\n", std::string(message).c_str());
+  // The original never leaves a GPU, so a host has no other way to learn why it has become slow.
+  if (is_verbose() || message.starts_with("using the CPU"))
+    std::fprintf(stderr, "Warning: %s\n", std::string(message).c_str());
 }
 
 void Device::warn_of_unknown(std::string_view name) const {

@@ -10,6 +10,9 @@ std::shared_ptr<Device> create_device(const DeviceOptions& /*options*/, std::opt
   fail(Fault::kUnsupported, "this build of Midframe leaves out Vulkan");
 }
 
-std::shared_ptr<Device> create_best_real_device(const DeviceOptions& /*options*/) { return nullptr; }
+std::shared_ptr<Device> create_best_real_device(const DeviceOptions& /*options*/,
+                                                std::optional<size_t> /*number*/) {
+  return nullptr;
+}
 
 }  // namespace mf::vulkan

@@ -31,6 +31,9 @@ struct Adapter {
   // Those for which the driver can be told to keep NaN and infinities.
   std::vector<uint32_t> preserved_widths;
 
+  // Chosen by "auto": a job that fails here is repeated, with smaller tiles or on the CPU.
+  bool may_fall_back = false;
+
   // By the kernels on buffers, and so by a device of our own.
   [[nodiscard]] Features features_in_use() const;
 };

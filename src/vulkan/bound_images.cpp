@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "gpu/bound_values.h"
+#include "runtime/image_overlap.h"
 
 namespace mf::vulkan {
 
@@ -102,13 +103,12 @@ void BoundImages::give_back(std::span<const Binding> bindings) {
     const PlanValue& value = plan_.values[step.output];
     if (!value.is_bound_image() || bindings[value.binding].image.buffer) continue;
     const Image& image = bindings[value.binding].image;
-    const Image& copy = bindings_[value.binding].image;
-    const int channels = gpu::written_channels(plan_, step, bindings);
-    services_.transfers->download(*copies_[value.binding], 0, copy.end_byte(), copy.row_stride,
-                                  [&](uint64_t done, std::span<std::byte> staged) {
-                                    scatter_rows(image, static_cast<int>(done / copy.row_stride), staged,
-                                                 channels);
-                                  });
+    const bool is_in_place = std::ranges::any_of(
+        bindings.first(plan_.input_count),
+        [&](const Binding& input) { return input.image.host != nullptr && overlaps(input.image, image); });
+    services_.transfers->download_image(*copies_[value.binding], image,
+                                        gpu::written_channels(plan_, step, bindings),
+                                        is_in_place && services_.context->adapter().may_fall_back);
   }
 }
 

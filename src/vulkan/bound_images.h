@@ -20,7 +20,8 @@ class BoundImages {
   // With `exposes_guards`, for tests, a buffer's range goes on past its end: drivers drop writes beyond a
   // range.
   bool take(std::span<const Binding> bindings, bool exposes_guards);
-  // Copies results into the host's outputs.
+  // Copies results into the host's outputs. Where the job may be repeated on the CPU, a failure spares its
+  // inputs.
   void give_back(std::span<const Binding> bindings);
 
   // As taken, but with each image's offset counted from the start of its range.

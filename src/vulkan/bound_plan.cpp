@@ -84,7 +84,7 @@ void BoundPlan::bind_own_steps() {
 
 void BoundPlan::place_values(const Services& services) {
   const auto allocate = [&](uint64_t bytes) {
-    return working_.emplace_back(services.context, bytes, Memory::Location::kDevice).reach();
+    return working_.emplace_back(services.context, bytes, Memory::Location::kWorking).reach();
   };
   std::vector<Reach> buffers;
   uint64_t end = 0;
@@ -175,6 +175,14 @@ void BoundPlan::record(const CommandWriter& commands, const Launch& launch, std:
   gpu::Parameters parameters = gpu::make_parameters(*plan_, kernel, launch, bindings);
   gpu::add_addresses(parameters, kernel.addresses, addresses);
   dispatchers_.record(commands.handle(), dispatch, parameters, gpu::workgroups(*plan_, program_, launch));
+}
+
+void BoundPlan::record_range(const CommandWriter& commands, const Launch& launch,
+                             std::span<const Binding> bindings, bool follows_barrier,
+                             const gpu::GroupRange& range) {
+  record(commands, launch, bindings, follows_barrier,
+         dispatchers_.dispatch_range(launch.step, program_.steps[launch.step].kernel, range),
+         addresses_[launch.step]);
 }
 
 void BoundPlan::record_end(const CommandWriter& commands, const VkDescriptorBufferInfo& results) const {

@@ -49,6 +49,9 @@ class BoundPlan {
     record(commands, launch, bindings, follows_barrier, dispatchers_.dispatch(launch.step),
            addresses_[launch.step]);
   }
+  // Only some of the launch's workgroups. The first call for a kernel compiles it again.
+  void record_range(const CommandWriter& commands, const Launch& launch, std::span<const Binding> bindings,
+                    bool follows_barrier, const gpu::GroupRange& range);
   // With slots other than those of bind_images.
   void record(const CommandWriter& commands, const Launch& launch, std::span<const Binding> bindings,
               bool follows_barrier, const Dispatch& dispatch, const gpu::SlotAddresses& addresses);

@@ -70,7 +70,9 @@ void Dispatchers::record(VkCommandBuffer commands, const Dispatch& dispatch,
                              dispatch.sets[1] != VK_NULL_HANDLE ? 2 : 1, dispatch.sets.data(), 0, nullptr);
   vk.vkCmdPushConstants(commands, pipelines_->layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(parameters),
                         &parameters);
-  vk.vkCmdDispatch(commands, groups[0], groups[1], groups[2]);
+  if (!dispatch.range) return vk.vkCmdDispatch(commands, groups[0], groups[1], groups[2]);
+  const auto& [first, count] = *dispatch.range;
+  vk.vkCmdDispatchBase(commands, first[0], first[1], first[2], count[0], count[1], count[2]);
 }
 
 }  // namespace mf::vulkan

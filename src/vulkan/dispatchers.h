@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
+#include "gpu/pacer.h"
 #include "gpu/parameters.h"
 #include "vulkan/pipelines.h"
 
@@ -35,6 +37,7 @@ class DescriptorSets {
 struct Dispatch {
   VkPipeline pipeline = VK_NULL_HANDLE;
   std::array<VkDescriptorSet, 2> sets{};  // The second is null for a kernel without textures.
+  std::optional<gpu::GroupRange> range;   // In place of all workgroups.
 };
 
 class Dispatchers {
@@ -45,6 +48,10 @@ class Dispatchers {
   // No recorded dispatch of this kernel may be unfinished.
   void bind(size_t kernel, const Slots& slots) { sets_.write(kernel, slots); }
   [[nodiscard]] Dispatch dispatch(size_t kernel) const { return {compiled_[kernel], {sets_[kernel]}}; }
+  [[nodiscard]] Dispatch dispatch_range(size_t kernel, const gpu::Kernel& source,
+                                        const gpu::GroupRange& range) const {
+    return {pipelines_->get_for_ranges(source), {sets_[kernel]}, range};
+  }
 
   void record(VkCommandBuffer commands, size_t kernel, const gpu::Parameters& parameters,
               std::array<uint32_t, 3> groups) const {

@@ -63,6 +63,12 @@ Allocation::Allocation(const Context& context, VkMemoryRequirements requirements
     }
   } else {
     VmaAllocationCreateInfo wanted{.preferredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+    // When a card is full, the allocator takes host memory instead, and kernels run at the speed of the bus.
+    // Failing is better where it leads to smaller tiles.
+    const Adapter& adapter = context.adapter();
+    if (location == Location::kWorking && adapter.may_fall_back &&
+        adapter.info.kind == DeviceKind::kDiscreteGpu)
+      wanted.requiredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     if (is_host) {
       wanted = {.flags = VMA_ALLOCATION_CREATE_MAPPED_BIT,
                 .requiredFlags = kMappable,

@@ -69,7 +69,7 @@ void Pipelines::create_layouts() {
              "create a pipeline layout"};
 }
 
-Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
+Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel, VkPipelineCreateFlags flags) const {
   const DeviceFunctions& vk = context_->vk();
   const Adapter& adapter = context_->adapter();
   const std::string action = "compile the kernel " + kernel.code;
@@ -92,6 +92,7 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = static_cast<uint32_t>(kernel.subgroup_size)};
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .flags = flags,
                                    .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                              .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                              .module = module.get(),
@@ -126,6 +127,16 @@ std::vector<VkPipeline> Pipelines::get(std::span<const gpu::Kernel> kernels) {
   pipelines.reserve(kernels.size());
   for (const gpu::Kernel& kernel : kernels) pipelines.push_back(compiled_.at(kernel).get());
   return pipelines;
+}
+
+VkPipeline Pipelines::get_for_ranges(const gpu::Kernel& kernel) {
+  const std::scoped_lock lock(mutex_);
+  Owned<VkPipeline>& pipeline = compiled_for_ranges_[kernel];
+  if (pipeline.get() == VK_NULL_HANDLE) {
+    pipeline = compile(kernel, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT);
+    save_cache();
+  }
+  return pipeline.get();
 }
 
 size_t Pipelines::cache_bytes() const {

@@ -26,6 +26,8 @@ class Pipelines {
 
   // One for each kernel. Those that are new are compiled side by side, then cached on disk.
   std::vector<VkPipeline> get(std::span<const gpu::Kernel> kernels);
+  // One whose dispatches may start at any workgroup. That can cost a kernel time, so the others cannot.
+  VkPipeline get_for_ranges(const gpu::Kernel& kernel);
 
   [[nodiscard]] VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   [[nodiscard]] VkDescriptorSetLayout texture_layout() const { return texture_layout_.get(); }
@@ -33,7 +35,7 @@ class Pipelines {
 
  private:
   void create_layouts();
-  [[nodiscard]] Owned<VkPipeline> compile(const gpu::Kernel& kernel) const;
+  [[nodiscard]] Owned<VkPipeline> compile(const gpu::Kernel& kernel, VkPipelineCreateFlags flags = 0) const;
   [[nodiscard]] size_t cache_bytes() const;
   void save_cache();
 
@@ -47,6 +49,7 @@ class Pipelines {
   Owned<VkPipelineCache> cache_;  // Unless the host has one.
   std::mutex mutex_;
   std::map<gpu::Kernel, Owned<VkPipeline>> compiled_;
+  std::map<gpu::Kernel, Owned<VkPipeline>> compiled_for_ranges_;
 };
 
 }  // namespace mf::vulkan

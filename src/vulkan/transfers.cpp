@@ -33,6 +33,12 @@ Transfers::Transfers(std::shared_ptr<const Context> context, const DeviceOptions
 Transfers::Lane::Lane(const std::shared_ptr<const Context>& context)
     : staging(context, kStagingBytes, Memory::Location::kHost), commands(context) {}
 
+Transfers::Session::~Session() {
+  for (std::optional<Lane>& lane : transfers_.lanes_) {
+    if (lane) lane->commands.drain();
+  }
+}
+
 Transfers::Lane& Transfers::lane(uint64_t turn) {
   context_->require_queue();
   std::optional<Lane>& chosen = lanes_.at(turn % lanes_.size());
@@ -54,7 +60,7 @@ void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t u
       &work);
 }
 
-// Any allocation comes first, so that no failure leaves a copy in flight.
+// Any allocation comes first, so that running out of memory leaves nothing half copied.
 void Transfers::prepare(uint64_t turns) {
   if (turns < 2) return;
   lane(1);
@@ -63,7 +69,7 @@ void Transfers::prepare(uint64_t turns) {
 
 void Transfers::upload(const Memory& target, uint64_t offset, uint64_t bytes, uint64_t unit,
                        const Piece& fill) {
-  const std::scoped_lock lock(mutex_);
+  const Session session(*this);
   const uint64_t load = kStagingBytes / unit * unit;
   const uint64_t count = ceil_div(bytes, load);
   prepare(count);
@@ -80,7 +86,7 @@ void Transfers::upload(const Memory& target, uint64_t offset, uint64_t bytes, ui
 
 void Transfers::download(const Memory& source, uint64_t offset, uint64_t bytes, uint64_t unit,
                          const Piece& take) {
-  const std::scoped_lock lock(mutex_);
+  const Session session(*this);
   const uint64_t load = kStagingBytes / unit * unit;
   const uint64_t count = ceil_div(bytes, load);
   auto size_at = [&](uint64_t turn) { return std::min(load, bytes - turn * load); };
@@ -110,8 +116,33 @@ void Transfers::download(const Memory& source, uint64_t offset, std::span<std::b
   });
 }
 
+void Transfers::download_image(const Memory& source, const Image& image, int channels, bool can_undo) {
+  const uint64_t row = image.pixel_bytes() * image.extent.width;
+  const uint64_t bytes = row * image.extent.height;
+  // Nothing can fail once the last load has arrived, so the rows that it replaces need no saving.
+  const uint64_t load = kStagingBytes / row * row;
+  const uint64_t at_risk = can_undo ? (bytes - 1) / load * load : 0;
+  const std::scoped_lock lock(undo_mutex_);
+  if (overwritten_.size() < at_risk) overwritten_.resize(at_risk);
+  const std::span<std::byte> overwritten = overwritten_;
+  std::atomic<uint64_t> saved = 0;
+  try {
+    download(source, 0, bytes, row, [&](uint64_t done, std::span<std::byte> staged) {
+      const auto first_row = static_cast<int>(done / row);
+      if (done < at_risk) {
+        gather_rows(image, first_row, overwritten.subspan(done, staged.size()));
+        saved += staged.size();
+      }
+      scatter_rows(image, first_row, staged, channels);
+    });
+  } catch (...) {
+    scatter_rows(image, 0, overwritten.first(saved), channels);
+    throw;
+  }
+}
+
 void Transfers::copy(const Memory& source, uint64_t offset, const Memory& target, uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const Session session(*this);
   Commands& commands = lane(0).commands;
   commands.begin();
   commands.copy(source.handle(), offset, target.handle(), 0, bytes);

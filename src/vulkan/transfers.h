@@ -27,6 +27,9 @@ class Transfers {
   void download(const Memory& source, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& take);
   void upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes);
   void download(const Memory& source, uint64_t offset, std::span<std::byte> bytes);
+  // From dense rows into the first `channels` of a host image. With `can_undo`, a failure leaves it as it
+  // was.
+  void download_image(const Memory& source, const Image& image, int channels, bool can_undo);
   void copy(const Memory& source, uint64_t offset, const Memory& target, uint64_t bytes);
 
  private:
@@ -34,6 +37,20 @@ class Transfers {
     explicit Lane(const std::shared_ptr<const Context>& context);
     Memory staging;
     Commands commands;
+  };
+
+  // Holds the lanes for one transfer. However that ends, no copy is left in flight on memory that may then
+  // go.
+  class Session {
+   public:
+    explicit Session(Transfers& transfers) : transfers_(transfers), lock_(transfers.mutex_) {}
+    ~Session();
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+
+   private:
+    Transfers& transfers_;
+    std::scoped_lock<std::mutex> lock_;
   };
 
   void prepare(uint64_t turns);
@@ -48,6 +65,8 @@ class Transfers {
   std::optional<ThreadPool> pool_;  // Started by the first long transfer.
   std::mutex mutex_;
   std::array<std::optional<Lane>, 2> lanes_;
+  std::mutex undo_mutex_;
+  std::vector<std::byte> overwritten_;  // Kept, since fresh pages would cost more than the copy.
 };
 
 // The device's side of mf_buffer.

@@ -44,15 +44,18 @@ std::shared_ptr<Device> create_device(const DeviceOptions& options, std::optiona
   return open_device(instance, adapters[number.value_or(0)], options);
 }
 
-std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options) {
+std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options, std::optional<size_t> number) {
   const auto instance = Instance::create(options.warn);
   if (!instance) return nullptr;
   std::vector<Adapter> adapters = find_adapters(*instance);
+  if (number >= adapters.size()) fail(Fault::kUnsupported, "there is no device vulkan:", *number);
+  if (number) adapters = {adapters[*number]};
   sort_best_first(adapters);
   std::erase_if(adapters,
                 [](const Adapter& adapter) { return adapter.info.kind == DeviceKind::kSoftwareGpu; });
   if (adapters.empty()) instance->require_sound_drivers();
-  for (const Adapter& adapter : adapters) {
+  for (Adapter& adapter : adapters) {
+    adapter.may_fall_back = true;
     try {
       return open_device(instance, adapter, options);
     } catch (const Error& error) {

@@ -14,7 +14,8 @@ std::vector<DeviceInfo> describe_devices();
 // Without a number, the best one, even if that is a software driver.
 std::shared_ptr<Device> create_device(const DeviceOptions& options, std::optional<size_t> number);
 
-// Null where there is no Vulkan or no real GPU. Fails where there is one and it does not work.
-std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options);
+// Null where there is no Vulkan or no real GPU. Fails where there is one and it does not work. With a number,
+// only that device is considered.
+std::shared_ptr<Device> create_best_real_device(const DeviceOptions& options, std::optional<size_t> number);
 
 }  // namespace mf::vulkan

@@ -11,6 +11,7 @@ add_library(midframe_webgpu OBJECT
   pipelines.cpp
   reached_bindings.cpp
   readback.cpp
+  release.cpp
   runner.cpp
   textures.cpp
   webgpu_device.cpp)

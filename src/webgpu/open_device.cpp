@@ -3,6 +3,7 @@
 #include "gpu/peak.h"
 #include "webgpu/buffer.h"
 #include "webgpu/frame_runner.h"
+#include "webgpu/release.h"
 #include "webgpu/runner.h"
 
 namespace mf::webgpu {
@@ -84,7 +85,11 @@ std::shared_ptr<Device> make_device(const std::shared_ptr<Context>& context, std
 }
 
 std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host) {
+  const std::string subject = "the host's WebGPU";
+  if (const auto get_version = reinterpret_cast<decltype(&::wgpuGetVersion)>(host.lookup("wgpuGetVersion")))
+    check_version(subject, get_version());
   const Functions wgpu(host.lookup);
+  if (has_later_limits(wgpu, host.device)) refuse_later_release(subject);
   DeviceInfo info =
       host.adapter != nullptr
           ? describe_adapter(wgpu, host.adapter)

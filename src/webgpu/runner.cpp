@@ -4,8 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "gpu/bound_values.h"
-#include "plan/cost.h"
+#include "gpu/pacer.h"
 #include "webgpu/reached_bindings.h"
 #include "webgpu/readback.h"
 
@@ -64,29 +63,29 @@ class QueueRunner final : public Runner {
     const auto flush = [&] {
       const double taken = run_pass(std::exchange(starts_job, false));
       seconds += taken;
+      pacer_.note(effort, taken);
       if (profiles && step >= 0) control.step_seconds[step] += taken;
       done += std::exchange(effort, 0);
       dispatches.clear();
       if (!control.keep_going(done < total_effort ? done / total_effort : 1))
         fail(Fault::kCancelled, "the job was cancelled");
     };
+    const auto add = [&](const Launch& launch, double added) {
+      // Timestamps belong to passes, so a profiled launch has one of its own.
+      if (step >= 0 && (dispatches.is_full() || profiles || effort + added > pacer_.budget())) flush();
+      bound_->add(launch, reached_.bindings());
+      step = launch.step;
+      effort += added;
+    };
     dispatches.clear();
     for (const Tile& tile : tiles) {
-      for (const Launch& launch : scheduler_.launches(tile)) {
-        // Timestamps belong to passes, so a profiled launch has one of its own.
-        if (dispatches.is_full() || (profiles && step >= 0) ||
-            effort >= gpu::batch_effort(context_.info().kind))
-          flush();
-        bound_->add(launch, reached_.bindings());
-        step = launch.step;
-        effort += estimated_effort(plan_, launch);
-      }
+      for (const Launch& launch : scheduler_.launches(tile)) gpu::for_each_band(plan_, launch, pacer_, add);
     }
     flush();
     return seconds;
   }
 
-  // Returns its time on the device, or where there are no timestamps the time until it had finished.
+  // Returns its time on the device, or where timestamps do not tell it the time until it had finished.
   double run_pass(bool starts_job) {
     const auto start = std::chrono::steady_clock::now();
     results_.close();
@@ -94,7 +93,7 @@ class QueueRunner final : public Runner {
       bound_->encode({encoder}, 0, starts_job, results_.handle());
     });
     std::memcpy(&latest_, results_.wait_for_content(), sizeof(latest_));
-    if (context_.timestamp_period() != 0) return bound_->seconds_of(latest_);
+    if (const double seconds = bound_->seconds_of(latest_); seconds > 0) return seconds;
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
@@ -117,6 +116,7 @@ class QueueRunner final : public Runner {
   const Plan& plan_;
   ReachedBindings reached_;
   Scheduler scheduler_;
+  gpu::Pacer pacer_;
   Readback results_;
   Results latest_{};
 };

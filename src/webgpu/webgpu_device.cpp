@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/shared_library.h"
 #include "webgpu/open_device.h"
+#include "webgpu/release.h"
 
 namespace mf::webgpu {
 namespace {
@@ -25,12 +26,11 @@ SharedLibrary load_library() {
     fail(Fault::kUnsupported, "WebGPU is not available: ", name,
          " was not found; set MIDFRAME_WEBGPU_LIBRARY to wgpu-native 27");
   }
-  // Its structs change between releases. Some builds give no version.
-  constexpr uint32_t kRelease = 27;
   const auto get_version = reinterpret_cast<decltype(&::wgpuGetVersion)>(library.find("wgpuGetVersion"));
   if (get_version == nullptr) fail(Fault::kUnsupported, name, " is not wgpu-native");
-  if (const uint32_t release = get_version() >> 24; release != 0 && release != kRelease)
-    fail(Fault::kUnsupported, name, " is wgpu-native ", release, ", not ", kRelease);
+  check_version(name, get_version());
+  // For a build that gives no version: this function was renamed when the header's enumerations changed.
+  if (library.find("wgpuGetInstanceCapabilities") == nullptr) refuse_later_release(name);
   return library;
 }
 

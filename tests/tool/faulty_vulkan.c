@@ -1,41 +1,173 @@
-/* Takes the place of the Vulkan loader in $REAL_VULKAN_LOADER. It passes off every device as a discrete GPU,
- * and makes the function that $VULKAN_FAULT names fail. */
+/* Takes the place of the Vulkan loader in $REAL_VULKAN_LOADER, and passes off every device as a discrete GPU.
+ * Other variables give it faults. All but the first are read at each call, so a test may change them.
+ *
+ *   VULKAN_FAULT               the function of this name reports a lost device
+ *   VULKAN_FREE_BYTES          allocations fail beyond this total
+ *   VULKAN_BINDING_BYTES       its maxStorageBufferRange
+ *   VULKAN_LOSE_AT             a device's submissions fail from this one on, counted from 1
+ *   VULKAN_IDLE                dispatches are dropped, which makes any job quick and its result rubbish
+ *   VULKAN_GROUP_NANOSECONDS   timestamps pretend that each workgroup takes this long
+ *   VULKAN_WATCHDOG            a submission that takes two seconds by that clock loses the device
+ *
+ * It serves one thread and one device at a time. */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vulkan/vulkan_core.h>
 
-static PFN_vkGetPhysicalDeviceProperties real_properties;
-static PFN_vkGetPhysicalDeviceProperties2 real_properties2;
+/* clang-format off */
+#define REPLACED(X) \
+  X(vkAllocateMemory, allocate) X(vkBeginCommandBuffer, begin_commands) X(vkCmdDispatch, dispatch) \
+  X(vkCmdDispatchBase, dispatch_base) X(vkCmdWriteTimestamp, write_timestamp) X(vkCreateDevice, create_device) \
+  X(vkFreeMemory, free_memory) X(vkGetDeviceProcAddr, find_for_device) \
+  X(vkGetPhysicalDeviceProperties, get_properties) X(vkGetPhysicalDeviceProperties2, get_properties2) \
+  X(vkGetQueryPoolResults, read_timestamps) X(vkQueueSubmit, submit)
+/* clang-format on */
+
+#define DECLARE(name, replacement) PFN_##name name;
+static struct {
+  REPLACED(DECLARE)
+} real;
+
+enum { kMostAllocations = 1024, kMostPools = 1024, kMostTimestamps = 128 };
+
+static struct {
+  VkDeviceMemory memory;
+  uint64_t bytes;
+} allocations[kMostAllocations];
+static struct {
+  VkQueryPool pool;
+  uint64_t nanoseconds[kMostTimestamps];
+} pools[kMostPools];
+static uint64_t submissions;
+static uint64_t recorded_nanoseconds; /* in the latest command buffer */
+static int is_lost;
+
+static uint64_t setting(const char* name, uint64_t unset) {
+  const char* value = getenv(name);
+  return value != NULL ? strtoull(value, NULL, 10) : unset;
+}
 
 static VkResult lose_the_device(void) { return VK_ERROR_DEVICE_LOST; }
 
-static void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
-  real_properties(device, properties);
+static void disguise(VkPhysicalDeviceProperties* properties) {
+  VkPhysicalDeviceLimits* limits = &properties->limits;
   properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  limits->maxStorageBufferRange = (uint32_t)setting("VULKAN_BINDING_BYTES", limits->maxStorageBufferRange);
+  if (getenv("VULKAN_GROUP_NANOSECONDS") != NULL) limits->timestampPeriod = 1;
+}
+
+static void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  real.vkGetPhysicalDeviceProperties(device, properties);
+  disguise(properties);
 }
 
 static void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
-  real_properties2(device, properties);
-  properties->properties.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  real.vkGetPhysicalDeviceProperties2(device, properties);
+  disguise(&properties->properties);
+}
+
+static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
+                              const VkAllocationCallbacks* callbacks, VkDevice* device) {
+  submissions = 0;
+  is_lost = 0;
+  return real.vkCreateDevice(physical, info, callbacks, device);
+}
+
+static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info,
+                         const VkAllocationCallbacks* callbacks, VkDeviceMemory* memory) {
+  uint64_t total = info->allocationSize;
+  int vacant = -1;
+  for (int i = 0; i < kMostAllocations; ++i) {
+    total += allocations[i].bytes;
+    if (allocations[i].bytes == 0) vacant = i;
+  }
+  if (vacant < 0 || total > setting("VULKAN_FREE_BYTES", UINT64_MAX)) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  const VkResult result = real.vkAllocateMemory(device, info, callbacks, memory);
+  if (result != VK_SUCCESS) return result;
+  allocations[vacant].memory = *memory;
+  allocations[vacant].bytes = info->allocationSize;
+  return result;
+}
+
+static void free_memory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* callbacks) {
+  for (int i = 0; i < kMostAllocations; ++i) {
+    if (allocations[i].memory == memory) allocations[i].bytes = 0;
+  }
+  real.vkFreeMemory(device, memory, callbacks);
+}
+
+static VkResult begin_commands(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
+  recorded_nanoseconds = 0;
+  return real.vkBeginCommandBuffer(commands, info);
+}
+
+/* Returns whether to pass the dispatch on. */
+static int count_groups(uint64_t x, uint64_t y, uint64_t z) {
+  recorded_nanoseconds += x * y * z * setting("VULKAN_GROUP_NANOSECONDS", 0);
+  return getenv("VULKAN_IDLE") == NULL;
+}
+
+static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  if (count_groups(x, y, z)) real.vkCmdDispatch(commands, x, y, z);
+}
+
+static void dispatch_base(VkCommandBuffer commands, uint32_t first_x, uint32_t first_y, uint32_t first_z,
+                          uint32_t x, uint32_t y, uint32_t z) {
+  if (count_groups(x, y, z)) real.vkCmdDispatchBase(commands, first_x, first_y, first_z, x, y, z);
+}
+
+static uint64_t* timestamps_of(VkQueryPool pool) {
+  int i = 0;
+  while (i + 1 < kMostPools && pools[i].pool != pool && pools[i].pool != VK_NULL_HANDLE) ++i;
+  pools[i].pool = pool;
+  return pools[i].nanoseconds;
+}
+
+static void write_timestamp(VkCommandBuffer commands, VkPipelineStageFlagBits stage, VkQueryPool pool,
+                            uint32_t index) {
+  if (index < kMostTimestamps) timestamps_of(pool)[index] = recorded_nanoseconds;
+  real.vkCmdWriteTimestamp(commands, stage, pool, index);
+}
+
+static VkResult read_timestamps(VkDevice device, VkQueryPool pool, uint32_t first, uint32_t count,
+                                size_t bytes, void* data, VkDeviceSize stride, VkQueryResultFlags flags) {
+  const VkResult result = real.vkGetQueryPoolResults(device, pool, first, count, bytes, data, stride, flags);
+  if (getenv("VULKAN_GROUP_NANOSECONDS") != NULL && first + count <= kMostTimestamps)
+    memcpy(data, timestamps_of(pool) + first, count * sizeof(uint64_t));
+  return result;
+}
+
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
+  is_lost |= ++submissions >= setting("VULKAN_LOSE_AT", UINT64_MAX);
+  is_lost |= getenv("VULKAN_WATCHDOG") != NULL && recorded_nanoseconds >= 2000000000;
+  return is_lost ? VK_ERROR_DEVICE_LOST : real.vkQueueSubmit(queue, count, infos, fence);
+}
+
+static PFN_vkVoidFunction replace(const char* wanted, PFN_vkVoidFunction found);
+
+static PFN_vkVoidFunction find_for_device(VkDevice device, const char* name) {
+  return replace(name, real.vkGetDeviceProcAddr(device, name));
+}
+
+#define REPLACE(name, replacement)            \
+  if (strcmp(wanted, #name) == 0) {           \
+    real.name = (PFN_##name)found;            \
+    return (PFN_vkVoidFunction)(replacement); \
+  }
+
+static PFN_vkVoidFunction replace(const char* wanted, PFN_vkVoidFunction found) {
+  const char* faulty = getenv("VULKAN_FAULT");
+  if (faulty != NULL && strcmp(wanted, faulty) == 0) return (PFN_vkVoidFunction)lose_the_device;
+  if (found == NULL) return NULL;
+  REPLACED(REPLACE)
+  return found;
 }
 
 /* NOLINTNEXTLINE(readability-identifier-naming) */
 __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
                                                                                 const char* name) {
-  const char* faulty = getenv("VULKAN_FAULT");
-  if (faulty != NULL && strcmp(name, faulty) == 0) return (PFN_vkVoidFunction)lose_the_device;
   void* loader = dlopen(getenv("REAL_VULKAN_LOADER"), RTLD_NOW);
-  const PFN_vkVoidFunction real =
-      ((PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr"))(instance, name);
-  if (strcmp(name, "vkGetPhysicalDeviceProperties") == 0) {
-    real_properties = (PFN_vkGetPhysicalDeviceProperties)real;
-    return (PFN_vkVoidFunction)get_properties;
-  }
-  if (strcmp(name, "vkGetPhysicalDeviceProperties2") == 0) {
-    real_properties2 = (PFN_vkGetPhysicalDeviceProperties2)real;
-    return (PFN_vkVoidFunction)get_properties2;
-  }
-  return real;
+  return replace(name, ((PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr"))(instance, name));
 }

@@ -1,6 +1,8 @@
 // What WebGPU would refuse is refused by name first, since submitting it would abort the host.
 #include <midframe/vulkan.h>
 
+#include <cstring>
+
 #include "host.h"
 #include "support/failures.h"
 
@@ -100,6 +102,63 @@ TEST(WebGpuRefusals, NameWhatTheDeviceOrItsFunctionsLack) {
     midframe::Device(mf_webgpu_adopt_device,
                      mf_webgpu_device_options{.lookup = nothing, .device = plain_device()});
   });
+}
+
+// The two things by which wgpu-native 29.0.1.1 differs before it aborts: its version, and one more limit.
+TEST(WebGpuRefusals, CoverAnotherReleaseWithOrWithoutItsVersion) {
+  const auto with_version = [](const char* name) {
+    uint32_t (*const get_version)() = [] { return 0x1D000101U; };
+    return std::string_view(name) == "wgpuGetVersion" ? reinterpret_cast<mf_webgpu_function>(get_version)
+                                                      : linked_functions()(name);
+  };
+  // A host that was built with the first release's macro cannot be asked for a version.
+  const auto without_version = [](const char* name) -> mf_webgpu_function {
+    const WGPUProcDeviceGetLimits get_limits = [](WGPUDevice device, WGPULimits* limits) {
+      std::memset(&limits->maxComputeWorkgroupsPerDimension + 1, 0, sizeof(uint32_t));
+      return wgpuDeviceGetLimits(device, limits);
+    };
+    if (std::string_view(name) == "wgpuGetVersion") return nullptr;
+    return std::string_view(name) == "wgpuDeviceGetLimits" ? reinterpret_cast<mf_webgpu_function>(get_limits)
+                                                           : linked_functions()(name);
+  };
+  const auto adopt_through = [](mf_webgpu_lookup_fn lookup) {
+    midframe::Device(mf_webgpu_adopt_device,
+                     mf_webgpu_device_options{.lookup = lookup, .device = plain_device()});
+  };
+  expect_failure(MF_ERROR_UNSUPPORTED, "is wgpu-native 29", [&] { adopt_through(with_version); });
+  expect_failure(MF_ERROR_UNSUPPORTED, "a later release", [&] { adopt_through(without_version); });
+  EXPECT_NE(linked_functions()("wgpuGetVersion"), nullptr);
+}
+
+// By a pretended clock, on which the GPU is a million times as slow as it is.
+TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
+  const auto slowed = [](const char* name) {
+    float (*const get_period)(WGPUQueue) = [](WGPUQueue queue) {
+      return 1e6F * wgpuQueueGetTimestampPeriod(queue);
+    };
+    return std::string_view(name) == "wgpuQueueGetTimestampPeriod"
+               ? reinterpret_cast<mf_webgpu_function>(get_period)
+               : linked_functions()(name);
+  };
+  const Host host(device_with_features(),
+                  [&](mf_webgpu_device_options& options) { options.lookup = slowed; });
+  const Picture input = example_render().colour.crop(0, 0, 75, 110);
+  midframe::Denoiser denoiser(host.device(), fast_options(input));
+  int reports = 0;
+  const auto denoise = [&](Picture picture) {
+    const mf_image image = picture.image();
+    reports = 0;
+    denoiser.run({.input = &image,
+                  .output = &image,
+                  .progress = [](void* count, double /*fraction*/) { return ++*static_cast<int*>(count); },
+                  .progress_user = &reports});
+    return picture.values;
+  };
+  const std::vector<float> whole = denoise(input);
+  EXPECT_EQ(reports, 3) << "the start, one submission and the end";
+  denoise(filled(75, 110, 3, 0.5));
+  EXPECT_TRUE(denoise(input) == whole);
+  EXPECT_GT(reports, 10);
 }
 
 TEST(WebGpuRefusals, SpareA4kFrameUnderTheDefaultLimitsButNotALargerImage) {

@@ -1,0 +1,75 @@
+#include "api/movable.h"
+
+namespace mf::api {
+
+UntypedMovable::UntypedMovable(const mf_device& device, const char* name, Make make)
+    : fallback_(device.fallback), name_(name) {
+  if (!can_move()) {
+    now_.effect = make(device.device, 0);
+    return;
+  }
+  make_ = std::move(make);
+  placed();
+}
+
+const char* UntypedMovable::lasting(const char* string) const {
+  if (!can_move()) return string;
+  const std::scoped_lock lock(mutex_);
+  return strings_.emplace(string).first->c_str();
+}
+
+// On failure, `cause` is what the user should hear.
+bool UntypedMovable::place_on_gpu(std::optional<Error>& cause) const {
+  while (!fallback_->is_given_up() && (!cause || cause->fault() == Fault::kOutOfMemory)) {
+    now_.effect = nullptr;  // Its memory is needed.
+    now_.halvings += cause ? 1 : 0;
+    try {
+      now_.effect = make_(fallback_->gpu(), now_.halvings);
+      return true;
+    } catch (const Error& error) {
+      if (!may_be_the_gpus_fault(error)) throw;
+      if (cause && error.fault() == Fault::kUnsupported) break;  // There are no smaller tiles.
+      cause = error;
+    }
+  }
+  return false;
+}
+
+UntypedMovable::Placed UntypedMovable::placed(std::optional<Error> cause) const {
+  std::unique_lock lock(mutex_);
+  if (now_.effect && !cause) return now_;
+  const bool is_on_gpu = place_on_gpu(cause);
+  // What the CPU refuses too, such as an unknown operator, is an error and no cause for a warning.
+  if (!is_on_gpu) now_ = {make_(fallback_->cpu(), 0)};
+  now_.is_on_gpu = is_on_gpu;
+  fallback_->note_placement(is_on_gpu);
+  Placed result = now_;
+  lock.unlock();  // The host's warning function may ask about this effect.
+  if (is_on_gpu || !cause) return result;
+  if (cause->fault() == Fault::kDevice) {
+    fallback_->give_up(*cause);
+  } else {
+    fallback_->warn_of_move(name_, *cause);
+  }
+  return result;
+}
+
+void UntypedMovable::try_until_done(const std::function<void(void*, Attempt&)>& job) {
+  double progress = 0;
+  for (std::optional<Error> cause;;) {
+    const Placed now = placed(cause);
+    Attempt attempt(now.is_on_gpu, progress);
+    try {
+      if (now.is_on_gpu && fallback_->is_lost()) fail(Fault::kDevice, "the device was lost");
+      job(now.effect.get(), attempt);
+    } catch (const Error& error) {
+      if (!now.is_on_gpu || !may_be_the_gpus_fault(error)) throw;
+      if (error.fault() == Fault::kDevice) fallback_->note_loss(error);
+      cause = error;
+      continue;
+    }
+    return attempt.note_results();
+  }
+}
+
+}  // namespace mf::api

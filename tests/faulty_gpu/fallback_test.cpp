@@ -1,0 +1,275 @@
+// Where the device was not named, a job that the GPU cannot do ends as it would have on the CPU.
+#include <array>
+
+#include "faulty_gpu.h"
+#include "support/failures.h"
+#include "support/vgf_writer.h"
+
+namespace mf::test {
+namespace {
+
+using midframe::Denoiser;
+
+mf_denoiser_options fast_for(const Picture& picture) {
+  return {.width = picture.width, .height = picture.height, .quality = MF_QUALITY_FAST};
+}
+
+Picture denoised(Denoiser& denoiser, Picture picture) {
+  const mf_image image = picture.image();
+  denoiser.run({.input = &image, .output = &image});
+  return picture;
+}
+
+Picture denoised_on_cpu(const Picture& picture) {
+  Denoiser denoiser(midframe::Device("cpu"), fast_for(picture));
+  return denoised(denoiser, picture);
+}
+
+std::vector<float> floats_in(const midframe::Buffer& buffer, size_t count, size_t first = 0) {
+  std::vector<float> values(count);
+  buffer.read(first * sizeof(float), std::as_writable_bytes(std::span(values)));
+  return values;
+}
+
+// The GPU computes nothing here, so a right result can only be the CPU's.
+class Fallback : public FaultyGpu {
+ protected:
+  void SetUp() override { set_fault("VULKAN_IDLE"); }
+  void lose_the_gpu() { set_fault("VULKAN_LOSE_AT"); }
+
+  void expect_one_warning(const std::string& cause) const {
+    ASSERT_EQ(warnings.size(), 1);
+    EXPECT_TRUE(warnings[0].starts_with("using the CPU")) << warnings[0];
+    EXPECT_NE(warnings[0].find(cause), std::string::npos) << warnings[0];
+  }
+
+  const Picture noisy = random_picture(48, 32);
+};
+
+TEST_F(Fallback, FollowsAKernelThatDoesNotCompileUnlessTheGpuWasNamed) {
+  set_fault("VULKAN_FAULT", "vkCreateComputePipelines");
+  for (const char* id : {"auto", "auto:0"}) {
+    const midframe::Device device = open(id);
+    EXPECT_STREQ(device.info().id, "vulkan:0");
+    mf_denoiser_options options = fast_for(noisy);
+    for (const mf_precision precision : {MF_PRECISION_AUTO, MF_PRECISION_FP16}) {
+      options.precision = precision;
+      Denoiser denoiser(device, options);
+      EXPECT_EQ(denoised(denoiser, noisy).values, denoised_on_cpu(noisy).values);
+      EXPECT_EQ(denoiser.info().precision, MF_PRECISION_FP32);
+    }
+    expect_one_warning("could not compile");
+    EXPECT_STREQ(device.info().id, "cpu");
+  }
+  expect_failure(MF_ERROR_DEVICE, "could not compile", [&] { Denoiser(open("vulkan"), fast_for(noisy)); });
+}
+
+// The image comes back in two loads, so one loss falls when the first has replaced part of the input.
+TEST_F(Fallback, FinishesAJobInPlaceWhicheverSubmissionIsLost) {
+  const Picture input = random_picture(640, 448, 4);
+  const midframe::Model model = blurring_model(1, 3, 3);
+  const mf_denoiser_options options{.width = input.width, .height = input.height, .model = model.get()};
+  Denoiser on_cpu(midframe::Device("cpu"), options);
+  const Picture expected = denoised(on_cpu, input);
+  int submission = 1;
+  for (;; ++submission) {
+    set_fault("VULKAN_LOSE_AT", submission);
+    Denoiser denoiser(open(), options);
+    Picture picture = input;
+    const mf_image image = picture.image();
+    std::vector<double> fractions;
+    denoiser.start(
+        {.input = &image, .output = &image, .progress = keep_fraction, .progress_user = &fractions});
+    denoiser.wait();
+    if (warnings.empty()) break;
+    expect_one_warning("the device was lost");
+    EXPECT_TRUE(picture.values == expected.values) << submission;
+    EXPECT_TRUE(std::ranges::is_sorted(fractions));
+    EXPECT_EQ(std::ranges::count(fractions, 1.0), 1);
+  }
+  EXPECT_GT(submission, 6) << "the weights, two loads up, the work and two loads down";
+}
+
+TEST_F(Fallback, ServesLaterFramesAndOtherDenoisersAfterALoss) {
+  const midframe::Device device = open();
+  Denoiser first(device, fast_for(noisy));
+  Denoiser second(device, fast_for(noisy));
+  denoised(first, noisy);
+  const mf_step_info step = first.steps().back();
+  const std::string kernel = step.kernel;
+  lose_the_gpu();
+  Denoiser* const in_turn[] = {&first, &first, &second};
+  for (Denoiser* denoiser : in_turn)
+    EXPECT_EQ(denoised(*denoiser, noisy).values, denoised_on_cpu(noisy).values);
+  expect_one_warning("the device was lost");
+  EXPECT_EQ(step.kernel, kernel) << "strings live as long as the denoiser";
+}
+
+TEST_F(Fallback, GivesAGpuThatIsShortOfMemorySmallerTiles) {
+  const Picture large = random_picture(1024, 768);
+  const mf_denoiser_info whole = Denoiser(open(), fast_for(large)).info();
+  ASSERT_EQ(whole.tile_count, 1);
+  // With the second figure the plan fits, but the first run's copies of the images do not.
+  for (const uint64_t free_bytes : {whole.memory_bytes * 3 / 4, whole.memory_bytes + (10 << 20)}) {
+    set_fault("VULKAN_FREE_BYTES", static_cast<int64_t>(free_bytes));
+    const midframe::Device device = open();
+    Denoiser denoiser(device, fast_for(large));
+    denoised(denoiser, large);
+    EXPECT_LT(denoiser.info().memory_bytes, whole.memory_bytes);
+    EXPECT_STREQ(device.info().id, "vulkan:0");
+    EXPECT_TRUE(warnings.empty());
+  }
+}
+
+TEST_F(Fallback, TilesAGraphThatIsShortOfMemory) {
+  const midframe::Model model = blurring_model(4, 4, 32, 512);
+  const uint64_t whole = midframe::Runner(open(), model).info().memory_bytes;
+  set_fault("VULKAN_FREE_BYTES", static_cast<int64_t>(whole / 2));
+  EXPECT_LT(midframe::Runner(open(), model).info().memory_bytes, whole / 2);
+  EXPECT_TRUE(warnings.empty());
+}
+
+TEST_F(Fallback, MovesOnlyTheDenoiserThatFoundNoMemory) {
+  const midframe::Device device = open();
+  set_fault("VULKAN_FREE_BYTES", 0);
+  Denoiser denoiser(device, fast_for(noisy));
+  EXPECT_EQ(denoised(denoiser, noisy).values, denoised_on_cpu(noisy).values);
+  expect_one_warning("out of device memory");
+  EXPECT_STREQ(device.info().id, "cpu");
+  unsetenv("VULKAN_FREE_BYTES");
+  EXPECT_EQ(Denoiser(device, fast_for(noisy)).info().precision, MF_PRECISION_FP16);
+  EXPECT_STREQ(device.info().id, "vulkan:0");
+}
+
+TEST_F(Fallback, TakesAnImageThatTheGpuCannotBindOutOfItsBuffer) {
+  constexpr int64_t kRowStride = 1 << 18;
+  set_fault("VULKAN_BINDING_BYTES", kRowStride * noisy.height / 2);
+  const midframe::Device device = open();
+  midframe::Buffer buffer(device, kRowStride * noisy.height);
+  const size_t row = static_cast<size_t>(noisy.width) * 3;
+  for (int y = 0; y < noisy.height; ++y)
+    buffer.write(y * kRowStride, std::as_bytes(std::span(noisy.values).subspan(y * row, row)));
+  mf_image input = midframe::image(buffer, noisy.width, noisy.height, 3);
+  input.row_stride = kRowStride;
+  Picture result{noisy.width, noisy.height};
+  const mf_image output = result.image();
+  Denoiser(device, fast_for(noisy)).run({.input = &input, .output = &output});
+  EXPECT_EQ(result.values, denoised_on_cpu(noisy).values);
+  expect_one_warning("can bind at most");
+}
+
+TEST_F(Fallback, KeepsWhatTheHostWroteToABufferAndRefusesWhatWasLost) {
+  const midframe::Device device = open();
+  Denoiser denoiser(device, fast_for(noisy));
+  const std::span bytes = std::as_bytes(std::span(noisy.values));
+  midframe::Buffer buffer(device, 2 * bytes.size());
+  buffer.write(0, bytes);
+  const mf_image first = midframe::image(buffer, noisy.width, noisy.height, 3);
+  mf_image second = first;
+  second.offset = bytes.size();
+  denoiser.run({.input = &first, .output = &second});
+
+  lose_the_gpu();
+  const size_t count = noisy.values.size();
+  denoiser.run({.input = &first, .output = &first});
+  EXPECT_EQ(floats_in(buffer, count), denoised_on_cpu(noisy).values);
+  expect_failure(MF_ERROR_DEVICE, "run that job again", [&] { floats_in(buffer, 1, count); });
+  expect_failure(MF_ERROR_DEVICE, "run that job again",
+                 [&] { denoiser.run({.input = &second, .output = &first}); });
+  buffer.write(0, bytes);
+  denoiser.run({.input = &first, .output = &second});
+  EXPECT_EQ(floats_in(buffer, count, count), denoised_on_cpu(noisy).values);
+  expect_one_warning("the device was lost");
+}
+
+// y = -x, in the shape that the input `to` has.
+midframe::Model negating_model() {
+  midframe::Builder builder;
+  builder.add_input("x", {6});
+  builder.add_input("to", {2}, MF_TYPE_INT64);
+  builder.add_node("Neg", {"x"}, {"negated"});
+  builder.add_node("Reshape", {"negated", "to"}, {"y"});
+  builder.add_output("y");
+  return midframe::Model(builder);
+}
+
+midframe::Runner negating_runner(const midframe::Device& device) {
+  std::vector<int64_t> shape{2, 3};
+  const mf_tensor example = midframe::tensor("to", {2}, shape, MF_TYPE_INT64);
+  return {device, negating_model(), {.inputs = &example, .input_count = 1}};
+}
+
+TEST_F(Fallback, MovesARunnerWhoseModelAndExamplesAreGone) {
+  midframe::Runner runner = negating_runner(open());
+  const mf_tensor_info input = runner.inputs()[0];
+  const mf_tensor_info output = runner.outputs()[0];
+  lose_the_gpu();
+  const std::vector<float> x{1, 2, 3, 4, 5, 6};
+  for (int frame = 0; frame < 2; ++frame) {
+    std::vector<float> y(6);
+    runner.run({midframe::tensor(input, x)}, {midframe::tensor(output, y)});
+    EXPECT_EQ(y, (std::vector<float>{-1, -2, -3, -4, -5, -6}));
+  }
+  expect_one_warning("the device was lost");
+}
+
+TEST_F(Fallback, FetchesAResultFromAGpuThatStillWorks) {
+  unsetenv("VULKAN_IDLE");
+  const midframe::Device device = open();
+  midframe::Runner on_gpu = negating_runner(device);
+  const mf_tensor_info input = on_gpu.inputs()[0];
+  const mf_tensor_info output = on_gpu.outputs()[0];
+  const midframe::Buffer buffer(device, 512);
+  const std::vector<float> x{1, 2, 3, 4, 5, 6};
+  on_gpu.run({midframe::tensor(input, x)}, {midframe::tensor(output, buffer, 256)});
+
+  // The next runner's input is the start of that result.
+  set_fault("VULKAN_FREE_BYTES", 0);
+  midframe::Builder builder;
+  const std::vector<float> weights(1 << 21, 0.5F);
+  builder.add_input("x", {1, 2});
+  builder.add_weight("w", {2, 1 << 20}, weights.data());
+  builder.add_node("MatMul", {"x", "w"}, {"y"});
+  builder.add_output("y");
+  midframe::Runner on_cpu(device, midframe::Model(builder));
+  expect_one_warning("out of device memory");
+  std::vector<float> means(1 << 20);
+  on_cpu.run({midframe::tensor(on_cpu.inputs()[0], buffer, 256)},
+             {midframe::tensor(on_cpu.outputs()[0], means)});
+  EXPECT_EQ(means.back(), -1.5F);
+
+  on_gpu.run({midframe::tensor(input, buffer, 256)}, {midframe::tensor(output, buffer)});
+  EXPECT_EQ(floats_in(buffer, 6), x) << "the GPU can still use the buffer";
+}
+
+TEST_F(Fallback, GivesNoWarningForAModelThatTheCpuRefusesToo) {
+  const midframe::Model model = blurring_model(1, 4, 4, 65536);
+  expect_failure(MF_ERROR_UNSUPPORTED, "elements", [&] { midframe::Runner(open(), model); });
+  EXPECT_TRUE(warnings.empty());
+}
+
+TEST_F(Fallback, StartsAnUpscalersHistoryAgain) {
+  const std::vector<std::byte> file = miniature_upscaler_vgf();
+  const midframe::Model model(file);
+  const mf_upscaler_options options{.model = model.get(), .output_width = 96, .output_height = 64};
+  const Picture depth = random_picture(48, 32, 1);
+  const Picture motion{48, 32, 2};
+  const auto upscale = [&](midframe::Upscaler& upscaler, unsigned frame) {
+    const Picture color = random_picture(48, 32, 3, frame);
+    Picture output{96, 64};
+    const std::array images{color.image(), depth.image(), motion.image(), output.image()};
+    upscaler.run({.color = images.data(), .depth = &images[1], .motion = &images[2], .output = &images[3]},
+                 {.exposure = 1, .near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1});
+    return output.values;
+  };
+  midframe::Upscaler upscaler(open(), options);
+  upscale(upscaler, 1);
+  lose_the_gpu();
+  midframe::Upscaler on_cpu(midframe::Device("cpu"), options);
+  for (const unsigned frame : {2, 3}) EXPECT_EQ(upscale(upscaler, frame), upscale(on_cpu, frame));
+  ASSERT_EQ(warnings.size(), 2);
+  EXPECT_NE(warnings[1].find("history starts again"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace mf::test
