@@ -60,7 +60,8 @@ TEST_P(SharedMemory, ACallbackCannotRunAnotherJob) {
   Centring outer(device_, 10);
   Centring inner(device_, 10);
   const mf_progress_fn progress = [](void* user, double done) -> int32_t {
-    if (done > 0 && done < 1) EXPECT_THROW(static_cast<Centring*>(user)->check(), midframe::Error);
+    if (done == 0 || done == 1) return 1;
+    EXPECT_THROW(static_cast<Centring*>(user)->check(), midframe::Error);
     return 1;
   };
   outer.check({.progress = progress, .progress_user = &inner});
