@@ -4,11 +4,18 @@
 # as on Windows and macOS, it writes nothing.
 function(midframe_gather_certificates destination)
   set(files "")
-  foreach(bundle IN ITEMS "$ENV{CURL_CA_BUNDLE}" "$ENV{SSL_CERT_FILE}" /etc/ssl/certs/ca-certificates.crt
-      /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem /etc/ssl/ca-bundle.pem)
-    if(EXISTS "${bundle}" AND NOT IS_DIRECTORY "${bundle}")
+  foreach(variable IN ITEMS CURL_CA_BUNDLE SSL_CERT_FILE)
+    if(NOT files AND NOT "$ENV{${variable}}" STREQUAL "")
+      set(files "$ENV{${variable}}")
+      if(NOT EXISTS "${files}" OR IS_DIRECTORY "${files}")
+        message(FATAL_ERROR "${variable}: ${files} is not a file")
+      endif()
+    endif()
+  endforeach()
+  foreach(bundle IN ITEMS /etc/ssl/certs/ca-certificates.crt /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
+      /etc/ssl/ca-bundle.pem)
+    if(NOT files AND EXISTS "${bundle}")
       set(files "${bundle}")
-      break()
     endif()
   endforeach()
   cmake_path(CONVERT "$ENV{SSL_CERT_DIR}" TO_CMAKE_PATH_LIST folders)

@@ -71,18 +71,27 @@ const char* first_existing(std::initializer_list<const char*> paths) {
   return nullptr;
 }
 
+// Null for one that is unset or empty.
+const char* variable_if_set(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : nullptr;
+}
+
 // libcurl reads none of these variables, and a packaged one knows only the bundle that it was built with,
 // which lacks a studio's own authority. Returns where the authorities come from.
 std::string trust_system_certificates(CURL* session) {
   char* own = nullptr;
   curl_easy_getinfo(session, CURLINFO_CAINFO, &own);
-  const char* const bundle = first_existing({std::getenv("CURL_CA_BUNDLE"), std::getenv("SSL_CERT_FILE"),
-                                             "/etc/ssl/certs/ca-certificates.crt",                 // Debian
-                                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Red Hat
-                                             "/etc/ssl/ca-bundle.pem",                             // SUSE
-                                             own});
-  const char* folders = std::getenv("SSL_CERT_DIR");
-  if (folders == nullptr || *folders == '\0') folders = "/etc/ssl/certs";
+  const char* bundle = variable_if_set("CURL_CA_BUNDLE");
+  if (bundle == nullptr) bundle = variable_if_set("SSL_CERT_FILE");
+  if (bundle == nullptr) {
+    bundle = first_existing({"/etc/ssl/certs/ca-certificates.crt",                 // Debian
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Red Hat
+                             "/etc/ssl/ca-bundle.pem",                             // SUSE
+                             own});
+  }
+  const char* folders = variable_if_set("SSL_CERT_DIR");
+  if (folders == nullptr) folders = "/etc/ssl/certs";
   for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
     curl_easy_setopt(session, option, bundle);
   for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})

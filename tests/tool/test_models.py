@@ -242,6 +242,12 @@ def test_a_download_trusts_the_authority_that_a_variable_names(studio_mirror, fe
     assert fetch(studio_mirror.url + "/good") is None
 
 
+@pytest.mark.parametrize("variable", CERTIFICATE_VARIABLES[:2])
+def test_a_mistyped_bundle_is_named(studio_mirror, fetch, monkeypatch, variable):
+    monkeypatch.setenv(variable, "authorities/stduio.pem")
+    assert "stduio.pem" in fetch(studio_mirror.url + "/good")
+
+
 def test_the_systems_authorities_come_before_the_toolchains(studio_mirror):
     bundle = "/etc/ssl/certs/ca-certificates.crt"
     if not os.path.exists(bundle):
