@@ -117,19 +117,29 @@ double jitter_at(const TableLine& line, size_t column, double scale, const char*
   return *number * scale;
 }
 
-// Titles, notes and repeated headers are passed over. If that loses a row, its frame is missed afterwards.
+// As against a title, a note or a repeated header. A numbered row that is lost is missed afterwards, but with
+// no frame column each later row would move to another frame, so either axis is enough there.
+bool is_row_of_jitter(const TableLine& line, const Columns& columns, Pair scale) {
+  if (columns.frame) return is_number(cell_at(line, *columns.frame));
+  const std::optional<double> y = parse_cell(cell_at(line, columns.y));
+  return is_number(cell_at(line, columns.x)) || (y && std::abs(*y * scale.y) <= kHalfPixel);
+}
+
+int64_t frame_in_column(const TableLine& line, size_t column) {
+  const std::optional<double> number = parse_cell(cell_at(line, column));
+  if (!number || *number != std::trunc(*number) || std::abs(*number) > std::numeric_limits<int>::max())
+    fail("the frame ", in_quotes(cell_at(line, column)), " is not a whole number");
+  return static_cast<int64_t>(*number);
+}
+
 void read_row(const TableLine& line, const Columns& columns, Pair scale, int64_t next_frame,
               std::map<int64_t, Pair>& rows) {
-  const std::optional<double> first = parse_cell(cell_at(line, columns.frame.value_or(columns.x)));
-  if (!first) return;
+  if (!is_row_of_jitter(line, columns, scale)) return;
   if (is_number(cell_at(line, columns.count))) {
     fail("there are ", line.cells.size(), " cells, but ", columns.count,
          " columns; decimal commas need quotes or another separator");
   }
-  if (columns.frame && (*first != std::trunc(*first) || std::abs(*first) > std::numeric_limits<int>::max())) {
-    fail("the frame ", in_quotes(cell_at(line, *columns.frame)), " is not a whole number");
-  }
-  const int64_t frame = columns.frame ? static_cast<int64_t>(*first) : next_frame;
+  const int64_t frame = columns.frame ? frame_in_column(line, *columns.frame) : next_frame;
   const Pair jitter{jitter_at(line, columns.x, scale.x, "jitter_x"),
                     jitter_at(line, columns.y, scale.y, "jitter_y")};
   if (rows.emplace(frame, jitter).first->second != jitter)

@@ -24,6 +24,7 @@ TEST(JitterTable, IsReadAsPeopleSaveIt) {
       "# made by hand\nframe  jitter x  jitter y\n  9   0,25  -0,125\n 10 \t 0 0,5\n",
       "| frame | jx | jy |\n|---|---|---|\n| 9 | 0.25 | -0.125 |\n| 10 | 0 | 0.5 |\n",
       "9, 0.25, -0.125\r10, 0, 0.5\r9, 0.25, -0.125\r",
+      "Take,2\n0.25,-0.125\n0,0.5\n",
       "A title\n0,25;-0,125\n0;0,5\n",
       as_utf16("frame\tjitter_x\tjitter_y\r\n9\t0.25\t-0.125\r\n10\t0\t0.5\r\n")};
   for (const std::string& table : tables) {
@@ -42,6 +43,8 @@ TEST(JitterTable, IsRefusedWhereItIsUnclear) {
       {"frame,x,y\n9.5,0,0\n", "not a whole number"},
       {"frame,x,y\n9,0,0\n11,0,0\n", "no row for frame 10"},
       {"x,y\n0,0\n0,0\n0,0\n", "one row for each of the 2 frames, but it has 3"},
+      {"x,y\n#DIV/0!,0.25\n0,0\n0,0\n", "line 2: jitter_x is \"#DIV/0!\""},
+      {"0,0\n,0.25\n0,0\n", "line 2: jitter_x is \"\""},
       {"shot,up,across\n9,0,0\n10,0,0\n", "line 1: name the columns"},
       {"frame,x,y,jitter_x\n9,0,0,0\n", "more than one column"},
       {"frame,x,y\n" + std::string(65537, ','), "line 2 is longer than the limit of 65536"},
