@@ -1,5 +1,6 @@
 #include "denoise/sequence_job.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -19,8 +20,8 @@ bool exists_as_typed(const std::string& path) {
 std::vector<FrameRange> find_frames(FramePattern& pattern, const std::string& path) {
   const auto [frames, others] = pattern.match_files();
   if (frames.empty()) {
-    fail(path, ": no file has this name or matches it as a pattern",
-         others.empty() ? "" : text("; ", others.front(), " has another padding"));
+    if (others.empty()) fail(path, ": no file has this name or matches it as a pattern");
+    fail(path, ": the pattern does not fit the sequence; ", others.front(), " has another padding");
   }
   if (!others.empty()) {
     print_warning(text(path, ": files with another padding are left out: ", others.front(),
@@ -32,9 +33,14 @@ std::vector<FrameRange> find_frames(FramePattern& pattern, const std::string& pa
 // Only decoding shows that all of a file is there: a copy that broke off may already have its full size.
 bool is_whole_image(const std::string& path) try {
   const Bytes file = read_file(path, kMaxImageBytes, check_image_header);
-  const FileFormat format = naming_failures(path, [&] { return decode_image(file).format; });
-  // A JPEG can be decoded without the marker that ends it.
-  return format != FileFormat::kJpeg || as_text(file).ends_with("\xFF\xD9");
+  return naming_failures(path, [&] {
+    const Image image = decode_image(file);
+    // An EXR's deep parts have no channels here, and are read only when they are copied.
+    if (std::ranges::any_of(image.parts, [](const Part& part) { return part.channels.empty(); }))
+      encode_image(image, "none");
+    // A JPEG can be decoded without the marker that ends it.
+    return image.format != FileFormat::kJpeg || as_text(file).ends_with("\xFF\xD9");
+  });
 } catch (const Failure&) {
   return false;
 }

@@ -110,6 +110,12 @@ std::vector<NumberedName> list_numbered(const std::string& before, std::string_v
   return found;
 }
 
+// Whether both numbers are of one sequence, as 0999 and 999 each are with 1000, which fits either padding.
+bool leads_up_to(std::string_view earlier, std::string_view later) {
+  return later.find_first_of("123456789") == 0 &&
+         (earlier.size() == later.size() || earlier.size() + 1 == later.size());
+}
+
 }  // namespace
 
 FramePattern::FramePattern(const std::string& path) {
@@ -176,8 +182,11 @@ FramePattern::Matches FramePattern::match_files() {
       padding_ = trial.padding_;
     }
   }
+  const std::string lowest = matches.frames.empty() ? "" : spell(first, matches.frames.front());
   for (const auto& [frame, spelling] : names) {
-    if (spelling != spell(first, frame)) matches.others.push_back(first.before + spelling + after);
+    if (spelling == spell(first, frame)) continue;
+    matches.others.push_back(first.before + spelling + after);
+    if (leads_up_to(spelling, lowest)) matches.frames.clear();
   }
   std::ranges::sort(matches.others);
   return matches;

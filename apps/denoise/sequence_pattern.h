@@ -26,7 +26,8 @@ class FramePattern {
   [[nodiscard]] std::string at(int frame) const;
 
   // Lists the frames that exist, and takes from their names what the pattern leaves open: the width of
-  // <frame>, and whether -3 in four digits is -003, as printf has it, or -0003.
+  // <frame>, and whether -3 in four digits is -003, as printf has it, or -0003. A pattern that
+  // fits only the high frames of a sequence with another padding matches none.
   Matches match_files();
   // Takes those two from another pattern.
   void pad_like(const FramePattern& other);

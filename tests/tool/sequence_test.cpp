@@ -1,7 +1,18 @@
 #include "denoise/sequence.h"
 
+#include <ImfChannelList.h>
+#include <ImfDeepFrameBuffer.h>
+#include <ImfDeepScanLineOutputPart.h>
+#include <ImfFrameBuffer.h>
+#include <ImfHeader.h>
+#include <ImfMultiPartOutputFile.h>
+#include <ImfOutputPart.h>
+#include <ImfPartType.h>
+
+#include "denoise/sequence_job.h"
 #include "denoise/sequence_pattern.h"
 #include "fixtures.h"
+#include "image/formats.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {
@@ -9,6 +20,53 @@ namespace {
 
 void make_files(const TemporaryFolder& folder, const std::vector<std::string>& names) {
   for (const std::string& name : names) OutputFile(folder / name).commit({});
+}
+
+void expect_only_the_whole_file_is_up_to_date(const std::string& path) {
+  ASSERT_TRUE(is_up_to_date(path, {})) << path;
+  for (uintmax_t size = std::filesystem::file_size(path); size-- > 0;) {
+    std::filesystem::resize_file(path, size);
+    ASSERT_FALSE(is_up_to_date(path, {})) << path << " with " << size << " bytes";
+  }
+}
+
+TEST(UpToDate, IsNoFileThatIsCutShortAnywhere) {
+  const TemporaryFolder folder;
+  for (const char* name : {"a.exr", "a.pfm", "a.png", "a.jpg", "a.tif"}) {
+    Image image{.format = require_writable_format(name)};
+    image.parts.push_back(make_flat_part({0, 0, 4, 4}, 3, output_type(image.format, SampleType::kFloat, 0)));
+    OutputFile(folder / name).commit(encode_image(image));
+    expect_only_the_whole_file_is_up_to_date(folder / name);
+  }
+}
+
+TEST(UpToDate, IsNoExrThatIsCutShortInADeepPart) {
+  std::vector<Imf::Header> headers(2, Imf::Header(1, 1));
+  for (size_t i = 0; i < headers.size(); ++i) {
+    headers[i].setType(i == 0 ? Imf::SCANLINEIMAGE : Imf::DEEPSCANLINE);
+    headers[i].setName(headers[i].type());
+    headers[i].compression() = Imf::NO_COMPRESSION;
+    headers[i].channels().insert("Y", Imf::Channel(Imf::FLOAT));
+  }
+  float value = 1;
+  float* samples = &value;
+  unsigned count = 1;
+  const TemporaryFolder folder;
+  {
+    Imf::MultiPartOutputFile file((folder / "a.exr").c_str(), headers.data(), 2);
+    Imf::FrameBuffer flat_pixel;
+    flat_pixel.insert("Y", Imf::Slice::Make(Imf::FLOAT, &value, headers[0].dataWindow()));
+    Imf::OutputPart flat(file, 0);
+    flat.setFrameBuffer(flat_pixel);
+    flat.writePixels(1);
+    Imf::DeepFrameBuffer deep_pixel;
+    deep_pixel.insertSampleCountSlice(Imf::Slice::Make(Imf::UINT, &count, headers[1].dataWindow()));
+    deep_pixel.insert("Y", {Imf::FLOAT, reinterpret_cast<char*>(&samples), 0, 0, sizeof(float)});
+    Imf::DeepScanLineOutputPart deep(file, 1);
+    deep.setFrameBuffer(deep_pixel);
+    deep.writePixels(1);
+  }
+  expect_only_the_whole_file_is_up_to_date(folder / "a.exr");
 }
 
 TEST(FramePattern, TakesEachProgramsPlaceholder) {

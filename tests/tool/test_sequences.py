@@ -77,18 +77,20 @@ def test_a_sequence_gives_what_single_frames_give_and_in_order():
         assert Path(frame["output"]).read_bytes() == Path("single.pfm").read_bytes()
 
 
-@pytest.mark.parametrize("extension", ["exr", "pfm", "png", "jpg"])
+@pytest.mark.parametrize("extension", ["exr", "pfm", "png", "jpg", "tif"])
 def test_skip_existing_redoes_what_is_not_a_whole_image(extension):
     write_pfm("in.0.pfm", NOISY)
     run("denoise", "in.0.pfm", "-o", f"whole.{extension}", *FAST)
     whole = Path(f"whole.{extension}").read_bytes()
     leftovers = [whole, b"", b"earlier", whole[:20], whole[: len(whole) // 2], whole[:-1], bytes(len(whole))]
+    # A copy that reserved its room first. In a PFM, zeros are just black pixels.
+    leftovers.append(b"" if extension == "pfm" else whole[: len(whole) // 2].ljust(len(whole), b"\0"))
     for frame, content in enumerate(leftovers):
         write_pfm(f"in.{frame}.pfm", NOISY)
         Path(f"out.{frame}.{extension}").write_bytes(content)
-    write_pfm("in.7.pfm", NOISY)
-    assert skipped("in.#.pfm", "-o", f"out.#.{extension}", "--frames", "0-7") == [True] + [False] * 7
-    assert [path.read_bytes() for path in Path().glob("out.*")] == [whole] * 8
+    write_pfm("in.8.pfm", NOISY)
+    assert skipped("in.#.pfm", "-o", f"out.#.{extension}", "--frames", "0-8") == [True] + [False] * 8
+    assert [path.read_bytes() for path in Path().glob("out.*")] == [whole] * 9
 
 
 def test_skip_existing_redoes_what_is_older_than_its_input_or_a_guide():
@@ -142,6 +144,14 @@ def test_a_found_range_tells_of_gaps_and_of_other_paddings():
     assert "in.007.pfm has another padding" in one_line_error("denoise", "in.####.pfm", "-o", "out.#.pfm")
     assert "shot.#.pfm: no file" in one_line_error("denoise", "shot.#.pfm", "-o", "out.#.pfm")
     assert "needs a pattern" in one_line_error("denoise", "in.0##.pfm", "-o", "out.pfm", status=2)
+
+
+@pytest.mark.parametrize(("placeholder", "early"), [("#", "0999"), ("####", "999")])
+def test_a_padding_that_fits_only_the_high_frames_is_refused(placeholder, early):
+    write_frames(f"in.{early}.pfm", "in.1000.pfm", "in.1001.pfm")
+    error = one_line_error("denoise", f"in.{placeholder}.pfm", "-o", "out.#.pfm", *FAST)
+    assert f"in.{early}.pfm has another padding" in error
+    assert outputs("in.<frame>.pfm", "-o", "out.<frame>.pfm") == [f"out.{n}.pfm" for n in (early, 1000, 1001)]
 
 
 def test_negative_frames_may_have_their_sign_outside_the_padding():
