@@ -26,16 +26,23 @@ constexpr std::pair<std::string_view, Triple> kUndottedLayers[] = {{"Ns", {"nsx"
                                                                    {"N", {"nx", "ny", "nz"}}};
 
 std::map<std::string, Group> group_channels(const Part& part) {
-  std::map<std::string, Group> groups;
-  std::map<std::string, std::string> first_spellings;
+  std::map<std::string, Group> as_spelled;
   for (size_t i = 0; i < part.channels.size(); ++i) {
     const std::string& name = part.channels[i].name;
     const size_t dot = name.rfind('.');
-    const std::string prefix = dot == std::string::npos ? "" : name.substr(0, dot);
     const std::string component = lower_case(name.substr(dot + 1));
     // Chroma is usually subsampled, but it must be seen, or its Y would pass for a grey image.
     if (!holds_pixels(part.channels[i]) && component != "ry") continue;
-    groups[first_spellings.emplace(lower_case(prefix), prefix).first->second].emplace(component, i);
+    as_spelled[dot == std::string::npos ? "" : name.substr(0, dot)].emplace(component, i);
+  }
+  // Prefixes that differ only in letter case are one layer, unless they have a component in common.
+  std::map<std::string, Group> groups;
+  std::map<std::string, std::string> first_spellings;
+  for (auto& [prefix, group] : as_spelled) {
+    Group& first = groups[first_spellings.emplace(lower_case(prefix), prefix).first->second];
+    const bool clashes =
+        std::ranges::any_of(group, [&](const auto& entry) { return first.contains(entry.first); });
+    (clashes ? groups[prefix] : first).merge(group);
   }
   return groups;
 }
@@ -147,6 +154,7 @@ std::vector<Layer> named_layers(const Image& image, const std::string& name) {
     return ('.' + lower_case(whole)).ends_with('.' + end);
   };
   const std::function<bool(const Layer&)> tests_from_strictest[] = {
+      [&](const Layer& layer) { return qualified_name(image, layer) == name; },
       [&](const Layer& layer) { return lower_case(qualified_name(image, layer)) == wanted; },
       [&](const Layer& layer) {
         return ends_in(qualified_name(image, layer), wanted) ||

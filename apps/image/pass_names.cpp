@@ -25,6 +25,7 @@ constexpr KnownPass kKnownPasses[] = {
     {"rgba", PassKind::kBeauty},            // Arnold, Nuke
     {"rgb", PassKind::kBeauty},             // Nuke
     {"beauty", PassKind::kBeauty},          // Octane, Redshift
+    {"octbeauty", PassKind::kBeauty},       // Octane in Blender
     {"c", PassKind::kBeauty},               // Karma, Mantra
     {"ci", PassKind::kBeauty},              // RenderMan
     {"rgbcolor", PassKind::kBeauty},        // V-Ray
@@ -42,6 +43,7 @@ constexpr KnownPass kKnownPasses[] = {
     {"diffusealbedo", PassKind::kAlbedo},        // Arnold
     {"vraydiffusefilter", PassKind::kAlbedo},    // V-Ray
     {"diffusefilter", PassKind::kAlbedo},        // Octane, Redshift, V-Ray
+    {"octdifffilter", PassKind::kAlbedo},        // Octane in Blender
     {"albedodiffuse", PassKind::kAlbedo},        // Karma
     {"basecolor", PassKind::kAlbedo},            // Karma, Mantra, Unreal
     {"exportbasecolor", PassKind::kAlbedo},      // Karma, Mantra
@@ -64,6 +66,8 @@ constexpr KnownPass kKnownPasses[] = {
     {"n", PassKind::kNormal},                         // Arnold, Karma, Mantra, Redshift
     {"nnoice", PassKind::kNormal},                    // Arnold
     {"hitn", PassKind::kNormal},                      // Karma
+    {"hitnfacing", PassKind::kNormal},                // Karma
+    {"hitncamera", PassKind::kNormal},                // Karma
     {"worldnormals", PassKind::kNormal},              // V-Ray
     {"worldnormal", PassKind::kNormal},               // Unreal
     {"cameranormal", PassKind::kNormal},              // Unreal
@@ -78,27 +82,33 @@ constexpr KnownPass kKnownPasses[] = {
 // Unreal names a pass after its main pass and its material, as in FinalImageMovieRenderQueue_WorldNormal.
 constexpr std::string_view kUnrealPrefixes[] = {"finalimage", "pathtracer", "movierenderqueue"};
 
-// Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, a
-// word only as a whole, and a symbol only as the whole name or its first word.
+// Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, and
+// a word only as a whole. A symbol is a word that counts only where nothing suggests a component.
 constexpr std::string_view kDataStems[] = {
-    "cgeometry",   "cmasking",    "coverage",   "crypto",     "depth",      "disparity",  "distance",
-    "facingratio", "hitproxy",    "index",      "instanceid", "materialid", "matid",      "meshid",
-    "motion",      "mtlid",       "multimatte", "normal",     "objectid",   "objid",      "position",
-    "primid",      "puzzlematte", "renderid",   "sample",     "shaderid",   "stmap",      "tangent",
-    "texcoord",    "variance",    "vector",     "velocity",   "wirecolor",  "worldpoint", "worldpos"};
-constexpr std::string_view kDataWords[] = {"flow", "id",   "ids", "mask", "matte", "mist", "mv", "mvec",
-                                           "pos",  "pref", "uv",  "uvs",  "uvw",   "vec",  "vel"};
-constexpr std::string_view kDataSymbols[] = {"backward", "dpdtime", "element", "forward", "hitng", "hitp",
-                                             "hitpz",    "n",       "ng",      "nworld",  "p",     "pcam",
-                                             "pcamera",  "po",      "pobject", "point",   "pw",    "pworld",
-                                             "pz",       "speed",   "st",      "wp",      "z"};
+    "cgeometry",    "cmasking",     "coverage", "crypto",      "curvature",  "depth",       "disparity",
+    "displacement", "distance",     "extratex", "facingratio", "hitproxy",   "index",       "instanceid",
+    "layercolor",   "materialid",   "matid",    "meshid",      "motion",     "mtlid",       "multimatte",
+    "normal",       "objectid",     "objid",    "position",    "primid",     "puzzlematte", "renderid",
+    "sample",       "segmentation", "shaderid", "stencil",     "stmap",      "tangent",     "texcoord",
+    "variance",     "vector",       "velocity", "wirecolor",   "worldpoint", "worldpos",    "zfiltered"};
+constexpr std::string_view kDataWords[] = {"flow", "id",  "ids",  "mask", "matte", "mist",
+                                           "mse",  "mv",  "mvec", "pos",  "pref",  "uv",
+                                           "uvs",  "uvw", "var",  "vec",  "vel"};
+constexpr std::string_view kDataSymbols[] = {
+    "backward", "dpdtime", "element", "forward", "hitng", "hitp", "hitpz",   "n",     "ng",
+    "nworld",   "p",       "pcam",    "pcamera", "po",    "pobj", "pobject", "point", "pw",
+    "pworld",   "pz",      "rest",    "speed",   "st",    "wp",   "z"};
+// A component is left noisy without a warning, so no stem may occur in other words, as "light" would in
+// "daylight".
 constexpr std::string_view kComponentStems[] = {
-    "albedo",   "alpha",    "atmos",   "background", "caustic",       "cessential", "coat",
-    "denoised", "denoiser", "diff",    "direct",     "effectsresult", "emis",       "emit",
-    "env",      "filter",   "gloss",   "illum",      "light",         "metal",      "occlusion",
-    "opacity",  "refl",     "refr",    "rough",      "scatter",       "shadow",     "sheen",
-    "spec",     "sss",      "subsurf", "trans",      "volume"};
-constexpr std::string_view kComponentWords[] = {"ao", "gi"};
+    "albedo",   "atmosph",    "caustic",       "cessential", "denoised",  "denoiser",
+    "diffuse",  "direct",     "effectsresult", "emission",   "emitter",   "environment",
+    "glossy",   "illum",      "lighting",      "metallic",   "occlusion", "opacity",
+    "rawlight", "reflect",    "refract",       "roughness",  "scatter",   "shadow",
+    "specular", "subsurface", "translucen",    "transmi",    "volume"};
+constexpr std::string_view kComponentWords[] = {
+    "alpha", "ao",     "background", "coat", "diff", "emit",  "env",  "filter", "gi",   "gloss",
+    "light", "lights", "rawgi",      "refl", "refr", "sheen", "spec", "sss",    "trans"};
 
 constexpr std::string_view kVrayPasses[] = {"bumpnormals", "gi",       "lighting",    "normals",
                                             "rawgi",       "rawlight", "worldnormals"};
@@ -148,8 +158,9 @@ PassKind guess_kind(std::string_view name, std::string_view simple) {
   };
   if (simple == "composition") return PassKind::kUnknown;  // It only contains "position".
   if (mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple)) return PassKind::kData;
-  if (mentions(kComponentStems, kComponentWords)) return PassKind::kComponent;
-  return !words.empty() && is_listed(kDataSymbols, words.front()) ? PassKind::kData : PassKind::kUnknown;
+  if (mentions(kComponentStems, kComponentWords) || other_spelling(simple) != simple)
+    return PassKind::kComponent;
+  return mentions({}, kDataSymbols) ? PassKind::kData : PassKind::kUnknown;
 }
 
 }  // namespace

@@ -120,10 +120,8 @@ Pass Passes::describe(const Layer& layer) const {
   }
   const size_t dot = name.rfind('.');
   const std::string last = name.substr(dot + 1);
-  Pass pass{meaning_of(last),
-            layer,
-            {dot == std::string::npos ? "" : simplified(name.substr(0, dot)), view},
-            simplified(last)};
+  Pass pass{
+      meaning_of(last), layer, {dot == std::string::npos ? "" : name.substr(0, dot), view}, simplified(last)};
   const bool is_named_for_a_role =
       !pass.name.empty() &&
       (pass.kind == PassKind::kBeauty || pass.kind == PassKind::kAlbedo || pass.kind == PassKind::kNormal);

@@ -18,7 +18,7 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
-// "ViewLayer.Denoising Albedo.left" is the pass "denoisingalbedo" in the place ("viewlayer", "left").
+// "ViewLayer.Denoising Albedo.left" is the pass "denoisingalbedo" in the place ("ViewLayer", "left").
 struct Pass : PassMeaning {
   Layer layer = {};
   Place place = {};

@@ -157,7 +157,7 @@ std::vector<Layer> find_unknown_colors(const Image& image) {
 bool is_composite(const Image& image, const Layer& beauty) {
   const Passes passes(image);
   const Place place = passes.describe(beauty).place;
-  return place.view_layer == "composite" && !has_guides(passes.all(), place) &&
+  return place.view_layer == "Composite" && !has_guides(passes.all(), place) &&
          std::ranges::any_of(of_kind(passes.all(), PassKind::kBeauty),
                              [&](const Pass& other) { return has_guides(passes.all(), other.place); });
 }

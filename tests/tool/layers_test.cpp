@@ -75,6 +75,8 @@ TEST(Roles, EachRenderersNamesAreKnown) {
       {"[RGB]|Diffuse.[RGB]|Diffuse filter.[RGB]|Geometric normal.[RGB]|Shading normal.[RGB]",
        "RGB, Diffuse filter, Shading normal"},
       {"Beauty.[RGB]|Denoise albedo.[RGB]|Denoise normal.[RGB]", "Beauty, Denoise albedo, Denoise normal"},
+      {"V.OctBeauty.[RGB]|V.OctDiff.[RGB]|V.OctDiffFilter.[RGB]|V.OctShadingNormal.[RGB]",
+       "V.OctBeauty, V.OctDiffFilter, V.OctShadingNormal"},
       {"C.[RGBA]|export_basecolor.[RGB]|hitN.[xyz]|hitP.[xyz]", "C, export_basecolor, hitN"},
       {"[RGBA]|basecolor.[RGB]|N.[xyz]|Pz", "RGB, basecolor, N"},
       {"V_Combined.[RGB]|V_Denoising_Albedo.[RGB]|V_Denoising_Normal.[XYZ]",
@@ -156,11 +158,27 @@ TEST(Roles, ABeautyWithoutGuidesBorrowsNoOtherBeautys) {
   EXPECT_THAT(all_choices(image_of("[RGB]|albedo.[RGB]|right.[RGB]")),
               ElementsAre("RGB, albedo, -", "right, -, -"));
   EXPECT_THAT(all_choices(image_of("[RGB]|right.[RGB]|albedo.right.[RGB]")),
-              ElementsAre("RGB, -, -", "right, albedo.right, -"));
+              testing::UnorderedElementsAre("RGB, -, -", "right, albedo.right, -"));
   EXPECT_THAT(all_choices(image_of("[RGB]|albedo.[RGB]|V.Combined.[RGB]")),
               ElementsAre("RGB, albedo, -", "V.Combined, -, -"));
   EXPECT_THAT(all_choices(image_of("[RGB]|V.Combined.[RGB]|V.albedo.[RGB]")),
               ElementsAre("RGB, -, -", "V.Combined, V.albedo, -"));
+}
+
+TEST(Roles, ViewLayersMayDifferOnlyInCaseOrSpacing) {
+  EXPECT_THAT(all_choices(image_of("FG.Combined.[RGB]|FG.albedo.[RGB]|fg.Combined.[RGB]|f_g.Combined.[RGB]")),
+              ElementsAre("FG.Combined, FG.albedo, -", "f_g.Combined, -, -", "fg.Combined, -, -"));
+}
+
+TEST(Roles, OnlyLightPassesAreLeftWithoutAWord) {
+  const auto is_named_in_a_warning = [](const std::string& name) {
+    return !find_unknown_colors(image_of("[RGB]|" + name + ".[RGB]")).empty();
+  };
+  for (const char* name : {"daylight", "Perspective", "beauty_transparent", "Denver", "composition"})
+    EXPECT_TRUE(is_named_in_a_warning(name)) << name;
+  for (const char* name : {"DiffDir", "Env", "TransCol", "Glossy Color", "combineddiffuse", "VRayRawGI",
+                           "sss", "SpecularLighting", "CESSENTIAL_Reflect", "key_light"})
+    EXPECT_FALSE(is_named_in_a_warning(name)) << name;
 }
 
 TEST(Roles, PartsThatAreRendersOfTheirOwnKeepTheirGuides) {
@@ -171,10 +189,27 @@ TEST(Roles, PartsThatAreRendersOfTheirOwnKeepTheirGuides) {
 }
 
 TEST(Roles, DataIsNeitherALastResortNorAMatchForAWildcard) {
-  for (const std::string name :
-       {"P", "Pref", "P_camera", "__Pworld", "WorldPosition", "motionvectors", "Velocity", "VRayZDepth",
-        "objectId", "ID", "IndexOB", "UV", "st", "CryptoMaterial01", "PuzzleMatte", "CMasking_ID",
-        "ActorHitProxyMask00", "FinalImageMovieRenderQueue_WorldDepth"}) {
+  for (const std::string name : {"P",
+                                 "Pref",
+                                 "P_camera",
+                                 "__Pworld",
+                                 "WorldPosition",
+                                 "motionvectors",
+                                 "Velocity",
+                                 "VRayZDepth",
+                                 "objectId",
+                                 "ID",
+                                 "IndexOB",
+                                 "UV",
+                                 "st",
+                                 "CryptoMaterial01",
+                                 "PuzzleMatte",
+                                 "CMasking_ID",
+                                 "world_P",
+                                 "albedo_mse",
+                                 "normal_var",
+                                 "ActorHitProxyMask00",
+                                 "FinalImageMovieRenderQueue_WorldDepth"}) {
     EXPECT_THAT(find_beauties(image_of(name + ".[RGB]")), testing::IsEmpty()) << name;
     const Image image = image_of("[RGB]|DiffDir.[RGB]|key.[RGB]|other.[XYZ]|" + name + ".[RGB]");
     const Layer beauty = find_layer(image, Role::kBeauty);
