@@ -27,7 +27,7 @@ struct FrameSettings {
   Source albedo = {};
   Source normal = {};
   std::string output = {};
-  std::optional<mf_content> content = {};             // by default HDR, or LDR for an integer file
+  std::optional<mf_content> content = {};             // by default HDR, or LDR for most integer files
   mf_guides guides_sought = MF_GUIDES_ALBEDO_NORMAL;  // bounds the search, not the guides that are given
   mf_alpha alpha = MF_ALPHA_KEEP;
   int bit_depth = 0;  // 0 follows the input

@@ -14,7 +14,8 @@ namespace {
 
 Role role_of(mf_content content) {
   if (content == MF_CONTENT_ALBEDO || content == MF_CONTENT_ALBEDO_SRGB) return Role::kAlbedo;
-  if (content == MF_CONTENT_LIGHTMAP_DIRECTIONAL) return Role::kAnyPicture;
+  // Bakers mark lightmaps as data.
+  if (content == MF_CONTENT_LIGHTMAP || content == MF_CONTENT_LIGHTMAP_DIRECTIONAL) return Role::kAnyPicture;
   return content == MF_CONTENT_NORMAL ? Role::kNormal : Role::kBeauty;
 }
 
@@ -31,8 +32,8 @@ std::vector<Layer> choose_layers(const Image& image, Role role, const std::strin
 // library only for a float file.
 void choose_content(Target& target, const Part& part, std::optional<mf_content> wanted) {
   const bool integers = is_normalised(part.channels[target.layer.components.front()].type);
-  target.content =
-      wanted.value_or(integers && !(part.color && part.color->is_hdr) ? MF_CONTENT_LDR : MF_CONTENT_HDR);
+  target.content = wanted.value_or(
+      integers && !(part.color && is_linear_or_hdr(*part.color)) ? MF_CONTENT_LDR : MF_CONTENT_HDR);
   if (integers && target.content == MF_CONTENT_SRGB) target.content = MF_CONTENT_LDR;
   if (integers && target.content == MF_CONTENT_ALBEDO_SRGB) target.content = MF_CONTENT_ALBEDO;
   if (target.content == MF_CONTENT_SRGB || target.content == MF_CONTENT_ALBEDO_SRGB) {
@@ -81,7 +82,10 @@ class FrameReader {
     naming_failures(settings_.input, [&] {
       for (const Layer& layer : with_passes(chosen)) add_target(layer);
     });
-    if (settings_.layers.empty()) warn_of_the_rest(found);
+    if (settings_.layers.empty()) {
+      warn_of_the_rest(found);
+      warn_of_deep_parts();
+    }
     if (settings_.alpha == MF_ALPHA_DENOISE && std::ranges::none_of(frame_.targets, &Target::denoises_alpha))
       frame_.warnings.emplace_back("there is no alpha to denoise");
     for (Target& target : frame_.targets) {
@@ -141,6 +145,14 @@ class FrameReader {
     }
     if (!names.empty())
       frame_.warnings.push_back(text("not denoised: ", join(names, ", "), "; --layer chooses the layers"));
+  }
+
+  void warn_of_deep_parts() {
+    std::vector<std::string> names;
+    for (const Part& part : frame_.image.parts) {
+      if (is_deep(part)) names.push_back(in_quotes(part.name));
+    }
+    if (!names.empty()) frame_.warnings.push_back("deep parts are not denoised: " + join(names, ", "));
   }
 
   [[nodiscard]] std::vector<Layer> with_passes(const std::vector<Layer>& beauties) const {

@@ -16,6 +16,7 @@ void check_exr_header(ByteView start);
 // Reads the full-size level of every part. Luminance and chroma become red, green and blue. A deep part
 // has no channels and is only written back; a file with nothing else is refused.
 Image decode_exr(ByteView file);
+bool is_deep(const Part& part);
 // With no `compression` named, each part keeps its own, unless that would lose bits; then it gets ZIP.
 // So does a part whose data passes the named one would change.
 Bytes encode_exr(const Image& image, const std::string& compression = {});

@@ -27,6 +27,7 @@ constexpr float kPqC1 = 3424.0F / 4096;
 constexpr float kPqC2 = 2413.0F / 128;
 constexpr float kPqC3 = 2392.0F / 128;
 constexpr float kHlgWhite = 0.26496256F;
+constexpr float kHlgSystemGamma = 1.2F;  // of the reference display, which has 1000 cd/m2
 constexpr float kHlgA = 0.17883277F;
 constexpr float kHlgB = 0.28466892F;
 constexpr float kHlgC = 0.55991073F;
@@ -76,7 +77,12 @@ ToneCurve own_curve(cmsToneCurve* curve) {
 
 Curve curve_of(const cmsToneCurve* tone_curve) {
   const auto evaluate = [](const ToneCurve& curve) {
-    return mirrored([=](float value) { return cmsEvalToneCurveFloat(curve.get(), value); });
+    // A table ends at 1, but floats go on. They are left as they are, so that highlights are not clipped.
+    const bool is_table =
+        cmsIsToneCurveMultisegment(curve.get()) == 0 && cmsGetToneCurveParametricType(curve.get()) == 0;
+    return mirrored([=](float value) {
+      return is_table && value > 1 ? value : cmsEvalToneCurveFloat(curve.get(), value);
+    });
   };
   return {evaluate(own_curve(cmsDupToneCurve(tone_curve))),
           evaluate(own_curve(cmsReverseToneCurve(tone_curve)))};
@@ -134,6 +140,19 @@ bool set_colorants(ColorSpace& space, const Imath::M33d& colorants) {
     }
   };
   return true;
+}
+
+// HLG holds the scene's light. A display raises its luminance to a power, and keeps its hues.
+void add_hlg_display(ColorSpace& space) {
+  space.to_rec709 = [change_primaries = space.to_rec709](Pixels& pixels) {
+    if (change_primaries) change_primaries(pixels);
+    for (size_t i = 0; i < pixels.values.size(); i += pixels.channels) {
+      const std::span<float> rgb(&pixels.values[i], 3);
+      const float luminance = std::max(0.2126F * rgb[0] + 0.7152F * rgb[1] + 0.0722F * rgb[2], 0.0F);
+      const float gain = std::pow(luminance, kHlgSystemGamma - 1);
+      for (float& value : rgb) value *= gain;
+    }
+  };
 }
 
 Profile make_profile(const Primaries& primaries, Transfer transfer, bool grey) {
@@ -232,6 +251,7 @@ std::shared_ptr<const ColorSpace> color_space_of(const Part& part, const Primari
     space.primaries = kCieXyz;
   if (!is_grey(part) && !set_colorants(space, colorants_of(*space.primaries))) return nullptr;
   set_curves(space, part, {curve_of(transfer)});
+  if (transfer.kind == Transfer::Kind::kHlg) add_hlg_display(space);
   if (!space.is_hdr && !part.exr_header)
     space.profile = saved(make_profile(primaries, transfer, is_grey(part)));
   return std::make_shared<ColorSpace>(std::move(space));
@@ -278,6 +298,24 @@ std::shared_ptr<const ColorSpace> color_space_of_codes(const Part& part, int pri
     }
   }
   return nullptr;
+}
+
+std::shared_ptr<const ColorSpace> with_narrow_range(const Part& part,
+                                                    const std::shared_ptr<const ColorSpace>& full) {
+  const float step = part.channels.front().type == SampleType::kUint8 ? 1.0F / 255 : 256.0F / 65535;
+  const float black = 16 * step;
+  const float span = 219 * step;
+  ColorSpace space = full ? *full : ColorSpace();
+  const Curve curve = space.curves.empty() ? curve_of(kSrgbTransfer) : space.curves.front();
+  space.curves.assign(3, {[=](float value) { return curve.decode((value - black) / span); },
+                          [=](float light) { return black + span * curve.encode(light); }});
+  space.profile.clear();
+  return std::make_shared<ColorSpace>(std::move(space));
+}
+
+bool is_linear_or_hdr(const ColorSpace& space) {
+  return space.is_hdr ||
+         (!space.curves.empty() && std::abs(space.curves.front().decode(0.5F) - 0.5F) < kCurveTolerance);
 }
 
 void convert_to_rec709(Pixels& pixels, const Part& source) {

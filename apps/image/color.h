@@ -56,6 +56,13 @@ std::shared_ptr<const ColorSpace> color_space_of_profile(const Part& part, ByteV
 // From the codes of ITU-T H.273.
 std::shared_ptr<const ColorSpace> color_space_of_codes(const Part& part, int primaries, int transfer);
 
+// For integers that have black at 16 and white at 235, as video has. `full` may be null.
+std::shared_ptr<const ColorSpace> with_narrow_range(const Part& part,
+                                                    const std::shared_ptr<const ColorSpace>& full);
+
+// Whether integers of this space hold light as a float file does, rather than a picture made for a screen.
+bool is_linear_or_hdr(const ColorSpace& space);
+
 // Leaves linear light in Rec. 709's primaries. Colours outside them get negative components.
 void convert_to_rec709(Pixels& pixels, const Part& source);
 

@@ -19,11 +19,9 @@ namespace midframe::tool {
 namespace {
 
 // A colour interop ID, as Blender 5 writes it, is such as "lin_ap1_scene".
-constexpr std::pair<std::string_view, Transfer> kInteropTransfers[] = {{"lin", kLinearTransfer},
-                                                                       {"srgb", kSrgbTransfer},
-                                                                       {"g18", {.exponent = 1.8F}},
-                                                                       {"g22", {.exponent = 2.2F}},
-                                                                       {"g24", {.exponent = 2.4F}}};
+constexpr std::pair<std::string_view, Transfer> kInteropTransfers[] = {
+    {"lin", kLinearTransfer},    {"srgb", kSrgbTransfer},     {"g18", {.exponent = 1.8F}},
+    {"g22", {.exponent = 2.2F}}, {"g24", {.exponent = 2.4F}}, {"g26", {.exponent = 2.6F}}};
 constexpr std::pair<std::string_view, Primaries> kInteropPrimaries[] = {
     {"adobergb", {0.64F, 0.33F, 0.21F, 0.71F, 0.15F, 0.06F, 0.3127F, 0.3290F}},
     {"ap0", {0.7347F, 0.2653F, 0, 1, 0.0001F, -0.0770F, 0.32168F, 0.33767F}},
@@ -122,7 +120,7 @@ Image describe_parts(const Imf::MultiPartInputFile& input) {
       if (total_bytes > kMaxImageBytes) fail("its pixels exceed the limit of ", megabytes(kMaxImageBytes));
     }
   }
-  if (std::ranges::all_of(image.parts, [](const Part& part) { return is_deep(part.exr_header->attributes); }))
+  if (std::ranges::all_of(image.parts, [](const Part& part) { return is_deep(part); }))
     fail("deep EXR is not supported; flatten the image first");
   return image;
 }
@@ -183,6 +181,8 @@ Image decode_exr(ByteView file) {
     source.refuse(error);
   }
 }
+
+bool is_deep(const Part& part) { return part.exr_header && is_deep(part.exr_header->attributes); }
 
 Window display_window(const Part& part) {
   if (!part.exr_header) return part.window;

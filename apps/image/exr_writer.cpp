@@ -197,7 +197,7 @@ std::vector<std::string> exr_compression_names() {
 
 bool has_smaller_exr_levels(const Image& image) {
   return std::ranges::any_of(image.parts, [](const Part& part) {
-    return part.exr_header && !part.exr_header->deep_file && is_tiled(part.exr_header->attributes) &&
+    return part.exr_header && !is_deep(part) && is_tiled(part.exr_header->attributes) &&
            part.exr_header->attributes.tileDescription().mode != Imf::ONE_LEVEL;
   });
 }

@@ -16,7 +16,7 @@ struct Decoder {
 
 constexpr Decoder kReaders[] = {{"\x76\x2F\x31\x01", check_exr_header, decode_exr},
                                 {"\x89PNG", check_png_header, decode_png},
-                                {"\xFF\xD8\xFF", check_jpeg_header, decode_jpeg},
+                                {"\xFF\xD8", check_jpeg_header, decode_jpeg},
                                 {{"II*\0", 4}, check_tiff_header, decode_tiff},
                                 {{"MM\0*", 4}, check_tiff_header, decode_tiff},
                                 {{"II+\0", 4}, check_tiff_header, decode_tiff},

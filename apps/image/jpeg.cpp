@@ -103,7 +103,21 @@ void read_segments(const jpeg_decompress_struct& state, Image& image) {
   }
 }
 
+// Blender 5.0 numbers the segments of a profile from 0. Other readers take that, but libjpeg does not.
+void number_profile_from_one(const jpeg_decompress_struct& state) {
+  constexpr std::string_view kSignature("ICC_PROFILE\0", 12);
+  std::vector<JOCTET*> numbers;
+  for (jpeg_saved_marker_ptr segment = state.marker_list; segment != nullptr; segment = segment->next) {
+    const std::string_view body = as_text(std::as_bytes(std::span(segment->data, segment->data_length)));
+    if (segment->marker == kProfileOrOther && body.starts_with(kSignature) && body != kSignature)
+      numbers.push_back(segment->data + kSignature.size());
+  }
+  if (numbers.empty() || *numbers.front() != 0) return;
+  for (JOCTET* number : numbers) ++*number;
+}
+
 Bytes read_profile(JpegReader& reader) {
+  number_profile_from_one(reader.state);
   JOCTET* data = nullptr;
   unsigned size = 0;
   reader.attempt([&](j_decompress_ptr state) { jpeg_read_icc_profile(state, &data, &size); });

@@ -113,10 +113,9 @@ Chunks collect_chunks(ByteView file, Bytes& metadata) {
 std::shared_ptr<const ColorSpace> png_color_space(const Part& part, Chunks& chunks, png_structp png,
                                                   png_infop info) {
   if (const ByteView codes = chunks["cICP"]; codes.size() == 4) {
-    if (codes[3] == std::byte{0}) fail("a PNG file with the narrow range of video is not supported");
-    if (auto space =
-            color_space_of_codes(part, std::to_integer<int>(codes[0]), std::to_integer<int>(codes[1])))
-      return space;
+    auto space = color_space_of_codes(part, std::to_integer<int>(codes[0]), std::to_integer<int>(codes[1]));
+    if (codes[3] == std::byte{0}) return with_narrow_range(part, space);
+    if (space) return space;
   }
   png_charp name = nullptr;
   png_bytep profile = nullptr;

@@ -12,6 +12,9 @@ constexpr uint32_t kKeptTexts[] = {
     TIFFTAG_ARTIST,           TIFFTAG_COPYRIGHT, TIFFTAG_DATETIME, TIFFTAG_DOCUMENTNAME, TIFFTAG_HOSTCOMPUTER,
     TIFFTAG_IMAGEDESCRIPTION, TIFFTAG_MAKE,      TIFFTAG_MODEL,    TIFFTAG_PAGENAME,     TIFFTAG_SOFTWARE};
 
+// The most that classic TIFF can count. A strip or tile is decoded whole.
+constexpr uint64_t kMaxTiffBlockBytes = uint64_t{4} << 30;
+
 Window tiff_window(const TiffFile& file) {
   return checked_window(file.field<uint32_t>(TIFFTAG_IMAGEWIDTH), file.field<uint32_t>(TIFFTAG_IMAGELENGTH));
 }
@@ -43,6 +46,8 @@ class TiffSamples {
     const tmsize_t stride = is_tiled_ ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
     const size_t interleaved = is_planar_ ? 1 : part_.channels.size();
     file_.expect(stride >= static_cast<tmsize_t>((block.width * interleaved * bits_ + 7) / 8));
+    if (static_cast<uint64_t>(stride) * block.height > kMaxTiffBlockBytes)
+      fail("a strip or tile of the TIFF file exceeds the limit of ", megabytes(kMaxTiffBlockBytes));
     const auto buffer = std::make_unique_for_overwrite<std::byte[]>(stride * block.height);
     for (size_t first = 0; first < part_.channels.size(); first += interleaved) {
       for (int y = 0; y < height; y += block.height) {
@@ -171,8 +176,28 @@ void name_channels(const TiffFile& file, size_t color_count, Image& image) {
   }
 }
 
+// Simple writers leave the tag out.
+uint16_t color_model_of(const TiffFile& file) {
+  uint16_t model =
+      file.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB;
+  TIFFGetField(file.get(), TIFFTAG_PHOTOMETRIC, &model);
+  return model;
+}
+
+std::shared_ptr<const ColorSpace> tiff_color_space(const TiffFile& file, const Part& part) {
+  if (auto space = color_space_of_profile(part, file.bytes_field(TIFFTAG_ICCPROFILE))) return space;
+  const float* corners = nullptr;
+  const float* white = &kRec709[6];
+  if (TIFFGetField(file.get(), TIFFTAG_PRIMARYCHROMATICITIES, &corners) == 0) return nullptr;
+  TIFFGetField(file.get(), TIFFTAG_WHITEPOINT, &white);
+  Primaries primaries;
+  std::copy_n(white, 2, std::copy_n(corners, 6, primaries.begin()));
+  return color_space_of(part, primaries,
+                        is_normalised(part.channels.front().type) ? kSrgbTransfer : kLinearTransfer);
+}
+
 void read_tiff_pixels(const TiffFile& file, Image& image) {
-  const auto model = file.field<uint16_t>(TIFFTAG_PHOTOMETRIC);
+  const uint16_t model = color_model_of(file);
   const bool is_cmyk = model == PHOTOMETRIC_SEPARATED && file.field<uint16_t>(TIFFTAG_INKSET) == INKSET_CMYK;
   if (model == PHOTOMETRIC_LOGL || model == PHOTOMETRIC_LOGLUV) fail("LogLuv TIFF is not supported");
   if (is_cmyk || model == PHOTOMETRIC_RGB || model == PHOTOMETRIC_MINISBLACK ||
@@ -191,7 +216,7 @@ void read_tiff_pixels(const TiffFile& file, Image& image) {
   if (is_cmyk) {
     convert_cmyk(part, file.bytes_field(TIFFTAG_ICCPROFILE));
   } else {
-    part.color = color_space_of_profile(part, file.bytes_field(TIFFTAG_ICCPROFILE));
+    part.color = tiff_color_space(file, part);
   }
 }
 
@@ -214,6 +239,10 @@ std::shared_ptr<const TiffTags> read_tags(const TiffFile& file) {
 
 // Previews, and the levels of a texture, only repeat the first page.
 void refuse_further_pages(const TiffFile& file) {
+  if ((file.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0)
+    fail("the TIFF file begins with a preview, as a camera's raw file does; convert it first");
+  if (file.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
+    fail("the TIFF file is a volume; save each slice as a file of its own");
   if (file.field<const char*>(TIFFTAG_PIXAR_TEXTUREFORMAT) != nullptr) return;
   while (TIFFReadDirectory(file.get()) != 0) {
     if ((file.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0)

@@ -97,9 +97,11 @@ PictureArray picture_as_array(const Image& image, mf_type type, const Shape& dec
   Pixels pixels = load(image, layer, is_integer, settings.encoding);
 
   const Part& part = image.parts[layer.part];
-  const bool has_stored_color = settings.encoding == Encoding::kAsStored && layer.components.size() == 3;
-  const PictureLook look{
-      has_stored_color ? part.color : nullptr, is_integer, {pixels.width, pixels.height}, part.density};
+  const PictureLook look{.color = settings.encoding == Encoding::kAsStored ? part.color : nullptr,
+                         .has_integers = is_integer,
+                         .is_grey = layer.components.size() == 1,
+                         .size = {pixels.width, pixels.height},
+                         .density = part.density};
   const Size size = settings.size.value_or(Size{pixels.width, pixels.height});
   if (axes.width == kFreeExtent) axes.width = size.width;
   if (axes.height == kFreeExtent) axes.height = size.height;

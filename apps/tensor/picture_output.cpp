@@ -63,7 +63,7 @@ Picture array_as_picture(const Array& array, FileFormat format, const PictureOut
                   clips ? static_cast<double>(outside) / static_cast<double>(pixels.values.size()) : 0};
   store_pixels(pixels, IntegerCoding::kPlain, list_layers(picture.image).front(), picture.image);
   Part& part = picture.image.parts.front();
-  if (axes.channels >= 3 && clips == look.has_integers) part.color = look.color;
+  if ((axes.channels == 1) == look.is_grey && clips == look.has_integers) part.color = look.color;
   if (int64_t{window.width} * look.size.height == int64_t{window.height} * look.size.width)
     part.density = look.density;
   return picture;

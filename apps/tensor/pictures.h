@@ -36,6 +36,7 @@ struct PictureInput {
 struct PictureLook {
   std::shared_ptr<const ColorSpace> color = {};
   bool has_integers = false;
+  bool is_grey = false;
   Size size = {};
   Density density = {};
 };

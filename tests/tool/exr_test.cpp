@@ -19,6 +19,7 @@
 #include <map>
 #include <numeric>
 
+#include "denoise/frame.h"
 #include "fixtures.h"
 #include "image/codecs.h"
 #include "image/formats.h"
@@ -262,8 +263,10 @@ TEST_F(Exr, DeepPartsAreCopiedBesideFlatOnes) {
   }
   rewrite("piz");
 
-  const Image image = read_image(path);
-  EXPECT_EQ(find_layer(image, Role::kBeauty).part, 1);
+  const Frame frame = read_frame({.input = path, .output = "out.exr"});
+  const Image& image = frame.image;
+  EXPECT_EQ(frame.targets.at(0).layer.part, 1);
+  EXPECT_THAT(frame.warnings, testing::ElementsAre(testing::HasSubstr("deep parts are not denoised")));
   EXPECT_EQ(samples_of<float>(image.parts[1].channels[0]),
             std::vector(original.begin(), original.begin() + kPixels));
   Imf::MultiPartInputFile file(path.c_str());

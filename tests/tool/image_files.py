@@ -61,6 +61,9 @@ def fixed_point(numbers):
 
 
 def icc_profile(model, tags):
+    # Without some text, libpng finds a small profile too short.
+    description = b"Made for a test of Midframe, which reads it from JPEG, PNG and TIFF files\0"
+    tags = tags | {"cprt": b"text\0\0\0\0" + description}
     start = 132 + 12 * len(tags)
     table = body = b""
     for name, data in tags.items():

@@ -16,6 +16,7 @@ from image_files import (
     chromaticities,
     from_srgb,
     gamma_profile,
+    icc_profile,
     quickly,
     result_of,
     table_profile,
@@ -86,7 +87,7 @@ def pq_light(values):
 @pytest.mark.parametrize(
     ("kind", "body", "curve", "matrix"),
     [
-        (b"gAMA", struct.pack(">I", 100000), lambda v: v, np.eye(3)),
+        (b"gAMA", struct.pack(">I", 100000), np.asarray, np.eye(3)),
         (b"gAMA", struct.pack(">I", 55556), lambda v: v**1.8, np.eye(3)),
         (
             b"cHRM",
@@ -95,13 +96,14 @@ def pq_light(values):
             FROM_P3,
         ),
         (b"cICP", bytes([9, 16, 0, 1]), pq_light, FROM_REC2020),
+        (b"cICP", bytes([1, 13, 0, 0]), lambda v: from_srgb((255 * v - 16) / 219), np.eye(3)),
     ],
-    ids=["linear", "gamma", "primaries", "pq"],
+    ids=["linear", "gamma", "primaries", "pq", "narrow range"],
 )
 def test_the_colour_chunks_of_a_png(kind, body, curve, matrix):
     write_png("in.png", CODES)
     add_chunk("in.png", kind, body)
-    light = denoised_as_light(curve(CODES / 255), "hdr" if kind == b"cICP" else "ldr")
+    light = denoised_as_light(curve(CODES / 255), "hdr" if curve in (np.asarray, pq_light) else "ldr")
     np.testing.assert_allclose(result_of("in.png"), converted(light, matrix), atol=1e-3, rtol=1e-3)
     for output in ["out.png", "out.tif"]:
         quickly("in.png", output)
@@ -122,7 +124,26 @@ def test_a_wide_gamut_profile_is_applied_or_kept(source, output):
     np.testing.assert_allclose(result_of(source), converted(light, FROM_P3), atol=5e-4)
     quickly(source, output)
     assert Image.open(output).info["icc_profile"] == P3_PROFILE
-    assert np.abs(np.asarray(Image.open(output)) - 255 * np.sqrt(light)).mean() < 1
+    wanted = Image.fromarray(np.round(255 * np.sqrt(light)).astype("u1"))
+    if output == "out.jpg":
+        wanted.save("wanted.jpg", quality=95, subsampling=0)
+        wanted = Image.open("wanted.jpg")
+    assert np.abs(np.asarray(Image.open(output), int) - wanted).mean() < 0.1
+
+
+def test_a_jpeg_profile_that_is_numbered_from_zero_as_blenders_is():
+    Image.fromarray(CODES).save("in.jpg", icc_profile=P3_PROFILE)
+    Path("odd.jpg").write_bytes(Path("in.jpg").read_bytes().replace(b"PROFILE\0\1", b"PROFILE\0\0"))
+    np.testing.assert_allclose(255 * tensor_of("odd.jpg", "--encoding", "srgb"), shown("odd.jpg"), atol=1.5)
+
+
+def test_hlg_gives_the_light_of_its_reference_display():
+    """ITU-R BT.2408 has a grey card at 38% and 26 cd/m2, and white at 75% and 203 cd/m2."""
+    write_png("in.png", np.full((2, 2, 3), [[[0.38 * 65535], [0.75 * 65535]]]).astype("u2"))
+    add_chunk("in.png", b"cICP", bytes([9, 18, 0, 1]))
+    np.testing.assert_allclose(
+        203 * tensor_of("in.png", "--encoding", "linear")[0, :, 1], [26, 203], atol=0.5
+    )
 
 
 def test_profiles_of_grey_and_of_tables():
@@ -145,9 +166,27 @@ def test_a_float_tiff_says_that_it_is_linear():
     np.testing.assert_allclose(shown("probe.png")[0, 0], 255 * to_srgb(np.array([0.2, 0.4, 0.8])), atol=1)
 
 
+def test_the_primaries_of_a_tiff():
+    def rationals(tag, *thousandths):
+        return tag, 5, len(thousandths), [n for value in thousandths for n in (round(10 * value), 10000)]
+
+    tags = [rationals(318, 312.7, 329), rationals(319, 680, 320, 265, 690, 150, 60)]
+    tifffile.imwrite("in.tif", NOISY, photometric="rgb", extratags=tags)
+    np.testing.assert_allclose(
+        tensor_of("in.tif", "--encoding", "linear"), converted(NOISY, FROM_P3), atol=1e-4
+    )
+
+
+def test_a_profile_whose_curve_is_a_table_does_not_clip_floats():
+    table = np.round(65535 * np.linspace(0, 1, 256) ** 2).astype(">u2")
+    profile = icc_profile(b"GRAY", {"kTRC": struct.pack(">4s4xI", b"curv", 256) + table.tobytes()})
+    tifffile.imwrite("in.tif", np.float32([[0.2, 1, 5]]), iccprofile=profile)
+    np.testing.assert_allclose(tensor_of("in.tif", "--encoding", "linear")[0, :, 0], [0.04, 1, 5], atol=1e-4)
+
+
 def test_the_primaries_and_pixels_of_a_radiance_file():
-    header = "#?RADIANCE\nPIXASPECT=0.5\nPRIMARIES=.68 .32 .265 .69 .15 .06 .3127 .329\n\n-Y 1 +X 1\n"
-    Path("in.hdr").write_bytes(header.encode() + bytes([128, 64, 32, 128]))
+    header = "#?RADIANCE\nPIXASPECT=0.5\nPRIMARIES=.68 .32 .265 .69 .15 .06 .3127 .329\n\n-Y 2 +X 2\n"
+    Path("in.hdr").write_bytes(header.encode() + 4 * bytes([128, 64, 32, 128]))
     found = tensor_of("in.hdr", "--encoding", "linear", "--picture", "out.png")
     np.testing.assert_allclose(found[0, 0], converted([0.5, 0.25, 0.125], FROM_P3), atol=1e-4)
     assert Image.open("out.png").info["aspect"] == (1, 2)
@@ -204,6 +243,9 @@ def test_run_gives_a_model_the_colours_that_it_expects():
     np.testing.assert_allclose(tensor_of("in.png", "--encoding", "srgb"), to_srgb(light), atol=2e-3)
     np.testing.assert_allclose(tensor_of("in.png", "--picture", "out.png"), CODES / 255, atol=1e-6)
     assert np.array_equal(shown("out.png"), shown("in.png"))
+    Image.fromarray(CODES[..., 0]).save("grey.png", icc_profile=gamma_profile(1))
+    run_model(identity(["h", "w", 1]), "--input", "grey.png", "--picture", "out.png")
+    assert Image.open("out.png").info["icc_profile"] == gamma_profile(1)
 
 
 def test_upscale_keeps_the_look():

@@ -1,7 +1,8 @@
-"""TIFF, and the JPEG and PNG files that are out of the ordinary, against tifffile, Pillow and libjpeg's tools."""
+"""TIFF, and unusual JPEG and PNG files, against tifffile, Pillow and the tools of libjpeg."""
 
 import io
 import itertools
+import struct
 import subprocess
 from pathlib import Path
 
@@ -59,6 +60,13 @@ def test_tiff_in_which_zero_is_white():
     np.testing.assert_allclose(samples_of("in.tif", 1), 1 - WORDS[..., :1] / 65535, atol=1e-6)
 
 
+def test_tiff_that_states_no_colour_model():
+    tifffile.imwrite("in.tif", CODES[..., :3], photometric="rgb")
+    entry = struct.pack("<2HI", 262, 3, 1)
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes().replace(entry, struct.pack("<2HI", 263, 3, 1), 1))
+    np.testing.assert_allclose(255 * samples_of("in.tif"), PICTURE, atol=1e-4)
+
+
 def test_tiff_to_tiff_keeps_its_type_text_and_other_channels():
     samples = np.dstack([WORDS, WORDS[::-1, :, 0]])
     extras = ["unassalpha", "unspecified"]
@@ -105,6 +113,21 @@ def test_files_of_several_pictures_are_refused_but_previews_are_not():
     np.testing.assert_allclose(255 * samples_of("in.tif"), PICTURE, atol=1e-4)
 
 
+def test_tiff_whose_first_picture_is_not_all_of_it_is_refused():
+    tifffile.imwrite("raw.tif", CODES[..., :3], subfiletype=1)
+    assert "begins with a preview" in refusal_of("raw.tif")
+    tifffile.imwrite("volume.tif", np.stack([CODES, CODES]), photometric="rgb", volumetric=True)
+    assert "each slice" in refusal_of("volume.tif")
+
+
+def test_tiff_with_absurd_tiles_is_refused():
+    tifffile.imwrite("in.tif", NOISY, photometric="rgb", tile=(16, 16), compression="zlib")
+    with tifffile.TiffFile("in.tif", mode="r+") as file:
+        for tag in ["TileWidth", "TileLength"]:
+            file.pages[0].tags[tag].overwrite(20000)
+    assert "tile of the TIFF file exceeds the limit" in refusal_of("in.tif")
+
+
 def test_tiff_of_signed_integers_is_refused_by_name():
     tifffile.imwrite("in.tif", WORDS[..., 0].astype("i2"))
     assert "16-bit signed" in refusal_of("in.tif")
@@ -129,7 +152,7 @@ def jpeg_bytes(**options):
 def test_an_odd_jpeg_is_read_unless_pixels_are_missing(progressive):
     whole = jpeg_bytes(progressive=progressive)
     odd = whole.replace(b"JFIF\0\1", b"JFIF\0\2").replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1)
-    for content in [odd, odd[:-2], odd[:-2] + bytes(9) + odd[-2:] + b"trailer"]:
+    for content in [odd, odd[:2] + bytes(2) + odd[2:], odd[:-2], odd[:-2] + bytes(9) + odd[-2:] + b"trailer"]:
         Path("in.jpg").write_bytes(content)
         np.testing.assert_allclose(255 * samples_of("in.jpg"), Image.open(io.BytesIO(whole)), atol=1e-4)
     for end in [-20, odd.rindex(b"\xff\xc4"), odd.rindex(b"\xff\xda")]:

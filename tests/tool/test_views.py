@@ -108,3 +108,8 @@ def test_data_passes_are_neither_filtered_nor_stored_lossily():
 def test_data_alone_is_no_beauty(prefix, attribute):
     write_exr("in.exr", unstack(NOISY, prefix), more=[text_attribute(*attribute)])
     assert "known as a beauty" in one_line_error("denoise", "in.exr", "-o", "out.exr", "--device", "cpu")
+
+
+def test_a_lightmap_that_its_baker_marks_as_data_is_denoised():
+    write_exr("in.exr", unstack(NOISY, ""), more=[text_attribute("colorInteropID", "data")])
+    assert changed("--content", "lightmap") == {""}
