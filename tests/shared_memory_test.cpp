@@ -1,4 +1,4 @@
-// MF_DEVICE_SHARE_MEMORY and mapped buffers. The drop-in's tests measure what sharing saves.
+// MF_DEVICE_SHARE_MEMORY. The drop-in's tests measure what sharing saves.
 #include <gtest/gtest.h>
 
 #include <future>
@@ -66,22 +66,6 @@ TEST_P(SharedMemory, ACallbackCannotRunAnotherJob) {
   };
   outer.check({.progress = progress, .progress_user = &inner});
   inner.check();
-}
-
-TEST_P(SharedMemory, AMappedBufferHasItsBytesAtItsAddress) {
-  void* data = nullptr;
-  mf_buffer* buffer = nullptr;
-  const mf_status status = mf_buffer_create_mapped(device_.get(), 8, &data, &buffer);
-  if (status == MF_ERROR_UNSUPPORTED && device_.info().kind == MF_DEVICE_DISCRETE_GPU)
-    GTEST_SKIP() << mf_last_error();
-  ASSERT_EQ(status, MF_OK);
-  std::copy_n("abcd", 4, static_cast<char*>(data));
-  EXPECT_EQ(mf_buffer_write(buffer, 4, "efg", 4), MF_OK);
-  char read[8] = {};
-  EXPECT_EQ(mf_buffer_read(buffer, 0, read, 8), MF_OK);
-  EXPECT_STREQ(read, "abcdefg");
-  EXPECT_STREQ(static_cast<char*>(data), "abcdefg");
-  mf_buffer_release(buffer);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, SharedMemory, testing::Values("cpu"));

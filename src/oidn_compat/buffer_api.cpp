@@ -46,9 +46,8 @@ MF_OIDN_API Buffer* oidnNewBuffer(Device* device, size_t bytes) {
 MF_OIDN_API Buffer* oidnNewSharedBuffer(Device* device, void* address, size_t bytes) {
   return with(device, [&](Device& on) {
     on.check_ready();
-    required(static_cast<const std::byte*>(address), "the pointer");
-    const Place place = on.locate(address);
-    return new Buffer(on, place, bytes, place.gpu_buffer() != nullptr ? Storage::kDevice : Storage::kHost);
+    const Place place{&required(static_cast<std::byte*>(address), "the pointer")};
+    return new Buffer(on, place, bytes, Storage::kHost);
   });
 }
 
@@ -78,8 +77,17 @@ MF_OIDN_API Storage oidnGetBufferStorage(Buffer* handle) {
   return with(handle, [](const Buffer& buffer) { return buffer.storage; });
 }
 
+// The device calls itself a CPU, so hosts use this pointer whatever the storage, and without looking for an
+// error first. So it is valid even where a lost GPU has taken the content.
 MF_OIDN_API void* oidnGetBufferData(Buffer* handle) {
-  return with(handle, [](const Buffer& buffer) { return buffer.data(); });
+  void* address = nullptr;
+  with(handle, [&](const Buffer& buffer) {
+    address = buffer.place.address;
+    if (buffer.place.gpu_buffer() == nullptr) return;
+    buffer.device().queue().wait();
+    buffer.place.owner->move_to_host();
+  });
+  return address;
 }
 
 MF_OIDN_API void oidnReadBuffer(Buffer* buffer, size_t offset, size_t bytes, void* destination) {

@@ -115,23 +115,12 @@ Place Device::allocate(size_t bytes, Storage storage) {
   if (storage == Storage::kDevice && is_gpu_) {
     try {
       allocation = std::make_shared<Allocation>(bytes, &device);
-      std::erase_if(on_gpu_, [](const auto& known) { return known.expired(); });
-      on_gpu_.push_back(allocation);
     } catch (const Error& error) {
       warn(std::string("keeping a buffer in host memory: ") + error.what());
     }
   }
   if (!allocation) allocation = std::make_shared<Allocation>(bytes, nullptr);
   return {allocation->address(), allocation};
-}
-
-Place Device::locate(void* address) const {
-  auto* const pointer = static_cast<std::byte*>(address);
-  for (const auto& known : on_gpu_) {
-    if (const auto allocation = known.lock(); allocation && allocation->holds(pointer))
-      return {allocation->address() + (pointer - allocation->data()), allocation};
-  }
-  return {pointer};
 }
 
 void Device::warn(std::string_view message) const {
@@ -142,16 +131,6 @@ void Device::warn(std::string_view message) const {
 
 void Device::warn_of_unknown(std::string_view name) const {
   warn("there is no parameter '" + std::string(name) + "' of this type");
-}
-
-// Mapped memory is taken only now, because it has no copy in host memory that would outlive a lost GPU.
-void* Buffer::data() const {
-  if (!place.owner) return place.address;
-  if (place.owner->data() == nullptr) {
-    device().queue().wait();
-    place.owner->expose(device().opened());
-  }
-  return place.owner->data() + (place.address - place.owner->address());
 }
 
 Place Buffer::range(size_t offset, size_t size) const {

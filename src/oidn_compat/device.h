@@ -32,9 +32,6 @@ class Device : public Counted {
   std::shared_ptr<Denoiser> standard_denoiser(const Recipe& recipe, const Model& model);
 
   Place allocate(size_t bytes, Storage storage);
-  // Recognises what Buffer::data() gave for memory on a GPU, which hosts pass back as they would a CUDA
-  // pointer.
-  [[nodiscard]] Place locate(void* address) const;
 
   [[nodiscard]] bool is_verbose() const { return verbosity_ > 0; }
   void warn(std::string_view message) const;
@@ -58,7 +55,6 @@ class Device : public Counted {
   bool is_gpu_ = false;
   mf::ForkStamp opened_in_;
   std::vector<std::pair<Recipe, std::weak_ptr<Denoiser>>> denoisers_;
-  std::vector<std::weak_ptr<Allocation>> on_gpu_;
   mf::PerProcess<std::mutex> mutex_;
   ErrorSlots errors_;
   WorkQueue queue_;  // Last, so that its work ends before the rest goes.
@@ -71,8 +67,6 @@ struct Buffer : Counted {
   [[nodiscard]] Device& device() const { return *owner; }
   // Fails unless the range is inside the buffer.
   [[nodiscard]] Place range(size_t offset, size_t size) const;
-  // Hosts read and write through it whatever the storage, because the device calls itself a CPU.
-  [[nodiscard]] void* data() const;
 
   Reference<Device> owner;
   Place place;

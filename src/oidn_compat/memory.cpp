@@ -5,6 +5,7 @@
 #include <cstring>
 #include <future>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "oidn_compat/failure.h"
@@ -54,26 +55,11 @@ Allocation::Allocation(size_t bytes, const midframe::Device* gpu)
   if (gpu != nullptr) on_gpu_.emplace(*gpu, bytes_);
 }
 
-void Allocation::expose(const midframe::Device& gpu) {
-  const std::unique_ptr<std::byte, Freer> content(allocate(bytes_));
-  on_gpu_->read(0, {content.get(), bytes_});
-  on_gpu_.reset();
-  try {
-    void* mapped = nullptr;
-    on_gpu_.emplace(gpu, bytes_, &mapped);
-    mapped_ = static_cast<std::byte*>(mapped);
-  } catch (const Error&) {
-    on_gpu_.reset();  // Host memory serves too, but is copied at each execution.
-  }
-  std::memcpy(data(), content.get(), bytes_);
+void Allocation::move_to_host() {
+  if (const auto buffer = std::exchange(on_gpu_, std::nullopt)) buffer->read(0, {host_.get(), bytes_});
 }
 
 void Allocation::Freer::operator()(std::byte* bytes) const { operator delete(bytes, kAlignment); }
-
-bool Allocation::holds(const std::byte* pointer) const {
-  return data() != nullptr &&
-         reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(data()) < bytes_;
-}
 
 void Place::read(void* destination, size_t bytes, size_t threads) const {
   if (gpu_buffer() != nullptr) return check(mf_buffer_read(gpu_buffer(), gpu_offset(), destination, bytes));

@@ -10,16 +10,12 @@ namespace midframe::oidn {
 
 class Allocation {
  public:
-  // With a GPU the bytes live there, and the host range only gives them addresses, for Place.
+  // With a GPU the bytes live there, and the host range only gives them addresses until move_to_host().
   Allocation(size_t bytes, const midframe::Device* gpu);
 
   [[nodiscard]] std::byte* address() const { return host_.get(); }
-  // Where the host can read and write the bytes. Null for those on a GPU, until expose().
-  [[nodiscard]] std::byte* data() const { return on_gpu_ ? mapped_ : host_.get(); }
-  // Moves the bytes to mapped memory of the GPU, or else to the host's. No job may be using them.
-  void expose(const midframe::Device& gpu);
-  // Whether `pointer` is one into data().
-  [[nodiscard]] bool holds(const std::byte* pointer) const;
+  // For good, and even if the content cannot be fetched. No job may be using the bytes.
+  void move_to_host();
   [[nodiscard]] mf_buffer* on_gpu() const { return on_gpu_ ? on_gpu_->get() : nullptr; }
 
  private:
@@ -29,7 +25,6 @@ class Allocation {
 
   size_t bytes_;
   std::unique_ptr<std::byte, Freer> host_;
-  std::byte* mapped_ = nullptr;
   std::optional<midframe::Buffer> on_gpu_;
 };
 

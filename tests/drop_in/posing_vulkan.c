@@ -1,7 +1,6 @@
 /* A Vulkan loader for MIDFRAME_VULKAN_LOADER, in which the real loader's first device poses as several
  * discrete GPUs. POSING_GPUS lists them as vendor:bus in hexadecimal. Each is named after its bus, and that
- * byte fills its UUID. With POSING_UNMAPPABLE, none has memory that is both its own and visible to the host.
- */
+ * byte fills its UUID. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,12 +81,6 @@ static VkResult list_extensions(VkPhysicalDevice gpu, const char* layer, uint32_
   return result;
 }
 
-static void get_memory(VkPhysicalDevice gpu, VkPhysicalDeviceMemoryProperties* memory) {
-  REAL(vkGetPhysicalDeviceMemoryProperties)(gpu, memory);
-  for (uint32_t i = 0; getenv("POSING_UNMAPPABLE") != NULL && i < memory->memoryTypeCount; ++i)
-    memory->memoryTypes[i].propertyFlags &= ~VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-}
-
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info,
                          const VkAllocationCallbacks* callbacks, VkDeviceMemory* memory) {
   const VkResult result = REAL(vkAllocateMemory)(device, info, callbacks, memory);
@@ -122,7 +115,6 @@ EXPORTED PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const cha
              {"vkGetPhysicalDeviceProperties", (PFN_vkVoidFunction)get_properties},
              {"vkGetPhysicalDeviceProperties2", (PFN_vkVoidFunction)get_properties2},
              {"vkEnumerateDeviceExtensionProperties", (PFN_vkVoidFunction)list_extensions},
-             {"vkGetPhysicalDeviceMemoryProperties", (PFN_vkVoidFunction)get_memory},
              {"vkGetDeviceProcAddr", (PFN_vkVoidFunction)look_up_on_device}};
   for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); ++i)
     if (strcmp(name, own[i].name) == 0) return own[i].function;

@@ -179,22 +179,39 @@ def host_that_uses_pointers(library):
     library.SetFilterInt(filter_, "quality", FAST)
     library.CommitFilter(filter_)
     library.WriteBufferAsync(buffer, 0, color.nbytes, color)
+    library.ExecuteFilterAsync(filter_)
     address = library.GetBufferData(buffer)
     library.SyncDevice(device)
     pixels = np.ctypeslib.as_array(c.cast(address, c.POINTER(c.c_float)), color.shape)
-    assert (pixels == color).all()
+    first = pixels.tolist()
     pixels[:] = noise(seed=2)
     library.ExecuteFilter(filter_)
     library.ReadBuffer(buffer, 0, color.nbytes, color)
     assert (pixels == color).all()
     assert library.error(device) == NONE
-    return color.tolist()
+    return first, color.tolist()
 
 
-@pytest.mark.parametrize("variables", [{}, {"POSING_UNMAPPABLE": "1"}], ids=["mapped", "unmappable"])
-def test_a_device_buffers_pointer_is_read_and_written(original, variables):
-    got = run_host(host_that_uses_pointers, gpus="10de:01", **variables)
+def test_a_device_buffers_pointer_is_read_and_written(original):
+    got = run_host(host_that_uses_pointers, gpus="10de:01")
     np.testing.assert_allclose(got, host_that_uses_pointers(original), **CLOSE)
+
+
+def host_that_forks_with_a_device_buffer(library):
+    device = library.device(DEFAULT)
+    buffer = library.NewBufferWithStorage(device, 4, DEVICE)
+    if os.fork() != 0:
+        assert os.wait()[1] == 0
+        return
+    address = library.GetBufferData(buffer)
+    assert library.error(device) != NONE
+    c.memmove(address, b"abcd", 4)
+    library.ReadBuffer(buffer, 0, 4, read := np.zeros(4, "u1"))
+    assert (read.tobytes(), library.error(device)) == (b"abcd", NONE)
+
+
+def test_the_pointer_works_where_the_content_is_out_of_reach():
+    run_host(host_that_forks_with_a_device_buffer, gpus="10de:01")
 
 
 def host_on_a_farm(library, cases):
