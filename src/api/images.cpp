@@ -36,7 +36,7 @@ Image checked_image(const mf_image& given, const Device& device) {
   if ((given.data == nullptr) == (given.buffer == nullptr)) {
     fail(Fault::kInvalidArgument, "exactly one of data and buffer must be set");
   }
-  if (given.buffer != nullptr && given.buffer->device.get() != &device) {
+  if (given.buffer != nullptr && required(given.buffer, "buffer").device.get() != &device) {
     fail(Fault::kInvalidArgument, "its buffer belongs to another device");
   }
   Image image = checked_dense_image({given.width, given.height}, given.channels, given.type);

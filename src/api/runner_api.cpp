@@ -49,7 +49,7 @@ TensorMemory read_memory(const mf_tensor& given, const Port& port, const Device&
     return {.host = start};
   }
   const std::shared_ptr<Buffer>& buffer = given.buffer->buffer;
-  if (given.buffer->device.get() != &device)
+  if (required(given.buffer, "buffer").device.get() != &device)
     fail(Fault::kInvalidArgument, "its buffer belongs to another device");
   if (given.offset % kTensorAlignment != 0)
     fail(Fault::kInvalidArgument, "its offset must be aligned to ", kTensorAlignment, " bytes, but is ",
