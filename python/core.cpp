@@ -144,7 +144,8 @@ std::vector<mf_tensor> tensors_of(const NamedArrays& arrays) {
 
 nb::tuple describe_device(const mf_device_info& info) {
   return nb::make_tuple(text_of(info.id), text_of(info.name), text_of(info.driver),
-                        static_cast<int>(info.kind), info.memory_bytes);
+                        static_cast<int>(info.kind), info.memory_bytes, info.vendor_id,
+                        nb::bytes(info.uuid, sizeof(info.uuid)), text_of(info.pci_address));
 }
 
 nb::list describe_tensors(const std::vector<mf_tensor_info>& infos) {

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 _Array: TypeAlias = NDArray[Any]
 _Named: TypeAlias = Sequence[tuple[bytes, _Array]]
 _Pair: TypeAlias = tuple[float, float]
-DeviceFields: TypeAlias = tuple[str, str, str, int, int]
+DeviceFields: TypeAlias = tuple[str, str, str, int, int, int, bytes, str]
 TensorFields: TypeAlias = tuple[bytes, int, tuple[int | str, ...] | None, bool]
 
 def version() -> str: ...

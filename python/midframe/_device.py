@@ -10,16 +10,20 @@ _KINDS = ("cpu", "discrete-gpu", "integrated-gpu", "software-gpu")
 
 @dataclass(frozen=True)
 class DeviceInfo:
+    """The last three fields find a Vulkan device in another interface. Other devices have zeros and ""."""
+
     id: str
     name: str
     driver: str
     kind: str
     memory_bytes: int
+    vendor_id: int
+    uuid: bytes
+    pci_address: str
 
 
 def _info_from(fields: "_core.DeviceFields") -> DeviceInfo:
-    id_, name, driver, kind, memory_bytes = fields
-    return DeviceInfo(id_, name, driver, _KINDS[kind], memory_bytes)
+    return DeviceInfo(*fields[:3], _KINDS[fields[3]], *fields[4:])
 
 
 def devices() -> list[DeviceInfo]:

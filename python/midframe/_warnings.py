@@ -12,7 +12,7 @@ def _caller_level() -> int:
     """The stack level of the first frame outside this package, counted from the function that asks."""
     level = 1
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("midframe."):
         level, frame = level + 1, frame.f_back
     return level
 

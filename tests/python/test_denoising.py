@@ -95,6 +95,8 @@ def test_a_gpu_gives_the_same_picture():
     assert midframe.devices()[0].kind == "cpu"
     device = midframe.Device("vulkan")
     assert device.info in midframe.devices()
+    assert device.info.vendor_id != 0
+    assert len(device.info.uuid) == 16
     assert_allclose(
         midframe.denoise(COLOR[::-1], quality="fast", device=device), fast(COLOR[::-1]), atol=1e-2
     )
