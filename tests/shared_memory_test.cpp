@@ -58,14 +58,19 @@ TEST_P(SharedMemory, JobsOnSeveralThreadsTakeTurnsWhileRunnersComeAndGo) {
 
 TEST_P(SharedMemory, ACallbackCannotRunAnotherJob) {
   Centring outer(device_, 10);
-  Centring inner(device_, 10);
+  struct Inner {
+    Centring job;
+    int tries = 0;
+  } inner{{device_, 10}};
   const mf_progress_fn progress = [](void* user, double done) -> int32_t {
     if (done == 0 || done == 1) return 1;
-    EXPECT_THROW(static_cast<Centring*>(user)->check(), midframe::Error);
+    ++static_cast<Inner*>(user)->tries;
+    EXPECT_THROW(static_cast<Inner*>(user)->job.check(), midframe::Error);
     return 1;
   };
   outer.check({.progress = progress, .progress_user = &inner});
-  inner.check();
+  EXPECT_GT(inner.tries, 0);
+  inner.job.check();
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, SharedMemory, testing::Values("cpu"));
