@@ -159,7 +159,8 @@ TEST(ForkedChild, GoesOnWithThreadsOfItsOwnAndReleasesEverything) {
     return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
   };
   EXPECT_TRUE(holds_in_child([&] {
-    const bool is_right = job->run() == wanted && count_threads() == 3;
+    const bool is_right = job->run() == wanted;
+    while (count_threads() != 3) std::this_thread::yield();  // Those of DriverThreads end at once.
     job.reset();
     return is_right;
   }));

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "base/driver_threads.h"
 #include "base/error.h"
 #include "base/float_state.h"
 #include "graph/tensor.h"
@@ -24,6 +25,7 @@ mf_status status_of_current_exception() noexcept;
 template <class Work>
 mf_status guarded(const Work& work) noexcept {
   const DefaultFloats floats;
+  DriverThreads::reserve_inherited_stacks();
   try {
     work();
     return MF_OK;

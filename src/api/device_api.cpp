@@ -96,6 +96,7 @@ mf_status mf_device_create(const mf_device_options* options, mf_device** device)
     const DeviceOptions checked = read_device_options(given);
     const std::string id = given.id != nullptr ? given.id : "auto";
     auto handle = std::make_unique<mf_device>(open_device(id, checked), checked.warn);
+    if (handle->device->info().kind != DeviceKind::kCpu) DriverThreads::watch_forks();
     if (may_fall_back(id, *handle->device)) {
       handle->fallback = std::make_shared<Fallback>(
           handle->device, [checked] { return open_device("cpu", checked); }, checked.warn);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/driver_threads.h"
 #include "base/float_state.h"
 #include "oidn_compat/device.h"
 
@@ -18,6 +19,7 @@ ErrorListener record_failure(Device* device, Report& report) noexcept;
 template <class Work>
 [[gnu::noinline]] ErrorListener attempt(Device* device, Report& report, const Work& work) noexcept {
   const mf::DefaultFloats floats;
+  mf::DriverThreads::reserve_inherited_stacks();
   try {
     work();
     return {};

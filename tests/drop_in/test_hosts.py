@@ -80,7 +80,7 @@ def test_traps_and_rounding_change_nothing_and_stay_the_hosts(device):
     run_host(strict_host, MIDFRAME_OIDN_DEVICE=device)
 
 
-def forking_host(library):
+def forking_host(library, releases):
     device, output = library.device(DEFAULT), noise()
     color = noise(seed=2)
     filter_ = library.filter(device, color=color, output=output, quality=FAST)
@@ -107,13 +107,15 @@ def forking_host(library):
         library.SyncDevice(device)
         assert library.error(device) == NONE
         np.testing.assert_allclose(output, wanted, **CLOSE)
-    library.ReleaseFilter(filter_)
-    library.ReleaseDevice(device)
+    if releases:
+        library.ReleaseFilter(filter_)
+        library.ReleaseDevice(device)
 
 
+@pytest.mark.parametrize("releases", [True, False])
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
-def test_a_forked_child_goes_on_and_exits(device):
-    run_host(forking_host, MIDFRAME_OIDN_DEVICE=device)
+def test_a_forked_child_goes_on_and_exits(device, releases):
+    run_host(forking_host, releases, MIDFRAME_OIDN_DEVICE=device)
 
 
 def resident_bytes():

@@ -48,8 +48,8 @@ def test_a_forked_child_exits_whether_or_not_it_goes_on(device):
         wanted = {name: job() for name, job in jobs.items()}
         has_begun, may_go = threading.Event(), threading.Event()
         pause = lambda done: has_begun.set() or may_go.wait()
-        for goes_on in (False, True):
-            if goes_on:  # In the middle of another thread's job.
+        for goes_on, is_busy in ((False, False), (True, False), (True, True)):
+            if is_busy:  # In the middle of another thread's job.
                 threading.Thread(target=lambda: denoiser(color, progress=pause)).start()
                 has_begun.wait()
             if os.fork() == 0:
@@ -60,7 +60,7 @@ def test_a_forked_child_exits_whether_or_not_it_goes_on(device):
         may_go.set()
         assert np.array_equal(jobs["denoise"](), wanted["denoise"])
     """
-    assert run_script(script, device, upscales=device == "cpu") == "0\n0\n"
+    assert run_script(script, device, upscales=device == "cpu") == "0\n0\n0\n"
 
 
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
