@@ -173,6 +173,12 @@ TEST_P(ImageStages, DesaturateAsFarAsTheNegativeComponentsNeed) {
                 .build());
     }
   }
+  // A few wide colours, and beside them ringing in rows that have no light at all.
+  Case ringing = RoundTrip{.extent = {32, 16}, .desaturates = true}.build();
+  std::vector<double>& elements = ringing.bound[RoundTrip::kImage].elements;
+  for (size_t x = 0; x < 9; ++x) elements[3 * x + 2] = -0.25 * elements[3 * x];
+  for (size_t y = 4; y < 8; ++y) std::fill_n(&elements[96 * y], 3, -0.125);
+  check(ringing);
   // One cell among more than a GPU's threads take in one turn.
   Case test_case = RoundTrip{.extent = {17000, 2}, .desaturates = true}.build();
   for (size_t x = 16900; x < 16916; ++x) test_case.bound[RoundTrip::kImage].elements[3 * x + 1] = -0.25;

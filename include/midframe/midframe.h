@@ -349,8 +349,8 @@ typedef enum mf_alpha {
 typedef enum mf_repair {
   /* A broken pixel becomes the mean of its sound neighbours, or 0. It is one with a NaN or an infinity, or
    * one above a million and a million times all else within two pixels; above 1e15, up to nine together.
-   * Colours outside the primaries keep their negative components, down to minus twice the sum of the other
-   * two. What is more negative than that is no colour, and is clamped. */
+   * Colours outside the primaries keep their negative components. Stray negative values, as from the
+   * ringing of a pixel filter, are removed as noise. */
   MF_REPAIR_ON = 0,
   MF_REPAIR_OFF = 1 /* as in Open Image Denoise: NaN and negative colour read as 0, and infinity is clamped */
 } mf_repair;

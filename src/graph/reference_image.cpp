@@ -109,7 +109,8 @@ void cell_luminance(const op::CellLuminance& cells, const Array& image, Array& r
         }
       }
       result.elements[i * columns + j] = sum / count;
-      for (int c = 0; c < 3; ++c) result.elements[((1 + c) * rows + i) * columns + j] = excess.amount(c, sum);
+      for (int c = 0; c < 3; ++c)
+        result.elements[((1 + c) * rows + i) * columns + j] = excess.amount(c, sum, count);
     }
   }
 }

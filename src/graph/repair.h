@@ -14,7 +14,7 @@
 
 namespace mf::repair {
 
-// The denoiser removes a firefly below this with little trace, and a sun may be nearly this far above a sky.
+// The sun is up to this far above the sky. A firefly of this ratio spoils about ten pixels across.
 constexpr double kAbsurdRatio = 1e6;
 // Far above the sun's radiance in any unit that renderers use.
 constexpr double kAbsurdCluster = 1e15;

@@ -17,7 +17,7 @@ HWY_INLINE int cell_start(int cell, int cells, int pixels) {
 
 // Only images with negative components come here, so it need not be vectorised.
 template <class Map>
-void map_colours(Span& span, int count, const Map& map) {
+void map_colors(Span& span, int count, const Map& map) {
   for (float* rgb = span.values; rgb != span.values + 3 * count; rgb += 3) {
     const gamut::Rgb result = map(gamut::Rgb{rgb[0], rgb[1], rgb[2]});
     for (int c = 0; c < 3; ++c) rgb[c] = static_cast<float>(std::clamp<double>(result[c], -FLT_MAX, FLT_MAX));
@@ -63,12 +63,13 @@ inline void measure_cells(const LuminanceJob& job, int y) {
       double sum = 0;
       for (const float* rgb = sums.values + 3 * left; rgb != sums.values + 3 * right; rgb += 3)
         sum += exposure::kRed * rgb[0] + exposure::kGreen * rgb[1] + exposure::kBlue * rgb[2];
-      const double mean = sum * kHeadroom / ((right - left) * (bottom - top));
+      const int area = (right - left) * (bottom - top);
+      const double mean = sum * kHeadroom / area;
       float* planes = job.cells + ptrdiff_t{y} * cells.width + cell;
       planes[0] = static_cast<float>(std::min<double>(mean, FLT_MAX));
       for (int c = 0; c < 3; ++c)
         planes[(1 + c) * cells.area()] =
-            static_cast<float>(excesses[cell - first].amount(c, sum * kHeadroom));
+            static_cast<float>(excesses[cell - first].amount(c, sum * kHeadroom, area));
     }
   }
 }
@@ -91,8 +92,8 @@ inline void encode(const EncodeJob& job, int y) {
       read_span(image, x, y, count, span);
       if (operation.repair) repair_span(image, x, y, count, span, job.repairs);
       if (source.is_desaturated && job.desaturation.is_needed())
-        map_colours(span, count,
-                    [&](const gamut::Rgb& colour) HWY_ATTR { return job.desaturation.apply(colour); });
+        map_colors(span, count,
+                   [&](const gamut::Rgb& color) HWY_ATTR { return job.desaturation.apply(color); });
       encode_values(source.transfer, source.is_scaled ? job.scale : 1, span.values, 3 * count);
     }
     const hn::FixedTag<float, 4> quad;
@@ -103,9 +104,9 @@ inline void encode(const EncodeJob& job, int y) {
       HWY_UNROLL(3)
       for (int index = 0; index < 3; ++index) {
         if (i >= counts[index]) continue;
-        const auto colour =
+        const auto color =
             hn::IfThenElseZero(hn::FirstN(quad, 3), hn::LoadU(quad, spans[index].values + 3 * i));
-        hn::StoreU(colour, quad, features + 3 * index);
+        hn::StoreU(color, quad, features + 3 * index);
       }
     }
   }
@@ -127,8 +128,7 @@ inline void decode(const DecodeJob& job, int y) {
     std::fill_n(span.values + 3 * count, kLanes, 0.0F);
     invert_values(transfer.curve, span.values, 3 * count);
     if (job.decode->is_desaturated && job.desaturation.is_needed())
-      map_colours(span, count,
-                  [&](const gamut::Rgb& colour) HWY_ATTR { return job.desaturation.undo(colour); });
+      map_colors(span, count, [&](const gamut::Rgb& color) HWY_ATTR { return job.desaturation.undo(color); });
     if (job.output.channels == 1) {
       for (float* rgb = span.values; rgb != span.values + 3 * count; rgb += 3)
         rgb[0] = static_cast<float>((double{rgb[0]} + rgb[1] + rgb[2]) * (1.0 / 3));

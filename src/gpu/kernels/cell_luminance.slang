@@ -1,4 +1,4 @@
-// One workgroup for each exposure cell, which is at most 16x16 pixels. A cell that needs desaturation
+// One workgroup for each exposure cell, which is at most 16x16 pixels. A cell with negative components
 // has its luminance negated. Only such a cell has the other planes written, and read by exposure.slang.
 import gamut;
 import image_read;
@@ -23,13 +23,11 @@ groupshared float sums[kThreads];
 groupshared Excess excesses[kThreads];
 
 Excess summed_excess() {
-  Excess total = { float3(0), float3(0) };
+  Excess total = { float3(0), float3(0), float3(0), 0 };
   [loop]
   for (int i = 0; i < kThreads; ++i) {
-    if (sums[i] < 0) {
-      total.negative += excesses[i].negative;
-      total.others += excesses[i].others;
-    }
+    if (sums[i] < 0)
+      total.merge(excesses[i]);
   }
   return total;
 }
@@ -65,7 +63,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
       unusual |= 1u << i;
   }
   // Kept apart from the usual case, because this kernel is so short that fetching its code counts.
-  Excess excess = { float3(0), float3(0) };
+  Excess excess = { float3(0), float3(0), float3(0), 0 };
   [loop]
   for (; unusual != 0; unusual &= unusual - 1) {
     const int2 position = top + int2(0, firstbitlow(unusual));
@@ -77,11 +75,11 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
       for (int c = 0; c < 3; ++c) sum += weights[c] * clean(pixel[c], 0, kLargestFloat);
     }
     if (kMeasuresGamut != 0)
-      excess.add(pixel / area);
+      excess.add(pixel, 1 / area);
   }
-  if (any(excess.negative > 0)) {
+  if (any(excess.cover > 0) || excess.ringing > 0) {
     excesses[index] = excess;
-    sum = -sum;
+    sum = -max(sum, 1e-30);  // Not -0, which compares as 0.
   }
   sums[index] = sum;
   GroupMemoryBarrierWithGroupSync();

@@ -1,0 +1,78 @@
+"""Values that real renders have and clean test pictures lack."""
+
+import midframe
+import numpy as np
+import orbit
+import pytest
+from support import psnr, read_exr, shared_file, stack, to_srgb
+
+REC2020_TO_REC709 = np.float32(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
+)
+
+
+@pytest.fixture(scope="module")
+def render():
+    """A piece of a real render, without negative values, and its reference."""
+
+    def piece(name):
+        channels = read_exr(shared_file(f"renders/cycles/{name}.exr"))[0]
+        prefix = "" if "R" in channels else "ViewLayer.Combined."
+        return stack(channels, prefix)[104:232, 128:320].astype("f4")
+
+    return piece("noisy_4spp"), piece("reference_256spp")
+
+
+def denoised(color, **options):
+    return midframe.denoise(color, quality="fast", device="cpu", **options)
+
+
+def quality(color, reference):
+    return psnr(to_srgb(color.clip(0, 1)), to_srgb(reference.clip(0, 1)))
+
+
+def test_a_render_with_wide_colors_is_denoised_as_well_as_in_its_own_primaries(render):
+    noisy, reference = render
+    widen = (REC2020_TO_REC709 @ REC2020_TO_REC709).T  # Twice, as this render's colours are mild.
+    kept, clamped = (denoised(noisy @ widen, repair=on) @ np.linalg.inv(widen) for on in (True, False))
+    assert quality(kept, reference) > quality(denoised(noisy), reference) - 0.2 > quality(clamped, reference)
+
+
+@pytest.mark.parametrize("lobe", [0.02, 0.08])
+def test_the_ringing_of_a_pixel_filter_costs_no_more_than_clamping_it(render, lobe):
+    def sharpened(pixels):
+        for axis in (0, 1):
+            pixels = (1 + 2 * lobe) * pixels - lobe * (np.roll(pixels, 1, axis) + np.roll(pixels, -1, axis))
+        return pixels
+
+    noisy, reference = map(sharpened, render)
+    assert (noisy < 0).any(2).mean() > 0.005
+    assert quality(denoised(noisy), reference) > quality(denoised(noisy, repair=False), reference) - 0.1
+
+
+@pytest.mark.parametrize("pixel", [(-0.5, 1, 1), (-6, 5, 1), (-10, 5, 1)])
+def test_a_stray_negative_pixel_does_not_harm_the_rest(render, pixel):
+    noisy, reference = render[0].copy(), render[1]
+    noisy[60, 90] = pixel
+    assert quality(denoised(noisy), reference) > quality(denoised(noisy, repair=False), reference) - 0.1
+
+
+def test_a_small_wide_color_survives():
+    picture = np.full((48, 48, 3), 0.3, "f4")
+    picture[12:20, 12:20] = -0.3, 0.6, 0
+    np.testing.assert_allclose(denoised(picture)[14:18, 14:18], picture[14:18, 14:18], atol=0.05)
+
+
+def test_the_upscaler_finds_its_exposure():
+    def upscaled(gain):
+        channels = {name: samples[80:112, 130:178] for name, samples in orbit.channels_of(1).items()}
+        color = stack(channels, "ViewLayer.Combined.").astype("f4") * gain
+        upscaler = midframe.Upscaler((96, 64), model=orbit.model(), device="cpu")
+        still = np.zeros((32, 48, 2), "f4")
+        for frame in range(2):
+            jitter = upscaler.jitter(frame)
+            result = upscaler(color, still[..., 0] + 0.5, still, jitter=jitter, near=0.1, far=100, fov=40)
+        return orbit.tone_mapped(result / gain)
+
+    # Only the rounding of the exposure differs, which may move the network's integers by a step.
+    assert np.abs(upscaled(2**20) - upscaled(1)).mean() < 1e-3
