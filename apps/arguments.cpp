@@ -131,12 +131,13 @@ void add_denoise(CLI::App& program, Command& chosen) {
   command.add_flag("--prefilter", request.prefilter, "Denoise the guides first: the best result, and slower");
   add_choice(command, "--alpha", request.settings.alpha, kAlphas, "keep by default");
   command.add_flag("--no-repair", request.no_repair,
-                   "Do not mend NaN and infinite pixels from their neighbours");
+                   "Clamp NaN, infinite, absurd and negative values as Open Image Denoise does");
   // Both the scale and its inverse must be ordinary floats.
   add_number(command, "--input-scale", "X", 1e-30F, 1e30F,
              "Scale the input by this instead of measuring its exposure",
              [&](float scale) { request.input_scale = scale; });
-  command.add_flag("--hold-exposure", request.hold_exposure, "Give every frame the exposure of the first");
+  command.add_flag("--hold-exposure", request.hold_exposure,
+                   "Give every frame the exposure of the first with light");
   add_number(command, "--exposure-frame", "N", std::numeric_limits<int>::min(),
              std::numeric_limits<int>::max(), "Give every frame the exposure of this one",
              [&](int number) { request.exposure_frame = number; });

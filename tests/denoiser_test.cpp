@@ -151,11 +151,11 @@ TEST_P(Denoising, KeepsAlphaOrDenoisesIt) {
 }
 
 TEST_P(Denoising, LeavesFlatAlphaExact) {
-  const Picture colour = small_render().colour.crop(0, 0, 32, 16);
+  const Picture color = small_render().colour.crop(0, 0, 32, 16);
   Picture rgba{32, 16, 4};
-  for (size_t i = 0; i < colour.values.size() / 3; ++i) {
-    std::copy_n(&colour.values[3 * i], 3, &rgba.values[4 * i]);
-    rgba.values[4 * i + 3] = i % 32 < 12 ? 1 : i % 32 < 20 ? std::min(colour.values[3 * i], 1.0F) : 0;
+  for (size_t i = 0; i < color.values.size() / 3; ++i) {
+    std::copy_n(&color.values[3 * i], 3, &rgba.values[4 * i]);
+    rgba.values[4 * i + 3] = i % 32 < 12 ? 1 : i % 32 < 20 ? std::min(color.values[3 * i], 1.0F) : 0;
   }
   Picture result = denoise({rgba}, {.quality = MF_QUALITY_FAST, .alpha = MF_ALPHA_DENOISE});
   for (int i = 0; i < 11 * 16; ++i) {
@@ -164,24 +164,24 @@ TEST_P(Denoising, LeavesFlatAlphaExact) {
   }
 }
 
-TEST_P(Denoising, CleansAndKeepsColoursOutsideThePrimaries) {
+TEST_P(Denoising, CleansAndKeepsColorsOutsideThePrimaries) {
   // The green and the red of Rec. 2020, in Rec. 709, at half their brightness.
-  constexpr std::array<std::array<float, 3>, 2> kColours{
+  constexpr std::array<std::array<float, 3>, 2> kColors{
       {{-0.294F, 0.566F, -0.050F}, {0.830F, -0.062F, -0.009F}}};
   Picture noisy{48, 32};
   std::mt19937 random(1);
   for (size_t i = 0; i < noisy.values.size(); i += 3) {
     const float gain = std::uniform_real_distribution(0.5F, 1.5F)(random);
-    for (size_t c = 0; c < 3; ++c) noisy.values[i + c] = gain * kColours[i / 3 % 48 / 24][c];
+    for (size_t c = 0; c < 3; ++c) noisy.values[i + c] = gain * kColors[i / 3 % 48 / 24][c];
   }
   for (const float scale : {0.0F, 0.5F}) {
     Picture result = denoise({noisy}, kFast, scale);
     for (const auto& [left, side, c] : {std::tuple{4, 0, 0}, {4, 0, 1}, {28, 1, 0}, {28, 1, 1}}) {
       double squares = 0;
       for (int i = 0; i < 16 * 24; ++i)
-        squares += std::pow(result.at(left + i % 16, 4 + i / 16, c) - kColours[side][c], 2);
+        squares += std::pow(result.at(left + i % 16, 4 + i / 16, c) - kColors[side][c], 2);
       // The noise is 0.29 of each value.
-      EXPECT_LT(std::sqrt(squares / (16 * 24)), 0.01 + 0.08 * std::abs(kColours[side][c]))
+      EXPECT_LT(std::sqrt(squares / (16 * 24)), 0.01 + 0.08 * std::abs(kColors[side][c]))
           << side << ", " << c;
     }
   }
@@ -238,7 +238,7 @@ TEST_P(Denoising, RepairsAndCountsPixelsThatAreNotFinite) {
   for (int run = 0; run < 2; ++run) {
     const mf_denoise_result repaired = denoiser.run(job);
     EXPECT_EQ(repaired.repaired_pixels, 2);
-    EXPECT_EQ(take_warnings(), std::vector<std::string>{"repaired 2 NaN or infinite pixels"});
+    EXPECT_EQ(take_warnings(), std::vector<std::string>{"repaired 2 NaN, infinite or absurdly large pixels"});
     EXPECT_NEAR(repaired.input_scale, sound.input_scale, sound.input_scale * 0.01);
     EXPECT_LT(difference(output, expected).mean, 0.005);
   }

@@ -89,7 +89,8 @@ DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
     attempt.reports_to(copy.keep_going);
   });
   if (const uint64_t count = result.report.repaired_pixels; count != 0) {
-    handle.device.warn(text("repaired ", count, " NaN or infinite pixel", count == 1 ? "" : "s"));
+    handle.device.warn(
+        text("repaired ", count, " NaN, infinite or absurdly large pixel", count == 1 ? "" : "s"));
   }
   return result;
 }

@@ -12,7 +12,7 @@ Kernel with_textures(Kernel kernel) {
 }
 
 bool may_be_converted(const PlanValue& value) {
-  return value.is_bound_tensor() || (value.kind == ValueKind::kDense && value.binding >= 0);
+  return value.is_bound_tensor() || (value.kind == ValueKind::kDense && value.extent.area() == 1);
 }
 
 bool fills_tensor(const Plan& plan, const Conversion& conversion) {
