@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <future>
+#include <limits>
 #include <set>
 #include <utility>
 
@@ -155,25 +156,51 @@ class Pipeline {
   }
 
   void denoise(Job& job, int64_t index) {
-    if (job.output && job.report.error.empty() && request_.holds_exposure())
-      hold_exposure_before(index, job.frame);
+    if (job.output && job.report.error.empty() && request_.holds_exposure()) {
+      if (request_.exposure_frame) {
+        hold_exposure_from(*request_.exposure_frame, job);
+      } else {
+        hold_exposure_before(index, job.frame);
+      }
+    }
     const std::string label = sequence_.frames().empty() ? "denoising" : text("frame ", job.number);
     job.go_through([&] { job.report.layers = denoiser_.denoise(job.frame, job.settings.input, label); });
   }
 
-  // The denoiser holds the first exposure that it meets. So a run that resumes or shares a sequence first
-  // shows it the frames that a single whole run would have met.
+  // The denoiser holds the first exposure that it meets. So a run that resumes a sequence first shows it the
+  // frames that a single whole run would have met.
   void hold_exposure_before(int64_t index, const Frame& frame) {
-    const auto show = [&](int number) {
-      const FrameSettings settings = settings_of(number);
-      denoiser_.hold_exposure(read_frame(settings), settings.input);
-    };
-    if (frames_shown_ == 0 && request_.exposure_frame && *request_.exposure_frame != frame_at(frames_, index))
-      naming_failures("--exposure-frame", [&] { show(*request_.exposure_frame); });
-    const bool is_named = request_.exposure_frame == frame_at(frames_, index);
-    for (; !is_named && frames_shown_ < index && denoiser_.lacks_exposure(frame); ++frames_shown_)
-      Job().go_through([&] { show(frame_at(frames_, frames_shown_)); });
-    frames_shown_ = index + 1;
+    for (; frames_shown_ < index && denoiser_.lacks_exposure(frame); ++frames_shown_)
+      Job().go_through([&] { show_for_exposure(frame_at(frames_, frames_shown_)); });
+    if (frames_shown_ == index) ++frames_shown_;
+  }
+
+  // Where the named frame has no light, the files after it serve. They need not be among this run's frames,
+  // so that runs which share a sequence agree.
+  void hold_exposure_from(int named, const Job& job) {
+    while (frames_shown_ == 0 || denoiser_.lacks_exposure(job.frame)) {
+      const int64_t number = named + frames_shown_;
+      if (number > std::numeric_limits<int>::max()) return;
+      const auto show = [&] { show_for_exposure(static_cast<int>(number)); };
+      if (frames_shown_ > 0 && !is_frame_present(static_cast<int>(number))) return;
+      const bool is_named = frames_shown_++ == 0;
+      if (number == job.number) return;
+      if (is_named) {
+        naming_failures("--exposure-frame", show);
+      } else {
+        Job().go_through(show);
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_frame_present(int number) const {
+    std::error_code error;
+    return std::filesystem::exists(sequence_.input().at(number), error);
+  }
+
+  void show_for_exposure(int number) {
+    const FrameSettings settings = settings_of(number);
+    denoiser_.hold_exposure(read_frame(settings), settings.input);
   }
 
   // One at a time, in the order of the frames.

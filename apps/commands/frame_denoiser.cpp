@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "alpha/straight_colour.h"
+#include "alpha/straight_color.h"
 #include "commands/progress.h"
-#include "image/formats.h"
 #include "support/failure.h"
 #include "support/names.h"
 #include "weights/catalogue.h"
@@ -43,8 +42,6 @@ bool is_black(const Pixels& pixels) {
   return true;
 }
 
-bool is_premultiplied(FileFormat format) { return format == FileFormat::kExr; }
-
 mf_denoise_result run_in_place(Denoiser& denoiser, mf_denoise_job job, const std::string& label) {
   return with_progress(label, [&](mf_progress_fn progress, void* user) {
     job.output = job.input;
@@ -81,25 +78,28 @@ FrameDenoiser::LayerKey FrameDenoiser::key_of(const Target& target, const Image&
   return {image.parts[target.layer.part].name, display_name(image, target.layer)};
 }
 
+bool FrameDenoiser::would_set_exposure(const Target& target, const Image& image) const {
+  return !held_scales_.contains(key_of(target, image)) && !is_black(target.pixels);
+}
+
 bool FrameDenoiser::lacks_exposure(const Frame& frame) const {
-  return std::ranges::any_of(frame.targets, [&](const Target& target) {
-    return !held_scales_.contains(key_of(target, frame.image));
-  });
+  return std::ranges::any_of(frame.targets,
+                             [&](const Target& target) { return would_set_exposure(target, frame.image); });
 }
 
 void FrameDenoiser::hold_exposure(Frame frame, const std::string& file) {
-  std::erase_if(frame.targets, [&](const Target& target) {
-    return held_scales_.contains(key_of(target, frame.image)) || is_black(target.pixels);
-  });
+  std::erase_if(frame.targets,
+                [&](const Target& target) { return !would_set_exposure(target, frame.image); });
   if (!frame.targets.empty()) denoise(frame, file, "exposure");
 }
 
 // Wherever the input or the output holds straight colour.
-bool FrameDenoiser::filters_straight_colour(const Target& target, const Image& image) const {
+bool FrameDenoiser::filters_straight_color(const Target& target, const Image& image) const {
   if (!is_color(target.content) || is_opaque(target.pixels)) return false;
-  if (!is_premultiplied(image.format)) return true;
-  const FileFormat output = require_writable_format(request_.settings.output);
-  return holds_alpha(output) && !is_premultiplied(output) && target.coding == IntegerCoding::kSrgb;
+  if (!is_premultiplied(image)) return true;
+  const SampleType type = image.parts[target.layer.part].channels[target.layer.components.front()].type;
+  return target.coding == IntegerCoding::kSrgb &&
+         stores_straight_color(request_.settings.output, type, request_.settings.bit_depth);
 }
 
 void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
@@ -166,9 +166,13 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
                                      .model = model_ ? model_->model.get() : nullptr},
                                     target.pixels);
 
-  const bool is_straight = filters_straight_colour(target, image);
-  const std::vector<bool> holes = is_straight ? find_holes(target.pixels) : std::vector<bool>();
-  if (is_straight) straighten_and_fill(target.pixels, holes, is_premultiplied(image.format));
+  const bool is_straight = filters_straight_color(target, image);
+  const Holes holes = is_straight ? find_holes(target.pixels, is_premultiplied(image)) : Holes{};
+  if (is_straight) {
+    straighten_and_fill(target.pixels, holes, is_premultiplied(image));
+    if (target.albedo) straighten_guide(target.albedo->pixels, target.pixels, holes);
+    if (target.normal) straighten_guide(target.normal->pixels, target.pixels, holes);
+  }
 
   const LayerKey key = key_of(target, image);
   const auto held = held_scales_.find(key);
@@ -182,7 +186,7 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
                     .normal = target.normal ? &normal : nullptr,
                     .input_scale = held != held_scales_.end() ? held->second : request_.input_scale},
                    label);
-  if (is_straight) restore_alpha_form(target.pixels, holes, is_premultiplied(image.format));
+  if (is_straight) restore_alpha_form(target.pixels, holes, is_premultiplied(image));
   if (result.input_scale == 0) {
     result.input_scale = 1;  // There was no light to measure.
   } else if (request_.holds_exposure()) {

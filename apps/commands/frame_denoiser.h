@@ -20,16 +20,17 @@ class FrameDenoiser {
   // In place. Failures name `file`; `label` goes beside the progress bar.
   std::vector<LayerReport> denoise(Frame& frame, const std::string& file, const std::string& label);
 
-  // Whether a layer of this frame has met no frame with light yet, and so has no exposure to hold.
+  // Whether a layer has light in this frame, but no exposure to hold yet.
   [[nodiscard]] bool lacks_exposure(const Frame& frame) const;
-  // Takes the exposure of such layers from a frame that is not to be written.
+  // Takes the exposures that are still missing from a frame that is not to be written.
   void hold_exposure(Frame frame, const std::string& file);
 
  private:
   using LayerKey = std::pair<std::string, std::string>;  // the names of the part and the layer
 
   static LayerKey key_of(const Target& target, const Image& image);
-  [[nodiscard]] bool filters_straight_colour(const Target& target, const Image& image) const;
+  [[nodiscard]] bool would_set_exposure(const Target& target, const Image& image) const;
+  [[nodiscard]] bool filters_straight_color(const Target& target, const Image& image) const;
   void check_guides(Frame& frame, const std::string& file) const;
   Denoiser& denoiser_for(mf_denoiser_options options, const Pixels& pixels);
   void prefilter(Guide& guide, mf_content content, const std::string& label);

@@ -1,10 +1,9 @@
 #include "commands/frame_upscaler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "alpha/straight_colour.h"
+#include "alpha/straight_color.h"
 
 namespace midframe::tool {
 namespace {
@@ -36,15 +35,6 @@ double run(Upscaler& upscaler, const Pixels& source, const InputFrame& frame, co
       .device_seconds;
 }
 
-// Colour where alpha is 0, which only premultiplied pixels can carry across an edge.
-bool has_glow(const Pixels& pixels, const std::vector<bool>& holes) {
-  for (size_t i = 0; i < holes.size(); ++i) {
-    const float* pixel = &pixels.values[4 * i];
-    if (pixel[3] <= 0 && !holes[i] && std::isfinite(pixel[0] + pixel[1] + pixel[2])) return true;
-  }
-  return false;
-}
-
 // The alpha where it is 0 or 1 over the 3x3 pixels around one, and elsewhere `filtered`.
 float keep_flat_alpha(const Pixels& pixels, int x, int y, float filtered) {
   const auto alpha = [&](int column, int row) {
@@ -71,6 +61,7 @@ FrameUpscaler::FrameUpscaler(const Device& device, const Model& model, const Ups
                .max_render_height = render_size.height,
                .history_precision = request.history},
       numbers_(numbers_of(request)),
+      output_(request.output),
       colour_(device, options_) {}
 
 FrameUpscaler::Result FrameUpscaler::process(const InputFrame& frame, Pair jitter, bool is_cut,
@@ -82,11 +73,14 @@ FrameUpscaler::Result FrameUpscaler::process(const InputFrame& frame, Pair jitte
   const bool needs_alpha = with_alpha && !is_opaque(frame.colour);
   std::optional<Pixels> straight;
   if (needs_alpha && !has_met_glow_) {
-    const std::vector<bool> holes = find_holes(frame.colour);
-    has_met_glow_ = has_glow(frame.colour, holes);
-    if (!has_met_glow_) straighten_and_fill(straight.emplace(frame.colour), holes, true);
-    // The history is of straight colour.
-    if (has_met_glow_) numbers.reset = 1;
+    const Holes holes = find_holes(frame.colour, true);
+    has_met_glow_ =
+        !stores_straight_color(output_.file, frame.type, output_.bit_depth) && has_glow(frame.colour, holes);
+    if (has_met_glow_) {
+      numbers.reset = 1;  // The history is of straight colour.
+    } else {
+      straighten_and_fill(straight.emplace(frame.colour), holes, true);
+    }
   }
   Pixels pixels = blank(options_, with_alpha ? frame.colour.channels : 3);
   double seconds = run(colour_, straight ? *straight : frame.colour, frame, numbers, pixels);

@@ -6,7 +6,8 @@ namespace midframe::tool {
 
 // Upscales one sequence's frames in their order. The library takes only colour, so an alpha that is not
 // opaque goes through a second upscaler as a grey picture. The two filter differently, so the colour goes
-// through straight, and is multiplied by the new alpha.
+// through straight, and is multiplied by the new alpha. Only a glow that the output can hold keeps it
+// premultiplied.
 class FrameUpscaler {
  public:
   FrameUpscaler(const Device& device, const Model& model, const UpscaleRequest& request, Size render_size,
@@ -26,6 +27,7 @@ class FrameUpscaler {
   const Device& device_;
   mf_upscaler_options options_;
   mf_upscale_frame numbers_;
+  OutputSettings output_;
   Upscaler colour_;
   std::optional<Upscaler> alpha_;
   bool alpha_has_history_ = false;

@@ -201,7 +201,7 @@ def soft_disc(samples):
 @pytest.mark.parametrize("samples", [1, 16])
 @pytest.mark.parametrize("source", ["in.exr", "in.png"])
 @pytest.mark.parametrize("alpha_mode", ["keep", "denoise"])
-def test_straight_colour_is_flat_at_a_soft_edge(source, samples, alpha_mode):
+def test_straight_color_is_flat_at_a_soft_edge(source, samples, alpha_mode):
     alpha = soft_disc(samples)
     write_exr("in.exr", dict.fromkeys("RGB", alpha / 2) | {"A": alpha})
     Image.fromarray(np.dstack([188 * (alpha > 0)] * 3 + [np.round(255 * alpha)]).astype("u1")).save("in.png")
@@ -212,6 +212,26 @@ def test_straight_colour_is_flat_at_a_soft_edge(source, samples, alpha_mode):
     assert codes[24, 32, 3] == 255
     if alpha_mode == "keep":
         assert np.array_equal(codes[..., 3], np.round(255 * alpha))
+
+
+@pytest.mark.parametrize("background", [0, 1])
+@pytest.mark.parametrize("is_averaged", [False, True])
+def test_the_soft_edge_of_a_guide_leaves_no_trace(background, is_averaged):
+    alpha = soft_disc(4)
+    share = (alpha if is_averaged else np.ceil(alpha))[..., None]
+    albedo = share * np.float32([0.5] * 3) + (1 - share) * background
+    guides = unstack(albedo, "albedo.") | unstack(share * np.float32([0, 0.6, 0.8]), "N.", "XYZ")
+    write_exr("in.exr", dict.fromkeys("RGB", alpha / 2) | {"A": alpha} | guides)
+    assert denoise("in.exr", "out.png")["normal"]
+    assert np.abs(read_codes("out.png")[alpha > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 3
+
+
+def test_a_matte_under_transparent_pixels_neither_spreads_nor_changes():
+    alpha = soft_disc(1)
+    grey = np.where(alpha > 0, 100, 255)
+    Image.fromarray(np.dstack([grey] * 3 + [255 * alpha]).astype("u1")).save("in.png")
+    denoise("in.png", "out.png")
+    assert np.abs(read_codes("out.png")[..., :3] - grey[..., None]).max() < 3
 
 
 def test_a_glow_and_a_broken_pixel_beside_a_soft_edge_stay_what_they_are():
@@ -231,8 +251,8 @@ def test_a_held_exposure_is_that_of_each_layers_first_frame_with_light():
         flat = np.ones((16, 16, 3), "f4")
         write_exr(f"in.{frame}.exr", unstack(flat * first, "a.") | unstack(flat * second, "b."))
 
-    def scales(*flags):
-        files = ["in.#.exr", "-o", "out.#.exr", "--frames", "1-4", "--layer", "a", "--layer", "b"]
+    def scales(*flags, frames="1-4"):
+        files = ["in.#.exr", "-o", "out.#.exr", "--frames", frames, "--layer", "a", "--layer", "b"]
         last = report("denoise", *files, "--device", "cpu", "--quality", "fast", *flags)["frames"][-1]
         return [layer["input_scale"] for layer in last["layers"]]
 
@@ -242,6 +262,8 @@ def test_a_held_exposure_is_that_of_each_layers_first_frame_with_light():
         for frame in redone:
             Path(f"out.{frame}.exr").unlink()
         assert scales("--hold-exposure", "--skip-existing") == expected
+    assert scales("--exposure-frame", 1) == expected
+    assert scales("--exposure-frame", 1, frames="4") == expected
 
 
 def test_broken_pixels_are_repaired_with_a_warning():

@@ -191,29 +191,30 @@ def test_alpha_is_upscaled_like_the_colour():
     assert "alpha is left out" in run(*call(output="out.#.jpg")).stderr
 
 
-def test_flat_alpha_stays_exact_and_straight_colour_stays_flat():
+def test_flat_alpha_stays_exact_and_straight_color_stays_flat():
     def as_a_grey_matte(crop):
         matte = (crop[DEPTH] < 100).astype("f4")
         return crop | dict.fromkeys((BEAUTY + c for c in "RGB"), matte / 2) | {BEAUTY + "A": matte}
 
     write_crops(as_a_grey_matte)
-    colour, alpha = upscaled(), output_of(3, "A")[..., 0]
+    color, alpha = upscaled(), output_of(3, "A")[..., 0]
     windows = sliding_window_view(np.pad(read_exr("in.3.exr")[0][BEAUTY + "A"], 1, "edge"), (3, 3))
     for value in (0, 1):
         is_flat = (windows == value).all((2, 3)).repeat(2, 0).repeat(2, 1)
         assert is_flat.any()
         assert (alpha[is_flat] == value).all()
     assert ((alpha > 0.1) & (alpha < 0.9)).any()
-    np.testing.assert_allclose(colour, np.dstack([alpha / 2] * 3), atol=1e-3)
+    np.testing.assert_allclose(color, np.dstack([alpha / 2] * 3), atol=1e-3)
     run(*call(output="out.#.png"))
     codes = np.asarray(Image.open("out.3.png")).astype(int)
     assert np.abs(codes[codes[..., 3] > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 1
 
 
-def test_a_sky_without_alpha_is_upscaled_as_it_is():
+@pytest.mark.parametrize("sky_alpha", [0, 0.01])
+def test_light_without_alpha_is_upscaled_as_it_is(sky_alpha):
     write_crops()
     opaque = upscaled()
-    write_crops(lambda crop: crop | {BEAUTY + "A": (crop[DEPTH] < 100).astype("f2")})
+    write_crops(lambda crop: crop | {BEAUTY + "A": np.where(crop[DEPTH] < 100, 1, sky_alpha).astype("f2")})
     assert np.array_equal(upscaled(), opaque)
 
 
