@@ -23,7 +23,8 @@ class DeviceInfo:
 
 
 def _info_from(fields: "_core.DeviceFields") -> DeviceInfo:
-    return DeviceInfo(*fields[:3], _KINDS[fields[3]], *fields[4:])
+    id_, name, driver, kind, memory_bytes, vendor_id, uuid, pci_address = fields
+    return DeviceInfo(id_, name, driver, _KINDS[kind], memory_bytes, vendor_id, uuid, pci_address)
 
 
 def devices() -> list[DeviceInfo]:
