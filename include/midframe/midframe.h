@@ -13,7 +13,7 @@
  * Floats     A thread's traps, rounding mode and flushing change no result. They are back in place when a
  *            call returns, and while it runs one of this library's callbacks.
  * Forks      A forked child may go on using what is on the CPU; a job that was under way stays the parent's.
- *            Calls on a GPU that the parent opened fail with MF_ERROR_DEVICE, and releases do nothing.
+ *            On a GPU that the parent opened, calls fail with MF_ERROR_DEVICE and releases do nothing.
  */
 #ifndef MIDFRAME_MIDFRAME_H
 #define MIDFRAME_MIDFRAME_H
@@ -88,7 +88,7 @@ typedef struct mf_device_info {
   int32_t has_fp16;      /* a denoiser may use MF_PRECISION_FP16 */
   int32_t has_matrices;  /* in a listing: advertised; on an open device: checked and in use */
   uint64_t memory_bytes; /* 0 where unknown */
-  /* These three are a Vulkan device's, for finding it in another interface; otherwise all zero. */
+  /* These three find a Vulkan device in another interface, such as CUDA. Other devices have zeros. */
   uint32_t vendor_id;
   uint8_t uuid[16];
   char pci_address[20]; /* such as "0000:3b:00.0"; empty where the driver does not say */
@@ -110,9 +110,9 @@ typedef void (*mf_parallel_for_fn)(void* user, size_t count, mf_task_fn task, vo
 typedef enum mf_device_flag {
   MF_DEVICE_NO_MATRICES = 1, /* use only the portable GPU kernels */
   MF_DEVICE_NO_CACHE = 2,    /* neither read nor write the pipeline cache on disk */
-  /* Denoisers, runners and upscalers share their working memory, and their jobs take turns. A progress
-   * callback must not make or run another of them. For the CPU and Midframe's own Vulkan devices. */
-  MF_DEVICE_SHARE_MEMORY = 16
+  /* The device's denoisers, runners and upscalers share their working memory, and their jobs take turns. A
+   * progress callback must not make or run another of them. WebGPU and adopted devices ignore this flag. */
+  MF_DEVICE_SHARE_MEMORY = 4
 } mf_device_flag;
 
 typedef struct mf_device_options {
@@ -155,9 +155,6 @@ typedef struct mf_buffer mf_buffer;
 
 /* The content starts undefined. Reads and writes block, and must not touch bytes that a job is using. */
 MF_API mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer);
-/* The same, for memory that the host can also reach at *data, between jobs. Reading a GPU's memory there is
- * slow. MF_ERROR_UNSUPPORTED on WebGPU, on an adopted device, and on a GPU that cannot map all its memory. */
-MF_API mf_status mf_buffer_create_mapped(mf_device* device, size_t bytes, void** data, mf_buffer** buffer);
 MF_API void mf_buffer_release(mf_buffer* buffer);
 MF_API mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes);
 MF_API mf_status mf_buffer_read(const mf_buffer* buffer, size_t offset, void* destination, size_t bytes);

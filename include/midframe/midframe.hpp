@@ -122,9 +122,6 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
 class Buffer : public detail::Handle<mf_buffer, mf_buffer_release> {
  public:
   Buffer(const Device& device, size_t bytes) { create(mf_buffer_create, device.get(), bytes); }
-  Buffer(const Device& device, size_t bytes, void** mapped) {
-    create(mf_buffer_create_mapped, device.get(), bytes, mapped);
-  }
 
   void write(size_t offset, std::span<const std::byte> source) {
     check(mf_buffer_write(get(), offset, source.data(), source.size()));

@@ -34,17 +34,6 @@ mf_status mf_buffer_create(mf_device* device, size_t bytes, mf_buffer** buffer) 
   });
 }
 
-mf_status mf_buffer_create_mapped(mf_device* device, size_t bytes, void** data, mf_buffer** buffer) {
-  return create_handle(buffer, [&] {
-    required(data, "data") = nullptr;
-    const std::shared_ptr<Device>& owner = required(device, "device").device;
-    auto handle = std::make_unique<mf_buffer>(owner, owner->create_mapped_buffer(checked_bytes(bytes)));
-    if (!handle->buffer) fail(Fault::kUnsupported, "the memory of ", owner->info().id, " cannot be mapped");
-    *data = handle->buffer->mapped();
-    return handle;
-  });
-}
-
 void mf_buffer_release(mf_buffer* buffer) { release_handle(buffer); }
 
 mf_status mf_buffer_write(mf_buffer* buffer, size_t offset, const void* source, size_t bytes) {

@@ -66,7 +66,6 @@ class CpuDevice final : public Device {
   }
 
   std::shared_ptr<Buffer> create_buffer(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
-  std::shared_ptr<Buffer> create_mapped_buffer(size_t bytes) override { return create_buffer(bytes); }
   [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
 
   // The best of several short trials, since other work on the machine can only lower one.

@@ -18,7 +18,6 @@ class HostBuffer final : public Buffer {
   }
 
   [[nodiscard]] size_t size() const override { return memory_.size(); }
-  [[nodiscard]] std::byte* mapped() const override { return memory_.data(); }
   void write(size_t offset, std::span<const std::byte> source) override {
     std::ranges::copy(source, memory_.data() + offset);
   }

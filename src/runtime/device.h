@@ -63,8 +63,6 @@ class Buffer {
   virtual void read(size_t offset, std::span<std::byte> destination) const = 0;
   // `source` belongs to the same device.
   virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;
-  // Null unless the host can reach it.
-  [[nodiscard]] virtual std::byte* mapped() const { return nullptr; }
 };
 
 // Holds an input that a job's output overlaps.
@@ -133,8 +131,6 @@ class Device {
   [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;
   virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) = 0;
   virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
-  // Null where the host cannot reach the device's memory.
-  virtual std::shared_ptr<Buffer> create_mapped_buffer(size_t /*bytes*/) { return nullptr; }
   // Null unless its runners share their memory.
   [[nodiscard]] virtual std::shared_ptr<InputCopyPool> input_copies() const { return nullptr; }
   // Floating-point operations a second, in a register-only loop.

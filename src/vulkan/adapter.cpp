@@ -130,16 +130,6 @@ class AdapterReader {
       if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
         adapter_.info.memory_bytes = std::max(adapter_.info.memory_bytes, heap.size);
     }
-    // Without a resizable BAR only a small heap can be mapped, and the host's own rendering needs that.
-    constexpr VkMemoryPropertyFlags kMappable = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
-                                                VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
-                                                VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    for (uint32_t index = 0; index < memory.memoryTypeCount; ++index) {
-      const VkMemoryType& type = memory.memoryTypes[index];
-      if ((type.propertyFlags & kMappable) == kMappable &&
-          memory.memoryHeaps[type.heapIndex].size == adapter_.info.memory_bytes)
-        adapter_.mappable_types |= 1U << index;
-    }
   }
 
   void read_features() {

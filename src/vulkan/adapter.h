@@ -16,7 +16,6 @@ struct Adapter {
   gpu::Abilities abilities;  // Without matrices, which are probed on the open device.
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
-  uint32_t mappable_types = 0;  // A bit for each memory type of the main heap that the host can reach.
   bool is_portability_subset = false;
   Features offered = 0;
   Features allowed = kAllFeatures;  // What the host enabled. All that follows, and `info`, keep to it.

@@ -74,10 +74,6 @@ Allocation::Allocation(const Context& context, VkMemoryRequirements requirements
                 .requiredFlags = kMappable,
                 .preferredFlags = VK_MEMORY_PROPERTY_HOST_CACHED_BIT};
     }
-    if (location == Location::kMappedDevice) {
-      wanted.flags = VMA_ALLOCATION_CREATE_MAPPED_BIT;
-      wanted.memoryTypeBits = context.adapter().mappable_types;
-    }
     VmaAllocationInfo granted{};
     check(vmaAllocateMemory(context.allocator(), &requirements, &wanted, &ours_, &granted), action);
     granted_.mapped = granted.pMappedData;

@@ -24,8 +24,7 @@ class Allocation {
  public:
   // Host memory is mapped and coherent, and cached where the device has such memory.
   // Working memory is the device's too, and is what smaller tiles reduce.
-  // kMappedDevice is for a device of our own whose adapter has mappable_types.
-  enum class Location { kDevice, kWorking, kHost, kMappedDevice };
+  enum class Location { kDevice, kWorking, kHost };
 
   Allocation(const Context& context, VkMemoryRequirements requirements, Location location);
   ~Allocation();

@@ -88,12 +88,6 @@ class VulkanDevice final : public Device {
     return frames_ ? frames_->guard(std::move(buffer)) : std::move(buffer);
   }
 
-  std::shared_ptr<Buffer> create_mapped_buffer(size_t bytes) override {
-    if (frames_ || services_.context->adapter().mappable_types == 0) return nullptr;
-    return std::make_shared<DeviceBuffer>(services_.context->for_one_owner(), services_.transfers, bytes,
-                                          Memory::Location::kMappedDevice);
-  }
-
   [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
 
   double measure_peak(ElementType precision) override {

@@ -72,14 +72,14 @@ class Transfers {
 // The device's side of mf_buffer.
 class DeviceBuffer final : public Buffer, public InFrames {
  public:
-  DeviceBuffer(std::shared_ptr<const Context> context, std::shared_ptr<Transfers> transfers, size_t bytes,
-               Memory::Location location = Memory::Location::kDevice)
-      : transfers_(std::move(transfers)), memory_(std::move(context), bytes, location), size_(bytes) {}
+  DeviceBuffer(std::shared_ptr<const Context> context, std::shared_ptr<Transfers> transfers, size_t bytes)
+      : transfers_(std::move(transfers)),
+        memory_(std::move(context), bytes, Memory::Location::kDevice),
+        size_(bytes) {}
 
   [[nodiscard]] const Memory& memory() const { return memory_; }
   void note_pending() noexcept override { memory_.context().account().note_pending(); }
   [[nodiscard]] size_t size() const override { return size_; }
-  [[nodiscard]] std::byte* mapped() const override { return memory_.mapped(); }
   void write(size_t offset, std::span<const std::byte> source) override {
     transfers_->upload(memory_, offset, source);
   }
