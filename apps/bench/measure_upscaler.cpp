@@ -78,7 +78,7 @@ class PanningJob {
   Buffer depth_;
   Buffer motion_;
   Buffer output_;
-  mf_upscale_frame numbers_{.near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1};
+  mf_upscale_frame numbers_{.exposure = 1, .near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1};
 };
 
 }  // namespace
