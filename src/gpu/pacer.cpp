@@ -1,6 +1,15 @@
 #include "gpu/pacer.h"
 
+#include "plan/cost.h"
+
 namespace mf::gpu {
+
+double paced_effort(const Plan& plan, const Launch& launch) {
+  // A weak GPU is short of arithmetic more than of bandwidth. With a strong one's ratio, the copies that
+  // start a job would make it seem fast, and the convolutions after them would get too long a submission.
+  constexpr double kFlopsPerByte = 4;
+  return written_flops(plan, launch) + kFlopsPerByte * moved_bytes(plan, launch);
+}
 
 bool Pacer::is_dangerous(double effort) const {
   constexpr double kAlwaysSafeEffort = 1e10;  // Under a second on the weakest GPU.

@@ -6,11 +6,15 @@
 #include <array>
 #include <cstdint>
 
-#include "plan/cost.h"
+#include "plan/schedule.h"
 
 namespace mf::gpu {
 
-// Amounts of work are in the units of estimated_effort(). For one thread at a time.
+// The amount of work in a launch, as the pacer counts it: about the arithmetic that a weak GPU could do
+// meanwhile.
+double paced_effort(const Plan& plan, const Launch& launch);
+
+// For one thread at a time.
 class Pacer {
  public:
   // The most that the next submission should hold.
@@ -35,7 +39,7 @@ class Pacer {
 template <class Visit>
 void for_each_band(const Plan& plan, const Launch& launch, const Pacer& pacer, const Visit& visit) {
   constexpr int kGranule = 16;  // Even, as upsampling needs, and the height of the kernels' tallest tile.
-  const double effort = estimated_effort(plan, launch);
+  const double effort = paced_effort(plan, launch);
   if (effort <= pacer.budget() || !std::holds_alternative<ConvStep>(plan.steps[launch.step].operation))
     return visit(launch, effort);
   const double effort_a_row = effort / launch.region.height();

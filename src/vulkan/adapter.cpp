@@ -57,10 +57,16 @@ class AdapterReader {
         list_of<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
           vk_.vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
         });
-    const auto found = std::ranges::find_if(families, [&](const auto& family) {
+    const auto serves = [&](const VkQueueFamilyProperties& family) {
       return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 &&
              (!wanted || std::cmp_equal(*wanted, &family - families.data()));
+    };
+    // Work on the graphics queue holds up the desktop, which shares it.
+    auto found = std::ranges::find_if(families, [&](const auto& family) {
+      return serves(family) && (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0 &&
+             family.timestampValidBits != 0;
     });
+    if (found == families.end()) found = std::ranges::find_if(families, serves);
     if (found == families.end()) return false;
     adapter_.queue_family = static_cast<uint32_t>(found - families.begin());
     adapter_.timestamp_bits = found->timestampValidBits;

@@ -45,7 +45,7 @@ class QueueRunner final : public Runner {
     bound_.work_in(workspace_.take_turn()->blocks);
     for (const Tile& tile : tiles_) {
       for (const Launch& launch : scheduler_.launches(tile))
-        total_effort_ += estimated_effort(bound_.plan(), launch);
+        total_effort_ += gpu::paced_effort(bound_.plan(), launch);
     }
   }
 

@@ -51,7 +51,7 @@ class QueueRunner final : public Runner {
     const std::vector<Tile> tiles = list_tiles(plan_);
     double total_effort = 0;
     for (const Tile& tile : tiles)
-      for (const Launch& launch : scheduler_.launches(tile)) total_effort += estimated_effort(plan_, launch);
+      for (const Launch& launch : scheduler_.launches(tile)) total_effort += gpu::paced_effort(plan_, launch);
 
     Dispatches& dispatches = bound_->dispatches();
     const bool profiles = !control.step_seconds.empty();

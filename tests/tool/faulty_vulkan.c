@@ -4,7 +4,10 @@
  *   VULKAN_FAULT               the function of this name reports a lost device
  *   VULKAN_FREE_BYTES          allocations fail beyond this total
  *   VULKAN_BINDING_BYTES       its maxStorageBufferRange
+ *   VULKAN_VENDOR              its vendorID, in decimal
  *   VULKAN_LOSE_AT             a device's submissions fail from this one on, counted from 1
+ *   VULKAN_LOSE_LATE           the first of those is dropped, and only the wait for it fails
+ *   VULKAN_COMPUTE_FAMILY      there is a second queue family, for compute alone, and the first is refused
  *   VULKAN_IDLE                dispatches are dropped, which makes any job quick and its result rubbish
  *   VULKAN_GROUP_NANOSECONDS   timestamps pretend that each workgroup takes this long
  *   VULKAN_WATCHDOG            a submission that takes two seconds by that clock loses the device
@@ -22,7 +25,9 @@
   X(vkCmdDispatchBase, dispatch_base) X(vkCmdWriteTimestamp, write_timestamp) X(vkCreateDevice, create_device) \
   X(vkFreeMemory, free_memory) X(vkGetDeviceProcAddr, find_for_device) \
   X(vkGetPhysicalDeviceProperties, get_properties) X(vkGetPhysicalDeviceProperties2, get_properties2) \
-  X(vkGetQueryPoolResults, read_timestamps) X(vkQueueSubmit, submit)
+  X(vkGetQueryPoolResults, read_timestamps) X(vkQueueSubmit, submit) X(vkWaitForFences, wait_for_fences) \
+  X(vkGetPhysicalDeviceQueueFamilyProperties, list_families) X(vkGetDeviceQueue, get_queue) \
+  X(vkCreateCommandPool, create_command_pool)
 /* clang-format on */
 
 #define DECLARE(name, replacement) PFN_##name name;
@@ -43,6 +48,7 @@ static struct {
 static uint64_t submissions;
 static uint64_t recorded_nanoseconds; /* in the latest command buffer */
 static int is_lost;
+static VkFence lost_fence;
 
 static uint64_t setting(const char* name, uint64_t unset) {
   const char* value = getenv(name);
@@ -54,6 +60,7 @@ static VkResult lose_the_device(void) { return VK_ERROR_DEVICE_LOST; }
 static void disguise(VkPhysicalDeviceProperties* properties) {
   VkPhysicalDeviceLimits* limits = &properties->limits;
   properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  properties->vendorID = (uint32_t)setting("VULKAN_VENDOR", properties->vendorID);
   limits->maxStorageBufferRange = (uint32_t)setting("VULKAN_BINDING_BYTES", limits->maxStorageBufferRange);
   if (getenv("VULKAN_GROUP_NANOSECONDS") != NULL) limits->timestampPeriod = 1;
 }
@@ -68,11 +75,39 @@ static void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2
   disguise(&properties->properties);
 }
 
+static void list_families(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {
+  real.vkGetPhysicalDeviceQueueFamilyProperties(device, count, families);
+  if (getenv("VULKAN_COMPUTE_FAMILY") == NULL) return;
+  *count = 2;
+  if (families == NULL) return;
+  families[1] = families[0];
+  families[1].queueFlags = VK_QUEUE_COMPUTE_BIT;
+}
+
+/* This function and the next two put the driver's first family in the place of the pretended one. */
+static void get_queue(VkDevice device, uint32_t family, uint32_t index, VkQueue* queue) {
+  real.vkGetDeviceQueue(device, getenv("VULKAN_COMPUTE_FAMILY") != NULL ? 0 : family, index, queue);
+}
+
+static VkResult create_command_pool(VkDevice device, const VkCommandPoolCreateInfo* info,
+                                    const VkAllocationCallbacks* callbacks, VkCommandPool* pool) {
+  VkCommandPoolCreateInfo passed = *info;
+  if (getenv("VULKAN_COMPUTE_FAMILY") != NULL) passed.queueFamilyIndex = 0;
+  return real.vkCreateCommandPool(device, &passed, callbacks, pool);
+}
+
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                               const VkAllocationCallbacks* callbacks, VkDevice* device) {
   submissions = 0;
   is_lost = 0;
-  return real.vkCreateDevice(physical, info, callbacks, device);
+  lost_fence = VK_NULL_HANDLE;
+  if (getenv("VULKAN_COMPUTE_FAMILY") == NULL) return real.vkCreateDevice(physical, info, callbacks, device);
+  VkDeviceQueueCreateInfo queue = info->pQueueCreateInfos[0];
+  if (queue.queueFamilyIndex != 1) return VK_ERROR_INITIALIZATION_FAILED;
+  queue.queueFamilyIndex = 0;
+  VkDeviceCreateInfo passed = *info;
+  passed.pQueueCreateInfos = &queue;
+  return real.vkCreateDevice(physical, &passed, callbacks, device);
 }
 
 static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info,
@@ -142,7 +177,16 @@ static VkResult read_timestamps(VkDevice device, VkQueryPool pool, uint32_t firs
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
   is_lost |= ++submissions >= setting("VULKAN_LOSE_AT", UINT64_MAX);
   is_lost |= getenv("VULKAN_WATCHDOG") != NULL && recorded_nanoseconds >= 2000000000;
-  return is_lost ? VK_ERROR_DEVICE_LOST : real.vkQueueSubmit(queue, count, infos, fence);
+  if (!is_lost) return real.vkQueueSubmit(queue, count, infos, fence);
+  if (getenv("VULKAN_LOSE_LATE") == NULL || lost_fence != VK_NULL_HANDLE) return VK_ERROR_DEVICE_LOST;
+  lost_fence = fence;
+  return real.vkQueueSubmit(queue, 0, NULL, fence);
+}
+
+static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
+                                uint64_t timeout) {
+  const VkResult result = real.vkWaitForFences(device, count, fences, all, timeout);
+  return fences[0] == lost_fence ? VK_ERROR_DEVICE_LOST : result;
 }
 
 static PFN_vkVoidFunction replace(const char* wanted, PFN_vkVoidFunction found);

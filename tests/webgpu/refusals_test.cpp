@@ -142,7 +142,7 @@ TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
   };
   const Host host(device_with_features(),
                   [&](mf_webgpu_device_options& options) { options.lookup = slowed; });
-  const Picture input = example_render().colour.crop(0, 0, 75, 110);
+  const Picture input = example_render().colour.crop(0, 0, 43, 110);
   midframe::Denoiser denoiser(host.device(), fast_options(input));
   int reports = 0;
   const auto denoise = [&](Picture picture) {
@@ -156,7 +156,7 @@ TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
   };
   const std::vector<float> whole = denoise(input);
   EXPECT_EQ(reports, 3) << "the start, one submission and the end";
-  denoise(filled(75, 110, 3, 0.5));
+  denoise(filled(43, 110, 3, 0.5));
   EXPECT_TRUE(denoise(input) == whole);
   EXPECT_GT(reports, 10);
 }
