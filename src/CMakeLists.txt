@@ -102,18 +102,18 @@ else()
 endif()
 
 add_library(midframe SHARED
-  api/attempt.cpp
   api/boundary.cpp
   api/buffer_api.cpp
   api/builder_api.cpp
   api/denoiser_api.cpp
   api/device_api.cpp
   api/embed_api.cpp
-  api/fallback.cpp
+  api/fallback/attempt.cpp
+  api/fallback/fallback.cpp
+  api/fallback/mirrored_buffer.cpp
+  api/fallback/movable.cpp
   api/images.cpp
-  api/mirrored_buffer.cpp
   api/model_api.cpp
-  api/movable.cpp
   api/recording.cpp
   api/runner_api.cpp
   api/upscaler_api.cpp)

@@ -35,6 +35,8 @@ def devices() -> list[DeviceInfo]:
 class Device:
     """`id` is "auto", "cpu", "vulkan[:N]" or "webgpu[:N]". Auto takes the best real GPU, else the CPU.
 
+    If the GPU that auto took fails, a job finishes on smaller tiles, or with a warning on the CPU.
+
     `threads` is for the CPU, where 0 means every core that the process may use.
     """
 

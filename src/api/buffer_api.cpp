@@ -1,6 +1,6 @@
 #include "api/boundary.h"
+#include "api/fallback/mirrored_buffer.h"
 #include "api/handles.h"
-#include "api/mirrored_buffer.h"
 
 using namespace mf;
 using namespace mf::api;

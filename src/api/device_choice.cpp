@@ -49,7 +49,7 @@ std::shared_ptr<Device> open_device(const std::string& id, const DeviceOptions& 
     const auto parsed = std::from_chars(id.data() + kind.size() + 1, end, number);
     if (parsed.ec == std::errc() && parsed.ptr == end) return create(options, number);
   }
-  fail(Fault::kInvalidArgument, "the device '", id, "' is none of auto, cpu, vulkan[:N] and webgpu[:N]");
+  fail(Fault::kInvalidArgument, "the device '", id, "' is none of auto[:N], cpu, vulkan[:N] and webgpu[:N]");
 }
 
 }  // namespace mf

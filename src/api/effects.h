@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 
+#include "api/fallback/movable.h"
 #include "api/handles.h"
-#include "api/movable.h"
 #include "denoise/frame_denoiser.h"
 #include "network/frame_network.h"
 #include "upscale/upscaler.h"

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "api/fallback.h"
+#include "api/fallback/fallback.h"
 #include "formats/checked_model.h"
 #include "runtime/device.h"
 #include "runtime/image_size.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/boundary.h"
-#include "api/movable.h"
+#include "api/fallback/movable.h"
 #include "base/fork.h"
 #include "runtime/profile.h"
 

@@ -48,8 +48,11 @@ std::vector<PhysicalDevice> find_physical_devices() {
   return devices;
 }
 
-// A GPU that the user did not name gives way to the CPU when it fails.
-std::string unnamed_id(const mf_device_info& gpu) { return gpu.id; }
+// A GPU that the user did not name gives way to the CPU when it fails, unless the CPU is hidden.
+std::string unnamed_id(const mf_device_info& gpu) {
+  const std::string id = gpu.id;
+  return offers_cpu() ? "auto" + id.substr(id.find(':')) : id;
+}
 
 std::string best_id() {
   if (!limits_gpus() && offers_cpu()) return "auto";

@@ -1,6 +1,7 @@
 // What a back end provides. Effects and the C interface know devices only through this.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -60,6 +61,11 @@ class Buffer {
   virtual ~Buffer() = default;
   [[nodiscard]] virtual size_t size() const = 0;
   virtual void write(size_t offset, std::span<const std::byte> source) = 0;
+  // Also copies `source` to `mirror`, in host memory.
+  virtual void write_mirrored(size_t offset, std::span<const std::byte> source, std::byte* mirror) {
+    write(offset, source);
+    std::ranges::copy(source, mirror);
+  }
   virtual void read(size_t offset, std::span<std::byte> destination) const = 0;
   // `source` belongs to the same device.
   virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;

@@ -62,7 +62,7 @@ bool BoundPlan::work_in(Workspace& workspace) {
   if (buffers.size() < count) buffers = decltype(workspace.buffers)(count);
   for (size_t i = 0; i < count; ++i) {
     if (!buffers[i] || buffers[i]->bytes() < plan_->buffer_bytes[i])
-      buffers[i].emplace(context_, plan_->buffer_bytes[i], Memory::Location::kDevice);
+      buffers[i].emplace(context_, plan_->buffer_bytes[i], Memory::Location::kWorking);
   }
   bool has_moved = false;
   for (size_t i = 0; i < count; ++i)

@@ -70,7 +70,7 @@ class VulkanDevice final : public Device {
     return gpu::make_program(plan, abilities_).fixed_bytes();
   }
 
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {
+  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override try {
     Services own = services_;
     own.context = services_.context->for_one_owner();
     auto bound = std::make_shared<BoundPlan>(own, std::move(plan), abilities_);
@@ -80,6 +80,11 @@ class VulkanDevice final : public Device {
                  own.scratch->reach.range.range));
     }
     return frames_ ? make_frame_runner(own, std::move(bound), *frames_) : make_runner(own, std::move(bound));
+  } catch (const Error& error) {
+    // Makes room for another try. The runners that share the workspace allocate it again when they run.
+    if (error.fault() == Fault::kOutOfMemory && services_.workspace)
+      WorkspacePool::User(services_.workspace, 0).take_turn()->blocks = {};
+    throw;
   }
 
   std::shared_ptr<Buffer> create_buffer(size_t bytes) override {

@@ -51,8 +51,28 @@ class QueueRunner final : public Runner {
 
   RunReport run(std::span<const Binding> bindings, const RunControl& control) override {
     const WorkspacePool::Turn turn = workspace_.take_turn();
-    if (bound_.work_in(turn->blocks)) is_repeatable_ = false;
-    images_.copy_into(turn->blocks);
+    try {
+      return run_in(turn->blocks, bindings, control);
+    } catch (const Error& error) {
+      // A shared workspace has the size of the largest plan, so smaller tiles for this one would free
+      // nothing.
+      if (error.fault() == Fault::kOutOfMemory) turn->blocks = {};
+      throw;
+    }
+  }
+
+  [[nodiscard]] uint64_t memory_bytes() const override { return bound_.memory_bytes(); }
+  [[nodiscard]] std::string kernel_name(int step) const override {
+    return bound_.program().steps[step].label;
+  }
+  [[nodiscard]] double executed_flops(const Launch& launch) const override {
+    return gpu::executed_flops(bound_.plan(), bound_.program(), launch);
+  }
+
+ private:
+  RunReport run_in(Workspace& workspace, std::span<const Binding> bindings, const RunControl& control) {
+    if (bound_.work_in(workspace)) is_repeatable_ = false;
+    images_.copy_into(workspace);
     // Recording costs 3% of a 1080p frame, so a run like the one before submits the same commands.
     const bool is_plain =
         control.step_seconds.empty() && !control.poison_memory && bound_.repairs_are_clear();
@@ -86,15 +106,6 @@ class QueueRunner final : public Runner {
     return report_;
   }
 
-  [[nodiscard]] uint64_t memory_bytes() const override { return bound_.memory_bytes(); }
-  [[nodiscard]] std::string kernel_name(int step) const override {
-    return bound_.program().steps[step].label;
-  }
-  [[nodiscard]] double executed_flops(const Launch& launch) const override {
-    return gpu::executed_flops(bound_.plan(), bound_.program(), launch);
-  }
-
- private:
   void abandon() {
     for (Batch& batch : batches_) {
       batch.commands.drain();
@@ -145,8 +156,7 @@ class QueueRunner final : public Runner {
     retire(*batch, control);
   }
 
-  // A launch that is too long for one submission is cut into bands of rows, or else into ranges of
-  // workgroups.
+  // Cuts a launch that is too long for one submission into bands of rows, or else into ranges of workgroups.
   template <class Visit>
   void for_each_piece(const Launch& launch, const Visit& visit) {
     gpu::for_each_band(bound_.plan(), launch, pacer_, [&](const Launch& band, double effort) {

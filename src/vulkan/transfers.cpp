@@ -104,9 +104,11 @@ void Transfers::download(const Memory& source, uint64_t offset, uint64_t bytes, 
   }
 }
 
-void Transfers::upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes) {
+void Transfers::upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes,
+                       std::byte* mirror) {
   upload(target, offset, bytes.size(), 1, [&](uint64_t done, std::span<std::byte> staged) {
     std::memcpy(staged.data(), &bytes[done], staged.size());
+    if (mirror != nullptr) std::memcpy(mirror + done, &bytes[done], staged.size());
   });
 }
 

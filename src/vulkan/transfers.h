@@ -25,10 +25,11 @@ class Transfers {
   // Pieces are multiples of `unit` bytes, which is at most a row of an image.
   void upload(const Memory& target, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& fill);
   void download(const Memory& source, uint64_t offset, uint64_t bytes, uint64_t unit, const Piece& take);
-  void upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes);
+  // A `mirror` gets the bytes too, while they are in a core's cache.
+  void upload(const Memory& target, uint64_t offset, std::span<const std::byte> bytes,
+              std::byte* mirror = nullptr);
   void download(const Memory& source, uint64_t offset, std::span<std::byte> bytes);
-  // From dense rows into the first `channels` of a host image. With `can_undo`, a failure leaves it as it
-  // was.
+  // From dense rows into the first `channels` of a host image. With `can_undo`, a failure changes no pixel.
   void download_image(const Memory& source, const Image& image, int channels, bool can_undo);
   void copy(const Memory& source, uint64_t offset, const Memory& target, uint64_t bytes);
 
@@ -39,8 +40,8 @@ class Transfers {
     Commands commands;
   };
 
-  // Holds the lanes for one transfer. However that ends, no copy is left in flight on memory that may then
-  // go.
+  // Holds the lanes for one transfer, and waits for its copies even if it fails: their memory may be freed
+  // next.
   class Session {
    public:
     explicit Session(Transfers& transfers) : transfers_(transfers), lock_(transfers.mutex_) {}
@@ -82,6 +83,9 @@ class DeviceBuffer final : public Buffer, public InFrames {
   [[nodiscard]] size_t size() const override { return size_; }
   void write(size_t offset, std::span<const std::byte> source) override {
     transfers_->upload(memory_, offset, source);
+  }
+  void write_mirrored(size_t offset, std::span<const std::byte> source, std::byte* mirror) override {
+    transfers_->upload(memory_, offset, source, mirror);
   }
   void read(size_t offset, std::span<std::byte> destination) const override {
     transfers_->download(memory_, offset, destination);

@@ -64,8 +64,13 @@ TEST_F(Fallback, FollowsAKernelThatDoesNotCompileUnlessTheGpuWasNamed) {
   expect_failure(MF_ERROR_DEVICE, "could not compile", [&] { Denoiser(open("vulkan"), fast_for(noisy)); });
 }
 
+// A driver reports a loss at the submission or, if the parameter is true, at the wait for it.
+class Loss : public Fallback, public testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(Late, Loss, testing::Bool());
+
 // The image comes back in two loads, so one loss falls when the first has replaced part of the input.
-TEST_F(Fallback, FinishesAJobInPlaceWhicheverSubmissionIsLost) {
+TEST_P(Loss, OfAnySubmissionSparesAJobInPlace) {
+  if (GetParam()) set_fault("VULKAN_LOSE_LATE");
   const Picture input = random_picture(640, 448, 4);
   const midframe::Model model = blurring_model(1, 3, 3);
   const mf_denoiser_options options{.width = input.width, .height = input.height, .model = model.get()};
@@ -119,6 +124,21 @@ TEST_F(Fallback, GivesAGpuThatIsShortOfMemorySmallerTiles) {
     EXPECT_STREQ(device.info().id, "vulkan:0");
     EXPECT_TRUE(warnings.empty());
   }
+}
+
+// Both plans fit, but the first run's copies of the images do not, until the shared memory has shrunk.
+TEST_F(Fallback, GivesSmallerTilesToDenoisersThatShareMemory) {
+  const Picture large = random_picture(1024, 768);
+  const uint64_t whole = Denoiser(open(), fast_for(large)).info().memory_bytes;
+  set_fault("VULKAN_FREE_BYTES", static_cast<int64_t>(whole + (12 << 20)));
+  const midframe::Device device = open("auto", MF_DEVICE_SHARE_MEMORY);
+  std::array denoisers{Denoiser(device, fast_for(large)), Denoiser(device, fast_for(large))};
+  for (const Denoiser& denoiser : denoisers) ASSERT_EQ(denoiser.info().memory_bytes, whole);
+  for (int frame = 0; frame < 2; ++frame) {
+    for (Denoiser& denoiser : denoisers) denoised(denoiser, large);
+  }
+  for (const Denoiser& denoiser : denoisers) EXPECT_LT(denoiser.info().memory_bytes, whole);
+  EXPECT_EQ(warnings, std::vector<std::string>());
 }
 
 TEST_F(Fallback, TilesAGraphThatIsShortOfMemory) {

@@ -29,10 +29,10 @@ class FaultyGpu : public testing::Test {
   void set_fault(const char* name, int64_t value) { set_fault(name, std::to_string(value)); }
 
   // Starts a new list of warnings.
-  midframe::Device open(const char* id = "auto") {
+  midframe::Device open(const char* id = "auto", uint32_t flags = 0) {
     warnings.clear();
     return midframe::Device({.id = id,
-                             .flags = MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE,
+                             .flags = flags | MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE,
                              .warning =
                                  [](void* list, const char* message) {
                                    static_cast<std::vector<std::string>*>(list)->emplace_back(message);

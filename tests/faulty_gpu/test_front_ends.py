@@ -1,5 +1,6 @@
 """The command, Python and the drop-in finish their jobs on a GPU that fails; see tool/faulty_vulkan.c."""
 
+import ctypes
 import json
 import os
 import warnings
@@ -16,6 +17,7 @@ from support import one_line_error, read_pfm, run, write_exr, write_pfm
 
 os.environ["REAL_VULKAN_LOADER"] = os.environ.get("MIDFRAME_VULKAN_LOADER", "libvulkan.so.1")
 os.environ["MIDFRAME_VULKAN_LOADER"] = os.environ["MIDFRAME_FAULTY_VULKAN"]
+os.environ["VULKAN_VENDOR"] = str(0x10DE)  # NVIDIA, for CUDA_VISIBLE_DEVICES.
 
 FAULTS = {
     "could not compile": ("VULKAN_FAULT", "vkCreateComputePipelines"),
@@ -125,7 +127,11 @@ def test_python_goes_on_after_a_loss(monkeypatch):
         assert list(model.run([1.0, 2.0, 3.0])["y"]) == [-1, -2, -3]
 
 
-def test_the_drop_in_denoises_on_its_default_device(cause, expected, capfd):
+# With the second, the drop-in and not the library chooses among the GPUs.
+@pytest.mark.parametrize("variables", [{}, {"CUDA_VISIBLE_DEVICES": "0"}], ids=["any", "limited"])
+def test_the_drop_in_denoises_on_its_default_device(cause, variables, expected, capfd, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
     ours = oidn.Library(oidn.DROP_IN)
     device = ours.device(oidn.DEFAULT)
     assert_allclose(ours.denoise(device, color=NOISY, hdr=1, quality=oidn.FAST), expected, atol=1e-3)
@@ -133,11 +139,15 @@ def test_the_drop_in_denoises_on_its_default_device(cause, expected, capfd):
     expect_the_cpu(capfd.readouterr().err.splitlines(), cause)
 
 
-def test_the_drop_in_finishes_in_a_device_buffer_after_a_loss(expected, monkeypatch):
+@pytest.mark.parametrize("uses_pointer", [False, True])
+def test_the_drop_in_finishes_in_a_device_buffer_after_a_loss(uses_pointer, expected, monkeypatch):
     ours = oidn.Library(oidn.DROP_IN)
     device = ours.device(oidn.DEFAULT)
     buffer = ours.NewBufferWithStorage(device, NOISY.nbytes, oidn.DEVICE)
-    ours.WriteBuffer(buffer, 0, NOISY.nbytes, NOISY)
+    if uses_pointer:
+        ctypes.memmove(ours.GetBufferData(buffer), NOISY.ctypes.data, NOISY.nbytes)
+    else:
+        ours.WriteBuffer(buffer, 0, NOISY.nbytes, NOISY)
     filter_ = ours.NewFilter(device, "RT")
     for name in ("color", "output"):
         ours.SetFilterImage(filter_, name, buffer, oidn.FLOAT3, 64, 48, 0, 0, 0)
@@ -152,4 +162,19 @@ def test_the_drop_in_finishes_in_a_device_buffer_after_a_loss(expected, monkeypa
     assert_allclose(result, expected, atol=1e-3)
     ours.ReleaseFilter(filter_)
     ours.ReleaseBuffer(buffer)
+    ours.ReleaseDevice(device)
+
+
+def test_a_forked_child_goes_on_with_a_drop_in_that_has_left_its_gpu(expected, monkeypatch):
+    monkeypatch.setenv("VULKAN_LOSE_AT", "2")
+    ours, output = oidn.Library(oidn.DROP_IN), np.zeros_like(NOISY)
+    device = ours.device(oidn.DEFAULT)
+    filter_ = ours.filter(device, color=NOISY, output=output, hdr=1, quality=oidn.FAST)
+    ours.ExecuteFilter(filter_)
+    if (child := os.fork()) == 0:
+        output[:] = 0
+        ours.ExecuteFilter(filter_)
+        os._exit(0 if np.allclose(output, expected, atol=1e-3) else 1)
+    assert os.waitpid(child, 0)[1] == 0
+    ours.ReleaseFilter(filter_)
     ours.ReleaseDevice(device)

@@ -1,4 +1,4 @@
-#include "api/attempt.h"
+#include "api/fallback/attempt.h"
 
 #include <cmath>
 #include <utility>

@@ -1,10 +1,8 @@
-#include "api/mirrored_buffer.h"
+#include "api/fallback/mirrored_buffer.h"
 
 #include <algorithm>
 #include <tuple>
 
-#include "base/arithmetic.h"
-#include "base/parallel.h"
 #include "runtime/image_overlap.h"
 
 namespace mf::api {
@@ -17,18 +15,6 @@ bool meet(const Footprint& a, const Footprint& b) {
 
 auto layout_of(const Image& image) {
   return std::tuple(image.offset, image.extent, image.pixel_bytes(), image.pixel_stride, image.row_stride);
-}
-
-// One core would take several times longer over the mirror than the upload takes.
-void copy_side_by_side(std::span<const std::byte> source, std::byte* destination) {
-  constexpr size_t kLeastShareBytes = 3 << 20;
-  constexpr size_t kMostShares = 8;
-  const size_t shares = std::clamp<size_t>(source.size() / kLeastShareBytes, 1, kMostShares);
-  const size_t share = ceil_div(source.size(), shares);
-  run_side_by_side(shares, [&](size_t index) {
-    const size_t start = index * share;
-    std::copy_n(source.data() + start, std::min(share, source.size() - start), destination + start);
-  });
 }
 
 // The gaps between pixels stay as they are, since a job on the CPU may have written them.
@@ -87,15 +73,16 @@ void MirroredBuffer::write(size_t offset, std::span<const std::byte> source) {
     const std::scoped_lock lock(mutex_);
     forget_results({offset, offset + source.size()});
   }
-  copy_side_by_side(source, mirror_.get() + offset);
-  const std::shared_ptr<Buffer> gpu = on_gpu();
+  std::byte* const mirror = mirror_.get() + offset;
   try {
-    if (gpu) unless_lost([&] { gpu->write(offset, source); });
+    const std::shared_ptr<Buffer> gpu = on_gpu();
+    if (gpu && unless_lost([&] { gpu->write_mirrored(offset, source, mirror); })) return;
   } catch (const Error& error) {
     if (!may_be_the_gpus_fault(error)) throw;
     const std::scoped_lock lock(mutex_);
     gpu_ = nullptr;
   }
+  std::ranges::copy(source, mirror);
 }
 
 void MirroredBuffer::read(size_t offset, std::span<std::byte> destination) const {
@@ -108,7 +95,7 @@ void MirroredBuffer::read(size_t offset, std::span<std::byte> destination) const
     if (gpu && unless_lost([&] { gpu->read(offset, destination); })) return;
     leave_gpu(wanted);
   }
-  copy_side_by_side({mirror_.get() + offset, destination.size()}, destination.data());
+  std::copy_n(mirror_.get() + offset, destination.size(), destination.data());
 }
 
 void MirroredBuffer::copy_from(const Buffer& source, size_t source_offset, size_t bytes) {

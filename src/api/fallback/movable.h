@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-#include "api/attempt.h"
+#include "api/fallback/attempt.h"
 #include "api/handles.h"
 
 namespace mf::api {

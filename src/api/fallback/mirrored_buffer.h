@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "api/fallback.h"
+#include "api/fallback/fallback.h"
 
 namespace mf::api {
 

@@ -1,4 +1,4 @@
-#include "api/movable.h"
+#include "api/fallback/movable.h"
 
 namespace mf::api {
 

@@ -1,4 +1,4 @@
-#include "api/fallback.h"
+#include "api/fallback/fallback.h"
 
 namespace mf::api {
 

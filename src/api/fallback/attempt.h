@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "api/mirrored_buffer.h"
+#include "api/fallback/mirrored_buffer.h"
 
 namespace mf::api {
 
