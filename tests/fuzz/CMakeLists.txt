@@ -8,6 +8,7 @@ list(FILTER core_sources EXCLUDE REGEX "/reference_|/tensor\\.cpp")
 midframe_trace_coverage(midframe_formats ${format_sources})
 midframe_trace_coverage(midframe_core ${core_sources})
 midframe_trace_coverage(midframe_tool_parts ${apps}/image/image.cpp ${apps}/image/pfm.cpp ${apps}/image/radiance.cpp
+  ${apps}/image/color.cpp ${apps}/image/tiff_file.cpp ${apps}/image/tiff_reader.cpp ${apps}/image/tiff_writer.cpp
   ${apps}/support/table.cpp ${apps}/support/text.cpp ${apps}/tensor/array.cpp ${apps}/tensor/npy.cpp
   ${apps}/upscale/jitter_table.cpp)
 
@@ -28,7 +29,7 @@ foreach(kind IN ITEMS Onnx Safetensors Tza Vgf)
   add_fuzzer(${name} SOURCES model_fuzzer.cpp DEFINES MIDFRAME_FUZZED=k${kind} LIBRARY midframe_core)
 endforeach()
 target_sources(fuzz_onnx PRIVATE protobuf_mutator.cpp)
-foreach(kind IN ITEMS pfm radiance)
+foreach(kind IN ITEMS pfm radiance tiff)
   add_fuzzer(${kind} SOURCES image_fuzzer.cpp LIBRARY midframe_tool_parts
     DEFINES MIDFRAME_CHECK=check_${kind}_header MIDFRAME_DECODE=decode_${kind})
 endforeach()

@@ -6,7 +6,7 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(realpath "$1")
 seconds=$2
 kinds=("${@:3}")
-[[ ${#kinds[@]} -gt 0 ]] || kinds=(onnx vgf tza safetensors npy pfm radiance jitter)
+[[ ${#kinds[@]} -gt 0 ]] || kinds=(onnx vgf tza safetensors npy pfm radiance tiff jitter)
 
 mkdir -p "$build/fuzz"
 cd "$build/fuzz"

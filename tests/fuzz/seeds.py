@@ -5,11 +5,15 @@ import json
 import struct
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+import tifffile
 from onnx import numpy_helper
+from PIL import Image, ImageCms
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
 
@@ -147,6 +151,28 @@ def radiance_seeds():
     ]:
         for size in ["-Y 2 +X 8", "+Y 2 -X 8"]:
             yield f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\nEXPOSURE=2\n\n{size}\n".encode() + row * 2
+
+
+def tiff_seeds() -> Iterator[bytes]:
+    """Each type in strips, tiles and planes; then each colour model and codec."""
+    ramp = np.arange(18 * 3 * 5).reshape(18, 3, 5) % 251
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    layouts: list[dict[str, Any]] = [
+        {"rowsperstrip": 7, "iccprofile": profile, "resolution": (72, 96)},
+        {"tile": (16, 16), "byteorder": ">", "compression": "zlib"},
+        {"planarconfig": "separate", "bigtiff": True},
+    ]
+    for dtype in ["u1", "u2", "u4", "f2", "f4", "f8"]:
+        for layout in layouts:
+            samples = (ramp.transpose(2, 0, 1) if "planarconfig" in layout else ramp).astype(dtype)
+            extras = ["unspecified", "assocalpha"]
+            tifffile.imwrite(file := io.BytesIO(), samples, photometric="rgb", extrasamples=extras, **layout)
+            yield file.getvalue()
+    picture = Image.fromarray(ramp[..., :3].astype("u1"))
+    codecs = {"1": "group4", "P": "packbits", "LA": "tiff_lzw", "CMYK": "raw", "YCbCr": "jpeg", "LAB": "raw"}
+    for mode, codec in codecs.items():
+        picture.convert(mode).save(file := io.BytesIO(), "tiff", compression=codec)
+        yield file.getvalue()
 
 
 def jitter_seeds():
