@@ -6,8 +6,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import ROOT
+from image_files import P3_COLORANTS, gamma_profile
+from PIL import Image
+from support import ROOT, denoise, noisy_ramp, read_pfm
 
 CONSUMER = Path(__file__).parent / "consumer"
 C_LIBRARIES = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libresolv.so.2"}
@@ -39,6 +42,19 @@ def check_self_contained(user, folder):
 def test_the_archive_denoises_the_example(user, example, prefix):
     example.check_command(user, prefix / "bin/midframe")
     check_self_contained(user, prefix)
+
+
+def test_the_archive_converts_a_tiff_with_a_profile(user, prefix):
+    codes = np.round(255 * noisy_ramp()[1]).astype("u1")
+    Image.fromarray(codes).save("in.tif", compression="tiff_lzw", icc_profile=gamma_profile(2, P3_COLORANTS))
+    user.run(prefix / "bin/midframe", "denoise", "in.tif", "-o", "found.pfm", "--device", "cpu")
+    denoise("in.tif", "wanted.pfm")
+    np.testing.assert_array_equal(read_pfm("found.pfm"), read_pfm("wanted.pfm"))
+
+
+def test_the_archive_has_the_licences_of_its_image_libraries(prefix):
+    for package in ["lcms2", "libexif", "libjpeg-turbo", "libpng", "libtiff", "openexr"]:
+        assert any((prefix / "share/doc/midframe/licences" / package).iterdir()), package
 
 
 def test_the_libraries_are_small_and_need_only_the_system(user, prefix):
