@@ -52,9 +52,8 @@ float encode_hlg(float light) {
 }
 
 // Curves are defined from 0 up. Float files also hold negative and broken values, which must stay so.
-template <class Function>
-std::function<float(float)> mirrored(Function function) {
-  return [=](float value) {
+std::function<float(float)> mirrored(std::function<float(float)> function) {
+  return [function = std::move(function)](float value) {
     return std::isfinite(value) ? std::copysign(function(std::abs(value)), value) : value;
   };
 }

@@ -33,7 +33,7 @@ bool erase_word(std::string& name, const std::string& word, bool (*is_edge)(cons
     if (lower.compare(start, word.size(), word) != 0 || !is_edge(name, start) || !is_edge(name, end))
       continue;
     const bool has_after = end < name.size() && is_separator(name[end]);
-    if (start > 0 && is_separator(name[start - 1]) && !(has_after && name[start - 1] == '.')) {
+    if (start > 0 && is_separator(name[start - 1]) && (!has_after || name[start - 1] != '.')) {
       --start;
     } else if (has_after) {
       ++end;
@@ -107,7 +107,8 @@ bool Passes::is_stored_as_data(const Layer& layer) const {
   const Part& part = image_.parts[layer.part];
   const std::string& first = part.channels[layer.components.front()].name;
   const bool is_vector = layer.components.size() == 3 && lower_case(first).ends_with('x');
-  if (is_vector && !(part.color && part.color->primaries == kCieXyz && !layer.has_prefix)) return true;
+  const bool is_cie_xyz = part.color && part.color->primaries == kCieXyz && !layer.has_prefix;
+  if (is_vector && !is_cie_xyz) return true;
   return std::ranges::any_of(part.data_prefixes,
                              [&](const std::string& prefix) { return first.starts_with(prefix); });
 }

@@ -99,8 +99,10 @@ def test_an_associated_alpha_multiplies_the_codes():
         quickly("in.tif", output)
     light = stack(read_exr("out.exr")[0], "") / alpha
     np.testing.assert_allclose(light.mean((0, 1)), from_srgb(color), rtol=0.05)  # The denoiser's own bias.
-    np.testing.assert_allclose(np.asarray(Image.open("out.png"))[..., :3] / 255, to_srgb(light), atol=0.005)
-    np.testing.assert_allclose(tifffile.imread("out.tif")[..., :3] / 65535, to_srgb(light) * alpha, atol=1e-4)
+    write_png("opaque.png", np.full((24, 40, 3), 65535 * color).astype("u2"))
+    straight = to_srgb(result_of("opaque.png"))
+    np.testing.assert_allclose(np.asarray(Image.open("out.png"))[..., :3] / 255, straight, atol=0.005)
+    np.testing.assert_allclose(tifffile.imread("out.tif")[..., :3] / 65535, straight * alpha, atol=1e-4)
 
 
 def test_files_of_several_pictures_are_refused_but_previews_are_not():
