@@ -93,11 +93,11 @@ void FrameDenoiser::hold_exposure(Frame frame, const std::string& file) {
   if (!frame.targets.empty()) denoise(frame, file, "exposure");
 }
 
-// Wherever the input or the output holds straight colour.
+// Always, except from premultiplied floats to premultiplied floats, which may hold light without alpha.
 bool FrameDenoiser::filters_straight_color(const Target& target, const Image& image) const {
   if (!is_color(target.content) || is_opaque(target.pixels)) return false;
-  if (!is_premultiplied(image)) return true;
   const SampleType type = image.parts[target.layer.part].channels[target.layer.components.front()].type;
+  if (!is_premultiplied(image) || is_normalised(type)) return true;
   return target.coding == IntegerCoding::kSrgb &&
          stores_straight_color(request_.settings.output, type, request_.settings.bit_depth);
 }
