@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -24,6 +25,15 @@ float* gather_window(const FeatureMap& source, int channels, int shift, int x, i
   return window + channels * kFilterTaps;
 }
 
+float peak_at(const FeatureMap& source, int channels, int x, int y) {
+  float peak = 0;
+  for (int first = 0; first < channels && source.holds(x, y); first += kBlock) {
+    const auto count = static_cast<size_t>(std::min(kBlock, channels - first));
+    peak = std::max(peak, largest_magnitude({source.at(first / kBlock, x, y), count}));
+  }
+  return peak;
+}
+
 }  // namespace
 
 float dot_product(std::span<const float> window, const float* weights) {
@@ -38,6 +48,42 @@ float dot_product(std::span<const float> window, const float* weights) {
 
 bool has_nan(std::span<const float> values) {
   return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
+}
+
+float largest_magnitude(std::span<const float> values) {
+  // Compared as integers, which the compiler may do with vectors.
+  int32_t largest = 0;
+  for (const float value : values) largest = std::max(largest, std::bit_cast<int32_t>(value) & INT32_MAX);
+  return std::bit_cast<float>(largest);
+}
+
+bool has_outlier(const PatchPeaks& peaks, int output_width, int output_height) {
+  // A tile's error follows its largest input, so at this ratio an output has lost six more bits.
+  constexpr float kDwarfs = 0x1p6F;
+  float largest = 0;
+  float least = kInfinity;
+  for (int y = 0; y < output_height; ++y) {
+    for (int x = 0; x < output_width; ++x) {
+      float own = 0;
+      for (int tap = 0; tap < kFilterTaps; ++tap) own = std::max(own, peaks[y + tap / 3][x + tap % 3]);
+      largest = std::max(largest, own);
+      least = std::min(least, own);
+    }
+  }
+  return largest > kDwarfs * least;
+}
+
+bool has_outlier(const ConvJob& job, const Rect& area) {
+  const Rect part = intersection(area, job.grid.area);
+  PatchPeaks peaks{};
+  for (int y = part.y0 - 1; y <= part.y1; ++y) {
+    for (int x = part.x0 - 1; x <= part.x1; ++x) {
+      peaks[y + 1 - part.y0][x + 1 - part.x0] =
+          std::max(peak_at(job.fine, job.step->fine_channels, x, y),
+                   peak_at(job.coarse, job.step->coarse_channels, x >> 1, y >> 1));
+    }
+  }
+  return has_outlier(peaks, part.width(), part.height());
 }
 
 void convolve_directly(const ConvJob& job, const Rect& area, float* scratch) {

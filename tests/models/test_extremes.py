@@ -38,7 +38,22 @@ def test_an_infinity_stays_within_the_reach_of_a_filter():
 def test_a_huge_value_stays_within_the_reach_of_winograds_filters(layers, value):
     body = " ".join(f"x{i + 1} = Conv <pads = [1, 1, 1, 1]> (x{i}, w)" for i in range(layers))
     x = spoilt(abs(noise(1, 32, 64, 64)), ((0, 5, 20, 33), value))
-    expect_same(f"{body} y = Identity (x{layers})", {"x0": x}, w=abs(noise(32, 32, 3, 3)) / 256)
+    w = abs(noise(32, 32, 3, 3)) / 256
+    # Within its reach, a sum is rounded with others that may be 64 times as large.
+    expect_same(f"{body} y = Identity (x{layers})", {"x0": x}, tolerance=1e-3, w=w)
+
+
+@on_cpu_or_in_full
+@pytest.mark.parametrize("layers", [1, 3])
+def test_values_that_are_all_huge_take_the_same_kernels_as_small_ones(layers):
+    """A power of two changes no rounding, and another order of the sums would."""
+    body = " ".join(f"x{i + 1} = Conv <pads = [1, 1, 1, 1]> (x{i}, w)" for i in range(layers))
+    model = parse(
+        f"g (float[1, 32, 64, 64] x0) => (float[] x{layers}) {{ {body} }}", w=noise(32, 32, 3, 3) / 16
+    )
+    x = noise(1, 32, 64, 64)
+    runner = Runner(Model(model), {"x0": x})
+    np.testing.assert_array_equal(runner.run({"x0": x * 2**36})[0], runner.run()[0] * 2**36)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +67,9 @@ def test_a_huge_value_stays_within_the_reach_of_winograds_filters(layers, value)
 def test_a_transposed_convolution_carries_it_only_along_its_weights(attributes, kernel):
     x = spoilt(noise(1, 4, 6, 7), ((0, 1, 1, 2), np.inf), ((0, 3, 5, 6), np.nan))
     outputs = 6 if "group" in attributes else 3
-    expect_same(f"y = ConvTranspose <{attributes}> (x, w, b)", {"x": x}, w=noise(4, 3, *kernel), b=noise(outputs))
+    expect_same(
+        f"y = ConvTranspose <{attributes}> (x, w, b)", {"x": x}, w=noise(4, 3, *kernel), b=noise(outputs)
+    )
 
 
 @pytest.mark.parametrize("low", [-np.inf, LOWEST])
@@ -94,7 +111,8 @@ FORMULAS = {
 
 
 @pytest.mark.parametrize(
-    "name", [name if name == "instance norm" else pytest.param(name, marks=on_cpu_or_in_full) for name in FORMULAS]
+    "name",
+    [name if name == "instance norm" else pytest.param(name, marks=on_cpu_or_in_full) for name in FORMULAS],
 )
 def test_a_formula_in_fp16_does_not_overflow_on_the_way(name):
     x = np.float16([[[[400, -30, 7], [0, 120, -350]], [[1, 380, 90], [-200, 3, 5]]]])

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <bitset>
+#include <array>
+#include <cmath>
 #include <limits>
 
 #include "cpu/direct_conv.h"
@@ -155,8 +156,9 @@ inline void list_coming_rows(const ConvJob& job, int first, int end, RowList& ro
   });
 }
 
-// Along an axis, the first, second and last positions together take in every pixel of a patch.
-HWY_INLINE bool has_moderate_products(const ConvLayout& layout, const float* tile) {
+// The sum of the squares of some of a tile's products. Along an axis, the first, second and last positions
+// together take in every pixel of a patch.
+HWY_INLINE float probe_products(const ConvLayout& layout, const float* tile) {
   constexpr int kIndices[] = {0, 1, kPatch - 1};
   Vector squares = hn::Zero(kFloats);
   for (int column = 0; column < layout.columns(); column += kLanes) {
@@ -170,18 +172,20 @@ HWY_INLINE bool has_moderate_products(const ConvLayout& layout, const float* til
       squares = hn::Add(squares, part);
     }
   }
-  return hn::AllTrue(kFloats, hn::Lt(squares, splat(kLargestTileSum * kLargestTileSum)));
+  return hn::ReduceSum(kFloats, squares);
 }
 
-// Writes those of a batch's tiles again that met a NaN, an infinity or a huge value.
+// Writes those of a batch's tiles again that met a NaN, an infinity or an outlier.
 inline HWY_NOINLINE void mend_tiles(const ConvJob& job, int first, int end, float* scratch) {
-  std::bitset<size_t{kMaxBatchGroups} * kGroup> is_spoilt;
-  for (int i = 0; i < end - first; ++i)
-    is_spoilt[i] = !has_moderate_products(*job.layout, scratch + i * kBlock);
-  for (int i = 0; is_spoilt.any() && i < end - first; ++i) {
-    if (!is_spoilt[i]) continue;
-    for_each_run(job.grid, first + i, first + i + 1,
-                 [&](const TileRun& run) { convolve_directly(job, run.rect(), scratch); });
+  // Mending overwrites the products.
+  std::array<float, size_t{kMaxBatchGroups} * kGroup> probes;
+  for (int i = 0; i < end - first; ++i) probes[i] = probe_products(*job.layout, scratch + i * kBlock);
+  for (int i = 0; i < end - first; ++i) {
+    if (probes[i] < kLargeTileSum * kLargeTileSum) continue;
+    for_each_run(job.grid, first + i, first + i + 1, [&](const TileRun& run) {
+      if (!std::isfinite(probes[i]) || has_outlier(job, run.rect()))
+        convolve_directly(job, run.rect(), scratch);
+    });
   }
 }
 

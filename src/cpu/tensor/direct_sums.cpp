@@ -36,7 +36,7 @@ void DirectSums::mend_rows(const ConvItem& item, float* sums, std::byte* scratch
 void DirectSums::mend_tiles(const ConvItem& item, float* sums, std::byte* scratch) const {
   constexpr int kSide = tile_side(TileForm::kFloats);
   const int count = item.height * item.width * tiling_.panels()[item.panel].width;
-  if (primitives_.reduce_row(op::Reduce::Kind::kSquares, sums, count, 0) < kLargestTileSum * kLargestTileSum)
+  if (primitives_.reduce_row(op::Reduce::Kind::kSquares, sums, count, 0) < kLargeTileSum * kLargeTileSum)
     return;
   for (int tile = 0, y = 0; y < item.height; y += kSide) {
     for (int x = 0; x < item.width; x += kSide, ++tile)
@@ -45,15 +45,26 @@ void DirectSums::mend_tiles(const ConvItem& item, float* sums, std::byte* scratc
   }
 }
 
+bool DirectSums::tile_has_outlier(const ConvItem& item, int tile, const Rect& pixels) const {
+  const float* corner = reinterpret_cast<const float*>(item.input) + item.rows[tile];
+  const auto channels = static_cast<size_t>(conv_.filter.weights->shape[3]);
+  PatchPeaks peaks{};
+  for (int y = 0; y < pixels.height() + 2; ++y)
+    for (int x = 0; x < pixels.width() + 2; ++x)
+      peaks[y][x] = largest_magnitude({corner + tiling_.tap_offset(y, x), channels});
+  return has_outlier(peaks, pixels.width(), pixels.height());
+}
+
 void DirectSums::mend_tile(const ConvItem& item, int tile, const Rect& pixels, float* sums,
                            std::byte* scratch) const {
   const ConvPanel& panel = tiling_.panels()[item.panel];
   const auto sums_at = [&](int y, int x) { return sums + (ptrdiff_t{y} * item.width + x) * panel.width; };
+  const float limit = tile_has_outlier(item, tile, pixels) ? kLargeTileSum : kInfinity;
   Columns marks{};
   for (int y = pixels.y0; y < pixels.y1; ++y) {
     for (int x = pixels.x0; x < pixels.x1; ++x) {
       for (int column = 0; column < panel.columns; ++column)
-        marks[column] |= !(std::abs(sums_at(y, x)[column]) < kLargestTileSum);
+        marks[column] |= !(std::abs(sums_at(y, x)[column]) < limit);
     }
   }
   for (int y = pixels.y0; y < pixels.y1; ++y)
