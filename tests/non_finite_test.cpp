@@ -17,6 +17,11 @@ class NonFinite : public testing::TestWithParam<KernelSet> {
     for (int step = 0; step < std::ssize(plan->steps); ++step) names += runner->kernel_name(step) + ";";
     return names;
   }
+  void check_attention() {
+    const std::string names = check();
+    EXPECT_NE(names.find(GetParam().uses_matrices ? "grid_attention" : "attention"), std::string::npos)
+        << names;
+  }
   static bool is_on_cpu() { return !GetParam().simd_target.empty(); }
 
   // Random numbers, apart from those given by their place.
@@ -90,7 +95,23 @@ TEST_P(NonFinite, IsGoneUnderAMaskThatChooses) {
       net_.apply(Function::kWhere, {net_.input(Tensor::from_integers({5, 70}, mask, ElementType::kBool)),
                                     scores(net_.input({1, 5, 16}), keys), net_.scalar(-kInfinity)});
   net_.output(product(softmax(chosen), net_.input({1, 70, 16})));
-  EXPECT_NE(check().find("attention"), std::string::npos);
+  check_attention();
+}
+
+TEST_P(NonFinite, StaysInfiniteThroughAttention) {
+  // A block of keys that is short repeats some, and a weight of e^-20 is 0 in fp16.
+  for (const int64_t keys : {5, 70}) {
+    net_ = TensorCase();
+    const ValueId values = input_with({1, keys, 16}, {{{0, keys - 1, 9}, kInfinity},
+                                                      {{0, keys * 9 / 10 - 1, 2}, -kInfinity},
+                                                      {{0, 0, 3}, kInfinity},
+                                                      {{0, 1, 12}, kInfinity}});
+    std::vector operands{net_.input({1, 5, 16}), net_.input({1, keys, 16}), values};
+    net_.output(net_.add(op::Attention{}, operands));
+    operands.push_back(input_with({keys}, {{{0}, -20}, {{1}, -kInfinity}}));
+    net_.output(net_.add(op::Attention{}, operands));
+    check_attention();
+  }
 }
 
 TEST_P(NonFinite, IsGoneBehindPyTorchsGuard) {
@@ -100,7 +121,7 @@ TEST_P(NonFinite, IsGoneBehindPyTorchsGuard) {
       net_.apply(Function::kWhere, {net_.apply(Function::kIsNan, {weights}), net_.scalar(0), weights});
   // A kernel may read the last value again, to fill its block of keys.
   net_.output(product(guarded, input_with({2, 70, 16}, {{{1, 69, 9}, kInfinity}, {{1, 63, 2}, -kInfinity}})));
-  EXPECT_NE(check().find("attention"), std::string::npos);
+  check_attention();
 }
 
 TEST_P(NonFinite, StaysUnderAMaskThatIsAddedUnlessItHidesEveryKey) {
@@ -109,7 +130,7 @@ TEST_P(NonFinite, StaysUnderAMaskThatIsAddedUnlessItHidesEveryKey) {
   const ValueId keys = input_with({2, 70, 16}, {{{0, 2, 0}, NAN}});
   net_.output(net_.add(op::Attention{}, {net_.input({2, 3, 16}), keys, net_.input({2, 70, 16}),
                                          net_.input(Tensor::from_floats({3, 70}, bias))}));
-  check();
+  check_attention();
 }
 
 TEST_P(NonFinite, IsTheLargestOnlyWhereItComesFirst) {

@@ -222,7 +222,7 @@ uint result_pair(int row, int span, int block, int pair, int pixel) {
   if (kPool != 0 && kLanePixels == 1)
     value = larger(value, bit_cast<half2>(WaveShuffle(bit_cast<uint>(value), lane.index ^ 1)));
   if (kRelu != 0)
-    value = kKeepsNan != 0 ? select(value < 0.0h, 0.0h, value) : max(value, 0.0h);
+    value = kKeepsNan != 0 ? select(value <= 0.0h, 0.0h, value) : max(value, 0.0h);
   return bit_cast<uint>(value);
 }
 

@@ -12,6 +12,12 @@ import output;
 import pieces;
 import walk;
 
+// Only for mending a NaN.
+[[vk::binding(1)]]
+ByteAddressBuffer bound_queries;
+[[vk::binding(2)]]
+ByteAddressBuffer bound_keys;
+
 [vk::constant_id(8)]
 const int kQueryTiles = 2;
 [vk::constant_id(9)]
@@ -109,10 +115,9 @@ void fetch_keys(int first_key) {
   }
 }
 
-// Columns past the last repeat others, and are not stored. The keys that a short block repeats get zeros,
-// since an infinity would become NaN under their weight 0.
+// Columns past the last repeat others, and are not stored.
 [ForceInline]
-void fetch_values(int first_key, bool is_short) {
+void fetch_values(int first_key) {
   uint* base = words_at(launch.addresses[1].xy);
   [unroll]
   for (int i = 0; i < kKeySteps * kLaneDepth * kSlabs; ++i) {
@@ -123,9 +128,6 @@ void fetch_values(int first_key, bool is_short) {
       value_runs[i] = loadAligned<16>((uint4*)base + (mine / kRunElements + moved));
     else
       value_runs[i] = loadAligned<8>((uint2*)base + (mine / 4 + 2 * moved)).xyxy;
-    const int key = block_start(first_key) + key_at(i / kSlabs);
-    if (is_short)
-      value_runs[i] = (key >= first_key) & (key < launch.keys) ? value_runs[i] : uint4(0);
   }
 }
 
@@ -271,14 +273,44 @@ void weigh_slices(int subgroup) {
   }
 }
 
-// For one of the subgroup's queries, once the slices have met.
+// One score, as `scores` has it.
 [ForceInline]
-bool has_nan_total(int subgroup, int query) {
+float score_of(int query, int key) {
+  float score = 0;
+  [loop]
+  for (int depth = 0; depth < launch.depth; depth += 4) {
+    score += dot(load_floats(bound_queries, 1, { row_place(head, 1, query) + depth, 1, 4 }),
+                 load_floats(bound_keys, 2, { row_place(head, 2, key) + depth, 1, 4 }));
+  }
+  return kScalesLate != 0 ? score : with_biases(score * launch.scale, head, query, key);
+}
+
+// The slow path for a result with a NaN, which keeps the loop over keys free of checks. That loop turns an
+// infinite value into NaN where a key is repeated with the weight 0, or its share is too small for a half.
+// `row` counts from the subgroup's first query.
+[ForceInline]
+float4 mended(float4 result, int subgroup, int row, int query, int column) {
+  const int rows = kQueryTiles * kMatrixRows;
+  float top = kLowestFloat;
   float total = 0;
   [unroll]
-  for (int slice = 0; slice < kSlices; ++slice)
-    total += statistics[(subgroup / kSlices * kSlices + slice) * kQueryTiles * kMatrixRows + query].y;
-  return is_nan(total).x;
+  for (int slice = 0; slice < kSlices; ++slice) {
+    const float2 own = statistics[(subgroup / kSlices * kSlices + slice) * rows + row];
+    top = max(top, own.x);
+    total += own.y;
+  }
+  if (is_nan(total).x)
+    return without_softmax(head, query, column, 4);
+
+  // Finite values cannot change such a sum.
+  float4 sum = 0;
+  [loop]
+  for (int key = 0; (key < launch.keys) & any(is_nan(result) & !is_nan(sum)); ++key) {
+    const float4 value = load_floats(values, 3, { row_place(head, 3, key) + column, 1, 4 });
+    if (!all(is_finite(value)))
+      sum += select(is_finite(value), 0.0, share_of(score_of(query, key), top) * value);
+  }
+  return select(is_nan(result), sum, result);
 }
 
 [ForceInline]
@@ -306,8 +338,8 @@ void write_slab(int subgroup, int first_query, int q, int slab) {
     const int column = (slab * quads + i % quads) * 4;
     if ((query >= launch.queries) | (column >= launch.width))
       continue;
-    if (is_nan(result).x && has_nan_total(subgroup, query - first_query))
-      result = without_softmax(head, query, column, 4);
+    if (any(is_nan(result)))
+      result = mended(result, subgroup, query - first_query, query, column);
     store_floats( { row_place(head, 0, query) + column, 1, 4 }, result);
   }
 }
@@ -338,10 +370,7 @@ void main(uint3 group: SV_GroupID) {
   }
   [loop]
   for (int first_key = subgroup % kSlices * block; first_key < launch.keys; first_key += kSlices * block) {
-    if (first_key + block <= launch.keys)
-      fetch_values(first_key, false);
-    else
-      fetch_values(first_key, true);
+    fetch_values(first_key);
     find_scores(first_key);
     fetch_keys(first_key + kSlices * block);
     if (kScalesLate == 0)
