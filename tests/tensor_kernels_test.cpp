@@ -1,6 +1,7 @@
 // Every kind of step on tensors, on every back end, against the reference evaluator.
 #include <cmath>
 
+#include "support/pictures.h"
 #include "support/tensor_harness.h"
 
 namespace mf::test {
@@ -12,7 +13,10 @@ using Combine = op::Resample::Combine;
 
 class TensorKernels : public testing::TestWithParam<KernelSet> {
  protected:
-  static Plan check(const TensorCase& net) { return expect_tensors_match(GetParam(), net); }
+  static Plan check(TensorCase net) {
+    net.non_finite_rounds = is_full_run() ? 12 : 1;
+    return expect_tensors_match(GetParam(), net);
+  }
 };
 
 op::Conv padded(int pad, int stride = 1, int groups = 1) {

@@ -69,7 +69,7 @@ double apply(const op::Elementwise& elementwise, double x, double y, double z) {
     case Function::kHardSigmoid: return clip(a * x + b, 0, 1);
     case Function::kHardSwish: return x * clip(x / 6 + 0.5, 0, 1);
     case Function::kSilu: return x * sigmoid(x);
-    case Function::kGelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case Function::kGelu: return x == -kInfinity ? 0 : x / 2 * std::erfc(-x / std::numbers::sqrt2);
     case Function::kGeluTanh:
       return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
     case Function::kAdd: return x + y;

@@ -32,6 +32,56 @@ void expect_close(const Tensor& actual, const reference::Array& expected, double
   EXPECT_EQ(wrong, 0) << "of " << element_count(actual.shape);
 }
 
+// `tensors` are the inputs.
+void run_and_compare(Runner& runner, const KernelSet& kernels, const TensorCase& test_case,
+                     std::vector<Tensor> tensors) {
+  const Graph& graph = test_case.graph;
+  for (const ValueId id : graph.outputs()) {
+    const Value& value = graph.value(id);
+    tensors.push_back({value.type, value.shape,
+                       std::vector(element_count(value.shape) * size_of(value.type), std::byte{0xFF})});
+  }
+  std::vector<reference::Array> expected;
+  std::vector<StoredTensor> stored;
+  std::vector<Binding> bindings;
+  stored.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    expected.push_back(reference::to_array(tensor));
+    const std::byte guard = stored.size() < test_case.inputs.size() ? kInputGuard : kOutputGuard;
+    bindings.push_back(
+        {.tensor =
+             stored.emplace_back(tensor, test_case.is_in_buffers, guard, device_for(kernels)).memory()});
+  }
+  runner.run(bindings, {.poison_memory = true});
+  reference::evaluate(graph, expected);
+
+  const bool has_halves = kernels.precision == ElementType::kFloat16 ||
+                          std::ranges::count(graph.values(), ElementType::kFloat16, &Value::type) != 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    std::vector<std::byte> bytes = stored[i].take_and_check_guards();
+    if (i < test_case.inputs.size()) {
+      EXPECT_TRUE(bytes == tensors[i].bytes) << "input " << i << " was changed";
+      continue;
+    }
+    SCOPED_TRACE(testing::Message() << "output " << i - test_case.inputs.size());
+    expect_close({tensors[i].type, tensors[i].shape, std::move(bytes)}, expected[i],
+                 test_case.slack * (has_halves ? 4e-3 : 2e-5), test_case.error_floor);
+  }
+}
+
+// Each tensor of floats gets one infinity or NaN, so that most results remain numbers.
+std::vector<Tensor> with_non_finite(std::vector<Tensor> tensors, std::mt19937& random) {
+  for (Tensor& tensor : tensors) {
+    if (!is_float(tensor.type) || tensor.bytes.empty()) continue;
+    std::vector<float> values = tensor.to_floats();
+    // Kernels repeat the last element to fill a tile.
+    const size_t place = random() % 3 == 0 ? values.size() - 1 : random() % values.size();
+    values[place] = std::array{kInfinity, -kInfinity, NAN}.at(random() % 3);
+    tensor = Tensor::from_floats(tensor.shape, values, tensor.type);
+  }
+  return tensors;
+}
+
 }  // namespace
 
 std::vector<KernelSet> tensor_kernel_sets() {
@@ -140,36 +190,12 @@ Plan expect_tensors_match(const KernelSet& kernels, const TensorCase& test_case)
       plan_steps(graph, target, {test_case.fuses, is_half ? Precision::kFp16 : Precision::kDeclared}));
   plan_tiles(*plan);
 
-  std::vector<Tensor> tensors = test_case.inputs;
-  for (const ValueId id : graph.outputs()) {
-    const Value& value = graph.value(id);
-    tensors.push_back({value.type, value.shape,
-                       std::vector(element_count(value.shape) * size_of(value.type), std::byte{0xFF})});
-  }
-  std::vector<reference::Array> expected;
-  std::vector<StoredTensor> stored;
-  std::vector<Binding> bindings;
-  stored.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) {
-    expected.push_back(reference::to_array(tensor));
-    const std::byte guard = stored.size() < test_case.inputs.size() ? kInputGuard : kOutputGuard;
-    bindings.push_back(
-        {.tensor = stored.emplace_back(tensor, test_case.is_in_buffers, guard, device).memory()});
-  }
-  device.create_runner(plan)->run(bindings, {.poison_memory = true});
-  reference::evaluate(graph, expected);
-
-  const bool has_halves =
-      is_half || std::ranges::count(graph.values(), ElementType::kFloat16, &Value::type) != 0;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    std::vector<std::byte> bytes = stored[i].take_and_check_guards();
-    if (i < test_case.inputs.size()) {
-      EXPECT_TRUE(bytes == tensors[i].bytes) << "input " << i << " was changed";
-      continue;
-    }
-    SCOPED_TRACE(testing::Message() << "output " << i - test_case.inputs.size());
-    expect_close({tensors[i].type, tensors[i].shape, std::move(bytes)}, expected[i],
-                 test_case.slack * (has_halves ? 4e-3 : 2e-5), test_case.error_floor);
+  const std::unique_ptr<Runner> runner = device.create_runner(plan);
+  run_and_compare(*runner, kernels, test_case, test_case.inputs);
+  std::mt19937 random(1);
+  for (int round = 0; round < test_case.non_finite_rounds; ++round) {
+    SCOPED_TRACE(testing::Message() << "round " << round << " of inputs that are not finite");
+    run_and_compare(*runner, kernels, test_case, with_non_finite(test_case.inputs, random));
   }
   return *plan;
 }

@@ -43,6 +43,7 @@ class TensorCase {
   // output's largest. Integers must be exact.
   double slack = 1;
   double error_floor = 1;
+  int non_finite_rounds = 0;  // Further runs, with an infinity or a NaN in each input.
 };
 
 // Working memory starts as NaN, and every input and output lies between guards. Returns the plan.
