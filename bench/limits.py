@@ -201,6 +201,17 @@ def nodes_call(block: str, shape: list[int], weight_shape: list[int]) -> Callabl
     return call
 
 
+def branches_call(scale: int) -> Call:
+    count = 3000 * scale
+    products = " ".join(f"p{i} = MatMul (x, w{i})" for i in range(count))
+    parts = ", ".join(f"p{i}" for i in range(count))
+    source = f"net (float[2, 8] x) => (float[] y) {{ {products} y = Concat <axis = 0> ({parts}) }}"
+    random = np.random.default_rng(1)
+    weights = {f"w{i}": random.random((8, 8), "f4") for i in range(count)}
+    onnx.save(onnx_model(source, **weights), "wide.onnx")
+    return run_call("wide.onnx", array(2, 8))
+
+
 def report_growth() -> bool:
     attention = (
         "q# = MatMul ({a}, w#) k# = Transpose <perm = [0, 2, 1]> (q#) s# = MatMul (q#, k#) p# = Softmax (s#) "
@@ -212,6 +223,7 @@ def report_growth() -> bool:
         "frames: denoise 24 of 320x180": frames_call,
         "nodes: 2,000 of attention": nodes_call(attention, [1, 32, 32], [32, 32]),
         "nodes: 2,000 of 3x3 convolutions": nodes_call(convolution, [1, 16, 32, 32], [16, 16, 3, 3]),
+        "branches: 3,000 products into one Concat": branches_call,
     }
     print("| work | CPU seconds | at ten times | MB | at ten times |\n|---|---|---|---|---|")
     costs = []

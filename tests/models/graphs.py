@@ -13,7 +13,9 @@ from onnx import numpy_helper
 ROOT = Path(__file__).resolve().parents[2]
 IS_FULL_RUN = bool(os.environ.get("MIDFRAME_TEST_FULL"))
 # A software GPU compiles each model's pipelines for long, and these cases differ only in their lowering.
-on_cpu_or_in_full = pytest.mark.skipif(DEVICE != "cpu" and not IS_FULL_RUN, reason="only in ./dev test --full")
+on_cpu_or_in_full = pytest.mark.skipif(
+    DEVICE != "cpu" and not IS_FULL_RUN, reason="only in ./dev test --full"
+)
 
 
 def shared(name):

@@ -1,5 +1,6 @@
 """ONNX's own node tests, which its package holds as scripts that make them."""
 
+import hashlib
 import os
 import pickle
 import sys
@@ -12,8 +13,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-# Running the scripts takes 15 seconds, so their results are kept with the environment that pins them.
-CACHE = Path(sys.prefix) / f"var/cache/midframe/onnx-{onnx.__version__}-node-cases.pickle"
+# Running the scripts is slow, so their results are kept with the environment that pins them.
+EDITION = hashlib.sha256(onnx.__version__.encode() + Path(__file__).read_bytes()).hexdigest()[:12]
+CACHE = Path(sys.prefix) / f"var/cache/midframe/node-cases-{EDITION}.pickle"
 
 # With ceil_mode, ONNX's reference counts a window's overhang past the padding as padding too, and shifts the
 # windows by half of it. ONNX Runtime and PyTorch do neither.
@@ -27,6 +29,8 @@ class Case(NamedTuple):
     model: bytes
     inputs: dict[str, Any]
     outputs: list[Any]
+    rtol: float
+    atol: float
 
 
 def as_array(value: Any) -> Any:
@@ -45,7 +49,15 @@ def make() -> list[Case]:
         ((inputs, outputs),) = test.data_sets
         named = {port.name: as_array(a) for port, a in zip(test.model.graph.input, inputs, strict=True)}
         name, model = test.name.removeprefix("test_"), test.model.SerializeToString()
-        cases.append(Case(name, model, named, [as_array(a) for a in outputs]))
+        results = [as_array(a) for a in outputs]
+        rtol, atol = test.rtol, test.atol
+        # These results were themselves summed in fp16, and are up to 9.4e-4 from the exact ones.
+        if name.startswith("attention") and results[0].dtype == np.float16:
+            rtol = 2e-3
+        # These ask for log(1 + 3e-8), which is 0 in fp32, in ONNX Runtime too. They get the usual tolerance.
+        if name.startswith("logsoftmax_small_log_probability"):
+            atol = 1e-7
+        cases.append(Case(name, model, named, results, rtol, atol))
     return cases
 
 

@@ -33,6 +33,15 @@ def is_core(model):
     )
 
 
+def names_in(graph):
+    """Of its inputs, outputs and operators, those in branches too."""
+    yield from (port.name for port in [*graph.input, *graph.output])
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from names_in(attribute.g)
+
+
 def one_for_each_list_of_kernels():
     """Lowering knows no device, and a GPU compiles a pipeline for nearly every step. The CPU's kernels tell
     the cases apart, since asking the GPU for its own would compile them."""
@@ -57,15 +66,16 @@ def test_the_other_cases_are_refused_by_name():
             model = Model(case.model)
             Runner(model, case.inputs if all(use.is_supported for use in model.operators) else {})
         except Failure as failure:
-            graph = onnx.load_from_string(case.model).graph
-            known = [node.op_type for node in graph.node] + [port.name for port in [*graph.input, *graph.output]]
+            known = names_in(onnx.load_from_string(case.model).graph)
             assert failure.status == UNSUPPORTED, f"{name}: {failure}"
             assert any(word in str(failure) for word in known), f"{name}: {failure}"
         else:
             pytest.fail(f"{name} is no longer refused: add it to passing_nodes.txt")
 
 
-@pytest.mark.parametrize("name", PASSING if DEVICE == "cpu" or IS_FULL_RUN else one_for_each_list_of_kernels())
+@pytest.mark.parametrize(
+    "name", PASSING if DEVICE == "cpu" or IS_FULL_RUN else one_for_each_list_of_kernels()
+)
 def test_node(name):
     case = CASES[name]
     outputs = case.outputs
@@ -74,7 +84,6 @@ def test_node(name):
     for actual, expected in zip(Runner(Model(case.model), case.inputs).run(), outputs, strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if expected.dtype.kind == "f":
-            # The default tolerance of ONNX's own test runner.
-            np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7)
+            np.testing.assert_allclose(actual, expected, rtol=case.rtol, atol=case.atol)
         else:
             np.testing.assert_array_equal(actual, expected)

@@ -69,7 +69,11 @@ def expect_same_steps(path, optimised=False):
 @pytest.mark.parametrize("activations", [QuantType.QUInt8, QuantType.QInt8], ids=str)
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
 def test_static_quantisation_takes_the_integer_kernels(form, activations, per_channel, tmp_path):
-    if DEVICE != "cpu" and not IS_FULL_RUN and (form, activations, per_channel) != (QuantFormat.QDQ, QuantType.QUInt8, True):
+    if (
+        DEVICE != "cpu"
+        and not IS_FULL_RUN
+        and (form, activations, per_channel) != (QuantFormat.QDQ, QuantType.QUInt8, True)
+    ):
         pytest.skip("only in ./dev test --full")
     path = tmp_path / "model.onnx"
     quantization.quantize_static(

@@ -180,7 +180,8 @@ ValueId pad_node(Emitter& g, NodeReader& node) {
   for (int axis = 0; axis < rank; ++axis) {
     int64_t& cut = pads[pads[axis] < 0 ? axis : rank + axis];
     int64_t& added = pads[pads[axis] < 0 ? rank + axis : axis];
-    if (cut < -g.extent(x, axis) && added > 0) added += std::exchange(cut, -g.extent(x, axis)) + g.extent(x, axis);
+    if (cut < -g.extent(x, axis) && added > 0)
+      added += std::exchange(cut, -g.extent(x, axis)) + g.extent(x, axis);
   }
   if (!node.has_input(2) || g.count(node.input(2)) == 0)
     return pad(g, x, pads, PadMode::kConstant, node.real("value", 0));
