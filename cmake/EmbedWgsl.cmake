@@ -1,11 +1,35 @@
 # cmake -DFILES=a.wgsl,b.wgsl -DOUTPUT=... -P EmbedWgsl.cmake
-# Writes the table that gpu/wgsl.cpp includes.
+# Writes the table of gpu::WgslSource that gpu/wgsl.cpp includes.
+
+# Sets `result` to a mask with a bit for the number that each match of `pattern` in `text` captures.
+function(mask_of result pattern)
+  string(REGEX MATCHALL "${pattern}" matches "${text}")
+  set(mask 0)
+  foreach(match IN LISTS matches)
+    string(REGEX MATCH "${pattern}" match "${match}")
+    math(EXPR mask "${mask} | 1 << ${CMAKE_MATCH_1}")
+  endforeach()
+  set(${result} ${mask}ULL PARENT_SCOPE)
+endfunction()
+
+set(buffer "@binding\\(([0-9]+)\\) @group\\(0\\) var<storage, ")
+set(constant "@id\\(([0-9]+)\\) override [A-Za-z0-9_]+ : ")
 string(REPLACE "," ";" files "${FILES}")
-file(WRITE ${OUTPUT} "using namespace std::string_view_literals;\nconstexpr Source kSources[] = {\n")
+file(WRITE ${OUTPUT} "using namespace std::string_view_literals;\nconstexpr WgslSource kSources[] = {\n")
 foreach(path IN LISTS files)
   cmake_path(GET path STEM name)
   file(READ ${path} text)
   string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
-  file(APPEND ${OUTPUT} "{\"${name}\", R\"wgsl(${text})wgsl\"sv},\n")
+  string(REGEX REPLACE "${buffer}|${constant}" "" rest "${text}")
+  if(rest MATCHES "var<storage|@id")
+    message(FATAL_ERROR "${path} declares a buffer or a constant in a form that ${CMAKE_CURRENT_LIST_FILE} cannot read")
+  endif()
+  mask_of(slots "${buffer}")
+  mask_of(written "${buffer}read_write")
+  mask_of(constants "${constant}")
+  mask_of(unsigned "${constant}u32")
+  string(FIND "${text}" "@group(1)" textures)
+  file(APPEND ${OUTPUT}
+    "{\"${name}\", R\"wgsl(${text})wgsl\"sv, ${slots}, ${written}, ${constants}, ${unsigned}, ${textures} >= 0},\n")
 endforeach()
 file(APPEND ${OUTPUT} "};\n")

@@ -17,6 +17,7 @@ add_subdirectory(formats)
 add_library(midframe_core STATIC
   base/files.cpp
   base/machine.cpp
+  base/parallel.cpp
   base/shared_library.cpp
   base/thread_pool.cpp
   graph/graph.cpp
@@ -59,23 +60,24 @@ add_library(midframe_core STATIC
   plan/regions.cpp
   plan/schedule.cpp
   plan/steps.cpp
-  network/frame_network.cpp
   network/input_shapes.cpp
   network/network.cpp
+  network/ports.cpp
+  network/recorded_network.cpp
   runtime/diagnostics.cpp
+  runtime/executable.cpp
   runtime/frames.cpp
   runtime/image.cpp
   runtime/image_overlap.cpp
-  runtime/outcome_log.cpp
+  runtime/instance.cpp
   runtime/picture_shape.cpp
-  runtime/profile.cpp
+  runtime/plan_cache.cpp
   runtime/recorder.cpp
   runtime/shape_cache.cpp
   runtime/slicer.cpp
+  runtime/speed_estimate.cpp
   denoise/denoise_graph.cpp
   denoise/denoiser.cpp
-  denoise/frame_denoiser.cpp
-  denoise/sized_denoise.cpp
   denoise/standard_weights.cpp
   denoise/weights_folder.cpp
   upscale/frame.cpp

@@ -5,6 +5,7 @@
 #include "formats/vgf/reader.h"
 #include "gpu/program.h"
 #include "gpu/spirv.h"
+#include "gpu/target.h"
 #include "network/network.h"
 #include "support/npy.h"
 #include "support/pictures.h"
@@ -39,11 +40,16 @@ TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
   TensorCase net;
   ValueId x = net.input({2, 64});
   for (int layer = 0; layer < 5; ++layer) x = net.add(op::kRelu, {net.linear(x, 64)});
-  const gpu::Program program = gpu::make_program(plan_for_webgpu(net.output(x), small), small);
-  EXPECT_EQ(program.weight_buffer_bytes.size(), 3);
-  EXPECT_LE(std::ranges::max(program.weight_buffer_bytes), small.max_buffer_bytes);
-  for (const Place& place : program.weight_places)
-    EXPECT_LE(place.offset + place.bytes, program.weight_buffer_bytes.at(place.buffer));
+  const Plan plan = plan_for_webgpu(net.output(x), small);
+  std::vector<uint64_t> sizes;
+  for (const gpu::StepKernel& step : gpu::make_program(plan, small).steps)
+    sizes.push_back(step.stored_bytes());
+  const std::vector<Place> places = gpu::place_weights(sizes, plan.target);
+  EXPECT_EQ(places.back().buffer, 2);
+  for (size_t i = 0; i < places.size(); ++i) {
+    EXPECT_LE(places[i].offset + sizes[i], small.max_buffer_bytes);
+    EXPECT_FALSE(i != 0 && places[i].overlaps(places[i - 1]));
+  }
 }
 
 TEST(GpuProgram, AsksDriversToKeepNanAndInfinitiesInEveryStepOfAModel) {
@@ -87,12 +93,12 @@ TEST_P(GpuTensors, GiveTheUpscalersVectorsOnEachIntegerPath) {
   const std::filesystem::path folder = shared_data() / "nss";
   const std::shared_ptr<Device> device(&device_for(GetParam()), [](Device*) {});
   for (const char* file : {"nss_v0_1_1_int8.vgf", "nss_v0_1_1_int8_format03.vgf"}) {
-    const Model model = read_vgf(read_file(folder / file, 1 << 20));
+    const auto model = std::make_shared<const Model>(read_vgf(read_file(folder / file, 1 << 20)));
     for (const std::string name : {"min8x8", "noise", "scene"}) {
       Tensor input = read_npy(folder / "golden_v0_1_1" / ("net_" + name + "_input.npy"));
       const Tensor expected = read_npy(folder / "golden_v0_1_1" / ("net_" + name + "_outputs.npy"));
       input.shape.insert(input.shape.begin(), 1);
-      NetworkJob job{.inputs = {{{model.inputs[0].name, kInt8, input.shape}, {.host = input.bytes.data()}}}};
+      NetworkJob job{.inputs = {{{model->inputs[0].name, kInt8, input.shape}, {.host = input.bytes.data()}}}};
       mf::Network network(device, model, {.examples = job.inputs});
       std::vector<std::byte> found(expected.bytes.size());
       for (const Port& port : network.outputs())
@@ -102,7 +108,7 @@ TEST_P(GpuTensors, GiveTheUpscalersVectorsOnEachIntegerPath) {
       const auto is_on_path = [](const StepProfile& step) {
         return step.kernel.find(int8_kernel()) != std::string::npos;
       };
-      EXPECT_TRUE(std::ranges::any_of(network.steps(), is_on_path));
+      EXPECT_TRUE(std::ranges::any_of(network.instance().steps(), is_on_path));
     }
   }
 }

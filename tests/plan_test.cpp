@@ -13,10 +13,9 @@ namespace mf::test {
 namespace {
 
 Graph denoise_graph(Extent extent, GuideNoise noise = GuideNoise::kNoisy) {
-  return build_denoise_graph({.extent = extent,
-                              .guide_count = 2,
-                              .guide_noise = noise,
-                              .weights_directory = mf_weights_directory()});
+  const DenoiseSettings settings{
+      .extent = extent, .guide_count = 2, .guide_noise = noise, .weights_directory = mf_weights_directory()};
+  return build_denoise_graph(settings, load_networks(settings));
 }
 
 Plan make_plan(const Graph& graph, const Target& target, const TileLimits& limits = {}, bool fuse = true) {
@@ -132,9 +131,10 @@ TEST(Tiling, DerivesMarginsFromTheGraph) {
        {std::pair{GuideNoise::kNoisy, 80 + 16}, {GuideNoise::kClean, 94 + 16}}) {
     const Plan plan = make_plan(denoise_graph({1024, 1024}, noise), {});
     const Stage& stage = plan.stages.back();
-    std::vector<Rect> windows(plan.values.size());
-    infer_windows(plan, stage.first(), stage.end(), {256, 256, 512, 512}, windows);
-    EXPECT_EQ(windows[plan.steps[stage.first()].output],
+    Scheduler scheduler(plan);
+    const auto launches =
+        scheduler.launches({static_cast<int>(plan.stages.size()) - 1, {256, 256, 512, 512}});
+    EXPECT_EQ(std::ranges::find(launches, stage.first(), &Launch::step)->output.window,
               (Rect{256 - margin, 256 - margin, 512 + margin, 512 + margin}));
   }
 }

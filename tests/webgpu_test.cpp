@@ -2,17 +2,15 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "webgpu/buffer.h"
-#include "webgpu/open_device.h"
+#include "gpu/executor/device_buffer.h"
+#include "gpu/gpu_device.h"
 #include "webgpu/webgpu_device.h"
 
 namespace mf::webgpu {
 namespace {
 
-std::shared_ptr<Context> open_context() {
-  const auto device =
-      create_device({.warn = [](const std::string& message) { ADD_FAILURE() << message; }}, std::nullopt);
-  return {device, &context_of(*device)};
+std::shared_ptr<Device> open_webgpu() {
+  return create_device({.warn = [](const std::string& message) { ADD_FAILURE() << message; }}, std::nullopt);
 }
 
 std::vector<std::byte> counting(size_t count, int first) {
@@ -28,12 +26,16 @@ std::vector<std::byte> read(const Buffer& buffer, size_t offset, size_t count) {
 }
 
 TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
-  const auto context = open_context();
-  DeviceBuffer buffer(context, 64);
+  const auto device = open_webgpu();
+  const auto owner = device->create_buffer(64);
+  Buffer& buffer = *owner;
+  Account account(device->diagnostics()->ledger, false);
   try {
-    context->submit("copy too much", [&](WGPUCommandEncoder encoder) {
-      context->wgpu().wgpuCommandEncoderClearBuffer(encoder, buffer.handle(), 0, 4096);
-    });
+    gpu::hal_of(*device)
+        .create_command_buffer(account, 4, 0)
+        ->submit("copy too much", [&](gpu::Encoder& encoder) {
+          encoder.clear(gpu::DeviceBuffer::memory_of(buffer).view().part(0, 4096));
+        });
     ADD_FAILURE() << "the commands were accepted";
   } catch (const Error& error) {
     EXPECT_EQ(error.fault(), Fault::kDevice);
@@ -44,9 +46,10 @@ TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
 }
 
 TEST(WebGpu, CopiesRangesThatAreNotWholeWords) {
-  const auto context = open_context();
-  DeviceBuffer buffer(context, 23);
-  DeviceBuffer other(context, 23);
+  const auto device = open_webgpu();
+  const std::array owners{device->create_buffer(23), device->create_buffer(23)};
+  Buffer& buffer = *owners[0];
+  Buffer& other = *owners[1];
   for (size_t offset = 0; offset < 5; ++offset) {
     for (const size_t count : {1, 2, 6, 18}) {
       std::vector<std::byte> expected = counting(23, 0);
@@ -62,7 +65,7 @@ TEST(WebGpu, CopiesRangesThatAreNotWholeWords) {
 }
 
 TEST(WebGpu, RefusesABufferThatIsTooLarge) {
-  EXPECT_THROW(DeviceBuffer(open_context(), size_t{1} << 40), Error);
+  EXPECT_THROW(open_webgpu()->create_buffer(size_t{1} << 40), Error);
 }
 
 }  // namespace

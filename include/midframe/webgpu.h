@@ -193,6 +193,8 @@ typedef struct mf_webgpu_denoise_job {
    * not positive and finite counts as 1. */
   const mf_webgpu_image* exposure;
   const mf_webgpu_timestamps* timestamps; /* optional, here and below; not for slices */
+  /* Non-zero, here and below: times each step, in a compute pass of its own. Not together with timestamps. */
+  int32_t profile;
 } mf_webgpu_denoise_job;
 
 MF_API mf_status mf_webgpu_record_denoise(mf_denoiser* denoiser, WGPUCommandEncoder encoder,
@@ -218,6 +220,7 @@ typedef struct mf_webgpu_upscale_job {
   const mf_upscale_frame* frame;
   const mf_webgpu_image* exposure; /* instead of the frame's; as for a denoiser */
   const mf_webgpu_timestamps* timestamps;
+  int32_t profile;
 } mf_webgpu_upscale_job;
 
 MF_API mf_status mf_webgpu_record_upscale(mf_upscaler* upscaler, WGPUCommandEncoder encoder,
@@ -237,6 +240,7 @@ typedef struct mf_webgpu_run_job {
   size_t first_step;
   size_t step_count; /* 0, or more than remain: all that remain */
   const mf_webgpu_timestamps* timestamps;
+  int32_t profile;
 } mf_webgpu_run_job;
 
 MF_API mf_status mf_webgpu_record_run(mf_runner* runner, WGPUCommandEncoder encoder,

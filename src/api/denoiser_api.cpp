@@ -18,8 +18,7 @@ mf_denoiser::mf_denoiser(const mf_device& opened, const DenoiseSettings& setting
         adapted.memory_halvings = halvings;
         return std::make_shared<Denoiser>(on, std::move(adapted));
       }) {
-  if (opened.device->frames() != nullptr)
-    reported_tiles.reserve(in_frames.emplace(*opened.device, *denoiser.get()).most_reported_tiles());
+  if (in_frames != nullptr) reported_tiles.reserve(in_frames->instance().most_reported_tiles());
 }
 
 void mf::api::check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal) {
@@ -74,7 +73,7 @@ DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
 
 Clearer claim_for_job(mf_denoiser& handle) {
   Clearer claimed = claim(handle.is_claimed, "denoiser");
-  if (handle.in_frames) handle.in_frames->refuse_while_slicing();
+  if (handle.in_frames != nullptr) handle.in_frames->instance().refuse_while_slicing();
   handle.is_cancelled = false;
   handle.is_running.set();
   return claimed;
@@ -167,10 +166,10 @@ void mf_denoiser_cancel(mf_denoiser* denoiser) {
 
 mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Denoiser> held = required(denoiser, "denoiser").denoiser.get();
-    const Denoiser& inner = *held;
+    const std::shared_ptr<Denoiser> held = required(denoiser, "denoiser").denoiser.get();
+    Denoiser& inner = *held;
     const Extent image = inner.settings().extent;
-    const Extent tile = inner.plan().stages.back().tile;
+    const Extent tile = inner.instance().first().plan().stages.back().tile;
     write_struct(info, "info",
                  {.weights = denoiser->weights_name.c_str(),
                   .precision = inner.settings().precision == ElementType::kFloat16 ? MF_PRECISION_FP16
@@ -178,15 +177,14 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
                   .tile_width = tile.width,
                   .tile_height = tile.height,
                   .tile_count = ceil_div(image.width, tile.width) * ceil_div(image.height, tile.height),
-                  .memory_bytes = inner.memory_bytes(),
-                  .step_count = inner.steps().size()});
+                  .memory_bytes = inner.instance().memory_bytes(),
+                  .step_count = inner.instance().steps().size()});
   });
 }
 
 mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Denoiser> inner = required(denoiser, "denoiser").denoiser.get();
-    write_step(info, denoiser->denoiser, inner->steps(), inner->step_seconds(), index,
-               denoiser->is_running.is_set());
+    const std::shared_ptr<Denoiser> inner = required(denoiser, "denoiser").denoiser.get();
+    write_step(info, denoiser->denoiser, inner->instance(), index, denoiser->is_running.is_set());
   });
 }

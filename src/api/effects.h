@@ -6,12 +6,11 @@
 #include <atomic>
 #include <future>
 #include <mutex>
-#include <optional>
 
 #include "api/fallback/movable.h"
 #include "api/handles.h"
-#include "denoise/frame_denoiser.h"
-#include "network/frame_network.h"
+#include "denoise/denoiser.h"
+#include "network/network.h"
 #include "upscale/upscaler.h"
 
 struct mf_denoiser {
@@ -20,7 +19,7 @@ struct mf_denoiser {
   mf_device device;
   std::string weights_name;
   mf::api::Movable<mf::Denoiser> denoiser;
-  std::optional<mf::FrameDenoiser> in_frames;  // On a device of the host's.
+  mf::Denoiser* in_frames = device.device->frames() != nullptr ? denoiser.get().get() : nullptr;
   std::vector<mf_rect> reported_tiles;
   mf::ProcessFlag is_claimed;  // From a job's start until its outcome has been taken.
   mf::ProcessFlag is_running;
@@ -49,7 +48,7 @@ struct mf_runner {
 
   mf_device device;
   mf::api::Movable<mf::Network> network;
-  std::optional<mf::FrameNetwork> in_frames;  // On a device of the host's.
+  mf::Network* in_frames = device.device->frames() != nullptr ? network.get().get() : nullptr;
   mf::ProcessFlag is_claimed;
 };
 
@@ -69,8 +68,7 @@ void check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_nor
 
 UpscaleFrame read_upscale_frame(const mf_upscale_frame* frame);
 
-// The latest, after catching up.
-void write_outcome(OutcomeLog& log, mf_frame_outcome* outcome);
+void write_outcome(Instance& instance, mf_frame_outcome* outcome);
 
 mf_tensor_info describe_port(const std::vector<Port>& ports, size_t index, const char* role);
 

@@ -28,9 +28,9 @@ mf_status prepare(Handle* handle, const char* name, Extent size, const mf_prepar
 template <class Handle>
 mf_status get_outcome(Handle* handle, const char* name, mf_frame_outcome* outcome) {
   return guarded([&] {
-    OutcomeLog& log = in_frames(required(handle, name)).outcomes();
+    Instance& instance = in_frames(required(handle, name)).instance();
     const Clearer claimed = claim(handle->is_claimed, name);
-    write_outcome(log, outcome);
+    write_outcome(instance, outcome);
   });
 }
 
@@ -40,9 +40,8 @@ mf_resource_tally public_tally(const Tally& tally) {
 
 }  // namespace
 
-void mf::api::write_outcome(OutcomeLog& log, mf_frame_outcome* outcome) {
-  log.catch_up();
-  const Outcome& latest = log.latest();
+void mf::api::write_outcome(Instance& instance, mf_frame_outcome* outcome) {
+  const Outcome& latest = instance.latest_outcome();
   write_struct(outcome, "outcome",
                {.frame = latest.frame,
                 .device_seconds = latest.seconds,
@@ -70,11 +69,12 @@ mf_status mf_runner_describe_size(mf_runner* runner, int32_t width, int32_t heig
                                   mf_tensor_info* output, size_t* step_count) {
   return guarded([&] {
     check_size({width, height});
-    const auto network = in_frames(required(runner, "runner")).network_for({width, height});
-    if (step_count != nullptr) *step_count = network->steps().size();
+    const auto [outputs, steps] =
+        in_frames(required(runner, "runner")).outputs_and_step_count({width, height});
+    if (step_count != nullptr) *step_count = steps;
     if (output == nullptr) return;
-    mf_tensor_info info = describe_port(network->outputs(), output_index, "output");
-    info.name = runner->network->outputs()[output_index].name.c_str();  // That plan may be evicted.
+    mf_tensor_info info = describe_port(outputs, output_index, "output");
+    info.name = runner->network->outputs()[output_index].name.c_str();
     write_struct(output, "output", info);
   });
 }
@@ -93,7 +93,7 @@ mf_status mf_runner_get_outcome(mf_runner* runner, mf_frame_outcome* outcome) {
 
 mf_status mf_denoiser_abort_slices(mf_denoiser* denoiser) {
   return guarded([&] {
-    FrameDenoiser& inner = in_frames(required(denoiser, "denoiser"));
+    Instance& inner = in_frames(required(denoiser, "denoiser")).instance();
     const Clearer claimed = claim(denoiser->is_claimed, "denoiser");
     inner.abort_slices();
   });

@@ -4,7 +4,7 @@
 #include "api/boundary.h"
 #include "api/fallback/movable.h"
 #include "base/fork.h"
-#include "runtime/profile.h"
+#include "runtime/instance.h"
 
 namespace mf::api {
 
@@ -19,8 +19,9 @@ inline Clearer claim(ProcessFlag& is_claimed, const char* owner) {
   return Clearer(&is_claimed);
 }
 
-inline void write_step(mf_step_info* info, const UntypedMovable& owner, const std::vector<StepProfile>& steps,
-                       const std::vector<double>& seconds, size_t index, bool is_running) {
+inline void write_step(mf_step_info* info, const UntypedMovable& owner, const Instance& instance,
+                       size_t index, bool is_running) {
+  const std::vector<StepProfile>& steps = instance.steps();
   if (index >= steps.size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
   if (is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
   const StepProfile& step = steps[index];
@@ -30,7 +31,7 @@ inline void write_step(mf_step_info* info, const UntypedMovable& owner, const st
                 .flops = step.flops,
                 .executed_flops = step.executed_flops,
                 .bytes = step.bytes,
-                .seconds = seconds[index]});
+                .seconds = instance.step_seconds(index)});
 }
 
 }  // namespace mf::api

@@ -10,7 +10,7 @@ void check_host(const mf_device& device, mf_device::Host host) {
   }
 }
 
-bool record_denoise(mf_denoiser& handle, void* commands, const FrameDenoiseJob& job) {
+bool record_denoise(mf_denoiser& handle, gpu::Encoder& commands, const FrameDenoiseJob& job) {
   const Clearer claimed = claim(handle.is_claimed, "denoiser");
   return in_frames(handle).record(commands, job);
 }
@@ -20,10 +20,10 @@ bool start_slices(mf_denoiser& handle, const FrameDenoiseJob& job) {
   return in_frames(handle).start_slices(job);
 }
 
-void record_slice(mf_denoiser& handle, void* commands, double budget_ms, mf_slice_report* report) {
+void record_slice(mf_denoiser& handle, gpu::Encoder& commands, double budget_ms, mf_slice_report* report) {
   check_struct_size(report, "report");
   const Clearer claimed = claim(handle.is_claimed, "denoiser");
-  const SliceReport slice = in_frames(handle).record_slice(commands, budget_ms / 1000);
+  const SliceReport slice = in_frames(handle).instance().record_slice(commands, budget_ms / 1000);
   std::vector<mf_rect>& tiles = handle.reported_tiles;
   tiles.clear();
   for (const std::span<const Rect> list : {slice.recorded, slice.finished}) {

@@ -32,26 +32,27 @@ FrameDenoiseJob read_denoise_job(const DenoiseSettings& settings, const Job& giv
   check_guides(settings, given.albedo != nullptr, given.normal != nullptr);
   FrameDenoiseJob job{.inputs = {read_image(given.input, "input", false)},
                       .output = read_image(given.output, "output", true),
-                      .input_scale = given.input_scale};
+                      .input_scale = given.input_scale,
+                      .profile = given.profile != 0};
   if (given.albedo != nullptr) job.inputs[1] = read_image(given.albedo, "albedo", false);
   if (given.normal != nullptr) job.inputs[2] = read_image(given.normal, "normal", false);
   if (given.exposure != nullptr) job.exposure = read_image(given.exposure, "exposure", false);
   return job;
 }
 
-[[nodiscard]] bool record_denoise(mf_denoiser& handle, void* commands, const FrameDenoiseJob& job);
+[[nodiscard]] bool record_denoise(mf_denoiser& handle, gpu::Encoder& commands, const FrameDenoiseJob& job);
 [[nodiscard]] bool start_slices(mf_denoiser& handle, const FrameDenoiseJob& job);
-void record_slice(mf_denoiser& handle, void* commands, double budget_ms, mf_slice_report* report);
+void record_slice(mf_denoiser& handle, gpu::Encoder& commands, double budget_ms, mf_slice_report* report);
 
 template <class Job, class ReadImage>
-void record_upscale(mf_upscaler& handle, void* commands, const Job& given, const ReadImage& read_image,
-                    bool profile) {
+void record_upscale(mf_upscaler& handle, gpu::Encoder& commands, const Job& given,
+                    const ReadImage& read_image) {
   const UpscaleJob images{.color = read_image(given.color, "color", false),
                           .depth = read_image(given.depth, "depth", false),
                           .motion = read_image(given.motion, "motion", false),
                           .output = read_image(given.output, "output", true),
                           .frame = read_upscale_frame(given.frame),
-                          .profile = profile};
+                          .profile = given.profile != 0};
   std::optional<Image> exposure;
   if (given.exposure != nullptr) exposure = read_image(given.exposure, "exposure", false);
   if (exposure && given.frame->exposure != 0)
@@ -61,8 +62,7 @@ void record_upscale(mf_upscaler& handle, void* commands, const Job& given, const
 }
 
 template <class Given, class ReadImage>
-void read_frame_tensor(const Given& given, bool is_output, FrameNetwork& network,
-                       const ReadImage& read_image) {
+void read_frame_tensor(const Given& given, bool is_output, Network& network, const ReadImage& read_image) {
   const char* name = &required(given.name, "a tensor's name");
   FrameTensor& tensor = network.tensor(name, is_output);
   if ((given.buffer == nullptr) == (given.image == nullptr))
@@ -82,9 +82,9 @@ void read_frame_tensor(const Given& given, bool is_output, FrameNetwork& network
 }
 
 template <class Job, class ReadImage>
-[[nodiscard]] bool record_run(mf_runner& handle, void* commands, const Job& given,
-                              const ReadImage& read_image, bool profile) {
-  FrameNetwork& network = in_frames(handle);
+[[nodiscard]] bool record_run(mf_runner& handle, gpu::Encoder& commands, const Job& given,
+                              const ReadImage& read_image) {
+  Network& network = in_frames(handle);
   const Extent size{given.width, given.height};
   if (size != Extent{}) check_size(size);
   // A caller built against a later release has longer elements.
@@ -100,7 +100,7 @@ template <class Job, class ReadImage>
   network.begin_job();
   read_all(given.inputs, given.input_count, false);
   read_all(given.outputs, given.output_count, true);
-  return network.record(commands, {size, given.first_step, given.step_count, profile});
+  return network.record(commands, {size, given.first_step, given.step_count, given.profile != 0});
 }
 
 }  // namespace mf::api

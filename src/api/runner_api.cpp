@@ -30,7 +30,7 @@ UntypedMovable::Make network_maker(const std::shared_ptr<const Model>& model, Ne
   return [model, settings, elements](const std::shared_ptr<Device>& on, int halvings) {
     NetworkSettings adapted = settings;
     adapted.memory_halvings = halvings;
-    return std::make_shared<Network>(on, *model, adapted);
+    return std::make_shared<Network>(on, model, adapted);
   };
 }
 
@@ -109,10 +109,7 @@ NetworkSettings read_settings(const mf_runner_options& given, const Device& devi
 
 mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>& model,
                      const NetworkSettings& settings)
-    : device(opened), network(opened, "model", network_maker(model, settings)) {
-  if (opened.device->frames() != nullptr)
-    in_frames.emplace(opened.device, model, settings.steps, *network.get());
-}
+    : device(opened), network(opened, "model", network_maker(model, settings)) {}
 
 mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t index, const char* role) {
   if (index >= ports.size()) fail(Fault::kInvalidArgument, "there is no ", role, " number ", index);
@@ -143,18 +140,18 @@ void mf_runner_release(mf_runner* runner) { release_handle(runner); }
 
 mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    const std::shared_ptr<Network> network = required(runner, "runner").network.get();
     write_struct(info, "info",
                  {.input_count = network->inputs().size(),
                   .output_count = network->outputs().size(),
-                  .memory_bytes = network->memory_bytes(),
-                  .step_count = network->steps().size()});
+                  .memory_bytes = network->instance().memory_bytes(),
+                  .step_count = network->instance().steps().size()});
   });
 }
 
 mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    const std::shared_ptr<Network> network = required(runner, "runner").network.get();
     mf_tensor_info result = describe_port(network->inputs(), index, "input");
     result.name = runner->network.lasting(result.name);
     result.is_fixed = network->is_fixed(index) ? 1 : 0;
@@ -164,7 +161,7 @@ mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_i
 
 mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
+    const std::shared_ptr<Network> network = required(runner, "runner").network.get();
     mf_tensor_info result = describe_port(network->outputs(), index, "output");
     result.name = runner->network.lasting(result.name);
     write_struct(info, "info", result);
@@ -173,9 +170,8 @@ mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_
 
 mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Network> network = required(runner, "runner").network.get();
-    write_step(info, runner->network, network->steps(), network->step_seconds(), index,
-               runner->is_claimed.is_set());
+    const std::shared_ptr<Network> network = required(runner, "runner").network.get();
+    write_step(info, runner->network, network->instance(), index, runner->is_claimed.is_set());
   });
 }
 
@@ -193,7 +189,6 @@ mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result*
           return given.progress == nullptr || call_host(given.progress, given.progress_user, fraction) != 0;
         }};
     const Clearer claimed = claim(handle.is_claimed, "runner");
-    if (handle.in_frames) handle.in_frames->abandon_ranges();
     const RunReport report = handle.network.run(checked, [](NetworkJob& copy, Attempt& attempt) {
       for (GivenTensor& input : copy.inputs) attempt.reads(input.memory, input.port.bytes());
       for (GivenTensor& output : copy.outputs) attempt.writes(output.memory, output.port.bytes());

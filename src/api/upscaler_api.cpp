@@ -95,25 +95,23 @@ mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_r
 
 mf_status mf_upscaler_get_info(const mf_upscaler* upscaler, mf_upscaler_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Upscaler> held = required(upscaler, "upscaler").upscaler.get();
-    const Upscaler& described = *held;
+    const std::shared_ptr<Upscaler> held = required(upscaler, "upscaler").upscaler.get();
+    Upscaler& described = *held;
     const UpscaleSettings& settings = described.settings();
     write_struct(info, "info",
                  {.max_render_width = settings.max_render.width,
                   .max_render_height = settings.max_render.height,
                   .history_precision =
                       settings.history == ElementType::kFloat16 ? MF_PRECISION_FP16 : MF_PRECISION_FP32,
-                  .memory_bytes = described.memory_bytes(),
-                  .step_count = described.level().steps.size()});
+                  .memory_bytes = described.instance().memory_bytes(),
+                  .step_count = described.instance().steps().size()});
   });
 }
 
 mf_status mf_upscaler_get_step(const mf_upscaler* upscaler, size_t index, mf_step_info* info) {
   return guarded([&] {
-    const std::shared_ptr<const Upscaler> held = required(upscaler, "upscaler").upscaler.get();
-    const Upscaler::Level& level = held->level();
-    write_step(info, upscaler->upscaler, level.steps, level.step_seconds, index,
-               upscaler->is_claimed.is_set());
+    const std::shared_ptr<Upscaler> held = required(upscaler, "upscaler").upscaler.get();
+    write_step(info, upscaler->upscaler, held->instance(), index, upscaler->is_claimed.is_set());
   });
 }
 

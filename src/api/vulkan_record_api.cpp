@@ -2,6 +2,8 @@
 
 #include "api/recording.h"
 #include "api/vulkan_images.h"
+#include "vulkan/encoder.h"
+#include "vulkan/open_device.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -10,16 +12,13 @@ namespace {
 
 constexpr mf_device::Host kVulkan = mf_device::Host::kVulkan;
 
-void* checked(VkCommandBuffer commands) {
+vulkan::Encoder encoder_for(const mf_device& device, VkCommandBuffer commands) {
   if (commands == VK_NULL_HANDLE) fail(Fault::kInvalidArgument, "the command buffer is NULL");
-  return commands;
+  return {vulkan::context_of(*device.device), commands};
 }
 
 FrameDenoiseJob read_job(const mf_denoiser& handle, const mf_vulkan_denoise_job* pointer) {
-  const mf_vulkan_denoise_job given = read_struct(pointer, "job");
-  FrameDenoiseJob job = read_denoise_job(handle.denoiser->settings(), given, read_vulkan_image);
-  job.profile = given.profile != 0;
-  return job;
+  return read_denoise_job(handle.denoiser->settings(), read_struct(pointer, "job"), read_vulkan_image);
 }
 
 }  // namespace
@@ -28,7 +27,8 @@ mf_status mf_vulkan_record_denoise(mf_denoiser* denoiser, VkCommandBuffer comman
                                    const mf_vulkan_denoise_job* job) {
   return guarded_recording([&] {
     mf_denoiser& handle = adopted(denoiser, "denoiser", kVulkan);
-    return record_denoise(handle, checked(commands), read_job(handle, job));
+    vulkan::Encoder encoder = encoder_for(handle.device, commands);
+    return record_denoise(handle, encoder, read_job(handle, job));
   });
 }
 
@@ -43,7 +43,8 @@ mf_status mf_vulkan_record_slice(mf_denoiser* denoiser, VkCommandBuffer commands
                                  mf_slice_report* report) {
   return guarded([&] {
     mf_denoiser& handle = adopted(denoiser, "denoiser", kVulkan);
-    record_slice(handle, checked(commands), budget_ms, report);
+    vulkan::Encoder encoder = encoder_for(handle.device, commands);
+    record_slice(handle, encoder, budget_ms, report);
   });
 }
 
@@ -52,7 +53,8 @@ mf_status mf_vulkan_record_upscale(mf_upscaler* upscaler, VkCommandBuffer comman
   return guarded([&] {
     mf_upscaler& handle = adopted(upscaler, "upscaler", kVulkan);
     const mf_vulkan_upscale_job given = read_struct(job, "job");
-    record_upscale(handle, checked(commands), given, read_vulkan_image, given.profile != 0);
+    vulkan::Encoder encoder = encoder_for(handle.device, commands);
+    record_upscale(handle, encoder, given, read_vulkan_image);
   });
 }
 
@@ -60,6 +62,7 @@ mf_status mf_vulkan_record_run(mf_runner* runner, VkCommandBuffer commands, cons
   return guarded_recording([&] {
     mf_runner& handle = adopted(runner, "runner", kVulkan);
     const mf_vulkan_run_job given = read_struct(job, "job");
-    return record_run(handle, checked(commands), given, read_vulkan_image, given.profile != 0);
+    vulkan::Encoder encoder = encoder_for(handle.device, commands);
+    return record_run(handle, encoder, given, read_vulkan_image);
   });
 }

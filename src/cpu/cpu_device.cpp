@@ -61,7 +61,8 @@ class CpuDevice final : public Device {
     return runner_fixed_bytes(plan, kernels_, services_.threads->workers());
   }
 
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override {
+  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan,
+                                        const Runner* /*sibling*/) override {
     return make_runner(std::move(plan), kernels_, services_);
   }
 

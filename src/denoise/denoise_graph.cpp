@@ -53,13 +53,14 @@ std::string subject_of(const CheckedModel& network) {
 }
 
 int padding_multiple(const FeatureSummary& network) {
+  // The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
+  constexpr int kPaddingMultiple = 16;
   return std::max(kPaddingMultiple, network.size_multiple);
 }
 
 // The network's input, which is padded.
-Shape encoded_shape(const CheckedModel& network, size_t image_count, Extent size) {
+Shape encoded_shape(const FeatureSummary& summary, size_t image_count, Extent size) {
   const auto channels = static_cast<int>(3 * image_count);
-  const FeatureSummary summary = summarise_features(network);
   if (summary.input_channels != channels) {
     fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ", channels,
          " (three for each input image)");
@@ -79,16 +80,11 @@ ValueId add_network(Graph& graph, const CheckedModel& network, ValueId encoded, 
   return results[0];
 }
 
-std::shared_ptr<const CheckedModel> main_network(const DenoiseSettings& settings) {
-  if (settings.model) return settings.model;
-  return std::make_shared<CheckedModel>(
-      load_standard_weights(settings.weights_directory, main_weights_name(settings)));
-}
-
 // Each of its public functions gives one graph, and ends it.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const DenoiseSettings& settings) : settings_(settings) {
+  GraphBuilder(const DenoiseSettings& settings, const DenoiseNetworks& networks)
+      : settings_(settings), networks_(networks) {
     const ValueId requested = graph_.add_input("requested scale", ValueKind::kParameter, {});
     const ValueId input = add_image("input");
     const bool desaturates = keeps_negatives(settings_);
@@ -105,13 +101,13 @@ class GraphBuilder {
   Graph whole() && {
     add_guides();
     add_alpha();
-    return finish(add_filter(main_, *main_network(settings_)));
+    return finish(add_filter(main_, *networks_.main));
   }
 
-  Graph before(const Shape& encoded) && {
+  Graph before() && {
     add_guides();
-    return finish(
-        graph_.add_node("network input", op::Cast{ElementType::kFloat16}, {add_encode(main_, encoded)}));
+    return finish(graph_.add_node("network input", op::Cast{ElementType::kFloat16},
+                                  {add_encode(main_, *networks_.main)}));
   }
 
   Graph after(const Shape& filtered) && {
@@ -132,11 +128,6 @@ class GraphBuilder {
     return graph_.add_input(name, ValueKind::kImage, {settings_.extent.height, settings_.extent.width});
   }
 
-  [[nodiscard]] CheckedModel standard_model(Content content) const {
-    return load_standard_weights(settings_.weights_directory,
-                                 standard_weights_name(content, 0, false, settings_.quality));
-  }
-
   void add_guides() {
     if (settings_.guide_count > 0) add_guide("albedo", Content::kAlbedo, kAlbedoGuide);
     if (settings_.guide_count > 1) add_guide("normal", Content::kNormal, kNormalGuide);
@@ -145,7 +136,8 @@ class GraphBuilder {
   void add_guide(const std::string& name, Content content, const Transfer& transfer) {
     ValueId guide = add_image(name);
     if (settings_.guide_noise == GuideNoise::kPrefilter) {
-      guide = add_filter({name + "/", {guide}, {{transfer_of(content)}}}, standard_model(content));
+      guide = add_filter({name + "/", {guide}, {{transfer_of(content)}}},
+                         *networks_.prefilters.at(main_.images.size() - 1));
     }
     main_.images.push_back(guide);
     // The network expects the colour to follow the albedo, and loses up to 2 dB if only one is desaturated.
@@ -158,21 +150,21 @@ class GraphBuilder {
     const op::Encode::Source alpha{.transfer = transfer_of(Content::kLdr), .reads_alpha = true};
     main_.alpha = add_filter(
         {"alpha/", {main_.images[0]}, {alpha}, {.inner_channels = 1, .is_alpha = true}, main_.images[0]},
-        standard_model(Content::kLdr));
+        *networks_.alpha);
     main_.decode.alpha_channel = 0;
   }
 
   ValueId add_filter(const Filter& filter, const CheckedModel& network) {
     return naming_failures(subject_of(network), [&] {
-      const ValueId encoded =
-          add_encode(filter, encoded_shape(network, filter.images.size(), settings_.extent));
-      return add_decode(filter, add_network(graph_, network, encoded, filter.prefix));
+      return add_decode(filter, add_network(graph_, network, add_encode(filter, network), filter.prefix));
     });
   }
 
-  ValueId add_encode(const Filter& filter, const Shape& shape) {
+  ValueId add_encode(const Filter& filter, const CheckedModel& network) {
+    const FeatureSummary summary = summarise_features(network);
+    const Shape shape = encoded_shape(summary, filter.images.size(), settings_.extent);
     const op::Encode encode{filter.sources, static_cast<int>(shape[2]), static_cast<int>(shape[3]),
-                            settings_.repairs};
+                            settings_.repairs, padding_multiple(summary)};
     std::vector<ValueId> operands{scale_};
     operands.insert(operands.end(), filter.images.begin(), filter.images.end());
     return graph_.add_node(filter.prefix + "encode", encode, operands);
@@ -191,6 +183,7 @@ class GraphBuilder {
   }
 
   const DenoiseSettings& settings_;
+  const DenoiseNetworks& networks_;
   Graph graph_;
   ValueId scale_ = -1;
   Filter main_;
@@ -198,26 +191,36 @@ class GraphBuilder {
 
 }  // namespace
 
-int main_padding_multiple(const DenoiseSettings& settings) {
-  return settings.model ? padding_multiple(summarise_features(*settings.model)) : kPaddingMultiple;
+DenoiseNetworks load_networks(const DenoiseSettings& settings) {
+  check_settings(settings);
+  const auto load = [&](const std::string& name) {
+    return std::make_shared<const CheckedModel>(load_standard_weights(settings.weights_directory, name));
+  };
+  const auto load_for = [&](Content content) {
+    return load(standard_weights_name(content, 0, false, settings.quality));
+  };
+  DenoiseNetworks networks{settings.model ? settings.model : load(main_weights_name(settings))};
+  for (int guide = 0; settings.guide_noise == GuideNoise::kPrefilter && guide < settings.guide_count; ++guide)
+    networks.prefilters.at(guide) = load_for(guide == 0 ? Content::kAlbedo : Content::kNormal);
+  if (settings.denoises_alpha) networks.alpha = load_for(Content::kLdr);
+  return networks;
 }
 
-Graph build_denoise_graph(const DenoiseSettings& settings) {
-  check_settings(settings);
-  return GraphBuilder(settings).whole();
+Graph build_denoise_graph(const DenoiseSettings& settings, const DenoiseNetworks& networks) {
+  return GraphBuilder(settings, networks).whole();
 }
 
 SplitDenoiseGraph build_split_denoise_graph(const DenoiseSettings& settings) {
-  check_settings(settings);
-  const std::shared_ptr<const CheckedModel> model = main_network(settings);
+  const DenoiseNetworks networks = load_networks(settings);
+  const CheckedModel& model = *networks.main;
   Graph network;
-  naming_failures(subject_of(*model), [&] {
-    const Shape shape = encoded_shape(*model, 1 + settings.guide_count, settings.extent);
+  naming_failures(subject_of(model), [&] {
+    const Shape shape = encoded_shape(summarise_features(model), 1 + settings.guide_count, settings.extent);
     network.add_output(
-        add_network(network, *model, network.add_input("input", ValueKind::kTensor, shape), ""));
+        add_network(network, model, network.add_input("input", ValueKind::kTensor, shape), ""));
   });
-  return {GraphBuilder(settings).before(network.value(network.inputs()[0]).shape), network,
-          GraphBuilder(settings).after(network.value(network.outputs()[0]).shape)};
+  return {GraphBuilder(settings, networks).before(), network,
+          GraphBuilder(settings, networks).after(network.value(network.outputs()[0]).shape)};
 }
 
 std::string main_weights_name(const DenoiseSettings& settings) {

@@ -1,6 +1,7 @@
 // The whole denoising job as one graph: exposure, prefiltering, alpha and the main network.
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "denoise/settings.h"
@@ -8,14 +9,17 @@
 
 namespace mf {
 
-// The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
-constexpr int kPaddingMultiple = 16;
-
-// Of the main network, which may be deeper.
-int main_padding_multiple(const DenoiseSettings& settings);
+// The networks that a denoiser runs. Those that its settings do not ask for are null.
+struct DenoiseNetworks {
+  std::shared_ptr<const CheckedModel> main;
+  std::array<std::shared_ptr<const CheckedModel>, 2> prefilters;  // For albedo and normal.
+  std::shared_ptr<const CheckedModel> alpha;
+};
+// Checks the settings too.
+DenoiseNetworks load_networks(const DenoiseSettings& settings);
 
 // Inputs: the requested scale, the main image, then the guides. Outputs: the image, and op::Exposure's scale.
-Graph build_denoise_graph(const DenoiseSettings& settings);
+Graph build_denoise_graph(const DenoiseSettings& settings, const DenoiseNetworks& networks);
 
 // For an executor that runs the main network itself, on fp16 tensors.
 struct SplitDenoiseGraph {

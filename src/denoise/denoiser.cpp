@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "denoise/denoise_graph.h"
+#include "graph/transfer.h"
 #include "runtime/image_overlap.h"
 #include "runtime/image_size.h"
 
@@ -16,6 +17,19 @@ Image gather(const Image& image, std::vector<std::byte>& storage) {
   dense.host = storage.data();
   gather_rows(image, 0, std::span(storage).first(dense.end_byte()));
   return dense;
+}
+
+Recipe denoise_recipe(const DenoiseSettings& settings) {
+  return {.build_graph =
+              [settings, networks = load_networks(settings)](Extent size) {
+                DenoiseSettings sized = settings;
+                sized.extent = size;
+                return build_denoise_graph(sized, networks);
+              },
+          .feature_type = [type = settings.precision](const Graph& /*graph*/) { return type; },
+          .max_memory_bytes = settings.max_memory_bytes,
+          .memory_halvings = settings.memory_halvings,
+          .is_tiled = true};
 }
 
 }  // namespace
@@ -39,21 +53,20 @@ void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> i
   }
 }
 
-Denoiser::Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings)
-    : device_(std::move(device)),
-      reads_host_memory_(device_->info().kind == DeviceKind::kCpu),
+Denoiser::Denoiser(const std::shared_ptr<Device>& device, DenoiseSettings settings)
+    : reads_host_memory_(device->info().kind == DeviceKind::kCpu),
       settings_(std::move(settings)),
-      sized_(std::make_shared<SizedDenoise>(*device_, settings_)),
-      steps_(profile_steps(plan(), sized_->runner())),
-      step_seconds_(steps_.size()),
-      spares_(device_->input_copies(), settings_.extent.area()) {}
+      instance_(device, settings_.extent, denoise_recipe(settings_)),
+      bindings_(instance_.first().plan().binding_count),
+      spares_(device->input_copies(), settings_.extent.area()) {}
 
 // Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
 Image Denoiser::copy_aside(Image image, InputCopy& spare) {
   if (!image.buffer) return gather(image, spare.host);
   const int64_t first = image.first_byte();
   const auto bytes = static_cast<size_t>(image.end_byte() - first);
-  if (!spare.buffer || spare.buffer->size() < bytes) spare.buffer = device_->create_buffer(bytes);
+  if (!spare.buffer || spare.buffer->size() < bytes)
+    spare.buffer = instance_.plans().device().create_buffer(bytes);
   spare.buffer->copy_from(*image.buffer, first, bytes);
   image.buffer = spare.buffer;
   image.offset -= first;
@@ -75,10 +88,46 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   bindings.push_back({.image = job.output});
   bindings.push_back({.dense = &result.input_scale});
 
-  sized_->resize(settings_.extent);
-  result.report = run_with_progress(sized_->runner(), bindings, job.keep_going,
-                                    job.profile ? std::span(step_seconds_) : std::span<double>());
+  result.report = instance_.run(settings_.extent, bindings, job.keep_going, job.profile);
   return result;
+}
+
+std::shared_ptr<Executable> Denoiser::find_plan(const FrameDenoiseJob& job) {
+  instance_.refuse_while_slicing();
+  const std::span inputs = std::span(job.inputs).first(1 + settings_.guide_count);
+  check_denoise_job(settings_, inputs, job.output, job.input_scale, inputs[0].extent);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    check_apart("output", job.output, kDenoiseInputNames.at(i), inputs[i]);
+  if (job.exposure && job.input_scale != 0)
+    fail(Fault::kInvalidArgument, "only one of input_scale and exposure may be set");
+  return instance_.find(job.output.extent);
+}
+
+FrameJob Denoiser::bind(const FrameDenoiseJob& job, const Executable& plan) {
+  const int input_count = 1 + settings_.guide_count;
+  bindings_[0].parameter = requested_scale(settings_.content, job.input_scale);
+  for (int i = 0; i < input_count; ++i) bindings_[1 + i].image = job.inputs.at(i);
+  bindings_[1 + input_count].image = job.output;
+  FrameJob bound{.size = job.output.extent, .bindings = bindings_, .profile = job.profile};
+  if (job.exposure) {
+    // The first two steps still run, since they also look for negative components.
+    bindings_[0].parameter = exposure::kScaleIsOnDevice;
+    exposure_ = exposure_conversion(plan.plan(), *job.exposure);
+    bound.conversions = {&exposure_, 1};
+  }
+  return bound;
+}
+
+bool Denoiser::record(gpu::Encoder& commands, const FrameDenoiseJob& job) {
+  const std::shared_ptr<Executable> plan = find_plan(job);
+  if (plan) instance_.record(commands, plan, bind(job, *plan));
+  return plan != nullptr;
+}
+
+bool Denoiser::start_slices(const FrameDenoiseJob& job) {
+  const std::shared_ptr<Executable> plan = find_plan(job);
+  if (plan) instance_.start_slices(plan, bind(job, *plan));
+  return plan != nullptr;
 }
 
 }  // namespace mf

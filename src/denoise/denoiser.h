@@ -1,4 +1,4 @@
-// A denoise graph planned for one device, and the checks and copies around each run of it.
+// The denoiser's jobs: their checks, and how they bind to its graph.
 #pragma once
 
 #include <array>
@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "denoise/settings.h"
-#include "denoise/sized_denoise.h"
-#include "runtime/profile.h"
+#include "runtime/instance.h"
 
 namespace mf {
 
@@ -21,6 +20,15 @@ struct DenoiseJob {
   float input_scale = 0;  // 0: automatic.
   bool profile = false;
   std::function<bool(double)> keep_going = [](double) { return true; };
+};
+
+// The images are borrowed.
+struct FrameDenoiseJob {
+  std::array<Image, 3> inputs;  // The main image, then as many guides as the denoiser has.
+  Image output;
+  float input_scale = 0;
+  std::optional<Image> exposure;
+  bool profile = false;
 };
 
 struct DenoiseResult {
@@ -35,7 +43,7 @@ void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> i
 // One job at a time.
 class Denoiser {
  public:
-  Denoiser(std::shared_ptr<Device> device, DenoiseSettings settings);
+  Denoiser(const std::shared_ptr<Device>& device, DenoiseSettings settings);
 
   void check(const DenoiseJob& job) const {
     check_denoise_job(settings_, job.inputs, job.output, job.input_scale, settings_.extent);
@@ -43,23 +51,25 @@ class Denoiser {
   // The job has passed check().
   DenoiseResult run(const DenoiseJob& job);
 
+  // On a device that has frames. These two return false, and do nothing, while there is no plan for the size.
+  [[nodiscard]] bool record(gpu::Encoder& commands, const FrameDenoiseJob& job);
+  [[nodiscard]] bool start_slices(const FrameDenoiseJob& job);
+  void prepare(Extent size, bool waits) { instance_.plans().prepare(size, waits); }
+
   [[nodiscard]] const DenoiseSettings& settings() const { return settings_; }
-  [[nodiscard]] const Plan& plan() const { return sized_->plan(); }
-  [[nodiscard]] const std::shared_ptr<SizedDenoise>& sized() const { return sized_; }
-  [[nodiscard]] uint64_t memory_bytes() const { return sized_->runner().memory_bytes(); }
-  [[nodiscard]] const std::vector<StepProfile>& steps() const { return steps_; }
-  [[nodiscard]] const std::vector<double>& step_seconds() const { return step_seconds_; }
-  [[nodiscard]] std::span<double> step_seconds() { return step_seconds_; }
+  [[nodiscard]] Instance& instance() { return instance_; }
 
  private:
   Image copy_aside(Image image, InputCopy& spare);
+  std::shared_ptr<Executable> find_plan(const FrameDenoiseJob& job);
+  FrameJob bind(const FrameDenoiseJob& job, const Executable& plan);
 
-  std::shared_ptr<Device> device_;
   bool reads_host_memory_;
   DenoiseSettings settings_;
-  std::shared_ptr<SizedDenoise> sized_;
-  std::vector<StepProfile> steps_;
-  std::vector<double> step_seconds_;
+  Instance instance_;
+  // Of the latest recording.
+  std::vector<Binding> bindings_;
+  Conversion exposure_;
   InputCopyPool::User spares_;
 };
 

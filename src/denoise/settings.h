@@ -24,9 +24,9 @@ struct DenoiseSettings {
   bool denoises_alpha = false;
   bool repairs = true;
   uint64_t max_memory_bytes = 0;
-  std::shared_ptr<const CheckedModel> model;
+  std::shared_ptr<const CheckedModel> model;  // Null for the standard one.
   std::filesystem::path weights_directory;
-  int memory_halvings = 0;  // As for plan_smaller_tiles.
+  int memory_halvings = 0;  // As in a Recipe.
 };
 
 }  // namespace mf

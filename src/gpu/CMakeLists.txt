@@ -112,22 +112,32 @@ add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
     -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
 
 add_library(midframe_gpu OBJECT
-  abilities.cpp
-  bound_values.cpp
   conv_weights.cpp
-  conversions.cpp
-  hazards.cpp
+  executor/blocking_runs.cpp
+  executor/conversions.cpp
+  executor/device_buffer.cpp
+  executor/executor.cpp
+  executor/frames_in_flight.cpp
+  executor/hazards.cpp
+  executor/job_bindings.cpp
+  executor/pacer.cpp
+  executor/plan_encoder.cpp
+  executor/staging.cpp
+  executor/transfers.cpp
+  executor/weights.cpp
+  executor/working_memory.cpp
+  gpu_device.cpp
   kernel.cpp
   lane_grid.cpp
   matrix_conv.cpp
   matrix_layout.cpp
   nss_stages.cpp
-  pacer.cpp
   parameters.cpp
-  peak.cpp
   portable_conv.cpp
+  probes.cpp
   program.cpp
   spirv.cpp
+  target.cpp
   tensor/attention.cpp
   tensor/byte_conv.cpp
   tensor/conv.cpp

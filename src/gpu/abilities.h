@@ -5,7 +5,7 @@
 
 #include "gpu/lane_grid.h"
 #include "gpu/matrix_layout.h"
-#include "plan/target.h"
+#include "graph/tensor.h"
 
 namespace mf::gpu {
 
@@ -23,7 +23,5 @@ struct Abilities {
     return matrices && precision == ElementType::kFloat16;
   }
 };
-
-Target make_target(const Abilities& abilities, ElementType precision);
 
 }  // namespace mf::gpu

@@ -31,6 +31,12 @@ class ConvWeights {
     return output < conv_.output_channels ? conv_.bias[output] : 0;
   }
 
+  // Of all phases together.
+  [[nodiscard]] size_t tap_count() const { return phase_count() * taps(0).size(); }
+  // `pack` gives `bytes` bytes. Its order depends on the device and on the layer alone.
+  [[nodiscard]] PackedWeights packed_later(
+      uint64_t bytes, std::function<std::vector<std::byte>(const ConvWeights&)> pack) const;
+
   // Sets what kernels/conv_shape.slang reads.
   void describe(StepKernel& step) const;
 

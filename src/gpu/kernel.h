@@ -1,9 +1,10 @@
-// A kernel as a binder sees it: code, specialisation constants, and how to count its workgroups.
+// A kernel as the executor sees it: code, specialisation constants, and how to count its workgroups.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -56,6 +57,8 @@ struct Kernel {
   int subgroup_size = 0;  // 0 where any will do.
   // Its arithmetic may meet NaN and infinities, so the driver must not assume that there are none.
   bool meets_non_finite = false;
+  bool has_textures = false;
+  bool takes_ranges = false;  // A dispatch may start at any workgroup, which can cost the kernel time.
 
   auto operator<=>(const Kernel&) const = default;
 };
@@ -76,9 +79,28 @@ struct Grid {
   [[nodiscard]] std::array<uint32_t, 3> groups(const Rect& evaluated) const;
 };
 
+// The most that Vulkan promises for push constants.
+using ParameterWords = std::array<uint32_t, 32>;
+
+// Some of a launch's workgroups.
+struct GroupRange {
+  std::array<uint32_t, 3> first{};
+  std::array<uint32_t, 3> count{};
+};
+
+// A layer's weights in the order in which its kernel reads them. Packing is put off until it is known that no
+// plan for another size has them on the device already.
+struct PackedWeights {
+  // These two decide the packed bytes. The sources live as long as the plan and `pack` both do.
+  std::array<std::span<const std::byte>, 2> sources;
+  std::vector<int> layout;
+  uint64_t bytes = 0;
+  std::function<void(std::byte* zeros)> pack;
+};
+
 // The only launch of a step on tensors.
 struct WholeLaunch {
-  std::array<uint32_t, 32> parameters{};
+  ParameterWords parameters{};
   std::array<uint32_t, 3> groups{};
   double flops = 0;
 };
@@ -101,7 +123,11 @@ struct StepKernel {
   double flops_a_tile = 0;
   std::optional<WholeLaunch> whole;  // Where this is set, the four fields above are not.
   AddressList addresses;
-  std::vector<std::byte> weights;
+  // The weights' slot holds the tables and then the weights.
+  std::vector<std::byte> tables;
+  PackedWeights weights;
+
+  [[nodiscard]] uint64_t stored_bytes() const { return tables.size() + weights.bytes; }
 };
 
 }  // namespace mf::gpu

@@ -124,7 +124,11 @@ StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout) {
   const int last_source = conv.coarse_channels > 0 && conv.fine_channels > 0 ? 2 : 1;
   result.addresses = conv.decode ? AddressList{20, {1, kWeightsSlot}}
                                  : AddressList{16, {last_source, kOutputSlot, 1, kWeightsSlot}};
-  result.weights = pack(weights, tile.blocks, layout);
+  const uint64_t block_bytes =
+      block * sizeof(float) + weights.tap_count() * layout.weights.size() * sizeof(uint16_t);
+  result.weights =
+      weights.packed_later(block_bytes * result.grid.depth * tile.blocks,
+                           [=](const ConvWeights& same) { return pack(same, tile.blocks, layout); });
   return result;
 }
 

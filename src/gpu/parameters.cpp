@@ -53,10 +53,11 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
     if (value.kind == ValueKind::kTensor || value.constant) return tensor_operand(step);
     if (value.kind != ValueKind::kImage) return window_operand(view);
     // The upscaler's images may be smaller than its plan's.
-    parameters.image_size = value.binding >= 0 ? bindings[value.binding].image.extent : value.extent;
+    parameters.image_size = value.binding >= 0 ? bindings[value.binding].image.extent
+                                               : Extent{view.window.width(), view.window.height()};
     return image_operand(value.binding >= 0
                              ? bindings[value.binding].image
-                             : dense_image(value.extent, value.channels, ElementType::kFloat32));
+                             : dense_image(parameters.image_size, value.channels, ElementType::kFloat32));
   };
   parameters.output = operand(step.output, launch.output);
   for (size_t i = 0; i < step.inputs.size(); ++i)

@@ -23,7 +23,7 @@ struct Parameters {
   std::array<int32_t, 3> channel_counts{};
   int32_t flipped_rows = 0;
 };
-static_assert(sizeof(Parameters) == 128, "the most that Vulkan promises for push constants");
+static_assert(sizeof(Parameters) == sizeof(ParameterWords));
 
 Parameters::Operand image_operand(const Image& image);
 

@@ -52,7 +52,14 @@ StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   result.reach = {columns * step + 2, tile.pixels / columns * step + 2};
   result.flops_a_tile = 2.0 * static_cast<double>(kPortableThreads.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.pixels * tile.quads * kQuad * kQuad;
-  append_values(result.weights, order_weights(weights, tile.quads), ElementType::kFloat32);
+  const uint64_t outputs = static_cast<uint64_t>(round_up(weights.output_blocks(), tile.quads)) * kQuad;
+  result.weights =
+      weights.packed_later(outputs * (weights.phase_count() + weights.tap_count() * kQuad) * sizeof(float),
+                           [tile](const ConvWeights& same) {
+                             std::vector<std::byte> bytes;
+                             append_values(bytes, order_weights(same, tile.quads), ElementType::kFloat32);
+                             return bytes;
+                           });
   return result;
 }
 

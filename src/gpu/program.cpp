@@ -1,8 +1,6 @@
 #include "gpu/program.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 #include "base/arithmetic.h"
 #include "gpu/conv_kernels.h"
@@ -157,21 +155,7 @@ void check_images(const Plan& plan) {
   }
 }
 
-Place place_weights(Program& program, const Plan& plan, uint64_t bytes) {
-  if (bytes == 0) return {};
-  std::vector<uint64_t>& buffers = program.weight_buffer_bytes;
-  const uint64_t taken = round_up(bytes, plan.target.value_alignment);
-  if (buffers.empty() || buffers.back() + taken > plan.target.max_buffer_bytes) buffers.push_back(0);
-  buffers.back() += taken;
-  // Kernels read whole words.
-  return {static_cast<int>(buffers.size()) - 1, buffers.back() - taken, round_up(bytes, sizeof(uint32_t))};
-}
-
 }  // namespace
-
-uint64_t Program::fixed_bytes() const {
-  return std::accumulate(weight_buffer_bytes.begin(), weight_buffer_bytes.end(), repair_bytes);
-}
 
 Program make_program(const Plan& plan, const Abilities& abilities) {
   check_images(plan);
@@ -179,32 +163,30 @@ Program make_program(const Plan& plan, const Abilities& abilities) {
   for (const PlanValue& value : plan.values) {
     if (value.constant || value.kind == ValueKind::kTensor)
       check_size(plan, text("the tensor '", value.name, "' takes "), value.tensor_bytes());
-    program.constant_places.push_back(
-        place_weights(program, plan, value.constant ? value.tensor_bytes() : 0));
+    if (value.constant) program.weight_bytes += round_up(value.tensor_bytes(), plan.target.value_alignment);
   }
   for (const Step& step : plan.steps) {
     program.steps.push_back(naming_failures(
         step.name, [&] { return std::visit(KernelChooser(plan, step, abilities), step.operation); }));
-    const size_t bytes = program.steps.back().weights.size();
+    const uint64_t bytes = program.steps.back().stored_bytes();
     check_size(plan, step.name + ": its weights take ", bytes);
-    program.weight_places.push_back(place_weights(program, plan, bytes));
+    program.weight_bytes += round_up(bytes, plan.target.value_alignment);
   }
   program.repair_bytes = sizeof(uint32_t) * (1 + ceil_div(plan.repair_extent.area(), 32));
   return program;
 }
 
-std::vector<std::byte> take_weights(Program& program, const Plan& plan, int buffer) {
-  std::vector<std::byte> all(program.weight_buffer_bytes[buffer]);
-  for (size_t id = 0; id < plan.values.size(); ++id) {
-    const Place& place = program.constant_places[id];
-    if (place.buffer == buffer) std::ranges::copy(plan.values[id].constant->bytes, &all[place.offset]);
+std::vector<Place> place_weights(std::span<const uint64_t> sizes, const Target& target) {
+  std::vector<Place> places;
+  Place next{.buffer = 0};
+  for (const uint64_t bytes : sizes) {
+    next.bytes = round_up(bytes, target.value_alignment);
+    if (next.offset != 0 && next.offset + next.bytes > target.max_buffer_bytes)
+      next = {next.buffer + 1, 0, next.bytes};
+    places.push_back(next);
+    next.offset += next.bytes;
   }
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const Place& place = program.weight_places[step];
-    if (place.buffer == buffer)
-      std::ranges::copy(std::exchange(program.steps[step].weights, {}), &all[place.offset]);
-  }
-  return all;
+  return places;
 }
 
 std::array<uint32_t, 3> workgroups(const Plan& plan, const Program& program, const Launch& launch) {

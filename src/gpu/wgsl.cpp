@@ -7,19 +7,14 @@
 namespace mf::gpu {
 namespace {
 
-struct Source {
-  std::string_view name;
-  std::string_view wgsl;
-};
-
 #include "wgsl_table.inc"
 
 }  // namespace
 
-std::string_view wgsl_of(const std::string& code) {
-  const auto* found = std::ranges::find(kSources, code, &Source::name);
+const WgslSource& wgsl_of(const std::string& code) {
+  const auto* found = std::ranges::find(kSources, code, &WgslSource::name);
   if (found == std::end(kSources)) fail(Fault::kInternal, "there is no portable kernel named ", code);
-  return found->wgsl;
+  return *found;
 }
 
 }  // namespace mf::gpu

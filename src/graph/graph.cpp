@@ -10,9 +10,15 @@ ValueId Graph::add_value(Value value) {
   return static_cast<ValueId>(values_.size() - 1);
 }
 
-ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape, ElementType type) {
-  inputs_.push_back(add_value({std::move(name), kind, std::move(shape), type}));
+ValueId Graph::add_input(std::string name, ValueKind kind, Shape shape, ElementType type, StateRole state) {
+  inputs_.push_back(add_value(
+      {.name = std::move(name), .kind = kind, .shape = std::move(shape), .type = type, .state = state}));
   return inputs_.back();
+}
+
+std::array<ValueId, 2> Graph::add_state(const std::string& name, const Shape& shape, ElementType type) {
+  return {add_input(name, ValueKind::kTensor, shape, type, StateRole::kPrevious),
+          add_input("next " + name, ValueKind::kTensor, shape, type, StateRole::kNext)};
 }
 
 ValueId Graph::add_constant(std::string name, std::shared_ptr<const Tensor> tensor) {

@@ -22,6 +22,10 @@ enum class ValueKind {
   kConstant,
 };
 
+// State is a pair of input tensors that the runtime owns: what the job before has left, and what this job's
+// operators write for the next. They change places after each job.
+enum class StateRole { kNone, kPrevious, kNext };
+
 struct Value {
   std::string name;
   ValueKind kind = ValueKind::kTensor;
@@ -30,6 +34,7 @@ struct Value {
   std::shared_ptr<const Tensor> constant;
   // Coordinates and the like, which stay fp32 when the rest of a graph is narrowed.
   bool keeps_precision = false;
+  StateRole state = StateRole::kNone;
 };
 
 // What reports and errors call the layer that owns these weights.
@@ -45,7 +50,10 @@ struct Node {
 
 class Graph {
  public:
-  ValueId add_input(std::string name, ValueKind kind, Shape shape, ElementType type = ElementType::kFloat32);
+  ValueId add_input(std::string name, ValueKind kind, Shape shape, ElementType type = ElementType::kFloat32,
+                    StateRole state = StateRole::kNone);
+  // Adds the two inputs, the previous first.
+  std::array<ValueId, 2> add_state(const std::string& name, const Shape& shape, ElementType type);
   ValueId add_constant(std::string name, std::shared_ptr<const Tensor> tensor);
   // Returns the node's output, which takes the name. A constant may stand wherever a tensor may, and
   // tensors may be empty.

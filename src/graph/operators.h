@@ -241,6 +241,7 @@ struct Encode {
   int height = 0;
   int width = 0;
   bool repair = true;
+  int size_multiple = 1;  // To which a smaller image is padded.
 };
 
 // features with three channels, exposure, optional alpha image -> image, the top left part of the features.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "network/network.h"
+#include "network/ports.h"
 
 namespace mf {
 

@@ -1,12 +1,8 @@
 #include "network/network.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/arithmetic.h"
-#include "formats/lowering.h"
 #include "network/input_shapes.h"
-#include "runtime/smaller_tiles.h"
 
 namespace mf {
 namespace {
@@ -20,20 +16,6 @@ ElementType feature_type(const Graph& graph, Precision precision, const Device& 
       precision == Precision::kFp16 ||
       (precision != Precision::kFp32 && std::ranges::any_of(graph.nodes(), convolves_halves));
   return is_half && device.info().has_fp16 ? ElementType::kFloat16 : ElementType::kFloat32;
-}
-
-bool has_memory(const GivenTensor& tensor) {
-  return tensor.memory.host != nullptr || tensor.memory.buffer || tensor.port.bytes() == 0;
-}
-
-std::vector<std::byte> read_elements(const GivenTensor& tensor) {
-  std::vector<std::byte> bytes(tensor.port.bytes());
-  if (tensor.memory.buffer) {
-    tensor.memory.buffer->read(tensor.memory.offset, bytes);
-  } else if (!bytes.empty()) {
-    std::copy_n(tensor.memory.host + tensor.memory.offset, bytes.size(), bytes.begin());
-  }
-  return bytes;
 }
 
 void check_fits(const GivenTensor& tensor, const Port& port, const char* role) {
@@ -67,89 +49,60 @@ void check_overlaps(const NetworkJob& job) {
 
 }  // namespace
 
-uint64_t Port::bytes() const {
-  return checked_product(element_count(shape), static_cast<int64_t>(size_of(type)), Fault::kInvalidArgument);
-}
-
-Network::Network(const std::shared_ptr<Device>& device, const Model& model, const NetworkSettings& settings)
-    : device_(device) {
-  auto plan = std::make_shared<Plan>();
-  {
-    const Graph graph = lower(model, settings);
-    *plan = plan_steps(graph, device->target(feature_type(graph, settings.steps.precision, *device)),
-                       settings.steps);
-  }
-  plan_smaller_tiles(*plan, {}, settings.memory_halvings);
-  plan_ = plan;
-  runner_ = device->create_runner(plan);
-  steps_ = profile_steps(*plan, *runner_);
-  step_seconds_.resize(steps_.size());
-  spares_.resize(outputs_.size());
-}
-
-Graph Network::lower(const Model& model, const NetworkSettings& settings) {
-  refuse_unsupported(model);
-  inputs_ = fix_inputs(model, settings);
-  const std::vector<const GivenTensor*> examples = match_by_name(inputs_, settings.examples, "input");
-  Graph graph;
-  std::vector<ValueId> operands;
-  fixed_.resize(inputs_.size());
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Port& port = inputs_[i];
-    if (!model.inputs[i].is_fixed) {
-      std::ignore = port.bytes();  // Refuses a size that overflows.
-      operands.push_back(graph.add_input(port.name, ValueKind::kTensor, port.shape, port.type));
-      continue;
-    }
-    if (examples[i] == nullptr || !has_memory(*examples[i])) {
-      fail(Fault::kInvalidArgument, "the input '", port.name,
-           "' decides a shape, so its elements are needed when the runner is made");
-    }
-    fixed_[i] = std::make_shared<const Tensor>(port.type, port.shape, read_elements(*examples[i]));
-    operands.push_back(graph.add_constant(port.name, fixed_[i]));
-  }
-  const std::vector<ValueId> results = lower_model(model, graph, operands);
-  for (size_t i = 0; i < results.size(); ++i) {
-    // A file may list one output twice.
-    if (std::ranges::count(outputs_, model.outputs[i], &Port::name) != 0) continue;
-    outputs_.push_back({model.outputs[i], graph.value(results[i]).type, graph.value(results[i]).shape});
-    graph.add_output(results[i]);
-  }
-  return graph;
+Network::Network(const std::shared_ptr<Device>& device, const std::shared_ptr<const Model>& model,
+                 const NetworkSettings& settings)
+    : model_(model),
+      instance_(device, {},
+                {.build_graph =
+                     [this, &settings](Extent size) {
+                       Ports others;
+                       return size == Extent{} ? lower_network(*model_, settings, ports_)
+                                               : lower_network(*model_, settings_for(size), others);
+                     },
+                 .feature_type = [&on = *device, precision = settings.steps.precision](
+                                     const Graph& graph) { return feature_type(graph, precision, on); },
+                 .steps = settings.steps,
+                 .memory_halvings = settings.memory_halvings,
+                 .equip =
+                     [records = device->frames() != nullptr](Executable& plan) {
+                       if (records) add_spares(plan);
+                     }}) {
+  if (instance_.has_frames()) prepare_for_frames();
+  // The model is as large as its weights, so it is kept only where it can be needed.
+  if (std::ranges::none_of(free_pictures_, [](const auto& picture) { return picture.has_value(); }))
+    model_ = nullptr;
 }
 
 std::vector<Binding> Network::bind(const NetworkJob& job) {
   std::vector<Binding> bindings;
-  const std::vector<const GivenTensor*> inputs = match_by_name(inputs_, job.inputs, "input");
+  const std::vector<const GivenTensor*> inputs = match_by_name(ports_.inputs, job.inputs, "input");
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::string& name = inputs_[i].name;
-    if (inputs[i] == nullptr && fixed_[i]) continue;
+    const std::string& name = ports_.inputs[i].name;
+    if (inputs[i] == nullptr && ports_.fixed[i]) continue;
     if (inputs[i] == nullptr) fail(Fault::kInvalidArgument, "the input '", name, "' is missing");
-    check_fits(*inputs[i], inputs_[i], "input");
-    if (!fixed_[i]) {
+    check_fits(*inputs[i], ports_.inputs[i], "input");
+    if (!ports_.fixed[i]) {
       bindings.push_back({.tensor = inputs[i]->memory});
-    } else if (read_elements(*inputs[i]) != fixed_[i]->bytes) {
+    } else if (read_elements(*inputs[i]) != ports_.fixed[i]->bytes) {
       fail(Fault::kInvalidArgument, "the input '", name,
            "' is fixed, and differs from what the runner was made for");
     }
   }
-  const std::vector<const GivenTensor*> outputs = match_by_name(outputs_, job.outputs, "output");
+  const std::vector<const GivenTensor*> outputs = match_by_name(ports_.outputs, job.outputs, "output");
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i] != nullptr) {
-      check_fits(*outputs[i], outputs_[i], "output");
-    } else if (!spares_[i]) {
-      spares_[i] = device_->create_buffer(std::max<uint64_t>(outputs_[i].bytes(), 1));
-    }
-    bindings.push_back(
-        {.tensor = outputs[i] != nullptr ? outputs[i]->memory : TensorMemory{.buffer = spares_[i]}});
+    if (outputs[i] != nullptr) check_fits(*outputs[i], ports_.outputs[i], "output");
+    const auto binding = static_cast<int>(bindings.size());
+    bindings.push_back({.tensor = outputs[i] != nullptr
+                                      ? outputs[i]->memory
+                                      : TensorMemory{.buffer = instance_.plans().first().spare(binding)}});
   }
   check_overlaps(job);
   return bindings;
 }
 
 RunReport Network::run(const NetworkJob& job) {
-  return run_with_progress(*runner_, bind(job), job.keep_going,
-                           job.profile ? std::span(step_seconds_) : std::span<double>());
+  std::vector<Binding> bindings = bind(job);
+  return instance_.run({}, bindings, job.keep_going, job.profile);
 }
 
 }  // namespace mf

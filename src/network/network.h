@@ -1,40 +1,14 @@
-// Any model with its shapes fixed, planned for one device.
+// Any model with its shapes fixed. network.cpp has its blocking jobs, and recorded_network.cpp its
+// recordings.
 #pragma once
 
-#include <map>
-#include <memory>
 #include <optional>
-#include <string>
-#include <vector>
+#include <string_view>
 
-#include "formats/model.h"
-#include "plan/planner.h"
-#include "runtime/device.h"
-#include "runtime/profile.h"
+#include "network/ports.h"
+#include "runtime/instance.h"
 
 namespace mf {
-
-// An input or an output.
-struct Port {
-  std::string name;
-  ElementType type = ElementType::kFloat32;
-  Shape shape;
-
-  [[nodiscard]] uint64_t bytes() const;
-};
-
-// What a caller has for one. In an example that only fixes a shape, the memory is unset.
-struct GivenTensor {
-  Port port;
-  TensorMemory memory;
-};
-
-struct NetworkSettings {
-  StepOptions steps;
-  std::map<std::string, int64_t> dimensions;
-  std::vector<GivenTensor> examples;
-  int memory_halvings = 0;  // As for plan_smaller_tiles.
-};
 
 struct NetworkJob {
   std::vector<GivenTensor> inputs;
@@ -43,38 +17,70 @@ struct NetworkJob {
   std::function<bool(double)> keep_going = [](double) { return true; };
 };
 
+// What a recording brings for one input or output: borrowed memory, a borrowed image, or neither.
+struct FrameTensor {
+  TensorMemory memory;
+  std::optional<Conversion> conversion;  // Its value and shape are filled in here.
+
+  [[nodiscard]] bool is_given() const { return conversion || memory.borrowed.handle != 0; }
+};
+
+struct FrameRun {
+  Extent size;  // Empty for the shapes that the network was made with.
+  size_t first_step = 0;
+  size_t step_count = 0;  // 0: all that remain.
+  bool profile = false;
+};
+
 // One job at a time.
 class Network {
  public:
-  Network(const std::shared_ptr<Device>& device, const Model& model, const NetworkSettings& settings);
+  Network(const std::shared_ptr<Device>& device, const std::shared_ptr<const Model>& model,
+          const NetworkSettings& settings);
 
   // Checks every tensor before any work starts.
   RunReport run(const NetworkJob& job);
 
-  [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
-  [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
-  [[nodiscard]] bool is_fixed(size_t input) const { return fixed_[input] != nullptr; }
-  [[nodiscard]] const Tensor& fixed(size_t input) const { return *fixed_[input]; }
-  [[nodiscard]] const Plan& plan() const { return *plan_; }
-  [[nodiscard]] Runner& runner() const { return *runner_; }
-  [[nodiscard]] uint64_t memory_bytes() const { return runner_->memory_bytes(); }
-  [[nodiscard]] const std::vector<StepProfile>& steps() const { return steps_; }
-  [[nodiscard]] const std::vector<double>& step_seconds() const { return step_seconds_; }
-  [[nodiscard]] std::span<double> step_seconds() { return step_seconds_; }
+  // On a device that has frames. These two may be called from any thread.
+  void prepare(Extent size, bool waits) { instance_.plans().prepare(plan_size(size), waits); }
+  std::pair<std::vector<Port>, size_t> outputs_and_step_count(Extent size);
+  // A job is begun, given its tensors, and recorded. While there is no plan for its size, that does nothing
+  // and returns false.
+  void begin_job();
+  FrameTensor& tensor(std::string_view name, bool is_output);
+  [[nodiscard]] bool record(gpu::Encoder& commands, const FrameRun& run);
+
+  [[nodiscard]] const std::vector<Port>& inputs() const { return ports_.inputs; }
+  [[nodiscard]] const std::vector<Port>& outputs() const { return ports_.outputs; }
+  [[nodiscard]] bool is_fixed(size_t input) const { return ports_.fixed[input] != nullptr; }
+  [[nodiscard]] Instance& instance() { return instance_; }
 
  private:
-  Graph lower(const Model& model, const NetworkSettings& settings);
+  // An input or an output that is not fixed, by its binding.
+  struct FramePort {
+    const Port* port = nullptr;
+    std::optional<PictureShape> picture;  // At the first size.
+    FrameTensor given;
+  };
+
   std::vector<Binding> bind(const NetworkJob& job);
 
-  std::shared_ptr<Device> device_;
-  std::vector<Port> inputs_;
-  std::vector<Port> outputs_;
-  std::vector<std::shared_ptr<const Tensor>> fixed_;  // For each input; null unless it is a fixed one.
-  std::vector<std::shared_ptr<Buffer>> spares_;       // For each output, once a job has left it out.
-  std::shared_ptr<const Plan> plan_;
-  std::unique_ptr<Runner> runner_;
-  std::vector<StepProfile> steps_;
-  std::vector<double> step_seconds_;
+  void prepare_for_frames();
+  static void add_spares(Executable& plan);
+  // Empty for the shapes that the network was made with.
+  [[nodiscard]] Extent plan_size(Extent size) const;
+  [[nodiscard]] NetworkSettings settings_for(Extent size) const;
+  void bind_frame(Executable& plan);
+  void check_frame_overlaps(const Executable& plan) const;
+
+  std::shared_ptr<const Model> model_;
+  Ports ports_;
+  // For each input, its shape as an image if its height and width are free.
+  std::vector<std::optional<PictureShape>> free_pictures_;
+  std::vector<FramePort> frame_ports_;
+  std::vector<Binding> bindings_;
+  std::vector<Conversion> conversions_;
+  Instance instance_;  // Last, since its thread uses the members above.
 };
 
 }  // namespace mf

@@ -68,16 +68,26 @@ std::vector<std::vector<int>> find_neighbours(const Plan& plan) {
   return neighbours;
 }
 
+void drop_empty_buffers(Plan& plan) {
+  std::vector<int> numbers;
+  int next = 0;
+  for (const uint64_t bytes : plan.buffer_bytes) numbers.push_back(bytes != 0 ? next++ : -1);
+  for (PlanValue& value : plan.values) {
+    if (value.place.buffer >= 0) value.place.buffer = numbers[value.place.buffer];
+  }
+  std::erase(plan.buffer_bytes, 0);
+}
+
 }  // namespace
 
-void place_values(Plan& plan) {
+void place_values(Plan& plan, std::span<const uint64_t> existing) {
   for (PlanValue& value : plan.values) value.place = {};
-  plan.buffer_bytes.clear();
+  plan.buffer_bytes.assign(existing.size(), 0);
   std::vector<Tenant> tenants = find_tenants(plan);
   const std::vector<std::vector<int>> neighbours = find_neighbours(plan);
   // Largest first: the small ones then fill the gaps.
   std::ranges::stable_sort(tenants, std::ranges::greater(), &Tenant::bytes);
-  std::vector<Occupancy> buffers;
+  std::vector<Occupancy> buffers(existing.size(), Occupancy(static_cast<int>(plan.steps.size())));
   for (const Tenant& tenant : tenants) {
     Place place{.buffer = 0, .bytes = tenant.bytes};
     for (; place.buffer < static_cast<int>(plan.buffer_bytes.size()); ++place.buffer) {
@@ -86,7 +96,9 @@ void place_values(Plan& plan) {
           std::ranges::any_of(neighbours[tenant.value], is_there))
         continue;
       const uint64_t offset = buffers[place.buffer].find_gap(tenant.first, tenant.last, tenant.bytes);
-      if (offset + tenant.bytes > plan.target.max_buffer_bytes) continue;
+      const uint64_t room =
+          place.buffer < std::ssize(existing) ? existing[place.buffer] : plan.target.max_buffer_bytes;
+      if (offset + tenant.bytes > room) continue;
       place.offset = offset;
       break;
     }
@@ -98,6 +110,7 @@ void place_values(Plan& plan) {
     plan.buffer_bytes[place.buffer] = std::max(plan.buffer_bytes[place.buffer], place.offset + place.bytes);
     plan.values[tenant.value].place = place;
   }
+  drop_empty_buffers(plan);
 }
 
 uint64_t Plan::working_bytes() const { return std::reduce(buffer_bytes.begin(), buffer_bytes.end()); }

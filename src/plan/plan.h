@@ -20,6 +20,9 @@ namespace mf {
 // With the output and the weights, WebGPU's eight storage buffers.
 constexpr int kMaxStepInputs = 6;
 
+// Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
+constexpr int kTileMultiple = 16;
+
 // Where a value lives in working memory.
 struct Place {
   int buffer = -1;
@@ -50,6 +53,7 @@ struct PlanValue {
   // Set for the constants that steps have as inputs. They have no place; a runner keeps them with its
   // weights.
   std::shared_ptr<const Tensor> constant;
+  StateRole state = StateRole::kNone;
 
   [[nodiscard]] bool is_bound_image() const { return kind == ValueKind::kImage && binding >= 0; }
   [[nodiscard]] bool is_bound_tensor() const { return kind == ValueKind::kTensor && binding >= 0; }

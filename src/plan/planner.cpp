@@ -13,9 +13,6 @@
 namespace mf {
 namespace {
 
-// Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
-constexpr int kTileMultiple = 16;
-
 bool is_tiled(const Plan& plan, const Step& last) {
   return (plan.values[last.output].kind == ValueKind::kImage && !runs_whole(last.operation)) ||
          std::holds_alternative<UnpackStep>(last.operation);
@@ -39,7 +36,8 @@ std::vector<int> find_stage_ends(const Plan& plan) {
   return ends;
 }
 
-void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t block_bytes) {
+void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t block_bytes,
+             const TileLimits& limits) {
   const Readers readers = find_readers(plan);
   plan.stages.clear();
   int first = 0;
@@ -50,7 +48,7 @@ void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64
     plan.stages.push_back({form_chains(plan, readers, first, end, own, block_bytes), own});
     first = end;
   }
-  place_values(plan);
+  place_values(plan, limits.existing_buffers);
 }
 
 uint64_t largest_bindable_bytes(const Target& target) {
@@ -70,12 +68,13 @@ const PlanValue* find_unbindable_value(const Plan& plan) {
 
 // Smaller blocks cost less time than smaller tiles, so they are tried first: down to a quarter of the
 // limit, since two are alive at once beside the whole values. Much under a megabyte, halos dominate.
-bool fit_blocks(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t max_working_bytes) {
+bool fit_blocks(Plan& plan, const std::vector<int>& stage_ends, Extent tile, const TileLimits& limits) {
+  const uint64_t max_working_bytes = limits.max_working_bytes;
   constexpr uint64_t kSmallestBlockBytes = 1 << 20;
   uint64_t block_bytes = std::min({plan.target.block_bytes, largest_bindable_bytes(plan.target) / 2,
                                    std::max(max_working_bytes, kSmallestBlockBytes)});
   for (;; block_bytes /= 2) {
-    lay_out(plan, stage_ends, tile, block_bytes);
+    lay_out(plan, stage_ends, tile, block_bytes, limits);
     if (plan.working_bytes() <= max_working_bytes && find_unbindable_value(plan) == nullptr) return true;
     if (block_bytes <= std::max(max_working_bytes / 4, kSmallestBlockBytes)) return false;
   }
@@ -118,7 +117,7 @@ void plan_tiles(Plan& plan, const TileLimits& limits) {
     const Extent smaller = smaller_tile(image, tile, limits.min_side);
     const bool is_smallest = smaller == tile;
     if (tile.area() <= limits.max_pixels || is_smallest) {
-      if (fit_blocks(plan, stage_ends, tile, limits.max_working_bytes) || is_smallest) break;
+      if (fit_blocks(plan, stage_ends, tile, limits) || is_smallest) break;
     }
     tile = smaller;
   }

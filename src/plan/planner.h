@@ -14,6 +14,8 @@ struct TileLimits {
   int64_t max_pixels = 4'500'000;
   // Below this the margins, about 100 pixels a side, cost much time and save little memory.
   int min_side = 128;
+  // The sizes of buffers that are there already. Values go into them as far as they fit.
+  std::vector<uint64_t> existing_buffers;
 };
 
 // How floats between the graph's inputs and outputs are stored. Features have the target's type, and are used

@@ -38,6 +38,7 @@ struct Extent {
 
   [[nodiscard]] int64_t area() const { return int64_t{width} * height; }
   [[nodiscard]] Rect rect() const { return {0, 0, width, height}; }
+  [[nodiscard]] bool holds(Extent other) const { return other.width <= width && other.height <= height; }
   bool operator==(const Extent&) const = default;
 };
 

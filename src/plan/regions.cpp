@@ -1,6 +1,7 @@
 #include "plan/regions.h"
 
 #include "base/arithmetic.h"
+#include "graph/transfer.h"
 
 namespace mf {
 namespace {
@@ -19,16 +20,16 @@ bool upsamples(const Step& step) {
   return has_coarse_source(step) || (remap != nullptr && remap->resample == RemapStep::Resample::kUpsample);
 }
 
-// `window_of` gives the window of a step's output, by the step's index.
+// `window_of` gives the window of a step's output, by the step's index. Windows are clipped to any `extents`.
 template <class WindowOf>
-void propagate(const Plan& plan, int first, int end, const Rect& region, bool clips,
+void propagate(const Plan& plan, int first, int end, const Rect& region, std::span<const Extent> extents,
                const WindowOf& window_of) {
   for (int index = first; index < end; ++index) window_of(index) = index == end - 1 ? region : Rect{};
   for (int index = end - 1; index >= first; --index) {
     const Step& step = plan.steps[index];
     Rect& window = window_of(index);
     if (has_coarse_source(step)) window = doubled(halved(window));
-    if (clips) window = intersection(window, output_extent(plan, step).rect());
+    if (!extents.empty()) window = intersection(window, extents[index].rect());
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       // Within a stage, all but the last step write features; the writer is seldom far.
       if (plan.values[step.inputs[input]].kind != ValueKind::kFeatures) continue;
@@ -47,6 +48,20 @@ Extent output_extent(const Plan& plan, const Step& step) {
       .extent;
 }
 
+Extent infer_extent(const Step& step, std::span<const Extent> extents) {
+  const Extent first = extents[step.inputs[0]];
+  if (std::holds_alternative<op::Exposure>(step.operation)) return {1, 1};
+  if (std::holds_alternative<op::CellLuminance>(step.operation))
+    return {ceil_div(first.width, exposure::kCellSize), ceil_div(first.height, exposure::kCellSize)};
+  if (const auto* encode = std::get_if<op::Encode>(&step.operation)) {
+    const Extent image = extents[step.inputs[1]];
+    return {round_up(image.width, encode->size_multiple), round_up(image.height, encode->size_multiple)};
+  }
+  const int growth = upsamples(step) ? 2 : 1;
+  const int pooling = evaluated_region(step, {0, 0, 1, 1}).width();
+  return {first.width * growth / pooling, first.height * growth / pooling};
+}
+
 Rect evaluated_region(const Step& step, const Rect& region) {
   const auto* conv = std::get_if<ConvStep>(&step.operation);
   const auto* remap = std::get_if<RemapStep>(&step.operation);
@@ -62,8 +77,9 @@ Rect input_region(const Step& step, int input, const Rect& region) {
   return input == 0 && upsamples(step) ? halved(grown(evaluated)) : grown(evaluated);
 }
 
-void infer_windows(const Plan& plan, int first, int end, const Rect& region, std::vector<Rect>& windows) {
-  propagate(plan, first, end, region, true,
+void infer_windows(const Plan& plan, std::span<const Extent> extents, int first, int end, const Rect& region,
+                   std::vector<Rect>& windows) {
+  propagate(plan, first, end, region, extents,
             [&](int index) -> Rect& { return windows[plan.steps[index].output]; });
 }
 
@@ -83,7 +99,7 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
   std::vector<Extent> largest(end - first);
   std::vector<Rect> windows(end - first);
   for (int origin = 0; origin < period; ++origin) {
-    propagate(plan, first, end, {origin, origin, origin + region.width, origin + region.height}, false,
+    propagate(plan, first, end, {origin, origin, origin + region.width, origin + region.height}, {},
               [&](int index) -> Rect& { return windows[index - first]; });
     for (int index = first; index < end; ++index) {
       const Rect& window = windows[index - first];
@@ -97,8 +113,7 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
 }
 
 View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
-  if (value.kind != ValueKind::kFeatures)
-    return {value.extent.rect(), value.extent.width, value.extent.area()};
+  if (value.kind != ValueKind::kFeatures) return {window, window.width(), window.area()};
   // One spare pixel a row is both the right border of that row and the left border of the next.
   const int border = plan.target.has_border ? 1 : 0;
   const int row_pitch = round_up(window.width() + border, plan.target.row_alignment);
@@ -108,8 +123,8 @@ View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
 
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
   if (value.kind == ValueKind::kTensor) return value.tensor_bytes();
+  if (value.kind != ValueKind::kFeatures) return value.extent.area() * value.channels * sizeof(float);
   const View view = view_of(plan, value, window.rect());
-  if (value.kind != ValueKind::kFeatures) return view.plane_pitch * value.channels * sizeof(float);
   const Target& target = plan.target;
   const int64_t pixels = view.plane_pitch * ceil_div(value.channels, target.channel_block) +
                          view.first_pixel + int64_t{target.overrun_rows} * view.row_pitch;

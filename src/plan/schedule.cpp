@@ -1,5 +1,7 @@
 #include "plan/schedule.h"
 
+#include <utility>
+
 #include "base/arithmetic.h"
 #include "plan/regions.h"
 
@@ -15,7 +17,12 @@ void for_each_piece(const Rect& whole, Extent piece, const Visit& visit) {
   }
 }
 
-size_t most_launches(const Plan& plan, const Stage& stage) {
+// As few pieces as `most` allows, and about equal.
+int even_side(int whole, int most) {
+  return std::min(round_up(ceil_div(whole, ceil_div(whole, most)), kTileMultiple), most);
+}
+
+size_t most_launches_a_tile(const Plan& plan, const Stage& stage) {
   const std::vector<Extent> windows = largest_windows(plan, stage.first(), stage.end(), stage.tile);
   size_t count = 0;
   for (const Chain& chain : stage.chains) {
@@ -39,9 +46,46 @@ std::vector<Tile> list_tiles(const Plan& plan) {
   return tiles;
 }
 
+size_t most_launches(const Plan& plan, size_t tiles) {
+  std::vector<size_t> by_stage;
+  by_stage.reserve(plan.stages.size());
+  for (const Stage& stage : plan.stages) by_stage.push_back(most_launches_a_tile(plan, stage));
+  size_t whole = 0;
+  size_t largest = 0;
+  for (const Tile& tile : list_tiles(plan)) {
+    whole += by_stage[tile.stage];
+    largest = std::max(largest, by_stage[tile.stage]);
+  }
+  return std::max(whole, tiles * largest);
+}
+
 Scheduler::Scheduler(const Plan& plan)
-    : plan_(plan), tile_windows_(plan.values.size()), windows_(plan.values.size()) {
-  for (const Stage& stage : plan.stages) launches_.reserve(most_launches(plan, stage));
+    : plan_(plan), tiles_(list_tiles(plan)), tile_windows_(plan.values.size()), windows_(plan.values.size()) {
+  extents_.reserve(plan.steps.size());
+  for (const Step& step : plan.steps) extents_.push_back(output_extent(plan, step));
+  value_extents_.reserve(plan.values.size());
+  for (const PlanValue& value : plan.values) value_extents_.push_back(value.extent);
+  for (const Stage& stage : plan.stages) launches_.reserve(most_launches_a_tile(plan, stage));
+}
+
+void Scheduler::resize(Extent image) {
+  if (std::exchange(image_, image) == image) return;
+  for (size_t id = 0; id < value_extents_.size(); ++id) {
+    if (plan_.values[id].kind == ValueKind::kImage) value_extents_[id] = image;
+  }
+  for (size_t index = 0; index < extents_.size(); ++index) {
+    const Step& step = plan_.steps[index];
+    if (plan_.values[step.output].kind != ValueKind::kImage)
+      value_extents_[step.output] = infer_extent(step, value_extents_);
+    extents_[index] = value_extents_[step.output];
+  }
+  tiles_.clear();
+  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
+    const Extent whole = extent_of(stage);
+    const Extent most = plan_.stages[stage].tile;
+    for_each_piece(whole.rect(), {even_side(whole.width, most.width), even_side(whole.height, most.height)},
+                   [&](const Rect& rect) { tiles_.push_back({stage, rect}); });
+  }
 }
 
 std::span<const Launch> Scheduler::launches(const Tile& tile) {
@@ -51,7 +95,7 @@ std::span<const Launch> Scheduler::launches(const Tile& tile) {
     launches_.push_back({.step = stage.first(), .region = tile.rect});
     return launches_;
   }
-  infer_windows(plan_, stage.first(), stage.end(), tile.rect, tile_windows_);
+  infer_windows(plan_, extents_, stage.first(), stage.end(), tile.rect, tile_windows_);
   for (const Chain& chain : stage.chains) {
     const Rect whole = tile_windows_[plan_.steps[chain.end - 1].output];
     for_each_piece(whole, chain.block, [&](const Rect& block) { add_block(chain, block); });
@@ -63,8 +107,10 @@ void Scheduler::add_block(const Chain& chain, const Rect& block) {
   const int result = plan_.steps[chain.end - 1].output;
   for (int index = chain.first; index < chain.end; ++index)
     for (const int id : plan_.steps[index].inputs) windows_[id] = tile_windows_[id];
-  infer_windows(plan_, chain.first, chain.end, block, windows_);
+  infer_windows(plan_, extents_, chain.first, chain.end, block, windows_);
   auto view = [&](int id) {
+    if (plan_.values[id].kind != ValueKind::kFeatures)
+      return view_of(plan_, plan_.values[id], value_extents_[id].rect());
     return view_of(plan_, plan_.values[id], id == result ? tile_windows_[id] : windows_[id]);
   };
   for (int index = chain.first; index < chain.end; ++index) {

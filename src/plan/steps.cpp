@@ -52,6 +52,7 @@ class StepDrafter {
             ? drafts_.add_tensor(value.name, value.type, value.shape, row_major_order(value.shape.size()))
             : Strided{features_.value_of(id)};
     drafts_.plan.values[view.value].binding = drafts_.plan.binding_count++;
+    drafts_.plan.values[view.value].state = value.state;
     return view;
   }
 

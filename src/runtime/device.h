@@ -15,6 +15,7 @@
 #include "graph/nss.h"
 #include "plan/plan.h"
 #include "plan/schedule.h"
+#include "runtime/device_info.h"
 #include "runtime/image.h"
 #include "runtime/memory_pool.h"
 
@@ -23,37 +24,6 @@ namespace mf {
 struct Diagnostics;
 class Frames;
 class Recorder;
-
-enum class DeviceKind { kCpu, kDiscreteGpu, kIntegratedGpu, kSoftwareGpu };
-
-struct DeviceInfo {
-  std::string id;
-  std::string name;
-  std::string driver;
-  DeviceKind kind = DeviceKind::kCpu;
-  int threads = 0;
-  bool has_fp16 = false;
-  bool has_matrices = false;
-  uint64_t memory_bytes = 0;
-  uint32_t vendor_id = 0;
-  std::array<uint8_t, 16> uuid{};
-  std::string pci_address;
-};
-
-using Warn = std::function<void(const std::string&)>;
-// Calls task(context, i) for each i below count, on any threads, and returns when all have returned.
-using HostParallelFor = std::function<void(size_t count, void (*task)(void*, size_t), void* context)>;
-
-struct DeviceOptions {
-  int threads = 0;  // 0: every core that the process may use.
-  HostParallelFor parallel_for;
-  bool use_matrices = true;
-  bool use_dot_products = true;  // Tests turn this off to reach the plain int8 kernels.
-  bool use_cache = true;
-  bool shares_memory = false;
-  std::string cache_directory;
-  Warn warn = [](const std::string&) {};
-};
 
 // Ranges have been checked by the caller.
 class Buffer {
@@ -69,6 +39,8 @@ class Buffer {
   virtual void read(size_t offset, std::span<std::byte> destination) const = 0;
   // `source` belongs to the same device.
   virtual void copy_from(const Buffer& source, size_t source_offset, size_t bytes) = 0;
+  // As InFrames::note_pending.
+  virtual void note_pending() noexcept {}
 };
 
 // Holds an input that a job's output overlaps.
@@ -118,15 +90,19 @@ class Runner {
  public:
   virtual ~Runner() = default;
   virtual RunReport run(std::span<const Binding> bindings, const RunControl& control) = 0;
-  // Working memory, packed weights and whatever else it holds on the device, apart from image copies.
+  // Working memory, packed weights and whatever else it holds on the device, apart from image copies and
+  // from what it found in its sibling.
   [[nodiscard]] virtual uint64_t memory_bytes() const = 0;
   [[nodiscard]] virtual std::string kernel_name(int step) const = 0;
   [[nodiscard]] virtual double executed_flops(const Launch& launch) const = 0;
+  // The sizes of the buffers that a further sibling's plan could work in. Safe to call from any thread.
+  [[nodiscard]] virtual std::vector<uint64_t> shared_buffer_bytes() const { return {}; }
   // Null unless the device is the host's own.
   [[nodiscard]] virtual Recorder* recorder() { return nullptr; }
 };
 
-// Safe to use from several threads. Buffers and runners keep alive what they need of their device.
+// Safe to use from several threads. Buffers and runners keep alive what they need of their device,
+// except for its frames.
 class Device {
  public:
   virtual ~Device() = default;
@@ -135,7 +111,10 @@ class Device {
   [[nodiscard]] virtual Target target(ElementType precision) const = 0;
   // What a runner for this plan would hold beside Plan::working_bytes(), whatever the tile size.
   [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;
-  virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) = 0;
+  // `sibling` is null, or the first runner for the same graph at another size. Siblings may share weights,
+  // working memory and frames in flight, and so take one job at a time between them.
+  virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan,
+                                                const Runner* sibling = nullptr) = 0;
   virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
   // Null unless its runners share their memory.
   [[nodiscard]] virtual std::shared_ptr<InputCopyPool> input_copies() const { return nullptr; }

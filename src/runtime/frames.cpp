@@ -1,5 +1,7 @@
 #include "runtime/frames.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/parallel.h"
 
@@ -37,54 +39,64 @@ Frames::~Frames() {
   changed_.notify_all();
   if (destroyer_.joinable()) destroyer_.join();
   for (const std::unique_ptr<InFrames>& object : pending_) object->wait_for_gpu();
+  // Destroying one object may retire another.
+  while (!pending_.empty() || !finished_.empty()) {
+    finished_.splice(finished_.end(), pending_);
+    std::exchange(finished_, {});
+  }
 }
 
 void Frames::begin(uint64_t frame, uint64_t finished) {
   std::unique_lock lock(mutex_);
-  if (frame <= clock_->current) {
+  if (frame <= clock_.current) {
     fail(Fault::kInvalidArgument, "the frame number is ", frame, ", but must be above ",
-         clock_->current.load());
+         clock_.current.load());
   }
   if (finished >= frame)
     fail(Fault::kInvalidArgument, "frame ", finished, " cannot have finished as frame ", frame, " begins");
-  clock_->current = frame;
-  if (finished > clock_->finished) clock_->finished = finished;
+  clock_.current = frame;
+  if (finished > clock_.finished) clock_.finished = finished;
   pass_on_finished();
   if constexpr (!kHasThreads) destroy_passed(lock);
 }
 
 void Frames::finish() {
   std::unique_lock lock(mutex_);
-  clock_->finished = clock_->current.load();
+  clock_.finished = clock_.current.load();
   pass_on_finished();
-  if constexpr (!kHasThreads) destroy_passed(lock);
+  while (!kHasThreads && !finished_.empty()) destroy_passed(lock);
   changed_.wait(lock, [&] { return finished_.empty() && !is_destroying_; });
 }
 
 // The list's node is made here, so that letting go cannot fail.
 std::shared_ptr<void> Frames::hold(std::unique_ptr<InFrames> object) {
   struct Holder {
-    explicit Holder(std::shared_ptr<Frames> owner) : frames(std::move(owner)), one(1) {}
-    ~Holder() { frames->retire(one); }
-    std::shared_ptr<Frames> frames;
+    explicit Holder(Frames& owner) : frames(owner), one(1) {}
+    ~Holder() { frames.retire(one); }
+    Frames& frames;
     List one;
   };
-  auto holder = std::make_shared<Holder>(shared_from_this());
+  auto holder = std::make_shared<Holder>(*this);
+  object->holder_ = holder;
   holder->one.front() = std::move(object);
   return holder;
 }
 
 void Frames::retire(List& one) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (one.front()->last_frame() <= clock_->finished) return;
-  one.front()->note_pending();
-  pending_.splice(pending_.end(), one);
+  if (one.front()->last_frame() > clock_.finished) {
+    one.front()->note_pending();
+    pending_.splice(pending_.end(), one);
+  } else if (one.front()->is_deferred_) {
+    finished_.splice(finished_.end(), one);
+    changed_.notify_all();
+  }
 }
 
 void Frames::pass_on_finished() {
   for (auto next = pending_.begin(); next != pending_.end();) {
     const auto object = next++;
-    if ((*object)->last_frame() <= clock_->finished) finished_.splice(finished_.end(), pending_, object);
+    if ((*object)->last_frame() <= clock_.finished) finished_.splice(finished_.end(), pending_, object);
   }
   if (!finished_.empty()) changed_.notify_all();
 }

@@ -36,17 +36,23 @@ class InFrames {
   virtual ~InFrames() = default;
   void use_in(uint64_t frame) const { last_frame_ = frame; }
   [[nodiscard]] uint64_t last_frame() const { return last_frame_; }
+  // While this is set, whoever lets go of it last leaves its destruction to another thread.
+  void defer_destruction(bool defers) { is_deferred_ = defers; }
   // Nobody holds it any more, but the GPU may.
   virtual void note_pending() noexcept = 0;
   // The host has released its device without saying that the last frames have finished.
   virtual void wait_for_gpu() noexcept {}
 
  private:
+  friend class Frames;
+
   mutable std::atomic<uint64_t> last_frame_ = 0;
+  std::atomic<bool> is_deferred_ = false;
+  std::weak_ptr<void> holder_;  // So that letting go does not even free the reference count.
 };
 
 // Safe to use from several threads.
-class Frames : public std::enable_shared_from_this<Frames> {
+class Frames {
  public:
   explicit Frames(const FrameLimits& limits);
   ~Frames();
@@ -54,7 +60,7 @@ class Frames : public std::enable_shared_from_this<Frames> {
   Frames& operator=(const Frames&) = delete;
 
   [[nodiscard]] const FrameLimits& limits() const { return limits_; }
-  [[nodiscard]] std::shared_ptr<const FrameClock> clock() const { return clock_; }
+  [[nodiscard]] const FrameClock& clock() const { return clock_; }
 
   // Neither allocates nor waits: freeing device memory can take milliseconds, so another thread does it,
   // where there are threads.
@@ -62,8 +68,8 @@ class Frames : public std::enable_shared_from_this<Frames> {
   // Every frame has finished. Returns once all that was pending is destroyed.
   void finish();
 
-  // Once its last owner has let go, the object lives on until its last frame has finished. It must not itself
-  // hold this Frames.
+  // Once its last owner has let go, the object lives on until its last frame has finished. The owners
+  // keep this Frames alive, and the object itself must not.
   template <class Object>
   std::shared_ptr<Object> guard(std::unique_ptr<Object> object) {
     Object* pointer = object.get();
@@ -80,7 +86,7 @@ class Frames : public std::enable_shared_from_this<Frames> {
   void destroy_finished();
 
   FrameLimits limits_;
-  std::shared_ptr<FrameClock> clock_ = std::make_shared<FrameClock>();
+  FrameClock clock_;
   std::mutex mutex_;
   std::condition_variable changed_;
   List pending_;

@@ -8,24 +8,11 @@
 
 #include "graph/tensor.h"
 #include "plan/rect.h"
+#include "runtime/borrowed.h"
 
 namespace mf {
 
 class Buffer;
-
-// A buffer or a texture of the host's, as its graphics API names it. Only a Recorder takes these.
-struct Borrowed {
-  uint64_t handle = 0;
-  // The rest is for a texture, whose Image has no offset and no strides.
-  bool is_texture = false;
-  bool has_small_floats = false;  // Of 11, 11 and 10 bits.
-  bool has_bytes = false;         // Set only where a kernel must know: for an output on WebGPU.
-  int x = 0;                      // Where pixel (0, 0) is.
-  int y = 0;
-  int layout = 0;          // Vulkan's, whose handle is a view.
-  uint32_t mip_level = 0;  // WebGPU's, whose handle is a whole texture.
-  uint32_t array_layer = 0;
-};
 
 // Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host`, `buffer` or `borrowed`.
 // Strides may be negative, and host memory may have any alignment.

@@ -46,6 +46,18 @@ bool overlaps(const Image& a, const Image& b) {
          !are_side_by_side(a, b);
 }
 
+// Two rows of one byte, at the range's ends. Its pixel stride keeps it from counting as interleaved with an
+// image, or as beside one.
+Image bytes_as_image(const Borrowed& buffer, int64_t offset, int64_t bytes) {
+  return {.offset = offset,
+          .extent = {1, 2},
+          .channels = bytes != 0 ? 1 : 0,
+          .type = ElementType::kUint8,
+          .pixel_stride = -1,
+          .row_stride = std::max<int64_t>(bytes - 1, 0),
+          .borrowed = buffer};
+}
+
 void check_apart(std::string_view output_name, const Image& output, std::string_view other_name,
                  const Image& other) {
   if (overlaps(output, other)) {

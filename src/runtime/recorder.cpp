@@ -19,13 +19,14 @@ Conversion exposure_conversion(const Plan& plan, Image image) {
   return {.value = value, .shape = {image.extent}, .image = std::move(image), .must_be_positive = true};
 }
 
-Load load_of(const Plan& plan, const Tile& tile, std::span<const Launch> launches) {
+Load load_of(const Scheduler& scheduler, const Tile& tile, std::span<const Launch> launches) {
+  const Plan& plan = scheduler.plan();
   Load load{.launches = static_cast<int>(launches.size())};
   for (const Launch& launch : launches) load.effort += estimated_effort(plan, launch);
   // The estimate has a launch read all of its input wherever the output is dense.
-  const PlanValue& result = plan.values[plan.steps[plan.stages[tile.stage].end() - 1].output];
-  if (result.kind == ValueKind::kDense)
-    load.effort *= static_cast<double>(tile.rect.area()) / static_cast<double>(result.extent.area());
+  if (plan.values[plan.steps[plan.stages[tile.stage].end() - 1].output].kind == ValueKind::kDense)
+    load.effort *=
+        static_cast<double>(tile.rect.area()) / static_cast<double>(scheduler.extent_of(tile.stage).area());
   return load;
 }
 

@@ -11,6 +11,10 @@
 
 namespace mf {
 
+namespace gpu {
+class Encoder;
+}
+
 // Fills an input from an image before the first step, or an image from an output after the last.
 struct Conversion {
   int value = 0;  // Among the plan's: a bound tensor, or the result of op::Exposure.
@@ -38,16 +42,22 @@ struct Load {
   }
 };
 
-Load load_of(const Plan& plan, const Tile& tile, std::span<const Launch> launches);
+Load load_of(const Scheduler& scheduler, const Tile& tile, std::span<const Launch> launches);
+
+struct StepRange {
+  int first = 0;
+  int end = std::numeric_limits<int>::max();
+
+  [[nodiscard]] bool holds(int step) const { return step >= first && step < end; }
+};
 
 // One job, or a part of it. Images are borrowed; tensors are borrowed or in the device's buffers.
 struct Recording {
   std::span<const Binding> bindings;
-  std::span<const Tile> tiles;
-  // The launches of other steps are left out.
-  int first_step = 0;
-  int end_step = std::numeric_limits<int>::max();
   std::span<const Conversion> conversions;
+  Scheduler* scheduler = nullptr;  // At the job's size.
+  std::span<const Tile> tiles;
+  StepRange steps;  // The launches of other steps are left out.
   bool starts_job = true;
   bool ends_job = true;
   // Whether the job goes on with more than images and dense values, which are kept out of scratch memory.
@@ -57,15 +67,16 @@ struct Recording {
 
 // Calls `visit` with each launch that the recording has.
 template <class Visit>
-Load for_each_launch(const Plan& plan, Scheduler& scheduler, const Recording& recording, const Visit& visit) {
+Load for_each_launch(const Recording& recording, const Visit& visit) {
+  Scheduler& scheduler = *recording.scheduler;
   Load load;
   for (const Tile& tile : recording.tiles) {
-    const Stage& stage = plan.stages[tile.stage];
-    if (stage.end() <= recording.first_step || stage.first() >= recording.end_step) continue;
+    const Stage& stage = scheduler.plan().stages[tile.stage];
+    if (stage.end() <= recording.steps.first || stage.first() >= recording.steps.end) continue;
     const std::span<const Launch> launches = scheduler.launches(tile);
-    load += load_of(plan, tile, launches);
+    load += load_of(scheduler, tile, launches);
     for (const Launch& launch : launches) {
-      if (launch.step >= recording.first_step && launch.step < recording.end_step) visit(launch);
+      if (recording.steps.holds(launch.step)) visit(launch);
     }
   }
   return load;
@@ -76,8 +87,11 @@ struct Outcome {
   Load load;
   double seconds = 0;
   bool starts_job = false;
-  std::span<const double> step_seconds;  // Empty unless it was profiled.
-  uint64_t repaired_pixels = 0;          // In the job so far.
+  size_t profiled_steps = 0;  // Its plan's count of steps, if it was profiled.
+  // Each timed stretch of it, with its step or -1.
+  std::span<const int> lap_steps;
+  std::span<const double> lap_seconds;
+  uint64_t repaired_pixels = 0;  // In the job so far.
   float first_dense_output = 0;
 };
 
@@ -88,10 +102,13 @@ class Recorder {
   // Fails, naming the image or tensor, on one that the device cannot use.
   virtual void check(const Recording& recording) = 0;
   // Neither allocates nor waits, and fails only before the first command.
-  virtual void record(void* commands, const Recording& recording) = 0;
-  // Each recording's once its frame has finished, oldest first, unless a later one has needed its room.
-  // Valid until the next call.
+  virtual void record(gpu::Encoder& commands, const Recording& recording) = 0;
+  // Its own and its siblings': each recording's once its frame has finished, oldest first, unless a later one
+  // has needed its room. Valid until the next call.
   virtual const Outcome* next_outcome() = 0;
+  // As for InFrames. The first of several siblings answers for what they share.
+  virtual void note_pending() noexcept = 0;
+  virtual void wait_for_gpu() noexcept = 0;
 };
 
 }  // namespace mf

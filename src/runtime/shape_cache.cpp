@@ -3,16 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/device.h"
-#include "runtime/frames.h"
-
 namespace mf {
-
-ShapeCacheOptions shape_cache_options(const Device& device) {
-  const Frames* frames = device.frames();
-  if (frames == nullptr) return {};
-  return {.capacity = frames->limits().plans, .builds_in_background = frames->limits().builds_in_background};
-}
 
 UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& options)
     : build_(std::move(build)), options_(options) {
@@ -21,18 +12,18 @@ UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& optio
   if (options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
 }
 
-UntypedShapeCache::~UntypedShapeCache() {
+const std::vector<UntypedShapeCache::Entry>& UntypedShapeCache::stop() {
   std::unique_lock lock(mutex_);
   is_closing_ = true;
   changed_.notify_all();
   changed_.wait(lock, [&] { return building_.empty(); });
   lock.unlock();
   if (builder_.joinable()) builder_.join();
+  return entries_;
 }
 
 bool UntypedShapeCache::serves(Extent built, Extent wanted) const {
-  return options_.serves_smaller_sizes ? built.width >= wanted.width && built.height >= wanted.height
-                                       : built == wanted;
+  return options_.serves_smaller_sizes ? built.holds(wanted) : built == wanted;
 }
 
 bool UntypedShapeCache::any_serves(const std::vector<Extent>& sizes, Extent wanted) const {
@@ -80,11 +71,13 @@ std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
   }
 }
 
-void UntypedShapeCache::clear() {
-  std::vector<Entry> evicted;
-  evicted.reserve(options_.capacity);
+std::shared_ptr<void> UntypedShapeCache::take_untyped(Extent size) {
   const std::scoped_lock lock(mutex_);
-  evicted.swap(entries_);
+  const auto found = std::ranges::find(entries_, size, &Entry::size);
+  if (found == entries_.end()) return nullptr;
+  std::shared_ptr<void> plan = std::move(found->plan);
+  entries_.erase(found);
+  return plan;
 }
 
 std::shared_ptr<void> UntypedShapeCache::build(Extent size, std::unique_lock<std::mutex>& lock) {

@@ -1,4 +1,4 @@
-// The plans of one effect, by image size: a bounded number, of which the least recently used goes first.
+// Plans by image size: a bounded number, of which the least recently used goes first.
 #pragma once
 
 #include <condition_variable>
@@ -13,8 +13,6 @@
 
 namespace mf {
 
-class Device;
-
 struct ShapeCacheOptions {
   size_t capacity = 4;
   // Whether a thread serves requests. Without one they wait for get(), and prepare() always waits.
@@ -23,17 +21,13 @@ struct ShapeCacheOptions {
   bool serves_smaller_sizes = false;
 };
 
-// As many plans as the host asked for, built in the background where it records frames.
-ShapeCacheOptions shape_cache_options(const Device& device);
-
 // Safe to use from several threads. Its lock is never held while a plan is built or destroyed.
 class UntypedShapeCache {
  public:
   using Build = std::function<std::shared_ptr<void>(Extent)>;
 
   UntypedShapeCache(Build build, const ShapeCacheOptions& options);
-  // Waits for builds that have started, and drops the other requests.
-  ~UntypedShapeCache();
+  ~UntypedShapeCache() { stop(); }
   UntypedShapeCache(const UntypedShapeCache&) = delete;
   UntypedShapeCache& operator=(const UntypedShapeCache&) = delete;
 
@@ -45,18 +39,20 @@ class UntypedShapeCache {
   void prepare(Extent size, bool waits) {
     waits || !options_.builds_in_background ? static_cast<void>(get_untyped(size)) : request(size);
   }
-  void clear();
 
  protected:
-  std::shared_ptr<void> get_untyped(Extent size);
-  std::shared_ptr<void> find_untyped(Extent size);
-
- private:
   struct Entry {
     Extent size;
     std::shared_ptr<void> plan;
   };
 
+  // Waits for builds that have started, and drops the other requests. Returns what is left.
+  const std::vector<Entry>& stop();
+  std::shared_ptr<void> get_untyped(Extent size);
+  std::shared_ptr<void> find_untyped(Extent size);
+  std::shared_ptr<void> take_untyped(Extent size);
+
+ private:
   [[nodiscard]] bool serves(Extent built, Extent wanted) const;
   [[nodiscard]] bool any_serves(const std::vector<Extent>& sizes, Extent wanted) const;
   std::shared_ptr<void> look_up(Extent size);
@@ -89,6 +85,13 @@ class ShapeCache : public UntypedShapeCache {
   std::shared_ptr<Built> get(Extent size) { return std::static_pointer_cast<Built>(get_untyped(size)); }
   // Null where there is none yet. Neither allocates nor waits. Fails, once, as a requested build did.
   std::shared_ptr<Built> find(Extent size) { return std::static_pointer_cast<Built>(find_untyped(size)); }
+  // Removes the plan that was built for exactly this size, if there is one.
+  std::shared_ptr<Built> take(Extent size) { return std::static_pointer_cast<Built>(take_untyped(size)); }
+  // Before destruction: ends all building, and visits each plan.
+  template <class Visit>
+  void close(const Visit& visit) {
+    for (const Entry& entry : stop()) visit(*static_cast<Built*>(entry.plan.get()));
+  }
 };
 
 }  // namespace mf

@@ -4,13 +4,10 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "plan/regions.h"
 
 namespace mf {
 namespace {
 
-// Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
-constexpr int kGranule = 16;
 // With margins of about 100 pixels, a smaller tile is hardly any quicker.
 constexpr int kSmallestSide = 64;
 // Slices differ from their estimates by a few percent either way.
@@ -22,42 +19,40 @@ constexpr double kSmallestFiller = 0.25;
 template <class Fits>
 int longest_side(int most, const Fits& fits) {
   if (most <= kSmallestSide || fits(most)) return most;
-  int low = kSmallestSide / kGranule;
-  for (int high = ceil_div(most, kGranule); high - low > 1;) {
+  int low = kSmallestSide / kTileMultiple;
+  for (int high = ceil_div(most, kTileMultiple); high - low > 1;) {
     const int middle = (low + high) / 2;
-    (fits(middle * kGranule) ? low : high) = middle;
+    (fits(middle * kTileMultiple) ? low : high) = middle;
   }
-  return low * kGranule;
+  return low * kTileMultiple;
 }
 
 }  // namespace
 
-Slicer::Slicer(const Plan& plan) : plan_(plan), scheduler_(plan) { tiles_.reserve(kMostSliceTiles); }
+Slicer::Slicer(Scheduler& scheduler) : plan_(scheduler.plan()), scheduler_(scheduler) {
+  tiles_.reserve(kMostSliceTiles);
+}
 
 const PlanValue& Slicer::result_of(int stage) const {
   return plan_.values[plan_.steps[plan_.stages[stage].end() - 1].output];
 }
 
-Rect Slicer::whole_of(int stage) const {
-  return output_extent(plan_, plan_.steps[plan_.stages[stage].end() - 1]).rect();
-}
-
-Slicer::Position Slicer::start(int stage) const {
-  return {.stage = stage, .remaining = {whole_of(stage)}, .remaining_count = 1};
+Slicer::Position Slicer::start() const {
+  return {.remaining = {scheduler_.extent_of(0).rect()}, .remaining_count = 1};
 }
 
 double Slicer::fraction(const Position& position) const {
   int64_t pixels = 0;
   for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
-    if (result_of(stage).kind == ValueKind::kImage) pixels += result_of(stage).extent.area();
+    if (result_of(stage).kind == ValueKind::kImage) pixels += scheduler_.extent_of(stage).area();
   }
   return static_cast<double>(position.done_pixels) / static_cast<double>(pixels);
 }
 
-Load Slicer::load(const Tile& tile) { return load_of(plan_, tile, scheduler_.launches(tile)); }
+Load Slicer::load(const Tile& tile) { return load_of(scheduler_, tile, scheduler_.launches(tile)); }
 
 double Slicer::seconds(const Load& load) const {
-  return log_->expected_seconds(load).value_or(load.effort / assumed_effort_a_second_);
+  return speed_->expected_seconds(load).value_or(load.effort / assumed_effort_a_second_);
 }
 
 // The height is that of a square for the whole budget, since the rest of the row inherits it, and rows are
@@ -78,7 +73,7 @@ Rect Slicer::choose_tile(const Position& position, double budget, double left) {
       longest_side(std::max(most.width, most.height), [&](int side) { return takes(side, side) <= budget; });
   const int rows = std::max(static_cast<int>(std::lround(1.0 * whole.height() / square)),
                             ceil_div(whole.height(), most.height));
-  int height = round_up(ceil_div(whole.height(), rows), kGranule);
+  int height = round_up(ceil_div(whole.height(), rows), kTileMultiple);
   if (takes(kSmallestSide, height) > budget) height = square;
   if (position.remaining_count == position.remaining.size()) height = most.height;
   return corner(longest_side(most.width, [&](int width) { return takes(width, height) <= left; }), height);
@@ -92,12 +87,12 @@ void Slicer::advance(Position& position, const Rect& tile) const {
   }
   if (result_of(position.stage).kind == ValueKind::kImage) position.done_pixels += tile.area();
   if (position.remaining_count != 0 || ++position.stage == std::ssize(plan_.stages)) return;
-  position.remaining[position.remaining_count++] = whole_of(position.stage);
+  position.remaining[position.remaining_count++] = scheduler_.extent_of(position.stage).rect();
 }
 
-Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const OutcomeLog& log,
+Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
                            double assumed_effort_a_second) {
-  log_ = &log;
+  speed_ = &speed;
   assumed_effort_a_second_ = assumed_effort_a_second;
   const double budget = kAim * budget_seconds;
   Slice slice{.end = position};

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/outcome_log.h"
+#include "runtime/speed_estimate.h"
 
 namespace mf {
 
@@ -28,30 +28,29 @@ class Slicer {
     Position end;
   };
 
-  explicit Slicer(const Plan& plan);
+  explicit Slicer(Scheduler& scheduler);
 
-  [[nodiscard]] Position start(int stage) const;
+  [[nodiscard]] Position start() const;
   [[nodiscard]] bool is_done(const Position& position) const {
     return position.stage == std::ssize(plan_.stages);
   }
   [[nodiscard]] double fraction(const Position& position) const;
 
-  // At least one tile. While `log` knows no time, work is taken to run at `assumed_effort_a_second`.
-  Slice next(const Position& position, double budget_seconds, const OutcomeLog& log,
+  // At least one tile. While `speed` knows no time, work is taken to run at `assumed_effort_a_second`.
+  Slice next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
              double assumed_effort_a_second);
 
  private:
   [[nodiscard]] const PlanValue& result_of(int stage) const;
-  [[nodiscard]] Rect whole_of(int stage) const;
   [[nodiscard]] double seconds(const Load& load) const;
   Load load(const Tile& tile);
   Rect choose_tile(const Position& position, double budget, double left);
   void advance(Position& position, const Rect& tile) const;
 
   const Plan& plan_;
-  Scheduler scheduler_;
+  Scheduler& scheduler_;
   std::vector<Tile> tiles_;
-  const OutcomeLog* log_ = nullptr;
+  const SpeedEstimate* speed_ = nullptr;
   double assumed_effort_a_second_ = 1;
 };
 

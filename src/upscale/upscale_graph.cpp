@@ -33,8 +33,8 @@ Graph build_upscale_graph(const Model& model, const UpscaleShape& shape) {
   for (const char* name : {"color", "motion", "depth"})
     inputs.push_back(graph.add_input(name, ValueKind::kImage, {height, width}));
   inputs.push_back(graph.add_input("requested exposure", ValueKind::kParameter, {}));
-  for (const char* name : {"history", "next history"})
-    inputs.push_back(graph.add_input(name, ValueKind::kTensor, {shape.state_words}, ElementType::kInt32));
+  for (const ValueId id : graph.add_state("history", {shape.state_words}, ElementType::kInt32))
+    inputs.push_back(id);
 
   const ValueId requested = inputs[nss::kExposure];
   const ValueId cells = graph.add_node("luminance", op::CellLuminance{}, {inputs[nss::kColor], requested});

@@ -1,7 +1,6 @@
 #include "upscale/upscaler.h"
 
 #include "base/error.h"
-#include "plan/planner.h"
 #include "runtime/image_overlap.h"
 #include "runtime/image_size.h"
 #include "upscale/upscale_graph.h"
@@ -74,30 +73,26 @@ void check_images(const UpscaleJob& job, const UpscaleSettings& settings) {
       fail(Fault::kInvalidArgument, "the output overlaps the ", name, " image");
 }
 
+// Every size is compiled during this call, so the model need not outlast it.
+Instance make_instance(const std::shared_ptr<Device>& device, const Model& model,
+                       const UpscaleSettings& settings) {
+  check_settings(settings);
+  const std::vector<Extent> sizes = network_sizes(settings);
+  const int64_t state_words = most_state_words(settings);
+  return {device,
+          sizes[0],
+          {.build_graph =
+               [&](Extent size) {
+                 return build_upscale_graph(model, {size, settings.output, settings.history, state_words});
+               },
+           .feature_type = [](const Graph& /*graph*/) { return ElementType::kFloat32; },
+           .ladder = std::vector(sizes.begin() + 1, sizes.end())}};
+}
+
 }  // namespace
 
 Upscaler::Upscaler(const std::shared_ptr<Device>& device, const Model& model, const UpscaleSettings& settings)
-    : settings_(settings), bindings_(kOutputBinding + 1) {
-  check_settings(settings);
-  const int64_t state_words = most_state_words(settings);
-  for (const Extent size : network_sizes(settings)) {
-    const Graph graph = build_upscale_graph(model, {size, settings.output, settings.history, state_words});
-    auto plan = std::make_shared<Plan>(plan_steps(graph, device->target(ElementType::kFloat32)));
-    plan_tiles(*plan);
-    Level& level = levels_.emplace_back(size, plan, device->create_runner(plan));
-    level.tiles = list_tiles(*plan);
-    level.steps = profile_steps(*plan, *level.runner);
-    level.step_seconds.resize(level.steps.size());
-  }
-  for (const int state : {nss::kState, nss::kNextState})
-    bindings_[state].tensor.buffer = device->create_buffer(state_words * sizeof(int32_t));
-}
-
-uint64_t Upscaler::memory_bytes() const {
-  uint64_t bytes = 2 * bindings_[nss::kState].tensor.buffer->size();
-  for (const Level& level : levels_) bytes += level.runner->memory_bytes();
-  return bytes;
-}
+    : settings_(settings), instance_(make_instance(device, model, settings)), bindings_(kOutputBinding + 1) {}
 
 void Upscaler::bind(const UpscaleJob& job) {
   check_images(job, settings_);
@@ -109,39 +104,33 @@ void Upscaler::bind(const UpscaleJob& job) {
   bindings_[nss::kMotion].image = job.motion;
   bindings_[nss::kDepthOrHeads].image = job.depth;
   bindings_[kOutputBinding].image = job.output;
-  level_ = levels_.size() - 1;
-  while (levels_[level_].size.width < render.width || levels_[level_].size.height < render.height) --level_;
 }
 
 void Upscaler::advance() {
   previous_ = bindings_[nss::kState].frame.axes;
-  std::swap(bindings_[nss::kState].tensor, bindings_[nss::kNextState].tensor);
   // The caller's buffers are not kept alive between jobs.
   for (Binding& binding : bindings_) binding.image = {};
 }
 
 RunReport Upscaler::run(const UpscaleJob& job) {
   bind(job);
-  Level& level = levels_[level_];
-  std::ranges::fill(job.profile ? std::span(level.step_seconds) : std::span<double>(), 0.0);
-  const RunReport report = level.runner->run(
-      bindings_, {.step_seconds = job.profile ? std::span(level.step_seconds) : std::span<double>()});
+  const RunReport report =
+      instance_.run(job.color.extent, bindings_, [](double /*done*/) { return true; }, job.profile);
   advance();
   return report;
 }
 
-void Upscaler::record(void* commands, const UpscaleJob& job, const std::optional<Image>& exposure) {
+void Upscaler::record(gpu::Encoder& commands, const UpscaleJob& job, const std::optional<Image>& exposure) {
   bind(job);
-  Level& level = levels_[level_];
-  Recording recording{.bindings = bindings_, .tiles = level.tiles, .profile = job.profile};
+  const std::shared_ptr<Executable> level = instance_.find(job.color.extent);
+  FrameJob bound{.size = job.color.extent, .bindings = bindings_, .profile = job.profile};
   Conversion conversion;
-  if (exposure || job.frame.exposure != 0) recording.first_step = exposure_step(*level.plan) + 1;
+  if (exposure || job.frame.exposure != 0) bound.skipped_steps = exposure_step(level->plan()) + 1;
   if (exposure) {
-    conversion = exposure_conversion(*level.plan, *exposure);
-    recording.conversions = {&conversion, 1};
+    conversion = exposure_conversion(level->plan(), *exposure);
+    bound.conversions = {&conversion, 1};
   }
-  outcomes_.follow(level.runner, level.step_seconds);
-  level.runner->recorder()->record(commands, recording);
+  instance_.record(commands, level, bound);
   advance();
 }
 

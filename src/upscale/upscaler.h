@@ -1,4 +1,4 @@
-// Neural Super Sampling planned for one device, with the state between its frames.
+// The upscaler's jobs: their checks, and how they bind to its graph.
 #pragma once
 
 #include <memory>
@@ -6,9 +6,7 @@
 #include <vector>
 
 #include "formats/model.h"
-#include "runtime/device.h"
-#include "runtime/outcome_log.h"
-#include "runtime/profile.h"
+#include "runtime/instance.h"
 #include "upscale/frame.h"
 
 namespace mf {
@@ -32,40 +30,25 @@ struct UpscaleJob {
 // One job at a time.
 class Upscaler {
  public:
-  // The whole job for frames up to one size.
-  struct Level {
-    Extent size;
-    std::shared_ptr<const Plan> plan;
-    std::shared_ptr<Runner> runner;
-    std::vector<Tile> tiles;
-    std::vector<StepProfile> steps;
-    std::vector<double> step_seconds;
-  };
-
   Upscaler(const std::shared_ptr<Device>& device, const Model& model, const UpscaleSettings& settings);
 
   RunReport run(const UpscaleJob& job);
   // On a device of the host's, with borrowed images. `exposure` takes the place of the automatic one.
-  void record(void* commands, const UpscaleJob& job, const std::optional<Image>& exposure);
-  OutcomeLog& outcomes() { return outcomes_; }
+  void record(gpu::Encoder& commands, const UpscaleJob& job, const std::optional<Image>& exposure);
 
   [[nodiscard]] const UpscaleSettings& settings() const { return settings_; }
-  [[nodiscard]] uint64_t memory_bytes() const;
-  // That of the latest job, or else the largest.
-  [[nodiscard]] const Level& level() const { return levels_[level_]; }
+  [[nodiscard]] Instance& instance() { return instance_; }
 
  private:
-  // Checks the job, and sets level_ and bindings_ for it. Allocates nothing.
+  // Checks the job, and sets bindings_ for it. Allocates nothing.
   void bind(const UpscaleJob& job);
   // Makes the job that was bound the previous frame.
   void advance();
 
   UpscaleSettings settings_;
-  std::vector<Level> levels_;  // The largest first.
-  size_t level_ = 0;
+  Instance instance_;
   std::vector<Binding> bindings_;
   std::optional<nss::Axes> previous_;
-  OutcomeLog outcomes_;
 };
 
 }  // namespace mf

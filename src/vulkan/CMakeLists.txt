@@ -5,26 +5,20 @@ find_path(MIDFRAME_VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma HINTS $ENV{V
 add_library(midframe_vulkan OBJECT
   adapter.cpp
   allocator.cpp
-  bound_images.cpp
-  bound_plan.cpp
+  bind_sets.cpp
   cache_file.cpp
   capabilities.cpp
-  commands.cpp
+  command_buffer.cpp
   context.cpp
   device_features.cpp
-  dispatchers.cpp
+  encoder.cpp
   float_controls.cpp
-  frame_bindings.cpp
-  frame_runner.cpp
-  frame_slots.cpp
   functions.cpp
   instance.cpp
   memory.cpp
   open_device.cpp
   pipelines.cpp
-  runner.cpp
-  transfers.cpp
-  trials.cpp
+  readback.cpp
   vulkan_device.cpp)
 target_link_libraries(midframe_vulkan PRIVATE midframe_internal Vulkan::Headers)
 target_include_directories(midframe_vulkan SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})

@@ -21,10 +21,9 @@ std::string missing_features(const Adapter& adapter, Features needed) {
          (extensions.empty() ? "" : ", with " + extensions);
 }
 
-std::string matrix_obstacle(const Adapter& adapter, const DeviceOptions& options, bool of_bytes,
-                            bool is_in_use) {
+std::string matrix_obstacle(const Adapter& adapter, bool may_use_matrices, bool of_bytes, bool is_in_use) {
   if (is_in_use) return "";
-  if (!options.use_matrices) return "MF_DEVICE_NO_MATRICES is set";
+  if (!may_use_matrices) return "MF_DEVICE_NO_MATRICES is set";
   std::string missing =
       missing_features(adapter, kFp16Features | kMatrixFeatures | (of_bytes ? kInt8Feature : 0));
   if (!missing.empty()) return missing;
@@ -38,23 +37,24 @@ std::string matrix_obstacle(const Adapter& adapter, const DeviceOptions& options
 }  // namespace
 
 std::vector<Capability> list_capabilities(const Context& context, const gpu::Abilities& abilities,
-                                          const DeviceOptions& options) {
+                                          bool may_use_matrices) {
   const Adapter& adapter = context.adapter();
   const bool is_adopted = context.host().device != VK_NULL_HANDLE;
   const auto unless = [](bool holds, const char* obstacle) { return std::string(holds ? "" : obstacle); };
   const auto in_frames = [&](const std::string& obstacle) {
     return is_adopted ? obstacle : "the device is Midframe's own, and not one that was adopted";
   };
-  return {{"fp16", missing_features(adapter, kFp16Features)},
-          {"matrices", matrix_obstacle(adapter, options, false, abilities.matrices.has_value())},
-          {"int8 matrices", matrix_obstacle(adapter, options, true, abilities.byte_grid.has_value())},
-          {"int8 dot products", missing_features(adapter, kDotProductFeature)},
-          {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
-          {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
-          {"recording", in_frames("")},
-          {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
-          {"labels",
-           in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
+  return {
+      {"fp16", missing_features(adapter, kFp16Features)},
+      {"matrices", matrix_obstacle(adapter, may_use_matrices, false, abilities.matrices.has_value())},
+      {"int8 matrices", matrix_obstacle(adapter, may_use_matrices, true, abilities.byte_grid.has_value())},
+      {"int8 dot products", missing_features(adapter, kDotProductFeature)},
+      {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
+      {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
+      {"recording", in_frames("")},
+      {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
+      {"labels",
+       in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
 }
 
 }  // namespace mf::vulkan

@@ -4,8 +4,8 @@
 
 namespace mf::vulkan {
 
-// `abilities` are those in use, after the trials.
+// `abilities` are those in use, after the probes.
 std::vector<Capability> list_capabilities(const Context& context, const gpu::Abilities& abilities,
-                                          const DeviceOptions& options);
+                                          bool may_use_matrices);
 
 }  // namespace mf::vulkan

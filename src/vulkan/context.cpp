@@ -21,14 +21,8 @@ Context::Context(std::shared_ptr<Instance> instance, Adapter adapter, const mf_v
       device_(host.device, [](VkDevice /*borrowed*/) {}),
       queue_(host.queue) {
   if (host.host_allocator != nullptr)
-    callbacks_ = std::make_shared<VkAllocationCallbacks>(*host.host_allocator);
+    callbacks_ = std::make_unique<VkAllocationCallbacks>(*host.host_allocator);
   if (host.allocate == nullptr) create_allocator();
-}
-
-std::shared_ptr<const Context> Context::for_one_owner() const {
-  auto copy = std::make_shared<Context>(*this);
-  copy->account_ = std::make_shared<Account>(account_->ledger(), false);
-  return copy;
 }
 
 void Context::create_device() {
@@ -76,16 +70,10 @@ uint64_t Context::address_of(VkBuffer buffer) const {
   return has_addresses() ? vk_.vkGetBufferDeviceAddress(device(), &query) : 0;
 }
 
-void Context::require_queue() const {
-  if (!has_queue())
-    fail(Fault::kUnsupported, "the device was adopted without a queue, so its work can only be recorded");
-}
-
 void Context::submit(VkCommandBuffer commands, VkFence fence) const {
-  require_queue();
   const VkSubmitInfo info{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-  const std::scoped_lock lock(*queue_mutex_);
+  const std::scoped_lock lock(queue_mutex_);
   if (host_.lock_queue != nullptr) call_host(host_.lock_queue, host_.lock_queue_user, 1);
   const VkResult result = vk_.vkQueueSubmit(queue_, 1, &info, fence);
   if (host_.lock_queue != nullptr) call_host(host_.lock_queue, host_.lock_queue_user, 0);

@@ -1,9 +1,8 @@
-// An open Vulkan device with its queue and allocator. Everything made from it holds it alive.
+// An open Vulkan device with its queue and allocator. It outlives everything that is made from it.
 #pragma once
 
 #include <midframe/vulkan.h>
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -17,18 +16,14 @@ namespace mf::vulkan {
 
 class Context {
  public:
-  // Opens a device, or adopts the host's. What is made from either counts as shared.
+  // Opens a device, or adopts the host's.
   Context(std::shared_ptr<Instance> instance, Adapter adapter);
   Context(std::shared_ptr<Instance> instance, Adapter adapter, const mf_vulkan_device_options& host);
-
-  // The same device with an account of its own, for one plan or buffer.
-  [[nodiscard]] std::shared_ptr<const Context> for_one_owner() const;
 
   [[nodiscard]] VkDevice device() const { return device_.get(); }
   [[nodiscard]] const DeviceFunctions& vk() const { return vk_; }
   [[nodiscard]] const Instance& instance() const { return *instance_; }
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
-  [[nodiscard]] Account& account() const { return *account_; }
   // All zero on our own device. Its create infos and common options are gone.
   [[nodiscard]] const mf_vulkan_device_options& host() const { return host_; }
   [[nodiscard]] const VkAllocationCallbacks* callbacks() const { return callbacks_.get(); }
@@ -40,7 +35,6 @@ class Context {
   [[nodiscard]] uint64_t address_of(VkBuffer buffer) const;
 
   [[nodiscard]] bool has_queue() const { return queue_ != VK_NULL_HANDLE; }
-  void require_queue() const;
   void submit(VkCommandBuffer commands, VkFence fence) const;
 
  private:
@@ -50,29 +44,29 @@ class Context {
   std::shared_ptr<Instance> instance_;
   Adapter adapter_;
   mf_vulkan_device_options host_{};
-  std::shared_ptr<const VkAllocationCallbacks> callbacks_;
-  std::shared_ptr<Account> account_ = std::make_shared<Account>(std::make_shared<Ledger>(), true);
+  std::unique_ptr<const VkAllocationCallbacks> callbacks_;
   DeviceFunctions vk_;
   std::shared_ptr<VkDevice_T> device_;
   std::shared_ptr<VmaAllocator_T> allocator_;
   VkQueue queue_ = VK_NULL_HANDLE;
-  std::shared_ptr<std::mutex> queue_mutex_ = std::make_shared<std::mutex>();
+  mutable std::mutex queue_mutex_;
 };
 
-// Owns one object of a context, which must outlive it.
+// Owns one object of a context.
 template <class Handle>
 class Owned {
  public:
   using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
 
   Owned() = default;
-  Owned(const Context& context, Handle handle, Destroy destroy)
-      : context_(&context), handle_(handle), destroy_(destroy), counted_(context.account(), kind()) {}
+  Owned(const Context& context, Account& account, Handle handle, Destroy destroy)
+      : context_(&context), handle_(handle), destroy_(destroy), counted_(account, kind()) {}
   template <class Create, class Info>
-  Owned(const Context& context, Create create, Destroy destroy, const Info& info, std::string_view action) {
+  Owned(const Context& context, Account& account, Create create, Destroy destroy, const Info& info,
+        std::string_view action) {
     Handle handle = VK_NULL_HANDLE;
     check(create(context.device(), &info, context.callbacks(), &handle), action);
-    *this = Owned(context, handle, destroy);
+    *this = Owned(context, account, handle, destroy);
   }
   Owned(Owned&& other) noexcept { *this = std::move(other); }
   Owned& operator=(Owned&& other) noexcept {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/device.h"
+#include "runtime/device_info.h"
 #include "vulkan/functions.h"
 
 namespace mf::vulkan {

@@ -3,7 +3,6 @@
 #include <vk_mem_alloc.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/arithmetic.h"
 #include "base/float_state.h"
@@ -15,16 +14,19 @@ namespace {
 constexpr VkFormat kStandInFormat = VK_FORMAT_R8G8B8A8_UNORM;
 constexpr VkImageSubresourceRange kWholeImage{VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
 
-Owned<VkBuffer> create_buffer(const Context& context, uint64_t bytes) {
+uint64_t padded(uint64_t bytes) { return round_up(std::max<uint64_t>(bytes, 1), gpu::kWidestElement); }
+
+Owned<VkBuffer> create_buffer(const Context& context, Account& account, uint64_t bytes) {
   const uint64_t limit = context.adapter().abilities.max_buffer_bytes;
   if (bytes > limit)
     fail(Fault::kUnsupported, "a buffer of ", bytes, " bytes exceeds the device's limit of ", limit);
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                          .size = bytes,
+                          .size = padded(bytes),
                           .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                    VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (context.has_addresses()) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  return {context, context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer, info, "create a buffer"};
+  return {context, account,          context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer,
+          info,    "create a buffer"};
 }
 
 VkMemoryRequirements requirements_of(const Context& context, VkBuffer buffer) {
@@ -46,11 +48,12 @@ VkMemoryRequirements requirements_of(const Context& context, VkImage image) {
 
 }  // namespace
 
-Allocation::Allocation(const Context& context, VkMemoryRequirements requirements, Location location)
+Allocation::Allocation(const Context& context, Account& account, VkMemoryRequirements requirements,
+                       gpu::Location location)
     : context_(context) {
   constexpr VkMemoryPropertyFlags kMappable =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  const bool is_host = location == Location::kHost;
+  const bool is_host = location == gpu::Location::kHost;
   const std::string action = text("allocate ", requirements.size, " bytes");
   if (const mf_vulkan_device_options& host = context.host(); host.allocate != nullptr) {
     check(call_host(host.allocate, host.allocator_user, &requirements,
@@ -66,7 +69,7 @@ Allocation::Allocation(const Context& context, VkMemoryRequirements requirements
     // When a card is full, the allocator takes host memory instead, and kernels run at the speed of the bus.
     // Failing is better where it leads to smaller tiles.
     const Adapter& adapter = context.adapter();
-    if (location == Location::kWorking && adapter.may_fall_back &&
+    if (location == gpu::Location::kWorking && adapter.may_fall_back &&
         adapter.info.kind == DeviceKind::kDiscreteGpu)
       wanted.requiredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     if (is_host) {
@@ -78,8 +81,7 @@ Allocation::Allocation(const Context& context, VkMemoryRequirements requirements
     check(vmaAllocateMemory(context.allocator(), &requirements, &wanted, &ours_, &granted), action);
     granted_.mapped = granted.pMappedData;
   }
-  counted_ = {context.account(), is_host ? Resource::kHostMemory : Resource::kDeviceMemory,
-              requirements.size};
+  counted_ = {account, is_host ? Resource::kHostMemory : Resource::kDeviceMemory, requirements.size};
 }
 
 Allocation::~Allocation() {
@@ -104,19 +106,16 @@ void Allocation::bind(VkImage image) const {
         "bind an image's memory");
 }
 
-Memory::Memory(std::shared_ptr<const Context> context, uint64_t bytes, Location location)
-    : context_(std::move(context)),
-      bytes_(round_up(std::max<uint64_t>(bytes, 1), sizeof(uint32_t))),
-      buffer_(create_buffer(*context_, bytes_)),
-      allocation_(*context_, requirements_of(*context_, handle()), location) {
-  static std::atomic<uint64_t> count = 0;
-  serial_ = ++count;
-  allocation_.bind(handle());
-  address_ = context_->address_of(handle());
+Memory::Memory(const Context& context, Account& account, uint64_t bytes, gpu::Location location)
+    : buffer_(create_buffer(context, account, bytes)),
+      allocation_(context, account, requirements_of(context, buffer_.get()), location) {
+  allocation_.bind(buffer_.get());
+  describe({reinterpret_cast<uintptr_t>(buffer_.get()), 0, padded(bytes), context.address_of(buffer_.get())},
+           allocation_.mapped());
 }
 
-StandInImage::StandInImage(const Context& context)
-    : image_(context, context.vk().vkCreateImage, context.vk().vkDestroyImage,
+StandInImage::StandInImage(const Context& context, Account& account)
+    : image_(context, account, context.vk().vkCreateImage, context.vk().vkDestroyImage,
              VkImageCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                                .imageType = VK_IMAGE_TYPE_2D,
                                .format = kStandInFormat,
@@ -126,9 +125,12 @@ StandInImage::StandInImage(const Context& context)
                                .samples = VK_SAMPLE_COUNT_1_BIT,
                                .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT},
              "create an image"),
-      allocation_(context, requirements_of(context, image_.get()), Allocation::Location::kDevice) {
+      allocation_(context, account, requirements_of(context, image_.get()), gpu::Location::kDevice) {
   allocation_.bind(image_.get());
-  view_ = {context, context.vk().vkCreateImageView, context.vk().vkDestroyImageView,
+  view_ = {context,
+           account,
+           context.vk().vkCreateImageView,
+           context.vk().vkDestroyImageView,
            VkImageViewCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                                  .image = image_.get(),
                                  .viewType = VK_IMAGE_VIEW_TYPE_2D,

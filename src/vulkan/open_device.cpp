@@ -1,11 +1,11 @@
 #include "vulkan/open_device.h"
 
 #include "base/error.h"
-#include "gpu/program.h"
+#include "gpu/gpu_device.h"
+#include "gpu/probes.h"
+#include "vulkan/bind_sets.h"
 #include "vulkan/capabilities.h"
-#include "vulkan/frame_runner.h"
-#include "vulkan/runner.h"
-#include "vulkan/trials.h"
+#include "vulkan/command_buffer.h"
 
 namespace mf::vulkan {
 namespace {
@@ -19,24 +19,87 @@ Adapter restricted(Adapter adapter, const DeviceOptions& options) {
   return adapter;
 }
 
-Services services_of(const std::shared_ptr<const Context>& context, const DeviceOptions& options) {
-  return {context, std::make_shared<Pipelines>(context, options),
-          std::make_shared<Transfers>(context, options)};
+gpu::Traits traits_of(const Context& context) {
+  const Adapter& adapter = context.adapter();
+  return {.info = adapter.info,
+          .abilities = adapter.abilities,
+          .matrix_shapes = adapter.matrix_shapes,
+          .lane_grids = adapter.lane_grids,
+          .matrix_lanes = adapter.matrix_subgroup_size,
+          .why_no_queue = context.has_queue()
+                              ? nullptr
+                              : "the device was adopted without a queue, so its work can only be recorded",
+          .may_fall_back = adapter.may_fall_back,
+          .binds_textures = has_all(adapter.offered & adapter.allowed, kImageWriteFeature),
+          .has_texture_variants = true,
+          .dispatches_ranges = true,
+          .resubmits = true};
 }
 
-gpu::Abilities try_out(const Services& services, const Warn& warn) {
-  gpu::Abilities abilities = services.context->adapter().abilities;
-  abilities.matrices = probe_matrices(services, warn);
-  if (abilities.matrices) probe_lane_grids(services, abilities, warn);
-  return abilities;
-}
+class VulkanHal final : public gpu::Hal {
+ public:
+  // The last arguments are a Context's.
+  template <class... Arguments>
+  explicit VulkanHal(const DeviceOptions& options, const Arguments&... arguments)
+      : context_(arguments...),
+        traits_(traits_of(context_)),
+        may_use_matrices_(options.use_matrices),
+        pipelines_(context_, account_, options) {}
 
-// The trials need a queue, and their answers are the same on every device that is opened on this hardware.
-gpu::Abilities try_out_aside(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
-                             const DeviceOptions& options) {
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const gpu::Traits& traits() const override { return traits_; }
+  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const override { return account_.ledger(); }
+  [[nodiscard]] std::vector<Capability> capabilities(const gpu::Abilities& in_use) const override {
+    return list_capabilities(context_, in_use, may_use_matrices_);
+  }
+
+  std::unique_ptr<gpu::Memory> allocate(Account& account, uint64_t bytes, gpu::Location location) override {
+    return std::make_unique<Memory>(context_, account, bytes, location);
+  }
+
+  // Vulkan cannot be asked a buffer's size, but the memory that it needs is never less.
+  [[nodiscard]] gpu::BufferView borrow(gpu::BufferView range, const std::string& name,
+                                       bool needs_address) const override {
+    VkMemoryRequirements requirements{};
+    context_.vk().vkGetBufferMemoryRequirements(context_.device(), buffer_of(range), &requirements);
+    if (range.offset > requirements.size || range.bytes > requirements.size - range.offset) {
+      fail(Fault::kInvalidArgument, "'", name, "' takes ", range.bytes, " bytes at offset ", range.offset,
+           ", but its buffer has at most ", requirements.size);
+    }
+    if (needs_address) range.address = context_.address_of(buffer_of(range)) + range.offset;
+    return range;
+  }
+
+  std::vector<const gpu::Pipeline*> compile(std::span<const gpu::Kernel> kernels) override {
+    return pipelines_.get(kernels);
+  }
+  std::unique_ptr<gpu::BindSets> create_bind_sets(Account& account,
+                                                  const gpu::BindSetCounts& counts) override {
+    return std::make_unique<BindSets>(context_, account, pipelines_, counts);
+  }
+  std::unique_ptr<gpu::Readback> create_readback(Account& account, uint64_t bytes, size_t laps) override {
+    return std::make_unique<Readback>(context_, account, bytes, laps);
+  }
+  std::unique_ptr<gpu::CommandBuffer> create_command_buffer(Account& account, uint64_t bytes,
+                                                            size_t laps) override {
+    return std::make_unique<CommandBuffer>(context_, account, bytes, laps);
+  }
+
+ private:
+  Context context_;
+  gpu::Traits traits_;
+  bool may_use_matrices_;
+  Account account_{std::make_shared<Ledger>(), true};
+  Pipelines pipelines_;
+};
+
+// The probes need a queue, and their answers are the same on every device that is opened on this hardware.
+gpu::Abilities probe_aside(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
+                           const DeviceOptions& options) {
   if (adapter.matrix_shapes.empty()) return adapter.abilities;
   try {
-    return try_out(services_of(std::make_shared<Context>(instance, adapter), options), options.warn);
+    VulkanHal aside(options, instance, adapter);
+    return gpu::probe_matrices(aside, options.warn);
   } catch (const Error& error) {
     if (error.fault() != Fault::kDevice) throw;
     options.warn(text(adapter.info.name,
@@ -44,73 +107,6 @@ gpu::Abilities try_out_aside(const std::shared_ptr<Instance>& instance, const Ad
     return adapter.abilities;
   }
 }
-
-class VulkanDevice final : public Device {
- public:
-  VulkanDevice(Services services, const gpu::Abilities& abilities, const DeviceOptions& options,
-               std::shared_ptr<Frames> frames)
-      : abilities_(abilities),
-        services_(std::move(services)),
-        warn_(options.warn),
-        diagnostics_{list_capabilities(*services_.context, abilities, options),
-                     services_.context->account().ledger()},
-        frames_(std::move(frames)) {}
-
-  [[nodiscard]] DeviceInfo info() const override {
-    DeviceInfo info = services_.context->adapter().info;
-    info.has_matrices = abilities_.matrices.has_value();
-    return info;
-  }
-
-  [[nodiscard]] Target target(ElementType precision) const override {
-    return gpu::make_target(abilities_, precision);
-  }
-
-  [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    return gpu::make_program(plan, abilities_).fixed_bytes();
-  }
-
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan) override try {
-    Services own = services_;
-    own.context = services_.context->for_one_owner();
-    auto bound = std::make_shared<BoundPlan>(own, std::move(plan), abilities_);
-    if (own.scratch && bound->plan().may_use_scratch && bound->scratch() == nullptr) {
-      warn_(text("a plan needs ", bound->plan().working_bytes(),
-                 " bytes of working memory, and has its own, because ", "the scratch buffer holds ",
-                 own.scratch->reach.range.range));
-    }
-    return frames_ ? make_frame_runner(own, std::move(bound), *frames_) : make_runner(own, std::move(bound));
-  } catch (const Error& error) {
-    // Makes room for another try. The runners that share the workspace allocate it again when they run.
-    if (error.fault() == Fault::kOutOfMemory && services_.workspace)
-      WorkspacePool::User(services_.workspace, 0).take_turn()->blocks = {};
-    throw;
-  }
-
-  std::shared_ptr<Buffer> create_buffer(size_t bytes) override {
-    auto buffer =
-        std::make_unique<DeviceBuffer>(services_.context->for_one_owner(), services_.transfers, bytes);
-    return frames_ ? frames_->guard(std::move(buffer)) : std::move(buffer);
-  }
-
-  [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
-
-  double measure_peak(ElementType precision) override {
-    services_.context->require_queue();
-    return vulkan::measure_peak(services_, abilities_, precision);
-  }
-
-  [[nodiscard]] const Diagnostics* diagnostics() const override { return &diagnostics_; }
-  [[nodiscard]] Frames* frames() const override { return frames_.get(); }
-
- private:
-  gpu::Abilities abilities_;
-  Services services_;
-  std::shared_ptr<InputCopyPool> input_copies_ = pool_if<InputCopyPool>(services_.workspace != nullptr);
-  Warn warn_;
-  Diagnostics diagnostics_;
-  std::shared_ptr<Frames> frames_;
-};
 
 Adapter read_host_adapter(const Instance& instance, const mf_vulkan_device_options& host) {
   VkPhysicalDeviceProperties properties{};
@@ -128,32 +124,33 @@ Adapter read_host_adapter(const Instance& instance, const mf_vulkan_device_optio
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(std::shared_ptr<Instance> instance, Adapter adapter,
+std::shared_ptr<Device> open_device(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                                     const DeviceOptions& options) {
-  Services services = services_of(
-      std::make_shared<Context>(std::move(instance), restricted(std::move(adapter), options)), options);
-  services.workspace = pool_if<WorkspacePool>(options.shares_memory);
-  return std::make_shared<VulkanDevice>(services, try_out(services, options.warn), options, nullptr);
+  const auto hal = std::make_shared<VulkanHal>(options, instance, restricted(adapter, options));
+  return gpu::make_device(hal, gpu::probe_matrices(*hal, options.warn), options);
 }
 
-std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, const DeviceOptions& options) {
-  FrameLimits limits = frame_limits(host.max_cached_plans, host.max_recordings_in_flight);
+std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, DeviceOptions options) {
+  // Plans are built on a thread of Midframe's, from which an engine's job system may not be called.
+  options.parallel_for = nullptr;
+  gpu::Adoption adoption{frame_limits(host.max_cached_plans, host.max_recordings_in_flight)};
   const auto instance =
       std::make_shared<Instance>(host.get_instance_proc_addr, host.instance, host.instance_info);
   const Adapter adapter = restricted(read_host_adapter(*instance, host), options);
-  Services services = services_of(std::make_shared<Context>(instance, adapter, host), options);
-
+  const auto hal = std::make_shared<VulkanHal>(options, instance, adapter, host);
   if (host.scratch != VK_NULL_HANDLE) {
-    limits.scratch_bytes = host.scratch_bytes;
-    services.scratch = std::make_shared<Scratch>();
-    services.scratch->reach = {{host.scratch, host.scratch_offset, host.scratch_bytes},
-                               services.context->address_of(host.scratch) + host.scratch_offset};
+    adoption.limits.scratch_bytes = host.scratch_bytes;
+    adoption.scratch = {reinterpret_cast<uintptr_t>(host.scratch), host.scratch_offset, host.scratch_bytes,
+                        hal->context().address_of(host.scratch) + host.scratch_offset};
   }
-  DeviceOptions aside = options;
-  aside.use_cache &= host.pipeline_cache == VK_NULL_HANDLE;
-  const gpu::Abilities abilities = services.context->has_queue() ? try_out(services, options.warn)
-                                                                 : try_out_aside(instance, adapter, aside);
-  return std::make_shared<VulkanDevice>(services, abilities, options, std::make_shared<Frames>(limits));
+  options.use_cache &= host.pipeline_cache == VK_NULL_HANDLE;
+  const gpu::Abilities abilities = hal->context().has_queue() ? gpu::probe_matrices(*hal, options.warn)
+                                                              : probe_aside(instance, adapter, options);
+  return gpu::make_device(hal, abilities, options, adoption);
+}
+
+const Context& context_of(const Device& device) {
+  return static_cast<VulkanHal&>(gpu::hal_of(device)).context();
 }
 
 }  // namespace mf::vulkan

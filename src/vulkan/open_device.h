@@ -7,10 +7,13 @@
 
 namespace mf::vulkan {
 
-std::shared_ptr<Device> open_device(std::shared_ptr<Instance> instance, Adapter adapter,
+std::shared_ptr<Device> open_device(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                                     const DeviceOptions& options);
 
 // The handles and create infos in `host` are set.
-std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, const DeviceOptions& options);
+std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, DeviceOptions options);
+
+// The device is one of those above.
+const Context& context_of(const Device& device);
 
 }  // namespace mf::vulkan

@@ -4,25 +4,30 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "gpu/parameters.h"
 #include "gpu/spirv.h"
 #include "vulkan/cache_file.h"
 #include "vulkan/float_controls.h"
 
 namespace mf::vulkan {
 
-Pipelines::Pipelines(std::shared_ptr<const Context> context, const DeviceOptions& options)
-    : context_(std::move(context)),
+Pipelines::Pipelines(const Context& context, Account& account, const DeviceOptions& options)
+    : context_(context),
+      account_(account),
       warn_(options.warn),
-      cache_path_(cache_path(options, context_->adapter())) {
+      threads_(options.threads),
+      host_loop_(options.parallel_for),
+      cache_path_(cache_path(options, context_.adapter())) {
   create_layouts();
-  if (context_->host().pipeline_cache != VK_NULL_HANDLE) {
+  if (context_.host().pipeline_cache != VK_NULL_HANDLE) {
     cache_path_.clear();
     return;
   }
   const std::vector<std::byte> saved = read_cache(cache_path_);
-  const DeviceFunctions& vk = context_->vk();
-  cache_ = {*context_, vk.vkCreatePipelineCache, vk.vkDestroyPipelineCache,
+  const DeviceFunctions& vk = context_.vk();
+  cache_ = {context_,
+            account_,
+            vk.vkCreatePipelineCache,
+            vk.vkDestroyPipelineCache,
             VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                       .initialDataSize = saved.size(),
                                       .pInitialData = saved.data()},
@@ -31,8 +36,8 @@ Pipelines::Pipelines(std::shared_ptr<const Context> context, const DeviceOptions
 }
 
 void Pipelines::create_layouts() {
-  const DeviceFunctions& vk = context_->vk();
-  const VkPhysicalDeviceLimits& limits = context_->adapter().properties.limits;
+  const DeviceFunctions& vk = context_.vk();
+  const VkPhysicalDeviceLimits& limits = context_.adapter().properties.limits;
   // WebGPU's default, which the portable kernels keep to. Vulkan promises only half.
   constexpr uint32_t kInvocations = 256;
   if (limits.maxComputeWorkGroupInvocations < kInvocations) {
@@ -49,7 +54,7 @@ void Pipelines::create_layouts() {
     for (uint32_t slot = 0; slot < count; ++slot)
       bindings.at(slot) = {slot, type_of(slot), 1, VK_SHADER_STAGE_COMPUTE_BIT};
     return Owned<VkDescriptorSetLayout>(
-        *context_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
+        context_, account_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                         .bindingCount = count,
                                         .pBindings = bindings.data()},
@@ -59,8 +64,11 @@ void Pipelines::create_layouts() {
       create_set_layout(gpu::kSlotCount, [](uint32_t) { return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER; });
   texture_layout_ = create_set_layout(kTextureSlots, texture_type);
   const std::array sets{set_layout(), texture_layout()};
-  const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::Parameters)};
-  layout_ = {*context_, vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout,
+  const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::ParameterWords)};
+  layout_ = {context_,
+             account_,
+             vk.vkCreatePipelineLayout,
+             vk.vkDestroyPipelineLayout,
              VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                         .setLayoutCount = sets.size(),
                                         .pSetLayouts = sets.data(),
@@ -69,15 +77,15 @@ void Pipelines::create_layouts() {
              "create a pipeline layout"};
 }
 
-Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel, VkPipelineCreateFlags flags) const {
-  const DeviceFunctions& vk = context_->vk();
-  const Adapter& adapter = context_->adapter();
+Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
+  const DeviceFunctions& vk = context_.vk();
+  const Adapter& adapter = context_.adapter();
   const std::string action = "compile the kernel " + kernel.code;
   const std::vector<uint32_t> code =
       with_float_controls(gpu::spirv_of(kernel.code), adapter.rounded_widths,
                           kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
   const Owned<VkShaderModule> module(
-      *context_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
+      context_, account_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
       VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                .codeSize = code.size() * sizeof(uint32_t),
                                .pCode = code.data()},
@@ -91,26 +99,27 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel, VkPipelineCreate
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = static_cast<uint32_t>(kernel.subgroup_size)};
-  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                   .flags = flags,
-                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                             .module = module.get(),
-                                             .pName = "main",
-                                             .pSpecializationInfo = &constants},
-                                   .layout = layout_.get()};
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = kernel.takes_ranges ? VkPipelineCreateFlags{VK_PIPELINE_CREATE_DISPATCH_BASE_BIT} : 0,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module.get(),
+                .pName = "main",
+                .pSpecializationInfo = &constants},
+      .layout = layout_.get()};
   if (kernel.subgroup_size != 0) {
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     if (adapter.can_require_subgroup_size) info.stage.pNext = &subgroup;
   }
   VkPipeline pipeline = VK_NULL_HANDLE;
-  VkPipelineCache cache = cache_.get() != VK_NULL_HANDLE ? cache_.get() : context_->host().pipeline_cache;
-  check(vk.vkCreateComputePipelines(context_->device(), cache, 1, &info, context_->callbacks(), &pipeline),
+  VkPipelineCache cache = cache_.get() != VK_NULL_HANDLE ? cache_.get() : context_.host().pipeline_cache;
+  check(vk.vkCreateComputePipelines(context_.device(), cache, 1, &info, context_.callbacks(), &pipeline),
         action);
-  return {*context_, pipeline, vk.vkDestroyPipeline};
+  return {context_, account_, pipeline, vk.vkDestroyPipeline};
 }
 
-std::vector<VkPipeline> Pipelines::get(std::span<const gpu::Kernel> kernels) {
+std::vector<const gpu::Pipeline*> Pipelines::get(std::span<const gpu::Kernel> kernels) {
   const std::scoped_lock lock(mutex_);
   std::vector<gpu::Kernel> missing;
   for (const gpu::Kernel& kernel : kernels) {
@@ -118,30 +127,21 @@ std::vector<VkPipeline> Pipelines::get(std::span<const gpu::Kernel> kernels) {
       missing.push_back(kernel);
   }
   std::vector<Owned<VkPipeline>> fresh(missing.size());
-  run_side_by_side(missing.size(), [&](size_t index) { fresh[index] = compile(missing[index]); });
+  parallel_for(missing.size(), threads_, host_loop_,
+               [&](size_t index) { fresh[index] = compile(missing[index]); });
   for (size_t index = 0; index < missing.size(); ++index)
-    compiled_.emplace(missing[index], std::move(fresh[index]));
+    compiled_.emplace(missing[index], Pipeline{{}, std::move(fresh[index]), missing[index].has_textures});
   if (!missing.empty()) save_cache();
 
-  std::vector<VkPipeline> pipelines;
+  std::vector<const gpu::Pipeline*> pipelines;
   pipelines.reserve(kernels.size());
-  for (const gpu::Kernel& kernel : kernels) pipelines.push_back(compiled_.at(kernel).get());
+  for (const gpu::Kernel& kernel : kernels) pipelines.push_back(&compiled_.at(kernel));
   return pipelines;
-}
-
-VkPipeline Pipelines::get_for_ranges(const gpu::Kernel& kernel) {
-  const std::scoped_lock lock(mutex_);
-  Owned<VkPipeline>& pipeline = compiled_for_ranges_[kernel];
-  if (pipeline.get() == VK_NULL_HANDLE) {
-    pipeline = compile(kernel, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT);
-    save_cache();
-  }
-  return pipeline.get();
 }
 
 size_t Pipelines::cache_bytes() const {
   size_t size = 0;
-  check(context_->vk().vkGetPipelineCacheData(context_->device(), cache_.get(), &size, nullptr),
+  check(context_.vk().vkGetPipelineCacheData(context_.device(), cache_.get(), &size, nullptr),
         "read the pipeline cache");
   return size;
 }
@@ -152,7 +152,7 @@ void Pipelines::save_cache() {
   if (size == saved_bytes_) return;
   saved_bytes_ = size;
   std::vector<std::byte> content(size);
-  check(context_->vk().vkGetPipelineCacheData(context_->device(), cache_.get(), &size, content.data()),
+  check(context_.vk().vkGetPipelineCacheData(context_.device(), cache_.get(), &size, content.data()),
         "read the pipeline cache");
   content.resize(size);
   try {

@@ -1,5 +1,5 @@
 // A device's compiled kernels. All share one layout: the bindings of gpu::Slot, the same slots as
-// textures in a second set, and gpu::Parameters.
+// textures in a second set, and push constants.
 #pragma once
 
 #include <filesystem>
@@ -8,26 +8,29 @@
 #include <span>
 #include <vector>
 
-#include "gpu/kernel.h"
+#include "gpu/hal.h"
 #include "vulkan/context.h"
 
 namespace mf::vulkan {
 
 // The output's slot holds a storage image, and the inputs' slots sampled ones.
-constexpr uint32_t kTextureSlots = gpu::kFirstInputSlot + kMaxStepInputs;
+constexpr uint32_t kTextureSlots = gpu::kWeightsSlot;
 constexpr VkDescriptorType texture_type(uint32_t slot) {
   return slot == gpu::kOutputSlot ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE : VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
 }
 
+struct Pipeline : gpu::Pipeline {
+  Owned<VkPipeline> handle;
+  bool has_textures = false;
+};
+
 // Safe to use from several threads. A pipeline lives as long as this object.
 class Pipelines {
  public:
-  Pipelines(std::shared_ptr<const Context> context, const DeviceOptions& options);
+  Pipelines(const Context& context, Account& account, const DeviceOptions& options);
 
   // One for each kernel. Those that are new are compiled side by side, then cached on disk.
-  std::vector<VkPipeline> get(std::span<const gpu::Kernel> kernels);
-  // One whose dispatches may start at any workgroup. That can cost a kernel time, so the others cannot.
-  VkPipeline get_for_ranges(const gpu::Kernel& kernel);
+  std::vector<const gpu::Pipeline*> get(std::span<const gpu::Kernel> kernels);
 
   [[nodiscard]] VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   [[nodiscard]] VkDescriptorSetLayout texture_layout() const { return texture_layout_.get(); }
@@ -35,12 +38,15 @@ class Pipelines {
 
  private:
   void create_layouts();
-  [[nodiscard]] Owned<VkPipeline> compile(const gpu::Kernel& kernel, VkPipelineCreateFlags flags = 0) const;
+  [[nodiscard]] Owned<VkPipeline> compile(const gpu::Kernel& kernel) const;
   [[nodiscard]] size_t cache_bytes() const;
   void save_cache();
 
-  std::shared_ptr<const Context> context_;
+  const Context& context_;
+  Account& account_;
   Warn warn_;
+  int threads_;
+  HostParallelFor host_loop_;
   std::filesystem::path cache_path_;
   size_t saved_bytes_ = 0;
   Owned<VkDescriptorSetLayout> set_layout_;
@@ -48,8 +54,7 @@ class Pipelines {
   Owned<VkPipelineLayout> layout_;
   Owned<VkPipelineCache> cache_;  // Unless the host has one.
   std::mutex mutex_;
-  std::map<gpu::Kernel, Owned<VkPipeline>> compiled_;
-  std::map<gpu::Kernel, Owned<VkPipeline>> compiled_for_ranges_;
+  std::map<gpu::Kernel, Pipeline> compiled_;
 };
 
 }  // namespace mf::vulkan

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/device.h"
+#include "runtime/device_info.h"
 
 namespace mf::vulkan {
 

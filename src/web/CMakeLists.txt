@@ -24,7 +24,7 @@ list(FILTER sources EXCLUDE REGEX
 add_library(core STATIC ${sources} ${src}/base/files.cpp network_json.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp
   stages_api.cpp)
 
-set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_sizes
+set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
   web_stages_create web_stages_describe
   web_stages_get_outcome web_stages_record web_stages_release mf_last_error mf_device_begin_frame
   mf_device_get_resources mf_device_release mf_model_load_memory mf_model_release mf_denoiser_abort_slices
@@ -32,7 +32,7 @@ set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_m
   mf_webgpu_record_denoise mf_webgpu_record_slice mf_webgpu_start_slices)
 set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
   mf_runner_get_input mf_runner_get_outcome mf_runner_get_output mf_runner_release
-  web_runner_forget_sizes mf_model_get_info mf_model_get_input
+  web_runner_forget_size mf_model_get_info mf_model_get_input
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)
 

@@ -2,9 +2,9 @@
 #include "api/recording.h"
 #include "api/webgpu_images.h"
 #include "denoise/denoise_graph.h"
-#include "plan/planner.h"
 #include "web/network_json.h"
-#include "webgpu/bound_plan.h"
+#include "webgpu/encoder.h"
+#include "webgpu/open_device.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -13,29 +13,14 @@ using web::Json;
 namespace {
 
 // One side of the network. With fp16 tensors, the casts at its edge cost no step.
-class Side {
- public:
-  Side(Device& device, const Graph& graph, ElementType precision)
-      : plan_(std::make_shared<Plan>(
-            plan_steps(graph, device.target(precision), {.precision = Precision::kFp16}))) {
-    plan_tiles(*plan_);
-    tiles_ = list_tiles(*plan_);
-    runner_ = device.create_runner(plan_);
-    outcomes.follow(runner_, {});
-  }
-
-  void record(WGPUCommandEncoder encoder, std::span<const Binding> bindings) {
-    webgpu::Pass pass{encoder};
-    runner_->recorder()->record(&pass, {.bindings = bindings, .tiles = tiles_});
-  }
-
-  OutcomeLog outcomes;
-
- private:
-  std::shared_ptr<Plan> plan_;
-  std::vector<Tile> tiles_;
-  std::shared_ptr<Runner> runner_;
-};
+Instance make_side(const mf_device& device, const Graph& graph, ElementType precision) {
+  return {device.device,
+          {},
+          {.build_graph = [&](Extent /*size*/) { return graph; },
+           .feature_type = [precision](const Graph& /*graph*/) { return precision; },
+           .steps = {.precision = Precision::kFp16},
+           .ladder = std::vector<Extent>()}};
+}
 
 }  // namespace
 
@@ -44,15 +29,15 @@ struct WebStages {
       : device(opened),
         settings(chosen),
         network(web::describe_network(graphs.network, weights)),
-        before(*opened.device, graphs.before, chosen.precision),
-        after(*opened.device, graphs.after, chosen.precision) {}
+        before(make_side(opened, graphs.before, chosen.precision)),
+        after(make_side(opened, graphs.after, chosen.precision)) {}
 
   mf_device device;
   DenoiseSettings settings;
   std::vector<std::vector<uint16_t>> weights;
   Json network;
-  Side before;
-  Side after;
+  Instance before;
+  Instance after;
 };
 
 extern "C" {
@@ -83,11 +68,13 @@ mf_status web_stages_record(WebStages* stages, bool is_after, WGPUCommandEncoder
     bindings.push_back({.tensor = {.borrowed = {reinterpret_cast<uintptr_t>(tensor)}}});
     if (is_after) bindings.push_back({.image = job.output});
     bindings.emplace_back();  // The scale.
-    (is_after ? stages->after : stages->before).record(encoder, bindings);
+    Instance& side = is_after ? stages->after : stages->before;
+    webgpu::Encoder commands(webgpu::context_of(*stages->device.device), encoder);
+    side.record(commands, side.find({}), {.bindings = bindings});
   });
 }
 
 mf_status web_stages_get_outcome(WebStages* stages, bool is_after, mf_frame_outcome* outcome) {
-  return guarded([&] { write_outcome((is_after ? stages->after : stages->before).outcomes, outcome); });
+  return guarded([&] { write_outcome(is_after ? stages->after : stages->before, outcome); });
 }
 }

@@ -1,18 +1,13 @@
 add_library(midframe_webgpu OBJECT
-  bound_plan.cpp
-  buffer.cpp
+  bind_sets.cpp
+  command_buffer.cpp
   context.cpp
-  dispatches.cpp
-  frame_bindings.cpp
-  frame_runner.cpp
-  frame_slots.cpp
+  encoder.cpp
   functions.cpp
   open_device.cpp
   pipelines.cpp
-  reached_bindings.cpp
   readback.cpp
   release.cpp
-  runner.cpp
   textures.cpp
   webgpu_device.cpp)
 target_include_directories(midframe_webgpu SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})

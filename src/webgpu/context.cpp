@@ -1,6 +1,5 @@
 #include "webgpu/context.h"
 
-#include "base/arithmetic.h"
 #include "base/error.h"
 
 namespace mf::webgpu {
@@ -48,20 +47,28 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
   queue_ = wgpu.own(wgpu.wgpuDeviceGetQueue(device));
   WGPULimits limits{};
   wgpu.wgpuDeviceGetLimits(device, &limits);
-  abilities_ = {.max_binding_bytes = limits.maxStorageBufferBindingSize / kWidestElement * kWidestElement,
-                .max_buffer_bytes = limits.maxBufferSize / kWidestElement * kWidestElement,
-                .has_dot_products = has_dot_products};
+  abilities_ = {
+      .max_binding_bytes = limits.maxStorageBufferBindingSize / gpu::kWidestElement * gpu::kWidestElement,
+      .max_buffer_bytes = limits.maxBufferSize / gpu::kWidestElement * gpu::kWidestElement,
+      .has_dot_products = has_dot_products};
   info_.has_fp16 = wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_ShaderF16) != 0;
-  if (wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_TimestampQuery) != 0)
-    timestamp_period_ = 1e-9 * wgpu.wgpuQueueGetTimestampPeriod(queue());
+  if (wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_TimestampQuery) == 0) return;
+  clock_.period = 1e-9 * wgpu.wgpuQueueGetTimestampPeriod(queue());
+  const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = 2};
+  checked("make timestamps", [&] {
+    clock_.queries =
+        wgpu.own(wgpu.wgpuDeviceCreateQuerySet(device, &descriptor), {account_, Resource::kQueryPools});
+  });
+  clock_.resolved =
+      create_buffer(account_, sizeof(Clock::Ticks), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
 }
 
 void Context::check_alive(const char* what) const {
   if (is_lost()) fail(Fault::kDevice, "cannot ", what, ": the device was lost");
 }
 
-void Context::poll(bool waits) const {
-  if (wgpu_.can_block && !is_lost()) wgpu_.wgpuDevicePoll(device(), waits ? 1 : 0, nullptr);
+void Context::poll() const {
+  if (wgpu_.can_block && !is_lost()) wgpu_.wgpuDevicePoll(device(), 0, nullptr);
 }
 
 void Context::checked(const char* what, const std::function<void()>& work) {
@@ -94,22 +101,6 @@ void Context::checked(const char* what, const std::function<void()>& work) {
   }
 }
 
-void Context::require_blocking() const {
-  if (!wgpu_.can_block)
-    fail(Fault::kUnsupported, "the device was adopted without the functions that blocking calls need");
-}
-
-void Context::submit(const char* what, const std::function<void(WGPUCommandEncoder)>& encode) {
-  require_blocking();
-  Owned<WGPUCommandBuffer> commands;
-  checked(what, [&] {
-    const auto encoder = wgpu_.own(wgpu_.wgpuDeviceCreateCommandEncoder(device(), nullptr));
-    encode(encoder.get());
-    commands = wgpu_.own(wgpu_.wgpuCommandEncoderFinish(encoder.get(), nullptr));
-  });
-  wgpu_.wgpuQueueSubmit(queue(), 1, std::array{commands.get()}.data());
-}
-
 Owned<WGPUBuffer> Context::create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage) {
   if (bytes > abilities_.max_buffer_bytes)
     fail(Fault::kOutOfMemory, "a buffer of ", bytes, " bytes exceeds the device's largest, of ",
@@ -124,19 +115,14 @@ Owned<WGPUBuffer> Context::create_buffer(Account& account, uint64_t bytes, WGPUB
   return buffer;
 }
 
-Owned<WGPUBuffer> Context::create_storage(Account& account, uint64_t bytes) {
-  return create_buffer(account, round_up(std::max<uint64_t>(bytes, 1), kWidestElement),
-                       WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
-}
-
-void Context::write(WGPUBuffer buffer, uint64_t offset, std::span<const std::byte> words, bool flushes) {
+void Context::write(const gpu::BufferView& target, std::span<const std::byte> words) {
+  // Bounds each of the queue's own staging buffers.
+  constexpr size_t kPieceBytes = 16 << 20;
   for (size_t done = 0; done < words.size(); done += kPieceBytes) {
-    const size_t bytes = std::min(words.size() - done, kPieceBytes);
-    checked("write a buffer",
-            [&] { wgpu_.wgpuQueueWriteBuffer(queue(), buffer, offset + done, &words[done], bytes); });
-    if (!flushes) continue;
-    wgpu_.wgpuQueueSubmit(queue(), 0, nullptr);
-    poll(bytes == kPieceBytes);
+    checked("write a buffer", [&] {
+      wgpu_.wgpuQueueWriteBuffer(queue(), buffer_of(target), target.offset + done, &words[done],
+                                 std::min(words.size() - done, kPieceBytes));
+    });
   }
 }
 

@@ -6,8 +6,7 @@
 #include <mutex>
 
 #include "base/float_state.h"
-#include "gpu/abilities.h"
-#include "runtime/device.h"
+#include "gpu/hal.h"
 #include "webgpu/functions.h"
 
 namespace mf::webgpu {
@@ -30,6 +29,16 @@ struct Listener {
   }
 };
 
+// One pair of timestamps serves the whole device, since each pass's are copied out right after it. Metal has
+// room for only a few sets.
+struct Clock {
+  using Ticks = std::array<uint64_t, 2>;
+
+  double period = 0;            // In seconds.
+  Owned<WGPUQuerySet> queries;  // Unset where there are no timestamps.
+  Owned<WGPUBuffer> resolved;
+};
+
 // Safe to use from several threads.
 class Context {
  public:
@@ -42,42 +51,35 @@ class Context {
   [[nodiscard]] const gpu::Abilities& abilities() const { return abilities_; }
   [[nodiscard]] WGPUDevice device() const { return device_.get(); }
   [[nodiscard]] WGPUQueue queue() const { return queue_.get(); }
-  // Seconds a tick, or 0 where there are no timestamps.
-  [[nodiscard]] double timestamp_period() const { return timestamp_period_; }
-  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const { return ledger_; }
+  [[nodiscard]] const Clock& clock() const { return clock_; }
+  // For what all plans share.
+  [[nodiscard]] Account& account() { return account_; }
+  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const { return account_.ledger(); }
   [[nodiscard]] bool is_lost() const { return listener_->is_lost; }
   void note_loss() { listener_->is_lost = true; }
   void check_alive(const char* what) const;
 
   // Every call that can be refused belongs in one of these. Scopes are the device's, so threads take turns.
   void checked(const char* what, const std::function<void()>& work);
-  void require_blocking() const;
-  // wgpu-native aborts the process on submitting invalid commands, so they are checked first.
-  void submit(const char* what, const std::function<void(WGPUCommandEncoder)>& encode);
 
   Owned<WGPUBuffer> create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage);
-  // One that kernels can bind, with room for their widest element at its end.
-  Owned<WGPUBuffer> create_storage(Account& account, uint64_t bytes);
-  // The offset and the length are whole words. Unless it `flushes`, they wait for the host's next submission.
-  void write(WGPUBuffer buffer, uint64_t offset, std::span<const std::byte> words, bool flushes = true);
+  // Whole words, which wait for the next submission.
+  void write(const gpu::BufferView& target, std::span<const std::byte> words);
   // This and a submission call the host's callbacks, which may call Midframe, so neither holds a lock.
-  void poll(bool waits) const;
+  void poll() const;
 
  private:
   Functions wgpu_;
   DeviceInfo info_;
   gpu::Abilities abilities_;
-  std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
+  Account account_{std::make_shared<Ledger>(), true};
   std::shared_ptr<Listener> listener_;
   std::mutex mutex_;
   Owned<WGPUDevice> device_;
   Owned<WGPUQueue> queue_;
-  double timestamp_period_ = 0;
+  Clock clock_;
 };
 
-// Four words.
-constexpr uint64_t kWidestElement = 16;
-// Bounds the staging memory of one transfer.
-constexpr size_t kPieceBytes = 16 << 20;
+inline WGPUBuffer buffer_of(const gpu::BufferView& view) { return gpu::handle_as<WGPUBuffer>(view.handle); }
 
 }  // namespace mf::webgpu

@@ -5,10 +5,9 @@
 
 namespace mf::webgpu {
 
-// `frames` is null unless the device is the host's.
-std::shared_ptr<Device> make_device(const std::shared_ptr<Context>& context, std::shared_ptr<Frames> frames);
+std::shared_ptr<Device> open_device(std::unique_ptr<Context> context, const DeviceOptions& options);
 
-std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host);
+std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host, const DeviceOptions& options);
 
 // The device is one of those above.
 Context& context_of(const Device& device);

@@ -3,27 +3,21 @@
 
 #include <map>
 
-#include "gpu/parameters.h"
+#include "gpu/wgsl.h"
 #include "webgpu/textures.h"
 
 namespace mf::webgpu {
 
-struct Pipeline {
-  struct Slot {
-    uint32_t number = 0;
-    bool is_written = false;
-  };
-
+struct Pipeline : gpu::Pipeline {
+  const gpu::WgslSource* source = nullptr;
   Owned<WGPUComputePipeline> handle;
   Owned<WGPUBindGroupLayout> layout;
-  std::vector<Slot> slots;  // Those that the kernel declares.
-  bool has_textures = false;
 };
 
 // Safe to use from several threads.
 class Pipelines {
  public:
-  explicit Pipelines(std::shared_ptr<Context> context);
+  explicit Pipelines(Context& context) : context_(context), textures_(context, context.account()) {}
 
   const Pipeline& get(const gpu::Kernel& kernel);
   [[nodiscard]] const Textures& textures() const { return textures_; }
@@ -31,18 +25,11 @@ class Pipelines {
  private:
   Pipeline compile(const gpu::Kernel& kernel);
 
-  std::shared_ptr<Context> context_;
-  Account account_;
+  Context& context_;
   Textures textures_;
   std::mutex mutex_;
   std::map<std::string, Owned<WGPUShaderModule>> modules_;
   std::map<gpu::Kernel, Pipeline> pipelines_;
-};
-
-// What the plans of one device share.
-struct Services {
-  std::shared_ptr<Context> context;
-  std::shared_ptr<Pipelines> pipelines;
 };
 
 }  // namespace mf::webgpu

@@ -43,7 +43,7 @@ void Textures::add_stand_in(Account& account, WGPUTextureFormat format, WGPUText
 
 Owned<WGPUTextureView> Textures::view(const Borrowed& texture) const {
   const Functions& wgpu = context_.wgpu();
-  auto* handle = handle_of<WGPUTexture>(texture);
+  auto* handle = gpu::handle_as<WGPUTexture>(texture.handle);
   const WGPUTextureFormat format = wgpu.wgpuTextureGetFormat(handle);
   const bool has_stencil =
       format == WGPUTextureFormat_Depth24PlusStencil8 || format == WGPUTextureFormat_Depth32FloatStencil8;
@@ -57,17 +57,18 @@ Owned<WGPUTextureView> Textures::view(const Borrowed& texture) const {
   return wgpu.own(wgpu.wgpuTextureCreateView(handle, &descriptor));
 }
 
-Owned<WGPUBindGroup> Textures::bind(const TextureSlots& slots) const {
+Owned<WGPUBindGroup> Textures::bind(const gpu::Descriptors& slots) const {
   const Functions& wgpu = context_.wgpu();
-  std::array<Owned<WGPUTextureView>, std::tuple_size_v<TextureSlots>> given;
+  std::array<Owned<WGPUTextureView>, gpu::kSlotCount> given;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (slots[slot].is_texture) given[slot] = view(slots[slot]);
+    if (slots[slot].texture.is_texture) given[slot] = view(slots[slot].texture);
   }
   std::array<WGPUBindGroupEntry, kOutputFormats.size() + gpu::kWeightsSlot - gpu::kFirstInputSlot> entries{};
   size_t count = 0;
   const WGPUTextureFormat written =
-      given[gpu::kOutputSlot] ? wgpu.wgpuTextureGetFormat(handle_of<WGPUTexture>(slots[gpu::kOutputSlot]))
-                              : WGPUTextureFormat_Undefined;
+      given[gpu::kOutputSlot]
+          ? wgpu.wgpuTextureGetFormat(gpu::handle_as<WGPUTexture>(slots[gpu::kOutputSlot].texture.handle))
+          : WGPUTextureFormat_Undefined;
   for (const OutputFormat& output : kOutputFormats) {
     entries[count] = {
         .binding = output.binding,

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "gpu/kernel.h"
 #include "webgpu/context.h"
 
 namespace mf::webgpu {
@@ -19,9 +18,6 @@ constexpr std::array<OutputFormat, 4> kOutputFormats{{{WGPUTextureFormat_RGBA32F
                                                       {WGPUTextureFormat_RGBA8Unorm, 8},
                                                       {WGPUTextureFormat_R32Float, 9}}};
 
-// In the order of gpu::Slot: the output, then the inputs. Only those that are textures count.
-using TextureSlots = std::array<Borrowed, gpu::kWeightsSlot>;
-
 class Textures {
  public:
   Textures(Context& context, Account& account);
@@ -29,7 +25,7 @@ class Textures {
   [[nodiscard]] WGPUBindGroupLayout layout() const { return layout_.get(); }
   // For a launch whose images are all in buffers.
   [[nodiscard]] WGPUBindGroup stand_ins() const { return stand_ins_.get(); }
-  [[nodiscard]] Owned<WGPUBindGroup> bind(const TextureSlots& slots) const;
+  [[nodiscard]] Owned<WGPUBindGroup> bind(const gpu::Descriptors& slots) const;
 
  private:
   [[nodiscard]] Owned<WGPUTextureView> view(const Borrowed& texture) const;
@@ -42,11 +38,5 @@ class Textures {
   std::vector<Owned<WGPUTextureView>> views_;
   Owned<WGPUBindGroup> stand_ins_;
 };
-
-template <class Handle>
-Handle handle_of(const Borrowed& borrowed) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<Handle>(static_cast<uintptr_t>(borrowed.handle));
-}
 
 }  // namespace mf::webgpu

@@ -70,7 +70,7 @@ std::vector<Adapter> find_adapters(const Functions& wgpu) {
   return adapters;
 }
 
-std::shared_ptr<Context> open_context(const Functions& wgpu, const Adapter& adapter,
+std::unique_ptr<Context> open_context(const Functions& wgpu, const Adapter& adapter,
                                       const DeviceOptions& options) {
   std::vector<WGPUFeatureName> features;
   for (const WGPUFeatureName feature : {WGPUFeatureName_ShaderF16, WGPUFeatureName_TimestampQuery})
@@ -103,7 +103,7 @@ std::shared_ptr<Context> open_context(const Functions& wgpu, const Adapter& adap
                                       {.mode = kAtOnce, .callback = keep, .userdata1 = &answer});
   if (answer.device == nullptr) fail(Fault::kDevice, "cannot open ", adapter.info.id, ": ", answer.why);
   const Owned<WGPUDevice> device = wgpu.own(answer.device);
-  return std::make_shared<Context>(wgpu, device.get(), adapter.info, options.use_dot_products, listener);
+  return std::make_unique<Context>(wgpu, device.get(), adapter.info, options.use_dot_products, listener);
 }
 
 }  // namespace
@@ -127,7 +127,7 @@ std::shared_ptr<Device> create_device(const DeviceOptions& options, std::optiona
          "; the last is webgpu:", adapters.size() - 1);
   const auto best =
       std::ranges::min_element(adapters, {}, [](const Adapter& adapter) { return adapter.info.kind; });
-  return make_device(open_context(wgpu, number ? adapters[*number] : *best, options), nullptr);
+  return open_device(open_context(wgpu, number ? adapters[*number] : *best, options), options);
 }
 
 }  // namespace mf::webgpu

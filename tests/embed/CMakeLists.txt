@@ -3,6 +3,7 @@ add_executable(midframe_embed_tests
   faults_test.cpp
   graphs_test.cpp
   images_test.cpp
+  plans_test.cpp
   renderer.cpp
   shapes_test.cpp
   slices_test.cpp

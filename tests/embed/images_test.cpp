@@ -174,8 +174,7 @@ TEST(Recording, TimesEachStep) {
     EXPECT_GT(step.seconds, 0) << step.name;
     sum += step.seconds;
   }
-  EXPECT_GT(sum, 0);
-  EXPECT_LE(sum, whole);
+  EXPECT_NEAR(sum, whole, 1e-9 * whole);
 }
 
 TEST(Adoption, UsesOnlyWhatWasEnabledAndSaysWhatIsMissing) {

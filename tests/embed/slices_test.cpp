@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "denoise/denoise_graph.h"
-#include "gpu/abilities.h"
+#include "gpu/target.h"
 #include "plan/planner.h"
 #include "renderer.h"
 #include "runtime/slicer.h"
@@ -65,6 +65,28 @@ TEST(Slices, EqualAWholeJobAndReportEachTileOnce) {
   }
 }
 
+TEST(Slices, OfManyTilesTimeEveryStepWithRepairOff) {
+  Renderer renderer;
+  const Own<mf_denoiser> denoiser =
+      renderer.denoiser(300, 140, {.repair = MF_REPAIR_OFF, .max_memory_bytes = 1});
+  BufferJob buffers(renderer, scene(300, 140));
+  buffers.job();
+  buffers.described.profile = 1;
+  check(mf_vulkan_start_slices(denoiser.get(), &buffers.described));
+  mf_slice_report report = MF_INIT(mf_slice_report);
+  renderer.run([&](VkCommandBuffer commands) {
+    check(mf_vulkan_record_slice(denoiser.get(), commands, 1e9, &report));
+  });
+  EXPECT_GT(report.recorded_tile_count, 1);
+  mf_frame_outcome outcome = MF_INIT(mf_frame_outcome);
+  check(mf_denoiser_get_outcome(denoiser.get(), &outcome));
+  double sum = 0;
+  mf_step_info step = MF_INIT(mf_step_info);
+  for (size_t i = 0; mf_denoiser_get_step(denoiser.get(), i, &step) == MF_OK; ++i) sum += step.seconds;
+  EXPECT_GT(sum, 0);
+  EXPECT_NEAR(sum, outcome.device_seconds, 1e-9 * sum);
+}
+
 TEST(Slices, KeepNothingInScratchMemory) {
   const Buffer scratch(validated_gpu(), 4 << 20, Buffer::Location::kDevice);
   Renderer renderer(validated_gpu(), [&](mf_vulkan_device_options& options) {
@@ -119,48 +141,29 @@ TEST(Slices, CanBeAbortedBetweenTiles) {
   EXPECT_EQ(difference(buffers.result(), expected), 0);
 }
 
-// Reports each slice three frames late, at a speed that the slicer does not know.
-class SimulatedGpu final : public Runner, public Recorder {
- public:
-  double run_slice(const Load& load, double effort_a_second) {
-    outcomes_.push_back(
-        {.frame = ++frame_, .load = load, .seconds = 7e-6 * load.launches + load.effort / effort_a_second});
-    return outcomes_.back().seconds;
-  }
-  const Outcome* next_outcome() override {
-    return read_ + FrameRing::kFramesInFlight <= outcomes_.size() ? &outcomes_[read_++] : nullptr;
-  }
-  Recorder* recorder() override { return this; }
-
-  void check(const Recording& /*recording*/) override {}
-  void record(void* /*commands*/, const Recording& /*recording*/) override {}
-  RunReport run(std::span<const Binding> /*bindings*/, const RunControl& /*control*/) override { return {}; }
-  [[nodiscard]] uint64_t memory_bytes() const override { return 0; }
-  [[nodiscard]] std::string kernel_name(int /*step*/) const override { return ""; }
-  [[nodiscard]] double executed_flops(const Launch& /*launch*/) const override { return 0; }
-
- private:
-  std::deque<Outcome> outcomes_;
-  size_t read_ = 0;
-  uint64_t frame_ = 0;
-};
-
 TEST(Slicer, FillsItsBudgetWithoutPassingItAsTheGpuChangesSpeed) {
   const DenoiseSettings settings{
       .extent = {3840, 2160}, .guide_count = 2, .weights_directory = mf_weights_directory()};
-  Plan plan = plan_steps(build_denoise_graph(settings), gpu::make_target({}, ElementType::kFloat16));
+  Plan plan = plan_steps(build_denoise_graph(settings, load_networks(settings)),
+                         gpu::make_target({}, ElementType::kFloat16));
   plan_tiles(plan);
-  Slicer slicer(plan);
-  const auto gpu = std::make_shared<SimulatedGpu>();
-  OutcomeLog log;
+  Scheduler scheduler(plan);
+  Slicer slicer(scheduler);
+  SpeedEstimate estimate;
+  std::deque<std::pair<Load, double>> in_flight;
   for (const double speed : {5e14, 1.5e14, 4e14}) {
     std::vector<double> seconds;
     for (int job = 0; job < 4; ++job) {
       seconds.clear();
-      for (Slicer::Position position = slicer.start(0); !slicer.is_done(position);) {
-        log.follow(gpu, {});
-        const Slicer::Slice slice = slicer.next(position, 1e-3, log, 3e12);
-        seconds.push_back(gpu->run_slice(slice.load, speed));
+      for (Slicer::Position position = slicer.start(); !slicer.is_done(position);) {
+        if (in_flight.size() == FrameRing::kFramesInFlight) {
+          estimate.note(in_flight[0].first, in_flight[0].second);
+          in_flight.pop_front();
+        }
+        const Slicer::Slice slice = slicer.next(position, 1e-3, estimate, 3e12);
+        seconds.push_back(7e-6 * slice.load.launches + slice.load.effort / speed);
+        in_flight.emplace_back(slice.load, seconds.back());
+        EXPECT_LE(slice.load.launches, most_launches(plan, kMostSliceTiles));
         position = slice.end;
       }
     }

@@ -88,6 +88,24 @@ TEST(Threads, ReleasingTheLastHandleWaitsForWhatWasSubmitted) {
   EXPECT_EQ(difference(buffers.result(), denoise_apart(inputs)), 0);
 }
 
+TEST(Threads, StepsCanBeReadWhileOutcomesUpdateThem) {
+  Renderer renderer(unvalidated_gpu());
+  const Own<mf_denoiser> denoiser = renderer.denoiser(16, 16);
+  BufferJob buffers(renderer, scene(16, 16));
+  buffers.job();
+  buffers.described.profile = 1;
+  on_threads(2, [&](int thread) {
+    mf_step_info step = MF_INIT(mf_step_info);
+    while (thread == 0 && step.seconds == 0) check(mf_denoiser_get_step(denoiser.get(), 0, &step));
+    for (int frame = 0; thread == 1 && frame < 10; ++frame) {
+      EXPECT_EQ(mf_vulkan_record_denoise(denoiser.get(), renderer.frames().begin(), &buffers.described),
+                MF_OK);
+      renderer.frames().submit();
+    }
+  });
+  renderer.frames().finish();
+}
+
 struct BlockingJob {
   explicit BlockingJob(Scene scene) : inputs(std::move(scene)), output(inputs[0]) {
     for (size_t i = 0; i < 4; ++i)

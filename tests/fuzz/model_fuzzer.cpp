@@ -128,8 +128,9 @@ void plan_effect(const CheckedModel& checked, Setting setting) {
     std::ignore = setting.plan(build_upscale_graph(checked.model, shape));
     return;
   }
-  std::ignore = setting.plan(build_denoise_graph(
-      {.extent = {kFreeSide + 1, kFreeSide}, .model = std::make_shared<const CheckedModel>(checked)}));
+  const DenoiseSettings settings{.extent = {kFreeSide + 1, kFreeSide},
+                                 .model = std::make_shared<const CheckedModel>(checked)};
+  std::ignore = setting.plan(build_denoise_graph(settings, load_networks(settings)));
 }
 
 // Weights alone are no network, so each tensor is added to an input.

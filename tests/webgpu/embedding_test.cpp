@@ -179,6 +179,25 @@ TEST(RecordedOnWebGpu, ReportsOutcomesAndWritesTheHostsTimestamps) {
   wgpuQuerySetRelease(timestamps.query_set);
 }
 
+TEST(RecordedOnWebGpu, TimesEachStepWithTheSameResult) {
+  Host host(device_with_features());
+  const Picture colour = example_render().colour.crop(0, 0, 32, 32);
+  const midframe::Denoiser denoiser(host.device(), fast_options(colour));
+  const BufferJob plain(host, colour);
+  BufferJob profiled(host, colour);
+  profiled.job.profile = 1;
+  host.run(plain.into(denoiser));
+  host.run(profiled.into(denoiser));
+  EXPECT_EQ(profiled.result().values, plain.result().values);
+  const double whole = outcome_of(denoiser).device_seconds;
+  double sum = 0;
+  for (const mf_step_info& step : denoiser.steps()) {
+    EXPECT_GT(step.seconds, 0) << step.name;
+    sum += step.seconds;
+  }
+  EXPECT_NEAR(sum, whole, 1e-9 * whole);
+}
+
 TEST(RecordedOnWebGpu, SlicesCoverTheImageOnceAndEqualAWholeJob) {
   Host host(device_with_features());
   const BufferJob at_once(host, example_render().colour.crop(0, 0, 150, 90));

@@ -30,6 +30,10 @@ export class Lifetime {
     parent.#children.add(this);
   }
 
+  get isDisposed(): boolean {
+    return this.#controller.signal.aborted;
+  }
+
   check(): void {
     this.#controller.signal.throwIfAborted();
   }

@@ -147,17 +147,18 @@ export class Runner {
   prepare(size: Size, signal?: AbortSignal): Promise<TensorInfo[]> {
     return this.#lifetime.run(signal, async (both) => {
       const { core } = this.#runtime;
+      const sides = sidesOf(size);
       let outputs: TensorInfo[] = [];
       const describe = (args: Arguments) => {
         const info = args.struct(TENSOR_INFO, {});
         outputs = this.outputs.map((_, i) => {
-          core.check("mf_runner_describe_size", this.#handle, ...sidesOf(size), i, info, 0);
+          core.check("mf_runner_describe_size", this.#handle, ...sides, i, info, 0);
           return describeTensor(core, TENSOR_INFO.read(core.view, info));
         });
       };
-      await this.#runtime.buildCached(both, describe, () =>
-        core.call("web_runner_forget_sizes", this.#handle),
-      );
+      await this.#runtime.build(both, describe, () => {
+        if (!this.#lifetime.isDisposed) core.call("web_runner_forget_size", this.#handle, ...sides);
+      });
       return outputs;
     });
   }

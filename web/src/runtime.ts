@@ -108,8 +108,11 @@ export class Runtime {
     );
   }
 
-  /** Calls `make` until it has all the weights that it asks for, then waits for what it has started. */
-  async build(signal: AbortSignal, make: (args: Arguments) => void): Promise<void> {
+  /**
+   * Calls `make` until it has all the weights that it asks for, then waits for what it has started. `onRefusal`
+   * hears of a failure even after an abort, when nobody waits any more.
+   */
+  async build(signal: AbortSignal, make: (args: Arguments) => void, onRefusal = () => {}): Promise<void> {
     for (;;) {
       signal.throwIfAborted();
       this.#missingWeights = undefined;
@@ -119,22 +122,13 @@ export class Runtime {
         const compiled = this.core.binder.compiled().catch((cause: Error) => {
           throw new MidframeError("device", `a kernel did not compile: ${cause.message}`, { cause });
         });
-        await untilAborted(Promise.all([made, compiled]), signal);
+        const both = Promise.all([made, compiled]);
+        both.catch(onRefusal);
+        await untilAborted(both, signal);
         return this.checkDevice();
       }
       made.catch(() => {});
       await this.#loadWeights(missing, signal);
-    }
-  }
-
-  /** As `build`, for a plan that the core caches. `forget` drops it again if the device has refused it. */
-  async buildCached(signal: AbortSignal, make: (args: Arguments) => void, forget: () => void): Promise<void> {
-    try {
-      await this.build(signal, make);
-    } catch (error) {
-      // After an abort, too, since a refusal may be on its way.
-      forget();
-      throw error;
     }
   }
 

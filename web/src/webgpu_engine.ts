@@ -27,6 +27,7 @@ export class WebGpuEngine implements DenoiseEngine {
 
   private constructor(
     readonly runtime: Runtime,
+    readonly lifetime: Lifetime,
     readonly handle: number,
   ) {
     const { precision } = runtime.core.query(DENOISER_INFO, "mf_denoiser_get_info", handle);
@@ -45,16 +46,18 @@ export class WebGpuEngine implements DenoiseEngine {
       handle = runtime.core.create("mf_denoiser_create", runtime.handle, writeOptions(args, options, model));
       runtime.own(lifetime, "denoisers", handle, "mf_denoiser_release");
     });
-    return new WebGpuEngine(runtime, handle);
+    return new WebGpuEngine(runtime, lifetime, handle);
   }
 
   prepare({ width, height }: Size, signal: AbortSignal): Promise<void> {
     const sides = [checkNumber(width, "i32", "width"), checkNumber(height, "i32", "height")];
     const { core } = this.runtime;
-    return this.runtime.buildCached(
+    return this.runtime.build(
       signal,
       () => core.check("mf_denoiser_prepare", this.handle, ...sides, 0),
-      () => core.call("web_denoiser_forget_sizes", this.handle),
+      () => {
+        if (!this.lifetime.isDisposed) core.call("web_denoiser_forget_size", this.handle, ...sides);
+      },
     );
   }
 

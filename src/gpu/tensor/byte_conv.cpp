@@ -133,19 +133,21 @@ std::optional<StepKernel> ConvLaunch::finish_staged(const ConvFactors& factors, 
   set(id::kStagedUnits, (staging.bytes - filter.table_bytes) / std::min(grid.depth, kRunBytes));
   take_addresses(grid.lanes, {kWeightsSlot});
 
-  std::byte* next = reserve_weights(groups[0] * slabs * tile.columns * staging.column_bytes);
-  for (int block = 0; block < groups[0]; ++block) {
-    for (int slab = 0; slab < slabs; ++slab) {
-      const std::vector<int> depths =
-          column_depths(filter, staging, grid, parameters.channels, slab * tile.slab_bytes, tile.slab_bytes);
-      for (int column = 0; column < tile.columns; ++column) {
-        const int own = block % blocks * tile.columns + channel_of(column, grid);
-        for (const int at : depths)
-          copy_weight(next, factors,
-                      own < parameters.columns ? block / blocks * parameters.columns + own : -1, at);
+  const auto order = [=, sizes = parameters](WeightWriter& writer) {
+    for (int block = 0; block < groups[0]; ++block) {
+      for (int slab = 0; slab < slabs; ++slab) {
+        const std::vector<int> depths =
+            column_depths(filter, staging, grid, sizes.channels, slab * tile.slab_bytes, tile.slab_bytes);
+        for (int column = 0; column < tile.columns; ++column) {
+          const int own = block % blocks * tile.columns + channel_of(column, grid);
+          for (const int at : depths)
+            writer.put(own < sizes.columns ? block / blocks * sizes.columns + own : -1, at);
+        }
       }
     }
-  }
+  };
+  pack_later(factors, groups[0] * slabs * tile.columns * staging.column_bytes,
+             {kStagedOrder, tile.columns, tile.slab_bytes, staging.segments}, order);
   return finish(
       parameters,
       {static_cast<uint32_t>(groups[0]), static_cast<uint32_t>(groups[1]), static_cast<uint32_t>(groups[2])},

@@ -55,6 +55,12 @@ std::vector<ColumnRecord> make_records(const work::QuantizedConv& conv, const st
   return records;
 }
 
+template <class Integer>
+ConvFactors own_factors(std::vector<Integer> weights, std::vector<int8_t> padding) {
+  const auto owner = std::make_shared<const std::vector<Integer>>(std::move(weights));
+  return {std::as_bytes(std::span(*owner)), sizeof(Integer), std::move(padding), owner};
+}
+
 }  // namespace
 
 StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Abilities& abilities) {
@@ -104,11 +110,10 @@ StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, c
   launch.outside = static_cast<std::byte>(conv.input_zero);
   launch.parameters.residual[0] = narrow(static_cast<uint32_t>(launch.outside) * 0x01010101U);
 
-  if (launch.is_depthwise())
-    return launch.finish_depthwise("_int8", {std::as_bytes(std::span(centred)), sizeof(int32_t)});
+  if (launch.is_depthwise()) return launch.finish_depthwise("_int8", own_factors(std::move(centred), {}));
   const bool has_zeros = std::ranges::any_of(zeros, [](int8_t zero) { return zero != 0; });
   launch.set(id::kHasWeightZeros, has_zeros);
-  const ConvFactors factors{std::as_bytes(std::span(signed_weights)), 1, zeros};
+  const ConvFactors factors = own_factors(std::move(signed_weights), zeros);
   if (abilities.byte_grid && !has_zeros) {
     const int table_bytes = narrow(std::span(conv.tables).size_bytes());
     if (auto kernel = launch.finish_staged(factors, *abilities.byte_grid, table_bytes))

@@ -107,23 +107,31 @@ int ConvLaunch::piece_bytes(int element_bytes) const {
   return std::gcd(std::gcd(source_alignment_, parameters.channels) * element_bytes, kRunBytes);
 }
 
-std::byte* ConvLaunch::reserve_weights(int64_t bytes) {
+void ConvLaunch::pack_later(const ConvFactors& factors, int64_t count, std::vector<int> layout,
+                            std::function<void(WeightWriter&)> order) {
   constexpr size_t kCacheLineBytes = 128;
-  const size_t start = round_up(stored().size() + kRunBytes, kCacheLineBytes);
-  stored().resize(start, outside);
-  stored().resize(start + bytes);
-  parameters.weights_start = narrow(start);
-  return &stored()[start];
+  stored().resize(round_up(stored().size() + kRunBytes, kCacheLineBytes), outside);
+  parameters.weights_start = narrow(stored().size());
+  layout.insert(layout.end(), {groups_, taps_, taps_across_, parameters.channels, parameters.columns});
+  layout.insert(layout.end(), factors.padding.begin(), factors.padding.end());
+  set_weights({.sources = {factors.bytes},
+               .layout = std::move(layout),
+               .bytes = static_cast<uint64_t>(count) * factors.element_bytes,
+               .pack = [factors, depth = depth(), order = std::move(order)](std::byte* zeros) {
+                 WeightWriter writer(factors, depth, zeros);
+                 order(writer);
+               }});
 }
 
-void ConvLaunch::copy_weight(std::byte*& to, const ConvFactors& factors, int channel, int at_depth) const {
-  if (channel >= 0 && at_depth >= 0 && at_depth < depth()) {
-    const std::byte* from = &factors.bytes[(int64_t{channel} * depth() + at_depth) * factors.element_bytes];
-    for (int i = 0; i < factors.element_bytes; ++i) to[i] = from[i];
-  } else if (channel >= 0 && !factors.padding.empty()) {
-    *to = static_cast<std::byte>(factors.padding[channel]);
+void WeightWriter::put(int channel, int at_depth) {
+  const int bytes = factors_.element_bytes;
+  if (channel >= 0 && at_depth >= 0 && at_depth < depth_) {
+    const std::byte* from = &factors_.bytes[(int64_t{channel} * depth_ + at_depth) * bytes];
+    for (int i = 0; i < bytes; ++i) next_[i] = from[i];
+  } else if (channel >= 0 && !factors_.padding.empty()) {
+    *next_ = static_cast<std::byte>(factors_.padding[channel]);
   }
-  to += factors.element_bytes;
+  next_ += bytes;
 }
 
 StepKernel ConvLaunch::finish_tiling(const Tiling& tiling) {
@@ -151,13 +159,14 @@ StepKernel ConvLaunch::finish_depthwise(const std::string& suffix, const ConvFac
   // The pixels that a thread has past the end of a row must not read outside either.
   set(id::kHasPadding, has_padding_ || parameters.size.width % pixels != 0);
 
-  std::byte* next = reserve_weights(std::ssize(channels) * depth() * factors.element_bytes);
-  for (int input = 0; input < parameters.channels; ++input) {
-    for (int tap = 0; tap < taps_; ++tap) {
-      for (const int channel : channels)
-        copy_weight(next, factors, channel, tap * parameters.channels + input);
-    }
-  }
+  pack_later(factors, std::ssize(channels) * depth(), {kDepthwiseOrder},
+             [channels, inputs = parameters.channels, taps = taps_](WeightWriter& writer) {
+               for (int input = 0; input < inputs; ++input) {
+                 for (int tap = 0; tap < taps; ++tap) {
+                   for (const int channel : channels) writer.put(channel, tap * inputs + input);
+                 }
+               }
+             });
   const int64_t threads =
       quads * (parameters.rows / parameters.size.width) * ceil_div(parameters.size.width, pixels);
   return finish_tiling({ceil_div<int64_t>(threads, kThreads), threads * kQuad * pixels});
@@ -173,17 +182,19 @@ StepKernel ConvLaunch::finish_portable(const std::string& suffix, const ConvFact
 
   const std::vector<int> channels = column_channels();
   const auto columns = static_cast<size_t>(round_up(parameters.columns, kQuad));
-  std::byte* next = reserve_weights(std::ssize(channels) * words * word_channels * factors.element_bytes);
-  for (size_t first = 0; first < channels.size(); first += columns) {
-    for (int word = 0; word < words; ++word) {
-      const int tap_start = word / tap_words * parameters.channels;
-      const int start = word % tap_words * word_channels;
-      for (const int channel : std::span(channels).subspan(first, columns)) {
-        for (int input = start; input < start + word_channels; ++input)
-          copy_weight(next, factors, channel, input < parameters.channels ? tap_start + input : -1);
+  const auto order = [=, inputs = parameters.channels](WeightWriter& writer) {
+    for (size_t first = 0; first < channels.size(); first += columns) {
+      for (int word = 0; word < words; ++word) {
+        const int tap_start = word / tap_words * inputs;
+        const int start = word % tap_words * word_channels;
+        for (const int channel : std::span(channels).subspan(first, columns)) {
+          for (int input = start; input < start + word_channels; ++input)
+            writer.put(channel, input < inputs ? tap_start + input : -1);
+        }
       }
     }
-  }
+  };
+  pack_later(factors, std::ssize(channels) * words * word_channels, {kPortableOrder}, order);
   return finish_tiling(use_portable_product(*this, "conv" + suffix, size(taps_ * tap_words / kQuad)));
 }
 
@@ -220,19 +231,22 @@ StepKernel ConvLaunch::finish_matrices(const ConvFactors& factors, const LaneGri
   }
 
   const int block = tiling.tiles * grid.rows;
-  std::byte* next = reserve_weights(int64_t{groups_} * ceil_div(parameters.columns, block) * tiling.chunks *
-                                    std::ssize(order) * factors.element_bytes);
-  for (int group = 0; group < groups_; ++group) {
-    for (int first = 0; first < parameters.columns; first += block) {
-      for (int chunk = 0; chunk < tiling.chunks; ++chunk) {
-        for (const Element element : order) {
-          const int column = first + element.column;
-          copy_weight(next, factors, column < parameters.columns ? group * parameters.columns + column : -1,
-                      chunk * grid.across * run + element.depth);
+  const auto walk = [=, groups = groups_, columns = parameters.columns](WeightWriter& writer) {
+    for (int group = 0; group < groups; ++group) {
+      for (int first = 0; first < columns; first += block) {
+        for (int chunk = 0; chunk < tiling.chunks; ++chunk) {
+          for (const Element element : order) {
+            const int column = first + element.column;
+            writer.put(column < columns ? group * columns + column : -1,
+                       chunk * grid.across * run + element.depth);
+          }
         }
       }
     }
-  }
+  };
+  pack_later(factors,
+             int64_t{groups_} * ceil_div(parameters.columns, block) * tiling.chunks * std::ssize(order),
+             {kMatrixOrder, tiling.tiles, tiling.chunks}, walk);
   return finish_tiling(tiling);
 }
 

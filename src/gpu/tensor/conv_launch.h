@@ -29,7 +29,26 @@ struct ConvFactors {
   int element_bytes = 0;
   // For integers, what pads each channel's weights so that they add nothing. Empty for zero.
   std::vector<int8_t> padding;
+  std::shared_ptr<const void> owner;  // Of `bytes`, unless they are the plan's.
 };
+
+// Packs one weight after another.
+class WeightWriter {
+ public:
+  WeightWriter(const ConvFactors& factors, int depth, std::byte* first)
+      : factors_(factors), depth_(depth), next_(first) {}
+
+  // The weight at `at_depth` of a channel; or padding, where either is negative or the depth is passed.
+  void put(int channel, int at_depth);
+
+ private:
+  const ConvFactors& factors_;
+  int depth_;
+  std::byte* next_;
+};
+
+// The first entry of a layout.
+enum WeightOrder { kDepthwiseOrder, kPortableOrder, kMatrixOrder, kStagedOrder };
 
 class ConvLaunch : public LaunchWriter {
  public:
@@ -61,10 +80,10 @@ class ConvLaunch : public LaunchWriter {
   [[nodiscard]] ProductSize size(int depth_runs) const {
     return {groups_, parameters.rows, parameters.columns, depth_runs};
   }
-  // Returns where they start.
-  std::byte* reserve_weights(int64_t bytes);
-  // Copies the weight at `at_depth` of a channel; or padding, where that is negative or past the depth.
-  void copy_weight(std::byte*& to, const ConvFactors& factors, int channel, int at_depth) const;
+  // `order` may be called later, so it holds copies. `layout` has all that it depends on, beside the filter's
+  // shape.
+  void pack_later(const ConvFactors& factors, int64_t count, std::vector<int> layout,
+                  std::function<void(WeightWriter&)> order);
   StepKernel finish_tiling(const Tiling& tiling);
 
   int groups_;

@@ -105,8 +105,9 @@ class LaunchWriter {
   // The slots whose addresses end the parameters.
   void take_addresses(int lanes, std::vector<int> slots);
 
-  // The weights' range, which also holds any tables.
-  [[nodiscard]] std::vector<std::byte>& stored() { return result_.weights; }
+  // The tables, which start the weights' slot.
+  [[nodiscard]] std::vector<std::byte>& stored() { return result_.tables; }
+  void set_weights(PackedWeights weights) { result_.weights = std::move(weights); }
   template <class Value>
   void store(const std::vector<Value>& values) {
     const auto bytes = std::as_bytes(std::span(values));

@@ -37,7 +37,7 @@ Graph Rewriter::run() && {
   };
   for (const ValueId id : source_.inputs()) {
     const Value& input = source_.value(id);
-    rename(id, note(graph_.add_input(input.name, input.kind, input.shape, input.type)));
+    rename(id, note(graph_.add_input(input.name, input.kind, input.shape, input.type, input.state)));
   }
   for (ValueId id = 0; id < std::ssize(counts); ++id) {
     const Value& constant = source_.value(id);

@@ -1,0 +1,193 @@
+#include "runtime/instance.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mf {
+namespace {
+
+// Until work has been timed, or where it cannot be: a slow device of its kind.
+double assumed_effort_a_second(DeviceKind kind) {
+  if (kind == DeviceKind::kDiscreteGpu) return 3e12;
+  return kind == DeviceKind::kIntegratedGpu ? 3e11 : 5e9;
+}
+
+size_t most_steps(const PlanCache& plans) {
+  size_t most = 0;
+  for (const std::shared_ptr<Executable>& plan : plans.pinned()) most = std::max(most, plan->steps().size());
+  return most;
+}
+
+}  // namespace
+
+Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
+    : plans_(std::move(device), size, std::move(recipe)),
+      assumed_effort_a_second_(assumed_effort_a_second(plans_.device().info().kind)),
+      profiled_(&first()),
+      step_seconds_(most_steps(plans_)),
+      published_seconds_(step_seconds_.size()) {
+  for (const PlanValue& value : first().plan().values) {
+    if (value.state == StateRole::kNone) continue;
+    state_bindings_.push_back(value.binding);
+    state_.push_back(plans_.first().spare(value.binding));
+  }
+  if (!has_frames()) return;
+  // A report may list the slices that are in flight, as many that have just finished, and a new one.
+  const size_t most_tiles = (2 * plans_.device().frames()->limits().recordings + 1) * kMostSliceTiles;
+  tiles_.reserve(most_tiles);
+  tile_frames_.reserve(most_tiles);
+}
+
+uint64_t Instance::memory_bytes() const {
+  uint64_t bytes = 0;
+  for (const int binding : state_bindings_)
+    bytes += first().plan().values[first().value_of(binding)].tensor_bytes();
+  for (const std::shared_ptr<Executable>& plan : plans_.pinned()) bytes += plan->runner().memory_bytes();
+  return bytes;
+}
+
+void Instance::bind_state(std::span<Binding> bindings) const {
+  for (size_t i = 0; i < state_.size(); ++i) bindings[state_bindings_[i]].tensor = {.buffer = state_[i]};
+}
+
+void Instance::advance_state() {
+  for (size_t i = 0; i < state_.size(); i += 2) std::swap(state_[i], state_[i + 1]);
+}
+
+void Instance::note_use(const Executable& plan) {
+  if (std::ranges::count(plans_.pinned(), &plan, &std::shared_ptr<Executable>::get) != 0) profiled_ = &plan;
+}
+
+void Instance::publish_seconds() { std::ranges::copy(step_seconds_, published_seconds_.begin()); }
+
+RunReport Instance::run(Extent size, std::span<Binding> bindings,
+                        const std::function<bool(double)>& keep_going, bool profile) {
+  refuse_while_slicing();
+  cursor_ = {};
+  const std::shared_ptr<Executable> plan = plans_.get(size);
+  note_use(*plan);
+  bind_state(bindings);
+  if (!keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
+  const std::span seconds = std::span(step_seconds_).first(profile ? plan->steps().size() : 0);
+  std::ranges::fill(seconds, 0.0);
+  const RunReport report = plan->runner().run(
+      bindings,
+      {.keep_going =
+           [&](double fraction) { return keep_going(std::min(fraction, std::nextafter(1.0, 0.0))); },
+       .step_seconds = seconds});
+  if (profile) publish_seconds();
+  advance_state();
+  keep_going(1);
+  return report;
+}
+
+void Instance::refuse_while_slicing() const {
+  if (cursor_.slices)
+    fail(Fault::kBusy, "the denoiser has a sliced job, which must finish or be aborted first");
+}
+
+std::shared_ptr<Executable> Instance::find(Extent size, size_t first_step) {
+  refuse_while_slicing();
+  if (first_step == 0) return plans_.find(size);
+  if (!cursor_.plan || size != cursor_.job.size || std::cmp_not_equal(first_step, cursor_.next_step))
+    fail(Fault::kInvalidArgument, "step ", first_step, " does not follow the range before, at this size");
+  return cursor_.plan;
+}
+
+Recording Instance::describe(Executable& plan, const FrameJob& job) {
+  if (plans_.shrinks()) plan.scheduler().resize(job.size);
+  bind_state(job.bindings);
+  return {.bindings = job.bindings,
+          .conversions = job.conversions,
+          .scheduler = &plan.scheduler(),
+          .tiles = plan.scheduler().tiles(),
+          .profile = job.profile};
+}
+
+void Instance::encode(gpu::Encoder& commands, Executable& plan, const Recording& recording) {
+  plan.runner().recorder()->record(commands, recording);
+  note_use(plan);
+  // The first plan owns the state, and answers for what all plans share.
+  const uint64_t frame = plans_.device().frames()->clock().current;
+  plan.use_in(frame);
+  first().use_in(frame);
+  if (recording.ends_job) advance_state();
+}
+
+void Instance::record(gpu::Encoder& commands, const std::shared_ptr<Executable>& plan, const FrameJob& job,
+                      StepRange steps) {
+  latest_outcome();
+  Recording recording = describe(*plan, job);
+  recording.steps = {std::max(steps.first, job.skipped_steps), steps.end};
+  recording.starts_job = steps.first == 0;
+  recording.ends_job = steps.end >= std::ssize(plan->steps());
+  recording.continues_in_scratch = !recording.starts_job;
+  encode(commands, *plan, recording);
+  cursor_ = recording.ends_job ? Cursor{} : Cursor{plan, {job.size}, steps.end};
+}
+
+void Instance::start_slices(const std::shared_ptr<Executable>& plan, const FrameJob& job) {
+  plan->runner().recorder()->check(describe(*plan, job));
+  cursor_ = {.plan = plan, .job = job, .slices = plan->slicer().start()};
+  tiles_.clear();
+  tile_frames_.clear();
+  reported_tiles_ = 0;
+}
+
+SliceReport Instance::record_slice(gpu::Encoder& commands, double budget_seconds) {
+  if (!cursor_.slices) fail(Fault::kInvalidArgument, "no sliced job has been started");
+  if (!(budget_seconds > 0)) fail(Fault::kInvalidArgument, "the budget must be positive");
+  const auto reported = static_cast<ptrdiff_t>(std::exchange(reported_tiles_, 0));
+  tiles_.erase(tiles_.begin(), tiles_.begin() + reported);
+  tile_frames_.erase(tile_frames_.begin(), tile_frames_.begin() + reported);
+
+  SliceReport report;
+  const Slicer& slicer = cursor_.plan->slicer();
+  latest_outcome();
+  if (!slicer.is_done(*cursor_.slices)) record_next_slice(commands, budget_seconds, report);
+  const uint64_t finished = plans_.device().frames()->clock().finished;
+  reported_tiles_ = std::ranges::upper_bound(tile_frames_, finished) - tile_frames_.begin();
+  report.finished = std::span(tiles_).first(reported_tiles_);
+  report.fraction = slicer.fraction(*cursor_.slices);
+  report.is_finished = slicer.is_done(*cursor_.slices) && reported_tiles_ == tiles_.size();
+  if (report.is_finished) cursor_ = {};
+  return report;
+}
+
+void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, SliceReport& report) {
+  Executable& plan = *cursor_.plan;
+  Recording recording = describe(plan, cursor_.job);
+  const Slicer::Slice slice =
+      plan.slicer().next(*cursor_.slices, budget_seconds, speed_, assumed_effort_a_second_);
+  recording.tiles = slice.tiles;
+  recording.starts_job = !cursor_.has_started;
+  recording.ends_job = plan.slicer().is_done(slice.end);
+  encode(commands, plan, recording);
+  cursor_.has_started = true;
+  cursor_.slices = slice.end;
+
+  const size_t before = tiles_.size();
+  for (const Tile& tile : slice.tiles) {
+    if (tile.stage + 1 != std::ssize(plan.plan().stages)) continue;
+    tiles_.push_back(tile.rect);
+    tile_frames_.push_back(plan.last_frame());
+  }
+  report.recorded = std::span(tiles_).subspan(before);
+  report.expected_seconds = speed_.expected_seconds(slice.load).value_or(0);
+}
+
+const Outcome& Instance::latest_outcome() {
+  while (const Outcome* outcome = first().runner().recorder()->next_outcome()) {
+    latest_ = *outcome;
+    speed_.note(outcome->load, outcome->seconds);
+    if (outcome->profiled_steps != steps().size()) continue;
+    if (outcome->starts_job) std::ranges::fill(step_seconds_, 0.0);
+    for (size_t lap = 0; lap < outcome->lap_steps.size(); ++lap) {
+      if (outcome->lap_steps[lap] >= 0) step_seconds_[outcome->lap_steps[lap]] += outcome->lap_seconds[lap];
+    }
+    publish_seconds();
+  }
+  return latest_;
+}
+
+}  // namespace mf
