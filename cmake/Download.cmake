@@ -1,4 +1,4 @@
-# Downloads for the build, with the certificates and the retries of apps/weights/download.cpp.
+# Downloads for the build, with the certificates and the retries of apps/midframe/weights/download.cpp.
 
 # Writes the trusted authorities to one file, since file(DOWNLOAD) takes no folder of them. Where none are found,
 # as on Windows and macOS, it writes nothing.

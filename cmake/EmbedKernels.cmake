@@ -1,5 +1,5 @@
 # cmake -DNAMES=a,b -DFOLDER=... -DOUTPUT=... -P EmbedKernels.cmake
-# Writes the table that gpu/kernel.cpp includes, from FOLDER/NAME.spv.
+# Writes the table that backends/gpu/kernel.cpp includes, from FOLDER/NAME.spv.
 string(REPLACE "," ";" names "${NAMES}")
 set(arrays "")
 set(entries "")

@@ -1,5 +1,5 @@
 # cmake -DFILES=a.wgsl,b.wgsl -DOUTPUT=... -P EmbedWgsl.cmake
-# Writes the table of gpu::WgslSource that gpu/wgsl.cpp includes.
+# Writes the table of gpu::WgslSource that backends/gpu/wgsl.cpp includes.
 
 # Sets `result` to a mask with a bit for the number that each match of `pattern` in `text` captures.
 function(mask_of result pattern)

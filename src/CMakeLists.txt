@@ -7,11 +7,11 @@ if(NOT MSVC)
 endif()
 
 if(MIDFRAME_CPU)
-  add_subdirectory(cpu)
+  add_subdirectory(backends/cpu)
 else()
-  set(MIDFRAME_CPU_OBJECTS cpu/absent.cpp)
+  set(MIDFRAME_CPU_OBJECTS backends/cpu/absent.cpp)
 endif()
-add_subdirectory(formats)
+add_subdirectory(import)
 
 # Everything under the C interface, as an archive so that tests can reach inside.
 add_library(midframe_core STATIC
@@ -20,50 +20,50 @@ add_library(midframe_core STATIC
   base/parallel.cpp
   base/shared_library.cpp
   base/thread_pool.cpp
-  graph/graph.cpp
-  graph/inference.cpp
-  graph/operators.cpp
-  graph/reference.cpp
-  graph/reference_functions.cpp
-  graph/reference_image.cpp
-  graph/reference_moves.cpp
-  graph/reference_nss.cpp
-  graph/reference_sums.cpp
-  graph/stage_inference.cpp
-  graph/tensor.cpp
-  plan/affine.cpp
-  plan/chains.cpp
-  plan/cost.cpp
-  plan/drafts/draft.cpp
-  plan/drafts/epilogues.cpp
-  plan/drafts/expression.cpp
-  plan/drafts/features.cpp
-  plan/drafts/finish.cpp
-  plan/drafts/holdings.cpp
-  plan/drafts/islands.cpp
-  plan/drafts/maps.cpp
-  plan/drafts/moves.cpp
-  plan/drafts/nss_stages.cpp
-  plan/drafts/rewrites.cpp
-  plan/drafts/strided.cpp
-  plan/drafts/sums.cpp
-  plan/drafts/wide_values.cpp
-  plan/fusion.cpp
-  plan/memory.cpp
-  plan/occupancy.cpp
-  plan/passes/activations.cpp
-  plan/passes/attention.cpp
-  plan/passes/norms.cpp
-  plan/passes/rewriter.cpp
-  plan/passes/rules.cpp
-  plan/planner.cpp
-  plan/regions.cpp
-  plan/schedule.cpp
-  plan/steps.cpp
-  network/input_shapes.cpp
-  network/network.cpp
-  network/ports.cpp
-  network/recorded_network.cpp
+  ir/graph.cpp
+  ir/inference.cpp
+  ir/operators.cpp
+  ir/reference.cpp
+  ir/reference_functions.cpp
+  ir/reference_image.cpp
+  ir/reference_moves.cpp
+  ir/reference_nss.cpp
+  ir/reference_sums.cpp
+  ir/stage_inference.cpp
+  ir/tensor.cpp
+  compiler/affine.cpp
+  compiler/chains.cpp
+  compiler/cost.cpp
+  compiler/drafts/draft.cpp
+  compiler/drafts/epilogues.cpp
+  compiler/drafts/expression.cpp
+  compiler/drafts/features.cpp
+  compiler/drafts/finish.cpp
+  compiler/drafts/holdings.cpp
+  compiler/drafts/islands.cpp
+  compiler/drafts/maps.cpp
+  compiler/drafts/moves.cpp
+  compiler/drafts/nss_stages.cpp
+  compiler/drafts/rewrites.cpp
+  compiler/drafts/strided.cpp
+  compiler/drafts/sums.cpp
+  compiler/drafts/wide_values.cpp
+  compiler/fusion.cpp
+  compiler/memory.cpp
+  compiler/occupancy.cpp
+  compiler/passes/activations.cpp
+  compiler/passes/attention.cpp
+  compiler/passes/norms.cpp
+  compiler/passes/rewriter.cpp
+  compiler/passes/rules.cpp
+  compiler/planner.cpp
+  compiler/regions.cpp
+  compiler/schedule.cpp
+  compiler/steps.cpp
+  effects/network/input_shapes.cpp
+  effects/network/network.cpp
+  effects/network/ports.cpp
+  effects/network/recorded_network.cpp
   runtime/diagnostics.cpp
   runtime/executable.cpp
   runtime/frames.cpp
@@ -76,31 +76,31 @@ add_library(midframe_core STATIC
   runtime/shape_cache.cpp
   runtime/slicer.cpp
   runtime/speed_estimate.cpp
-  denoise/denoise_graph.cpp
-  denoise/denoiser.cpp
-  denoise/standard_weights.cpp
-  denoise/weights_folder.cpp
-  upscale/frame.cpp
-  upscale/upscale_graph.cpp
-  upscale/upscaler.cpp
+  effects/denoise/denoise_graph.cpp
+  effects/denoise/denoiser.cpp
+  effects/denoise/standard_weights.cpp
+  effects/denoise/weights_folder.cpp
+  effects/upscale/frame.cpp
+  effects/upscale/upscale_graph.cpp
+  effects/upscale/upscaler.cpp
   api/device_choice.cpp
-  $<TARGET_OBJECTS:midframe_formats>
+  $<TARGET_OBJECTS:midframe_import>
   ${MIDFRAME_CPU_OBJECTS})
 target_link_libraries(midframe_core PUBLIC midframe_internal)
 
 if(MIDFRAME_VULKAN)
-  add_subdirectory(gpu)
-  add_subdirectory(vulkan)
+  add_subdirectory(backends/gpu)
+  add_subdirectory(backends/gpu/vulkan)
   target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_gpu> $<TARGET_OBJECTS:midframe_vulkan>)
 else()
-  target_sources(midframe_core PRIVATE vulkan/absent.cpp)
+  target_sources(midframe_core PRIVATE backends/gpu/vulkan/absent.cpp)
 endif()
 
 if(MIDFRAME_WEBGPU)
-  add_subdirectory(webgpu)
+  add_subdirectory(backends/gpu/webgpu)
   target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_webgpu>)
 else()
-  target_sources(midframe_core PRIVATE webgpu/absent.cpp)
+  target_sources(midframe_core PRIVATE backends/gpu/webgpu/absent.cpp)
 endif()
 
 add_library(midframe SHARED

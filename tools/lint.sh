@@ -7,7 +7,7 @@ files() { git ls-files --cached --others --exclude-standard -- "$@" | xargs -r l
 mapfile -t cpp_files < <(files '*.h' '*.hpp' '*.c' '*.cpp')
 mapfile -t kernel_files < <(files '*.slang')
 mapfile -t shell_files < <(files dev .ci/run '*.sh')
-mapfile -t python_sources < <(files '*.py' ':!tests' ':!web/test')
+mapfile -t python_sources < <(files '*.py' ':!tests' ':!bindings/web/test')
 
 formatted_kernel() { clang-format --assume-filename="$1.cs" <"$1"; }
 

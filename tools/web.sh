@@ -6,9 +6,9 @@ out=$root/build/web
 # shellcheck source=tools/environment.sh
 source "$root/tools/environment.sh"
 
-provide_environment "$root/web/optimiser.yml"
+provide_environment "$root/bindings/web/optimiser.yml"
 export EM_BINARYEN_ROOT=$prefix
-provide_environment "$root/web/environment.yml"
+provide_environment "$root/bindings/web/environment.yml"
 toolchain=$prefix/bin
 # Only node goes first on the path, since the tests need the main environment's Python.
 mkdir -p "$out/bin"
@@ -17,7 +17,7 @@ export PATH=$out/bin:$PATH
 # Dawn looks for Vulkan by its name alone.
 ln -sf "$MIDFRAME_VULKAN_LOADER" "$out/bin/libvulkan.so.1"
 export LD_LIBRARY_PATH=$out/bin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-cd "$root/web"
+cd "$root/bindings/web"
 
 install_packages() {
   cmp -s package-lock.json node_modules/.installed && return
@@ -29,7 +29,7 @@ build_core() {
   local PATH=$toolchain:$PATH
   if [[ $(cat "$out/core/.environment" 2>/dev/null) != "$toolchain $CONDA_PREFIX" ]]; then
     rm -rf "$out/core"
-    emcmake cmake -S "$root/src/web" -B "$out/core" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    emcmake cmake -S "$root/bindings/web/wasm" -B "$out/core" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
       -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DMIDFRAME_KERNEL_DIR="$root/build/kernels" \
       -DMIDFRAME_HEADER_DIR="$CONDA_PREFIX/include"
     echo "$toolchain $CONDA_PREFIX" >"$out/core/.environment"

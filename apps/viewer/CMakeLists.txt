@@ -23,8 +23,8 @@ add_custom_command(OUTPUT ${folder}/shader_table.inc DEPENDS ${folder}/trace.spv
     -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
 
 add_executable(midframe_viewer effects.cpp headless.cpp main.cpp pass.cpp renderer.cpp ${folder}/shader_table.inc
-  ../support/interrupt.cpp ../support/output_file.cpp ../support/text.cpp)
-target_include_directories(midframe_viewer PRIVATE ..)
+  ../midframe/support/interrupt.cpp ../midframe/support/output_file.cpp ../midframe/support/text.cpp)
+target_include_directories(midframe_viewer PRIVATE ../midframe)
 target_include_directories(midframe_viewer SYSTEM PRIVATE ${folder})
 target_link_libraries(midframe_viewer PRIVATE midframe_vulkan_host CLI11::CLI11 PNG::PNG Threads::Threads)
 set_target_properties(midframe_viewer PROPERTIES OUTPUT_NAME midframe-viewer)

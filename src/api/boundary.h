@@ -13,7 +13,7 @@
 #include "base/driver_threads.h"
 #include "base/error.h"
 #include "base/float_state.h"
-#include "graph/tensor.h"
+#include "ir/tensor.h"
 
 namespace mf::api {
 

@@ -3,8 +3,8 @@
 #include "api/jobs.h"
 #include "base/arithmetic.h"
 #include "base/files.h"
-#include "denoise/denoise_graph.h"
-#include "denoise/standard_weights.h"
+#include "effects/denoise/denoise_graph.h"
+#include "effects/denoise/standard_weights.h"
 
 using namespace mf;
 using namespace mf::api;

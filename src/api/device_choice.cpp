@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "backends/cpu/cpu_device.h"
+#include "backends/gpu/vulkan/vulkan_device.h"
+#include "backends/gpu/webgpu/webgpu_device.h"
 #include "base/error.h"
-#include "cpu/cpu_device.h"
-#include "vulkan/vulkan_device.h"
-#include "webgpu/webgpu_device.h"
 
 namespace mf {
 namespace {

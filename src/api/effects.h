@@ -9,9 +9,9 @@
 
 #include "api/fallback/movable.h"
 #include "api/handles.h"
-#include "denoise/denoiser.h"
-#include "network/network.h"
-#include "upscale/upscaler.h"
+#include "effects/denoise/denoiser.h"
+#include "effects/network/network.h"
+#include "effects/upscale/upscaler.h"
 
 struct mf_denoiser {
   mf_denoiser(const mf_device& opened, const mf::DenoiseSettings& settings);

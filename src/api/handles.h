@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "api/fallback/fallback.h"
-#include "formats/checked_model.h"
+#include "import/checked_model.h"
 #include "runtime/device.h"
 #include "runtime/image_size.h"
 

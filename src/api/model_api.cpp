@@ -1,7 +1,7 @@
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "base/files.h"
-#include "denoise/standard_weights.h"
+#include "effects/denoise/standard_weights.h"
 
 using namespace mf;
 using namespace mf::api;

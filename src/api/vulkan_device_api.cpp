@@ -2,7 +2,7 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
-#include "vulkan/open_device.h"
+#include "backends/gpu/vulkan/open_device.h"
 
 using namespace mf;
 using namespace mf::api;

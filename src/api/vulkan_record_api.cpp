@@ -2,8 +2,8 @@
 
 #include "api/recording.h"
 #include "api/vulkan_images.h"
-#include "vulkan/encoder.h"
-#include "vulkan/open_device.h"
+#include "backends/gpu/vulkan/encoder.h"
+#include "backends/gpu/vulkan/open_device.h"
 
 using namespace mf;
 using namespace mf::api;

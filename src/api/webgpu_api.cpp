@@ -2,8 +2,8 @@
 
 #include "api/recording.h"
 #include "api/webgpu_images.h"
-#include "webgpu/encoder.h"
-#include "webgpu/open_device.h"
+#include "backends/gpu/webgpu/encoder.h"
+#include "backends/gpu/webgpu/open_device.h"
 
 using namespace mf;
 using namespace mf::api;

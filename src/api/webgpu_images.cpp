@@ -1,8 +1,8 @@
 #include "api/webgpu_images.h"
 
 #include "api/boundary.h"
-#include "webgpu/open_device.h"
-#include "webgpu/textures.h"
+#include "backends/gpu/webgpu/open_device.h"
+#include "backends/gpu/webgpu/textures.h"
 
 namespace mf::api {
 namespace {

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "base/fork.h"
-#include "graph/nss.h"
-#include "plan/plan.h"
-#include "plan/schedule.h"
+#include "compiler/plan.h"
+#include "compiler/schedule.h"
+#include "ir/nss.h"
 #include "runtime/device_info.h"
 #include "runtime/image.h"
 #include "runtime/memory_pool.h"

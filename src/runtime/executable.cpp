@@ -1,6 +1,6 @@
 #include "runtime/executable.h"
 
-#include "plan/cost.h"
+#include "compiler/cost.h"
 
 namespace mf {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <span>
 
-#include "graph/tensor.h"
-#include "plan/rect.h"
+#include "base/rect.h"
+#include "ir/tensor.h"
 #include "runtime/borrowed.h"
 
 namespace mf {

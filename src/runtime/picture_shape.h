@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "graph/tensor.h"
-#include "plan/rect.h"
+#include "base/rect.h"
+#include "ir/tensor.h"
 
 namespace mf {
 

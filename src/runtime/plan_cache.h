@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "plan/planner.h"
+#include "compiler/planner.h"
 #include "runtime/executable.h"
 #include "runtime/shape_cache.h"
 

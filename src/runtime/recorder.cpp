@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/cost.h"
+#include "compiler/cost.h"
 
 namespace mf {
 

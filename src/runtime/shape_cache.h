@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "plan/rect.h"
+#include "base/rect.h"
 
 namespace mf {
 

@@ -1,4 +1,4 @@
-# A program of its own, because a process loads Vulkan once, and here that is through tool/faulty_vulkan.c.
+# A program of its own, because a process loads Vulkan once, and here that is through cli/faulty_vulkan.c.
 add_executable(midframe_faulty_gpu_tests fallback_test.cpp watchdog_test.cpp)
 target_compile_options(midframe_faulty_gpu_tests PRIVATE -O0)
 target_compile_definitions(midframe_faulty_gpu_tests PRIVATE MIDFRAME_FAULTY_VULKAN="$<TARGET_FILE:faulty_vulkan>")
@@ -17,6 +17,6 @@ if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
     MIDFRAME_DROP_IN=$<TARGET_FILE:midframe_drop_in>
     MIDFRAME_ORIGINAL_OIDN=$<TARGET_FILE:OpenImageDenoise>
     MIDFRAME_FAULTY_VULKAN=$<TARGET_FILE:faulty_vulkan>
-    PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/tool:${PROJECT_SOURCE_DIR}/tests/drop_in)
+    PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/drop_in)
   set_tests_properties(faulty_gpu_front_ends PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
 endif()

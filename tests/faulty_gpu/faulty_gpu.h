@@ -1,4 +1,4 @@
-// Devices on the driver of tool/faulty_vulkan.c.
+// Devices on the driver of cli/faulty_vulkan.c.
 #pragma once
 
 #include <cstdlib>

@@ -1,4 +1,4 @@
-"""The command, Python and the drop-in finish their jobs on a GPU that fails; see tool/faulty_vulkan.c."""
+"""The command, Python and the drop-in finish their jobs on a GPU that fails; see cli/faulty_vulkan.c."""
 
 import ctypes
 import json

@@ -1,10 +1,10 @@
 // Submissions are sized by a pretended clock, so nothing here depends on real time.
-#include "denoise/denoise_graph.h"
+#include "backends/gpu/abilities.h"
+#include "backends/gpu/executor/pacer.h"
+#include "compiler/cost.h"
+#include "compiler/planner.h"
+#include "effects/denoise/denoise_graph.h"
 #include "faulty_gpu.h"
-#include "gpu/abilities.h"
-#include "gpu/pacer.h"
-#include "plan/cost.h"
-#include "plan/planner.h"
 
 namespace mf::test {
 namespace {

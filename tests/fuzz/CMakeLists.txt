@@ -1,11 +1,11 @@
 # A libFuzzer target for each reader; see docs/fuzzing.md.
 set(src ${PROJECT_SOURCE_DIR}/src)
-set(apps ${PROJECT_SOURCE_DIR}/apps)
-file(GLOB_RECURSE format_sources ${src}/formats/*.cpp)
-file(GLOB_RECURSE core_sources ${src}/graph/*.cpp ${src}/plan/*.cpp ${src}/network/*.cpp)
+set(apps ${PROJECT_SOURCE_DIR}/apps/midframe)
+file(GLOB_RECURSE format_sources ${src}/import/*.cpp)
+file(GLOB_RECURSE core_sources ${src}/ir/*.cpp ${src}/compiler/*.cpp ${src}/effects/network/*.cpp)
 # Tracing the reference evaluator's arithmetic would slow the tests several times over.
 list(FILTER core_sources EXCLUDE REGEX "/reference_|/tensor\\.cpp")
-midframe_trace_coverage(midframe_formats ${format_sources})
+midframe_trace_coverage(midframe_import ${format_sources})
 midframe_trace_coverage(midframe_core ${core_sources})
 midframe_trace_coverage(midframe_tool_parts ${apps}/image/image.cpp ${apps}/image/pfm.cpp ${apps}/image/radiance.cpp
   ${apps}/image/color.cpp ${apps}/image/tiff_file.cpp ${apps}/image/tiff_reader.cpp ${apps}/image/tiff_writer.cpp

@@ -2,17 +2,17 @@
 // A small plan also runs on the CPU.
 #include <algorithm>
 
+#include "backends/cpu/cpu_device.h"
 #include "base/error.h"
-#include "cpu/cpu_device.h"
-#include "denoise/denoise_graph.h"
-#include "formats/checked_model.h"
-#include "formats/onnx/reader.h"
-#include "formats/safetensors.h"
-#include "formats/signature.h"
+#include "compiler/planner.h"
+#include "effects/denoise/denoise_graph.h"
+#include "effects/upscale/upscale_graph.h"
 #include "fuzzer.h"
-#include "plan/planner.h"
+#include "import/checked_model.h"
+#include "import/onnx/reader.h"
+#include "import/safetensors.h"
+#include "import/signature.h"
 #include "runtime/profile.h"
-#include "upscale/upscale_graph.h"
 
 namespace mf {
 namespace {

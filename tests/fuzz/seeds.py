@@ -15,7 +15,7 @@ import tifffile
 from onnx import numpy_helper
 from PIL import Image, ImageCms
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "conformance"))
 
 import node_cases
 

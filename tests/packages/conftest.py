@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ["MIDFRAME_TOOL"] = str(ROOT / "build/bin/midframe")
-sys.path.append(str(ROOT / "tests/tool"))
+sys.path.append(str(ROOT / "tests/cli"))
 import support  # noqa: E402
 
 USER_PREFIX = Path(os.environ["MIDFRAME_USER_PREFIX"])

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <map>
 
+#include "backends/cpu/cpu_device.h"
+#include "backends/gpu/vulkan/vulkan_device.h"
+#include "backends/gpu/webgpu/webgpu_device.h"
 #include "base/half.h"
-#include "cpu/cpu_device.h"
 #include "support/pictures.h"
 #include "support/stored_image.h"
-#include "vulkan/vulkan_device.h"
-#include "webgpu/webgpu_device.h"
 
 namespace mf::test {
 namespace {

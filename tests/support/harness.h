@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/reference.h"
-#include "plan/planner.h"
+#include "compiler/planner.h"
+#include "ir/reference.h"
 #include "runtime/device.h"
 
 namespace mf::test {

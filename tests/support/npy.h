@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "graph/tensor.h"
+#include "ir/tensor.h"
 
 namespace mf::test {
 

@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "base/files.h"
-#include "graph/reference_image.h"
+#include "ir/reference_image.h"
 
 namespace mf::test {
 namespace {

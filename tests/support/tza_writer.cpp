@@ -3,7 +3,7 @@
 #include <midframe/midframe.h>
 
 #include "base/files.h"
-#include "formats/tza.h"
+#include "import/tza.h"
 
 namespace mf::test {
 namespace {

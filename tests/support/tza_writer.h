@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/model.h"
+#include "import/model.h"
 
 namespace mf::test {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "graph/tensor.h"
+#include "ir/tensor.h"
 
 namespace mf::test {
 

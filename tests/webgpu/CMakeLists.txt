@@ -10,9 +10,10 @@ add_test(NAME webgpu_host COMMAND midframe_webgpu_tests WORKING_DIRECTORY ${PROJ
 set_tests_properties(webgpu_host PROPERTIES ENVIRONMENT MIDFRAME_KERNEL_DIR=${PROJECT_BINARY_DIR}/kernels)
 
 # Only so that the compiler's warnings and the linter see what is otherwise built for WebAssembly alone.
-file(GLOB page_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/web/*.cpp)
+file(GLOB page_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/web/wasm/*.cpp)
 add_library(midframe_page_sources OBJECT ${page_sources})
 target_include_directories(midframe_page_sources SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})
+target_include_directories(midframe_page_sources PRIVATE ${PROJECT_SOURCE_DIR}/bindings/web)
 target_compile_options(midframe_page_sources PRIVATE -O0)
 target_link_libraries(midframe_page_sources PRIVATE midframe_internal)
 midframe_unity_build(midframe_page_sources)

@@ -1,0 +1,165 @@
+// The core's way to WebGPU: a table of objects, and the functions of bindings/web/wasm/page.h. It decides nothing.
+import { MidframeError } from "./errors.js";
+
+export interface Heap {
+  bytes(at: number, length: number): Uint8Array<ArrayBuffer>;
+  text(at: number, length?: number): string;
+  answerMapping(request: number, isMapped: boolean): void;
+}
+
+/** A pipeline that is wanted before it has been compiled in the background is compiled at once. */
+class Pipeline {
+  ready?: GPUComputePipeline;
+  failure?: Error;
+
+  constructor(readonly compileNow: () => GPUComputePipeline) {}
+}
+
+type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+
+export class Binder {
+  readonly #objects = new Map<number, object>();
+  readonly #borrowed = new Map<object, { handle: number; count: number }>();
+  readonly #compilations = new Set<Promise<unknown>>();
+  readonly #mappings = new Set<Promise<unknown>>();
+  #latestHandle = 0;
+  #failure?: Error;
+
+  /** Those that the core has made or borrowed, and still has. */
+  get objectCount(): number {
+    return this.#objects.size;
+  }
+
+  /** An object keeps one handle for as long as it is borrowed, so that the core can tell when two are one. */
+  borrow(object: object): number {
+    const entry = this.#borrowed.get(object) ?? { handle: this.#add(object), count: 0 };
+    entry.count += 1;
+    this.#borrowed.set(object, entry);
+    return entry.handle;
+  }
+
+  giveBack(object: object): void {
+    const entry = this.#borrowed.get(object);
+    if (!entry || --entry.count > 0) return;
+    this.#borrowed.delete(object);
+    this.#objects.delete(entry.handle);
+  }
+
+  /** Rejects if a pipeline that is being compiled fails. */
+  async compiled(): Promise<void> {
+    await Promise.all(this.#compilations);
+  }
+
+  async mapped(): Promise<void> {
+    await Promise.all(this.#mappings);
+  }
+
+  /** Throws the first exception of WebGPU's since the last check. */
+  check(): void {
+    const cause = this.#failure;
+    this.#failure = undefined;
+    if (cause) throw new MidframeError("device", `WebGPU refused a call: ${cause.message}`, { cause });
+  }
+
+  /** An exception would tear through the core, so it is kept for `check`, and the core gets null. */
+  imports(heap: Heap): WebAssembly.ModuleImports {
+    const guard =
+      (call: (...args: number[]) => unknown) =>
+      (...args: number[]) => {
+        try {
+          return call(...args);
+        } catch (error) {
+          this.#failure ??= error as Error;
+          return 0;
+        }
+      };
+    return Object.fromEntries(
+      Object.entries(this.#functions(heap)).map(([name, call]) => [name, guard(call)]),
+    );
+  }
+
+  #functions(heap: Heap) {
+    const device = (handle: number) => this.#get<GPUDevice>(handle);
+    const buffer = (handle: number) => this.#get<GPUBuffer>(handle);
+    const pass = (handle: number) => this.#get<GPUComputePassEncoder>(handle);
+    const property = (handle: number, path: number) =>
+      heap
+        .text(path)
+        .split(".")
+        .reduce<unknown>((object, name) => (object as Methods | undefined)?.[name], this.#get(handle));
+    const parse = (json: number): unknown[] =>
+      JSON.parse(heap.text(json), (_, value) => (value?.$ ? this.#get(value.$) : value));
+
+    return {
+      release: (handle: number) => {
+        const object = this.#get<Partial<GPUBuffer>>(handle);
+        this.#objects.delete(handle);
+        object.destroy?.();
+      },
+      number: (handle: number, path: number) => Number(property(handle, path) ?? 0),
+      equals: (handle: number, path: number, text: number) => property(handle, path) === heap.text(text),
+      hasFeature: (handle: number, name: number) => device(handle).features.has(heap.text(name)),
+      invoke: (handle: number, method: number, json: number) => {
+        const made = this.#get<Methods>(handle)[heap.text(method)]?.(...parse(json));
+        return made ? this.#add(made) : 0;
+      },
+      createShader: (handle: number, code: number, length: number) =>
+        this.#add(device(handle).createShaderModule({ code: heap.text(code, length) })),
+      createPipeline: (handle: number, json: number) =>
+        this.#add(this.#compile(device(handle), parse(json)[0] as GPUComputePipelineDescriptor)),
+      writeBuffer: (handle: number, target: number, offset: number, data: number, length: number) =>
+        device(handle).queue.writeBuffer(buffer(target), offset, heap.bytes(data, length)),
+      mapBuffer: (handle: number, request: number) => {
+        const answered = buffer(handle)
+          .mapAsync(GPUMapMode.READ)
+          .then(
+            () => heap.answerMapping(request, true),
+            () => heap.answerMapping(request, false),
+          );
+        track(this.#mappings, answered);
+      },
+      readMapped: (handle: number, destination: number, length: number) =>
+        heap.bytes(destination, length).set(new Uint8Array(buffer(handle).getMappedRange(), 0, length)),
+      setPipeline: (handle: number, pipelineHandle: number) => {
+        const pipeline = this.#get<Pipeline>(pipelineHandle);
+        if (pipeline.failure) throw pipeline.failure;
+        pipeline.ready ??= pipeline.compileNow();
+        pass(handle).setPipeline(pipeline.ready);
+      },
+      setBindGroup: (handle: number, index: number, group: number, offset: number) =>
+        pass(handle).setBindGroup(index, this.#get<GPUBindGroup>(group), offset < 0 ? [] : [offset]),
+      dispatch: (handle: number, x: number, y: number, z: number) => pass(handle).dispatchWorkgroups(x, y, z),
+    };
+  }
+
+  #compile(device: GPUDevice, descriptor: GPUComputePipelineDescriptor): Pipeline {
+    const pipeline = new Pipeline(() => device.createComputePipeline(descriptor));
+    const keep = (ready: GPUComputePipeline) => {
+      pipeline.ready ??= ready;
+    };
+    const keepFailure = (failure: Error) => {
+      pipeline.failure = failure;
+      throw failure;
+    };
+    track(this.#compilations, device.createComputePipelineAsync(descriptor).then(keep, keepFailure));
+    return pipeline;
+  }
+
+  #add(object: object): number {
+    // A page that records for weeks would run out of 32-bit numbers.
+    do this.#latestHandle = (this.#latestHandle % 2 ** 30) + 1;
+    while (this.#objects.has(this.#latestHandle));
+    this.#objects.set(this.#latestHandle, object);
+    return this.#latestHandle;
+  }
+
+  #get<T>(handle: number): T {
+    return this.#objects.get(handle) as T;
+  }
+}
+
+function track(pending: Set<Promise<unknown>>, promise: Promise<unknown>): void {
+  const forget = () => pending.delete(promise);
+  pending.add(promise);
+  promise.then(forget, forget);
+}

@@ -1,0 +1,66 @@
+# The core as WebAssembly, for the npm package. tools/web.sh configures this with Emscripten.
+cmake_minimum_required(VERSION 3.25)
+project(midframe_web LANGUAGES CXX)
+
+set(MIDFRAME_KERNEL_DIR "" CACHE PATH "The kernels folder of a native build")
+set(MIDFRAME_HEADER_DIR "" CACHE PATH "Holds wgpu.h and FlatBuffers")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+cmake_path(SET src NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../../src)
+include_directories(.. ${src} ${src}/../include)
+add_compile_definitions(NDEBUG MIDFRAME_VERSION="")
+# The folder holds a native system's headers too, which must not hide Emscripten's.
+add_compile_options(-Oz -fwasm-exceptions -fvisibility=hidden -idirafter${MIDFRAME_HEADER_DIR})
+
+# Checks of a size against a limit that 32 bits cannot reach.
+add_compile_options(-Wno-tautological-constant-out-of-range-compare)
+
+# An archive, so that each module takes only what it reaches.
+set(patterns ir compiler import runtime effects backends/gpu api)
+list(TRANSFORM patterns REPLACE ".+" "${src}/\\0/*.cpp")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+list(FILTER sources EXCLUDE REGEX "/backends/gpu/vulkan/")
+list(FILTER sources EXCLUDE REGEX
+  "/(absent|builder_api|device_choice|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl)[.]cpp$")
+add_library(core STATIC ${sources} ${src}/base/files.cpp network_json.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp
+  stages_api.cpp)
+
+set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
+  web_stages_create web_stages_describe
+  web_stages_get_outcome web_stages_record web_stages_release mf_last_error mf_device_begin_frame
+  mf_device_get_resources mf_device_release mf_model_load_memory mf_model_release mf_denoiser_abort_slices
+  mf_denoiser_create mf_denoiser_get_info mf_denoiser_get_outcome mf_denoiser_prepare mf_denoiser_release
+  mf_webgpu_record_denoise mf_webgpu_record_slice mf_webgpu_start_slices)
+set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
+  mf_runner_get_input mf_runner_get_outcome mf_runner_get_output mf_runner_release
+  web_runner_forget_size mf_model_get_info mf_model_get_input
+  mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
+  mf_upscaler_release mf_webgpu_record_upscale)
+
+# add_module(NAME KERNEL_PATTERN ABSENT_IMPORTER...)
+function(add_module name kernel_pattern)
+  file(GLOB kernels CONFIGURE_DEPENDS ${MIDFRAME_KERNEL_DIR}/*.wgsl)
+  list(FILTER kernels INCLUDE REGEX "/(${kernel_pattern})[.]wgsl$")
+  list(JOIN kernels "," file_list)
+  set(table ${CMAKE_CURRENT_BINARY_DIR}/${name}_kernels/wgsl_table.inc)
+  add_custom_command(OUTPUT ${table} VERBATIM DEPENDS ${kernels} ${src}/../cmake/EmbedWgsl.cmake
+    COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${table} -P ${src}/../cmake/EmbedWgsl.cmake)
+
+  add_executable(${name} ${src}/import/absent.cpp ${src}/backends/gpu/wgsl.cpp ${table})
+  list(TRANSFORM ARGN PREPEND MIDFRAME_WITHOUT_ OUTPUT_VARIABLE absent)
+  target_compile_definitions(${name} PRIVATE ${absent})
+  target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_kernels)
+  target_link_libraries(${name} PRIVATE core)
+  list(TRANSFORM ${name}_exports PREPEND _ OUTPUT_VARIABLE exports)
+  list(JOIN exports "," exports)
+  # With no JavaScript of Emscripten's: bindings/web/src/core.ts instantiates it, and knows what it may import.
+  target_link_options(${name} PRIVATE -Oz -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sMALLOC=emmalloc
+    -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=2MB -sEXPORTED_FUNCTIONS=${exports}
+    -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -Wno-version-check)
+  set_target_properties(${name} PROPERTIES SUFFIX .wasm)
+endfunction()
+
+add_module(denoiser
+  "(conv|conv_decode|decode|encode|pack|remap|unpack)_f..|cell_luminance|exposure|image_to_tensor|tensor_to_image"
+  ONNX VGF SAFETENSORS)
+add_module(midframe "[^/]*" SAFETENSORS)

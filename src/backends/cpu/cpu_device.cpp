@@ -1,0 +1,128 @@
+#include "backends/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <utility>
+
+#include "backends/cpu/cpu_runner.h"
+#include "backends/cpu/host_buffer.h"
+#include "backends/cpu/team.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/machine.h"
+
+namespace mf::cpu {
+namespace {
+
+// Small enough for a chain's values to stay in L3, and large enough for halos to cost a few percent and
+// for a launch to give 16 threads several batches each. It must not depend on the thread count or the
+// machine: blocks place the tiles, and a tile's place decides its rounding.
+constexpr uint64_t kBlockBytes = uint64_t{32} << 20;
+
+// Null when there is none of that name.
+const Kernels* find_kernels(const std::string& name) {
+  for (const Kernels* kernels : runnable_kernels())
+    if (name.empty() || name == kernels->name) return kernels;
+  return nullptr;
+}
+
+DeviceInfo describe(const Kernels& kernels, int threads) {
+  return {.id = "cpu",
+          .name = processor_name(),
+          .driver = kernels.name,
+          .kind = DeviceKind::kCpu,
+          .threads = threads,
+          .memory_bytes = physical_memory_bytes()};
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const Kernels& kernels, std::shared_ptr<ThreadPool> pool, bool shares_memory)
+      : kernels_(kernels),
+        services_{std::move(pool), pool_if<WorkingPool>(shares_memory),
+                  pool_if<SharedWeights>(shares_memory)},
+        input_copies_(pool_if<InputCopyPool>(shares_memory)) {}
+
+  [[nodiscard]] DeviceInfo info() const override { return describe(kernels_, services_.threads->workers()); }
+
+  [[nodiscard]] Target target(ElementType /*precision*/) const override {
+    return {.channel_block = kBlock,
+            .value_alignment = kCacheLineBytes,
+            .block_bytes = kBlockBytes,
+            .block_granule = kTile,
+            // Tensors have Winograd's tiles too, if smaller ones.
+            .least_island_convs = 3,
+            .convolves_picks = true,
+            .repeats_encode = true};
+  }
+
+  [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
+    return runner_fixed_bytes(plan, kernels_, services_.threads->workers());
+  }
+
+  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan,
+                                        const Runner* /*sibling*/) override {
+    return make_runner(std::move(plan), kernels_, services_);
+  }
+
+  std::shared_ptr<Buffer> create_buffer(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+  [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
+
+  // The best of several short trials, since other work on the machine can only lower one.
+  double measure_peak(ElementType /*precision*/) override {
+    using Clock = std::chrono::steady_clock;
+    constexpr int kTrials = 10;
+    constexpr std::chrono::milliseconds kTrialTime{50};
+    constexpr int kRounds = 20000;  // Under 100 us.
+    Team team(services_.threads);
+    double best = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      std::atomic<uint64_t> operations = 0;
+      const Clock::time_point start = Clock::now();
+      team.for_each_batch(team.workers(), 1, Subnormals::kFlush, [&](const Batch& /*batch*/) {
+        while (Clock::now() < start + kTrialTime)
+          operations += static_cast<uint64_t>(kernels_.exercise(kRounds));
+      });
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      best = std::max(best, static_cast<double>(operations) / elapsed.count());
+    }
+    return best;
+  }
+
+ private:
+  const Kernels& kernels_;
+  Services services_;
+  std::shared_ptr<InputCopyPool> input_copies_;
+};
+
+}  // namespace
+
+std::vector<std::string> available_simd_targets() {
+  std::vector<std::string> names;
+  for (const Kernels* kernels : runnable_kernels()) names.emplace_back(kernels->name);
+  return names;
+}
+
+DeviceInfo describe_device() {
+  const Kernels* chosen = find_kernels(environment_variable("MIDFRAME_SIMD"));
+  return describe(chosen != nullptr ? *chosen : *runnable_kernels().front(), usable_cores());
+}
+
+std::shared_ptr<Device> create_device(const DeviceOptions& options, const std::string& simd_target) {
+  const std::string name = simd_target.empty() ? environment_variable("MIDFRAME_SIMD") : simd_target;
+  const Kernels* kernels = find_kernels(name);
+  if (kernels == nullptr) {
+    std::string choices;
+    for (const std::string& choice : available_simd_targets())
+      choices += (choices.empty() ? "" : ", ") + choice;
+    fail(Fault::kUnsupported, "the SIMD target '", name, "' is not one that this processor runs: ", choices);
+  }
+  const int threads = options.threads > 0 ? options.threads : usable_cores();
+  auto pool = std::make_shared<ThreadPool>(threads, options.parallel_for);
+  if (pool->workers() < threads)
+    options.warn(text("running on ", pool->workers(), " threads, as ", threads, " could not be started"));
+  return std::make_shared<CpuDevice>(*kernels, std::move(pool), options.shares_memory);
+}
+
+}  // namespace mf::cpu

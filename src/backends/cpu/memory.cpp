@@ -1,0 +1,40 @@
+#include "backends/cpu/memory.h"
+
+#include <limits>
+
+#include "base/error.h"
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace mf::cpu {
+namespace {
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+}  // namespace
+
+Memory::Memory(size_t bytes) : size_(bytes) {
+  const bool is_huge = bytes >= kHugePageBytes;
+  const std::align_val_t alignment{is_huge ? kHugePageBytes : kCacheLineBytes};
+  // Some allocators wrap around when they round a size up to the alignment.
+  const bool is_possible = bytes <= std::numeric_limits<size_t>::max() / 2;
+  void* data = is_possible ? ::operator new(bytes, alignment, std::nothrow) : nullptr;
+  if (data == nullptr) fail(Fault::kOutOfMemory, "cannot allocate ", bytes, " bytes of host memory");
+  data_ = {static_cast<std::byte*>(data), Release{alignment}};
+#ifdef __linux__
+  // A convolution walks dozens of rows and planes at once, more than the TLB holds in small pages.
+  if (is_huge) madvise(data, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
+#endif
+}
+
+MemoryView::MemoryView(Memory& memory, size_t bytes) : size_(bytes) {
+  if (memory.data() == nullptr || memory.size() < bytes) {
+    memory = Memory();  // First, so that both are never held at once.
+    memory = Memory(bytes);
+  }
+  data_ = memory.data();
+}
+
+}  // namespace mf::cpu

@@ -1,0 +1,100 @@
+#include "backends/cpu/tensor/direct_sums.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/direct_conv.h"
+
+namespace mf::cpu {
+
+bool Probe::is_finite() const { return std::isfinite(std::reduce(totals.begin(), totals.end())); }
+
+DirectSums::DirectSums(const work::Conv& conv, const ConvTiling& tiling, const Primitives& primitives,
+                       Layout& scratch)
+    : conv_(conv),
+      tiling_(tiling),
+      primitives_(primitives),
+      depth_(static_cast<int>(element_count(conv.filter.weights->shape) / conv.filter.weights->shape[0])),
+      window_(scratch.add<float>(depth_)),
+      weights_(scratch.add<float>(depth_)) {}
+
+void DirectSums::mend_rows(const ConvItem& item, float* sums, std::byte* scratch) const {
+  const ConvPanel& panel = tiling_.panels()[item.panel];
+  const auto outputs = static_cast<int>(conv_.filter.weights->shape[0]);
+  for (int row = 0; row < item.output.count; ++row, sums += panel.width) {
+    if (!has_nan({sums, static_cast<size_t>(panel.columns)})) continue;
+    for (int pixel = 0; pixel < tiling_.fold(); ++pixel) {
+      Columns marks{};
+      for (int column = 0; column < panel.columns; ++column)
+        marks[column] = (panel.first + column) / outputs == pixel && std::isnan(sums[column]);
+      sum_pixel(item, row, 0, pixel * conv_.filter.geometry.stride[1], marks, sums, scratch);
+    }
+  }
+}
+
+void DirectSums::mend_tiles(const ConvItem& item, float* sums, std::byte* scratch) const {
+  constexpr int kSide = tile_side(TileForm::kFloats);
+  const int count = item.height * item.width * tiling_.panels()[item.panel].width;
+  if (primitives_.reduce_row(op::Reduce::Kind::kSquares, sums, count, 0) < kLargeTileSum * kLargeTileSum)
+    return;
+  for (int tile = 0, y = 0; y < item.height; y += kSide) {
+    for (int x = 0; x < item.width; x += kSide, ++tile)
+      mend_tile(item, tile, intersection({x, y, x + kSide, y + kSide}, {0, 0, item.width, item.height}), sums,
+                scratch);
+  }
+}
+
+bool DirectSums::tile_has_outlier(const ConvItem& item, int tile, const Rect& pixels) const {
+  const float* corner = reinterpret_cast<const float*>(item.input) + item.rows[tile];
+  const auto channels = static_cast<size_t>(conv_.filter.weights->shape[3]);
+  PatchPeaks peaks{};
+  for (int y = 0; y < pixels.height() + 2; ++y)
+    for (int x = 0; x < pixels.width() + 2; ++x)
+      peaks[y][x] = largest_magnitude({corner + tiling_.tap_offset(y, x), channels});
+  return has_outlier(peaks, pixels.width(), pixels.height());
+}
+
+void DirectSums::mend_tile(const ConvItem& item, int tile, const Rect& pixels, float* sums,
+                           std::byte* scratch) const {
+  const ConvPanel& panel = tiling_.panels()[item.panel];
+  const auto sums_at = [&](int y, int x) { return sums + (ptrdiff_t{y} * item.width + x) * panel.width; };
+  const float limit = tile_has_outlier(item, tile, pixels) ? kLargeTileSum : kInfinity;
+  Columns marks{};
+  for (int y = pixels.y0; y < pixels.y1; ++y) {
+    for (int x = pixels.x0; x < pixels.x1; ++x) {
+      for (int column = 0; column < panel.columns; ++column)
+        marks[column] |= !(std::abs(sums_at(y, x)[column]) < limit);
+    }
+  }
+  for (int y = pixels.y0; y < pixels.y1; ++y)
+    for (int x = pixels.x0; x < pixels.x1; ++x)
+      sum_pixel(item, tile, y - pixels.y0, x - pixels.x0, marks, sums_at(y, x), scratch);
+}
+
+void DirectSums::sum_pixel(const ConvItem& item, int row, int y, int x, const Columns& marks, float* sums,
+                           std::byte* scratch) const {
+  if (marks == Columns{}) return;
+  const ConvPanel& panel = tiling_.panels()[item.panel];
+  const Tensor& weights = *conv_.filter.weights;
+  const std::span window(window_.in(scratch), depth_);
+  const float* corner = reinterpret_cast<const float*>(item.input) + item.rows[row];
+  float* next = window.data();
+  for (int i = 0; i < weights.shape[1]; ++i)
+    for (int j = 0; j < weights.shape[2]; ++j)
+      next = std::copy_n(corner + tiling_.tap_offset(y + i, x + j), weights.shape[3], next);
+
+  // A NaN soon fills a network's later layers, where this spares all the products.
+  const bool is_spoilt = has_nan(window);
+  const Rows filters{const_cast<std::byte*>(weights.bytes.data()), weights.type, 1, depth_};
+  for (int column = 0; column < panel.columns; ++column) {
+    if (!marks[column]) continue;
+    sums[column] = NAN;
+    if (is_spoilt) continue;
+    const int channel = tiling_.channel_of(panel.first + column);
+    primitives_.load(filters.moved(ptrdiff_t{channel} * depth_), weights_.in(scratch), depth_);
+    sums[column] = conv_.bias[channel] + dot_product(window, weights_.in(scratch));
+  }
+}
+
+}  // namespace mf::cpu

@@ -1,0 +1,45 @@
+// Finds the sums of a convolution between tensors that a fast form has spoilt, and takes them again one by
+// one; see backends/cpu/direct_conv.h. Which those are does not depend on how the work was cut into items.
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/tensor/conv_tiling.h"
+
+namespace mf::cpu {
+
+// What Product::probe points to.
+struct alignas(kCacheLineBytes) Probe {
+  std::array<float, kMaxLanes> totals{};
+
+  [[nodiscard]] bool is_finite() const;
+};
+
+// For a convolution of floats with one group. `sums` is before the epilogue, in rows of the panel's width.
+class DirectSums {
+ public:
+  DirectSums(const work::Conv& conv, const ConvTiling& tiling, const Primitives& primitives, Layout& scratch);
+
+  // For products whose weights are padded with zeros, which turn what they should pass over into NaN.
+  void mend_rows(const ConvItem& item, float* sums, std::byte* scratch) const;
+  // For Winograd's tiles. It costs one pass over the sums unless some are spoilt.
+  void mend_tiles(const ConvItem& item, float* sums, std::byte* scratch) const;
+
+ private:
+  using Columns = std::array<bool, kMaxPanelColumns>;
+
+  [[nodiscard]] bool tile_has_outlier(const ConvItem& item, int tile, const Rect& pixels) const;
+  void mend_tile(const ConvItem& item, int tile, const Rect& pixels, float* sums, std::byte* scratch) const;
+  // Takes the sums of the marked columns, for the pixel that starts at tap (x, y) of the item's row.
+  void sum_pixel(const ConvItem& item, int row, int y, int x, const Columns& marks, float* sums,
+                 std::byte* scratch) const;
+
+  const work::Conv& conv_;
+  const ConvTiling& tiling_;
+  const Primitives& primitives_;
+  int depth_;
+  Slot<float> window_;
+  Slot<float> weights_;
+};
+
+}  // namespace mf::cpu

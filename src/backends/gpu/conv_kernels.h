@@ -1,0 +1,18 @@
+// Each chooses a register tile for a convolution and packs its weights.
+#pragma once
+
+#include "backends/gpu/kernel.h"
+#include "backends/gpu/matrix_layout.h"
+#include "compiler/plan.h"
+
+namespace mf::gpu {
+
+StepKernel portable_conv(const ConvStep& conv, ElementType precision);
+StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout);
+
+// "_f16" or "_f32": how the portable kernels' names end.
+inline std::string suffix_of(ElementType precision) {
+  return precision == ElementType::kFloat16 ? "_f16" : "_f32";
+}
+
+}  // namespace mf::gpu

@@ -1,0 +1,13 @@
+// A plan on a GPU, for blocking runs and for recordings, over any hardware layer.
+#pragma once
+
+#include "backends/gpu/executor/services.h"
+#include "runtime/device.h"
+
+namespace mf::gpu {
+
+// As Device::create_runner.
+std::unique_ptr<Runner> make_executor(std::shared_ptr<const Services> services,
+                                      std::shared_ptr<const Plan> plan, const Runner* sibling);
+
+}  // namespace mf::gpu

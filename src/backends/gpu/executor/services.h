@@ -1,0 +1,61 @@
+// What an open GPU shares with everything that is made from it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "backends/gpu/executor/transfers.h"
+#include "base/error.h"
+#include "base/parallel.h"
+#include "runtime/frames.h"
+#include "runtime/memory_pool.h"
+
+namespace mf {
+class Buffer;
+}
+
+namespace mf::gpu {
+
+// Working memory that the host has lent, and that all plans share.
+struct Scratch {
+  explicit Scratch(const BufferView& lent) : view(lent) {}
+
+  BufferView view;
+  std::mutex mutex;                         // Held through a blocking run.
+  std::atomic<const void*> user = nullptr;  // The executor whose results are in it.
+};
+
+// Memory that an executor needs only during a blocking run.
+struct Workspace {
+  std::vector<std::shared_ptr<Buffer>> buffers;  // A plan's working memory, unless it has its own.
+  std::vector<std::shared_ptr<Buffer>> copies;   // Of host images and tensors, by binding.
+};
+using WorkspacePool = MemoryPool<Workspace>;
+
+struct Services : std::enable_shared_from_this<Services> {
+  Services(std::shared_ptr<Hal> opened, Abilities probed, Warn warning)
+      : hal(std::move(opened)), abilities(std::move(probed)), warn(std::move(warning)) {}
+
+  // A page can never block. Saying so at compile time spares its module the code that does.
+  void require_queue() const {
+    if (!kHasThreads || hal->traits().why_no_queue != nullptr)
+      fail(Fault::kUnsupported, hal->traits().why_no_queue);
+  }
+  [[nodiscard]] Transfers& transfers() const {
+    require_queue();
+    return *own_transfers;
+  }
+
+  std::shared_ptr<Hal> hal;
+  Abilities abilities;
+  Warn warn;
+  std::shared_ptr<Transfers> own_transfers;
+  // Each of these is null where the device has none.
+  Frames* frames = nullptr;
+  std::unique_ptr<Scratch> scratch;
+  std::shared_ptr<WorkspacePool> workspace;
+};
+
+}  // namespace mf::gpu

@@ -1,0 +1,122 @@
+#include "backends/gpu/executor/staging.h"
+
+#include <algorithm>
+
+#include "backends/gpu/executor/device_buffer.h"
+#include "backends/gpu/executor/job_bindings.h"
+#include "base/arithmetic.h"
+#include "runtime/image_overlap.h"
+
+namespace mf::gpu {
+namespace {
+
+const BufferView& whole(const std::shared_ptr<Buffer>& buffer) {
+  return DeviceBuffer::memory_of(*buffer).view();
+}
+
+const std::shared_ptr<Buffer>& buffer_of(const Binding& binding) {
+  return binding.image.buffer ? binding.image.buffer : binding.tensor.buffer;
+}
+
+// Of a step's output image. An alpha that Decode had no source for must stay as the host has it.
+int written_channels(const Plan& plan, const Step& step, std::span<const Binding> bindings) {
+  const auto channels = [&](const PlanValue& value) {
+    return value.binding >= 0 ? bindings[value.binding].image.channels : value.channels;
+  };
+  const int all = channels(plan.values[step.output]);
+  if (is_nss_stage(step.operation)) return all;
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  const op::Decode& decode = conv != nullptr ? *conv->decode : std::get<op::Decode>(step.operation);
+  const PlanValue& last = plan.values[step.inputs.back()];
+  return last.kind == ValueKind::kImage && channels(last) > decode.alpha_channel ? all : std::min(all, 3);
+}
+
+}  // namespace
+
+Staging::Staging(const Services& services, const Plan& plan, std::span<const Binding> given,
+                 Workspace& workspace)
+    : services_(services),
+      transfers_(services.transfers()),
+      plan_(plan),
+      given_(given),
+      copies_(workspace.copies),
+      staged_(given.begin(), given.end()) {
+  copies_.resize(std::max(copies_.size(), given.size()));
+  for (const PlanValue& value : plan.values) {
+    if (value.is_bound_image() && !given[value.binding].image.buffer) stage_image(value);
+    if (value.is_bound_tensor() && value.elements > 0 && !given[value.binding].tensor.buffer)
+      stage_tensor(value);
+    if (value.binding >= 0 && !plan.target.may_read_and_write_one_buffer) part_from_later_outputs(value);
+  }
+}
+
+const std::shared_ptr<Buffer>& Staging::copy_for(int binding, uint64_t bytes) {
+  std::shared_ptr<Buffer>& copy = copies_[binding];
+  if (copy && copy->size() < bytes) copy = nullptr;
+  if (!copy) copy = std::make_shared<DeviceBuffer>(services_.shared_from_this(), bytes);
+  return copy;
+}
+
+void Staging::stage_image(const PlanValue& value) {
+  const Image& image = given_[value.binding].image;
+  Image& dense = staged_[value.binding].image = dense_image(image.extent, image.channels, image.type);
+  dense.buffer = copy_for(value.binding, range_of(dense, plan_.target, value.name).second);
+  if (value.binding < plan_.input_count) transfers_.upload_image(whole(dense.buffer), image);
+}
+
+void Staging::stage_tensor(const PlanValue& value) {
+  const TensorMemory& copy =
+      staged_[value.binding].tensor = {.buffer = copy_for(value.binding, value.tensor_bytes())};
+  if (value.binding < plan_.input_count)
+    transfers_.upload(whole(copy.buffer), {given_[value.binding].tensor.host, value.tensor_bytes()});
+}
+
+// One dispatch may not read and write a buffer, even at disjoint offsets, and a step may read an output.
+void Staging::part_from_later_outputs(const PlanValue& value) {
+  const std::shared_ptr<Buffer>& shared = buffer_of(given_[value.binding]);
+  const std::span later = given_.subspan(std::max(plan_.input_count, value.binding + 1));
+  if (!shared || std::ranges::count(later, shared, buffer_of) == 0) return;
+  Binding& binding = staged_[value.binding];
+  const auto [start, bytes] =
+      value.is_bound_image()
+          ? range_of(binding.image, plan_.target, value.name)
+          : std::pair{binding.tensor.offset, round_up(value.tensor_bytes(), sizeof(uint32_t))};
+  if (bytes == 0) return;
+  const std::shared_ptr<Buffer>& copy = copy_for(value.binding, bytes);
+  if (value.is_bound_image()) {
+    binding.image.buffer = copy;
+    binding.image.offset -= static_cast<int64_t>(start);
+  } else {
+    binding.tensor = {.buffer = copy};
+  }
+  // An output is copied too, since its range may hold bytes that are not its own.
+  const BufferView place = whole(shared).part(start, bytes);
+  transfers_.copy(place, whole(copy));
+  if (value.binding >= plan_.input_count) moved_outputs_.emplace_back(whole(copy).part(0, bytes), place);
+}
+
+void Staging::give_back() const {
+  for (const auto& [copy, place] : moved_outputs_) transfers_.copy(copy, place);
+  for (const PlanValue& value : plan_.values) {
+    if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
+    const TensorMemory& tensor = given_[value.binding].tensor;
+    if (!tensor.buffer)
+      transfers_.download(whole(copies_[value.binding]), {tensor.host, value.tensor_bytes()});
+  }
+  for (const Step& step : plan_.steps) {
+    const PlanValue& value = plan_.values[step.output];
+    if (value.is_bound_image() && !given_[value.binding].image.buffer) give_back_image(step);
+  }
+}
+
+void Staging::give_back_image(const Step& writer) const {
+  const int binding = plan_.values[writer.output].binding;
+  const Image& image = given_[binding].image;
+  const bool is_in_place = std::ranges::any_of(given_.first(plan_.input_count), [&](const Binding& input) {
+    return input.image.host != nullptr && overlaps(input.image, image);
+  });
+  transfers_.download_image(whole(copies_[binding]), image, written_channels(plan_, writer, given_),
+                            is_in_place && services_.hal->traits().may_fall_back);
+}
+
+}  // namespace mf::gpu

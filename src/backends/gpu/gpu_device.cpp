@@ -1,0 +1,90 @@
+#include "backends/gpu/gpu_device.h"
+
+#include "backends/gpu/executor/device_buffer.h"
+#include "backends/gpu/executor/executor.h"
+#include "backends/gpu/probes.h"
+#include "backends/gpu/program.h"
+#include "backends/gpu/target.h"
+#include "base/parallel.h"
+
+namespace mf::gpu {
+namespace {
+
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(std::shared_ptr<Hal> hal, const Abilities& abilities, const DeviceOptions& options,
+            const std::optional<Adoption>& adoption)
+      : services_(std::make_shared<Services>(std::move(hal), abilities, options.warn)),
+        diagnostics_{services_->hal->capabilities(abilities), services_->hal->ledger()} {
+    if constexpr (kHasThreads) {
+      // An engine that lends its device has planned its cores already.
+      services_->own_transfers =
+          std::make_shared<Transfers>(*services_->hal, adoption ? DeviceOptions{.threads = 1} : options);
+    }
+    if (!adoption) {
+      services_->workspace = pool_if<WorkspacePool>(options.shares_memory);
+      input_copies_ = pool_if<InputCopyPool>(options.shares_memory);
+      return;
+    }
+    frames_ = std::make_unique<Frames>(adoption->limits);
+    services_->frames = frames_.get();
+    if (adoption->scratch.handle != 0) services_->scratch = std::make_unique<Scratch>(adoption->scratch);
+  }
+
+  [[nodiscard]] Hal& hal() const { return *services_->hal; }
+
+  [[nodiscard]] DeviceInfo info() const override {
+    DeviceInfo info = hal().traits().info;
+    info.has_matrices = services_->abilities.matrices.has_value();
+    return info;
+  }
+
+  [[nodiscard]] Target target(ElementType precision) const override {
+    return make_target(services_->abilities, precision);
+  }
+
+  [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
+    return make_program(plan, services_->abilities).fixed_bytes();
+  }
+
+  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan, const Runner* sibling) override
+      try {
+    return make_executor(services_, std::move(plan), sibling);
+  } catch (const Error& error) {
+    // Makes room for another try. The executors that share the workspace allocate it again when they run.
+    if (error.fault() == Fault::kOutOfMemory && services_->workspace)
+      WorkspacePool::User(services_->workspace, 0).take_turn()->blocks = {};
+    throw;
+  }
+
+  std::shared_ptr<Buffer> create_buffer(size_t bytes) override {
+    return std::make_shared<DeviceBuffer>(services_, bytes);
+  }
+
+  [[nodiscard]] std::shared_ptr<InputCopyPool> input_copies() const override { return input_copies_; }
+
+  double measure_peak(ElementType precision) override {
+    services_->require_queue();
+    return gpu::measure_peak(hal(), services_->abilities, precision);
+  }
+
+  [[nodiscard]] const Diagnostics* diagnostics() const override { return &diagnostics_; }
+  [[nodiscard]] Frames* frames() const override { return frames_.get(); }
+
+ private:
+  std::shared_ptr<Services> services_;
+  std::shared_ptr<InputCopyPool> input_copies_;
+  Diagnostics diagnostics_;
+  std::unique_ptr<Frames> frames_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const Abilities& abilities,
+                                    const DeviceOptions& options, const std::optional<Adoption>& adoption) {
+  return std::make_shared<GpuDevice>(std::move(hal), abilities, options, adoption);
+}
+
+Hal& hal_of(const Device& device) { return static_cast<const GpuDevice&>(device).hal(); }
+
+}  // namespace mf::gpu

@@ -1,0 +1,24 @@
+// A Device on any hardware layer.
+#pragma once
+
+#include <optional>
+
+#include "backends/gpu/hal.h"
+#include "runtime/frames.h"
+
+namespace mf::gpu {
+
+// What comes with a device of the host's.
+struct Adoption {
+  FrameLimits limits;
+  BufferView scratch;
+};
+
+std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const Abilities& abilities,
+                                    const DeviceOptions& options,
+                                    const std::optional<Adoption>& adoption = {});
+
+// The device is one of make_device's.
+Hal& hal_of(const Device& device);
+
+}  // namespace mf::gpu

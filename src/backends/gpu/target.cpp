@@ -1,0 +1,38 @@
+#include "backends/gpu/target.h"
+
+#include <algorithm>
+
+#include "backends/gpu/kernel.h"
+
+namespace mf::gpu {
+
+Target make_target(const Abilities& abilities, ElementType precision) {
+  constexpr int kCacheLineBytes = 128;
+  // Kernels count bytes in 32 bits, some of them signed.
+  constexpr uint64_t kAddressableBytes = (uint64_t{1} << 31) - 1;
+  // Each launch costs about 8 microseconds of ramping up and down. At this size a 1080p frame needs two
+  // blocks at most; at half of it, it takes a third less memory and 13% more time.
+  constexpr uint64_t kBlockBytes = 140'000'000;
+  // The tallest tile is 16 rows of a source, and on the narrowest window its width counts as a few more.
+  constexpr int kOverrunRows = 32;
+
+  const int block = abilities.uses_matrices(precision) ? abilities.matrices->shape.block : kQuad;
+  Target target{.feature_type = precision,
+                .channel_block = block,
+                .row_alignment = kCacheLineBytes / (block * static_cast<int>(size_of(precision))),
+                .has_border = true,
+                .overrun_rows = kOverrunRows,
+                .value_alignment = 256,  // The most that Vulkan or WebGPU may ask of a binding's offset.
+                .max_buffer_bytes = abilities.max_buffer_bytes,
+                .max_value_bytes = std::min(abilities.max_binding_bytes, kAddressableBytes),
+                .may_read_and_write_one_buffer = abilities.may_read_and_write_one_buffer,
+                .block_bytes = kBlockBytes,
+                .block_granule = 16,
+                .fuses_decode = true};
+  // On smaller maps, the two launches that pack and unpack cost more than the kernel on features gains.
+  if (abilities.half_grid && abilities.uses_matrices(precision) && !abilities.half_grid->is_software())
+    target.least_feature_pixels = 16384;
+  return target;
+}
+
+}  // namespace mf::gpu

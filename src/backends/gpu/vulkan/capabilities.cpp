@@ -1,0 +1,60 @@
+#include "backends/gpu/vulkan/capabilities.h"
+
+#include <algorithm>
+
+namespace mf::vulkan {
+namespace {
+
+std::string joined(const std::vector<const char*>& names) {
+  std::string result;
+  for (const char* name : names) result.append(result.empty() ? "" : ", ").append(name);
+  return result;
+}
+
+std::string missing_features(const Adapter& adapter, Features needed) {
+  if (const Features lacking = needed & ~adapter.offered; lacking != 0)
+    return "the device lacks " + joined(feature_names(lacking));
+  const Features withheld = needed & ~adapter.allowed;
+  if (withheld == 0) return "";
+  const std::string extensions = joined(extension_names(withheld, false));
+  return "the host did not enable " + joined(feature_names(withheld)) +
+         (extensions.empty() ? "" : ", with " + extensions);
+}
+
+std::string matrix_obstacle(const Adapter& adapter, bool may_use_matrices, bool of_bytes, bool is_in_use) {
+  if (is_in_use) return "";
+  if (!may_use_matrices) return "MF_DEVICE_NO_MATRICES is set";
+  std::string missing =
+      missing_features(adapter, kFp16Features | kMatrixFeatures | (of_bytes ? kInt8Feature : 0));
+  if (!missing.empty()) return missing;
+  const bool is_offered = of_bytes ? std::ranges::any_of(adapter.lane_grids, &gpu::LaneGrid::has_bytes)
+                                   : !adapter.matrix_shapes.empty();
+  return is_offered
+             ? "a trial on the device did not give a layout and a product that the kernels can use"
+             : "the device offers no matrix shape and subgroup operations that the kernels are built for";
+}
+
+}  // namespace
+
+std::vector<Capability> list_capabilities(const Context& context, const gpu::Abilities& abilities,
+                                          bool may_use_matrices) {
+  const Adapter& adapter = context.adapter();
+  const bool is_adopted = context.host().device != VK_NULL_HANDLE;
+  const auto unless = [](bool holds, const char* obstacle) { return std::string(holds ? "" : obstacle); };
+  const auto in_frames = [&](const std::string& obstacle) {
+    return is_adopted ? obstacle : "the device is Midframe's own, and not one that was adopted";
+  };
+  return {
+      {"fp16", missing_features(adapter, kFp16Features)},
+      {"matrices", matrix_obstacle(adapter, may_use_matrices, false, abilities.matrices.has_value())},
+      {"int8 matrices", matrix_obstacle(adapter, may_use_matrices, true, abilities.byte_grid.has_value())},
+      {"int8 dot products", missing_features(adapter, kDotProductFeature)},
+      {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
+      {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
+      {"recording", in_frames("")},
+      {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
+      {"labels",
+       in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
+}
+
+}  // namespace mf::vulkan

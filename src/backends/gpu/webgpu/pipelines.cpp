@@ -1,0 +1,68 @@
+#include "backends/gpu/webgpu/pipelines.h"
+
+#include "base/error.h"
+
+namespace mf::webgpu {
+
+const Pipeline& Pipelines::get(const gpu::Kernel& kernel) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = pipelines_.find(kernel);
+  return found != pipelines_.end() ? found->second
+                                   : pipelines_.emplace(kernel, compile(kernel)).first->second;
+}
+
+Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
+  const gpu::WgslSource& wgsl = gpu::wgsl_of(kernel.code);
+  Pipeline pipeline{.source = &wgsl};
+  std::vector<WGPUBindGroupLayoutEntry> entries{
+      {.binding = gpu::kSlotCount,
+       .visibility = WGPUShaderStage_Compute,
+       .buffer = {.type = WGPUBufferBindingType_Uniform, .hasDynamicOffset = 1}}};
+  for (uint32_t slot = 0; slot < gpu::kSlotCount; ++slot) {
+    if (!wgsl.slots[slot]) continue;
+    entries.push_back({.binding = slot,
+                       .visibility = WGPUShaderStage_Compute,
+                       .buffer = {.type = wgsl.written_slots[slot] ? WGPUBufferBindingType_Storage
+                                                                   : WGPUBufferBindingType_ReadOnlyStorage}});
+  }
+  std::array<std::string, gpu::kConstantCount> keys;
+  std::vector<WGPUConstantEntry> constants;
+  for (size_t id = 0; id < keys.size(); ++id) {
+    if (!wgsl.constants[id]) continue;
+    const int32_t value = kernel.constants.at(id);
+    constants.push_back(
+        {.key = view_of(keys.at(id) = std::to_string(id)),
+         .value = wgsl.unsigned_constants[id] ? static_cast<double>(static_cast<uint32_t>(value)) : value});
+  }
+
+  const Functions& wgpu = context_.wgpu();
+  WGPUDevice device = context_.device();
+  const auto known = modules_.find(kernel.code);
+  Owned<WGPUShaderModule> made;
+  context_.checked(text("compile the kernel ", kernel.code).c_str(), [&] {
+    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(wgsl.text)};
+    const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain, .label = view_of(kernel.code)};
+    if (known == modules_.end())
+      made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code),
+                      {context_.account(), Resource::kOtherObjects});
+    const Owned<WGPUShaderModule>& module = made ? made : known->second;
+    const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
+    pipeline.layout = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(device, &group));
+    const std::array groups{pipeline.layout.get(), textures_.layout()};
+    const WGPUPipelineLayoutDescriptor whole{.bindGroupLayoutCount = wgsl.has_textures ? groups.size() : 1,
+                                             .bindGroupLayouts = groups.data()};
+    const auto layout = wgpu.own(wgpu.wgpuDeviceCreatePipelineLayout(device, &whole));
+    const WGPUComputePipelineDescriptor descriptor{.label = view_of(kernel.code),
+                                                   .layout = layout.get(),
+                                                   .compute = {.module = module.get(),
+                                                               .entryPoint = view_of("main"),
+                                                               .constantCount = constants.size(),
+                                                               .constants = constants.data()}};
+    pipeline.handle = wgpu.own(wgpu.wgpuDeviceCreateComputePipeline(device, &descriptor),
+                               {context_.account(), Resource::kPipelines});
+  });
+  if (made) modules_.emplace(kernel.code, std::move(made));
+  return pipeline;
+}
+
+}  // namespace mf::webgpu

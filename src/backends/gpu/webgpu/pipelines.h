@@ -1,0 +1,35 @@
+// The portable kernels as pipelines, each compiled once for a device.
+#pragma once
+
+#include <map>
+
+#include "backends/gpu/webgpu/textures.h"
+#include "backends/gpu/wgsl.h"
+
+namespace mf::webgpu {
+
+struct Pipeline : gpu::Pipeline {
+  const gpu::WgslSource* source = nullptr;
+  Owned<WGPUComputePipeline> handle;
+  Owned<WGPUBindGroupLayout> layout;
+};
+
+// Safe to use from several threads.
+class Pipelines {
+ public:
+  explicit Pipelines(Context& context) : context_(context), textures_(context, context.account()) {}
+
+  const Pipeline& get(const gpu::Kernel& kernel);
+  [[nodiscard]] const Textures& textures() const { return textures_; }
+
+ private:
+  Pipeline compile(const gpu::Kernel& kernel);
+
+  Context& context_;
+  Textures textures_;
+  std::mutex mutex_;
+  std::map<std::string, Owned<WGPUShaderModule>> modules_;
+  std::map<gpu::Kernel, Pipeline> pipelines_;
+};
+
+}  // namespace mf::webgpu

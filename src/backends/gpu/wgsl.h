@@ -1,0 +1,25 @@
+#pragma once
+
+#include <bitset>
+#include <string>
+#include <string_view>
+
+#include "backends/gpu/kernel.h"
+
+namespace mf::gpu {
+
+// A portable kernel, translated at build time, with what it declares. A layout must say which buffers are
+// written, and a pipeline may set only the constants that exist.
+struct WgslSource {
+  std::string_view name;
+  std::string_view text;
+  std::bitset<kSlotCount> slots;
+  std::bitset<kSlotCount> written_slots;
+  std::bitset<kConstantCount> constants;
+  std::bitset<kConstantCount> unsigned_constants;
+  bool has_textures = false;
+};
+
+const WgslSource& wgsl_of(const std::string& code);
+
+}  // namespace mf::gpu

@@ -1,0 +1,117 @@
+#include "compiler/drafts/islands.h"
+
+#include <algorithm>
+
+namespace mf {
+namespace {
+
+// Leaves room in an int for halos, and for doubling once more.
+constexpr int64_t kMaxExtent = int64_t{1} << 20;
+
+// Features are stacked two at a time, so the last of many parts would be copied as many times.
+constexpr size_t kMostStackedParts = 16;
+
+class IslandFinder {
+ public:
+  explicit IslandFinder(const Holdings& held)
+      : held_(held),
+        graph_(held.graph()),
+        is_features_(graph_.values().size()),
+        follows_encode_(is_features_) {}
+
+  std::vector<int> find() {
+    const std::vector<Node>& nodes = graph_.nodes();
+    for (const Node& node : nodes) {
+      follows_encode_[node.output] =
+          std::holds_alternative<op::Encode>(node.op) || any_of(node, follows_encode_);
+      is_features_[node.output] = held_.is_needed(node.output) && runs_on_features(node);
+    }
+    std::vector<int> islands(nodes.size(), -1);
+    const auto island_of = [&](const Node* reader) {
+      return reader != nullptr ? islands[reader - nodes.data()] : -1;
+    };
+    for (int index = static_cast<int>(nodes.size()) - 1; index >= 0; --index) {
+      const Value& result = graph_.value(nodes[index].output);
+      if (!is_features_[nodes[index].output]) continue;
+      const std::vector<const Node*>& readers = held_.readers(nodes[index].output);
+      const int shared = island_of(readers[0]);
+      const bool stays_inside =
+          result.kind == ValueKind::kTensor && shared >= 0 &&
+          std::ranges::all_of(readers, [&](const Node* reader) { return island_of(reader) == shared; });
+      islands[index] = stays_inside ? shared : index;
+    }
+    drop_small(islands);
+    return islands;
+  }
+
+ private:
+  void drop_small(std::vector<int>& islands) const {
+    const int least = held_.drafts().plan.target.least_island_convs;
+    if (least == 1) return;
+    std::vector<int> convs(islands.size());
+    for (size_t index = 0; index < islands.size(); ++index) {
+      const Node& node = graph_.nodes()[index];
+      if (islands[index] < 0) continue;
+      // Image stages exist only on features.
+      const bool must_stay = follows_encode_[node.output] || std::holds_alternative<op::Decode>(node.op);
+      convs[islands[index]] += must_stay ? least : std::holds_alternative<op::Conv>(node.op) ? 1 : 0;
+    }
+    for (int& island : islands)
+      if (island >= 0 && convs[island] < least) island = -1;
+  }
+
+  static bool any_of(const Node& node, const std::vector<bool>& marks) {
+    return std::ranges::any_of(node.inputs, [&](ValueId id) { return marks[id]; });
+  }
+
+  [[nodiscard]] bool is_feature_map(ValueId id) const {
+    const Value& value = graph_.value(id);
+    const bool is_precise_enough = held_.drafts().plan.target.feature_type == ElementType::kFloat32 ||
+                                   held_.storage_type(id) == ElementType::kFloat16 || follows_encode_[id];
+    return is_float(value.type) && is_precise_enough && value.shape.size() == 4 && value.shape[0] == 1 &&
+           std::ranges::min(value.shape) > 0 && std::ranges::max(value.shape) <= kMaxExtent;
+  }
+
+  [[nodiscard]] bool runs_on_features(const Node& node) const {
+    if (std::holds_alternative<op::Encode>(node.op) || std::holds_alternative<op::Decode>(node.op))
+      return true;
+    if (!is_feature_map(node.output)) return false;
+    const Shape& input = graph_.value(node.inputs[0]).shape;
+    if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
+      const Shape& weights = graph_.value(node.inputs[1]).shape;
+      return is_plain_3x3(*conv, weights) && conv->pad == std::array{1, 1, 1, 1} &&
+             (follows_encode_[node.output] || is_features_[node.inputs[0]] ||
+              suits_features(held_.drafts().plan.target, input, weights));
+    }
+    // On their own, the others are not worth packing for.
+    if (!any_of(node, is_features_)) return false;
+    if (const auto* resample = std::get_if<op::Resample>(&node.op))
+      return *resample == op::upsample_2x2(input) || *resample == op::max_pool_2x2(input);
+    if (const auto* concat = std::get_if<op::Concat>(&node.op))
+      return concat->axis == 1 && node.inputs.size() <= kMostStackedParts &&
+             std::ranges::all_of(node.inputs, [&](ValueId id) { return is_feature_map(id); });
+    const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
+    return elementwise != nullptr && *elementwise == op::kRelu;
+  }
+
+  const Holdings& held_;
+  const Graph& graph_;
+  std::vector<bool> is_features_;
+  std::vector<bool> follows_encode_;
+};
+
+}  // namespace
+
+bool suits_features(const Target& target, const Shape& input, const Shape& weights) {
+  return input[0] == 1 && input[2] * input[3] >= target.least_feature_pixels &&
+         weights[0] * weights[1] >= target.least_feature_weights;
+}
+
+bool is_plain_3x3(op::Conv conv, const Shape& weights) {
+  conv.pad = {};
+  return conv == op::Conv{} && weights[2] == 3 && weights[3] == 3;
+}
+
+std::vector<int> find_islands(const Holdings& held) { return IslandFinder(held).find(); }
+
+}  // namespace mf

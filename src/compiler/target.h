@@ -1,0 +1,48 @@
+// What the planner knows of a device.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "ir/tensor.h"
+
+namespace mf {
+
+struct Target {
+  // Features are stored as [channels / channel_block][row][column][channel_block].
+  ElementType feature_type = ElementType::kFloat32;
+  int channel_block = 16;
+  // A row's length in pixels is padded to a multiple of this.
+  int row_alignment = 1;
+  // A ring of zeros around each window, which the window's producer writes. Kernels then load with no
+  // bounds checks, and may run this many rows past the end for results that they throw away.
+  bool has_border = false;
+  int overrun_rows = 0;
+
+  // Every value starts at a multiple of this many bytes.
+  uint64_t value_alignment = 256;
+  uint64_t max_buffer_bytes = std::numeric_limits<uint64_t>::max();
+  // The largest value that a kernel can bind.
+  uint64_t max_value_bytes = std::numeric_limits<uint64_t>::max();
+  // False where one step may not read and write the same buffer, even at disjoint offsets.
+  bool may_read_and_write_one_buffer = true;
+
+  // A value larger than this that only the next step reads is produced and consumed a block at a time,
+  // and never exists whole. A CPU sets it to fit its cache; a GPU to bound its memory.
+  uint64_t block_bytes = std::numeric_limits<uint64_t>::max();
+  // Blocks are cut so that they are multiples of this with their halo: the kernels' own tile size.
+  int block_granule = 16;
+  // A 3x3 convolution between tensors runs on features if it has this many pixels and pairs of channels.
+  int64_t least_feature_pixels = 512;
+  int64_t least_feature_weights = 96;
+  // An island with fewer convolutions is not worth packing and unpacking, and runs on tensors after all.
+  int least_island_convs = 1;
+  // The convolution of floats can read its source through work::Filter::picks.
+  bool convolves_picks = false;
+  // Encode or pack once for each reader, rather than keeping the result between them.
+  bool repeats_encode = false;
+  // The convolution kernel can end in Decode.
+  bool fuses_decode = false;
+};
+
+}  // namespace mf

@@ -1,0 +1,32 @@
+// What a denoiser is for. include/midframe/midframe.h explains each choice.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "base/rect.h"
+#include "import/checked_model.h"
+
+namespace mf {
+
+enum class Content { kHdr, kLdr, kSrgb, kAlbedo, kAlbedoSrgb, kNormal, kLightmap, kDirectionalLightmap };
+enum class GuideNoise { kNoisy, kClean, kPrefilter };
+enum class Quality { kHigh, kBalanced, kFast };
+
+struct DenoiseSettings {
+  Extent extent;
+  Content content = Content::kHdr;
+  int guide_count = 0;  // Albedo, then normal.
+  GuideNoise guide_noise = GuideNoise::kNoisy;
+  Quality quality = Quality::kHigh;
+  ElementType precision = ElementType::kFloat32;
+  bool denoises_alpha = false;
+  bool repairs = true;
+  uint64_t max_memory_bytes = 0;
+  std::shared_ptr<const CheckedModel> model;  // Null for the standard one.
+  std::filesystem::path weights_directory;
+  int memory_halvings = 0;  // As in a Recipe.
+};
+
+}  // namespace mf

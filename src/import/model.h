@@ -1,0 +1,61 @@
+// A network as a file or a caller describes it: ONNX or TOSA operators over named values, with some extents
+// free.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "import/limits.h"
+#include "ir/tensor.h"
+
+namespace mf {
+
+constexpr int64_t kFreeExtent = -1;
+
+using Weights = std::map<std::string, std::shared_ptr<const Tensor>>;
+using Attribute =
+    std::variant<std::vector<int64_t>, std::vector<float>, std::string, std::shared_ptr<const Tensor>>;
+
+struct ModelInput {
+  std::string name;
+  Shape shape;
+  ElementType type = ElementType::kFloat32;
+  bool has_rank = true;                   // If not, `shape` is empty and any shape will do.
+  std::vector<std::string> extent_names;  // In a checked model, one for each axis: a free extent's, or "".
+  bool is_fixed = false;                  // Its elements decide a shape, so it is lowered as a constant.
+  // The batch that stands in for a free first extent which the caller leaves open, or kFreeExtent.
+  int64_t default_batch = kFreeExtent;
+};
+using ModelOutput = ModelInput;
+
+struct ModelNode {
+  std::string operation;            // With its domain in front, unless that is ONNX's own.
+  std::vector<std::string> inputs;  // An empty name is an optional input or output left out.
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> attributes;
+  // For a node from a branch of an If: the constant bool that must be true for the node to exist.
+  std::string guard;
+  std::string lack;  // What the file gave this node that Midframe cannot hold, if anything.
+};
+
+struct Model {
+  std::string format;
+  std::string topology = "custom";
+  int opset = 21;
+  std::vector<ModelInput> inputs;
+  Weights weights;
+  std::vector<ModelNode> nodes;  // In a checked model, each comes after those that it reads.
+  std::vector<std::string> outputs;
+  std::vector<ModelOutput> declared_outputs;  // In a checked model, one for each of `outputs`.
+};
+
+inline uint64_t count_parameters(const Model& model) {
+  uint64_t count = 0;
+  for (const auto& [name, tensor] : model.weights) count += element_count(tensor->shape);
+  return count;
+}
+
+}  // namespace mf

@@ -1,0 +1,133 @@
+#include "import/wiring.h"
+
+#include <algorithm>
+#include <queue>
+#include <set>
+
+#include "import/lowering/table.h"
+
+namespace mf {
+namespace {
+
+using lowering::require;
+
+// A list of sizes or indices is far smaller, and the smallest picture larger.
+constexpr int64_t kMostFixedElements = 1024;
+
+bool is_bulk_data(const ModelInput& input) {
+  if (!input.has_rank) return is_float(input.type);
+  double count = 1;
+  for (const int64_t extent : input.shape) {
+    if (extent == kFreeExtent && input.shape.size() > 2) return true;
+    count *= static_cast<double>(std::max<int64_t>(extent, 1));
+  }
+  return count > kMostFixedElements;
+}
+
+char role_of(const ModelNode& node, size_t input) {
+  const lowering::OperatorRow* row = lowering::find_operator(node.operation);
+  return row != nullptr ? row->input_role(input) : 'x';
+}
+
+void mark_shapes_from_bulk_data(Model& model) {
+  std::map<std::string, std::string> sources;  // For each value computed from bulk data, one such input.
+  for (const ModelInput& input : model.inputs) {
+    if (is_bulk_data(input)) sources[input.name] = input.name;
+  }
+  for (ModelNode& node : model.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const auto source = sources.find(node.inputs[i]);
+      if (source == sources.end() || role_of(node, i) == 's') continue;
+      if (role_of(node, i) == 'c' && node.lack.empty())
+        node.lack = text("input ", i, " must be constant, but is computed from '", source->second, "'");
+      for (const std::string& output : node.outputs) {
+        if (!output.empty()) sources.emplace(output, source->second);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void sort_nodes(Model& model) {
+  constexpr size_t kGiven = SIZE_MAX;
+  std::map<std::string, size_t> writers;
+  const auto define = [&](const std::string& name, size_t writer) {
+    require(writers.emplace(name, writer).second, "the name '", name, "' is defined twice");
+  };
+  const auto writer_of = [&](const std::string& name) {
+    const auto found = writers.find(name);
+    require(found != writers.end(), "nothing is named '", name, "'");
+    return found->second;
+  };
+  std::vector<ModelNode>& nodes = model.nodes;
+  for (const ModelInput& input : model.inputs) define(input.name, kGiven);
+  for (const auto& [name, tensor] : model.weights) define(name, kGiven);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].outputs) {
+      if (!name.empty()) define(name, i);
+    }
+  }
+  for (const std::string& name : model.outputs) writer_of(name);
+
+  std::vector<std::vector<size_t>> readers(nodes.size());
+  std::vector<size_t> awaited(nodes.size());
+  // The earliest first, so that a sorted list stays as it is.
+  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto await = [&](const std::string& name) {
+      if (name.empty() || writer_of(name) == kGiven) return;
+      readers[writer_of(name)].push_back(i);
+      ++awaited[i];
+    };
+    std::ranges::for_each(nodes[i].inputs, await);
+    await(nodes[i].guard);
+    if (awaited[i] == 0) ready.push(i);
+  }
+  std::vector<ModelNode> sorted;
+  while (!ready.empty()) {
+    const size_t next = ready.top();
+    ready.pop();
+    sorted.push_back(std::move(nodes[next]));
+    for (const size_t reader : readers[next]) {
+      if (--awaited[reader] == 0) ready.push(reader);
+    }
+  }
+  for (size_t i = 0; i < nodes.size(); ++i)
+    require(awaited[i] == 0, "the nodes form a cycle, which a ", nodes[i].operation, " depends on");
+  nodes = std::move(sorted);
+}
+
+void drop_unused(Model& model) {
+  std::set<std::string> used(model.outputs.begin(), model.outputs.end());
+  std::vector<ModelNode> kept;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    for (std::string& name : node->outputs) {
+      if (!used.contains(name)) name.clear();
+    }
+    if (std::ranges::all_of(node->outputs, &std::string::empty)) continue;
+    used.insert(node->inputs.begin(), node->inputs.end());
+    used.insert(node->guard);
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  model.nodes = std::move(kept);
+  std::erase_if(model.weights, [&](const auto& weight) { return !used.contains(weight.first); });
+}
+
+void find_fixed_inputs(Model& model) {
+  mark_shapes_from_bulk_data(model);
+  std::set<std::string> fixed;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    const bool is_fixed =
+        std::ranges::any_of(node->outputs, [&](const std::string& name) { return fixed.contains(name); });
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const char role = role_of(*node, i);
+      if (!node->inputs[i].empty() && (role == 'c' || (is_fixed && role != 's')))
+        fixed.insert(node->inputs[i]);
+    }
+  }
+  for (ModelInput& input : model.inputs) input.is_fixed = fixed.contains(input.name) && !is_bulk_data(input);
+}
+
+}  // namespace mf

@@ -1,0 +1,290 @@
+#include "ir/inference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ir/operands.h"
+#include "ir/stage_inference.h"
+
+namespace mf {
+namespace {
+
+constexpr ElementType kInt32 = ElementType::kInt32;
+// Far beyond any memory, and low enough that the sum of a few extents cannot overflow.
+constexpr int64_t kMaxElements = int64_t{1} << 48;
+
+Value tensor(ElementType type, Shape shape) { return {.shape = std::move(shape), .type = type}; }
+
+Shape leading(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+
+Shape appended(Shape shape, int64_t rows, int64_t columns) {
+  shape.insert(shape.end(), {rows, columns});
+  return shape;
+}
+
+class Inference : Operands {
+ public:
+  using Operands::Operands;
+
+  Value operator()(const op::Reshape& reshape) const {
+    require(element_count(reshape.shape) == element_count(only().shape), describe(0),
+            ", which cannot become ", to_string(reshape.shape));
+    return tensor(only().type, reshape.shape);
+  }
+
+  Value operator()(const op::Transpose& transpose) const {
+    std::vector<int> axes(only().shape.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    require(std::ranges::is_permutation(transpose.order, axes), describe(0),
+            ", and the order must name each of its axes once");
+    Value result = tensor(only().type, {});
+    for (const int axis : transpose.order) result.shape.push_back(only().shape[axis]);
+    return result;
+  }
+
+  Value operator()(const op::Slice& slice) const {
+    const int64_t whole = extent(0, slice.axis);
+    const int64_t room = slice.step > 0 ? whole - 1 - slice.start : -slice.start;
+    require(slice.count == 0 || (slice.count > 0 && slice.step != 0 && slice.start >= 0 &&
+                                 slice.start < whole && slice.count - 1 <= room / slice.step),
+            describe(0), ", and the slice leaves it");
+    return with_extent(only(), slice.axis, slice.count);
+  }
+
+  Value operator()(const op::Expand& expand) const {
+    require(broadcast(only().shape, expand.shape) == expand.shape, describe(0), ", which cannot expand to ",
+            to_string(expand.shape));
+    return tensor(only().type, expand.shape);
+  }
+
+  Value operator()(const op::Windows& windows) const {
+    Value result =
+        with_extent(only(), windows.axis,
+                    positions(extent(0, windows.axis), windows.size, windows.stride, windows.dilation));
+    result.shape.push_back(windows.size);
+    return result;
+  }
+
+  Value operator()(const op::Elementwise& elementwise) const {
+    const Function function = elementwise.function;
+    expect_count(arity(function), arity(function));
+    const size_t first = function == Function::kWhere ? 1 : 0;
+    if (first == 1) expect_type(0, ElementType::kBool);
+    if (!takes_integers(function)) expect_floats(0);
+    Value result = tensor(gives_bool(function) ? ElementType::kBool : at(first).type, at(0).shape);
+    for (size_t i = first; i < count(); ++i) {
+      expect_type(i, at(first).type);
+      result.shape = broadcast(result.shape, at(i).shape);
+    }
+    return result;
+  }
+
+  Value operator()(const op::Cast& cast) const { return tensor(cast.type, only().shape); }
+
+  Value operator()(const op::Concat& concat) const {
+    require(count() > 0, "there is nothing to concatenate");
+    int64_t total = 0;
+    for (size_t i = 0; i < count(); ++i) {
+      expect_type(i, at(0).type);
+      total += extent(i, concat.axis);
+      if (total > kMaxElements) fail(Fault::kUnsupported, "its result is too large");
+      require(with_extent(at(i), concat.axis, 0).shape == with_extent(at(0), concat.axis, 0).shape,
+              describe(i), ", which cannot be stacked on ", to_string(at(0).shape));
+    }
+    return with_extent(at(0), concat.axis, total);
+  }
+
+  Value operator()(const op::Gather& gather) const {
+    expect_count(2, 2);
+    const Shape& indices = at(1).shape;
+    require(!is_float(at(1).type), "the indices '", at(1).name, "' must be integers");
+    Value result = with_extent(at(0), gather.axis, extent(0, gather.axis));
+    if (!gather.per_element) {
+      result.shape.insert(result.shape.erase(result.shape.begin() + gather.axis), indices.begin(),
+                          indices.end());
+      return result;
+    }
+    bool fits = indices.size() == result.shape.size();
+    for (int axis = 0; fits && axis < std::ssize(indices); ++axis)
+      fits = axis == gather.axis || indices[axis] <= result.shape[axis];
+    require(fits, describe(1), ", which does not fit ", to_string(result.shape));
+    return tensor(result.type, indices);
+  }
+
+  Value operator()(const op::Resample& resample) const {
+    using Combine = op::Resample::Combine;
+    require(resample.axes.size() == 1 ||
+                (resample.axes.size() == 2 && resample.axes[0].axis < resample.axes[1].axis),
+            "it resamples one axis, or two in rising order");
+    if (resample.combine == Combine::kSum) expect_floats(0);
+    if (resample.combine == Combine::kMax && is_wide_integer(only().type))
+      fail(Fault::kUnsupported, "it does not take ", to_string(only().type));
+    Value result = only();
+    for (const op::Resample::Axis& table : resample.axes) {
+      const int64_t whole = extent(0, table.axis);
+      bool is_sound = table.taps >= 1 && table.indices.size() % table.taps == 0 &&
+                      (resample.combine != Combine::kPick || table.taps == 1) &&
+                      table.weights.size() == (resample.combine == Combine::kSum ? table.indices.size() : 0);
+      for (size_t i = 0; is_sound && i < table.indices.size(); ++i) {
+        is_sound = table.indices[i - i % table.taps] == op::Resample::kFill ||
+                   (table.indices[i] >= 0 && table.indices[i] < whole);
+      }
+      require(is_sound, describe(0), ", and positions outside it are asked for");
+      result = with_extent(result, table.axis, table.positions());
+    }
+    return result;
+  }
+
+  Value operator()(const op::Conv& conv) const {
+    const Shape shape = convolved(conv);
+    for (size_t i = 0; i < 3; ++i) expect_floats(i);
+    return tensor(at(0).type, shape);
+  }
+
+  Value operator()(const op::QuantizedConv& conv) const {
+    const Shape shape = convolved(conv.geometry);
+    const auto outputs = static_cast<size_t>(shape[1]);
+    require(is_quantized(at(0).type) && is_quantized(at(1).type), "its input and weights must be 8-bit");
+    expect_type(2, kInt32);
+    require(conv.weight_zeros.size() == outputs && holds(at(0).type, conv.input_zero) &&
+                std::ranges::all_of(conv.weight_zeros, [&](int32_t zero) { return holds(at(1).type, zero); }),
+            "its zero points do not fit");
+    if (conv.rescale) check_rescale(*conv.rescale, outputs);
+    return tensor(conv.rescale ? conv.rescale->type : kInt32, shape);
+  }
+
+  Value operator()(const op::MatMul& /*product*/) const {
+    expect_count(2, 2);
+    expect_matrices(2);
+    require(columns(0) == rows(1), describe(0), ", which cannot be multiplied by ", to_string(at(1).shape));
+    return tensor(at(0).type,
+                  appended(broadcast(leading(at(0).shape), leading(at(1).shape)), rows(0), columns(1)));
+  }
+
+  Value operator()(const op::Attention& attention) const {
+    const int64_t run = attention.bias_run;
+    expect_count(3, run != 0 && !attention.bias_masks ? 5 : 4);
+    expect_matrices(3);
+    require(columns(0) == columns(1) && rows(1) == rows(2), "the queries ", to_string(at(0).shape), ", keys ",
+            to_string(at(1).shape), " and values ", to_string(at(2).shape), " do not fit together");
+    const Shape batch =
+        broadcast(broadcast(leading(at(0).shape), leading(at(1).shape)), leading(at(2).shape));
+    require(run == 0 || (run > 0 && rows(1) % run == 0), "the keys do not fall into runs of ", run);
+    Shape scores = appended(batch, rows(0), run != 0 ? rows(1) / run : rows(1));
+    if (run != 0) scores.push_back(run);
+    for (size_t i = 3; i < count(); ++i) {
+      expect_floats(i);
+      require(broadcast(at(i).shape, scores) == scores, describe(i), ", which is no bias for ",
+              to_string(scores));
+    }
+    return tensor(at(0).type, appended(batch, rows(0), columns(2)));
+  }
+
+  Value operator()(const op::Reduce& reduce) const {
+    using Kind = op::Reduce::Kind;
+    expect_count(1, reduce.kind == Kind::kSquares ? 2 : 1);
+    require(std::ranges::adjacent_find(reduce.axes, std::greater_equal()) == reduce.axes.end(),
+            "an axis is named twice");
+    if (reduce.scale != 1 || count() == 2) expect_floats(0);
+    Value result = tensor(at(0).type, at(0).shape);
+    for (const int axis : reduce.axes) {
+      require(extent(0, axis) > 0 || reduce.kind != Kind::kArgMax, describe(0), ", which has no largest");
+      result.shape[axis] = 1;
+    }
+    if (count() == 2) {
+      expect_floats(1);
+      require(at(1).shape == result.shape, describe(1), ", not ", to_string(result.shape));
+    }
+    if (reduce.kind != Kind::kArgMax) return result;
+    require(reduce.axes.size() == 1, "it takes one axis");
+    return tensor(ElementType::kInt64, result.shape);
+  }
+
+  Value operator()(const op::Normalize& normalize) const {
+    expect_floats(0);
+    return with_extent(only(), normalize.axis, extent(0, normalize.axis));
+  }
+
+  // Image stages.
+  template <class Stage>
+  Value operator()(const Stage& stage) const {
+    return infer_stage(stage, *this);
+  }
+
+ private:
+  static Value with_extent(const Value& value, int axis, int64_t extent) {
+    Value result = tensor(value.type, value.shape);
+    result.shape.at(axis) = extent;
+    return result;
+  }
+
+  static int64_t positions(int64_t extent, int64_t size, int64_t stride, int64_t dilation) {
+    require(size > 0 && stride > 0 && dilation > 0, "sizes, strides and dilations must be positive");
+    require(extent > 0 && size - 1 <= (extent - 1) / dilation, "the result would be empty");
+    return (extent - 1 - (size - 1) * dilation) / stride + 1;
+  }
+
+  static bool holds(ElementType type, int32_t value) {
+    const int32_t lowest = type == ElementType::kInt8 ? -128 : 0;
+    return value >= lowest && value <= lowest + 255;
+  }
+
+  static void check_rescale(const op::Rescale& rescale, size_t outputs) {
+    auto all = [&](const auto& values, const auto& is_fit) {
+      return values.size() == outputs && std::ranges::all_of(values, is_fit);
+    };
+    require(is_quantized(rescale.type) && holds(rescale.type, rescale.lowest) &&
+                holds(rescale.type, rescale.highest) &&
+                all(rescale.zeros, [&](int32_t zero) { return holds(rescale.type, zero); }),
+            "its result's zero point or limits do not fit 8 bits");
+    require(all(rescale.scales, [](float scale) { return std::isfinite(scale); }) ||
+                (rescale.scales.empty() && all(rescale.multipliers, [](int32_t m) { return m >= 0; }) &&
+                 all(rescale.shifts, [](int32_t shift) { return shift >= 2 && shift <= 62; })),
+            "its scales, multipliers or shifts are out of range");
+  }
+
+  [[nodiscard]] Shape convolved(const op::Conv& conv) const {
+    expect_count(3, 3);
+    const Shape& input = shape(0, ValueKind::kTensor, 4);
+    const Shape& weights = shape(1, ValueKind::kConstant, 4);
+    const Shape& bias = shape(2, ValueKind::kConstant, 1);
+    require(element_count(weights) > 0, "'", at(1).name, "' is empty");
+    require(conv.groups > 0 && weights[0] % conv.groups == 0, describe(1), ", which cannot form ",
+            conv.groups, " groups");
+    require(weights[1] * conv.groups == input[1], "'", at(1).name, "' takes ", weights[1] * conv.groups,
+            " channels, but '", at(0).name, "' has ", input[1]);
+    require(bias[0] == weights[0], "'", at(2).name, "' has ", bias[0], " elements for ", weights[0],
+            " output channels");
+    require(std::ranges::min(conv.pad) >= 0, "padding must not be negative");
+    auto side = [&](int axis) {
+      require(input[axis + 2] > 0, "'", at(0).name, "' is empty");
+      return positions(input[axis + 2] + conv.pad[axis] + conv.pad[axis + 2], weights[axis + 2],
+                       conv.stride[axis], conv.dilation[axis]);
+    };
+    return {input[0], weights[0], side(0), side(1)};
+  }
+
+  void expect_matrices(size_t operands) const {
+    for (size_t i = 0; i < operands; ++i) {
+      expect_floats(i);
+      require(at(i).shape.size() >= 2, describe(i), ", which is no matrix");
+    }
+  }
+  [[nodiscard]] int64_t rows(size_t index) const { return at(index).shape.end()[-2]; }
+  [[nodiscard]] int64_t columns(size_t index) const { return at(index).shape.back(); }
+};
+
+}  // namespace
+
+Value infer_result(const op::Operator& op, std::span<const Value* const> operands) {
+  Value result = std::visit(Inference(operands), op);
+  if (result.shape.size() > kMaxRank)
+    fail(Fault::kUnsupported, "it needs a tensor of rank ", result.shape.size(), "; the limit is ", kMaxRank);
+  if (element_count(result.shape) > kMaxElements ||
+      std::ranges::any_of(result.shape, [](int64_t extent) { return extent > kMaxElements; }))
+    fail(Fault::kUnsupported, "its result of ", to_string(result.shape), " is too large");
+  return result;
+}
+
+}  // namespace mf

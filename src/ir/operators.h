@@ -1,0 +1,294 @@
+// The operators of a Graph. Each comment gives the inputs, then the output.
+// Feature maps are tensors of [batch, channels, height, width]. Images are [height, width], with their
+// channel count, type and strides known only when a plan runs. Axes are never negative.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ir/function.h"
+#include "ir/tensor.h"
+#include "ir/transfer.h"
+
+namespace mf::op {
+
+// ---- Views: tensor -> the same elements, seen another way. They seldom cost a copy. ----
+
+struct Reshape {
+  Shape shape;
+
+  bool operator==(const Reshape&) const = default;
+};
+
+// Axis i of the result is axis order[i] of the input.
+struct Transpose {
+  std::vector<int> order;
+
+  bool operator==(const Transpose&) const = default;
+};
+
+// Along one axis, `count` elements: start, start + step, and so on. The step may be negative.
+struct Slice {
+  int axis = 0;
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+
+  bool operator==(const Slice&) const = default;
+};
+
+// Broadcasts to exactly this shape.
+struct Expand {
+  Shape shape;
+
+  bool operator==(const Expand&) const = default;
+};
+
+// `axis` becomes the positions at which a whole window fits, and a new last axis runs over the window.
+struct Windows {
+  int axis = 0;
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+};
+
+// ---- Element by element ----
+
+// arity(function) tensors, broadcast together -> tensor. All have one type, but for Where's bool.
+struct Elementwise {
+  Function function = Function::kIdentity;
+  float a = 0;
+  float b = 0;
+
+  bool operator==(const Elementwise&) const = default;
+};
+
+constexpr Elementwise kRelu{Function::kClip, 0, kInfinity};
+
+// tensor -> tensor. A float becomes an integer towards zero, stopping at the type's limits, with NaN as
+// 0. Integers wrap around. Whatever is not 0 is true.
+struct Cast {
+  ElementType type = ElementType::kFloat32;
+
+  bool operator==(const Cast&) const = default;
+};
+
+// ---- Moving elements ----
+
+// tensors... -> tensor
+struct Concat {
+  int axis = 1;
+};
+
+// data, indices of any integer type -> tensor. The indices' axes take the place of `axis`; or, with
+// `per_element`, the result has the indices' shape and only its coordinate on `axis` is looked up.
+// A negative index counts from the end, and one that is still out of range gives 0.
+struct Gather {
+  int axis = 0;
+  bool per_element = false;
+};
+
+// tensor -> tensor. Along one or two axes, each position of the result combines a few of the input's.
+// This is resizing, pooling, padding, and gathering with constant indices.
+struct Resample {
+  // kPick has one tap, and is the only kind for int32 and int64. kSum takes only floats.
+  enum class Combine { kPick, kSum, kMax };
+  struct Axis {
+    int axis = 0;
+    int taps = 1;
+    // [position][tap]. A position whose first index is kFill gives `fill`, whatever the other axis says.
+    // One that needs fewer taps repeats an index, in a sum with shares of its weight.
+    std::vector<int32_t> indices;
+    std::vector<float> weights;  // Only for kSum. With two axes, their weights multiply.
+
+    [[nodiscard]] int64_t positions() const { return std::ssize(indices) / taps; }
+    bool operator==(const Axis&) const = default;
+  };
+  static constexpr int32_t kFill = -1;
+
+  Combine combine = Combine::kPick;
+  std::vector<Axis> axes;  // In rising order.
+  double fill = 0;
+
+  bool operator==(const Resample&) const = default;
+};
+
+// The two resamplings of feature maps that U-Nets use. Pooling drops an odd last row or column.
+Resample upsample_2x2(const Shape& input);
+Resample max_pool_2x2(const Shape& input);
+
+// ---- Sums. Those of floats are fp32 or better, whatever the tensors' type. ----
+
+// feature maps, constant weights [out, in / groups, height, width], constant bias [out] -> feature maps.
+// Outside the input is zero.
+struct Conv {
+  std::array<int, 2> stride{1, 1};     // y, x
+  std::array<int, 2> dilation{1, 1};   // y, x
+  std::array<int, 4> pad{0, 0, 0, 0};  // top, left, bottom, right
+  int groups = 1;
+
+  bool operator==(const Conv&) const = default;
+};
+
+// How the int32 sums of a quantised convolution become 8-bit: scaled, offset by `zero`, and clamped.
+struct Rescale {
+  ElementType type = ElementType::kInt8;
+  // One for each output channel. Either as in ONNX:  round_to_even(float(sum) * scale),  in fp32...
+  std::vector<float> scales;
+  // ...or, where those are empty, as in TOSA:  (sum * multiplier + 2^(shift - 1)) >> shift,  in 64 bits.
+  // Multipliers are not negative, and shifts are 2 to 62.
+  std::vector<int32_t> multipliers;
+  std::vector<int32_t> shifts;
+  bool rounds_twice = false;  // Where shift > 31, also adds 2^30 with the sum's sign before shifting.
+  std::vector<int32_t> zeros;
+  // Within the type's range.
+  int32_t lowest = -128;
+  int32_t highest = 127;
+};
+
+// As Conv, for 8-bit feature maps and weights and an int32 bias. It sums the products of
+// (input - input_zero) and (weight - weight_zeros[out]) exactly, and gives int32 unless it rescales.
+struct QuantizedConv {
+  Conv geometry;
+  int32_t input_zero = 0;
+  std::vector<int32_t> weight_zeros;
+  std::optional<Rescale> rescale;
+};
+
+// floats [..., M, K], floats [..., K, N] -> [..., M, N]. The leading axes are broadcast.
+struct MatMul {};
+
+// queries [..., L, D], keys [..., S, D], values [..., S, E], optional bias -> [..., L, E]:
+// softmax(scale * queries keys^T + bias) values. The leading axes are broadcast, and the bias to
+// [..., L, S]. A query whose scores or whose biases are all minus infinity gives each value the weight 0.
+struct Attention {
+  // So low that adding any ordinary score leaves it as it is.
+  static constexpr float kMaskingBias = -1e30F;
+
+  float scale = 1;
+  // When not 0, there may be two biases, which are broadcast to [..., L, S / bias_run, bias_run].
+  int64_t bias_run = 0;
+  // There is one bias, and where it is below kMaskingBias it replaces the score, even one that is not finite.
+  bool bias_masks = false;
+  // A query whose softmax is NaN also gives each value the weight 0, as in PyTorch's exports.
+  bool zeroes_nan = false;
+};
+
+// tensor, optional centre -> tensor in which each of `axes` has the extent 1. With nothing to reduce, the
+// result is the kind's neutral element.
+struct Reduce {
+  // kSquares sums the squares of (element - centre), where the centre has the result's shape.
+  // kArgMax takes one axis, and gives the first largest element's index as int64.
+  enum class Kind { kSum, kSquares, kProduct, kMin, kMax, kArgMax };
+  Kind kind = Kind::kSum;
+  std::vector<int> axes;  // In rising order.
+  float scale = 1;        // Multiplies a float result of kSum or kSquares, which makes a mean.
+
+  bool operator==(const Reduce&) const = default;
+};
+
+// The function that combines two partial results, and where it starts, as a float that is then cast.
+constexpr std::pair<Function, float> reduction_of(Reduce::Kind kind, ElementType type) {
+  switch (kind) {
+    case Reduce::Kind::kProduct: return {Function::kMul, 1};
+    case Reduce::Kind::kMin: return {Function::kMin, kInfinity};
+    case Reduce::Kind::kMax: return {Function::kMax, type == ElementType::kBool ? 0 : -kInfinity};
+    default: return {Function::kAdd, 0};
+  }
+}
+
+// floats -> floats. Each row along `axis` on its own, with no scale or bias.
+struct Normalize {
+  enum class Kind { kStandardize, kRootMeanSquare, kSoftmax, kLogSoftmax };
+  Kind kind = Kind::kStandardize;
+  int axis = 0;
+  float epsilon = 0;  // Added to the variance, or to the mean square.
+};
+
+// ---- Image stages ----
+
+// The image stages read an image as three channels: (a) as (a, a, a) and (a, b) as (a, b, b). With
+// `repair`, a broken pixel reads as ir/repair.h says, and Encode counts its position once a run.
+
+// image, requested scale -> dense [4, rows, columns]. The first plane is each exposure cell's mean luminance,
+// with components clamped to [0, FLT_MAX] and NaN as 0. With `measures_gamut`, the others are the
+// desaturation that the cell needs (ir/gamut.h). Cell i of n starts at pixel floor(i * extent / n).
+// Kernels skip the work where a scale is requested (not 0) and the gamut is not measured.
+struct CellLuminance {
+  bool repair = true;
+  bool measures_gamut = false;
+};
+
+// cells, requested scale -> dense [4, 1, 1]. First the scale: the requested one unless that is 0, and
+// otherwise middle grey over the geometric mean of the cells brighter than kDarkestCell, or 0 if there are
+// none. Then the desaturation that every cell is content with, or zeros unless it `measures_gamut`.
+struct Exposure {
+  bool measures_gamut = false;
+};
+
+// exposure, images... -> features with three channels an image, zero beyond the images up to the given size.
+struct Encode {
+  struct Source {
+    Transfer transfer;
+    bool is_scaled = false;
+    bool reads_alpha = false;  // The fourth channel as grey, in place of the first three.
+    bool is_desaturated = false;
+  };
+  std::vector<Source> sources;  // One to three.
+  int height = 0;
+  int width = 0;
+  bool repair = true;
+  int size_multiple = 1;  // To which a smaller image is padded.
+};
+
+// features with three channels, exposure, optional alpha image -> image, the top left part of the features.
+// When the output has four channels, the fourth is copied from the alpha image if that has channel
+// `alpha_channel`, and is otherwise left untouched.
+struct Decode {
+  Transfer transfer;
+  bool is_scaled = false;
+  int alpha_channel = 3;
+  int height = 0;
+  int width = 0;
+  int inner_channels = 3;  // Of the image, when it is not an output of the graph.
+  bool is_desaturated = false;
+  // The result is the alpha, filtered. It stays 0 or 1 wherever the alpha image is so over 3x3 pixels.
+  bool is_alpha = false;
+};
+
+// ---- The stages around Neural Super Sampling's network; see ir/nss.h ----
+
+// Both take colour, motion, a third input, Exposure's result, the state, and the next state, of which each
+// writes its part: the one case of an input that changes. A run brings an nss::Frame with the state, and its
+// images have that frame's size, which may be smaller than the graph's.
+
+// With depth as the third -> the network's input, int8 [1, height, width, 12], -128 beyond the padded frame.
+struct NssPrepare {
+  ElementType history = ElementType::kFloat16;
+  int height = 0;
+  int width = 0;
+};
+
+// With the network's outputs side by side as the third, int8 [1, any, network_width, 24] -> image.
+struct NssResolve {
+  ElementType history = ElementType::kFloat16;
+  int height = 0;
+  int width = 0;
+  int network_width = 0;
+};
+
+using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
+                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize,
+                              CellLuminance, Exposure, Encode, Decode, NssPrepare, NssResolve>;
+
+template <class... Kinds>
+bool is_one_of(const Operator& op) {
+  return (std::holds_alternative<Kinds>(op) || ...);
+}
+inline bool is_view(const Operator& op) { return is_one_of<Reshape, Transpose, Slice, Expand, Windows>(op); }
+inline bool is_elementwise(const Operator& op) { return is_one_of<Elementwise, Cast>(op); }
+
+}  // namespace mf::op

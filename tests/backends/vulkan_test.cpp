@@ -1,0 +1,144 @@
+// What is particular to the GPU back end.
+#include <unistd.h>
+
+#include <fstream>
+#include <numeric>
+#include <ranges>
+
+#include "backends/gpu/matrix_layout.h"
+#include "backends/gpu/vulkan/cache_file.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "support/failures.h"
+#include "support/public_devices.h"
+
+namespace mf::test {
+namespace {
+
+using Position = std::pair<int, int>;  // Row and column.
+using Rule = Position (*)(int lane, int element);
+
+struct Share {
+  int count = 0;
+  Rule position = nullptr;
+};
+
+// What the probe kernel would report on a device with this layout.
+std::vector<float> probe_report(gpu::MatrixShape shape, int lanes, const std::array<Share, 3>& shares) {
+  std::vector<float> report(gpu::probe_report_size(lanes));
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (size_t matrix = 0; matrix < shares.size(); ++matrix) {
+      float* record = &report[(size_t{4} * lane + matrix) * gpu::kProbeRecord];
+      record[0] = static_cast<float>(shares[matrix].count);
+      for (int i = 0; i < shares[matrix].count; ++i) {
+        const auto [row, column] = shares[matrix].position(lane, i);
+        int value = row * (matrix == 0 ? shape.block : shape.columns) + column;
+        record[1 + i] = static_cast<float>(value);
+        if (matrix != 2) continue;
+        for (int k = 0; k < shape.block; ++k) value += (row * shape.block + k) * (k * shape.columns + column);
+        record[gpu::kProbeRecord + 1 + i] = static_cast<float>(value);
+      }
+    }
+  }
+  return report;
+}
+
+// From the PTX manual's mma.m16n8k16.
+std::vector<float> nvidia_report() {
+  return probe_report(
+      {16, 8}, 32,
+      {Share{8, [](int lane,
+                   int i) { return Position{lane / 4 + i / 4 * 8, lane % 4 * 2 + i % 2 + i / 2 % 2 * 8}; }},
+       {4, [](int lane, int i) { return Position{lane % 4 * 2 + i % 2 + i / 2 * 8, lane / 4}; }},
+       {4, [](int lane, int i) { return Position{lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2}; }}});
+}
+
+TEST(MatrixProbe, MakesALanesShareContiguous) {
+  const auto layout = gpu::read_probe({16, 8}, 32, nvidia_report());
+  ASSERT_TRUE(layout);
+  EXPECT_EQ(std::tuple(layout->lane_inputs, layout->lane_outputs, layout->lane_pixels), std::tuple(4, 2, 2));
+  std::vector<int> first;
+  for (const auto rule : layout->rules) first.push_back((23 & rule.mask) << 4 >> rule.shift);
+  EXPECT_EQ(first, (std::vector{5, 12, 6, 10}));
+}
+
+TEST(MatrixProbe, PassesOverALayoutThatTheKernelCannotUse) {
+  const Share by_column{8, [](int lane, int i) { return Position{i, lane}; }};
+  const Share by_diagonal{8, [](int lane, int i) { return Position{i, (lane + i) % 8}; }};
+  EXPECT_TRUE(gpu::read_probe({8, 8}, 8, probe_report({8, 8}, 8, {by_column, by_column, by_column})));
+  EXPECT_FALSE(gpu::read_probe({8, 8}, 8, probe_report({8, 8}, 8, {by_column, by_diagonal, by_column})));
+}
+
+TEST(MatrixProbe, CatchesAWrongProduct) {
+  std::vector<float> report = nvidia_report();
+  report[(4 * 17 + 3) * gpu::kProbeRecord + 2] *= 1.001F;
+  EXPECT_THROW(gpu::read_probe({16, 8}, 32, report), Error);
+}
+
+class PipelineCache : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  // Returns the warnings.
+  [[nodiscard]] std::vector<std::string> open_and_compile(uint32_t flags) const {
+    std::vector<std::string> warnings;
+    const midframe::Device device({.id = "vulkan",
+                                   .flags = flags,
+                                   .cache_directory = folder.c_str(),
+                                   .warning =
+                                       [](void* list, const char* message) {
+                                         static_cast<std::vector<std::string>*>(list)->emplace_back(message);
+                                       },
+                                   .warning_user = &warnings});
+    const midframe::Denoiser denoiser(device, {.width = 1, .height = 1, .quality = MF_QUALITY_FAST});
+    return warnings;
+  }
+
+  std::filesystem::path folder = std::filesystem::temp_directory_path() / text("midframe-cache-", getpid());
+};
+
+TEST_F(PipelineCache, IsWrittenUnlessSwitchedOffAndReplacedWhenDamaged) {
+  EXPECT_TRUE(open_and_compile(MF_DEVICE_NO_CACHE).empty());
+  EXPECT_FALSE(std::filesystem::exists(folder));
+  EXPECT_TRUE(open_and_compile(0).empty());
+  const std::filesystem::path file = *std::filesystem::directory_iterator(folder);
+  EXPECT_FALSE(vulkan::read_cache(file).empty());
+
+  std::fstream(file, std::ios::in | std::ios::out | std::ios::binary).seekp(20) << "damage";
+  EXPECT_TRUE(vulkan::read_cache(file).empty());
+  EXPECT_TRUE(open_and_compile(0).empty());
+  EXPECT_FALSE(vulkan::read_cache(file).empty());
+}
+
+TEST_F(PipelineCache, ThatCannotBeWrittenIsOneWarning) {
+  std::ofstream(folder) << "a file where the folder should be";
+  const std::vector<std::string> warnings = open_and_compile(0);
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_TRUE(warnings[0].starts_with("compiled kernels cannot be cached"));
+}
+
+TEST(VulkanLimits, AreRefusedByName) {
+  for (const Backend& gpu : all_backends() | std::views::drop(1)) {
+    expect_failure(MF_ERROR_UNSUPPORTED, "the device can bind at most",
+                   [&] { make_denoiser(gpu, {65536, 65536, 0}, {}); });
+  }
+  const Backend backend = all_backends().back();
+  const midframe::Buffer buffer(open(backend), 100);
+  mf_image image = midframe::image(buffer, 1, 1, 3);
+  image.offset = 2;
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "multiples of 4",
+                 [&] { make_denoiser(backend, {1, 1}, {}).run({.input = &image, .output = &image}); });
+}
+
+TEST(VulkanBuffers, KeepMoreThanTheStagingHolds) {
+  std::vector<uint32_t> written(3'000'001);
+  std::iota(written.begin(), written.end(), 1);
+  midframe::Buffer buffer(open(all_backends().back()), written.size() * 4 + 3);
+  buffer.write(3, std::as_bytes(std::span(written)));
+  std::vector<uint32_t> read(written.size());
+  buffer.read(3, std::as_writable_bytes(std::span(read)));
+  EXPECT_TRUE(read == written);
+}
+
+}  // namespace
+}  // namespace mf::test

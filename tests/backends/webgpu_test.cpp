@@ -1,0 +1,72 @@
+// What is particular to WebGPU: its refusals, and its copies of whole words.
+#include <gtest/gtest.h>
+
+#include "backends/gpu/executor/device_buffer.h"
+#include "backends/gpu/gpu_device.h"
+#include "backends/gpu/webgpu/webgpu_device.h"
+#include "base/error.h"
+
+namespace mf::webgpu {
+namespace {
+
+std::shared_ptr<Device> open_webgpu() {
+  return create_device({.warn = [](const std::string& message) { ADD_FAILURE() << message; }}, std::nullopt);
+}
+
+std::vector<std::byte> counting(size_t count, int first) {
+  std::vector<std::byte> bytes(count);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(first++);
+  return bytes;
+}
+
+std::vector<std::byte> read(const Buffer& buffer, size_t offset, size_t count) {
+  std::vector<std::byte> bytes(count);
+  buffer.read(offset, bytes);
+  return bytes;
+}
+
+TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
+  const auto device = open_webgpu();
+  const auto owner = device->create_buffer(64);
+  Buffer& buffer = *owner;
+  Account account(device->diagnostics()->ledger, false);
+  try {
+    gpu::hal_of(*device)
+        .create_command_buffer(account, 4, 0)
+        ->submit("copy too much", [&](gpu::Encoder& encoder) {
+          encoder.clear(gpu::DeviceBuffer::memory_of(buffer).view().part(0, 4096));
+        });
+    ADD_FAILURE() << "the commands were accepted";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.fault(), Fault::kDevice);
+    EXPECT_TRUE(std::string(error.what()).starts_with("cannot copy too much: ")) << error.what();
+  }
+  buffer.write(0, counting(64, 1));
+  EXPECT_EQ(read(buffer, 0, 64), counting(64, 1));
+}
+
+TEST(WebGpu, CopiesRangesThatAreNotWholeWords) {
+  const auto device = open_webgpu();
+  const std::array owners{device->create_buffer(23), device->create_buffer(23)};
+  Buffer& buffer = *owners[0];
+  Buffer& other = *owners[1];
+  for (size_t offset = 0; offset < 5; ++offset) {
+    for (const size_t count : {1, 2, 6, 18}) {
+      std::vector<std::byte> expected = counting(23, 0);
+      buffer.write(0, expected);
+      buffer.write(offset, counting(count, 100));
+      std::ranges::copy(counting(count, 100), &expected[offset]);
+      EXPECT_EQ(read(buffer, 0, 23), expected);
+      EXPECT_EQ(read(buffer, offset, count), counting(count, 100));
+      other.copy_from(buffer, offset, count);
+      EXPECT_EQ(read(other, 0, count), counting(count, 100));
+    }
+  }
+}
+
+TEST(WebGpu, RefusesABufferThatIsTooLarge) {
+  EXPECT_THROW(open_webgpu()->create_buffer(size_t{1} << 40), Error);
+}
+
+}  // namespace
+}  // namespace mf::webgpu
