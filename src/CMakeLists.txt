@@ -2,6 +2,8 @@
 add_library(midframe_internal INTERFACE)
 target_include_directories(midframe_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(midframe_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(midframe_internal INTERFACE
+  MIDFRAME_HAS_CPU=$<IF:$<BOOL:${MIDFRAME_CPU}>,true,false> MIDFRAME_HAS_GPU=$<IF:$<BOOL:${MIDFRAME_VULKAN}>,true,false>)
 if(NOT MSVC)
   target_compile_options(midframe_internal INTERFACE -ffunction-sections -fdata-sections)
 endif()
@@ -12,6 +14,15 @@ else()
   set(MIDFRAME_CPU_OBJECTS backends/cpu/absent.cpp)
 endif()
 add_subdirectory(import)
+
+# An effect is a folder, and names no file here. Its operators' members for each back end are in on_cpu.cpp and on_gpu.cpp.
+file(GLOB effect_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} effects/*/*.cpp)
+if(NOT MIDFRAME_CPU)
+  list(FILTER effect_sources EXCLUDE REGEX /on_cpu.cpp)
+endif()
+if(NOT MIDFRAME_VULKAN)
+  list(FILTER effect_sources EXCLUDE REGEX /on_gpu.cpp)
+endif()
 
 # Everything under the C interface, as an archive so that tests can reach inside.
 add_library(midframe_core STATIC
@@ -25,11 +36,8 @@ add_library(midframe_core STATIC
   ir/operators.cpp
   ir/reference.cpp
   ir/reference_functions.cpp
-  ir/reference_image.cpp
   ir/reference_moves.cpp
-  ir/reference_nss.cpp
   ir/reference_sums.cpp
-  ir/stage_inference.cpp
   ir/tensor.cpp
   compiler/affine.cpp
   compiler/chains.cpp
@@ -43,7 +51,7 @@ add_library(midframe_core STATIC
   compiler/drafts/islands.cpp
   compiler/drafts/maps.cpp
   compiler/drafts/moves.cpp
-  compiler/drafts/nss_stages.cpp
+  compiler/drafts/whole_images.cpp
   compiler/drafts/rewrites.cpp
   compiler/drafts/strided.cpp
   compiler/drafts/sums.cpp
@@ -60,10 +68,6 @@ add_library(midframe_core STATIC
   compiler/regions.cpp
   compiler/schedule.cpp
   compiler/steps.cpp
-  effects/network/input_shapes.cpp
-  effects/network/network.cpp
-  effects/network/ports.cpp
-  effects/network/recorded_network.cpp
   runtime/diagnostics.cpp
   runtime/executable.cpp
   runtime/frames.cpp
@@ -76,13 +80,7 @@ add_library(midframe_core STATIC
   runtime/shape_cache.cpp
   runtime/slicer.cpp
   runtime/speed_estimate.cpp
-  effects/denoise/denoise_graph.cpp
-  effects/denoise/denoiser.cpp
-  effects/denoise/standard_weights.cpp
-  effects/denoise/weights_folder.cpp
-  effects/upscale/frame.cpp
-  effects/upscale/upscale_graph.cpp
-  effects/upscale/upscaler.cpp
+  ${effect_sources}
   api/device_choice.cpp
   $<TARGET_OBJECTS:midframe_import>
   ${MIDFRAME_CPU_OBJECTS})

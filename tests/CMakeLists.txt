@@ -4,7 +4,7 @@ find_package(PNG REQUIRED)
 find_package(OpenImageDenoise 2.5 REQUIRED)
 
 # What several test programs share. It holds the arithmetic of their checks, so it is optimised.
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c support/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS reference/*.cpp support/*.c support/*.cpp)
 add_library(midframe_test_support STATIC ${support_sources})
 target_include_directories(midframe_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(midframe_test_support PRIVATE -O1)

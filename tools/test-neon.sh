@@ -21,7 +21,8 @@ cmake --build "$build" --target midframe_core
 
 "$compiler" -std=c++20 -O1 -static -pthread -o "$build/kernel_tests" \
   -I"$root/src" -I"$root/tests" -I"$root/include" -I"$googletest" -I"$googletest/include" \
-  "$googletest"/src/gtest{-all,_main}.cc "$root"/tests/support/{harness,networks,tensor_harness}.cpp \
+  "$googletest"/src/gtest{-all,_main}.cc -DMIDFRAME_HAS_CPU=true -DMIDFRAME_HAS_GPU=false "$root"/tests/reference/*.cpp \
+  "$root"/tests/support/{harness,networks,tensor_harness}.cpp \
   "$root"/tests/{backends/cpu_device,kernels/{kernels,image_stages,tensor_kernels,cpu_tensor}}_test.cpp "$build/src/libmidframe_core.a"
 
 qemu-aarch64 "$build/kernel_tests" --gtest_filter='-*ulkan*' "$@"

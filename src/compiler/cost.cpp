@@ -41,13 +41,13 @@ double tensor_bytes(const Plan& plan, const Step& step, const TensorStep& tensor
   return static_cast<double>(bytes);
 }
 
-// Each stage touches about half of each state.
-double nss_stage_bytes(const Plan& plan, const Step& step) {
+// Several operators share a state, and each touches about half of it.
+double whole_image_bytes(const Plan& plan, const Step& step) {
   const auto bytes = [&](int id) {
     const PlanValue& value = plan.values[id];
     if (value.kind == ValueKind::kImage)
       return static_cast<double>(value.extent.area()) * pixel_bytes(plan, value);
-    return static_cast<double>(value.tensor_bytes()) / (value.type == ElementType::kInt32 ? 2 : 1);
+    return static_cast<double>(value.tensor_bytes()) / (value.state != StateRole::kNone ? 2 : 1);
   };
   return std::transform_reduce(step.inputs.begin(), step.inputs.end(), bytes(step.output), std::plus(),
                                bytes);
@@ -69,7 +69,7 @@ double moved_bytes(const Plan& plan, const Launch& launch) {
   const PlanValue& output = plan.values[step.output];
   if (const auto* tensors = std::get_if<TensorStep>(&step.operation))
     return tensor_bytes(plan, step, *tensors);
-  if (is_nss_stage(step.operation)) return nss_stage_bytes(plan, step);
+  if (runs_whole(step.operation)) return whole_image_bytes(plan, step);
   if (std::holds_alternative<PackStep>(step.operation) ||
       std::holds_alternative<UnpackStep>(step.operation)) {
     const PlanValue& features = output.kind == ValueKind::kFeatures ? output : plan.values[step.inputs[0]];
@@ -90,7 +90,7 @@ double moved_bytes(const Plan& plan, const Launch& launch) {
 }
 
 double estimated_effort(const Plan& plan, const Launch& launch) {
-  // Between a CPU's ratio of arithmetic to bandwidth and a GPU's; a progress bar needs no better.
+  // Between a CPU's ratio of arithmetic to bandwidth and a GPU's. Slices are calibrated by measured times.
   constexpr double kFlopsPerByte = 50;
   return written_flops(plan, launch) + kFlopsPerByte * moved_bytes(plan, launch);
 }

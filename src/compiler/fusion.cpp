@@ -61,9 +61,9 @@ bool absorb_follower(ConvStep& conv, const Step& follower, const Target& target)
     conv.pool = true;
     return true;
   }
-  const auto* decode = std::get_if<op::Decode>(&follower.operation);
-  if (decode == nullptr || !target.fuses_decode) return false;
-  conv.decode = *decode;
+  const auto* image = std::get_if<op::Image>(&follower.operation);
+  if (image == nullptr || !(*image)->traits().may_be_epilogue || !target.fuses_epilogues) return false;
+  conv.epilogue = *image;
   return true;
 }
 
@@ -95,10 +95,11 @@ void fuse_convolutions(Plan& plan) {
   remove_dead_steps(plan);
 }
 
-void repeat_encodes(Plan& plan) {
-  const auto is_repeated = [](const Step& step) {
-    return std::holds_alternative<op::Encode>(step.operation) ||
-           std::holds_alternative<PackStep>(step.operation);
+void repeat_packing(Plan& plan) {
+  const auto is_repeated = [&](const Step& step) {
+    return plan.values[step.output].kind == ValueKind::kFeatures &&
+           (std::holds_alternative<op::Image>(step.operation) ||
+            std::holds_alternative<PackStep>(step.operation));
   };
   const std::vector<Step*> producers = find_producers(plan);
   std::vector<Step> steps;

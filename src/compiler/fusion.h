@@ -10,7 +10,7 @@ namespace mf {
 void fuse_convolutions(Plan& plan);
 
 // Gives each reader of an Encode or a PackStep its own copy, just before it.
-void repeat_encodes(Plan& plan);
+void repeat_packing(Plan& plan);
 
 void remove_dead_steps(Plan& plan);
 

@@ -13,7 +13,7 @@
 #include "base/rect.h"
 #include "compiler/target.h"
 #include "compiler/tensor_step.h"
-#include "ir/graph.h"
+#include "ir/image_op.h"
 
 namespace mf {
 
@@ -61,7 +61,8 @@ struct PlanValue {
 };
 
 // A 3x3 convolution with padding 1 of up to two stacked sources: a coarse one, seen through 2x nearest
-// upsampling, and a fine one. Inputs: the coarse source if any, the fine one if any, then Decode's others.
+// upsampling, and a fine one. Inputs: the coarse source if any, the fine one if any, then the epilogue's
+// others.
 struct ConvStep {
   int coarse_channels = 0;
   int fine_channels = 0;
@@ -71,9 +72,9 @@ struct ConvStep {
   bool relu = false;
   // At most one of these follows the activation, and only where there is no coarse source.
   bool pool = false;
-  std::optional<op::Decode> decode;
+  std::optional<op::Image> epilogue;
   // A source may hold NaN or infinity, which must spoil no more than the sums that it is part of. Features
-  // that come from Encode alone never do, and their kernels take no such care.
+  // that come from an image operator alone never do, and their kernels take no such care.
   bool has_unbounded_sources = false;
 };
 
@@ -94,16 +95,11 @@ struct UnpackStep {
   Operand tensor;
 };
 
-using StepOperation = std::variant<ConvStep, RemapStep, PackStep, UnpackStep, TensorStep, op::CellLuminance,
-                                   op::Exposure, op::Encode, op::Decode, op::NssPrepare, op::NssResolve>;
+using StepOperation = std::variant<ConvStep, RemapStep, PackStep, UnpackStep, TensorStep, op::Image>;
 
-inline bool is_nss_stage(const StepOperation& operation) {
-  return std::holds_alternative<op::NssPrepare>(operation) ||
-         std::holds_alternative<op::NssResolve>(operation);
-}
 // Its one launch does all of it.
 inline bool runs_whole(const StepOperation& operation) {
-  return std::holds_alternative<TensorStep>(operation) || is_nss_stage(operation);
+  return std::holds_alternative<TensorStep>(operation) || has_access(operation, ImageTraits::Access::kWhole);
 }
 
 struct Step {

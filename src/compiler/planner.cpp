@@ -101,7 +101,7 @@ Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& opt
   Plan plan = steps_from_graph(options.fuses ? simplify(graph, target) : graph, target, options);
   if (!options.fuses) return plan;
   fuse_convolutions(plan);
-  if (target.repeats_encode) repeat_encodes(plan);
+  if (target.repeats_packing) repeat_packing(plan);
   return plan;
 }
 

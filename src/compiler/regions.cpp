@@ -1,7 +1,6 @@
 #include "compiler/regions.h"
 
 #include "base/arithmetic.h"
-#include "ir/transfer.h"
 
 namespace mf {
 namespace {
@@ -50,13 +49,6 @@ Extent output_extent(const Plan& plan, const Step& step) {
 
 Extent infer_extent(const Step& step, std::span<const Extent> extents) {
   const Extent first = extents[step.inputs[0]];
-  if (std::holds_alternative<op::Exposure>(step.operation)) return {1, 1};
-  if (std::holds_alternative<op::CellLuminance>(step.operation))
-    return {ceil_div(first.width, exposure::kCellSize), ceil_div(first.height, exposure::kCellSize)};
-  if (const auto* encode = std::get_if<op::Encode>(&step.operation)) {
-    const Extent image = extents[step.inputs[1]];
-    return {round_up(image.width, encode->size_multiple), round_up(image.height, encode->size_multiple)};
-  }
   const int growth = upsamples(step) ? 2 : 1;
   const int pooling = evaluated_region(step, {0, 0, 1, 1}).width();
   return {first.width * growth / pooling, first.height * growth / pooling};

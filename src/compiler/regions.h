@@ -12,7 +12,7 @@ namespace mf {
 // The pixels that a step's launches cover together. A step on tensors counts as one.
 Extent output_extent(const Plan& plan, const Step& step);
 
-// The extent of a step's features or dense output, from the `extents` of the values before it.
+// The extent of a convolution's or a remapping's output, from the `extents` of the values before it.
 Extent infer_extent(const Step& step, std::span<const Extent> extents);
 
 // The rectangle at which a step is evaluated to give `region`: twice the size when it pools.

@@ -75,8 +75,10 @@ void Scheduler::resize(Extent image) {
   }
   for (size_t index = 0; index < extents_.size(); ++index) {
     const Step& step = plan_.steps[index];
+    const auto* stage = std::get_if<op::Image>(&step.operation);
     if (plan_.values[step.output].kind != ValueKind::kImage)
-      value_extents_[step.output] = infer_extent(step, value_extents_);
+      value_extents_[step.output] =
+          stage != nullptr ? (*stage)->extent_for(image) : infer_extent(step, value_extents_);
     extents_[index] = value_extents_[step.output];
   }
   tiles_.clear();

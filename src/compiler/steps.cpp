@@ -76,13 +76,11 @@ class StepDrafter {
 
   template <class Operator>
   void add(const Node& node, const Operator& op) {
-    if constexpr (requires { draft(held_, node, op); }) {
-      draft(held_, node, op);
-    } else if (op::is_one_of<op::NssPrepare, op::NssResolve>(node.op)) {
-      features_.add_nss_stage(node, op);
-    } else {
-      features_.add_stage(node, op);
-    }
+    draft(held_, node, op);
+  }
+  void add(const Node& node, const op::Image& image) {
+    has_access(node.op, ImageTraits::Access::kWhole) ? features_.add_whole(node, image)
+                                                     : features_.add_stage(node, image);
   }
 
   // A sum of no terms, or padding around no elements, is the same everywhere.

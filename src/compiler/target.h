@@ -39,10 +39,10 @@ struct Target {
   int least_island_convs = 1;
   // The convolution of floats can read its source through work::Filter::picks.
   bool convolves_picks = false;
-  // Encode or pack once for each reader, rather than keeping the result between them.
-  bool repeats_encode = false;
-  // The convolution kernel can end in Decode.
-  bool fuses_decode = false;
+  // Make blocked data from an image or a tensor once for each reader, rather than keep it between them.
+  bool repeats_packing = false;
+  // The convolution kernel can end in an image operator.
+  bool fuses_epilogues = false;
 };
 
 }  // namespace mf

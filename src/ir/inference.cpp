@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/image_op.h"
 #include "ir/operands.h"
-#include "ir/stage_inference.h"
 
 namespace mf {
 namespace {
@@ -206,11 +206,7 @@ class Inference : Operands {
     return with_extent(only(), normalize.axis, extent(0, normalize.axis));
   }
 
-  // Image stages.
-  template <class Stage>
-  Value operator()(const Stage& stage) const {
-    return infer_stage(stage, *this);
-  }
+  Value operator()(const op::Image& image) const { return image->infer(*this); }
 
  private:
   static Value with_extent(const Value& value, int axis, int64_t extent) {

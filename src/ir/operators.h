@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -11,7 +12,10 @@
 
 #include "ir/function.h"
 #include "ir/tensor.h"
-#include "ir/transfer.h"
+
+namespace mf {
+class ImageOp;
+}
 
 namespace mf::op {
 
@@ -208,81 +212,22 @@ struct Normalize {
   float epsilon = 0;  // Added to the variance, or to the mean square.
 };
 
-// ---- Image stages ----
+// An operator that an effect brings, between images and tensors; see ir/image_op.h.
+struct Image {
+  template <class Described>
+    requires requires(const Described& described) { described.traits(); }
+  Image(Described described);
 
-// The image stages read an image as three channels: (a) as (a, a, a) and (a, b) as (a, b, b). With
-// `repair`, a broken pixel reads as ir/repair.h says, and Encode counts its position once a run.
+  const ImageOp* operator->() const { return op.get(); }
+  // Null if it is another operator.
+  template <class Described>
+  [[nodiscard]] const Described* as() const;
 
-// image, requested scale -> dense [4, rows, columns]. The first plane is each exposure cell's mean luminance,
-// with components clamped to [0, FLT_MAX] and NaN as 0. With `measures_gamut`, the others are the
-// desaturation that the cell needs (ir/gamut.h). Cell i of n starts at pixel floor(i * extent / n).
-// Kernels skip the work where a scale is requested (not 0) and the gamut is not measured.
-struct CellLuminance {
-  bool repair = true;
-  bool measures_gamut = false;
-};
-
-// cells, requested scale -> dense [4, 1, 1]. First the scale: the requested one unless that is 0, and
-// otherwise middle grey over the geometric mean of the cells brighter than kDarkestCell, or 0 if there are
-// none. Then the desaturation that every cell is content with, or zeros unless it `measures_gamut`.
-struct Exposure {
-  bool measures_gamut = false;
-};
-
-// exposure, images... -> features with three channels an image, zero beyond the images up to the given size.
-struct Encode {
-  struct Source {
-    Transfer transfer;
-    bool is_scaled = false;
-    bool reads_alpha = false;  // The fourth channel as grey, in place of the first three.
-    bool is_desaturated = false;
-  };
-  std::vector<Source> sources;  // One to three.
-  int height = 0;
-  int width = 0;
-  bool repair = true;
-  int size_multiple = 1;  // To which a smaller image is padded.
-};
-
-// features with three channels, exposure, optional alpha image -> image, the top left part of the features.
-// When the output has four channels, the fourth is copied from the alpha image if that has channel
-// `alpha_channel`, and is otherwise left untouched.
-struct Decode {
-  Transfer transfer;
-  bool is_scaled = false;
-  int alpha_channel = 3;
-  int height = 0;
-  int width = 0;
-  int inner_channels = 3;  // Of the image, when it is not an output of the graph.
-  bool is_desaturated = false;
-  // The result is the alpha, filtered. It stays 0 or 1 wherever the alpha image is so over 3x3 pixels.
-  bool is_alpha = false;
-};
-
-// ---- The stages around Neural Super Sampling's network; see ir/nss.h ----
-
-// Both take colour, motion, a third input, Exposure's result, the state, and the next state, of which each
-// writes its part: the one case of an input that changes. A run brings an nss::Frame with the state, and its
-// images have that frame's size, which may be smaller than the graph's.
-
-// With depth as the third -> the network's input, int8 [1, height, width, 12], -128 beyond the padded frame.
-struct NssPrepare {
-  ElementType history = ElementType::kFloat16;
-  int height = 0;
-  int width = 0;
-};
-
-// With the network's outputs side by side as the third, int8 [1, any, network_width, 24] -> image.
-struct NssResolve {
-  ElementType history = ElementType::kFloat16;
-  int height = 0;
-  int width = 0;
-  int network_width = 0;
+  std::shared_ptr<const ImageOp> op;
 };
 
 using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
-                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize,
-                              CellLuminance, Exposure, Encode, Decode, NssPrepare, NssResolve>;
+                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize, Image>;
 
 template <class... Kinds>
 bool is_one_of(const Operator& op) {

@@ -1,5 +1,5 @@
-// The oracle for every kernel: plain, unfused, in double precision and exact integers. Apart from tests, only
-// planning calls it, for constants and activations; it is never a run-time fallback.
+// Operators on tensors, plainly, in double precision and exact integers. Planning folds constants and
+// recognises activations with this, and tests check every kernel against it. No job runs on it.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "ir/nss.h"
 
 namespace mf::reference {
 
@@ -22,9 +21,8 @@ struct Array {
 Array to_array(const Tensor& tensor);
 Tensor to_tensor(const Array& array);
 
-// `bound` holds the graph's inputs and then its outputs. An output image comes in with its shape and
-// earlier content. Returns the number of repaired positions.
-uint64_t evaluate(const Graph& graph, std::vector<Array>& bound, const nss::Frame& frame = {});
+// `result` has its shape and type already.
+void evaluate_node(const op::Operator& op, std::span<const Array* const> inputs, Array& result);
 
 // One operator on tensors. Fails as Graph::add_node would.
 Tensor evaluate_operator(const op::Operator& op, std::span<const Tensor* const> operands);

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -14,7 +15,6 @@
 #include "base/fork.h"
 #include "compiler/plan.h"
 #include "compiler/schedule.h"
-#include "ir/nss.h"
 #include "runtime/device_info.h"
 #include "runtime/image.h"
 #include "runtime/memory_pool.h"
@@ -61,13 +61,34 @@ struct TensorMemory {
 // The most that Vulkan or WebGPU may ask of a binding's offset.
 constexpr uint64_t kTensorAlignment = 256;
 
+// Numbers that change with each job, as a struct that only an effect's own operators know.
+class JobConstants {
+ public:
+  JobConstants() = default;
+  template <class Numbers>
+  explicit JobConstants(const Numbers& numbers) {
+    static_assert(std::is_trivially_copyable_v<Numbers> && sizeof(Numbers) <= sizeof(bytes_));
+    std::memcpy(bytes_.data(), &numbers, sizeof(numbers));
+  }
+  template <class Numbers>
+  [[nodiscard]] Numbers as() const {
+    Numbers numbers;
+    std::memcpy(static_cast<void*>(&numbers), bytes_.data(), sizeof(numbers));
+    return numbers;
+  }
+  bool operator==(const JobConstants&) const = default;
+
+ private:
+  std::array<std::byte, 96> bytes_{};
+};
+
 // What a run brings for one input or output of the graph.
 struct Binding {
   Image image;             // For an image. No output overlaps an input that the device reads in place.
   float parameter = 0;     // For a parameter.
   float* dense = nullptr;  // For a dense output: host memory that receives it.
   TensorMemory tensor;     // For a tensor.
-  nss::Frame frame;        // Beside the upscaler's state.
+  JobConstants constants;  // For the operators that read this value.
 };
 
 struct RunControl {

@@ -12,7 +12,7 @@ inline void check_size(Extent size) {
   }
 }
 
-// `whose` says what has the wanted size, as in "the denoiser is for".
+// `whose` says what has the wanted size, as in "the input is".
 inline void check_size(const char* name, const Image& image, const char* whose, Extent wanted) {
   if (image.extent == wanted) return;
   fail(Fault::kInvalidArgument, "the ", name, " image is ", image.extent.width, "x", image.extent.height,

@@ -82,8 +82,7 @@ RunReport Instance::run(Extent size, std::span<Binding> bindings,
 }
 
 void Instance::refuse_while_slicing() const {
-  if (cursor_.slices)
-    fail(Fault::kBusy, "the denoiser has a sliced job, which must finish or be aborted first");
+  if (cursor_.slices) fail(Fault::kBusy, "there is a sliced job, which must finish or be aborted first");
 }
 
 std::shared_ptr<Executable> Instance::find(Extent size, size_t first_step) {

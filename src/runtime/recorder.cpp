@@ -6,19 +6,6 @@
 
 namespace mf {
 
-int exposure_step(const Plan& plan) {
-  const auto is_exposure = [](const Step& step) {
-    return std::holds_alternative<op::Exposure>(step.operation);
-  };
-  return static_cast<int>(std::ranges::find_if(plan.steps, is_exposure) - plan.steps.begin());
-}
-
-Conversion exposure_conversion(const Plan& plan, Image image) {
-  const int value = plan.steps[exposure_step(plan)].output;
-  image.extent = {1, 1};
-  return {.value = value, .shape = {image.extent}, .image = std::move(image), .must_be_positive = true};
-}
-
 Load load_of(const Scheduler& scheduler, const Tile& tile, std::span<const Launch> launches) {
   const Plan& plan = scheduler.plan();
   Load load{.launches = static_cast<int>(launches.size())};

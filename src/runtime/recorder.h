@@ -1,5 +1,4 @@
-// A plan's work as commands in the host's own command buffer. The denoiser, the upscaler and graphs all
-// record through this, and know no graphics API.
+// A plan's work as commands in the host's own command buffer, with no word of any graphics API.
 #pragma once
 
 #include <array>
@@ -17,18 +16,13 @@ class Encoder;
 
 // Fills an input from an image before the first step, or an image from an output after the last.
 struct Conversion {
-  int value = 0;  // Among the plan's: a bound tensor, or the result of op::Exposure.
+  int value = 0;  // Among the plan's: a bound tensor, or a dense value of one element a plane.
   PictureShape shape;
   Image image;
   std::array<float, 4> scale{1, 1, 1, 1};
   std::array<float, 4> bias{};
   bool must_be_positive = false;  // Anything else, infinity too, becomes 1.
 };
-
-// The index of an effect's op::Exposure.
-int exposure_step(const Plan& plan);
-// From the first pixel of an image into the scale of that step's result.
-Conversion exposure_conversion(const Plan& plan, Image image);
 
 // How long something should take is a fixed time for each launch, and a time for each unit of effort.
 struct Load {

@@ -114,14 +114,14 @@ double total_flops(const Plan& plan) {
 
 TEST(Fusion, LeavesOneStepForEachLayer) {
   const Graph graph = denoise_graph({64, 64});
-  const Plan fused = plan_steps(graph, {.fuses_decode = true});
+  const Plan fused = plan_steps(graph, {.fuses_epilogues = true});
   ASSERT_EQ(fused.steps.size(), 3 + 16);
   const auto& joined = std::get<ConvStep>(fused.steps[16].operation);
   EXPECT_EQ(fused.steps[16].name, "dec_conv1a");
   EXPECT_EQ(std::pair(joined.coarse_channels, joined.fine_channels), std::pair(64, 9));
   EXPECT_TRUE(std::get<ConvStep>(fused.steps[4].operation).pool);
-  EXPECT_TRUE(std::get<ConvStep>(fused.steps.back().operation).decode);
-  EXPECT_EQ(plan_steps(graph, {.repeats_encode = true}).steps.size(), 3 + 16 + 2);
+  EXPECT_TRUE(std::get<ConvStep>(fused.steps.back().operation).epilogue);
+  EXPECT_EQ(plan_steps(graph, {.repeats_packing = true}).steps.size(), 3 + 16 + 2);
   EXPECT_EQ(plan_steps(graph, {}, {false}).steps.size(), graph.nodes().size());
 }
 
@@ -140,7 +140,7 @@ TEST(Tiling, DerivesMarginsFromTheGraph) {
 }
 
 TEST(Tiling, BoundsMemoryAtLittleExtraWork) {
-  const Target target{.block_bytes = 16 << 20, .repeats_encode = true};
+  const Target target{.block_bytes = 16 << 20, .repeats_packing = true};
   const Plan small = make_plan(denoise_graph({1920, 1088}), target);
   const Plan huge = make_plan(denoise_graph({4 * 1920, 4 * 1088}), target);
   EXPECT_LT(huge.working_bytes(), 3 * small.working_bytes());
@@ -184,8 +184,8 @@ TEST(Memory, NeverLosesALiveValue) {
                         .may_read_and_write_one_buffer = below(2) == 0,
                         .block_bytes = uint64_t{20000} << below(8),
                         .block_granule = 2 + 2 * below(8),
-                        .repeats_encode = below(2) == 0,
-                        .fuses_decode = below(2) == 0};
+                        .repeats_packing = below(2) == 0,
+                        .fuses_epilogues = below(2) == 0};
     const Rehearsal rehearsal(
         make_plan(graph, target, {.max_pixels = 1000 << below(6), .min_side = 16}, below(4) != 0));
     ASSERT_FALSE(HasFailure());

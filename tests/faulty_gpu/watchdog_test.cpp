@@ -1,6 +1,6 @@
 // Submissions are sized by a pretended clock, so nothing here depends on real time.
-#include "backends/gpu/abilities.h"
 #include "backends/gpu/executor/pacer.h"
+#include "backends/gpu/target.h"
 #include "compiler/cost.h"
 #include "compiler/planner.h"
 #include "effects/denoise/denoise_graph.h"
@@ -57,7 +57,7 @@ TEST(Pacer, KeepsTheLargeNetworkAt4kFarFromTheWatchdogOfEachKindOfGpu) {
                                  .guide_noise = GuideNoise::kClean,
                                  .weights_directory = mf_weights_directory()};
   Plan plan = plan_steps(
-      build_denoise_graph(settings),
+      build_denoise_graph(settings, load_networks(settings)),
       gpu::make_target({.max_binding_bytes = 1 << 30, .max_buffer_bytes = 1 << 30}, ElementType::kFloat16));
   plan_tiles(plan);
   // Operations and bytes a second: from a phone's or an old laptop's to a server's.

@@ -50,7 +50,7 @@ struct Setting {
                                  .max_buffer_bytes = 256 << 20,
                                  .max_value_bytes = 128 << 20,
                                  .may_read_and_write_one_buffer = false,
-                                 .fuses_decode = true};
+                                 .fuses_epilogues = true};
     target = is_cpu ? device->target(ElementType::kFloat32) : kWebGpuLike;
     if (length % 5 < 2) return;
     // Even tiny convolutions then run on features.

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/arithmetic.h"
-#include "ir/reference_image.h"
+#include "reference/image_stages.h"
 #include "support/harness.h"
 
 namespace mf::test {

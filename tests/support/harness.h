@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "compiler/planner.h"
-#include "ir/reference.h"
+#include "reference/evaluate.h"
 #include "runtime/device.h"
 
 namespace mf::test {

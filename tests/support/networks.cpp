@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/half.h"
+#include "effects/denoise/operators.h"
 
 namespace mf::test {
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "effects/upscale/operators.h"
 #include "support/stored_image.h"
 #include "support/stored_tensor.h"
 
@@ -15,9 +16,8 @@ Graph graph_of(const NssCase& test_case) {
   for (const char* name : {"color", "motion", "depth"})
     inputs.push_back(graph.add_input(name, ValueKind::kImage, {height, width}));
   inputs.push_back(graph.add_input("requested", ValueKind::kParameter, {}));
-  for (const char* name : {"state", "next"})
-    inputs.push_back(
-        graph.add_input(name, ValueKind::kTensor, {std::ssize(test_case.state)}, ElementType::kInt32));
+  for (const ValueId id : graph.add_state("state", {std::ssize(test_case.state)}, ElementType::kInt32))
+    inputs.push_back(id);
   const ValueId heads =
       graph.add_input("heads", ValueKind::kTensor, test_case.heads.shape, ElementType::kInt8);
   const ValueId requested = inputs[nss::kExposure];
@@ -76,7 +76,7 @@ NssResult run_nss_stages(const KernelSet* kernels, const NssCase& test_case) {
   for (const Tensor& tensor : tensors) {
     const bool is_written = &tensor == &tensors[next_state] || &tensor == &tensors.back();
     buffers.emplace_back(tensor, true, is_written ? kOutputGuard : kInputGuard, device);
-    bindings.push_back({.tensor = buffers.back().memory(), .frame = test_case.frame});
+    bindings.push_back({.tensor = buffers.back().memory(), .constants = JobConstants(test_case.frame)});
   }
   StoredImage stored(output, test_case.output_format, kOutputGuard, device);
   bindings.insert(bindings.end() - 1, {.image = stored.image()});

@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "base/files.h"
-#include "ir/reference_image.h"
+#include "reference/image_stages.h"
 
 namespace mf::test {
 namespace {

@@ -6,10 +6,11 @@ add_library(midframe_cpu OBJECT
   cpu_runner.cpp
   direct_conv.cpp
   kernels.cpp
+  launch_context.cpp
   memory.cpp
   packed_weights.cpp
   pixels.cpp
-  plain_kernels.cpp
+  remap.cpp
   shared_weights.cpp
   team.cpp
   tensor/attention.cpp
@@ -66,11 +67,11 @@ if(NOT MIDFRAME_GRAPHS)
   set_property(SOURCE kernels/table.cpp tensor/tensor_steps.cpp PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_GRAPHS)
 endif()
 
+file(GLOB effect_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/effects/*/simd/*.cpp)
 set(is_first ON)
 foreach(simd ${simd_targets})
   string(TOLOWER midframe_cpu_${simd} library)
-  add_library(${library} OBJECT kernels/table.cpp kernels/nss/prepare.cpp kernels/nss/resolve.cpp
-    ${primitive_sources})
+  add_library(${library} OBJECT kernels/table.cpp ${primitive_sources} ${effect_sources})
   target_include_directories(${library} SYSTEM PRIVATE ${MIDFRAME_HIGHWAY_INCLUDE_DIR})
   # Highway's assertions would print and abort, from its library.
   target_compile_definitions(${library} PRIVATE HWY_IS_DEBUG_BUILD=0 HWY_BASELINE_TARGETS=HWY_${simd})

@@ -54,7 +54,7 @@ class CpuDevice final : public Device {
             // Tensors have Winograd's tiles too, if smaller ones.
             .least_island_convs = 3,
             .convolves_picks = true,
-            .repeats_encode = true};
+            .repeats_packing = true};
   }
 
   [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {

@@ -6,13 +6,9 @@
 #include <vector>
 
 #include "backends/cpu/feature_map.h"
-#include "backends/cpu/nss_job.h"
-#include "backends/cpu/pixels.h"
 #include "backends/cpu/primitives.h"
 #include "backends/cpu/winograd.h"
 #include "base/arithmetic.h"
-#include "ir/gamut.h"
-#include "ir/operators.h"
 
 namespace mf::cpu {
 
@@ -44,46 +40,15 @@ struct ConvJob {
   TileGrid grid;
 };
 
-struct LuminanceJob {
-  Pixels image;
-  op::CellLuminance operation;
-  float* cells;
-  Extent cell_extent;
-  Rect region;
-};
-
-struct EncodeJob {
-  const op::Encode* encode;
-  float scale;
-  gamut::Desaturation desaturation;
-  std::array<Pixels, 3> images;
-  RepairMap* repairs;
-  FeatureMap output;
-  Rect region;
-};
-
-struct DecodeJob {
-  const op::Decode* decode;
-  float scale;
-  gamut::Desaturation desaturation;
-  FeatureMap input;
-  Pixels alpha;  // Grey; without channels when there is nothing to copy or to follow.
-  Pixels output;
-  Rect region;
-};
+// The widest vectors that a kernel may use.
+enum class Simd { kBaseline, kAvx2, kAvx512 };
 
 struct Kernels {
   const char* name;
+  Simd simd;
   PanelShape panel_shape;
   // At most kMaxBatchGroups groups of tiles. `scratch` has layout.scratch_floats().
   void (*convolve)(const ConvJob& job, int first_group, int end_group, float* scratch);
-  // Each does row y of its job's region.
-  void (*measure_cells)(const LuminanceJob& job, int y);
-  void (*encode)(const EncodeJob& job, int y);
-  void (*decode)(const DecodeJob& job, int y);
-  // `scratch` has NssPatch::kBytes.
-  void (*prepare_nss)(const NssJob& job, const Rect& tile, std::byte* scratch);
-  void (*resolve_nss)(const NssJob& job, const Rect& tile, std::byte* scratch);
   // Multiplies and adds in registers, and returns how many operations that was.
   double (*exercise)(int rounds);
   Primitives primitives;

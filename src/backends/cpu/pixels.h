@@ -1,11 +1,9 @@
-// Single pixels of images in host memory, and the repair of broken ones.
+// Single pixels of images in host memory, and the map of those that were repaired.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "backends/cpu/memory.h"
 #include "base/rect.h"
@@ -27,14 +25,7 @@ struct Pixels {
   [[nodiscard]] Pixels channel(int index) const;
 };
 
-// What a broken pixel reads as, in three channels; nothing for a sound one. See ir/repair.h.
-std::optional<std::array<float, 3>> replacement(const Pixels& image, int x, int y);
-
-// The value of a grey image at (x, y), where it is 0 or 1 over the 3x3 pixels around.
-std::optional<float> flat_alpha(const Pixels& alpha, int x, int y);
-
-// Copies `count` pixels of a row between two grey images, bit for bit where their types are the same.
-void copy_grey(const Pixels& source, const Pixels& destination, int x, int y, int count);
+float read_element(const std::byte* address, ElementType type);
 
 // One bit a pixel, so that a position counts once however many images and blocks repair it.
 class RepairMap {

@@ -6,20 +6,26 @@ set(kernel_folder ${PROJECT_BINARY_DIR}/kernels)
 file(MAKE_DIRECTORY ${kernel_folder})
 set(kernel_names "")
 set(kernel_files "")
+set(kernel_paths ${CMAKE_CURRENT_SOURCE_DIR}/kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor)
 
 # add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel. WGSL has one
-# variant for buffers and textures, which halves what a page loads and compiles.
+# variant for buffers and textures, which halves what a page loads and compiles. SOURCE and its modules are looked
+# for in `kernel_paths`.
 function(add_kernel name source)
   # A device tries the probes when it opens, whatever it will run.
-  if(NOT MIDFRAME_GRAPHS AND source MATCHES "^(tensor|nss)/" AND NOT source MATCHES probe)
+  if(NOT MIDFRAME_GRAPHS AND source MATCHES "^tensor/" AND NOT source MATCHES probe)
     return()
   endif()
   cmake_parse_arguments(kernel "PORTABLE" "" "" ${ARGN})
   set(base ${kernel_folder}/${name})
-  set(input ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.slang)
+  foreach(path IN LISTS kernel_paths)
+    if(EXISTS ${path}/${source}.slang)
+      set(input ${path}/${source}.slang)
+    endif()
+    list(APPEND search -I ${path})
+  endforeach()
   # 41012 only says which SPIR-V capabilities a kernel needs beyond the profile.
-  set(slangc ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS}
-    -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels -I ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor
+  set(slangc ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS} ${search}
     -entry main -O0 -Wno-41012 -warnings-as-errors all)
   set(outputs ${base}.spv)
   if(kernel_PORTABLE)
@@ -44,34 +50,38 @@ macro(add_image_kernel name source)
   add_kernel(${name}_textures ${source} ${texture_flags})
 endmacro()
 
+# The flags of a kernel's variants, by the ends of their names. The matrix shapes are those of matrix_layout.h.
+set(flags_f32 PORTABLE)
+set(flags_f16 PORTABLE -DHALF)
+set(flags_16x8 -DBLOCK=16 -DCOLUMNS=8)
+set(flags_16x16 -DBLOCK=16 -DCOLUMNS=16)
+set(flags_8x8 -DBLOCK=8 -DCOLUMNS=8)
+set(precisions f32 f16)
+set(matrix_shapes 16x8 16x16 8x8)
+
+# The convolutions that end in the image operator NAME, which is the module image_epilogue.
+macro(add_epilogue_kernels name)
+  foreach(real IN LISTS precisions)
+    add_image_kernel(conv_${name}_${real} conv ${flags_${real}} -DEPILOGUE)
+  endforeach()
+  foreach(shape IN LISTS matrix_shapes)
+    add_image_kernel(matrix_conv_${name}_${shape} matrix_conv ${flags_${shape}} -DEPILOGUE)
+  endforeach()
+endmacro()
+
 add_kernel(image_to_tensor image_to_tensor PORTABLE -DTEXTURES)
 add_kernel(tensor_to_image tensor_to_image PORTABLE -DTEXTURES)
-add_image_kernel(cell_luminance cell_luminance PORTABLE)
-add_kernel(exposure exposure PORTABLE)
 add_kernel(peak peak PORTABLE)
-foreach(real f32 f16)
-  set(flags PORTABLE)
-  if(real STREQUAL f16)
-    list(APPEND flags -DHALF)
-  endif()
+foreach(real IN LISTS precisions)
   foreach(source remap conv pack unpack)
-    add_kernel(${source}_${real} ${source} ${flags})
+    add_kernel(${source}_${real} ${source} ${flags_${real}})
   endforeach()
-  add_image_kernel(encode_${real} encode ${flags})
-  add_image_kernel(decode_${real} decode ${flags})
-  add_image_kernel(conv_decode_${real} conv ${flags} -DDECODE)
 endforeach()
-# The matrix shapes of backends/gpu/matrix_layout.h.
-foreach(shape 16x8 16x16 8x8)
-  string(REGEX REPLACE "(.*)x(.*)" "-DBLOCK=\\1;-DCOLUMNS=\\2" flags ${shape})
+foreach(shape IN LISTS matrix_shapes)
   foreach(source matrix_probe matrix_conv matrix_peak)
-    add_kernel(${source}_${shape} ${source} ${flags})
+    add_kernel(${source}_${shape} ${source} ${flags_${shape}})
   endforeach()
-  add_image_kernel(matrix_conv_decode_${shape} matrix_conv ${flags} -DDECODE)
 endforeach()
-
-add_image_kernel(nss_prepare nss/prepare PORTABLE)
-add_image_kernel(nss_resolve nss/resolve PORTABLE)
 
 add_kernel(map tensor/map PORTABLE -fp-mode precise)
 foreach(source copy integer_map resample reduce normalize attention depthwise)
@@ -105,6 +115,16 @@ foreach(size 32x4 32x8 8x4)
   add_kernel(grid_matmul_${size} tensor/matrix_product ${halves} -DMATMUL)
 endforeach()
 
+# Each effect lists its own kernels.
+file(GLOB effect_lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/effects/*/kernels/list.cmake)
+foreach(list IN LISTS effect_lists)
+  block(SCOPE_FOR VARIABLES PROPAGATE kernel_names kernel_files)
+    cmake_path(GET list PARENT_PATH folder)
+    list(APPEND kernel_paths ${PROJECT_SOURCE_DIR}/src/effects/common/kernels ${folder})
+    include(${list})
+  endblock()
+endforeach()
+
 list(JOIN kernel_names "," name_list)
 add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
   DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
@@ -131,7 +151,6 @@ add_library(midframe_gpu OBJECT
   lane_grid.cpp
   matrix_conv.cpp
   matrix_layout.cpp
-  nss_stages.cpp
   parameters.cpp
   portable_conv.cpp
   probes.cpp

@@ -10,6 +10,11 @@ namespace mf::gpu {
 StepKernel portable_conv(const ConvStep& conv, ElementType precision);
 StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout);
 
+// What an epilogue adds to a kernel's name.
+inline std::string epilogue_of(const ConvStep& conv) {
+  return conv.epilogue ? std::string("_") + (*conv.epilogue)->traits().name : "";
+}
+
 // "_f16" or "_f32": how the portable kernels' names end.
 inline std::string suffix_of(ElementType precision) {
   return precision == ElementType::kFloat16 ? "_f16" : "_f32";

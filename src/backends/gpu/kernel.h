@@ -18,14 +18,9 @@ namespace mf::gpu {
 constexpr int kQuad = 4;
 
 // The constant_id of each specialisation constant of the kernels on features. For those on tensors, see
-// tensor/launches.h.
+// tensor/launches.h. The numbers 1 to 5 are left to image operators, which may be a convolution's epilogue.
 enum Constant {
   kBlockQuads = 0,
-  kDecodeTransfer = 1,
-  kAlphaChannel = 2,
-  kImageCount = 3,
-  kTransfers = 4,
-  kRepairs = 5,
   kCoarseBlocks = 6,
   kFineBlocks = 7,
   kLaneMasks = 8,
@@ -43,7 +38,6 @@ enum Constant {
   kTileBlocks = 20,
   kKeepsNan = 35,
   kSpareChannels = 36,
-  kMeasuresGamut = kTransfers,  // No kernel has both.
 };
 constexpr int kConstantCount = 37;
 

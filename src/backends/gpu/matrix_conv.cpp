@@ -89,7 +89,7 @@ StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout) {
 
   StepKernel result;
   Kernel& kernel = result.kernel;
-  kernel.code = (conv.decode ? "matrix_conv_decode_" : "matrix_conv_") + layout.shape.name();
+  kernel.code = "matrix_conv" + epilogue_of(conv) + "_" + layout.shape.name();
   kernel.subgroup_size = lanes;
   weights.describe(result);
   kernel.constants[kLanes] = lanes;
@@ -122,8 +122,8 @@ StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout) {
   result.reach = {result.grid.tile.width + 2, result.grid.tile.height + 2};
   // The addresses take the place of inputs that it does not have. An image is bound as usual.
   const int last_source = conv.coarse_channels > 0 && conv.fine_channels > 0 ? 2 : 1;
-  result.addresses = conv.decode ? AddressList{20, {1, kWeightsSlot}}
-                                 : AddressList{16, {last_source, kOutputSlot, 1, kWeightsSlot}};
+  result.addresses = conv.epilogue ? AddressList{20, {1, kWeightsSlot}}
+                                   : AddressList{16, {last_source, kOutputSlot, 1, kWeightsSlot}};
   const uint64_t block_bytes =
       block * sizeof(float) + weights.tap_count() * layout.weights.size() * sizeof(uint16_t);
   result.weights =

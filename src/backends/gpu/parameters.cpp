@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/gpu/nss_stages.h"
+#include "backends/gpu/image_kernel.h"
 #include "compiler/regions.h"
 
 namespace mf::gpu {
@@ -38,7 +38,10 @@ Parameters::Operand image_operand(const Image& image) {
 Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Launch& launch,
                            std::span<const Binding> bindings) {
   const Step& step = plan.steps[launch.step];
-  if (is_nss_stage(step.operation)) return nss_parameters(plan, step, bindings);
+  if (const auto* image = std::get_if<op::Image>(&step.operation)) {
+    if (ParameterWords own; (*image)->pack_parameters({plan, step, bindings}, own))
+      return std::bit_cast<Parameters>(own);
+  }
   if (kernel.whole) return std::bit_cast<Parameters>(kernel.whole->parameters);
   Parameters parameters{.region = launch.region,
                         .border_sides = border_sides(launch.region, launch.output.window),
@@ -52,7 +55,7 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
     if (value.kind == ValueKind::kParameter) parameters.requested_scale = bindings[value.binding].parameter;
     if (value.kind == ValueKind::kTensor || value.constant) return tensor_operand(step);
     if (value.kind != ValueKind::kImage) return window_operand(view);
-    // The upscaler's images may be smaller than its plan's.
+    // A job's images may be smaller than its plan's.
     parameters.image_size = value.binding >= 0 ? bindings[value.binding].image.extent
                                                : Extent{view.window.width(), view.window.height()};
     return image_operand(value.binding >= 0

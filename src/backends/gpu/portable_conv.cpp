@@ -36,12 +36,12 @@ std::vector<float> order_weights(const ConvWeights& weights, int quads) {
 
 StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   const ConvWeights weights(conv, kQuad);
-  const PortableTile tile = conv.decode ? kImageTile : kFeatureTile;
+  const PortableTile tile = conv.epilogue ? kImageTile : kFeatureTile;
   const int columns = conv.pool ? 2 : 1;
   const int step = weights.output_step();
 
   StepKernel result;
-  result.kernel.code = (conv.decode ? "conv_decode" : "conv") + suffix_of(precision);
+  result.kernel.code = "conv" + epilogue_of(conv) + suffix_of(precision);
   weights.describe(result);
   result.label = result.kernel.code;
   result.grid = {.tile = {kPortableThreads.width * columns * step,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/conv_kernels.h"
-#include "backends/gpu/nss_stages.h"
+#include "backends/gpu/image_kernel.h"
 #include "backends/gpu/tensor/launches.h"
 #include "backends/gpu/tensor/tensor_kernels.h"
 #include "base/arithmetic.h"
@@ -12,53 +12,47 @@
 namespace mf::gpu {
 namespace {
 
-// As kernels/transfer.slang reads it.
-int32_t transfer_bits(const Transfer& transfer, bool is_scaled, bool is_alpha, bool is_desaturated) {
-  return static_cast<int32_t>(transfer.curve) | (transfer.is_hdr ? 4 : 0) | (transfer.is_signed ? 8 : 0) |
-         (is_scaled ? 16 : 0) | (is_alpha ? 32 : 0) | (is_desaturated ? 64 : 0);
-}
-
-class KernelChooser {
+class KernelChooser : KernelContext {
  public:
-  KernelChooser(const Plan& plan, const Step& step, const Abilities& abilities)
-      : plan_(plan), step_(step), abilities_(abilities) {}
+  KernelChooser(const KernelContext& context, const Abilities& abilities)
+      : KernelContext(context), abilities_(abilities) {}
 
   StepKernel operator()(const ConvStep& conv) const {
     StepKernel result = abilities_.uses_matrices(precision()) ? matrix_conv(conv, *abilities_.matrices)
                                                               : portable_conv(conv, precision());
     result.kernel.constants[kBlockQuads] = block_quads();
-    if (result.reach.height + ceil_div(result.reach.width, plan_.target.row_alignment) >
-        plan_.target.overrun_rows) {
+    if (result.reach.height + ceil_div(result.reach.width, plan.target.row_alignment) >
+        plan.target.overrun_rows) {
       fail(Fault::kInternal, "its tile would read past the rows that are kept spare");
     }
-    if (conv.decode) set_decode(result.kernel, *conv.decode);
+    if (conv.epilogue) (*conv.epilogue)->specialize(result.kernel);
     return result;
   }
 
-  StepKernel operator()(const TensorStep& step) const {
-    return std::visit([&](const auto& work) { return kernel_for(step, work, abilities_); }, step.work);
+  StepKernel operator()(const TensorStep& tensors) const {
+    return std::visit([&](const auto& work) { return kernel_for(tensors, work, abilities_); }, tensors.work);
   }
 
   StepKernel operator()(const PackStep& pack) const {
-    StepKernel result = feature_kernel("pack");
-    describe_tensor(result, pack.tensor, kFirstInputSlot, plan_.values[step_.output]);
+    StepKernel result = blocked_kernel("pack");
+    describe_tensor(result, pack.tensor, kFirstInputSlot, plan.values[step.output]);
     result.grid.depth = output_quads() / block_quads();
     return result;
   }
 
   StepKernel operator()(const UnpackStep& unpack) const {
-    StepKernel result = feature_kernel("unpack");
-    describe_tensor(result, unpack.tensor, kOutputSlot, plan_.values[step_.inputs[0]]);
+    StepKernel result = blocked_kernel("unpack");
+    describe_tensor(result, unpack.tensor, kOutputSlot, plan.values[step.inputs[0]]);
     result.grid.depth = ceil_div(result.channel_counts[0], kQuad);
     return result;
   }
 
   StepKernel operator()(const RemapStep& remap) const {
-    StepKernel result = feature_kernel("remap");
+    StepKernel result = blocked_kernel("remap");
     result.kernel.meets_non_finite = true;
     auto& constants = result.kernel.constants;
-    result.channel_counts[0] = plan_.values[step_.inputs[0]].channels;
-    result.channel_counts[1] = step_.inputs.size() > 1 ? plan_.values[step_.inputs[1]].channels : 0;
+    result.channel_counts[0] = plan.values[step.inputs[0]].channels;
+    result.channel_counts[1] = step.inputs.size() > 1 ? plan.values[step.inputs[1]].channels : 0;
     constants[kRelu] = remap.relu ? 1 : 0;
     constants[kPool] = remap.resample == RemapStep::Resample::kPool ? 1 : 0;
     constants[kUpsample] = remap.resample == RemapStep::Resample::kUpsample ? 1 : 0;
@@ -68,55 +62,13 @@ class KernelChooser {
     return result;
   }
 
-  StepKernel operator()(const op::CellLuminance& cells) const {
-    StepKernel result{.kernel = {"cell_luminance"}, .label = "cell_luminance", .grid = {.tile = {1, 1}}};
-    result.kernel.constants[kRepairs] = cells.repair ? 1 : 0;
-    result.kernel.constants[kMeasuresGamut] = cells.measures_gamut ? 1 : 0;
+  StepKernel operator()(const op::Image& image) const {
+    StepKernel result;
+    image->choose_kernel(*this, result);
     return result;
   }
-
-  StepKernel operator()(const op::Exposure& exposure) const {
-    StepKernel result{.kernel = {"exposure"}, .label = "exposure"};
-    result.kernel.constants[kMeasuresGamut] = exposure.measures_gamut ? 1 : 0;
-    return result;
-  }
-
-  StepKernel operator()(const op::Encode& encode) const {
-    StepKernel result = feature_kernel("encode");
-    auto& constants = result.kernel.constants;
-    for (const op::Encode::Source& source : encode.sources) {
-      constants[kTransfers] |=
-          transfer_bits(source.transfer, source.is_scaled, source.reads_alpha, source.is_desaturated)
-          << (8 * constants[kImageCount]++);
-    }
-    constants[kRepairs] = encode.repair ? 1 : 0;
-    result.channel_counts[2] = output_quads();
-    return result;
-  }
-
-  StepKernel operator()(const op::Decode& decode) const {
-    StepKernel result = feature_kernel("decode");
-    set_decode(result.kernel, decode);
-    return result;
-  }
-
-  StepKernel operator()(const op::NssPrepare& stage) const { return nss_kernel(stage); }
-  StepKernel operator()(const op::NssResolve& stage) const { return nss_kernel(stage); }
 
  private:
-  [[nodiscard]] ElementType precision() const { return plan_.target.feature_type; }
-  [[nodiscard]] int output_quads() const {
-    return round_up(plan_.values[step_.output].channels, plan_.target.channel_block) / kQuad;
-  }
-  [[nodiscard]] int block_quads() const { return plan_.target.channel_block / kQuad; }
-
-  [[nodiscard]] StepKernel feature_kernel(const std::string& name) const {
-    StepKernel result{.kernel = {name + suffix_of(precision())}, .label = name + suffix_of(precision())};
-    result.kernel.constants[kBlockQuads] = block_quads();
-    result.grid.has_border_row = plan_.values[step_.output].kind == ValueKind::kFeatures;
-    return result;
-  }
-
   static void describe_tensor(StepKernel& kernel, const Operand& tensor, int slot,
                               const PlanValue& features) {
     const Shape shape{features.channels, features.extent.height, features.extent.width};
@@ -126,14 +78,6 @@ class KernelChooser {
     kernel.channel_counts[0] = features.channels;
   }
 
-  static void set_decode(Kernel& kernel, const op::Decode& decode) {
-    kernel.constants[kDecodeTransfer] =
-        transfer_bits(decode.transfer, decode.is_scaled, decode.is_alpha, decode.is_desaturated);
-    kernel.constants[kAlphaChannel] = decode.alpha_channel;
-  }
-
-  const Plan& plan_;
-  const Step& step_;
   const Abilities& abilities_;
 };
 
@@ -157,6 +101,17 @@ void check_images(const Plan& plan) {
 
 }  // namespace
 
+int KernelContext::output_quads() const {
+  return round_up(plan.values[step.output].channels, plan.target.channel_block) / kQuad;
+}
+
+StepKernel KernelContext::blocked_kernel(const std::string& name) const {
+  StepKernel result{.kernel = {name + suffix_of(precision())}, .label = name + suffix_of(precision())};
+  result.kernel.constants[kBlockQuads] = block_quads();
+  result.grid.has_border_row = plan.values[step.output].kind == ValueKind::kFeatures;
+  return result;
+}
+
 Program make_program(const Plan& plan, const Abilities& abilities) {
   check_images(plan);
   Program program;
@@ -167,7 +122,7 @@ Program make_program(const Plan& plan, const Abilities& abilities) {
   }
   for (const Step& step : plan.steps) {
     program.steps.push_back(naming_failures(
-        step.name, [&] { return std::visit(KernelChooser(plan, step, abilities), step.operation); }));
+        step.name, [&] { return std::visit(KernelChooser({plan, step}, abilities), step.operation); }));
     const uint64_t bytes = program.steps.back().stored_bytes();
     check_size(plan, step.name + ": its weights take ", bytes);
     program.weight_bytes += round_up(bytes, plan.target.value_alignment);

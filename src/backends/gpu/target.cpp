@@ -28,7 +28,7 @@ Target make_target(const Abilities& abilities, ElementType precision) {
                 .may_read_and_write_one_buffer = abilities.may_read_and_write_one_buffer,
                 .block_bytes = kBlockBytes,
                 .block_granule = 16,
-                .fuses_decode = true};
+                .fuses_epilogues = true};
   // On smaller maps, the two launches that pack and unpack cost more than the kernel on features gains.
   if (abilities.half_grid && abilities.uses_matrices(precision) && !abilities.half_grid->is_software())
     target.least_feature_pixels = 16384;

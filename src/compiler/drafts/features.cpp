@@ -94,18 +94,27 @@ void FeatureDrafter::add_node(const Node& node) {
     const bool pools = resample->combine == op::Resample::Combine::kMax;
     add_stage(node,
               RemapStep{.resample = pools ? RemapStep::Resample::kPool : RemapStep::Resample::kUpsample});
-  } else if (const auto* encode = std::get_if<op::Encode>(&node.op)) {
-    const Extent image = drafts_.plan.values[value_of(node.inputs[1])].extent;
-    Extent& repair = drafts_.plan.repair_extent;
-    if (encode->repair) repair = {std::max(repair.width, image.width), std::max(repair.height, image.height)};
-    add_stage(node, *encode);
-  } else if (const auto* decode = std::get_if<op::Decode>(&node.op)) {
-    const int image = value_of(node.output);
-    drafts_.plan.values[image].channels = decode->inner_channels;
-    add_stage(node, *decode);
+  } else if (const auto* image = std::get_if<op::Image>(&node.op)) {
+    add_image_operator(node, *image);
   } else {
     add_stage(node, RemapStep{.relu = true});
   }
+}
+
+void FeatureDrafter::add_image_operator(const Node& node, const op::Image& image) {
+  const ImageTraits traits = image->traits();
+  Extent& repair = drafts_.plan.repair_extent;
+  for (const ValueId id : node.inputs) {
+    if (!traits.marks_repairs || graph_.value(id).kind != ValueKind::kImage) continue;
+    const int value = value_of(id);
+    const Extent extent = drafts_.plan.values[value].extent;
+    repair = {std::max(repair.width, extent.width), std::max(repair.height, extent.height)};
+  }
+  if (graph_.value(node.output).kind == ValueKind::kImage) {
+    const int value = value_of(node.output);
+    drafts_.plan.values[value].channels = traits.inner_channels;
+  }
+  add_stage(node, image);
 }
 
 void FeatureDrafter::add_conv(const Node& node) {

@@ -19,11 +19,12 @@ class FeatureDrafter {
   void add_island(std::span<const Node* const> nodes);
   // An image stage that touches no tensor.
   void add_stage(const Node& node, StepOperation operation);
-  // One between images and dense tensors.
-  void add_nss_stage(const Node& node, StepOperation operation);
+  // One between images and row-major tensors.
+  void add_whole(const Node& node, StepOperation operation);
 
  private:
   void add_node(const Node& node);
+  void add_image_operator(const Node& node, const op::Image& image);
   void add_conv(const Node& node);
   void add_concat(const Node& node);
   int operand(ValueId id);

@@ -11,19 +11,20 @@ constexpr int64_t kMaxExtent = int64_t{1} << 20;
 // Features are stacked two at a time, so the last of many parts would be copied as many times.
 constexpr size_t kMostStackedParts = 16;
 
+bool is_pointwise(const Node& node) { return has_access(node.op, ImageTraits::Access::kPointwise); }
+
 class IslandFinder {
  public:
   explicit IslandFinder(const Holdings& held)
       : held_(held),
         graph_(held.graph()),
         is_features_(graph_.values().size()),
-        follows_encode_(is_features_) {}
+        follows_image_(is_features_) {}
 
   std::vector<int> find() {
     const std::vector<Node>& nodes = graph_.nodes();
     for (const Node& node : nodes) {
-      follows_encode_[node.output] =
-          std::holds_alternative<op::Encode>(node.op) || any_of(node, follows_encode_);
+      follows_image_[node.output] = is_pointwise(node) || any_of(node, follows_image_);
       is_features_[node.output] = held_.is_needed(node.output) && runs_on_features(node);
     }
     std::vector<int> islands(nodes.size(), -1);
@@ -52,8 +53,8 @@ class IslandFinder {
     for (size_t index = 0; index < islands.size(); ++index) {
       const Node& node = graph_.nodes()[index];
       if (islands[index] < 0) continue;
-      // Image stages exist only on features.
-      const bool must_stay = follows_encode_[node.output] || std::holds_alternative<op::Decode>(node.op);
+      // Pointwise image operators exist only on features.
+      const bool must_stay = follows_image_[node.output];
       convs[islands[index]] += must_stay ? least : std::holds_alternative<op::Conv>(node.op) ? 1 : 0;
     }
     for (int& island : islands)
@@ -67,20 +68,19 @@ class IslandFinder {
   [[nodiscard]] bool is_feature_map(ValueId id) const {
     const Value& value = graph_.value(id);
     const bool is_precise_enough = held_.drafts().plan.target.feature_type == ElementType::kFloat32 ||
-                                   held_.storage_type(id) == ElementType::kFloat16 || follows_encode_[id];
+                                   held_.storage_type(id) == ElementType::kFloat16 || follows_image_[id];
     return is_float(value.type) && is_precise_enough && value.shape.size() == 4 && value.shape[0] == 1 &&
            std::ranges::min(value.shape) > 0 && std::ranges::max(value.shape) <= kMaxExtent;
   }
 
   [[nodiscard]] bool runs_on_features(const Node& node) const {
-    if (std::holds_alternative<op::Encode>(node.op) || std::holds_alternative<op::Decode>(node.op))
-      return true;
+    if (is_pointwise(node)) return true;
     if (!is_feature_map(node.output)) return false;
     const Shape& input = graph_.value(node.inputs[0]).shape;
     if (const auto* conv = std::get_if<op::Conv>(&node.op)) {
       const Shape& weights = graph_.value(node.inputs[1]).shape;
       return is_plain_3x3(*conv, weights) && conv->pad == std::array{1, 1, 1, 1} &&
-             (follows_encode_[node.output] || is_features_[node.inputs[0]] ||
+             (follows_image_[node.output] || is_features_[node.inputs[0]] ||
               suits_features(held_.drafts().plan.target, input, weights));
     }
     // On their own, the others are not worth packing for.
@@ -97,7 +97,7 @@ class IslandFinder {
   const Holdings& held_;
   const Graph& graph_;
   std::vector<bool> is_features_;
-  std::vector<bool> follows_encode_;
+  std::vector<bool> follows_image_;
 };
 
 }  // namespace

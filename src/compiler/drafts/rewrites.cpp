@@ -39,7 +39,8 @@ class Mover {
       const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
                                           : step->output.value == to.value;
       if (!moved || meets_itself ||
-          (is_nss_stage(step->operation) && *moved != Strided{to.value, view.shape, view.strides}) ||
+          (has_access(step->operation, ImageTraits::Access::kWhole) &&
+           *moved != Strided{to.value, view.shape, view.strides}) ||
           (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))
         return std::nullopt;
       changes.emplace_back(&view, *moved);

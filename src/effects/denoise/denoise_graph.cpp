@@ -1,6 +1,7 @@
 #include "effects/denoise/denoise_graph.h"
 
 #include "base/arithmetic.h"
+#include "effects/denoise/operators.h"
 #include "effects/denoise/standard_weights.h"
 #include "import/lowering.h"
 #include "runtime/image_size.h"

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "effects/common/exposure.h"
 #include "effects/denoise/denoise_graph.h"
-#include "ir/transfer.h"
 #include "runtime/image_overlap.h"
 #include "runtime/image_size.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/rect.h"
-#include "ir/nss.h"
+#include "effects/upscale/nss.h"
 
 namespace mf {
 

@@ -1,8 +1,8 @@
 #include "effects/upscale/upscale_graph.h"
 
 #include "base/error.h"
+#include "effects/upscale/operators.h"
 #include "import/lowering.h"
-#include "ir/nss.h"
 
 namespace mf {
 namespace {

@@ -1,6 +1,7 @@
 #include "effects/upscale/upscaler.h"
 
 #include "base/error.h"
+#include "effects/upscale/operators.h"
 #include "effects/upscale/upscale_graph.h"
 #include "runtime/image_overlap.h"
 #include "runtime/image_size.h"
@@ -97,8 +98,8 @@ Upscaler::Upscaler(const std::shared_ptr<Device>& device, const Model& model, co
 void Upscaler::bind(const UpscaleJob& job) {
   check_images(job, settings_);
   const Extent render = job.color.extent;
-  bindings_[nss::kState].frame =
-      describe_frame(job.frame, render, settings_.output, previous_ ? &*previous_ : nullptr);
+  bindings_[nss::kState].constants =
+      JobConstants(describe_frame(job.frame, render, settings_.output, previous_ ? &*previous_ : nullptr));
   bindings_[nss::kExposure].parameter = job.frame.exposure;
   bindings_[nss::kColor].image = job.color;
   bindings_[nss::kMotion].image = job.motion;
@@ -107,7 +108,7 @@ void Upscaler::bind(const UpscaleJob& job) {
 }
 
 void Upscaler::advance() {
-  previous_ = bindings_[nss::kState].frame.axes;
+  previous_ = bindings_[nss::kState].constants.as<nss::Frame>().axes;
   // The caller's buffers are not kept alive between jobs.
   for (Binding& binding : bindings_) binding.image = {};
 }

@@ -16,6 +16,15 @@
 // Some processors of this target have the instructions that multiply and add integers in one step.
 #define MF_HAS_VNNI (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
 
+// The member of an effect's table of kernels that this target defines; see LaunchContext::kernels.
+#if HWY_TARGET == HWY_AVX3
+#define MF_SIMD_TABLE kAvx512
+#elif HWY_TARGET == HWY_AVX2
+#define MF_SIMD_TABLE kAvx2
+#else
+#define MF_SIMD_TABLE kBaseline
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 

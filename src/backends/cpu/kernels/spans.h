@@ -5,10 +5,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/cpu/kernels.h"
 #include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/pixels.h"
 #include "base/half.h"
-#include "ir/repair.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
@@ -88,24 +87,6 @@ inline HWY_NOINLINE void write_span(const Span& span, const Pixels& image, int x
     }
   }
   scatter_elements(halves, image, x, y, count);
-}
-
-// Replaces the broken pixels, and marks them in `repairs` unless that is null.
-inline HWY_NOINLINE void repair_span(const Pixels& image, int x, int y, int count, Span& span,
-                                     RepairMap* repairs) {
-  const Vector limit = splat(repair::kAbsurdRatio);
-  auto is_sound = hn::Le(hn::Zero(kFloats), limit);
-  for (int i = 0; i < 3 * count; i += kLanes)
-    is_sound = hn::And(is_sound, hn::Le(hn::Abs(load(span.values + i)), limit));
-  if (HWY_LIKELY(hn::AllTrue(kFloats, is_sound))) return;
-  for (int i = 0; i < count; ++i) {
-    float* pixel = span.values + 3 * i;
-    if (repair::magnitude_of({pixel[0], pixel[1], pixel[2]}) <= repair::kAbsurdRatio) continue;
-    const auto mean = replacement(image, x + i, y);
-    if (!mean) continue;
-    std::ranges::copy(*mean, pixel);
-    if (repairs != nullptr) repairs->mark(x + i, y);
-  }
 }
 
 }  // namespace mf::cpu::HWY_NAMESPACE

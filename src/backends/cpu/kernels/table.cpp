@@ -1,8 +1,6 @@
-// The table of every kernel for one target, and the kernels on features and images.
+// The table of every kernel for one target, and the convolution on features.
 #include "backends/cpu/kernels/convolve.h"
-#include "backends/cpu/kernels/image_stages.h"
 #include "backends/cpu/kernels/multiply.h"
-#include "backends/cpu/kernels/nss/stages.h"
 #include "backends/cpu/kernels/primitives.h"
 
 namespace mf::cpu {
@@ -11,13 +9,11 @@ namespace {
 
 constexpr Kernels make_kernels(const char* name) {
   return {.name = name,
+          .simd = HWY_TARGET == HWY_AVX3   ? Simd::kAvx512
+                  : HWY_TARGET == HWY_AVX2 ? Simd::kAvx2
+                                           : Simd::kBaseline,
           .panel_shape = {.lanes = kLanes, .max_vectors = kPanelVectors},
           .convolve = convolve,
-          .measure_cells = measure_cells,
-          .encode = encode,
-          .decode = decode,
-          .prepare_nss = prepare_nss,
-          .resolve_nss = resolve_nss,
           .exercise = exercise,
           .primitives = {.lanes = kLanes,
                          .panel_vectors = kPanelVectors,
@@ -57,8 +53,6 @@ constexpr Kernels with_vnni(Kernels kernels) {
 // What no table points to, the linker drops.
 constexpr Kernels as_built(Kernels kernels) {
 #ifdef MIDFRAME_WITHOUT_GRAPHS
-  kernels.prepare_nss = nullptr;
-  kernels.resolve_nss = nullptr;
   kernels.primitives = {.load = load_rows, .store = store_rows};
 #endif
   return kernels;

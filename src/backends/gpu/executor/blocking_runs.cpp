@@ -52,7 +52,7 @@ bool BlockingRuns::note_signatures(std::span<const Binding> staged) {
                         image.channels,
                         image.type,
                         binding.parameter,
-                        binding.frame};
+                        binding.constants};
     has_changed |= std::exchange(signatures_[i], now) != now;
   }
   return has_changed;

@@ -32,7 +32,7 @@ class BlockingRuns {
   };
   // Everything about a binding that ends up in commands.
   using Signature =
-      std::tuple<uint64_t, uint64_t, int64_t, int64_t, int64_t, int, ElementType, float, nss::Frame>;
+      std::tuple<uint64_t, uint64_t, int64_t, int64_t, int64_t, int, ElementType, float, JobConstants>;
 
   RunReport run_in(Workspace& workspace, std::span<const Binding> bindings, const RunControl& control);
   void move_into(Workspace& workspace);

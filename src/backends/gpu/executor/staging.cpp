@@ -18,17 +18,16 @@ const std::shared_ptr<Buffer>& buffer_of(const Binding& binding) {
   return binding.image.buffer ? binding.image.buffer : binding.tensor.buffer;
 }
 
-// Of a step's output image. An alpha that Decode had no source for must stay as the host has it.
+// Of a step's output image. The others must stay as the host has them.
 int written_channels(const Plan& plan, const Step& step, std::span<const Binding> bindings) {
-  const auto channels = [&](const PlanValue& value) {
+  const auto channels = [&](int id) {
+    const PlanValue& value = plan.values[id];
+    if (value.kind != ValueKind::kImage) return 0;
     return value.binding >= 0 ? bindings[value.binding].image.channels : value.channels;
   };
-  const int all = channels(plan.values[step.output]);
-  if (is_nss_stage(step.operation)) return all;
   const auto* conv = std::get_if<ConvStep>(&step.operation);
-  const op::Decode& decode = conv != nullptr ? *conv->decode : std::get<op::Decode>(step.operation);
-  const PlanValue& last = plan.values[step.inputs.back()];
-  return last.kind == ValueKind::kImage && channels(last) > decode.alpha_channel ? all : std::min(all, 3);
+  const op::Image& writer = conv != nullptr ? *conv->epilogue : std::get<op::Image>(step.operation);
+  return writer->written_channels(channels(step.output), channels(step.inputs.back()));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@ import conv_shape;
 import features;
 import launch;
 import maximum;
-#ifdef DECODE
-import image_write;
+#ifdef EPILOGUE
+import image_epilogue;
 #else
 [[vk::binding(0)]]
 RWStructuredBuffer<Quad> output;
@@ -15,7 +15,7 @@ RWStructuredBuffer<Quad> output;
 
 [[vk::binding(1)]]
 StructuredBuffer<Quad> first_source;
-#ifndef DECODE
+#ifndef EPILOGUE
 [[vk::binding(2)]]
 StructuredBuffer<Quad> second_source;
 #endif
@@ -25,7 +25,7 @@ StructuredBuffer<Quad> second_source;
 StructuredBuffer<float4> weights;
 
 // backends/gpu/portable_conv.cpp has the same sizes.
-#ifdef DECODE
+#ifdef EPILOGUE
 static const int kPixels = 4;
 static const int kQuads = 1;
 #else
@@ -94,8 +94,8 @@ float4 activate(float4 sum) { return kRelu != 0 ? larger(sum, 0) : sum; }
 void write(int2 position, int quad, float4 sum) {
   if (!is_in_region(position))
     return;
-#ifdef DECODE
-  decode_and_write(position, activate(sum).xyz, fetch_exposure());
+#ifdef EPILOGUE
+  write_epilogue(position, activate(sum).xyz, fetch_epilogue_state());
 #else
   if ((kSpareChannels != 0) & (quad == output_blocks() - 1))
     sum = select(int4(3, 2, 1, 0) < kSpareChannels, 0.0, sum);
@@ -112,7 +112,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   const int first_quad = int(group.x) / phase_count() * kQuads;
   const int2 patch_size = pixel_offset(kPixels - 1) + 1;
   if (group.z == 0) {
-#ifndef DECODE
+#ifndef EPILOGUE
     const int threads = kWidth * kHeight;
     if (phase == 0) {
       clear_border(output, first_quad, min(first_quad + kQuads, output_blocks()),
@@ -132,7 +132,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
     [ForceUnroll]
     for (int p = 0; p < kPixels; ++p) sums[p][q] = bias;
   }
-#ifndef DECODE
+#ifndef EPILOGUE
   if (kUpsample != 0) {
     add_source(first_source, input_window(0), coarse_blocks(), coarse_corner(position), 2, 1, int(index),
                is_inside);

@@ -1,9 +1,10 @@
 // A thread makes one word of the tensor, which may hold parts of several pixels or planes.
+import finite;
 import halves;
 import image_read;
 import launch;
+import launch_images;
 import picture;
-import transfer;
 
 [[vk::binding(0)]]
 RWStructuredBuffer<uint> tensor;

@@ -7,8 +7,8 @@
 import conv_shape;
 import launch;
 import matrix;
-#ifdef DECODE
-import image_write;
+#ifdef EPILOGUE
+import image_epilogue;
 #endif
 
 [vk::constant_id(13)]
@@ -154,13 +154,13 @@ int lane_coordinate(int index, int which) {
   return (index & (kLaneMasks >> (8 * which))) << 4 >> ((kLaneShifts >> (8 * which)) & 0xFF);
 }
 
-#ifdef DECODE
+#ifdef EPILOGUE
 
 groupshared float results[kRows * kSpans * kColumns * kThreads / kLanes * 3];
 
 // A pixel's three channels lie in different lanes, so they meet in shared memory.
 [ForceInline]
-void write_image(int2 position, int thread, Exposure exposure) {
+void write_image(int2 position, int thread, EpilogueState state) {
   const int width = kSpans * kColumns * kThreads / kLanes;
   const int first_column = subgroup_index() * kSpans * kColumns;
   [unroll]
@@ -175,23 +175,23 @@ void write_image(int2 position, int thread, Exposure exposure) {
   }
   GroupMemoryBarrierWithGroupSync();
   const int2 corner = position - int2(first_column, 0);
-  if (writes_by_channel(exposure)) {
+  if (writes_by_channel(state)) {
     [unroll]
     for (int turn = 0; turn < 3 * kRows * width / kThreads; ++turn) {
       const uint element = turn * kThreads + thread;
       const int2 target = corner + int2(element / 3 % width, element / 3 / width);
       if (is_in_region(target))
-        decode_and_write_channel(target, int(element % 3), results[element], exposure.scale);
+        write_epilogue_channel(target, int(element % 3), results[element], state);
     }
     return;
   }
   [loop]
   for (uint pixel = thread; pixel < kRows * width; pixel += kThreads) {
     const int2 target = corner + int2(pixel % width, pixel / width);
-    // Decoding clamps at zero, so it does a ReLU's work.
+    // The epilogue clamps at zero, so it does a ReLU's work.
     if (is_in_region(target))
-      decode_and_write(target, float3(results[3 * pixel], results[3 * pixel + 1], results[3 * pixel + 2]),
-                       exposure);
+      write_epilogue(target, float3(results[3 * pixel], results[3 * pixel + 1], results[3 * pixel + 2]),
+                       state);
   }
 }
 #else
@@ -289,7 +289,7 @@ void clear_border(int first_block, int thread) {
 void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const int first_block = int(group.x) * kTileBlocks;
   if (group.z == 0) {
-#ifndef DECODE
+#ifndef EPILOGUE
     clear_border(first_block, int(group.y * kThreads + thread));
 #endif
     return;
@@ -299,7 +299,7 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const int phase = int(task % phase_count());
   const int2 position =
       output_position(int2(task / phase_count() * kSpans * kColumns, group_row(group.z) * kRows), phase);
-#ifndef DECODE
+#ifndef EPILOGUE
   if (position.x >= evaluated_region().z)
     return;
 #endif
@@ -315,11 +315,11 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   // Past the region's right edge, a tile reads on into the following row and throws the results away.
   const int2 mine =
       int2(min(position.x, evaluated_region().z - 1) + lane.input_column * output_step(), position.y);
-#ifdef DECODE
-  const Exposure exposure = fetch_exposure();
+#ifdef EPILOGUE
+  const EpilogueState state = fetch_epilogue_state();
   add_source(next_weights, first_source(), input_window(0), kFineBlocks, fine_blocks(), fine_corner(mine), 3,
              1);
-  write_image(position, int(thread), exposure);
+  write_image(position, int(thread), state);
 #else
   if (kUpsample != 0) {
     add_source(next_weights, first_source(), input_window(0), kCoarseBlocks, coarse_blocks(),

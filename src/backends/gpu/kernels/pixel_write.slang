@@ -78,8 +78,7 @@ float4 round_for_texture(ImageLayout image, float4 pixel) {
 #endif
 
 // The first `count` channels. A texel cannot be written in part, and gets all four.
-void write_pixel(int2 position, float4 pixel, int count) {
-  const ImageLayout image = output_image();
+void write_pixel(ImageLayout image, int2 position, float4 pixel, int count) {
 #ifdef TEXTURES
   if (image.is_texture()) {
     store_texel(image, image.fields.xy + position, round_for_texture(image, pixel));

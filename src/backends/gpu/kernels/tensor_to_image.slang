@@ -1,5 +1,6 @@
 import halves;
 import launch;
+import launch_images;
 import picture;
 import pixel_write;
 
@@ -41,5 +42,5 @@ void main(uint3 thread: SV_DispatchThreadID) {
   float4 pixel = scale_and_bias(resample(source, picture_size(), position, launch.image_size));
   if (picture_channels() < 4)
     pixel.w = 1;
-  write_pixel(position, pixel, launch.output.w & 7);
+  write_pixel(output_image(), position, pixel, launch.output.w & 7);
 }

@@ -1,0 +1,103 @@
+// Up to three images to features. A workgroup covers kWidth x kHeight pixels.
+import features;
+import image_read;
+import launch;
+import launch_images;
+import repair;
+import scale;
+import transfer;
+
+[vk::constant_id(3)]
+const int kImageCount = 1;
+[vk::constant_id(4)]
+const int kTransfers = 0;  // Eight bits an image.
+[vk::constant_id(5)]
+const int kRepairs = 1;
+
+[[vk::binding(0)]]
+RWStructuredBuffer<Quad> output;
+[[vk::binding(1)]]
+StructuredBuffer<float4> exposure;
+[[vk::binding(2)]]
+StructuredBuffer<uint> first_image;
+[[vk::binding(3)]]
+StructuredBuffer<uint> second_image;
+[[vk::binding(4)]]
+StructuredBuffer<uint> third_image;
+// A count, then a bit for each pixel, so that one which several launches meet is counted once.
+[[vk::binding(7)]]
+RWStructuredBuffer<Atomic<uint>> repairs;
+
+static const int kWidth = 32;
+static const int kHeight = 4;
+static const int kMostQuads = 4;
+// The extra quad spreads a row's pixels over the banks.
+groupshared Quad staged[kHeight][kWidth][kMostQuads + 1];
+
+void count_repair(int2 position) {
+  const uint index = uint(position.y) * uint(launch.image_size.x) + uint(position.x);
+  const uint bit = 1u << (index & 31);
+  if ((repairs[1 + (index >> 5)].or(bit) & bit) == 0)
+    repairs[0].add(1);
+}
+
+Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
+
+[ForceInline]
+float3 read(StructuredBuffer<uint> words, int image, int2 position) {
+  if (image >= kImageCount)
+    return 0;
+  return read_pixel(words, input_image(image + 1), position, transfer_of(image).is_alpha());
+}
+
+[ForceInline]
+float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pixel) {
+  if (image >= kImageCount)
+    return 0;
+  if (kRepairs != 0 && is_suspect(pixel)) {
+    if (repair(words, input_image(image + 1), launch.image_size, position, transfer_of(image).is_alpha(), pixel))
+      count_repair(position);
+  }
+  return encode_pixel(transfer_of(image), pixel, usable(exposure[0].x), exposure[0].yzw);
+}
+
+[shader("compute")]
+[numthreads(kWidth, kHeight, 1)]
+void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
+  const int quads = launch.channel_counts.z;
+  if (group.y == 0) {
+    clear_border(output, 0, quads, int(group.x * kWidth * kHeight + index),
+                 groups_across(kWidth) * kWidth * kHeight);
+    return;
+  }
+  const int2 row_start = launch.region.xy + int2(group.x * kWidth, group_row(group.y) * kHeight + local.y);
+  const int2 position = row_start + int2(local.x, 0);
+  float3 a = 0;
+  float3 b = 0;
+  float3 c = 0;
+  if (is_in_region(position) && all(position < launch.image_size)) {
+    a = read(first_image, 0, position);
+    b = read(second_image, 1, position);
+    c = read(third_image, 2, position);
+    a = encode(first_image, 0, position, a);
+    b = encode(second_image, 1, position, b);
+    c = encode(third_image, 2, position, c);
+  }
+  staged[local.y][local.x][0] = Quad(float4(a, b.x));
+  staged[local.y][local.x][1] = Quad(float4(b.yz, c.xy));
+  staged[local.y][local.x][2] = Quad(float4(c.z, 0, 0, 0));
+  staged[local.y][local.x][3] = Quad(0);
+  GroupMemoryBarrierWithGroupSync();
+
+  // Neighbouring threads write neighbouring quads, whichever pixel those belong to.
+  [ForceUnroll]
+  for (int turn = 0; turn < kMostQuads; ++turn) {
+    const int within = turn % kBlockQuads * kWidth + int(local.x);
+    const int column = within / kBlockQuads;
+    const int quad = turn / kBlockQuads * kBlockQuads + within % kBlockQuads;
+    const int2 target = row_start + int2(column, 0);
+    if (turn < quads && is_in_region(target)) {
+      output[quad_index(output_window(), target, quad)] = staged[local.y][column][quad];
+    }
+  }
+}
