@@ -11,15 +11,19 @@ dependencies:
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
-  - spirv-tools=2026.4
+  - spirv-tools=2026.2  # each release goes with one of spirv-headers
   # The library: headers only.
+  - fmt=12.2
   - libhwy=1.4
   - libvulkan-headers=1.4.341
   - vulkan-memory-allocator=3.3
+  - spirv-headers=1.4.350
   - flatbuffers=25.12
   - nlohmann_json=3.12
   # The tool.
   - cli11=2.7
+  - libboost-headers=1.91
+  - rapidjson=1.1
   - openexr=3.4
   - libpng=1.6
   - zlib=1.3
