@@ -100,7 +100,8 @@ DIVIDED = "a = Add (v, e) s = Sqrt (a) y = Div (d, s)"
 FORMULAS = {
     "instance norm": f"{CENTRED} q = Mul (d, d) v = ReduceMean <axes = [2, 3]> (q) {DIVIDED}",
     "group norm": f"{CENTRED} q = Pow (d, two) r = Flatten (q) v = ReduceMean <axes = [1]> (r) {DIVIDED}",
-    "moments": f"{CENTRED} q = Mul (x, x) r = ReduceMean <axes = [2, 3]> (q) n = Mul (m, m) v = Sub (r, n) {DIVIDED}",
+    "moments": f"{CENTRED} q = Mul (x, x) r = ReduceMean <axes = [2, 3]> (q) "
+    f"n = Mul (m, m) v = Sub (r, n) {DIVIDED}",
     "unit length": "q = Mul (x, x) v = ReduceSum (q) s = Sqrt (v) y = Div (x, s)",
     "local contrast": "q = Mul (x, x) v = AveragePool <kernel_shape = [2, 2]> (q) y = Sqrt (v)",
     "norm pooling": "y = LpPool <kernel_shape = [2, 2]> (x)",
@@ -119,3 +120,16 @@ def test_a_formula_in_fp16_does_not_overflow_on_the_way(name):
     constants = {"e": np.float16(1e-5), "two": np.float16(2), "big": np.float16(25)}
     used = {key: value for key, value in constants.items() if f" {key})" in FORMULAS[name]}
     expect_same(FORMULAS[name], {"x": x}, 17, 4e-3, **used)
+
+
+@on_cpu_or_in_full
+@pytest.mark.parametrize(
+    "join", ["g = Sigmoid (b) t = Mul (a, g)", "t = Add (a, b)"], ids=["gate", "residual"]
+)
+def test_layers_before_a_mean_stay_in_fp16(join):
+    body = f"a = Softmax (x) b = Softmax <axis = 1> (x) {join} y = ReduceMean <axes = [2, 3]> (t)"
+    model = Model(parse(f"g (float[1, 16, 128, 128] x) => (float[] y) {{ {body} }}", 17))
+    x = noise(1, 16, 128, 128)
+    half, whole = (Runner(model, {"x": x}, precision).info.memory for precision in ("fp16", "fp32"))
+    # Three maps are held at once, and each saves half its size.
+    assert whole - half > 1.4 * x.nbytes

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import numpy_helper
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -1,6 +1,7 @@
 #include "compiler/drafts/wide_values.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 namespace mf {
@@ -34,10 +35,24 @@ std::vector<bool> find_statistics_and_coordinates(const Graph& graph) {
   return is_wide;
 }
 
-// How far a result can lie beyond its operands: by a factor, or by a power.
+// The values that lie within [-1, 1] whatever the input, as gates do.
+std::vector<bool> find_gates(const Graph& graph) {
+  constexpr std::array kBounded{Function::kSigmoid, Function::kHardSigmoid, Function::kTanh};
+  std::vector<bool> is_gate(graph.values().size());
+  for (const Node& node : graph.nodes()) {
+    if (const auto* elementwise = std::get_if<op::Elementwise>(&node.op))
+      is_gate[node.output] = std::ranges::count(kBounded, elementwise->function) != 0;
+    else
+      is_gate[node.output] = op::is_view(node.op) && is_gate[node.inputs[0]];
+  }
+  return is_gate;
+}
+
+// How far a result can lie beyond its operands: by a constant factor, or by a power. Residual sums and gated
+// products count as no growth, since networks store many of them and fp32 would slow those down.
 enum class Growth { kNone, kLinear, kSteep };
 
-Growth growth_of(const Graph& graph, const Node& node) {
+Growth growth_of(const Graph& graph, const Node& node, const std::vector<bool>& is_gate) {
   const auto varies = [&](ValueId id) { return !graph.value(id).constant; };
   if (std::holds_alternative<op::MatMul>(node.op))
     return std::ranges::all_of(node.inputs, varies) ? Growth::kSteep : Growth::kNone;
@@ -46,10 +61,10 @@ Growth growth_of(const Graph& graph, const Node& node) {
     case Function::kExp:
     case Function::kPow:
     case Function::kReciprocal: return Growth::kSteep;
-    case Function::kMul: return std::ranges::all_of(node.inputs, varies) ? Growth::kSteep : Growth::kLinear;
+    case Function::kMul:
+      if (is_gate[node.inputs[0]] || is_gate[node.inputs[1]]) return Growth::kNone;
+      return std::ranges::all_of(node.inputs, varies) ? Growth::kSteep : Growth::kLinear;
     case Function::kDiv: return varies(node.inputs[1]) ? Growth::kSteep : Growth::kLinear;
-    case Function::kAdd:
-    case Function::kSub:
     case Function::kAffine: return Growth::kLinear;
     default: return Growth::kNone;
   }
@@ -82,11 +97,12 @@ std::vector<Readers> classify_readers(const Graph& graph,
 std::vector<bool> find_wide_values(const Graph& graph, const std::vector<std::vector<const Node*>>& readers) {
   std::vector<bool> is_wide = find_statistics_and_coordinates(graph);
   const std::vector<Readers> kinds = classify_readers(graph, readers);
+  const std::vector<bool> is_gate = find_gates(graph);
   std::vector<Growth> growths(is_wide.size(), Growth::kNone);
   for (const Node& node : graph.nodes()) {
     const ValueId id = node.output;
     if (kinds[id] == Readers::kLayers) continue;
-    growths[id] = growth_of(graph, node);
+    growths[id] = growth_of(graph, node, is_gate);
     for (const ValueId input : node.inputs) growths[id] = std::max(growths[id], growths[input]);
     if (growths[id] == Growth::kSteep || (growths[id] == Growth::kLinear && kinds[id] == Readers::kSums))
       is_wide[id] = true;
