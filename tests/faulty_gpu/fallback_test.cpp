@@ -80,15 +80,15 @@ TEST_P(Loss, OfAnySubmissionSparesAJobInPlace) {
   for (;; ++submission) {
     set_fault("VULKAN_LOSE_AT", submission);
     Denoiser denoiser(open(), options);
-    Picture picture = input;
-    const mf_image image = picture.image();
+    std::vector<float> values = input.values;
+    const mf_image image = midframe::image(values.data(), input.width, input.height, input.channels);
     std::vector<double> fractions;
     denoiser.start(
         {.input = &image, .output = &image, .progress = keep_fraction, .progress_user = &fractions});
     denoiser.wait();
     if (warnings.empty()) break;
     expect_one_warning("the device was lost");
-    EXPECT_TRUE(picture.values == expected.values) << submission;
+    EXPECT_TRUE(values == expected.values) << submission;
     EXPECT_TRUE(std::ranges::is_sorted(fractions));
     EXPECT_EQ(std::ranges::count(fractions, 1.0), 1);
   }

@@ -107,11 +107,15 @@ def test_the_command_upscales(monkeypatch):
     assert_array_equal(read_pfm("out.2.pfm"), read_pfm("cpu.2.pfm"))
 
 
-def test_python_denoises_in_place(cause, expected):
+def test_python_denoises_in_place(cause, expected, monkeypatch):
     pixels = NOISY.copy()
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
-        midframe.denoise(pixels, out=pixels, quality="fast", device=midframe.Device())
+        with monkeypatch.context() as while_opening:
+            while_opening.delenv("VULKAN_FREE_BYTES", raising=False)
+            device = midframe.Device()
+        assert device.info.id == "vulkan:0"
+        midframe.denoise(pixels, out=pixels, quality="fast", device=device)
     expect_the_cpu([str(warning.message) for warning in heard], cause)
     assert_allclose(pixels, expected, atol=1e-3)
 
