@@ -14,6 +14,7 @@
  *            call returns, and while it runs one of this library's callbacks.
  * Forks      A forked child may go on using what is on the CPU; a job that was under way stays the parent's.
  *            On a GPU that the parent opened, calls fail with MF_ERROR_DEVICE and releases do nothing.
+ *            That holds even if the GPU has since given way to the CPU.
  */
 #ifndef MIDFRAME_MIDFRAME_H
 #define MIDFRAME_MIDFRAME_H
@@ -117,8 +118,10 @@ typedef enum mf_device_flag {
 
 typedef struct mf_device_options {
   size_t struct_size;
-  /* "auto" (or NULL), "cpu", "vulkan[:N]" or "webgpu[:N]". Auto takes the best real Vulkan GPU that works
-   * and otherwise the CPU; never a software driver. A device asked for by name is used or refused. */
+  /* "auto[:N]" (or NULL), "cpu", "vulkan[:N]" or "webgpu[:N]". A device asked for by name is used or refused.
+   * Auto takes the best real Vulkan GPU that works, or only vulkan:N, and otherwise the CPU; never a software
+   * driver. If that GPU later runs short of memory, tiles get smaller. If it cannot compile, hold or bind the
+   * work, or is lost, the job finishes on the CPU with a warning, and an upscaler's history starts again. */
   const char* id;
   int32_t threads; /* CPU threads; 0 for every core that the process may use */
   uint32_t flags;  /* mf_device_flag bits */
@@ -133,6 +136,7 @@ typedef struct mf_device_options {
 /* options may be NULL. */
 MF_API mf_status mf_device_create(const mf_device_options* options, mf_device** device);
 MF_API void mf_device_release(mf_device* device);
+/* Under auto, describes the CPU once the GPU has failed, or if the latest object to be planned went there. */
 MF_API mf_status mf_device_get_info(const mf_device* device, mf_device_info* info);
 
 typedef enum mf_precision {
@@ -150,7 +154,9 @@ MF_API mf_status mf_device_measure_peak(mf_device* device, mf_precision precisio
 
 /* ---- Buffers and images ---------------------------------------------------------------------------- */
 
-/* Memory on a device. Images that stay in buffers are not copied by a run. */
+/* Memory on a device. Images that stay in buffers are not copied by a run. On a GPU that auto chose, what the
+ * host writes is also kept in host memory, for the CPU to go on from. A job's output is not: if the GPU is
+ * lost after that job, using those bytes is MF_ERROR_DEVICE until they are written again. */
 typedef struct mf_buffer mf_buffer;
 
 /* The content starts undefined. Reads and writes block, and must not touch bytes that a job is using. */
@@ -422,7 +428,7 @@ MF_API int32_t mf_denoiser_is_running(const mf_denoiser* denoiser);
 /* From any thread: asks the current job to stop. It ends with MF_ERROR_CANCELLED unless it finishes first. */
 MF_API void mf_denoiser_cancel(mf_denoiser* denoiser);
 
-/* Strings in these two structs live as long as the denoiser. */
+/* Strings in these two structs live as long as the denoiser. Under auto, a job may change the plan. */
 typedef struct mf_denoiser_info {
   size_t struct_size;
   const char* weights;    /* the main image's file, such as "rt_hdr.tza"; "" for a caller's model */

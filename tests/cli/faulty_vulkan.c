@@ -22,8 +22,8 @@
 /* clang-format off */
 #define REPLACED(X) \
   X(vkAllocateMemory, allocate) X(vkBeginCommandBuffer, begin_commands) X(vkCmdDispatch, dispatch) \
-  X(vkCmdDispatchBase, dispatch_base) X(vkCmdWriteTimestamp, write_timestamp) X(vkCreateDevice, create_device) \
-  X(vkFreeMemory, free_memory) X(vkGetDeviceProcAddr, find_for_device) \
+  X(vkCmdDispatchBase, dispatch_base) X(vkCmdWriteTimestamp, write_timestamp) \
+  X(vkCreateDevice, create_device) X(vkFreeMemory, free_memory) X(vkGetDeviceProcAddr, find_for_device) \
   X(vkGetPhysicalDeviceProperties, get_properties) X(vkGetPhysicalDeviceProperties2, get_properties2) \
   X(vkGetQueryPoolResults, read_timestamps) X(vkQueueSubmit, submit) X(vkWaitForFences, wait_for_fences) \
   X(vkGetPhysicalDeviceQueueFamilyProperties, list_families) X(vkGetDeviceQueue, get_queue) \
