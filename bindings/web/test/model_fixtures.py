@@ -20,7 +20,6 @@ import node_cases  # noqa: E402
 
 DATA = Path(os.environ.get("MIDFRAME_TEST_DATA", ROOT.parent / "shared/data"))
 FOLDER = Path(sys.argv[1])
-TYPES = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"}
 
 
 def stored(array):
@@ -84,7 +83,8 @@ def node_tests():
     cases = [each for each in node_cases.load() if each.name in passing - node_cases.MISCOMPUTED]
     for each in cases[:: int(sys.argv[3])]:
         (FOLDER / "node.onnx").write_bytes(each.model)
-        yield case(each.name, FOLDER / "node.onnx", each.inputs.values(), each.outputs, list(each.inputs))
+        fixture = case(each.name, FOLDER / "node.onnx", each.inputs.values(), each.outputs, list(each.inputs))
+        yield fixture | {"rtol": each.rtol, "atol": each.atol}
 
 
 print(json.dumps(list(globals()[sys.argv[2]]())))

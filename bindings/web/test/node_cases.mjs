@@ -3,10 +3,8 @@ import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { runCase } from "./page/models.mjs";
 
-// The tolerance of ONNX's own test runner.
-const isClose = (x, wanted) => Object.is(x, wanted) || Math.abs(x - wanted) <= 1e-7 + 1e-3 * Math.abs(wanted);
-
-function matches({ actual, expected }) {
+function matches({ actual, expected }, { rtol, atol }) {
+  const isClose = (x, y) => Object.is(x, y) || Math.abs(x - y) <= atol + rtol * Math.abs(y);
   const agree = actual.type.startsWith("float") ? isClose : Object.is;
   return (
     `${actual.type} ${actual.shape}` === `${expected.type} ${expected.shape}` &&
@@ -20,7 +18,8 @@ export async function judgeNodeCases(midframe, cases, folder) {
   const verdicts = { passed: 0, failures: [] };
   for (const one of cases) {
     try {
-      if ((await runCase(midframe, one, read)).every(matches)) verdicts.passed += 1;
+      const outputs = await runCase(midframe, one, read);
+      if (outputs.every((output) => matches(output, one))) verdicts.passed += 1;
       else verdicts.failures.push(`${one.name} is wrong`);
     } catch (error) {
       if (error.code !== "unsupported") verdicts.failures.push(`${one.name}: ${error.message}`);
