@@ -46,6 +46,7 @@ def passes(build: Path, source: Path, stamp: Path) -> bool:
         str(build),
         f"--extra-arg=-idirafter{PREFIX}/include",
         "--extra-arg=-Wno-ignored-optimization-argument",
+        "--extra-arg=-Wno-unknown-warning-option",
         str(source),
     ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

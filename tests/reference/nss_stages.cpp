@@ -263,14 +263,14 @@ class Resolver : Stage {
     keep_history(x, y, result);
 
     switch (frame_.view) {
-      case View::kResult: break;
-      case View::kMotion: {
+      case nss::View::kResult: break;
+      case nss::View::kMotion: {
         const Vector shown = 0.5 + given / (2 * kShownMotion);
         return {saturate(shown[0]), saturate(shown[1]), 0.5};
       }
-      case View::kDisocclusion: return Vector(byte_of(notes, 3) / 255.0, 3);
-      case View::kBlend: return Vector(theta, 3);
-      case View::kMismatch:
+      case nss::View::kDisocclusion: return Vector(byte_of(notes, 3) / 255.0, 3);
+      case nss::View::kBlend: return Vector(theta, 3);
+      case nss::View::kMismatch:
         return Vector(std::abs(tone_mapped(kept) - tone_mapped(fresh)) / kShownMismatch).apply(saturate);
     }
     return result;

@@ -1,6 +1,7 @@
 // op::NssPrepare, with a thread for each pixel of the network's input.
 import frame;
 import image_read;
+import repair;
 
 [[vk::binding(0)]]
 RWStructuredBuffer<uint> tensor;

@@ -4,6 +4,7 @@ import blend;
 import frame;
 import image_read;
 import pixel_write;
+import repair;
 
 #include "unrolled.slang"
 
