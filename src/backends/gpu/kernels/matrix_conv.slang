@@ -5,6 +5,7 @@
 // memory or barrier. That works because the host has probed where a lane's elements lie, and has ordered
 // the weights so that they are neighbouring channels.
 import conv_shape;
+import finite;
 import launch;
 import matrix;
 #ifdef EPILOGUE
@@ -210,19 +211,35 @@ half2 channel_pair(int row, int span, int block, int pair, int pixel) {
       float2(sums[sum][2 * pair * kLanePixels + pixel], sums[sum][(2 * pair + 1) * kLanePixels + pixel]));
 }
 
-half2 larger(half2 a, half2 b) { return kKeepsNan != 0 ? select(isnan(a) | (a > b), a, b) : max(a, b); }
+// A non-finite input spoils every channel of a pixel, and a non-finite weight every pixel of a channel. So one
+// channel and one pixel of a lane's sums tell whether any of them is spoilt.
+[ForceInline]
+bool has_non_finite_sums() {
+  float total = 0.0;
+  [unroll]
+  for (int i = 0; i < kRows * kSpans * kLanePixels; ++i)
+    total += sums[i / kLanePixels * kTileBlocks][i % kLanePixels];
+  [unroll]
+  for (int i = 1; i < kTileBlocks * kLaneOutputs; ++i)
+    total += sums[i / kLaneOutputs][i % kLaneOutputs * kLanePixels];
+  return !is_finite(total);
+}
+
+half2 larger(half2 a, half2 b, bool keeps_nan) {
+  return keeps_nan ? select(isnan(a) | (a > b), a, b) : max(a, b);
+}
 
 // The finished pair of channels, for a row and a pixel that count after pooling.
 [ForceInline]
-uint result_pair(int row, int span, int block, int pair, int pixel) {
+uint result_pair(int row, int span, int block, int pair, int pixel, bool keeps_nan) {
   half2 value = channel_pair(row << kPool, span, block, pair, pixel);
   [unroll]
   for (int i = 1; i < 2 * kLanePixels * kPool; ++i)
-    value = larger(value, channel_pair(2 * row + i % 2, span, block, pair, i / 2));
+    value = larger(value, channel_pair(2 * row + i % 2, span, block, pair, i / 2), keeps_nan);
   if (kPool != 0 && kLanePixels == 1)
-    value = larger(value, bit_cast<half2>(WaveShuffle(bit_cast<uint>(value), lane.index ^ 1)));
+    value = larger(value, bit_cast<half2>(WaveShuffle(bit_cast<uint>(value), lane.index ^ 1)), keeps_nan);
   if (kRelu != 0)
-    value = kKeepsNan != 0 ? select(value <= 0.0h, 0.0h, value) : max(value, 0.0h);
+    value = keeps_nan ? select(value <= 0.0h, 0.0h, value) : max(value, 0.0h);
   return bit_cast<uint>(value);
 }
 
@@ -234,7 +251,7 @@ uint real_bits(int block, int pair) {
 
 // Guards are outside and stores inside, so that a guard serves many stores.
 [ForceInline]
-void write_features(int2 position, int first_block) {
+void write_features(int2 position, int first_block, bool keeps_nan) {
   const Window window = output_window();
   const int step = output_step();
   const int2 first = (position + int2(lane.output_column * step, 0)) >> kPool;
@@ -255,7 +272,7 @@ void write_features(int2 position, int first_block) {
         [unroll]
         for (int pair = 0; pair < kLaneOutputs / 2; ++pair) {
           const uint value =
-              result_pair(row, i / pixels, block, pair, i % pixels) & real_bits(first_block + block, pair);
+              result_pair(row, i / pixels, block, pair, i % pixels, keeps_nan) & (keeps_nan ? real_bits(first_block + block, pair) : 0xFFFFFFFFu);
           if (stores & (row < rows) & (first.x + x < launch.region.z))
             target[x * kPixelPairs + pair] = value;
         }
@@ -330,6 +347,11 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
     add_source(next_weights, first_source(), input_window(0), kFineBlocks, fine_blocks(), fine_corner(mine),
                3, 1);
   }
-  write_features(position, first_block);
+  // Keeping NaN costs a shallow layer a tenth of its time, so lanes do it only when they must. Lanes that pool
+  // with a neighbour must not part ways.
+  if (kKeepsNan != 0 && ((kPool != 0 && kLanePixels == 1) || has_non_finite_sums()))
+    write_features(position, first_block, true);
+  else
+    write_features(position, first_block, false);
 #endif
 }
