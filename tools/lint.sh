@@ -24,6 +24,7 @@ shellcheck --external-sources "${shell_files[@]}"
 ruff check --quiet .
 ruff format --quiet --check .
 mypy "${python_sources[@]}"
+python tools/layers.py src
 tools/web.sh lint
 # Building first gives clang-tidy the generated headers, and runs the compiler's own warnings as errors.
 cmake --build build
