@@ -13,7 +13,7 @@ target_link_libraries(midframe_test_support PUBLIC midframe midframe_core GTest:
 
 file(GLOB test_sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp compiler/*.cpp kernels/*.cpp)
 if(NOT MIDFRAME_VULKAN)
-  list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_tensor_test")
+  list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_tensor_test|hazards_test")
 endif()
 if(NOT MIDFRAME_WEBGPU)
   list(FILTER test_sources EXCLUDE REGEX webgpu_test)

@@ -117,6 +117,18 @@ TEST_F(PipelineCache, ThatCannotBeWrittenIsOneWarning) {
   EXPECT_TRUE(warnings[0].starts_with("compiled kernels cannot be cached"));
 }
 
+TEST(VulkanKernels, AreCompiledOnTheHostsJobSystemWithinItsThreads) {
+  size_t most_tasks = 0;
+  const mf_parallel_for_fn in_turn = [](void* most, size_t count, mf_task_fn task, void* context) {
+    *static_cast<size_t*>(most) = std::max(*static_cast<size_t*>(most), count);
+    for (size_t index = 0; index < count; ++index) task(context, index);
+  };
+  const midframe::Device device(
+      {.id = "vulkan", .threads = 3, .parallel_for = in_turn, .parallel_for_user = &most_tasks});
+  const midframe::Denoiser denoiser(device, {.width = 1, .height = 1, .quality = MF_QUALITY_FAST});
+  EXPECT_EQ(most_tasks, 3);
+}
+
 TEST(VulkanLimits, AreRefusedByName) {
   for (const Backend& gpu : all_backends() | std::views::drop(1)) {
     expect_failure(MF_ERROR_UNSUPPORTED, "the device can bind at most",

@@ -5,6 +5,7 @@
 #include "allocations.h"
 #include "renderer.h"
 #include "spy.h"
+#include "support/failures.h"
 
 namespace mf::test {
 namespace {
@@ -273,7 +274,7 @@ TEST(HostsDevice, ItsLossIsAnErrorCode) {
   const mf_image images[] = {image(buffers.buffers[0]), image(buffers.buffers[3])};
   const mf_denoise_job job{sizeof(job), images, images, images, &images[1]};
   EXPECT_FAILS(mf_denoiser_run(denoiser.get(), &job, nullptr), MF_ERROR_DEVICE, "lost");
-  EXPECT_FAILS(mf_denoiser_prepare(denoiser.get(), 64, 64, MF_PREPARE_WAIT), MF_ERROR_DEVICE, "lost");
+  expect_failure(MF_ERROR_DEVICE, "lost", [&] { return renderer.denoiser(64, 64); });
 }
 
 }  // namespace

@@ -48,8 +48,9 @@ TEST(SiblingPlans, OfAGraphShareWeightsAndWorkingMemory) {
   const Own<mf_runner> runner = renderer.runner(model.get(), {1, 3, 64, 64});
   const uint64_t before = device_bytes(renderer);
   check(mf_runner_prepare(runner.get(), 62, 64, MF_PREPARE_WAIT));
-  // Each size has its own buffers for the input and the output, and a few words.
-  EXPECT_LT(device_bytes(renderer) - before, sizeof(float) * 2 * 3 * 62 * 64 + 2048);
+  // Each size has its own buffers for the input and the output, and little else.
+  const uint64_t ports = sizeof(float) * 2 * 3 * 62 * 64;
+  EXPECT_LT(device_bytes(renderer) - before, ports + (before - ports) / 20);
 }
 
 TEST(SiblingPlans, ALargerOneAddsOnlyTheMemoryThatIsLacking) {

@@ -240,14 +240,17 @@ TEST(RecordedOnWebGpu, BuildsOtherSizesAndEvictsThemOnlyAfterTheirFrames) {
   EXPECT_LE(host.resources().created, of_one_plan + 1) << "the build waits for the host's scope";
   scopes.unlock();
   EXPECT_OK(mf_denoiser_prepare(denoiser.get(), 70, 16, MF_PREPARE_WAIT));
-  EXPECT_EQ(host.resources().created, 2 * of_one_plan) << "the two requests share one build";
+  const uint64_t of_sibling = host.resources().live - of_one_plan;
+  EXPECT_GT(of_sibling, 0);
+  EXPECT_LT(of_sibling, of_one_plan) << "it shares the weights";
+  EXPECT_EQ(host.resources().created, of_one_plan + of_sibling) << "the two requests share one build";
 
   host.record(wide.into(denoiser));
   EXPECT_OK(mf_denoiser_prepare(denoiser.get(), 16, 70, MF_PREPARE_WAIT));
-  EXPECT_EQ(host.resources().pending, of_one_plan);
+  EXPECT_EQ(host.resources().pending, of_sibling);
   host.finish();
   EXPECT_EQ(host.resources().pending, 0);
-  EXPECT_EQ(host.resources().live, 2 * of_one_plan);
+  EXPECT_EQ(host.resources().live, of_one_plan + of_sibling);
   EXPECT_LE(largest_error(wide.result(), on_cpu({wide.like, colour, colour}, fast_options(wide.like))),
             kFp32);
 }

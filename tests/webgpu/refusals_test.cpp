@@ -155,7 +155,7 @@ TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
     return picture.values;
   };
   const std::vector<float> whole = denoise(input);
-  EXPECT_EQ(reports, 3) << "the start, one submission and the end";
+  EXPECT_EQ(reports, 4) << "the start, the weights, one submission and the end";
   denoise(filled(43, 110, 3, 0.5));
   EXPECT_TRUE(denoise(input) == whole);
   EXPECT_GT(reports, 10);

@@ -166,6 +166,34 @@ test("plans for a larger size when it meets one, and writes the page's timestamp
   assert(results.isTimed);
 });
 
+test("keeps its prepared sizes when another fails or is aborted", async () => {
+  const [invalid, aborted, refused, encoded] = await inPage(async () => {
+    const { Midframe } = await import("midframe/denoiser");
+    const { failureOf, textureOf, watchedDevice } = await import("/test/gpu.mjs");
+    const { device } = await watchedDevice();
+    const midframe = await Midframe.create({ device, weights: "/weights" });
+    const denoiser = await midframe.createDenoiser({ width: 16, height: 16, quality: "fast" });
+    const size = { width: 40, height: 16 };
+    await denoiser.prepare(size);
+    const tall = { width: 16, height: 40 };
+    const found = [await failureOf(() => denoiser.prepare({ width: 0, height: 16 }))];
+    found.push(await failureOf(() => denoiser.prepare(tall, AbortSignal.abort())));
+    const { createBuffer } = device;
+    device.createBuffer = () => {
+      throw new Error("no such thing");
+    };
+    found.push(await failureOf(() => denoiser.prepare(tall)));
+    device.createBuffer = createBuffer;
+    const picture = { data: new Float32Array(3 * 40 * 16), channels: 3, ...size };
+    const images = { input: textureOf(device, picture), output: textureOf(device, picture) };
+    return [...found, await failureOf(() => denoiser.encode(device.createCommandEncoder(), images))];
+  });
+  assert.match(invalid, /^invalid-argument/);
+  assert.match(aborted, /abort/i);
+  assert.match(refused, /^device/);
+  assert.match(encoded, /^no failure/);
+});
+
 test("names the cause of each failure, and stays usable", async () => {
   const failures = await inPage(async () => {
     const { Midframe } = await import("midframe/denoiser");
