@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <future>
+#include <midframe/midframe.hpp>
 
 #include "host/resources.h"
 #include "settings.h"
@@ -18,22 +19,22 @@ class Remade {
   Handle* get(const Key& key, const Make& make) {
     if (!next_.valid() && (!current_ || key != key_)) {
       next_key_ = key;
-      next_ = std::async(std::launch::async, make);
+      next_ = std::async(std::launch::async, [make] { return std::make_unique<Handle>(make()); });
     }
     if (next_.valid() &&
         (!current_ || next_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
       current_ = next_.get();  // The old one may still be in flight, which Midframe allows.
       key_ = next_key_;
     }
-    return key == key_ ? current_.get() : nullptr;
+    return key == key_ ? latest() : nullptr;
   }
   [[nodiscard]] Handle* latest() const { return current_.get(); }
 
  private:
-  host::Own<Handle> current_;
+  std::unique_ptr<Handle> current_;
   Key key_{};
   Key next_key_{};
-  std::future<host::Own<Handle>> next_;
+  std::future<std::unique_ptr<Handle>> next_;
 };
 
 struct StepTime {
@@ -46,24 +47,24 @@ class Effects {
   // `largest_render` need not be the last word: the denoiser builds for larger sizes by itself.
   Effects(const host::Gpu& gpu, const std::string& model, VkExtent2D largest_render);
 
-  [[nodiscard]] mf_device* device() const { return device_.get(); }
-  [[nodiscard]] bool has_model() const { return model_ != nullptr; }
+  [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] bool has_model() const { return model_.has_value(); }
 
   // False where nothing was recorded, because the plan for this size is not ready.
   bool denoise(VkCommandBuffer commands, const Settings& settings, mf_vulkan_denoise_job job);
-  // Null while the one for this size is not ready.
-  mf_upscaler* upscaler_for(VkExtent2D output);
+  // Null without a model, and while the upscaler for this size is not ready.
+  Upscaler* upscaler_for(VkExtent2D output);
 
   // Of the latest finished frame that was profiled.
   [[nodiscard]] std::vector<StepTime> step_times() const;
   [[nodiscard]] uint64_t memory_bytes() const;
 
  private:
-  host::Own<mf_device> device_;
-  host::Own<mf_model> model_;
+  std::optional<Model> model_;
+  Device device_;
   VkExtent2D largest_render_;
-  Remade<mf_denoiser, mf_quality> denoiser_;
-  Remade<mf_upscaler, std::pair<uint32_t, uint32_t>> upscaler_;
+  Remade<Denoiser, mf_quality> denoiser_;
+  Remade<Upscaler, std::pair<uint32_t, uint32_t>> upscaler_;
 };
 
 }  // namespace midframe::viewer

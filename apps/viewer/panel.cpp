@@ -61,11 +61,9 @@ void show_times(Settings& settings, const Renderer& renderer) {
     ImGui::Text("%9.3f ms  %s", 1000 * step.seconds, step.name.c_str());
 }
 
-void show_capabilities(const mf_device* device) {
+void show_capabilities(const Device& device) {
   if (!ImGui::CollapsingHeader("capabilities")) return;
-  mf_capability capability = MF_INIT(mf_capability);
-  for (size_t i = 0; i < mf_device_count_capabilities(device); ++i) {
-    host::check(mf_device_get_capability(device, i, &capability));
+  for (const mf_capability& capability : device.capabilities()) {
     ImGui::Text("%s: %s", capability.name, capability.is_available != 0 ? "yes" : capability.reason);
   }
 }

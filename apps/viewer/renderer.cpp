@@ -6,7 +6,6 @@
 namespace midframe::viewer {
 namespace {
 
-using host::check;
 using host::Texture;
 
 constexpr float kVerticalFov = 0.7F;
@@ -70,7 +69,7 @@ Renderer::Renderer(const host::Gpu& gpu, const std::string& model, VkExtent2D la
       trace_(gpu, "trace", 5, 0),
       compose_(gpu, "compose", 1, 2),
       targets_(std::in_place, gpu, largest),
-      frames_(gpu, effects_.device()) {}
+      frames_(gpu, effects_.device().get()) {}
 
 void Renderer::note_times() {
   const std::vector<double>& seconds = frames_.finished_seconds();
@@ -100,19 +99,20 @@ bool Renderer::denoise(VkCommandBuffer commands, const Settings& settings, VkExt
   const mf_vulkan_image normal = targets_->normal.rectangle(rect);
   const mf_vulkan_image output = targets_->denoised.rectangle(rect);
   return effects_.denoise(commands, settings,
-                          {sizeof(mf_vulkan_denoise_job), &color, &albedo, &normal, &output});
+                          {.input = &color, .albedo = &albedo, .normal = &normal, .output = &output});
 }
 
-void Renderer::upscale(VkCommandBuffer commands, mf_upscaler* upscaler, const Texture& color, VkExtent2D size,
+bool Renderer::upscale(VkCommandBuffer commands, Upscaler& upscaler, const Texture& color, VkExtent2D size,
                        const mf_upscale_frame& numbers, bool profiles) {
   const VkRect2D rect{{}, render_size_for(size)};
   const mf_vulkan_image input = color.rectangle(rect);
   const mf_vulkan_image depth = targets_->depth.rectangle(rect);
   const mf_vulkan_image motion = targets_->motion.rectangle(rect);
   const mf_vulkan_image output = targets_->upscaled.rectangle({{}, size});
-  const mf_vulkan_upscale_job job{sizeof(job), &input,   &depth,  &motion,
-                                  &output,     &numbers, nullptr, profiles ? 1 : 0};
-  check(mf_vulkan_record_upscale(upscaler, commands, &job));
+  return upscaler.record(
+      commands,
+      {.color = &input, .depth = &depth, .motion = &motion, .output = &output, .profile = profiles ? 1 : 0},
+      numbers);
 }
 
 VkCommandBuffer Renderer::record(const Settings& settings, VkExtent2D size) {
@@ -124,15 +124,13 @@ VkCommandBuffer Renderer::record(const Settings& settings, VkExtent2D size) {
   note_times();
   Targets& t = *targets_;
   const VkExtent2D traced = render_size_for(size);
-  mf_upscaler* upscaler = settings.upscales && effects_.has_model() ? effects_.upscaler_for(size) : nullptr;
-  mf_upscale_frame numbers{.struct_size = sizeof(numbers),
-                           .near_plane = kNearPlane,
+  Upscaler* upscaler = settings.upscales ? effects_.upscaler_for(size) : nullptr;
+  mf_upscale_frame numbers{.near_plane = kNearPlane,
                            .far_plane = kFarPlane,
                            .vertical_fov = kVerticalFov,
                            .reset = has_upscaled_ ? 0 : 1,
                            .view = settings.view};
-  has_upscaled_ = upscaler != nullptr;
-  if (has_upscaled_) {
+  if (upscaler != nullptr) {
     check(mf_upscale_jitter(frames_.number(), static_cast<int32_t>(traced.width),
                             static_cast<int32_t>(size.width), &numbers.jitter_x, &numbers.jitter_y));
   }
@@ -151,7 +149,8 @@ VkCommandBuffer Renderer::record(const Settings& settings, VkExtent2D size) {
   const auto start = std::chrono::steady_clock::now();
   const Texture& clean = settings.denoises && denoise(commands, settings, traced) ? t.denoised : t.color;
   frames_.timestamp();
-  if (has_upscaled_) upscale(commands, upscaler, clean, size, numbers, settings.profiles);
+  has_upscaled_ =
+      upscaler != nullptr && upscale(commands, *upscaler, clean, size, numbers, settings.profiles);
   frames_.timestamp();
   // The first frame also creates the denoiser.
   if (frames_.number() > 1)

@@ -39,7 +39,7 @@ class Renderer {
   void trace(VkCommandBuffer commands, const Settings& settings, VkExtent2D size,
              const mf_upscale_frame& numbers);
   bool denoise(VkCommandBuffer commands, const Settings& settings, VkExtent2D size);
-  void upscale(VkCommandBuffer commands, mf_upscaler* upscaler, const host::Texture& color, VkExtent2D size,
+  bool upscale(VkCommandBuffer commands, Upscaler& upscaler, const host::Texture& color, VkExtent2D size,
                const mf_upscale_frame& numbers, bool profiles);
 
   const host::Gpu& gpu_;

@@ -1,14 +1,16 @@
-// Owning handles and exceptions over midframe.h, whose comments are the contract.
-// Option structs are the C ones; this wrapper fills in their struct_size.
+// Owning handles and exceptions over the C headers, whose comments are the contract.
+// Structs are the C ones; this wrapper fills in their struct_size, and that of the structs they point to.
+// To adopt a device and record, also include midframe/vulkan.h or midframe/webgpu.h, in either order.
 #ifndef MIDFRAME_MIDFRAME_HPP
 #define MIDFRAME_MIDFRAME_HPP
 
-#include <midframe/midframe.h>
+#include <midframe/embed.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <midframe/detail.hpp>
 #include <ranges>
 #include <span>
 #include <stdexcept>
@@ -32,10 +34,10 @@ inline void check(mf_status status) {
 
 namespace detail {
 
-template <class Struct>
-Struct sized(Struct value = {}) {
-  value.struct_size = sizeof(Struct);
-  return value;
+// Whether a recording call had a plan for its size. Any other failure throws.
+inline bool was_ready(mf_status status) {
+  if (status != MF_ERROR_NOT_READY) check(status);
+  return status == MF_OK;
 }
 
 // Calls a C function whose last argument is a struct to fill.
@@ -102,11 +104,29 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
     options.id = id.c_str();
     create(mf_device_create, &options);
   }
-  // With mf_vulkan_adopt_device or mf_webgpu_adopt_device. The recording calls then take an object's get().
-  template <class Options>
-  Device(mf_status (*adopt)(const Options*, mf_device**), Options options) {
+  // With mf_vulkan_adopt_device or mf_webgpu_adopt_device.
+  template <class Adopt, class Options>
+  Device(Adopt adopt, Options options) {
     options = detail::sized(options);
+    const detail::SizedCopy common(options.common);
     create(adopt, &options);
+  }
+  template <class Options = mf_vulkan_device_options>
+  static Device adopt_vulkan(const Options& options) {
+    return {[](auto... arguments) { return mf_vulkan_adopt_device(arguments...); }, options};
+  }
+  template <class Options = mf_webgpu_device_options>
+  static Device adopt_webgpu(const Options& options) {
+    return {[](auto... arguments) { return mf_webgpu_adopt_device(arguments...); }, options};
+  }
+
+  void begin_frame(uint64_t frame, uint64_t finished) {
+    check(mf_device_begin_frame(get(), frame, finished));
+  }
+  void finish_frames() { check(mf_device_finish_frames(get())); }
+  template <class Object = mf_device>
+  void report_webgpu_loss() const {
+    check(mf_webgpu_report_loss(static_cast<Object*>(get())));
   }
 
   [[nodiscard]] mf_device_info info() const {
@@ -117,7 +137,37 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
     check(mf_device_measure_peak(get(), precision, &flops_per_second));
     return flops_per_second;
   }
+  [[nodiscard]] std::vector<mf_capability> capabilities() const {
+    return detail::query_all<mf_capability>(mf_device_count_capabilities(get()), mf_device_get_capability,
+                                            get());
+  }
+  [[nodiscard]] std::vector<mf_resource_info> resources() const {
+    size_t count = 0;
+    check(mf_device_get_resources(get(), nullptr, &count));
+    std::vector<mf_resource_info> kinds(count, detail::sized<mf_resource_info>());
+    check(mf_device_get_resources(get(), kinds.data(), &count));
+    return kinds;
+  }
 };
+
+// What Midframe would like enabled on a Vulkan device that the host is about to create. Use it as
+// VulkanNeeds.
+template <class Needs, class Info>
+class BasicVulkanNeeds : public detail::Handle<Needs, detail::release_vulkan_needs<Needs>> {
+ public:
+  BasicVulkanNeeds(auto get_instance_proc_addr, auto instance, auto physical_device) {
+    this->create([](auto... arguments) { return mf_vulkan_needs_create(arguments...); },
+                 get_instance_proc_addr, instance, physical_device);
+  }
+
+  // `device_info` is a VkDeviceCreateInfo, and then points into this object.
+  void apply(auto& device_info) { check(mf_vulkan_needs_apply(this->get(), &device_info)); }
+  [[nodiscard]] Info info() const {
+    return detail::query<Info>([](auto... arguments) { return mf_vulkan_needs_get_info(arguments...); },
+                               this->get());
+  }
+};
+using VulkanNeeds = BasicVulkanNeeds<mf_vulkan_needs, mf_vulkan_needs_info>;
 
 class Buffer : public detail::Handle<mf_buffer, mf_buffer_release> {
  public:
@@ -285,16 +335,41 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
   }
 
   mf_denoise_result run(mf_denoise_job job) {
-    job = detail::sized(job);
+    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
     return detail::query<mf_denoise_result>(mf_denoiser_run, get(), &job);
   }
   void start(mf_denoise_job job) {
-    job = detail::sized(job);
+    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
     check(mf_denoiser_start(get(), &job));
   }
   mf_denoise_result wait() { return detail::query<mf_denoise_result>(mf_denoiser_wait, get()); }
   [[nodiscard]] bool is_running() const noexcept { return mf_denoiser_is_running(get()) != 0; }
   void cancel() noexcept { mf_denoiser_cancel(get()); }
+
+  void prepare(int32_t width, int32_t height, mf_prepare_mode mode = MF_PREPARE_WAIT) {
+    check(mf_denoiser_prepare(get(), width, height, mode));
+  }
+  // Here and below, `commands` is a VkCommandBuffer or a WGPUCommandEncoder, and the job is that API's.
+  // False stands for MF_ERROR_NOT_READY: the size has no plan yet, and nothing was recorded.
+  template <class Commands>
+  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::DenoiseJob job) {
+    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    return detail::was_ready(detail::Api<Commands>::record_denoise(get(), commands, &job));
+  }
+  // `job` is an mf_vulkan_denoise_job or an mf_webgpu_denoise_job.
+  template <class Job>
+  [[nodiscard]] bool start_slices(Job job) {
+    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    return detail::was_ready(detail::start_slices(get(), &job));
+  }
+  template <class Commands>
+  mf_slice_report record_slice(Commands commands, double budget_ms) {
+    auto report = detail::sized<mf_slice_report>();
+    check(detail::Api<Commands>::record_slice(get(), commands, budget_ms, &report));
+    return report;
+  }
+  void abort_slices() { check(mf_denoiser_abort_slices(get())); }
+  mf_frame_outcome outcome() { return detail::query<mf_frame_outcome>(mf_denoiser_get_outcome, get()); }
 
   [[nodiscard]] mf_denoiser_info info() const {
     return detail::query<mf_denoiser_info>(mf_denoiser_get_info, get());
@@ -308,19 +383,42 @@ class Runner : public detail::Handle<mf_runner, mf_runner_release> {
  public:
   Runner(const Device& device, const Model& model, mf_runner_options options = {}) {
     options = detail::sized(options);
+    const detail::SizedTensors examples(options.inputs, options.input_count);
     create(mf_runner_create, device.get(), model.get(), &options);
   }
 
   // `job` gives the rest: profiling and progress.
   mf_run_result run(const std::vector<mf_tensor>& inputs, const std::vector<mf_tensor>& outputs,
                     mf_run_job job = {}) {
-    job = detail::sized(job);
     job.inputs = inputs.data();
     job.input_count = inputs.size();
     job.outputs = outputs.data();
     job.output_count = outputs.size();
+    [[maybe_unused]] const auto copies = detail::size_run_job(job);
     return detail::query<mf_run_result>(mf_runner_run, get(), &job);
   }
+
+  void prepare(int32_t width, int32_t height, mf_prepare_mode mode = MF_PREPARE_WAIT) {
+    check(mf_runner_prepare(get(), width, height, mode));
+  }
+  // These two describe the plan for another size, and wait for it.
+  mf_tensor_info output_at_size(int32_t width, int32_t height, size_t index) {
+    auto output = detail::sized<mf_tensor_info>();
+    check(mf_runner_describe_size(get(), width, height, index, &output, nullptr));
+    return output;
+  }
+  size_t step_count_at_size(int32_t width, int32_t height) {
+    size_t count = 0;
+    check(mf_runner_describe_size(get(), width, height, 0, nullptr, &count));
+    return count;
+  }
+  // The wrapper copies the tensors on the stack, and allocates only for more than 64 inputs or 64 outputs.
+  template <class Commands>
+  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::RunJob job) {
+    [[maybe_unused]] const auto copies = detail::size_run_job(job);
+    return detail::was_ready(detail::Api<Commands>::record_run(get(), commands, &job));
+  }
+  mf_frame_outcome outcome() { return detail::query<mf_frame_outcome>(mf_runner_get_outcome, get()); }
 
   [[nodiscard]] mf_runner_info info() const {
     return detail::query<mf_runner_info>(mf_runner_get_info, get());
@@ -344,12 +442,20 @@ class Upscaler : public detail::Handle<mf_upscaler, mf_upscaler_release> {
   }
 
   // `frame` takes the place of the job's own.
-  mf_run_result run(mf_upscale_job job, mf_upscale_frame frame) {
-    job = detail::sized(job);
-    frame = detail::sized(frame);
+  mf_run_result run(mf_upscale_job job, const mf_upscale_frame& frame) {
     job.frame = &frame;
+    [[maybe_unused]] const auto copies = detail::size_upscale_job(job);
     return detail::query<mf_run_result>(mf_upscaler_run, get(), &job);
   }
+
+  template <class Commands>
+  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::UpscaleJob job,
+                            const mf_upscale_frame& frame) {
+    job.frame = &frame;
+    [[maybe_unused]] const auto copies = detail::size_upscale_job(job);
+    return detail::was_ready(detail::Api<Commands>::record_upscale(get(), commands, &job));
+  }
+  mf_frame_outcome outcome() { return detail::query<mf_frame_outcome>(mf_upscaler_get_outcome, get()); }
 
   [[nodiscard]] mf_upscaler_info info() const {
     return detail::query<mf_upscaler_info>(mf_upscaler_get_info, get());

@@ -9,7 +9,8 @@ add_executable(midframe_embed_tests
   slices_test.cpp
   spy.cpp
   threads_test.cpp
-  upscaler_test.cpp)
+  upscaler_test.cpp
+  wrapper_test.cpp)
 target_compile_options(midframe_embed_tests PRIVATE -O0)
 target_link_libraries(midframe_embed_tests PRIVATE midframe_vulkan_host midframe_bench_scene midframe_test_support)
 midframe_unity_build(midframe_embed_tests)

@@ -1,7 +1,8 @@
 find_library(MIDFRAME_WGPU_LIBRARY wgpu_native REQUIRED)
 
 # A program of its own, which links wgpu-native as a host would.
-add_executable(midframe_webgpu_tests embedding_test.cpp host.cpp refusals_test.cpp wgsl_test.cpp)
+add_executable(midframe_webgpu_tests embedding_test.cpp host.cpp refusals_test.cpp wgsl_test.cpp
+  wrapper_test.cpp)
 target_include_directories(midframe_webgpu_tests SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})
 target_compile_options(midframe_webgpu_tests PRIVATE -O0)
 target_link_libraries(midframe_webgpu_tests PRIVATE midframe_test_support Vulkan::Headers ${MIDFRAME_WGPU_LIBRARY})

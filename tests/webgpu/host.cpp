@@ -45,9 +45,9 @@ WGPUDevice open_device(const std::vector<WGPUFeatureName>& features) {
 }
 
 midframe::Device adopt(WGPUDevice device, const std::function<void(mf_webgpu_device_options&)>& adjust) {
-  mf_webgpu_device_options options{sizeof(options), find_function, device, adapter()};
+  mf_webgpu_device_options options{.lookup = find_function, .device = device, .adapter = adapter()};
   if (adjust) adjust(options);
-  return {mf_webgpu_adopt_device, options};
+  return midframe::Device::adopt_webgpu(options);
 }
 
 struct Texels {

@@ -45,10 +45,6 @@ void check(VkResult result, const char* action) {
   throw std::runtime_error("could not " + std::string(action) + ": " + cause);
 }
 
-void check(mf_status status) {
-  if (status != MF_OK) throw std::runtime_error(mf_last_error());
-}
-
 Gpu::Gpu(GpuOptions options) : options_(std::move(options)) {
   create_instance();
   choose_physical_device();
@@ -121,11 +117,8 @@ void Gpu::create_device() {
                   .pNext = &features_,
                   .enabledExtensionCount = static_cast<uint32_t>(options_.device_extensions.size()),
                   .ppEnabledExtensionNames = options_.device_extensions.data()};
-  if (options_.meets_needs) {
-    needs_ =
-        create<mf_vulkan_needs>(mf_vulkan_needs_create, vkGetInstanceProcAddr, instance(), physical_device_);
-    check(mf_vulkan_needs_apply(needs_.get(), &device_info_));
-  }
+  if (options_.meets_needs)
+    needs_.emplace(vkGetInstanceProcAddr, instance(), physical_device_).apply(device_info_);
   has_addresses_ = features_.bufferDeviceAddress == VK_TRUE;
 
   const float priority = 1;

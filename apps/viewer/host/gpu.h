@@ -5,16 +5,18 @@
 
 #include <atomic>
 #include <memory>
+#include <midframe/midframe.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace midframe::host {
 
-// Both throw std::runtime_error; `action` completes "could not ...".
+// Throws std::runtime_error; `action` completes "could not ...".
 void check(VkResult result, const char* action);
-void check(mf_status status);
+using midframe::check;
 
+// Owns a handle, for the tests and benchmarks that call the C interface directly.
 struct Release {
   void operator()(mf_vulkan_needs* needs) const { mf_vulkan_needs_release(needs); }
   void operator()(mf_device* device) const { mf_device_release(device); }
@@ -88,7 +90,7 @@ class Gpu {
   VkPhysicalDevice physical_device_ = VK_NULL_HANDLE;
   VkPhysicalDeviceProperties properties_{};
   uint32_t queue_family_ = 0;
-  Own<mf_vulkan_needs> needs_;
+  std::optional<VulkanNeeds> needs_;
   VkPhysicalDeviceVulkan12Features features_{};
   VkDeviceCreateInfo device_info_{};
   bool has_addresses_ = false;
