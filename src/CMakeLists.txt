@@ -8,6 +8,11 @@ if(NOT MSVC)
   target_compile_options(midframe_internal INTERFACE -ffunction-sections -fdata-sections)
 endif()
 
+if(MIDFRAME_VULKAN OR MIDFRAME_VGF)
+  find_path(MIDFRAME_SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp HINTS $ENV{VULKAN_SDK}/include REQUIRED)
+  target_include_directories(midframe_internal SYSTEM INTERFACE ${MIDFRAME_SPIRV_INCLUDE_DIR})
+endif()
+
 if(MIDFRAME_CPU)
   add_subdirectory(backends/cpu)
 else()

@@ -24,6 +24,7 @@ COMPILED_IN = [
     "libvulkan-headers",
     "nanobind",
     "nlohmann_json",
+    "spirv-headers",
     "vulkan-memory-allocator",
 ]
 # Weights are most of the bytes, and higher levels gain 1% on them.

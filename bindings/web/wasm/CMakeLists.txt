@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(midframe_web LANGUAGES CXX)
 
 set(MIDFRAME_KERNEL_DIR "" CACHE PATH "The kernels folder of a native build")
-set(MIDFRAME_HEADER_DIR "" CACHE PATH "Holds wgpu.h and FlatBuffers")
+set(MIDFRAME_HEADER_DIR "" CACHE PATH "Holds wgpu.h and the library's header-only dependencies")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(SET src NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../../src)

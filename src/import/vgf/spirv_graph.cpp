@@ -1,6 +1,7 @@
 #include "import/vgf/spirv_graph.h"
 
 #include <algorithm>
+#include <spirv/unified1/spirv.hpp>
 #include <utility>
 
 #include "import/checks.h"
@@ -9,30 +10,6 @@
 namespace mf::vgf {
 namespace {
 
-enum Opcode : uint32_t {
-  kExtInstImport = 11,
-  kExtInst = 12,
-  kTypeBool = 20,
-  kTypeInt = 21,
-  kTypeFloat = 22,
-  kTypeArray = 28,
-  kConstantTrue = 41,
-  kConstantFalse = 42,
-  kConstant = 43,
-  kConstantComposite = 44,
-  kConstantNull = 46,
-  kDecorate = 71,
-  kTypeTensor = 4163,
-  kGraphConstant = 4181,
-  kGraphEntryPoint = 4182,
-  kGraph = 4183,
-  kGraphInput = 4184,
-  kGraphSetOutput = 4185,
-  kConstantReplicate = 4461,
-};
-
-constexpr uint32_t kMagic = 0x07230203;
-constexpr uint32_t kBindingDecoration = 33;
 constexpr size_t kHeaderWords = 5;
 constexpr std::string_view kTosaSet = "TOSA.001000.1";
 
@@ -102,14 +79,14 @@ class GraphReader {
 
   void read() {
     std::span<const uint32_t> words = container_.modules[segment_.module].words;
-    if (words.size() < kHeaderWords || words[0] != kMagic)
+    if (words.size() < kHeaderWords || words[0] != spv::MagicNumber)
       fail(Fault::kInvalidModel, "a graph is not SPIR-V");
     budget_.spend(words.size_bytes());
     for (words = words.subspan(kHeaderWords); !words.empty();) {
-      const uint32_t count = words[0] >> 16;
+      const uint32_t count = words[0] >> spv::WordCountShift;
       if (count == 0 || count > words.size())
         fail(Fault::kInvalidModel, "an instruction has ", count, " words, of ", words.size(), " left");
-      read_instruction(words[0] & 0xFFFF, Words(words.subspan(1, count - 1)));
+      read_instruction(words[0] & spv::OpCodeMask, Words(words.subspan(1, count - 1)));
       words = words.subspan(count);
     }
   }
@@ -117,53 +94,53 @@ class GraphReader {
  private:
   void read_instruction(uint32_t opcode, Words words) {
     switch (opcode) {
-      case kExtInstImport: {
+      case spv::OpExtInstImport: {
         const uint32_t id = words.next();
         sets_[id] = words.name();
         break;
       }
-      case kDecorate: {
+      case spv::OpDecorate: {
         const uint32_t id = words.next();
-        if (words.next() == kBindingDecoration) bindings_[id] = words.next();
+        if (words.next() == spv::DecorationBinding) bindings_[id] = words.next();
         break;
       }
-      case kTypeBool:
-      case kTypeInt:
-      case kTypeFloat:
-      case kTypeArray:
-      case kTypeTensor: {
+      case spv::OpTypeBool:
+      case spv::OpTypeInt:
+      case spv::OpTypeFloat:
+      case spv::OpTypeArray:
+      case spv::OpTypeTensorARM: {
         const uint32_t id = words.next();
         types_[id] = read_type(opcode, words);
         break;
       }
-      case kConstantTrue:
-      case kConstantFalse:
-      case kConstant:
-      case kConstantComposite:
-      case kConstantNull:
-      case kConstantReplicate:
-      case kGraphConstant: read_constant(opcode, words); break;
-      case kGraphEntryPoint:
+      case spv::OpConstantTrue:
+      case spv::OpConstantFalse:
+      case spv::OpConstant:
+      case spv::OpConstantComposite:
+      case spv::OpConstantNull:
+      case spv::OpConstantCompositeReplicateEXT:
+      case spv::OpGraphConstantARM: read_constant(opcode, words); break;
+      case spv::OpGraphEntryPointARM:
         words.next();
         words.name();
         while (!words.empty()) interface_.push_back(words.next());
         break;
-      case kGraph:
+      case spv::OpGraphARM:
         if (std::exchange(has_graph_, true)) fail(Fault::kUnsupported, "a module holds more than one graph");
         break;
-      case kGraphInput: {
+      case spv::OpGraphInputARM: {
         words.next();
         const uint32_t id = words.next();
         inputs_[id] = resource_name(segment_.inputs, words.next(), 0);
         break;
       }
-      case kGraphSetOutput: {
+      case spv::OpGraphSetOutputARM: {
         const std::string value = operand_name(words.next());
         add_node(
             {"Identity", {value}, {resource_name(segment_.outputs, words.next(), segment_.inputs.size())}});
         break;
       }
-      case kExtInst: read_operator(words); break;
+      case spv::OpExtInst: read_operator(words); break;
       default: break;
     }
   }
@@ -183,11 +160,11 @@ class GraphReader {
   }
 
   Type read_type(uint32_t opcode, Words& words) const {
-    if (opcode == kTypeBool) return {StoredType::kBool};
-    if (opcode == kTypeInt || opcode == kTypeFloat) {
+    if (opcode == spv::OpTypeBool) return {StoredType::kBool};
+    if (opcode == spv::OpTypeInt || opcode == spv::OpTypeFloat) {
       const uint32_t bits = words.next();
       // A float with an encoding is not IEEE's.
-      if (opcode == kTypeFloat)
+      if (opcode == spv::OpTypeFloat)
         return {!words.empty() ? StoredType{}
                 : bits == 32   ? StoredType::kFloat32
                 : bits == 16   ? StoredType::kFloat16
@@ -199,7 +176,7 @@ class GraphReader {
       return {};
     }
     Type type = find(types_, words.next(), "a type");
-    if (opcode == kTypeTensor && !words.empty()) words.next();  // The rank.
+    if (opcode == spv::OpTypeTensorARM && !words.empty()) words.next();  // The rank.
     type.has_shape = type.has_shape && !words.empty();
     if (!type.has_shape) return type;
     const Shape outer = integers(words.next());
@@ -223,23 +200,23 @@ class GraphReader {
     };
     if (size == 0) {
       // Of a type that cannot be read, which is a lack of the operator that uses it.
-    } else if (opcode == kGraphConstant) {
+    } else if (opcode == spv::OpGraphConstantARM) {
       const uint32_t number = words.next();
       if (number >= container_.constants.size())
         fail(Fault::kInvalidModel, "there is no constant number ", number);
       append(container_.constants[number]);
-    } else if (opcode == kConstant) {
+    } else if (opcode == spv::OpConstant) {
       for (uint32_t word = 0; bytes.size() < size; word >>= 8) {
         if (bytes.size() % 4 == 0) word = words.next();
         bytes.push_back(static_cast<std::byte>(word));
       }
-    } else if (opcode == kConstantComposite) {
+    } else if (opcode == spv::OpConstantComposite) {
       while (!words.empty()) append(find(constants_, words.next(), "a constant").bytes);
-    } else if (opcode == kConstantReplicate) {
+    } else if (opcode == spv::OpConstantCompositeReplicateEXT) {
       const std::vector<std::byte>& part = find(constants_, words.next(), "a constant").bytes;
       while (!part.empty() && bytes.size() < size) append(part);
     } else {
-      bytes.assign(size, opcode == kConstantTrue ? std::byte{1} : std::byte{0});
+      bytes.assign(size, opcode == spv::OpConstantTrue ? std::byte{1} : std::byte{0});
     }
     if (bytes.size() != size)
       fail(Fault::kInvalidModel, "the constant %", id, " has ", bytes.size(), " bytes, not ", size);
