@@ -6,7 +6,7 @@ if(NOT MIDFRAME_FETCH_DEPENDENCIES)
   return()
 endif()
 
-set(headers "")
+set(headers fmt/base.h)
 set(programs "")
 if(MIDFRAME_CPU)
   list(APPEND headers hwy/highway.h)

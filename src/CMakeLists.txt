@@ -1,7 +1,20 @@
+# Formatting, which the command and the drop-in's classes link too.
+find_path(MIDFRAME_FMT_INCLUDE_DIR fmt/base.h REQUIRED)
+add_library(midframe_text STATIC base/text.cpp)
+target_include_directories(midframe_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(midframe_text SYSTEM PUBLIC ${MIDFRAME_FMT_INCLUDE_DIR})
+# This leaves out locales, and code that only makes formatting faster.
+target_compile_definitions(midframe_text PUBLIC FMT_OPTIMIZE_SIZE=2)
+if(MSVC)
+  target_compile_options(midframe_text PUBLIC /utf-8)
+else()
+  target_compile_options(midframe_text PRIVATE -Os -ffunction-sections -fdata-sections)
+endif()
+
 # What every part of the library compiles with.
 add_library(midframe_internal INTERFACE)
 target_include_directories(midframe_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(midframe_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(midframe_internal INTERFACE midframe_text Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(midframe_internal INTERFACE
   MIDFRAME_HAS_CPU=$<IF:$<BOOL:${MIDFRAME_CPU}>,true,false> MIDFRAME_HAS_GPU=$<IF:$<BOOL:${MIDFRAME_VULKAN}>,true,false>)
 if(NOT MSVC)

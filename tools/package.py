@@ -20,6 +20,7 @@ ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
 COMPILED_IN = [
     "cli11",
     "flatbuffers",
+    "fmt",
     "libhwy",
     "libvulkan-headers",
     "nanobind",

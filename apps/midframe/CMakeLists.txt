@@ -73,7 +73,7 @@ target_include_directories(midframe_tool_parts
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(midframe_tool_parts SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${LCMS2_INCLUDE_DIR})
 target_link_libraries(midframe_tool_parts
-  PUBLIC midframe_bench_scene
+  PUBLIC midframe_bench_scene midframe_text
   PRIVATE CURL::libcurl libjpeg-turbo::jpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG TIFF::TIFF Threads::Threads
     ${EXIF_LIBRARY} ${LCMS2_LIBRARY})
 # OpenEXR's package brings this target, unless it has no HTJ2K or a private copy.

@@ -1,8 +1,9 @@
 // Open Image Denoise's error codes, and the exception that carries one to the boundary.
 #pragma once
 
-#include <sstream>
 #include <stdexcept>
+
+#include "base/text.h"
 
 namespace midframe::oidn {
 
@@ -23,9 +24,7 @@ struct Failure : std::runtime_error {
 
 template <class... Parts>
 [[noreturn]] void fail(Fault fault, const Parts&... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  throw Failure(fault, message.str());
+  throw Failure(fault, mf::text(parts...));
 }
 
 }  // namespace midframe::oidn

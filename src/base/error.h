@@ -1,9 +1,10 @@
 // Failures travel as exceptions inside the library; src/api turns them into status codes.
 #pragma once
 
-#include <sstream>
 #include <stdexcept>
 #include <string>
+
+#include "base/text.h"
 
 namespace mf {
 
@@ -27,14 +28,6 @@ class Error : public std::runtime_error {
  private:
   Fault fault_;
 };
-
-template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  stream.imbue(std::locale::classic());
-  (stream << ... << parts);
-  return stream.str();
-}
 
 template <class... Parts>
 [[noreturn]] void fail(Fault fault, const Parts&... parts) {

@@ -1,6 +1,7 @@
 // Reads a model of the kind MIDFRAME_FUZZED, and plans it as a runner, a denoiser and an upscaler would.
 // A small plan also runs on the CPU.
 #include <algorithm>
+#include <sstream>
 
 #include "backends/cpu/cpu_device.h"
 #include "base/error.h"

@@ -54,8 +54,8 @@ void print_table(std::string_view alignments, const std::vector<TableRow>& rows)
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i]);
-      const std::string padding(widths[i] - width_of(cell), ' ');
-      line += (alignments[i] == 'r' ? padding + cell : cell + padding) + "  ";
+      line += alignments[i] == 'r' ? formatted("{:>{}}  ", cell, widths[i])
+                                   : formatted("{:<{}}  ", cell, widths[i]);
     }
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }

@@ -35,13 +35,13 @@ constexpr std::string_view kTemporaryMark = ".midframe-";
 
 // How the names of one output's temporary files begin. The output's own name might be too long for that.
 std::string temporary_prefix(const std::filesystem::path& target) {
-  return text(kTemporaryMark, std::hex, std::hash<std::string>()(target.filename().string()), '-');
+  return formatted("{}{:x}-", kTemporaryMark, std::hash<std::string>()(target.filename().string()));
 }
 
 // Random, because processes on several machines may share one folder.
 std::string temporary_name(const std::filesystem::path& target) {
   std::random_device random;
-  return text(temporary_prefix(target), std::hex, random(), random(), ".tmp");
+  return formatted("{}{:x}{:x}.tmp", temporary_prefix(target), random(), random());
 }
 
 // What killed writers of `target` have left. A folder is listed once, since that is slow over a network.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <iomanip>
 
 namespace midframe::tool {
 namespace {
@@ -87,7 +86,7 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 
 std::string in_quotes(std::string_view name) { return text('"', name, '"'); }
 
-std::string decimals(double value, int places) { return text(std::fixed, std::setprecision(places), value); }
+std::string decimals(double value, int places) { return formatted("{:.{}f}", value, places); }
 
 std::string with_commas(uint64_t value) {
   std::string digits = std::to_string(value);
@@ -98,15 +97,13 @@ std::string with_commas(uint64_t value) {
 std::string megabytes(uint64_t bytes) { return decimals(static_cast<double>(bytes) / kMegabyte, 1) + " MB"; }
 
 std::string printable(std::string_view original) {
-  constexpr std::string_view kHexDigits = "0123456789abcdef";
   std::string result;
   while (!original.empty()) {
     const size_t length = shown_length(original);
     if (length > 0) {
       result += original.substr(0, length);
     } else {
-      const auto byte = static_cast<unsigned char>(original[0]);
-      result += {'\\', 'x', kHexDigits[byte / 16], kHexDigits[byte % 16]};
+      result += formatted("\\x{:02x}", static_cast<unsigned char>(original[0]));
     }
     original.remove_prefix(std::max<size_t>(length, 1));
   }

@@ -3,22 +3,19 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/text.h"
 
 namespace midframe::tool {
 
 // Sizes are given and shown in decimal megabytes.
 constexpr double kMegabyte = 1e6;
 
-template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  (stream << ... << parts);
-  return stream.str();
-}
+using mf::formatted;
+using mf::text;
 
 // Empty unless all of `word` is a number that the type can hold.
 template <class Number>

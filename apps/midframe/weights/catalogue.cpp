@@ -2,8 +2,6 @@
 
 #include <openssl/sha.h>
 
-#include <iomanip>
-
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -45,7 +43,7 @@ std::string sha256_of(ByteView bytes) {
     fail("OpenSSL could not compute a SHA-256");
   }
   std::string result;
-  for (const int byte : digest) result += text(std::hex, std::setfill('0'), std::setw(2), byte);
+  for (const int byte : digest) result += formatted("{:02x}", byte);
   return result;
 }
 

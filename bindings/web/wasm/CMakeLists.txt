@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(SET src NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../../src)
 include_directories(.. ${src} ${src}/../include)
-add_compile_definitions(NDEBUG MIDFRAME_VERSION="" MIDFRAME_HAS_CPU=false MIDFRAME_HAS_GPU=true)
+add_compile_definitions(NDEBUG FMT_OPTIMIZE_SIZE=2 MIDFRAME_VERSION="" MIDFRAME_HAS_CPU=false MIDFRAME_HAS_GPU=true)
 # The folder holds a native system's headers too, which must not hide Emscripten's.
 add_compile_options(-Oz -fwasm-exceptions -fvisibility=hidden -idirafter${MIDFRAME_HEADER_DIR})
 
@@ -21,9 +21,9 @@ list(TRANSFORM patterns REPLACE ".+" "${src}/\\0/*.cpp")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER sources EXCLUDE REGEX "/backends/gpu/vulkan/|/simd/|/on_cpu[.]cpp$")
 list(FILTER sources EXCLUDE REGEX
-  "/(absent|builder_api|device_choice|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl)[.]cpp$")
-add_library(core STATIC ${sources} ${src}/base/files.cpp network_json.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp
-  stages_api.cpp)
+  "/(absent|builder_api|device_choice|external_data|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl)[.]cpp$")
+add_library(core STATIC ${sources} ${src}/base/files.cpp ${src}/base/text.cpp network_json.cpp page_external_data.cpp
+  page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp)
 
 set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
   web_stages_create web_stages_describe

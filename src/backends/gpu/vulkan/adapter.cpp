@@ -1,7 +1,6 @@
 #include "backends/gpu/vulkan/adapter.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -123,10 +122,8 @@ class AdapterReader {
     adapter_.info.vendor_id = all.properties.vendorID;
     std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());
     if (!has_address) return;
-    char address[40];
-    std::snprintf(address, sizeof(address), "%04x:%02x:%02x.%x", pci.pciDomain, pci.pciBus, pci.pciDevice,
-                  pci.pciFunction);
-    adapter_.info.pci_address = address;
+    adapter_.info.pci_address =
+        formatted("{:04x}:{:02x}:{:02x}.{:x}", pci.pciDomain, pci.pciBus, pci.pciDevice, pci.pciFunction);
   }
 
   void read_memory() {

@@ -44,8 +44,8 @@ std::filesystem::path cache_path(const DeviceOptions& options, const Adapter& ad
       options.cache_directory.empty() ? default_directory() : path_from_utf8(options.cache_directory);
   if (!options.use_cache || directory.empty()) return {};
   const VkPhysicalDeviceProperties& properties = adapter.properties;
-  return directory / text("vulkan-", std::hex, properties.vendorID, "-", properties.deviceID, "-",
-                          checksum(std::as_bytes(std::span(properties.pipelineCacheUUID))), ".cache");
+  return directory / formatted("vulkan-{:x}-{:x}-{:x}.cache", properties.vendorID, properties.deviceID,
+                               checksum(std::as_bytes(std::span(properties.pipelineCacheUUID))));
 }
 
 std::vector<std::byte> read_cache(const std::filesystem::path& path) {
