@@ -21,10 +21,12 @@ COMPILED_IN = [
     "cli11",
     "flatbuffers",
     "fmt",
+    "libboost-headers",
     "libhwy",
     "libvulkan-headers",
     "nanobind",
     "nlohmann_json",
+    "rapidjson",
     "spirv-headers",
     "vulkan-memory-allocator",
 ]

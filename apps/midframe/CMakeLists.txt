@@ -6,7 +6,9 @@ find_package(OpenEXR 3.3 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG 1.6 REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
-# These two come with no CMake package.
+# These come with no CMake package, or are used as headers only.
+find_path(BOOST_TOKENIZER_INCLUDE_DIR boost/tokenizer.hpp REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 find_path(LCMS2_INCLUDE_DIR lcms2.h REQUIRED)
 find_library(LCMS2_LIBRARY lcms2 REQUIRED)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
@@ -71,7 +73,8 @@ add_library(midframe_tool_parts STATIC
 target_include_directories(midframe_tool_parts
   PUBLIC ${PROJECT_SOURCE_DIR}/include
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(midframe_tool_parts SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${LCMS2_INCLUDE_DIR})
+target_include_directories(midframe_tool_parts SYSTEM PRIVATE
+  ${BOOST_TOKENIZER_INCLUDE_DIR} ${EXIF_INCLUDE_DIR} ${LCMS2_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(midframe_tool_parts
   PUBLIC midframe_bench_scene midframe_text
   PRIVATE CURL::libcurl libjpeg-turbo::jpeg OpenEXR::OpenEXR OpenSSL::Crypto PNG::PNG TIFF::TIFF Threads::Threads

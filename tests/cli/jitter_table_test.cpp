@@ -25,6 +25,8 @@ TEST(JitterTable, IsReadAsPeopleSaveIt) {
       "| frame | jx | jy |\n|---|---|---|\n| 9 | 0.25 | -0.125 |\n| 10 | 0 | 0.5 |\n",
       "9, 0.25, -0.125\r10, 0, 0.5\r9, 0.25, -0.125\r",
       "Take,2\n0.25,-0.125\n0,0.5\n",
+      "Caf\xE9\nframe,x,y,note\n9,0.25,-0.125,24\" screen\n10,0,0.5,\"a \"\"b\"\", C:\\\"\n",
+      "0.25,-0.125,\n0,0.5,\n",
       "A title\n0,25;-0,125\n0;0,5\n",
       as_utf16("frame\tjitter_x\tjitter_y\r\n9\t0.25\t-0.125\r\n10\t0\t0.5\r\n")};
   for (const std::string& table : tables) {
@@ -45,6 +47,9 @@ TEST(JitterTable, IsRefusedWhereItIsUnclear) {
       {"x,y\n0,0\n0,0\n0,0\n", "one row for each of the 2 frames, but it has 3"},
       {"x,y\n#DIV/0!,0.25\n0,0\n0,0\n", "line 2: jitter_x is \"#DIV/0!\""},
       {"0,0\n,0.25\n0,0\n", "line 2: jitter_x is \"\""},
+      {"9,0.25,\n10,0,\n", "line 1: jitter_y is \"\", which is not a number"},
+      {"(0.25),(0.125)\n0,0.5\n", "line 1: jitter_x is \"(0.25)\"; write a negative number with a minus"},
+      {std::string("\xA0\0\x12\x22x\0,\0y\0", 10), "UTF-16 with a byte-order mark"},
       {"shot,up,across\n9,0,0\n10,0,0\n", "line 1: name the columns"},
       {"frame,x,y,jitter_x\n9,0,0,0\n", "more than one column"},
       {"frame,x,y\n" + std::string(65537, ','), "line 2 is longer than the limit of 65536"},

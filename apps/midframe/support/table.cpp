@@ -1,6 +1,11 @@
 #include "support/table.h"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
+
 #include <algorithm>
+#include <boost/tokenizer.hpp>
 #include <cmath>
 #include <utility>
 
@@ -16,52 +21,49 @@ constexpr std::pair<std::string_view, std::string_view> kPlainForms[] = {
 // Room for a note in each of a hundred columns. A cell takes 32 bytes, however short it is.
 constexpr size_t kMaxRowBytes = 65536;
 
-// Each half of a surrogate pair is encoded by itself: such characters are only ever in titles.
-std::string from_utf16(ByteView file, bool is_big_endian) {
-  std::string result;
-  const auto put = [&](unsigned byte) { result += static_cast<char>(byte); };
-  for (size_t i = 0; i + 1 < file.size(); i += 2) {
-    const unsigned code = std::to_integer<unsigned>(file[is_big_endian ? i : i + 1]) << 8 |
-                          std::to_integer<unsigned>(file[is_big_endian ? i + 1 : i]);
-    if (code >= 0x800) put(0xE0 | code >> 12);
-    if (code >= 0x80) put(code >= 0x800 ? 0x80 | (code >> 6 & 0x3F) : 0xC0 | code >> 6);
-    put(code >= 0x80 ? 0x80 | (code & 0x3F) : code);
-  }
-  return result;
-}
-
+// RapidJSON's stream takes the encoding from the byte-order mark. UTF-8 is copied unchecked, so that a
+// title in another 8-bit encoding does no harm.
 std::string decode(ByteView file) {
-  const std::string_view raw = as_text(file);
-  if (raw.starts_with("\xFE\xFF") || raw.starts_with('\0')) return from_utf16(file, true);
-  return raw.starts_with("\xFF\xFE") || raw.find('\0') == 1 ? from_utf16(file, false) : std::string(raw);
-}
-
-// Takes one row from the front of `rest`. A quoted cell may hold separators and line ends.
-std::vector<std::string> take_row(std::string_view& rest, char separator, int& line) {
-  std::vector<std::string> cells(1);
-  size_t unquoted_bytes = 0;
-  while (!rest.empty()) {
-    const char letter = rest.front();
-    rest.remove_prefix(1);
-    if (letter == '\n') break;
-    if (++unquoted_bytes > kMaxRowBytes)
-      fail("line ", line, " is longer than the limit of ", kMaxRowBytes, " bytes");
-    // From the back, so that a run of quotes does not go over the cell again and again.
-    const bool opens = letter == '"' && cells.back().find_last_not_of(" \t\r\n") == std::string::npos;
-    const size_t close = opens ? rest.find('"') : std::string_view::npos;
-    if (close != std::string_view::npos) {
-      cells.back() = rest.substr(0, close);
-      line += static_cast<int>(std::ranges::count(cells.back(), '\n'));
-      rest.remove_prefix(close + 1);
-    } else if (letter != separator && (separator != ' ' || letter != '\t')) {
-      cells.back() += letter;
-    } else if (separator != ' ' || !cells.back().empty()) {
-      cells.emplace_back();
+  rapidjson::MemoryStream bytes(reinterpret_cast<const char*>(file.data()), file.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> encoded(bytes);
+  rapidjson::StringBuffer decoded;
+  while (encoded.Peek() != 0 || bytes.Tell() < file.size()) {
+    if (encoded.GetType() == rapidjson::kUTF8) {
+      decoded.Put(static_cast<char>(encoded.Take()));
+    } else {
+      rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(encoded, decoded);
     }
   }
-  for (std::string& cell : cells) cell = std::string(trimmed(cell));
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
+  return {decoded.GetString(), decoded.GetSize()};
+}
+
+// A row is one line, or several where a quoted cell holds line ends. A quote inside a cell is an inch mark.
+size_t row_length(std::string_view rest, char separator) {
+  for (size_t start = 0;;) {
+    const size_t end = std::min(rest.find('\n', start), rest.size());
+    if (std::ranges::count(rest.substr(start, end - start), '"') % 2 == 0) return end;
+    const size_t open = rest.rfind('"', end);
+    const size_t close = rest.find('"', end);
+    const bool opens_cell = open == 0 || rest[open - 1] == separator || rest[open - 1] == ' ';
+    if (!opens_cell || close == std::string_view::npos) return end;
+    start = close + 1;
+  }
+}
+
+TableLine split_row(int number, std::string_view row, char separator) {
+  const boost::escaped_list_separator<char> dialect("", separator == ' ' ? " \t" : std::string(1, separator),
+                                                    "\"");
+  TableLine line{.number = number};
+  for (const std::string& cell :
+       boost::tokenizer<boost::escaped_list_separator<char>, std::string_view::const_iterator>(
+           row.begin(), row.end(), dialect))
+    line.cells.emplace_back(trimmed(cell));
+  if (separator == ' ') std::erase(line.cells, "");
+  while (!line.cells.empty() && line.cells.back().empty()) {
+    line.cells.pop_back();
+    line.ends_with_empty_cell = true;
+  }
+  return line;
 }
 
 }  // namespace
@@ -81,10 +83,14 @@ std::string plain_text(ByteView file) {
 
 std::vector<TableLine> split_table(std::string_view content, char separator) {
   std::vector<TableLine> lines;
-  for (int line = 1; !content.empty(); ++line) {
-    TableLine row{line, {}};
-    row.cells = take_row(content, separator, line);
-    if (!row.cells.empty()) lines.push_back(std::move(row));
+  for (int line = 1; !content.empty();) {
+    const std::string_view row = content.substr(0, row_length(content, separator));
+    if (row.size() > kMaxRowBytes)
+      fail("line ", line, " is longer than the limit of ", kMaxRowBytes, " bytes");
+    if (TableLine cells = split_row(line, row, separator); !cells.cells.empty())
+      lines.push_back(std::move(cells));
+    line += 1 + static_cast<int>(std::ranges::count(row, '\n'));
+    content.remove_prefix(std::min(row.size() + 1, content.size()));
   }
   return lines;
 }

@@ -12,9 +12,11 @@ namespace midframe::tool {
 struct TableLine {
   int number;                      // from 1
   std::vector<std::string> cells;  // unquoted and trimmed, without the empty ones at the end
+  bool ends_with_empty_cell = false;
 };
 
-// From UTF-8 or UTF-16. Drops invisible marks, and puts plain spaces, minus signs and line ends for others.
+// From UTF-8, or what a byte-order mark names. Drops invisible marks, and puts plain spaces, minus signs and
+// line ends for others.
 std::string plain_text(ByteView file);
 
 // Leaves out blank lines. A space as the separator stands for any run of spaces and tabs.

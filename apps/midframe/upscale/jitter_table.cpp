@@ -43,7 +43,13 @@ std::string column_name(const std::string& cell) {
   return name.size() == 2 && (name[0] == 'j' || name[0] == 'd') ? name.substr(1) : name;
 }
 
-bool is_number(const std::string& cell) { return parse_cell(cell).has_value(); }
+// Accountants write a negative number as (0.25).
+bool is_bracketed_number(const std::string& cell) {
+  return cell.starts_with('(') && cell.ends_with(')') && parse_cell(cell.substr(1, cell.size() - 2));
+}
+
+// A bracketed number counts, so that its row is refused and not skipped as a title.
+bool is_number(const std::string& cell) { return parse_cell(cell) || is_bracketed_number(cell); }
 
 std::string cell_at(const TableLine& line, size_t column) {
   return column < line.cells.size() ? line.cells[column] : "";
@@ -104,11 +110,26 @@ Table find_table(const std::string& content) {
         return {std::move(lines), *columns};
     }
   }
+  if (content.find('\0') != std::string::npos)
+    fail("holds zero bytes; save it as UTF-8, or as UTF-16 with a byte-order mark");
   fail("found no rows of frame, jitter_x and jitter_y");
+}
+
+// With no header, "1,0.25," has two numbers. Where the first can only be a frame, it is the y that is
+// missing.
+bool lacks_last_column(const Table& table, Pair scale) {
+  if (table.columns.first_row != 0 || table.columns.frame) return false;
+  return std::ranges::any_of(table.lines, [&](const TableLine& line) {
+    const std::optional<double> first = parse_cell(line.cells[0]);
+    return line.cells.size() == 2 && line.ends_with_empty_cell && first && *first == std::trunc(*first) &&
+           std::abs(*first * scale.x) > kHalfPixel;
+  });
 }
 
 double jitter_at(const TableLine& line, size_t column, double scale, const char* name) {
   const std::optional<double> number = parse_cell(cell_at(line, column));
+  if (is_bracketed_number(cell_at(line, column)))
+    fail(name, " is ", in_quotes(cell_at(line, column)), "; write a negative number with a minus sign");
   if (!number) fail(name, " is ", in_quotes(cell_at(line, column)), ", which is not a number");
   if (std::abs(*number * scale) > kHalfPixel) {
     fail(name, " is ", *number * scale,
@@ -149,7 +170,8 @@ void read_row(const TableLine& line, const Columns& columns, Pair scale, int64_t
 }  // namespace
 
 std::vector<Pair> read_jitter_table(ByteView file, const FrameRange& frames, Pair scale) {
-  const Table table = find_table(plain_text(file));
+  Table table = find_table(plain_text(file));
+  if (lacks_last_column(table, scale)) table.columns = {.frame = 0, .x = 1, .y = 2, .count = 3};
   std::map<int64_t, Pair> rows;
   for (const TableLine& line : std::span(table.lines).subspan(table.columns.first_row)) {
     naming_failures(text("line ", line.number),
