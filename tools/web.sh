@@ -60,6 +60,7 @@ require_chromium() {
 }
 
 install_packages
+python "$root/tools/web_layouts.py"
 case ${1:-build} in
   build)
     build_package

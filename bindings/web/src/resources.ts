@@ -66,12 +66,16 @@ export function coreResources(core: Core, device: number): Resources {
     core.check("mf_device_get_resources", device, list, count);
     const entries = blanks.map((_, i): [string, ResourceTally] => {
       const info = RESOURCE_INFO.read(core.view, list + i * RESOURCE_INFO.bytes);
-      const [live = 0, created = 0, destroyed = 0, pending = 0, peak = 0] = info.objects;
-      const bytes = info.bytes[0] ?? 0;
-      return [
-        core.text(info.kind),
-        { live, created, destroyed, pending, peak, bytes, isShared: info.isShared !== 0 },
-      ];
+      const tally = {
+        live: info.objectsLive,
+        created: info.objectsCreated,
+        destroyed: info.objectsDestroyed,
+        pending: info.objectsPending,
+        peak: info.objectsPeak,
+        bytes: info.bytesLive,
+        isShared: info.isShared !== 0,
+      };
+      return [core.text(info.kind), tally];
     });
     return Object.fromEntries(entries);
   });

@@ -13,6 +13,7 @@ import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js"
 import { bytesOf, type Source } from "./sources.js";
 import {
   checkNumber,
+  DIMENSION,
   EXAMPLE_TENSOR,
   enumValue,
   MODEL_INFO,
@@ -20,7 +21,6 @@ import {
   RUNNER_INFO,
   RUNNER_OPTIONS,
   TENSOR_INFO,
-  writeNumber,
 } from "./structs.js";
 import {
   type BufferTensor,
@@ -37,7 +37,6 @@ import {
 
 const PRECISIONS = ["auto", "fp32", "fp16", "fp16-weights"] as const;
 /** An mf_dimension is a pointer and, 8 bytes on, an int64. */
-const DIMENSION_BYTES = 16;
 
 export interface RunnerOptions {
   model: Model | Source;
@@ -74,21 +73,18 @@ function writeOptions(args: Arguments, options: RunnerOptions, model: number): n
       name: args.text(name),
       type: TENSOR_TYPES.indexOf(input.type),
       rank: shape?.length,
-      shape,
+      extents: shape && Array.from(shape, (extent) => checkNumber(extent, "i64", "shape")),
       ...elements,
     };
   });
-  const extents = Object.entries(options.dimensions ?? {});
-  const dimensions = args.allocate(extents.length * DIMENSION_BYTES);
-  for (const [i, [name, extent]] of extents.entries()) {
-    const text = args.text(name);
-    writeNumber(core.view, dimensions + i * DIMENSION_BYTES, "u32", text, name);
-    writeNumber(core.view, dimensions + i * DIMENSION_BYTES + 8, "i64", extent, name);
-  }
+  const dimensions = Object.entries(options.dimensions ?? {}).map(([name, extent]) => ({
+    name: args.text(name),
+    extent: checkNumber(extent, "i64", name),
+  }));
   return args.struct(RUNNER_OPTIONS, {
     precision: enumValue(PRECISIONS, options.precision, "precision"),
-    dimensions,
-    dimensionCount: extents.length,
+    dimensions: args.structs(DIMENSION, dimensions),
+    dimensionCount: dimensions.length,
     inputs: args.structs(EXAMPLE_TENSOR, examples),
     inputCount: examples.length,
   });

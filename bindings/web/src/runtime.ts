@@ -5,7 +5,7 @@ import { checked } from "./gpu.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import { coreResources, Ledger, type Resources } from "./resources.js";
 import { inFolder, loadBytes, type Source } from "./sources.js";
-import { DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
+import { checkNumber, DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
 
 export type WeightsSource = string | URL | ((name: string, signal: AbortSignal) => Source | Promise<Source>);
 
@@ -40,8 +40,12 @@ export function writeTimestamps(args: Arguments, writes: GPUComputePassTimestamp
   if (!writes) return 0;
   return args.struct(TIMESTAMPS, {
     querySet: args.object(writes.querySet, GPUQuerySet, "the query set"),
-    beginningOfPassWriteIndex: writes.beginningOfPassWriteIndex ?? NO_INDEX,
-    endOfPassWriteIndex: writes.endOfPassWriteIndex ?? NO_INDEX,
+    beginningIndex: checkNumber(
+      writes.beginningOfPassWriteIndex ?? NO_INDEX,
+      "u32",
+      "beginningOfPassWriteIndex",
+    ),
+    endIndex: checkNumber(writes.endOfPassWriteIndex ?? NO_INDEX, "u32", "endOfPassWriteIndex"),
   });
 }
 
@@ -165,7 +169,7 @@ export class Runtime {
     if (outcome.frame < frame)
       throw new MidframeError("device", "the device gave no result, and may be lost");
     const { repairedPixels, inputScale } = outcome;
-    return [result, { deviceMs: 1000 * outcome.seconds, repairedPixels, inputScale }];
+    return [result, { deviceMs: 1000 * outcome.deviceSeconds, repairedPixels, inputScale }];
   }
 
   /** Hands the handle to `lifetime`, and counts it. */

@@ -53,7 +53,7 @@ export function describeTensor(core: Core, info: ReturnType<typeof TENSOR_INFO.r
   return {
     name: core.text(info.name),
     type: TENSOR_TYPES[info.type] as TensorType,
-    shape: info.shape.slice(0, Math.max(info.rank, 0)),
+    shape: info.extents.slice(0, Math.max(info.rank, 0)),
     bytes: info.bytes,
     isFixed: info.isFixed !== 0,
   };

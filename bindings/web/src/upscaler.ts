@@ -3,6 +3,7 @@
 import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { PRECISIONS } from "./denoise_job.js";
+import { MidframeError } from "./errors.js";
 import { checkFields } from "./fields.js";
 import { type AnyImage, type GpuImage, type HostImage, writeImage } from "./images.js";
 import { Lifetime } from "./lifetime.js";
@@ -67,9 +68,17 @@ export interface UpscaleJob<Output> extends UpscaleInputs<AnyImage> {
   signal?: AbortSignal;
 }
 
+function pairOf(given: ArrayLike<number> | undefined, name: string): number[] {
+  const numbers = Array.from(given ?? [], (number) => checkNumber(number, "f32", name));
+  if (numbers.length > 2) throw new MidframeError("invalid-argument", `${name} has more than 2 entries`);
+  return numbers;
+}
+
 function writeJob(args: Arguments, job: GpuJob): number {
   const { exposure } = job;
   const isInfinite = job.farPlane === Number.POSITIVE_INFINITY;
+  const [jitterX, jitterY] = pairOf(job.jitter, "jitter");
+  const [motionScaleX, motionScaleY] = pairOf(job.motionScale, "motionScale");
   return args.struct(UPSCALE_JOB, {
     color: writeImage(args, job.color, "color"),
     depth: writeImage(args, job.depth, "depth"),
@@ -77,6 +86,10 @@ function writeJob(args: Arguments, job: GpuJob): number {
     output: writeImage(args, job.output, "output"),
     frame: args.struct(UPSCALE_FRAME, {
       ...job,
+      jitterX,
+      jitterY,
+      motionScaleX,
+      motionScaleY,
       exposure: typeof exposure === "number" ? exposure : 0,
       farPlane: isInfinite ? 0 : job.farPlane,
       depthFlags: (job.reversedDepth ? 1 : 0) | (isInfinite ? 2 : 0),

@@ -13,9 +13,8 @@ import type { GpuImage, Rect } from "./images.js";
 import type { Lifetime } from "./lifetime.js";
 import type { Size } from "./network_stages.js";
 import { type EncodeOptions, type Outcome, type Runtime, writeTimestamps } from "./runtime.js";
-import { checkNumber, DENOISER_INFO, SLICE_REPORT } from "./structs.js";
+import { checkNumber, DENOISER_INFO, RECT, SLICE_REPORT } from "./structs.js";
 
-const RECT_BYTES = 16;
 /** One slice that was held up, or was all overhead, should not mislead the next by more. */
 const MOST_CORRECTION = 4;
 
@@ -116,10 +115,9 @@ export class WebGpuEngine implements DenoiseEngine {
   #recordSlice(commands: number, budgetMs: number): { tiles: Rect[]; fraction: number } {
     const { core } = this.runtime;
     const report = core.query(SLICE_REPORT, "mf_webgpu_record_slice", this.handle, commands, budgetMs);
-    const tiles = Array.from({ length: report.recordedTileCount }, (_, i) => {
-      const field = (index: number) => core.number(report.recordedTiles + i * RECT_BYTES + 4 * index, "i32");
-      return { x: field(0), y: field(1), width: field(2), height: field(3) };
-    });
-    return { tiles, fraction: report.fraction };
+    const tiles = Array.from({ length: report.recordedTileCount }, (_, i) =>
+      RECT.read(core.view, report.recordedTiles + i * RECT.bytes),
+    );
+    return { tiles, fraction: report.recordedFraction };
   }
 }
