@@ -17,7 +17,7 @@ NAMES = [
     "\x1b[2J\x1b]0;title\x07",
     'a"b\\\n\r\t\x7f',
     "\x9b2J\u202eright\u2028",
-    "%s%n{}$(x)`x`<b>",
+    "%s%nb{}$(x)`x`<b>",
     "../../up",
     "/root",
     "..",
