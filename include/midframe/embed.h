@@ -1,9 +1,9 @@
 /* Midframe inside a host's frame: the part that is the same for every graphics API. vulkan.h and webgpu.h
  * include it. The conventions of midframe.h hold here too.
  *
- * Recording  A recording call adds commands to the host's command buffer. When it succeeds it has allocated
- *            nothing, compiled nothing and waited for nothing; when it fails it has recorded nothing. Like a
- *            run, it refuses with MF_ERROR_BUSY while another thread uses the same object.
+ * Recording  A recording call adds commands to the host's command buffer. When it succeeds it has neither
+ *            allocated, freed, compiled nor waited; when it fails it has recorded nothing. Like a run, it
+ *            refuses with MF_ERROR_BUSY while another thread uses the same object.
  * Frames     Midframe never waits for the host's work. mf_device_begin_frame tells it what has finished.
  * Releasing  A denoiser, upscaler, runner or buffer may be released at any time. What the GPU may still use
  *            is destroyed once its frame has finished; a build in the background is waited for. Release the
@@ -36,7 +36,10 @@ MF_API mf_status mf_device_finish_frames(mf_device* device);
  * Recording a size that has no plan records nothing, starts a build in the background, and returns
  * MF_ERROR_NOT_READY. If that build fails, the next recording of the size returns its error. The calls below
  * build ahead of time. They may be called from any thread, also while another records, and two requests for
- * one size share one build. */
+ * one size share one build.
+ *
+ * An object's plans share its weights, which are read once, and packed and uploaded once wherever their
+ * kernels use the same layout. They also share its working memory: a larger plan adds what is lacking. */
 typedef enum mf_prepare_mode {
   MF_PREPARE_WAIT = 0,      /* return when the plan is ready */
   MF_PREPARE_BACKGROUND = 1 /* return at once */
@@ -68,8 +71,8 @@ typedef struct mf_frame_outcome {
 } mf_frame_outcome;
 
 /* Of the latest recording whose frame has finished. If it was profiled, this also brings the seconds of
- * the object's steps, as in mf_denoiser_get_step, up to date. Neither allocates nor waits. Recordings
- * that are in flight when the object changes to another plan are not reported. */
+ * the object's steps, as in mf_denoiser_get_step, up to date. Neither allocates nor waits. A recording is
+ * reported even if the object has since changed to another plan. */
 MF_API mf_status mf_denoiser_get_outcome(mf_denoiser* denoiser, mf_frame_outcome* outcome);
 MF_API mf_status mf_upscaler_get_outcome(mf_upscaler* upscaler, mf_frame_outcome* outcome);
 MF_API mf_status mf_runner_get_outcome(mf_runner* runner, mf_frame_outcome* outcome);

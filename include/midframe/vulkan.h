@@ -19,7 +19,7 @@
  * Lifetimes  Views and buffers live until their frame has finished, and may be different in every frame. The
  *            instance, the device and all else in mf_vulkan_device_options outlive Midframe's last handle.
  * Loss       A lost device gives MF_ERROR_DEVICE from the calls that meet it. Call mf_device_finish_frames
- * and release everything as usual.
+ *            and release everything as usual.
  */
 #ifndef MIDFRAME_VULKAN_H
 #define MIDFRAME_VULKAN_H
@@ -66,9 +66,8 @@ typedef struct mf_vulkan_allocation {
   void* handle; /* the host's own, for when it is freed */
 } mf_vulkan_allocation;
 
-/* Both are called on any thread, and never while recording, except that the last slice of a job frees its
- * plan if that was evicted meanwhile. `properties` is DEVICE_LOCAL, or HOST_VISIBLE with HOST_COHERENT.
- * Where bufferDeviceAddress is enabled, memory has VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT.
+/* Both are called on any thread, but never by a recording call. `properties` is DEVICE_LOCAL, or HOST_VISIBLE
+ * with HOST_COHERENT. Where bufferDeviceAddress is enabled, memory has VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT.
  * Requirements for images already allow for bufferImageGranularity. */
 typedef VkResult (*mf_vulkan_allocate_fn)(void* user, const VkMemoryRequirements* requirements,
                                           VkMemoryPropertyFlags properties, mf_vulkan_allocation* allocation);
@@ -90,7 +89,8 @@ typedef struct mf_vulkan_device_options {
   const VkDeviceCreateInfo* device_info;
   uint32_t queue_family; /* of the command buffers; it supports compute */
 
-  /* The rest is optional. Of the common options, the id, the threads and the job system are ignored. */
+  /* The rest is optional. Of the common options, `threads` bounds the threads that compile pipelines. The id
+   * is ignored, and so is the job system, since plans are built on a thread of Midframe's own. */
   const mf_device_options* common;
 
   /* Without a queue Midframe submits nothing to this device: blocking runs, and reads and writes of an
@@ -118,7 +118,7 @@ typedef struct mf_vulkan_device_options {
   VkDeviceSize scratch_bytes;
 
   uint32_t max_cached_plans; /* for each object; 0 for 4 */
-  /* How many of one plan's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
+  /* How many of one object's recordings may be in unfinished frames; 0 for 8. One more is MF_ERROR_BUSY. */
   uint32_t max_recordings_in_flight;
 } mf_vulkan_device_options;
 

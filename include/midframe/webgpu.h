@@ -9,8 +9,8 @@
  *   mf_webgpu_record_denoise(denoiser, encoder, &denoise_job);
  *
  * Commands   The encoder has no open pass. A recording adds one compute pass, with a clear before it and a
- *            few small copies after it. One object's recordings are submitted in the order in which they
- *            were made.
+ *            few small copies after it. A profiled recording has a pass for each launch of a kernel. One
+ *            object's recordings are submitted in the order in which they were made.
  * Memory     Unlike embed.h's, a recording makes small objects: bind groups, which WebGPU cannot change, and
  *            views. It writes its parameters through the queue. Reading an outcome allocates too.
  * Errors     wgpu-native aborts the process on submitting invalid commands. So sizes, formats and usages are
@@ -98,8 +98,8 @@ typedef enum mf_webgpu_flag {
 typedef struct mf_webgpu_device_options {
   size_t struct_size;
   mf_webgpu_lookup_fn lookup;
-  WGPUDevice
-      device; /* Midframe keeps a reference; the host does not destroy it before the last handle goes */
+  /* Midframe keeps a reference. The host does not destroy the device before Midframe's last handle goes. */
+  WGPUDevice device;
 
   /* The rest is optional. The adapter is read during the call only, for its name and kind; without one the
    * GPU counts as integrated. Of the common options, only the warning is used. */
@@ -193,7 +193,7 @@ typedef struct mf_webgpu_denoise_job {
    * not positive and finite counts as 1. */
   const mf_webgpu_image* exposure;
   const mf_webgpu_timestamps* timestamps; /* optional, here and below; not for slices */
-  /* Non-zero, here and below: times each step, in a compute pass of its own. Not together with timestamps. */
+  /* Non-zero, here and below: time each step, with a compute pass for each launch. Not with `timestamps`. */
   int32_t profile;
 } mf_webgpu_denoise_job;
 
