@@ -58,22 +58,22 @@ add_library(midframe_core STATIC
   ir/reference_sums.cpp
   ir/tensor.cpp
   compiler/affine.cpp
-  compiler/chains.cpp
+  compiler/fusion_groups.cpp
   compiler/cost.cpp
-  compiler/drafts/draft.cpp
-  compiler/drafts/epilogues.cpp
-  compiler/drafts/expression.cpp
-  compiler/drafts/features.cpp
-  compiler/drafts/finish.cpp
-  compiler/drafts/holdings.cpp
-  compiler/drafts/islands.cpp
-  compiler/drafts/maps.cpp
-  compiler/drafts/moves.cpp
-  compiler/drafts/whole_images.cpp
-  compiler/drafts/rewrites.cpp
-  compiler/drafts/strided.cpp
-  compiler/drafts/sums.cpp
-  compiler/drafts/wide_values.cpp
+  compiler/mir/mir.cpp
+  compiler/mir/epilogues.cpp
+  compiler/mir/expression.cpp
+  compiler/mir/blocked.cpp
+  compiler/mir/finish.cpp
+  compiler/mir/value_map.cpp
+  compiler/mir/partitions.cpp
+  compiler/mir/maps.cpp
+  compiler/mir/moves.cpp
+  compiler/mir/whole_images.cpp
+  compiler/mir/rewrites.cpp
+  compiler/mir/strided.cpp
+  compiler/mir/contractions.cpp
+  compiler/mir/wide_values.cpp
   compiler/fusion.cpp
   compiler/memory.cpp
   compiler/occupancy.cpp
@@ -88,7 +88,7 @@ add_library(midframe_core STATIC
   compiler/steps.cpp
   runtime/diagnostics.cpp
   runtime/executable.cpp
-  runtime/frames.cpp
+  runtime/frame_timeline.cpp
   runtime/image.cpp
   runtime/image_overlap.cpp
   runtime/instance.cpp

@@ -169,7 +169,7 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
     const std::shared_ptr<Denoiser> held = required(denoiser, "denoiser").denoiser.get();
     Denoiser& inner = *held;
     const Extent image = inner.settings().extent;
-    const Extent tile = inner.instance().first().plan().stages.back().tile;
+    const Extent tile = inner.instance().first().plan().segments.back().tile;
     write_struct(info, "info",
                  {.weights = denoiser->weights_name.c_str(),
                   .precision = inner.settings().precision == ElementType::kFloat16 ? MF_PRECISION_FP16

@@ -10,8 +10,8 @@ using namespace mf::api;
 
 namespace {
 
-Frames& frames_of(const mf_device* device) {
-  Frames* frames = required(device, "device").device->frames();
+FrameTimeline& frames_of(const mf_device* device) {
+  FrameTimeline* frames = required(device, "device").device->frames();
   if (frames == nullptr) fail(Fault::kUnsupported, kNotAdopted);
   return *frames;
 }
@@ -123,7 +123,7 @@ mf_status mf_device_get_resources(const mf_device* device, mf_resource_info* res
         std::exchange(required(count, "count"), diagnostics != nullptr ? kResourceNames.size() : 0);
     if (resources == nullptr || room == 0 || diagnostics == nullptr) return;
     const size_t stride = check_struct_size(resources, "resources");
-    const Snapshot snapshot = diagnostics->ledger->snapshot();
+    const Snapshot snapshot = diagnostics->tracker->snapshot();
     for (size_t kind = 0; kind < std::min(room, snapshot.size()); ++kind) {
       auto* entry = reinterpret_cast<mf_resource_info*>(reinterpret_cast<char*>(resources) + kind * stride);
       entry->struct_size = stride;

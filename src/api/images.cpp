@@ -90,7 +90,7 @@ void mf::api::place_in_host_buffer(Image& image, uint64_t handle, const BufferLa
   if (image.first_byte() < 0)
     fail(Fault::kInvalidArgument, "it starts ", -image.first_byte(), " bytes before its buffer");
   check_gpu_alignment(image);
-  image.borrowed = {.handle = handle};
+  image.external = {.handle = handle};
 }
 
 Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {

@@ -72,7 +72,7 @@ void read_frame_tensor(const Given& given, bool is_output, Network& network, con
       fail(Fault::kInvalidArgument, "the tensor '", name, "': its offset is ", given.offset,
            ", but must be a multiple of ", kTensorAlignment, " inside its buffer");
     }
-    tensor.memory = {.offset = given.offset, .borrowed = {reinterpret_cast<uintptr_t>(given.buffer)}};
+    tensor.memory = {.offset = given.offset, .external = {reinterpret_cast<uintptr_t>(given.buffer)}};
     return;
   }
   tensor.conversion = Conversion{.image = read_image(given.image, name, is_output)};

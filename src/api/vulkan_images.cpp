@@ -66,7 +66,7 @@ Image checked_image(const mf_vulkan_image& given, bool is_output) {
   const bool has_layout = given.layout != VK_IMAGE_LAYOUT_UNDEFINED;
   if (is_output && has_layout && given.layout != VK_IMAGE_LAYOUT_GENERAL)
     fail(Fault::kInvalidArgument, "an output must be in VK_IMAGE_LAYOUT_GENERAL");
-  image.borrowed = {.handle = reinterpret_cast<uint64_t>(given.view),
+  image.external = {.handle = reinterpret_cast<uint64_t>(given.view),
                     .is_texture = true,
                     .has_small_floats = format.texels == Texels::kSmallFloats,
                     .x = given.x,

@@ -10,9 +10,9 @@ namespace {
 
 double pixel_bytes(const Plan& plan, const PlanValue& value) {
   if (value.is_bound_image()) return 3 * sizeof(float);
-  if (value.kind != ValueKind::kFeatures) return static_cast<double>(value.channels * sizeof(float));
+  if (value.kind != ValueKind::kBlocked) return static_cast<double>(value.channels * sizeof(float));
   return static_cast<double>(round_up(value.channels, plan.target.channel_block) *
-                             size_of(plan.target.feature_type));
+                             size_of(plan.target.blocked_type));
 }
 
 double products_for_each_result(const TensorStep& step) {
@@ -72,8 +72,8 @@ double moved_bytes(const Plan& plan, const Launch& launch) {
   if (runs_whole(step.operation)) return whole_image_bytes(plan, step);
   if (std::holds_alternative<PackStep>(step.operation) ||
       std::holds_alternative<UnpackStep>(step.operation)) {
-    const PlanValue& features = output.kind == ValueKind::kFeatures ? output : plan.values[step.inputs[0]];
-    return 2 * static_cast<double>(launch.region.area()) * pixel_bytes(plan, features);
+    const PlanValue& blocked = output.kind == ValueKind::kBlocked ? output : plan.values[step.inputs[0]];
+    return 2 * static_cast<double>(launch.region.area()) * pixel_bytes(plan, blocked);
   }
   double bytes = static_cast<double>(launch.region.area()) * pixel_bytes(plan, output);
   for (size_t input = 0; input < step.inputs.size(); ++input) {
@@ -89,7 +89,7 @@ double moved_bytes(const Plan& plan, const Launch& launch) {
   return bytes;
 }
 
-double estimated_effort(const Plan& plan, const Launch& launch) {
+double estimated_cost(const Plan& plan, const Launch& launch) {
   // Between a CPU's ratio of arithmetic to bandwidth and a GPU's. Slices are calibrated by measured times.
   constexpr double kFlopsPerByte = 50;
   return written_flops(plan, launch) + kFlopsPerByte * moved_bytes(plan, launch);

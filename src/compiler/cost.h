@@ -12,6 +12,6 @@ double written_flops(const Plan& plan, const Launch& launch);
 double moved_bytes(const Plan& plan, const Launch& launch);
 
 // A launch's share of a run's time, in arbitrary units.
-double estimated_effort(const Plan& plan, const Launch& launch);
+double estimated_cost(const Plan& plan, const Launch& launch);
 
 }  // namespace mf

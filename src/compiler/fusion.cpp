@@ -97,7 +97,7 @@ void fuse_convolutions(Plan& plan) {
 
 void repeat_packing(Plan& plan) {
   const auto is_repeated = [&](const Step& step) {
-    return plan.values[step.output].kind == ValueKind::kFeatures &&
+    return plan.values[step.output].kind == ValueKind::kBlocked &&
            (std::holds_alternative<op::Image>(step.operation) ||
             std::holds_alternative<PackStep>(step.operation));
   };

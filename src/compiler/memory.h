@@ -7,8 +7,8 @@
 
 namespace mf {
 
-// Fills in each value's place and Plan::buffer_bytes, from the plan's steps and stages. Buffers no larger
-// than the `existing` ones are filled first.
-void place_values(Plan& plan, std::span<const uint64_t> existing);
+// Fills in each value's allocation and Plan::buffer_bytes, from the plan's steps and segments. Buffers no
+// larger than the `existing` ones are filled first.
+void allocate_values(Plan& plan, std::span<const uint64_t> existing);
 
 }  // namespace mf

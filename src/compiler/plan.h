@@ -1,7 +1,8 @@
 // A Graph made ready for one Target, as plain data.
 //
-// Steps are fused nodes. Consecutive steps form chains, which run a block at a time; consecutive chains
-// form stages, which run a tile at a time. See compiler/schedule.h for the launches that result.
+// Steps are fused nodes. Consecutive steps form fusion groups, which run a sub-tile at a time; consecutive
+// fusion groups form segments, which run a tile at a time. See compiler/schedule.h for the launches that
+// result.
 #pragma once
 
 #include <cstdint>
@@ -24,33 +25,33 @@ constexpr int kMaxStepInputs = 6;
 constexpr int kTileMultiple = 16;
 
 // Where a value lives in working memory.
-struct Place {
+struct Allocation {
   int buffer = -1;
   uint64_t offset = 0;
   uint64_t bytes = 0;
 
-  [[nodiscard]] bool overlaps(const Place& other) const {
+  [[nodiscard]] bool overlaps(const Allocation& other) const {
     return buffer == other.buffer && offset < other.offset + other.bytes && other.offset < offset + bytes;
   }
 };
 
-// Features: the channels past `channels` in the last block are written as zero.
+// Blocked tensors: the channels past `channels` in the last block are written as zero.
 // Images without a binding: dense fp32 with `channels` channels. Dense values: height x width fp32.
 // Tensors and constants: `elements` elements of `type`, which each step sees through its own strides.
-// Only features are ever held in part; every other value is whole.
+// Only blocked tensors are ever held in part; every other value is whole.
 struct PlanValue {
   std::string name;
-  ValueKind kind = ValueKind::kFeatures;
+  ValueKind kind = ValueKind::kBlocked;
   int channels = 1;
   Extent extent;
   // For the graph's inputs and then its outputs, the index of the Binding that a run brings; else -1.
-  // Bound images, tensors and parameters have no place. A bound dense output has one, and is copied out at
-  // the end.
+  // Bound images, tensors and parameters have no allocation. A bound dense output has one, and is copied out
+  // at the end.
   int binding = -1;
-  Place place;
+  Allocation allocation;
   ElementType type = ElementType::kFloat32;
   int64_t elements = 0;
-  // Set for the constants that steps have as inputs. They have no place; a runner keeps them with its
+  // Set for the constants that steps have as inputs. They have no allocation; an executor keeps them with its
   // weights.
   std::shared_ptr<const Tensor> constant;
   StateRole state = StateRole::kNone;
@@ -86,8 +87,9 @@ struct RemapStep {
   bool relu = false;
 };
 
-// Copy floats between features and a tensor, which is seen as [channels, height, width] through `tensor`.
-// Like the other steps on features, a launch does one rectangle.
+// Copy floats between a blocked tensor and a strided one, which is seen as [channels, height, width] through
+// `tensor`.
+// Like the other steps on blocked tensors, a launch does one rectangle.
 struct PackStep {
   Operand tensor;
 };
@@ -109,27 +111,27 @@ struct Step {
   int output = -1;          // Several steps may each write a part of one tensor.
 };
 
-// Steps [first, end). Only the last one's output outlives the chain; `block` is in its pixels.
-struct Chain {
+// Steps [first, end). Only the last one's output outlives the fusion group; `subtile` is in its pixels.
+struct FusionGroup {
   int first = 0;
   int end = 0;
-  Extent block;
+  Extent subtile;
 };
 
-// Chains that together produce one whole value, the last step's output; `tile` is in its pixels.
-struct Stage {
-  std::vector<Chain> chains;
+// Fusion groups that together produce one whole value, the last step's output; `tile` is in its pixels.
+struct Segment {
+  std::vector<FusionGroup> groups;
   Extent tile;
 
-  [[nodiscard]] int first() const { return chains.front().first; }
-  [[nodiscard]] int end() const { return chains.back().end; }
+  [[nodiscard]] int first() const { return groups.front().first; }
+  [[nodiscard]] int end() const { return groups.back().end; }
 };
 
 struct Plan {
   Target target;
   std::vector<PlanValue> values;
   std::vector<Step> steps;
-  std::vector<Stage> stages;
+  std::vector<Segment> segments;
   std::vector<uint64_t> buffer_bytes;
   int binding_count = 0;
   int input_count = 0;  // The bindings from here on are outputs.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "compiler/chains.h"
 #include "compiler/fusion.h"
+#include "compiler/fusion_groups.h"
 #include "compiler/memory.h"
 #include "compiler/passes/rules.h"
 #include "compiler/regions.h"
@@ -18,17 +18,18 @@ bool is_tiled(const Plan& plan, const Step& last) {
          std::holds_alternative<UnpackStep>(last.operation);
 }
 
-// A stage ends with each step whose output is not features, and no features may cross that line.
+// A segment ends with each step whose output is not a blocked tensor, and no blocked tensor may cross that
+// line.
 std::vector<int> find_stage_ends(const Plan& plan) {
   const std::vector<std::vector<int>> readers = find_readers(plan);
   std::vector<int> ends;
   int last_reader = 0;
   for (int index = 0; index < static_cast<int>(plan.steps.size()); ++index) {
     const Step& step = plan.steps[index];
-    if (plan.values[step.output].kind == ValueKind::kFeatures) {
+    if (plan.values[step.output].kind == ValueKind::kBlocked) {
       last_reader = std::max(last_reader, readers[step.output].back());
     } else if (last_reader > index) {
-      fail(Fault::kUnsupported, "features made before '", step.name, "' are read after it");
+      fail(Fault::kUnsupported, "a blocked tensor made before '", step.name, "' is read after it");
     } else {
       ends.push_back(index + 1);
     }
@@ -36,19 +37,19 @@ std::vector<int> find_stage_ends(const Plan& plan) {
   return ends;
 }
 
-void lay_out(Plan& plan, const std::vector<int>& stage_ends, Extent tile, uint64_t block_bytes,
+void lay_out(Plan& plan, const std::vector<int>& segment_ends, Extent tile, uint64_t subtile_bytes,
              const TileLimits& limits) {
   const Readers readers = find_readers(plan);
-  plan.stages.clear();
+  plan.segments.clear();
   int first = 0;
-  for (const int end : stage_ends) {
+  for (const int end : segment_ends) {
     Extent own = output_extent(plan, plan.steps[end - 1]);
     if (is_tiled(plan, plan.steps[end - 1]))
       own = {std::min(own.width, tile.width), std::min(own.height, tile.height)};
-    plan.stages.push_back({form_chains(plan, readers, first, end, own, block_bytes), own});
+    plan.segments.push_back({form_fusion_groups(plan, readers, first, end, own, subtile_bytes), own});
     first = end;
   }
-  place_values(plan, limits.existing_buffers);
+  allocate_values(plan, limits.existing_buffers);
 }
 
 uint64_t largest_bindable_bytes(const Target& target) {
@@ -56,7 +57,7 @@ uint64_t largest_bindable_bytes(const Target& target) {
 }
 
 uint64_t bound_bytes(const PlanValue& value) {
-  return value.is_bound_tensor() || value.constant ? value.tensor_bytes() : value.place.bytes;
+  return value.is_bound_tensor() || value.constant ? value.tensor_bytes() : value.allocation.bytes;
 }
 
 const PlanValue* find_unbindable_value(const Plan& plan) {
@@ -68,15 +69,15 @@ const PlanValue* find_unbindable_value(const Plan& plan) {
 
 // Smaller blocks cost less time than smaller tiles, so they are tried first: down to a quarter of the
 // limit, since two are alive at once beside the whole values. Much under a megabyte, halos dominate.
-bool fit_blocks(Plan& plan, const std::vector<int>& stage_ends, Extent tile, const TileLimits& limits) {
+bool fit_blocks(Plan& plan, const std::vector<int>& segment_ends, Extent tile, const TileLimits& limits) {
   const uint64_t max_working_bytes = limits.max_working_bytes;
-  constexpr uint64_t kSmallestBlockBytes = 1 << 20;
-  uint64_t block_bytes = std::min({plan.target.block_bytes, largest_bindable_bytes(plan.target) / 2,
-                                   std::max(max_working_bytes, kSmallestBlockBytes)});
-  for (;; block_bytes /= 2) {
-    lay_out(plan, stage_ends, tile, block_bytes, limits);
+  constexpr uint64_t kSmallestSubtileBytes = 1 << 20;
+  uint64_t subtile_bytes = std::min({plan.target.subtile_bytes, largest_bindable_bytes(plan.target) / 2,
+                                     std::max(max_working_bytes, kSmallestSubtileBytes)});
+  for (;; subtile_bytes /= 2) {
+    lay_out(plan, segment_ends, tile, subtile_bytes, limits);
     if (plan.working_bytes() <= max_working_bytes && find_unbindable_value(plan) == nullptr) return true;
-    if (block_bytes <= std::max(max_working_bytes / 4, kSmallestBlockBytes)) return false;
+    if (subtile_bytes <= std::max(max_working_bytes / 4, kSmallestSubtileBytes)) return false;
   }
 }
 
@@ -106,7 +107,7 @@ Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& opt
 }
 
 void plan_tiles(Plan& plan, const TileLimits& limits) {
-  const std::vector<int> stage_ends = find_stage_ends(plan);
+  const std::vector<int> segment_ends = find_stage_ends(plan);
   Extent image{1, 1};
   for (const Step& step : plan.steps) {
     if (!is_tiled(plan, step)) continue;
@@ -117,7 +118,7 @@ void plan_tiles(Plan& plan, const TileLimits& limits) {
     const Extent smaller = smaller_tile(image, tile, limits.min_side);
     const bool is_smallest = smaller == tile;
     if (tile.area() <= limits.max_pixels || is_smallest) {
-      if (fit_blocks(plan, stage_ends, tile, limits) || is_smallest) break;
+      if (fit_blocks(plan, segment_ends, tile, limits) || is_smallest) break;
     }
     tile = smaller;
   }

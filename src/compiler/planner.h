@@ -18,8 +18,8 @@ struct TileLimits {
   std::vector<uint64_t> existing_buffers;
 };
 
-// How floats between the graph's inputs and outputs are stored. Features have the target's type, and are used
-// only where that is precise enough.
+// How floats between the graph's inputs and outputs are stored. Blocked tensors have the target's type, and
+// are used only where that is precise enough.
 enum class Precision { kDeclared, kFp32, kFp16, kFp16Weights };
 
 struct StepOptions {
@@ -30,7 +30,7 @@ struct StepOptions {
 // The first half of planning: passes, layouts and steps.
 Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options = {});
 
-// The second half: the largest tiles within the limits, or else the smallest; then chains and memory.
+// The second half: the largest tiles within the limits, or else the smallest; then fusion groups and memory.
 // Fails, naming the value, if one is too large for the device even so.
 void plan_tiles(Plan& plan, const TileLimits& limits = {});
 

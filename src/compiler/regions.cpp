@@ -30,8 +30,8 @@ void propagate(const Plan& plan, int first, int end, const Rect& region, std::sp
     if (has_coarse_source(step)) window = doubled(halved(window));
     if (!extents.empty()) window = intersection(window, extents[index].rect());
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
-      // Within a stage, all but the last step write features; the writer is seldom far.
-      if (plan.values[step.inputs[input]].kind != ValueKind::kFeatures) continue;
+      // Within a segment, all but the last step write blocked tensors; the writer is seldom far.
+      if (plan.values[step.inputs[input]].kind != ValueKind::kBlocked) continue;
       int writer = index - 1;
       while (writer >= first && plan.steps[writer].output != step.inputs[input]) --writer;
       if (writer >= first)
@@ -105,7 +105,7 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
 }
 
 View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
-  if (value.kind != ValueKind::kFeatures) return {window, window.width(), window.area()};
+  if (value.kind != ValueKind::kBlocked) return {window, window.width(), window.area()};
   // One spare pixel a row is both the right border of that row and the left border of the next.
   const int border = plan.target.has_border ? 1 : 0;
   const int row_pitch = round_up(window.width() + border, plan.target.row_alignment);
@@ -115,12 +115,12 @@ View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
 
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
   if (value.kind == ValueKind::kTensor) return value.tensor_bytes();
-  if (value.kind != ValueKind::kFeatures) return value.extent.area() * value.channels * sizeof(float);
+  if (value.kind != ValueKind::kBlocked) return value.extent.area() * value.channels * sizeof(float);
   const View view = view_of(plan, value, window.rect());
   const Target& target = plan.target;
   const int64_t pixels = view.plane_pitch * ceil_div(value.channels, target.channel_block) +
                          view.first_pixel + int64_t{target.overrun_rows} * view.row_pitch;
-  return pixels * target.channel_block * size_of(target.feature_type);
+  return pixels * target.channel_block * size_of(target.blocked_type);
 }
 
 }  // namespace mf

@@ -18,7 +18,7 @@ Extent infer_extent(const Step& step, std::span<const Extent> extents);
 // The rectangle at which a step is evaluated to give `region`: twice the size when it pools.
 Rect evaluated_region(const Step& step, const Rect& region);
 
-// What `region` of a step's output reads of one input, which is features or an image. Not clipped.
+// What `region` of a step's output reads of one input, which is a blocked tensor or an image. Not clipped.
 Rect input_region(const Step& step, int input, const Rect& region);
 
 // Sets windows[v], for the output v of each of the steps [first, end), to what is needed for `region`
@@ -29,7 +29,7 @@ void infer_windows(const Plan& plan, std::span<const Extent> extents, int first,
 // The largest that those windows get for a region of the given size, wherever it lies, for each of the steps.
 std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent region);
 
-// Only features are ever held in part; for other values the window is the whole.
+// Only blocked tensors are ever held in part; for other values the window is the whole.
 View view_of(const Plan& plan, const PlanValue& value, const Rect& window);
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window);
 

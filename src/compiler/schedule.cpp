@@ -22,13 +22,13 @@ int even_side(int whole, int most) {
   return std::min(round_up(ceil_div(whole, ceil_div(whole, most)), kTileMultiple), most);
 }
 
-size_t most_launches_a_tile(const Plan& plan, const Stage& stage) {
-  const std::vector<Extent> windows = largest_windows(plan, stage.first(), stage.end(), stage.tile);
+size_t most_launches_a_tile(const Plan& plan, const Segment& segment) {
+  const std::vector<Extent> windows = largest_windows(plan, segment.first(), segment.end(), segment.tile);
   size_t count = 0;
-  for (const Chain& chain : stage.chains) {
-    const Extent window = windows[chain.end - 1 - stage.first()];
-    count += static_cast<size_t>(chain.end - chain.first) * ceil_div(window.width, chain.block.width) *
-             ceil_div(window.height, chain.block.height);
+  for (const FusionGroup& group : segment.groups) {
+    const Extent window = windows[group.end - 1 - segment.first()];
+    count += static_cast<size_t>(group.end - group.first) * ceil_div(window.width, group.subtile.width) *
+             ceil_div(window.height, group.subtile.height);
   }
   return count;
 }
@@ -37,24 +37,24 @@ size_t most_launches_a_tile(const Plan& plan, const Stage& stage) {
 
 std::vector<Tile> list_tiles(const Plan& plan) {
   std::vector<Tile> tiles;
-  for (size_t index = 0; index < plan.stages.size(); ++index) {
-    const Stage& stage = plan.stages[index];
-    const Extent whole = output_extent(plan, plan.steps[stage.end() - 1]);
-    for_each_piece(whole.rect(), stage.tile,
+  for (size_t index = 0; index < plan.segments.size(); ++index) {
+    const Segment& segment = plan.segments[index];
+    const Extent whole = output_extent(plan, plan.steps[segment.end() - 1]);
+    for_each_piece(whole.rect(), segment.tile,
                    [&](const Rect& rect) { tiles.push_back({static_cast<int>(index), rect}); });
   }
   return tiles;
 }
 
 size_t most_launches(const Plan& plan, size_t tiles) {
-  std::vector<size_t> by_stage;
-  by_stage.reserve(plan.stages.size());
-  for (const Stage& stage : plan.stages) by_stage.push_back(most_launches_a_tile(plan, stage));
+  std::vector<size_t> by_segment;
+  by_segment.reserve(plan.segments.size());
+  for (const Segment& segment : plan.segments) by_segment.push_back(most_launches_a_tile(plan, segment));
   size_t whole = 0;
   size_t largest = 0;
   for (const Tile& tile : list_tiles(plan)) {
-    whole += by_stage[tile.stage];
-    largest = std::max(largest, by_stage[tile.stage]);
+    whole += by_segment[tile.segment];
+    largest = std::max(largest, by_segment[tile.segment]);
   }
   return std::max(whole, tiles * largest);
 }
@@ -65,7 +65,7 @@ Scheduler::Scheduler(const Plan& plan)
   for (const Step& step : plan.steps) extents_.push_back(output_extent(plan, step));
   value_extents_.reserve(plan.values.size());
   for (const PlanValue& value : plan.values) value_extents_.push_back(value.extent);
-  for (const Stage& stage : plan.stages) launches_.reserve(most_launches_a_tile(plan, stage));
+  for (const Segment& segment : plan.segments) launches_.reserve(most_launches_a_tile(plan, segment));
 }
 
 void Scheduler::resize(Extent image) {
@@ -75,47 +75,47 @@ void Scheduler::resize(Extent image) {
   }
   for (size_t index = 0; index < extents_.size(); ++index) {
     const Step& step = plan_.steps[index];
-    const auto* stage = std::get_if<op::Image>(&step.operation);
+    const auto* segment = std::get_if<op::Image>(&step.operation);
     if (plan_.values[step.output].kind != ValueKind::kImage)
       value_extents_[step.output] =
-          stage != nullptr ? (*stage)->extent_for(image) : infer_extent(step, value_extents_);
+          segment != nullptr ? (*segment)->extent_for(image) : infer_extent(step, value_extents_);
     extents_[index] = value_extents_[step.output];
   }
   tiles_.clear();
-  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
-    const Extent whole = extent_of(stage);
-    const Extent most = plan_.stages[stage].tile;
+  for (int segment = 0; segment < std::ssize(plan_.segments); ++segment) {
+    const Extent whole = extent_of(segment);
+    const Extent most = plan_.segments[segment].tile;
     for_each_piece(whole.rect(), {even_side(whole.width, most.width), even_side(whole.height, most.height)},
-                   [&](const Rect& rect) { tiles_.push_back({stage, rect}); });
+                   [&](const Rect& rect) { tiles_.push_back({segment, rect}); });
   }
 }
 
 std::span<const Launch> Scheduler::launches(const Tile& tile) {
-  const Stage& stage = plan_.stages[tile.stage];
+  const Segment& segment = plan_.segments[tile.segment];
   launches_.clear();
-  if (runs_whole(plan_.steps[stage.first()].operation)) {
-    launches_.push_back({.step = stage.first(), .region = tile.rect});
+  if (runs_whole(plan_.steps[segment.first()].operation)) {
+    launches_.push_back({.step = segment.first(), .region = tile.rect});
     return launches_;
   }
-  infer_windows(plan_, extents_, stage.first(), stage.end(), tile.rect, tile_windows_);
-  for (const Chain& chain : stage.chains) {
-    const Rect whole = tile_windows_[plan_.steps[chain.end - 1].output];
-    for_each_piece(whole, chain.block, [&](const Rect& block) { add_block(chain, block); });
+  infer_windows(plan_, extents_, segment.first(), segment.end(), tile.rect, tile_windows_);
+  for (const FusionGroup& group : segment.groups) {
+    const Rect whole = tile_windows_[plan_.steps[group.end - 1].output];
+    for_each_piece(whole, group.subtile, [&](const Rect& subtile) { add_subtile(group, subtile); });
   }
   return launches_;
 }
 
-void Scheduler::add_block(const Chain& chain, const Rect& block) {
-  const int result = plan_.steps[chain.end - 1].output;
-  for (int index = chain.first; index < chain.end; ++index)
+void Scheduler::add_subtile(const FusionGroup& group, const Rect& subtile) {
+  const int result = plan_.steps[group.end - 1].output;
+  for (int index = group.first; index < group.end; ++index)
     for (const int id : plan_.steps[index].inputs) windows_[id] = tile_windows_[id];
-  infer_windows(plan_, extents_, chain.first, chain.end, block, windows_);
+  infer_windows(plan_, extents_, group.first, group.end, subtile, windows_);
   auto view = [&](int id) {
-    if (plan_.values[id].kind != ValueKind::kFeatures)
+    if (plan_.values[id].kind != ValueKind::kBlocked)
       return view_of(plan_, plan_.values[id], value_extents_[id].rect());
     return view_of(plan_, plan_.values[id], id == result ? tile_windows_[id] : windows_[id]);
   };
-  for (int index = chain.first; index < chain.end; ++index) {
+  for (int index = group.first; index < group.end; ++index) {
     const Step& step = plan_.steps[index];
     Launch launch{.step = index, .region = windows_[step.output], .output = view(step.output)};
     for (size_t input = 0; input < step.inputs.size(); ++input)

@@ -10,8 +10,8 @@
 
 namespace mf {
 
-// The part of a value that its place holds. Whatever lies outside `window` reads as zero, which is both
-// the convolution's padding and what keeps stale memory out. For features, channel block b of pixel
+// The part of a value that its allocation holds. Whatever lies outside `window` reads as zero, which is both
+// the convolution's padding and what keeps stale memory out. For blocked tensors, channel block b of pixel
 // (x, y) is at  first_pixel + b * plane_pitch + (y - window.y0) * row_pitch + (x - window.x0)  blocks
 // from the start. Without a border, first_pixel is 0.
 struct View {
@@ -31,11 +31,11 @@ struct Launch {
 };
 
 struct Tile {
-  int stage = 0;
+  int segment = 0;
   Rect rect;
 };
 
-// Every tile of every stage, in the order in which they run.
+// Every tile of every segment, in the order in which they run.
 std::vector<Tile> list_tiles(const Plan& plan);
 
 // Of a whole job, or of any `tiles` tiles, at any size that the plan serves.
@@ -46,20 +46,20 @@ class Scheduler {
   explicit Scheduler(const Plan& plan);
 
   // For a plan without tensors, and images no larger than its own. Kernels take sizes as parameters, and a
-  // smaller image needs no more of any place, so only the extents of values and the tiles change.
+  // smaller image needs no more of any allocation, so only the extents of values and the tiles change.
   void resize(Extent image);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   // All of a job, in order.
   [[nodiscard]] std::span<const Tile> tiles() const { return tiles_; }
-  // The pixels that a stage's tiles cover.
-  [[nodiscard]] Extent extent_of(int stage) const { return extents_[plan_.stages[stage].end() - 1]; }
+  // The pixels that a segment's tiles cover.
+  [[nodiscard]] Extent extent_of(int segment) const { return extents_[plan_.segments[segment].end() - 1]; }
 
-  // In order; valid until the next call. The tile may be any rectangle no larger than its stage's.
+  // In order; valid until the next call. The tile may be any rectangle no larger than its segment's.
   std::span<const Launch> launches(const Tile& tile);
 
  private:
-  void add_block(const Chain& chain, const Rect& block);
+  void add_subtile(const FusionGroup& group, const Rect& subtile);
 
   const Plan& plan_;
   Extent image_;                 // Empty until it is resized.

@@ -3,43 +3,40 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "compiler/drafts/features.h"
-#include "compiler/drafts/finish.h"
-#include "compiler/drafts/islands.h"
-#include "compiler/drafts/rewrites.h"
-#include "compiler/drafts/tensor_drafts.h"
+#include "compiler/mir/blocked.h"
+#include "compiler/mir/finish.h"
+#include "compiler/mir/partitions.h"
+#include "compiler/mir/rewrites.h"
+#include "compiler/mir/tensor_lowering.h"
 #include "ir/reference.h"
 
 namespace mf {
 namespace {
 
-class StepDrafter {
+class StepLowering {
  public:
-  StepDrafter(const Graph& graph, const Target& target, const StepOptions& options)
-      : graph_(graph),
-        drafts_{.plan = {.target = target}},
-        held_(graph, drafts_, options),
-        features_(held_) {}
+  StepLowering(const Graph& graph, const Target& target, const StepOptions& options)
+      : graph_(graph), mir_{.plan = {.target = target}}, held_(graph, mir_, options), blocked_(held_) {}
 
   Plan run() && {
     for (const ValueId id : graph_.inputs()) {
       const Strided view = bind(id);
       if (graph_.value(id).kind == ValueKind::kTensor) held_.hold(id, {{view}});
     }
-    drafts_.plan.input_count = drafts_.plan.binding_count;
+    mir_.plan.input_count = mir_.plan.binding_count;
     add_nodes();
     for (const ValueId id : graph_.outputs()) {
       const Strided view = bind(id);
-      if (drafts_.plan.values[view.value].is_bound_tensor() && !is_empty(id))
+      if (mir_.plan.values[view.value].is_bound_tensor() && !is_empty(id))
         held_.write(graph_.value(id).name, held_.expression(id), view);
     }
-    drop_dead_drafts(drafts_);
+    drop_dead_steps(mir_);
     if (held_.options().fuses) {
-      elide_copies(drafts_, Copies::kIntoParts);
-      merge_siblings(drafts_);
-      elide_copies(drafts_, Copies::kAll);
+      elide_copies(mir_, Copies::kIntoParts);
+      merge_siblings(mir_);
+      elide_copies(mir_, Copies::kAll);
     }
-    return finish_drafts(held_);
+    return finish_mir(held_);
   }
 
  private:
@@ -49,22 +46,22 @@ class StepDrafter {
     const Value& value = graph_.value(id);
     const Strided view =
         value.kind == ValueKind::kTensor || value.kind == ValueKind::kConstant
-            ? drafts_.add_tensor(value.name, value.type, value.shape, row_major_order(value.shape.size()))
-            : Strided{features_.value_of(id)};
-    drafts_.plan.values[view.value].binding = drafts_.plan.binding_count++;
-    drafts_.plan.values[view.value].state = value.state;
+            ? mir_.add_tensor(value.name, value.type, value.shape, row_major_order(value.shape.size()))
+            : Strided{blocked_.value_of(id)};
+    mir_.plan.values[view.value].binding = mir_.plan.binding_count++;
+    mir_.plan.values[view.value].state = value.state;
     return view;
   }
 
   void add_nodes() {
-    const std::vector<int> islands = find_islands(held_);
+    const std::vector<int> partitions = find_partitions(held_);
     std::map<int, std::vector<const Node*>> members;
-    for (int index = 0; index < std::ssize(islands); ++index) {
+    for (int index = 0; index < std::ssize(partitions); ++index) {
       const Node& node = graph_.nodes()[index];
       if (!held_.is_needed(node.output) || is_empty(node.output)) continue;
-      if (islands[index] >= 0) {
-        members[islands[index]].push_back(&node);
-        if (islands[index] == index) features_.add_island(members[index]);
+      if (partitions[index] >= 0) {
+        members[partitions[index]].push_back(&node);
+        if (partitions[index] == index) blocked_.add_partition(members[index]);
       } else if (!std::holds_alternative<op::Concat>(node.op) &&
                  std::ranges::any_of(node.inputs, [&](ValueId id) { return is_empty(id); })) {
         add_result_of_nothing(node);
@@ -76,11 +73,11 @@ class StepDrafter {
 
   template <class Operator>
   void add(const Node& node, const Operator& op) {
-    draft(held_, node, op);
+    mir_step(held_, node, op);
   }
   void add(const Node& node, const op::Image& image) {
-    has_access(node.op, ImageTraits::Access::kWhole) ? features_.add_whole(node, image)
-                                                     : features_.add_stage(node, image);
+    has_access(node.op, ImageTraits::Access::kWhole) ? blocked_.add_whole(node, image)
+                                                     : blocked_.add_segment(node, image);
   }
 
   // A sum of no terms, or padding around no elements, is the same everywhere.
@@ -96,19 +93,19 @@ class StepDrafter {
     auto scalar = std::make_shared<const Tensor>(
         reference::evaluate_operator(op::Cast{result.type}, std::array{&real}));
     held_.hold(node.output,
-               {{viewed(drafts_.add_constant(result.name, std::move(scalar)), op::Expand{result.shape})}});
+               {{viewed(mir_.add_constant(result.name, std::move(scalar)), op::Expand{result.shape})}});
   }
 
   const Graph& graph_;
-  Drafts drafts_;
-  Holdings held_;
-  FeatureDrafter features_;
+  Mir mir_;
+  ValueMap held_;
+  BlockedLowering blocked_;
 };
 
 }  // namespace
 
 Plan steps_from_graph(const Graph& graph, const Target& target, const StepOptions& options) {
-  return StepDrafter(graph, target, options).run();
+  return StepLowering(graph, target, options).run();
 }
 
 std::vector<std::vector<int>> find_readers(const Plan& plan) {

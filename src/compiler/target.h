@@ -9,8 +9,8 @@
 namespace mf {
 
 struct Target {
-  // Features are stored as [channels / channel_block][row][column][channel_block].
-  ElementType feature_type = ElementType::kFloat32;
+  // Blocked tensors are stored as [channels / channel_block][row][column][channel_block].
+  ElementType blocked_type = ElementType::kFloat32;
   int channel_block = 16;
   // A row's length in pixels is padded to a multiple of this.
   int row_alignment = 1;
@@ -27,16 +27,16 @@ struct Target {
   // False where one step may not read and write the same buffer, even at disjoint offsets.
   bool may_read_and_write_one_buffer = true;
 
-  // A value larger than this that only the next step reads is produced and consumed a block at a time,
+  // A value larger than this that only the next step reads is produced and consumed a sub-tile at a time,
   // and never exists whole. A CPU sets it to fit its cache; a GPU to bound its memory.
-  uint64_t block_bytes = std::numeric_limits<uint64_t>::max();
+  uint64_t subtile_bytes = std::numeric_limits<uint64_t>::max();
   // Blocks are cut so that they are multiples of this with their halo: the kernels' own tile size.
   int block_granule = 16;
-  // A 3x3 convolution between tensors runs on features if it has this many pixels and pairs of channels.
-  int64_t least_feature_pixels = 512;
-  int64_t least_feature_weights = 96;
-  // An island with fewer convolutions is not worth packing and unpacking, and runs on tensors after all.
-  int least_island_convs = 1;
+  // A 3x3 convolution runs in the blocked layout if it has this many pixels and pairs of channels.
+  int64_t least_blocked_pixels = 512;
+  int64_t least_blocked_weights = 96;
+  // A partition with fewer convolutions is not worth packing and unpacking, and stays strided.
+  int least_partition_convs = 1;
   // The convolution of floats can read its source through work::Filter::picks.
   bool convolves_picks = false;
   // Make blocked data from an image or a tensor once for each reader, rather than keep it between them.

@@ -89,10 +89,10 @@ LayerSummary summarise_layer(const Graph& graph, const Node& conv, const Shape& 
           .multiply_adds_per_pixel = static_cast<double>(taps) * pixels(output) / pixels(model_input)};
 }
 
-FeatureSummary summarise(const Graph& graph) {
+BlockedSummary summarise(const Graph& graph) {
   const Shape& input = graph.value(graph.inputs()[0]).shape;
   const Shape& output = graph.value(graph.outputs()[0]).shape;
-  FeatureSummary summary{.input_channels = static_cast<int>(input[1]),
+  BlockedSummary summary{.input_channels = static_cast<int>(input[1]),
                          .output_channels = output.size() == 4 ? static_cast<int>(output[1]) : 0};
   for (const Node& node : graph.nodes()) {
     if (std::holds_alternative<op::Conv>(node.op)) {
@@ -181,7 +181,7 @@ CheckedModel check_model(Model model) {
     return checked;
   }
   declare_outputs(checked.model, trial);
-  if (takes_feature_maps(checked.model)) static_cast<FeatureSummary&>(checked) = summarise(trial);
+  if (takes_feature_maps(checked.model)) static_cast<BlockedSummary&>(checked) = summarise(trial);
   return checked;
 }
 
@@ -194,8 +194,8 @@ CheckedModel load_model(const std::filesystem::path& path) {
   return checked;
 }
 
-FeatureSummary summarise_features(const CheckedModel& checked) {
-  if (checked.input_channels != 0) return static_cast<const FeatureSummary&>(checked);
+BlockedSummary summarise_blocked(const CheckedModel& checked) {
+  if (checked.input_channels != 0) return static_cast<const BlockedSummary&>(checked);
   refuse_unsupported(checked.model);
   if (!takes_feature_maps(checked.model))
     fail(Fault::kInvalidModel,

@@ -22,7 +22,7 @@ struct LayerSummary {
 };
 
 // Of a network from one batch of feature maps to another.
-struct FeatureSummary {
+struct BlockedSummary {
   std::vector<LayerSummary> layers;
   int input_channels = 0;
   int output_channels = 0;
@@ -31,7 +31,7 @@ struct FeatureSummary {
 };
 
 // The summary is empty unless the model is such a network, and came from TZA weights or a builder.
-struct CheckedModel : FeatureSummary {
+struct CheckedModel : BlockedSummary {
   Model model;
   std::string origin;  // Its file, for messages; empty if it came from memory.
   std::vector<OperatorUse> operators;
@@ -44,7 +44,7 @@ CheckedModel load_model(std::span<const std::byte> file);
 CheckedModel load_model(const std::filesystem::path& path);
 
 // For a model of any format, by lowering it on trial if need be. Fails unless it is such a network.
-FeatureSummary summarise_features(const CheckedModel& checked);
+BlockedSummary summarise_blocked(const CheckedModel& checked);
 
 // Of a safetensors or a TZA file.
 Weights load_weights(std::span<const std::byte> file);

@@ -14,9 +14,9 @@ namespace mf {
 using ValueId = int;
 
 enum class ValueKind {
-  kTensor,    // Laid out as the planner likes.
-  kFeatures,  // Only in a plan: feature maps in blocks of channels, which may be held in part.
-  kDense,     // Row-major fp32: [planes, rows, columns]. Of an output, a run returns the first plane.
+  kTensor,   // Laid out as the planner likes.
+  kBlocked,  // Only in a plan: feature maps in blocks of channels, which may be held in part.
+  kDense,    // Row-major fp32: [planes, rows, columns]. Of an output, a run returns the first plane.
   kImage,
   kParameter,  // One float, given with each run.
   kConstant,

@@ -22,8 +22,7 @@ struct ImageTraits {
   // What a launch reads and writes.
   enum class Access {
     // The same rectangle of each operand. Tensors are in the blocked layout, and the operator is tiled with
-    // the
-    // convolutions beside it. A tensor that it makes is always finite.
+    // the convolutions beside it. A tensor that it makes is always finite.
     kPointwise,
     // Any rectangle of a dense result, from any part of its inputs.
     kReduction,

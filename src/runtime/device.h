@@ -22,7 +22,7 @@
 namespace mf {
 
 struct Diagnostics;
-class Frames;
+class FrameTimeline;
 class Recorder;
 
 // Ranges have been checked by the caller.
@@ -56,7 +56,7 @@ struct TensorMemory {
   std::byte* host = nullptr;
   std::shared_ptr<Buffer> buffer;
   uint64_t offset = 0;
-  Borrowed borrowed;
+  ExternalResource external;
 };
 // The most that Vulkan or WebGPU may ask of a binding's offset.
 constexpr uint64_t kTensorAlignment = 256;
@@ -107,9 +107,9 @@ struct RunReport {
 };
 
 // A plan bound to a device, with its working memory. One run at a time.
-class Runner {
+class Executor {
  public:
-  virtual ~Runner() = default;
+  virtual ~Executor() = default;
   virtual RunReport run(std::span<const Binding> bindings, const RunControl& control) = 0;
   // Working memory, packed weights and whatever else it holds on the device, apart from image copies and
   // from what it found in its sibling.
@@ -122,29 +122,30 @@ class Runner {
   [[nodiscard]] virtual Recorder* recorder() { return nullptr; }
 };
 
-// Safe to use from several threads. Buffers and runners keep alive what they need of their device,
+// Safe to use from several threads. Buffers and executors keep alive what they need of their device,
 // except for its frames.
 class Device {
  public:
   virtual ~Device() = default;
   [[nodiscard]] virtual DeviceInfo info() const = 0;
-  // `precision` is that of features, and is fp16 only where info().has_fp16. Tensors may be fp16 anywhere.
+  // `precision` is that of blocked tensors, and is fp16 only where info().has_fp16. Strided ones may be
+  // fp16 anywhere.
   [[nodiscard]] virtual Target target(ElementType precision) const = 0;
-  // What a runner for this plan would hold beside Plan::working_bytes(), whatever the tile size.
+  // What an executor for this plan would hold beside Plan::working_bytes(), whatever the tile size.
   [[nodiscard]] virtual uint64_t fixed_bytes(const Plan& plan) const = 0;
-  // `sibling` is null, or the first runner for the same graph at another size. Siblings may share weights,
+  // `sibling` is null, or the first executor for the same graph at another size. Siblings may share weights,
   // working memory and frames in flight, and so take one job at a time between them.
-  virtual std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan,
-                                                const Runner* sibling = nullptr) = 0;
+  virtual std::unique_ptr<Executor> create_executor(std::shared_ptr<const Plan> plan,
+                                                    const Executor* sibling = nullptr) = 0;
   virtual std::shared_ptr<Buffer> create_buffer(size_t bytes) = 0;
-  // Null unless its runners share their memory.
+  // Null unless its executors share their memory.
   [[nodiscard]] virtual std::shared_ptr<InputCopyPool> input_copies() const { return nullptr; }
   // Floating-point operations a second, in a register-only loop.
   virtual double measure_peak(ElementType precision) = 0;
   // Null on the CPU.
   [[nodiscard]] virtual const Diagnostics* diagnostics() const { return nullptr; }
   // Null unless the device is the host's own.
-  [[nodiscard]] virtual Frames* frames() const { return nullptr; }
+  [[nodiscard]] virtual FrameTimeline* frames() const { return nullptr; }
 
   // In a forked child: a GPU that the parent opened. Nothing of it may be used, or even destroyed.
   [[nodiscard]] bool is_parents_gpu() const {

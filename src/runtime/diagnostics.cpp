@@ -12,12 +12,12 @@ void count_in(Tally& tally, uint64_t amount) {
 
 }  // namespace
 
-Snapshot Ledger::snapshot() const {
+Snapshot ResourceTracker::snapshot() const {
   const std::scoped_lock lock(mutex_);
   return totals_;
 }
 
-size_t Account::index_of(Resource kind) const {
+size_t ResourceGroup::index_of(Resource kind) const {
   if (is_shared_ && kind != Resource::kPipelines) {
     const bool is_memory = kind == Resource::kDeviceMemory || kind == Resource::kHostMemory;
     kind = is_memory ? Resource::kSharedMemory : Resource::kSharedObjects;
@@ -25,17 +25,17 @@ size_t Account::index_of(Resource kind) const {
   return static_cast<size_t>(kind);
 }
 
-void Account::add(Resource kind, uint64_t bytes) noexcept {
-  const std::scoped_lock lock(ledger_->mutex_);
-  for (KindTally* tally : {&ledger_->totals_[index_of(kind)], &own_[index_of(kind)]}) {
+void ResourceGroup::add(Resource kind, uint64_t bytes) noexcept {
+  const std::scoped_lock lock(tracker_->mutex_);
+  for (KindTally* tally : {&tracker_->totals_[index_of(kind)], &own_[index_of(kind)]}) {
     count_in(tally->objects, 1);
     count_in(tally->bytes, bytes);
   }
 }
 
-void Account::remove(Resource kind, uint64_t bytes) noexcept {
-  const std::scoped_lock lock(ledger_->mutex_);
-  KindTally& total = ledger_->totals_[index_of(kind)];
+void ResourceGroup::remove(Resource kind, uint64_t bytes) noexcept {
+  const std::scoped_lock lock(tracker_->mutex_);
+  KindTally& total = tracker_->totals_[index_of(kind)];
   for (KindTally* tally : {&total, &own_[index_of(kind)]}) {
     tally->objects.destroyed += 1;
     tally->bytes.destroyed += bytes;
@@ -45,12 +45,12 @@ void Account::remove(Resource kind, uint64_t bytes) noexcept {
   total.bytes.pending -= bytes;
 }
 
-void Account::note_pending() noexcept {
-  const std::scoped_lock lock(ledger_->mutex_);
+void ResourceGroup::note_pending() noexcept {
+  const std::scoped_lock lock(tracker_->mutex_);
   is_pending_ = true;
   for (size_t kind = 0; kind < own_.size(); ++kind) {
-    ledger_->totals_[kind].objects.pending += own_[kind].objects.live();
-    ledger_->totals_[kind].bytes.pending += own_[kind].bytes.live();
+    tracker_->totals_[kind].objects.pending += own_[kind].objects.live();
+    tracker_->totals_[kind].bytes.pending += own_[kind].bytes.live();
   }
 }
 

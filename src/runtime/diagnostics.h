@@ -48,23 +48,23 @@ struct KindTally {
 using Snapshot = std::array<KindTally, kResourceNames.size()>;
 
 // Everything that one device holds. Safe to use from several threads.
-class Ledger {
+class ResourceTracker {
  public:
   [[nodiscard]] Snapshot snapshot() const;
 
  private:
-  friend class Account;
+  friend class ResourceGroup;
   mutable std::mutex mutex_;
   Snapshot totals_;
 };
 
 // The share of one owner, such as a plan, whose resources become pending together.
-class Account {
+class ResourceGroup {
  public:
-  Account(std::shared_ptr<Ledger> ledger, bool is_shared)
-      : ledger_(std::move(ledger)), is_shared_(is_shared) {}
+  ResourceGroup(std::shared_ptr<ResourceTracker> tracker, bool is_shared)
+      : tracker_(std::move(tracker)), is_shared_(is_shared) {}
 
-  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const { return ledger_; }
+  [[nodiscard]] const std::shared_ptr<ResourceTracker>& tracker() const { return tracker_; }
   void add(Resource kind, uint64_t bytes) noexcept;
   void remove(Resource kind, uint64_t bytes) noexcept;
   // Nothing is added afterwards.
@@ -73,32 +73,33 @@ class Account {
  private:
   [[nodiscard]] size_t index_of(Resource kind) const;
 
-  std::shared_ptr<Ledger> ledger_;
+  std::shared_ptr<ResourceTracker> tracker_;
   bool is_shared_;
   bool is_pending_ = false;
   Snapshot own_;
 };
 
-// One resource in an account, for as long as this lives. The account lives longer.
+// Counts one resource in a ResourceGroup for as long as this lives. The group lives longer.
 class Counted {
  public:
   Counted() = default;
-  Counted(Account& account, Resource kind, uint64_t bytes = 0) : account_(&account, {kind, bytes}) {
-    account.add(kind, bytes);
+  Counted(ResourceGroup& resources, Resource kind, uint64_t bytes = 0)
+      : resources_(&resources, {kind, bytes}) {
+    resources.add(kind, bytes);
   }
 
  private:
   struct Remove {
     Resource kind;
     uint64_t bytes;
-    void operator()(Account* account) const { account->remove(kind, bytes); }
+    void operator()(ResourceGroup* resources) const { resources->remove(kind, bytes); }
   };
-  std::unique_ptr<Account, Remove> account_;
+  std::unique_ptr<ResourceGroup, Remove> resources_;
 };
 
 struct Diagnostics {
   std::vector<Capability> capabilities;
-  std::shared_ptr<Ledger> ledger;
+  std::shared_ptr<ResourceTracker> tracker;
 };
 
 }  // namespace mf

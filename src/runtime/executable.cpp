@@ -14,18 +14,18 @@ Executable::Executable(Device& device, Plan plan, Extent size, std::vector<Shape
       spares_(plan_->binding_count),
       scheduler_(*plan_),
       slicer_(scheduler_),
-      runner_(device.create_runner(plan_, sibling != nullptr ? &sibling->runner() : nullptr)) {
+      executor_(device.create_executor(plan_, sibling != nullptr ? &sibling->executor() : nullptr)) {
   for (int id = 0; id < std::ssize(plan_->values); ++id) {
     if (const int binding = plan_->values[id].binding; binding >= 0) values_[binding] = id;
   }
   steps_.reserve(plan_->steps.size());
   for (const Step& step : plan_->steps)
-    steps_.push_back({step.name, runner_->kernel_name(static_cast<int>(steps_.size()))});
+    steps_.push_back({step.name, executor_->kernel_name(static_cast<int>(steps_.size()))});
   for (const Tile& tile : scheduler_.tiles()) {
     for (const Launch& launch : scheduler_.launches(tile)) {
       StepProfile& step = steps_[launch.step];
       step.flops += written_flops(*plan_, launch);
-      step.executed_flops += runner_->executed_flops(launch);
+      step.executed_flops += executor_->executed_flops(launch);
       step.bytes += moved_bytes(*plan_, launch);
     }
   }
@@ -39,12 +39,12 @@ const std::shared_ptr<Buffer>& Executable::spare(int binding) {
 }
 
 void Executable::note_pending() noexcept {
-  runner_->recorder()->note_pending();
+  executor_->recorder()->note_pending();
   for (const std::shared_ptr<Buffer>& spare : spares_) {
     if (spare) spare->note_pending();
   }
 }
 
-void Executable::wait_for_gpu() noexcept { runner_->recorder()->wait_for_gpu(); }
+void Executable::wait_for_gpu() noexcept { executor_->recorder()->wait_for_gpu(); }
 
 }  // namespace mf

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/device.h"
-#include "runtime/frames.h"
+#include "runtime/frame_timeline.h"
 #include "runtime/slicer.h"
 
 namespace mf {
@@ -22,13 +22,14 @@ struct StepProfile {
 // For one thread at a time, apart from what is const. The device outlives it.
 class Executable final : public InFrames {
  public:
-  // `shapes` are those of the graph's inputs and then its outputs. `sibling` is as for Device::create_runner.
+  // `shapes` are those of the graph's inputs and then its outputs. `sibling` is as for
+  // Device::create_executor.
   Executable(Device& device, Plan plan, Extent size, std::vector<Shape> shapes, const Executable* sibling);
 
   // The size that it was made for.
   [[nodiscard]] Extent size() const { return size_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
-  [[nodiscard]] Runner& runner() const { return *runner_; }
+  [[nodiscard]] Executor& executor() const { return *executor_; }
   [[nodiscard]] const std::vector<StepProfile>& steps() const { return steps_; }
   [[nodiscard]] const Shape& shape_of(int binding) const { return shapes_[binding]; }
   [[nodiscard]] int value_of(int binding) const { return values_[binding]; }
@@ -51,7 +52,7 @@ class Executable final : public InFrames {
   std::vector<std::shared_ptr<Buffer>> spares_;
   Scheduler scheduler_;
   Slicer slicer_;
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Executor> executor_;
   std::vector<StepProfile> steps_;
 };
 

@@ -8,13 +8,13 @@
 
 #include "base/rect.h"
 #include "ir/tensor.h"
-#include "runtime/borrowed.h"
+#include "runtime/external_resource.h"
 
 namespace mf {
 
 class Buffer;
 
-// Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host`, `buffer` or `borrowed`.
+// Pixel (x, y) starts offset + y * row_stride + x * pixel_stride bytes into `host`, `buffer` or `external`.
 // Strides may be negative, and host memory may have any alignment.
 struct Image {
   std::byte* host = nullptr;
@@ -25,7 +25,7 @@ struct Image {
   ElementType type = ElementType::kFloat32;
   int64_t pixel_stride = 0;
   int64_t row_stride = 0;
-  Borrowed borrowed;
+  ExternalResource external;
 
   [[nodiscard]] int64_t pixel_bytes() const { return channels * static_cast<int64_t>(size_of(type)); }
   // The range of bytes that the pixels span, counted like `offset`.

@@ -30,17 +30,17 @@ bool are_side_by_side(const Image& a, const Image& b) {
 }
 
 Rect texels_of(const Image& image) {
-  const Borrowed& at = image.borrowed;
+  const ExternalResource& at = image.external;
   return {at.x, at.y, at.x + image.extent.width, at.y + image.extent.height};
 }
 
 }  // namespace
 
 bool overlaps(const Image& a, const Image& b) {
-  if (a.borrowed.handle != b.borrowed.handle || a.borrowed.is_texture != b.borrowed.is_texture) return false;
-  if (a.borrowed.mip_level != b.borrowed.mip_level || a.borrowed.array_layer != b.borrowed.array_layer)
+  if (a.external.handle != b.external.handle || a.external.is_texture != b.external.is_texture) return false;
+  if (a.external.mip_level != b.external.mip_level || a.external.array_layer != b.external.array_layer)
     return false;
-  if (a.borrowed.is_texture) return !intersection(texels_of(a), texels_of(b)).empty();
+  if (a.external.is_texture) return !intersection(texels_of(a), texels_of(b)).empty();
   return a.buffer == b.buffer && address(a, a.first_byte()) < address(b, b.end_byte()) &&
          address(b, b.first_byte()) < address(a, a.end_byte()) && !are_interleaved(a, b) &&
          !are_side_by_side(a, b);
@@ -48,14 +48,14 @@ bool overlaps(const Image& a, const Image& b) {
 
 // Two rows of one byte, at the range's ends. Its pixel stride keeps it from counting as interleaved with an
 // image, or as beside one.
-Image bytes_as_image(const Borrowed& buffer, int64_t offset, int64_t bytes) {
+Image bytes_as_image(const ExternalResource& buffer, int64_t offset, int64_t bytes) {
   return {.offset = offset,
           .extent = {1, 2},
           .channels = bytes != 0 ? 1 : 0,
           .type = ElementType::kUint8,
           .pixel_stride = -1,
           .row_stride = std::max<int64_t>(bytes - 1, 0),
-          .borrowed = buffer};
+          .external = buffer};
 }
 
 void check_apart(std::string_view output_name, const Image& output, std::string_view other_name,

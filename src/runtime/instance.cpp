@@ -7,7 +7,7 @@ namespace mf {
 namespace {
 
 // Until work has been timed, or where it cannot be: a slow device of its kind.
-double assumed_effort_a_second(DeviceKind kind) {
+double assumed_cost_per_second(DeviceKind kind) {
   if (kind == DeviceKind::kDiscreteGpu) return 3e12;
   return kind == DeviceKind::kIntegratedGpu ? 3e11 : 5e9;
 }
@@ -22,7 +22,7 @@ size_t most_steps(const PlanCache& plans) {
 
 Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
     : plans_(std::move(device), size, std::move(recipe)),
-      assumed_effort_a_second_(assumed_effort_a_second(plans_.device().info().kind)),
+      assumed_cost_per_second_(assumed_cost_per_second(plans_.device().info().kind)),
       profiled_(&first()),
       step_seconds_(most_steps(plans_)),
       published_seconds_(step_seconds_.size()) {
@@ -42,7 +42,7 @@ uint64_t Instance::memory_bytes() const {
   uint64_t bytes = 0;
   for (const int binding : state_bindings_)
     bytes += first().plan().values[first().value_of(binding)].tensor_bytes();
-  for (const std::shared_ptr<Executable>& plan : plans_.pinned()) bytes += plan->runner().memory_bytes();
+  for (const std::shared_ptr<Executable>& plan : plans_.pinned()) bytes += plan->executor().memory_bytes();
   return bytes;
 }
 
@@ -70,7 +70,7 @@ RunReport Instance::run(Extent size, std::span<Binding> bindings,
   if (!keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
   const std::span seconds = std::span(step_seconds_).first(profile ? plan->steps().size() : 0);
   std::ranges::fill(seconds, 0.0);
-  const RunReport report = plan->runner().run(
+  const RunReport report = plan->executor().run(
       bindings,
       {.keep_going =
            [&](double fraction) { return keep_going(std::min(fraction, std::nextafter(1.0, 0.0))); },
@@ -104,7 +104,7 @@ Recording Instance::describe(Executable& plan, const FrameJob& job) {
 }
 
 void Instance::encode(gpu::Encoder& commands, Executable& plan, const Recording& recording) {
-  plan.runner().recorder()->record(commands, recording);
+  plan.executor().recorder()->record(commands, recording);
   note_use(plan);
   // The first plan owns the state, and answers for what all plans share.
   const uint64_t frame = plans_.device().frames()->clock().current;
@@ -126,7 +126,7 @@ void Instance::record(gpu::Encoder& commands, const std::shared_ptr<Executable>&
 }
 
 void Instance::start_slices(const std::shared_ptr<Executable>& plan, const FrameJob& job) {
-  plan->runner().recorder()->check(describe(*plan, job));
+  plan->executor().recorder()->check(describe(*plan, job));
   cursor_ = {.plan = plan, .job = job, .slices = plan->slicer().start()};
   tiles_.clear();
   tile_frames_.clear();
@@ -157,7 +157,7 @@ void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, 
   Executable& plan = *cursor_.plan;
   Recording recording = describe(plan, cursor_.job);
   const Slicer::Slice slice =
-      plan.slicer().next(*cursor_.slices, budget_seconds, speed_, assumed_effort_a_second_);
+      plan.slicer().next(*cursor_.slices, budget_seconds, speed_, assumed_cost_per_second_);
   recording.tiles = slice.tiles;
   recording.starts_job = !cursor_.has_started;
   recording.ends_job = plan.slicer().is_done(slice.end);
@@ -167,7 +167,7 @@ void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, 
 
   const size_t before = tiles_.size();
   for (const Tile& tile : slice.tiles) {
-    if (tile.stage + 1 != std::ssize(plan.plan().stages)) continue;
+    if (tile.segment + 1 != std::ssize(plan.plan().segments)) continue;
     tiles_.push_back(tile.rect);
     tile_frames_.push_back(plan.last_frame());
   }
@@ -176,7 +176,7 @@ void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, 
 }
 
 const Outcome& Instance::latest_outcome() {
-  while (const Outcome* outcome = first().runner().recorder()->next_outcome()) {
+  while (const Outcome* outcome = first().executor().recorder()->next_outcome()) {
     latest_ = *outcome;
     speed_.note(outcome->load, outcome->seconds);
     if (outcome->profiled_steps != steps().size()) continue;

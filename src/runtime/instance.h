@@ -94,7 +94,7 @@ class Instance {
 
   Outcome latest_;
   SpeedEstimate speed_;
-  double assumed_effort_a_second_;
+  double assumed_cost_per_second_;
   std::atomic<const Executable*> profiled_;
   std::vector<double> step_seconds_;
   std::vector<std::atomic<double>> published_seconds_;

@@ -62,15 +62,15 @@ Plan PlanCache::plan_for(Extent size, const Executable* sibling, std::vector<Sha
     for (const auto* ids : {&graph.inputs(), &graph.outputs()}) {
       for (const ValueId id : *ids) shapes.push_back(graph.value(id).shape);
     }
-    plan = plan_steps(graph, device_->target(recipe_.feature_type(graph)), recipe_.steps);
+    plan = plan_steps(graph, device_->target(recipe_.blocked_type(graph)), recipe_.steps);
   }
   TileLimits limits;
-  if (sibling != nullptr) limits.existing_buffers = sibling->runner().shared_buffer_bytes();
+  if (sibling != nullptr) limits.existing_buffers = sibling->executor().shared_buffer_bytes();
   if (const uint64_t most = recipe_.max_memory_bytes; most != 0)
     limits.max_working_bytes = most - std::min(most, device_->fixed_bytes(plan));
   if (recipe_.is_tiled) {
     plan.may_use_scratch = !has_tensors(plan);  // Tensors live from one slice of a job to the next.
-    const Frames* frames = device_->frames();
+    const FrameTimeline* frames = device_->frames();
     if (frames != nullptr && frames->limits().scratch_bytes != 0 && plan.may_use_scratch)
       limits.max_working_bytes = std::min(limits.max_working_bytes, frames->limits().scratch_bytes);
   }

@@ -13,8 +13,8 @@ namespace mf {
 // What an effect tells the runtime. Its functions may run on any thread, and for different sizes at once.
 struct Recipe {
   std::function<Graph(Extent size)> build_graph;
-  // The type in which the graph's features are to be held.
-  std::function<ElementType(const Graph&)> feature_type;
+  // The type in which the graph's blocked tensors are to be held.
+  std::function<ElementType(const Graph&)> blocked_type;
   StepOptions steps;
   uint64_t max_memory_bytes = 0;  // 0: no bound.
   // For a device that has run out of memory this many times: each time the working memory is halved, as far

@@ -24,13 +24,13 @@ struct Conversion {
   bool must_be_positive = false;  // Anything else, infinity too, becomes 1.
 };
 
-// How long something should take is a fixed time for each launch, and a time for each unit of effort.
+// How long something should take is a fixed time for each launch, and a time for each unit of cost.
 struct Load {
-  double effort = 0;
+  double cost = 0;
   int launches = 0;
 
   Load& operator+=(const Load& other) {
-    effort += other.effort;
+    cost += other.cost;
     launches += other.launches;
     return *this;
   }
@@ -45,7 +45,7 @@ struct StepRange {
   [[nodiscard]] bool holds(int step) const { return step >= first && step < end; }
 };
 
-// One job, or a part of it. Images are borrowed; tensors are borrowed or in the device's buffers.
+// One job, or a part of it. Images are the host's; tensors are the host's or in the device's buffers.
 struct Recording {
   std::span<const Binding> bindings;
   std::span<const Conversion> conversions;
@@ -65,8 +65,8 @@ Load for_each_launch(const Recording& recording, const Visit& visit) {
   Scheduler& scheduler = *recording.scheduler;
   Load load;
   for (const Tile& tile : recording.tiles) {
-    const Stage& stage = scheduler.plan().stages[tile.stage];
-    if (stage.end() <= recording.steps.first || stage.first() >= recording.steps.end) continue;
+    const Segment& segment = scheduler.plan().segments[tile.segment];
+    if (segment.end() <= recording.steps.first || segment.first() >= recording.steps.end) continue;
     const std::span<const Launch> launches = scheduler.launches(tile);
     load += load_of(scheduler, tile, launches);
     for (const Launch& launch : launches) {

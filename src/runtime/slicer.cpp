@@ -33,8 +33,8 @@ Slicer::Slicer(Scheduler& scheduler) : plan_(scheduler.plan()), scheduler_(sched
   tiles_.reserve(kMostSliceTiles);
 }
 
-const PlanValue& Slicer::result_of(int stage) const {
-  return plan_.values[plan_.steps[plan_.stages[stage].end() - 1].output];
+const PlanValue& Slicer::result_of(int segment) const {
+  return plan_.values[plan_.steps[plan_.segments[segment].end() - 1].output];
 }
 
 Slicer::Position Slicer::start() const {
@@ -43,8 +43,8 @@ Slicer::Position Slicer::start() const {
 
 double Slicer::fraction(const Position& position) const {
   int64_t pixels = 0;
-  for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
-    if (result_of(stage).kind == ValueKind::kImage) pixels += scheduler_.extent_of(stage).area();
+  for (int segment = 0; segment < std::ssize(plan_.segments); ++segment) {
+    if (result_of(segment).kind == ValueKind::kImage) pixels += scheduler_.extent_of(segment).area();
   }
   return static_cast<double>(position.done_pixels) / static_cast<double>(pixels);
 }
@@ -52,21 +52,21 @@ double Slicer::fraction(const Position& position) const {
 Load Slicer::load(const Tile& tile) { return load_of(scheduler_, tile, scheduler_.launches(tile)); }
 
 double Slicer::seconds(const Load& load) const {
-  return speed_->expected_seconds(load).value_or(load.effort / assumed_effort_a_second_);
+  return speed_->expected_seconds(load).value_or(load.cost / assumed_cost_per_second_);
 }
 
 // The height is that of a square for the whole budget, since the rest of the row inherits it, and rows are
 // made equal. The width takes what is left of this slice.
 Rect Slicer::choose_tile(const Position& position, double budget, double left) {
   const Rect& whole = position.remaining[position.remaining_count - 1];
-  const Extent limit = plan_.stages[position.stage].tile;
+  const Extent limit = plan_.segments[position.segment].tile;
   const Extent most{std::min(whole.width(), limit.width), std::min(whole.height(), limit.height)};
   const auto corner = [&](int width, int height) {
     return Rect{whole.x0, whole.y0, whole.x0 + std::min(width, most.width),
                 whole.y0 + std::min(height, most.height)};
   };
   const auto takes = [&](int width, int height) {
-    return seconds(load({position.stage, corner(width, height)}));
+    return seconds(load({position.segment, corner(width, height)}));
   };
 
   const int square =
@@ -85,21 +85,21 @@ void Slicer::advance(Position& position, const Rect& tile) const {
        {Rect{whole.x0, tile.y1, whole.x1, whole.y1}, Rect{tile.x1, whole.y0, whole.x1, tile.y1}}) {
     if (!rest.empty()) position.remaining.at(position.remaining_count++) = rest;
   }
-  if (result_of(position.stage).kind == ValueKind::kImage) position.done_pixels += tile.area();
-  if (position.remaining_count != 0 || ++position.stage == std::ssize(plan_.stages)) return;
-  position.remaining[position.remaining_count++] = scheduler_.extent_of(position.stage).rect();
+  if (result_of(position.segment).kind == ValueKind::kImage) position.done_pixels += tile.area();
+  if (position.remaining_count != 0 || ++position.segment == std::ssize(plan_.segments)) return;
+  position.remaining[position.remaining_count++] = scheduler_.extent_of(position.segment).rect();
 }
 
 Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
-                           double assumed_effort_a_second) {
+                           double assumed_cost_per_second) {
   speed_ = &speed;
-  assumed_effort_a_second_ = assumed_effort_a_second;
+  assumed_cost_per_second_ = assumed_cost_per_second;
   const double budget = kAim * budget_seconds;
   Slice slice{.end = position};
   tiles_.clear();
   while (!is_done(slice.end) && tiles_.size() < kMostSliceTiles) {
     const double left = budget - seconds(slice.load);
-    const Tile tile{slice.end.stage, choose_tile(slice.end, budget, left)};
+    const Tile tile{slice.end.segment, choose_tile(slice.end, budget, left)};
     const Load added = load(tile);
     const bool ends_row = tile.rect.x1 == slice.end.remaining[slice.end.remaining_count - 1].x1;
     if (!tiles_.empty() && (seconds(added) > left || (!ends_row && left < kSmallestFiller * budget))) break;

@@ -13,9 +13,9 @@ constexpr size_t kMostSliceTiles = 16;
 
 class Slicer {
  public:
-  // Where a job has got to: the stage, and the rectangles of it that remain, the next one last.
+  // Where a job has got to: the segment, and the rectangles of it that remain, the next one last.
   struct Position {
-    int stage = 0;
+    int segment = 0;
     // Each cut leaves two rectangles. Only a budget that falls many times within one row nests them deeper.
     std::array<Rect, 32> remaining{};
     size_t remaining_count = 0;
@@ -32,16 +32,16 @@ class Slicer {
 
   [[nodiscard]] Position start() const;
   [[nodiscard]] bool is_done(const Position& position) const {
-    return position.stage == std::ssize(plan_.stages);
+    return position.segment == std::ssize(plan_.segments);
   }
   [[nodiscard]] double fraction(const Position& position) const;
 
   // At least one tile. While `speed` knows no time, work is taken to run at `assumed_effort_a_second`.
   Slice next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
-             double assumed_effort_a_second);
+             double assumed_cost_per_second);
 
  private:
-  [[nodiscard]] const PlanValue& result_of(int stage) const;
+  [[nodiscard]] const PlanValue& result_of(int segment) const;
   [[nodiscard]] double seconds(const Load& load) const;
   Load load(const Tile& tile);
   Rect choose_tile(const Position& position, double budget, double left);
@@ -51,7 +51,7 @@ class Slicer {
   Scheduler& scheduler_;
   std::vector<Tile> tiles_;
   const SpeedEstimate* speed_ = nullptr;
-  double assumed_effort_a_second_ = 1;
+  double assumed_cost_per_second_ = 1;
 };
 
 }  // namespace mf

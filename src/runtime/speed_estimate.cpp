@@ -11,19 +11,19 @@ constexpr double kLaunchSeconds = 4e-6;
 }  // namespace
 
 void SpeedEstimate::note(const Load& load, double seconds) {
-  if (seconds <= 0 || load.effort <= 0) return;
+  if (seconds <= 0 || load.cost <= 0) return;
   // Follows a change of the GPU's clock within a few frames, while one odd frame moves it only partly.
   constexpr double kMemory = 0.6;
   // For a GPU whose launches are quicker than assumed.
   constexpr double kLeastShare = 0.25;
-  effort_ = kMemory * effort_ + load.effort;
-  effort_seconds_ =
-      kMemory * effort_seconds_ + std::max(seconds - load.launches * kLaunchSeconds, kLeastShare * seconds);
+  cost_ = kMemory * cost_ + load.cost;
+  cost_seconds_ =
+      kMemory * cost_seconds_ + std::max(seconds - load.launches * kLaunchSeconds, kLeastShare * seconds);
 }
 
 std::optional<double> SpeedEstimate::expected_seconds(const Load& load) const {
-  if (effort_ == 0) return std::nullopt;
-  return load.launches * kLaunchSeconds + load.effort * effort_seconds_ / effort_;
+  if (cost_ == 0) return std::nullopt;
+  return load.launches * kLaunchSeconds + load.cost * cost_seconds_ / cost_;
 }
 
 }  // namespace mf

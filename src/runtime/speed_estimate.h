@@ -14,9 +14,9 @@ class SpeedEstimate {
   [[nodiscard]] std::optional<double> expected_seconds(const Load& load) const;
 
  private:
-  // Their ratio is a moving average weighted by effort, so that a job's small last slice counts for little.
-  double effort_ = 0;
-  double effort_seconds_ = 0;
+  // Their ratio is a moving average weighted by cost, so that a job's small last slice counts for little.
+  double cost_ = 0;
+  double cost_seconds_ = 0;
 };
 
 }  // namespace mf

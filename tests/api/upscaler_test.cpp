@@ -181,7 +181,7 @@ TEST_P(Upscaling, KeepsFlatColourOfAnySignAndSizeAndRepairsBrokenPixels) {
 
 std::vector<Backend> upscaling_backends() {
   std::vector<Backend> backends = all_backends();
-  // The upscaler has no precision of features, so these would repeat another.
+  // The upscaler has no precision of blocked tensors, so these would repeat another.
   std::erase_if(backends, [](const Backend& backend) {
     return backend.precision == MF_PRECISION_FP16 && backend.flags != 0;
   });

@@ -22,10 +22,10 @@ class Job {
     Network net(kSize, 1);
     const Case test_case = net.finish(net.unet(2, 24));
     Target target = device->target(ElementType::kFloat32);
-    target.block_bytes = 1 << 20;
+    target.subtile_bytes = 1 << 20;
     auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target));
     plan_tiles(*plan);
-    runner_ = device->create_runner(plan);
+    executor_ = device->create_executor(plan);
 
     // The requested scale, three images and the output.
     bindings_.resize(plan->binding_count);
@@ -40,12 +40,12 @@ class Job {
 
   std::vector<float> run(const RunControl& control = {}) {
     std::ranges::fill(images_.back(), -1.0F);
-    runner_->run(bindings_, control);
+    executor_->run(bindings_, control);
     return images_.back();
   }
 
  private:
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Executor> executor_;
   std::vector<std::vector<float>> images_;
   std::vector<Binding> bindings_;
 };

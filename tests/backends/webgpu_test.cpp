@@ -29,10 +29,10 @@ TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
   const auto device = open_webgpu();
   const auto owner = device->create_buffer(64);
   Buffer& buffer = *owner;
-  Account account(device->diagnostics()->ledger, false);
+  ResourceGroup resources(device->diagnostics()->tracker, false);
   try {
     gpu::hal_of(*device)
-        .create_command_buffer(account, 4, 0)
+        .create_command_buffer(resources, 4, 0)
         ->submit("copy too much", [&](gpu::Encoder& encoder) {
           encoder.clear(gpu::DeviceBuffer::memory_of(buffer).view().part(0, 4096));
         });

@@ -62,7 +62,7 @@ class Passes : public testing::Test {
                        32);
   }
   [[nodiscard]] int64_t largest_tensor() const {
-    return std::ranges::max(plan_.values, {}, [](const PlanValue& value) { return value.place.bytes; })
+    return std::ranges::max(plan_.values, {}, [](const PlanValue& value) { return value.allocation.bytes; })
         .elements;
   }
 

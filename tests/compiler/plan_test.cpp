@@ -64,17 +64,17 @@ class Rehearsal {
 
   void check_reads(const Launch& launch) {
     const Step& step = plan_.steps[launch.step];
-    const Place& output = plan_.values[step.output].place;
+    const Allocation& output = plan_.values[step.output].allocation;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       const PlanValue& value = plan_.values[step.inputs[i]];
-      if (value.place.buffer < 0) continue;
-      EXPECT_FALSE(output.overlaps(value.place)) << step.name;
-      EXPECT_TRUE(plan_.target.may_read_and_write_one_buffer || output.buffer != value.place.buffer)
+      if (value.allocation.buffer < 0) continue;
+      EXPECT_FALSE(output.overlaps(value.allocation)) << step.name;
+      EXPECT_TRUE(plan_.target.may_read_and_write_one_buffer || output.buffer != value.allocation.buffer)
           << step.name;
       const Rect whole = value.extent.rect();
-      const bool is_features = value.kind == ValueKind::kFeatures;
+      const bool is_blocked = value.kind == ValueKind::kBlocked;
       expect_held(step.inputs[i], launch.inputs.at(i).window,
-                  is_features ? intersection(input_region(step, i, launch.region), whole) : whole);
+                  is_blocked ? intersection(input_region(step, i, launch.region), whole) : whole);
     }
   }
 
@@ -83,15 +83,16 @@ class Rehearsal {
     const PlanValue& value = plan_.values[id];
     const Rect& window = launch.output.window;
     ASSERT_EQ(intersection(launch.region, window), launch.region);
-    if (value.place.buffer >= 0) {
-      EXPECT_LE(window_bytes(plan_, value, {window.width(), window.height()}), value.place.bytes)
+    if (value.allocation.buffer >= 0) {
+      EXPECT_LE(window_bytes(plan_, value, {window.width(), window.height()}), value.allocation.bytes)
           << value.name;
-      EXPECT_LE(value.place.offset + value.place.bytes, plan_.buffer_bytes.at(value.place.buffer));
-      EXPECT_EQ(value.place.offset % plan_.target.value_alignment, 0);
+      EXPECT_LE(value.allocation.offset + value.allocation.bytes,
+                plan_.buffer_bytes.at(value.allocation.buffer));
+      EXPECT_EQ(value.allocation.offset % plan_.target.value_alignment, 0);
     }
     std::erase_if(held_, [&](const auto& entry) {
       return entry.first == id ? entry.second.window != window
-                               : plan_.values[entry.first].place.overlaps(value.place);
+                               : plan_.values[entry.first].allocation.overlaps(value.allocation);
     });
     Content& content = held_.try_emplace(id, window).first->second;
     for (int y = launch.region.y0; y < launch.region.y1; ++y) {
@@ -130,17 +131,17 @@ TEST(Tiling, DerivesMarginsFromTheGraph) {
   for (const auto& [noise, margin] :
        {std::pair{GuideNoise::kNoisy, 80 + 16}, {GuideNoise::kClean, 94 + 16}}) {
     const Plan plan = make_plan(denoise_graph({1024, 1024}, noise), {});
-    const Stage& stage = plan.stages.back();
+    const Segment& segment = plan.segments.back();
     Scheduler scheduler(plan);
     const auto launches =
-        scheduler.launches({static_cast<int>(plan.stages.size()) - 1, {256, 256, 512, 512}});
-    EXPECT_EQ(std::ranges::find(launches, stage.first(), &Launch::step)->output.window,
+        scheduler.launches({static_cast<int>(plan.segments.size()) - 1, {256, 256, 512, 512}});
+    EXPECT_EQ(std::ranges::find(launches, segment.first(), &Launch::step)->output.window,
               (Rect{256 - margin, 256 - margin, 512 + margin, 512 + margin}));
   }
 }
 
 TEST(Tiling, BoundsMemoryAtLittleExtraWork) {
-  const Target target{.block_bytes = 16 << 20, .repeats_packing = true};
+  const Target target{.subtile_bytes = 16 << 20, .repeats_packing = true};
   const Plan small = make_plan(denoise_graph({1920, 1088}), target);
   const Plan huge = make_plan(denoise_graph({4 * 1920, 4 * 1088}), target);
   EXPECT_LT(huge.working_bytes(), 3 * small.working_bytes());
@@ -154,7 +155,7 @@ TEST(Tiling, RespectsWebGpusDefaultLimits) {
                       .may_read_and_write_one_buffer = false};
   const Plan plan = make_plan(denoise_graph({2560, 1440}, GuideNoise::kClean), target);
   for (const PlanValue& value : plan.values)
-    EXPECT_LE(value.place.bytes, target.max_value_bytes) << value.name;
+    EXPECT_LE(value.allocation.bytes, target.max_value_bytes) << value.name;
   for (const uint64_t bytes : plan.buffer_bytes) EXPECT_LE(bytes, target.max_buffer_bytes);
   const Rehearsal rehearsal(plan);
 }
@@ -182,7 +183,7 @@ TEST(Memory, NeverLosesALiveValue) {
                         .row_alignment = 1 << below(4),
                         .has_border = below(2) == 0,
                         .may_read_and_write_one_buffer = below(2) == 0,
-                        .block_bytes = uint64_t{20000} << below(8),
+                        .subtile_bytes = uint64_t{20000} << below(8),
                         .block_granule = 2 + 2 * below(8),
                         .repeats_packing = below(2) == 0,
                         .fuses_epilogues = below(2) == 0};

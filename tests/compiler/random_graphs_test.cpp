@@ -39,23 +39,24 @@ std::string find_overlap(const Plan& plan) {
     for (const Launch& launch : scheduler.launches(tile)) {
       const Step& step = plan.steps[launch.step];
       const PlanValue& output = plan.values[step.output];
-      // Features are made anew for each block; a tensor may be written in parts.
-      if (output.kind == ValueKind::kFeatures) is_destroyed[step.output] = false;
+      // Blocked tensors are made anew for each sub-tile; a strided one may be written in parts.
+      if (output.kind == ValueKind::kBlocked) is_destroyed[step.output] = false;
       if (is_destroyed[step.output]) return "a part of " + output.name + " was lost";
       is_written[step.output] = true;
       for (size_t id = 0; id < plan.values.size(); ++id) {
-        if (is_written[id] && &plan.values[id] != &output && plan.values[id].place.overlaps(output.place))
+        if (is_written[id] && &plan.values[id] != &output &&
+            plan.values[id].allocation.overlaps(output.allocation))
           is_destroyed[id] = true;
       }
       for (const int id : step.inputs) {
         const PlanValue& input = plan.values[id];
         if (is_destroyed[id]) return step.name + " reads " + input.name + ", which was overwritten";
-        if (input.place.buffer < 0) continue;
+        if (input.allocation.buffer < 0) continue;
         if (!is_written[id]) return step.name + " reads " + input.name + " too early";
-        if (input.place.bytes < input.tensor_bytes() ||
-            input.place.offset + input.place.bytes > plan.buffer_bytes[input.place.buffer])
+        if (input.allocation.bytes < input.tensor_bytes() ||
+            input.allocation.offset + input.allocation.bytes > plan.buffer_bytes[input.allocation.buffer])
           return input.name + " does not fit its place";
-        if (!plan.target.may_read_and_write_one_buffer && input.place.buffer == output.place.buffer)
+        if (!plan.target.may_read_and_write_one_buffer && input.allocation.buffer == output.allocation.buffer)
           return step.name + " reads and writes one buffer";
       }
     }
@@ -70,15 +71,15 @@ TEST(RandomPlans, NeverOverlapTwoLiveValues) {
     const Graph graph = random_graph(seed).graph;
     Target target{.may_read_and_write_one_buffer = seed % 3 != 0};
     if (seed % 5 == 0) target.max_buffer_bytes = 1 << 20;
-    if (seed % 7 == 0) target.block_bytes = 20'000;
+    if (seed % 7 == 0) target.subtile_bytes = 20'000;
     for (const bool fuses : {true, false}) {
       Plan plan = plan_steps(graph, target, {fuses});
       plan_tiles(plan);
       ASSERT_EQ(find_overlap(plan), "") << "seed " << seed;
       uint64_t total = 0;
       for (PlanValue& value : plan.values) {
-        total += value.place.bytes;
-        value.place.offset = 0;
+        total += value.allocation.bytes;
+        value.allocation.offset = 0;
       }
       reusing += total > plan.working_bytes() ? 1 : 0;
       caught += find_overlap(plan).empty() ? 0 : 1;

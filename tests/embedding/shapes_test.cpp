@@ -57,7 +57,7 @@ TEST(DenoiserSizes, ASmallerImageIsPaddedForADeepNetwork) {
   const Own<mf_model> deep = small_network(9, 5);
   // As one from an ONNX file is.
   auto unsummarised = std::make_shared<CheckedModel>(*deep->model);
-  static_cast<FeatureSummary&>(*unsummarised) = {};
+  static_cast<BlockedSummary&>(*unsummarised) = {};
   deep->model = unsummarised;
   Renderer renderer;
   const Own<mf_denoiser> denoiser = renderer.denoiser(100, 70, {.model = deep.get()});

@@ -161,7 +161,7 @@ TEST(Slicer, FillsItsBudgetWithoutPassingItAsTheGpuChangesSpeed) {
           in_flight.pop_front();
         }
         const Slicer::Slice slice = slicer.next(position, 1e-3, estimate, 3e12);
-        seconds.push_back(7e-6 * slice.load.launches + slice.load.effort / speed);
+        seconds.push_back(7e-6 * slice.load.launches + slice.load.cost / speed);
         in_flight.emplace_back(slice.load, seconds.back());
         EXPECT_LE(slice.load.launches, most_launches(plan, kMostSliceTiles));
         position = slice.end;

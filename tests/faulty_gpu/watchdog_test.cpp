@@ -29,17 +29,17 @@ TimedRun run_in_place(midframe::Denoiser& denoiser, Picture& picture) {
 // Vulkan, a submission's time is known only once the next has been made.
 double longest_submission(const Plan& plan, double flops_a_second, double bytes_a_second) {
   struct Submission {
-    double effort = 0;
+    double cost = 0;
     double seconds = 0;
   } open, in_flight;
   gpu::Pacer pacer;
   double longest = 0;
-  const auto add = [&](const Launch& band, double effort) {
-    if (open.effort > 0 && open.effort + effort > pacer.budget()) {
-      pacer.note(in_flight.effort, in_flight.seconds);
+  const auto add = [&](const Launch& band, double cost) {
+    if (open.cost > 0 && open.cost + cost > pacer.budget()) {
+      pacer.note(in_flight.cost, in_flight.seconds);
       in_flight = std::exchange(open, {});
     }
-    open.effort += effort;
+    open.cost += cost;
     open.seconds +=
         std::max(written_flops(plan, band) / flops_a_second, moved_bytes(plan, band) / bytes_a_second);
     longest = std::max(longest, open.seconds);

@@ -46,7 +46,7 @@ struct Setting {
       return all;
     }();
     device = devices[length / 4 % devices.size()].get();
-    constexpr Target kWebGpuLike{.feature_type = ElementType::kFloat16,
+    constexpr Target kWebGpuLike{.blocked_type = ElementType::kFloat16,
                                  .has_border = true,
                                  .max_buffer_bytes = 256 << 20,
                                  .max_value_bytes = 128 << 20,
@@ -54,8 +54,8 @@ struct Setting {
                                  .fuses_epilogues = true};
     target = is_cpu ? device->target(ElementType::kFloat32) : kWebGpuLike;
     if (length % 5 < 2) return;
-    // Even tiny convolutions then run on features.
-    target.least_feature_pixels = target.least_feature_weights = target.least_island_convs = 1;
+    // Even tiny convolutions then run on blocked tensors.
+    target.least_blocked_pixels = target.least_blocked_weights = target.least_partition_convs = 1;
   }
 
   [[nodiscard]] std::shared_ptr<const Plan> plan(const Graph& graph) const {
@@ -105,7 +105,7 @@ void run(const Graph& graph, const std::shared_ptr<const Plan>& plan, Device& de
       bindings.push_back({.tensor = {.host = bytes.data()}});
     }
   }
-  const std::unique_ptr<Runner> runner = device.create_runner(plan);
+  const std::unique_ptr<Runner> runner = device.create_executor(plan);
   fuzz::expect(profile_steps(*plan, *runner).size() == plan->steps.size(), "each step has a profile");
   runner->run(bindings, {});
 }

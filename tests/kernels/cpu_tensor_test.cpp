@@ -21,9 +21,9 @@ class CpuTensors : public testing::TestWithParam<KernelSet> {
   // Returns the names of the kernels that ran.
   static std::string check(const TensorCase& net) {
     const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net));
-    const std::unique_ptr<Runner> runner = device_for(GetParam()).create_runner(plan);
+    const std::unique_ptr<Executor> executor = device_for(GetParam()).create_executor(plan);
     std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += runner->kernel_name(step) + ";";
+    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + ";";
     return names;
   }
   static bool multiplies_bytes() { return GetParam().simd_target.ends_with("vnni"); }
@@ -234,7 +234,7 @@ TEST_P(CpuTensors, GiveTheSameBitsOnAnyNumberOfThreads) {
       tensors.emplace_back(element_count(net.shape(id)) * sizeof(float));
     std::vector<Binding> bindings(tensors.size());
     for (size_t i = 0; i < tensors.size(); ++i) bindings[i].tensor.host = tensors[i].data();
-    device->create_runner(plan)->run(bindings, {.poison_memory = true});
+    device->create_executor(plan)->run(bindings, {.poison_memory = true});
     return tensors;
   };
   const auto alone = run_on(1);

@@ -17,8 +17,8 @@ namespace {
 
 using enum ElementType;
 
-Plan plan_for_webgpu(const TensorCase& net, const gpu::Abilities& abilities) {
-  return plan_steps(net.graph, gpu::make_target(abilities, kFloat32));
+Plan plan_for_webgpu(const TensorCase& net, const gpu::DeviceCaps& caps) {
+  return plan_steps(net.graph, gpu::make_target(caps, kFloat32));
 }
 
 TEST(GpuProgram, RefusesAnInputTooLargeToBindWithItsSizeAndTheLimit) {
@@ -36,7 +36,7 @@ TEST(GpuProgram, RefusesAnInputTooLargeToBindWithItsSizeAndTheLimit) {
 }
 
 TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
-  const gpu::Abilities small{.max_binding_bytes = 20'000, .max_buffer_bytes = 40'000};
+  const gpu::DeviceCaps small{.max_binding_bytes = 20'000, .max_buffer_bytes = 40'000};
   TensorCase net;
   ValueId x = net.input({2, 64});
   for (int layer = 0; layer < 5; ++layer) x = net.add(op::kRelu, {net.linear(x, 64)});
@@ -44,7 +44,7 @@ TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
   std::vector<uint64_t> sizes;
   for (const gpu::StepKernel& step : gpu::make_program(plan, small).steps)
     sizes.push_back(step.stored_bytes());
-  const std::vector<Place> places = gpu::place_weights(sizes, plan.target);
+  const std::vector<Allocation> places = gpu::allocate_weights(sizes, plan.target);
   EXPECT_EQ(places.back().buffer, 2);
   for (size_t i = 0; i < places.size(); ++i) {
     EXPECT_LE(places[i].offset + sizes[i], small.max_buffer_bytes);
@@ -54,8 +54,8 @@ TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
 
 TEST(GpuProgram, AsksDriversToKeepNanAndInfinitiesInEveryStepOfAModel) {
   TensorCase net;
-  const ValueId features = net.conv(net.input({1, 16, 128, 128}), 16, 3, {.pad = {1, 1, 1, 1}});
-  net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 1}, {features}));
+  const ValueId blocked = net.conv(net.input({1, 16, 128, 128}), 16, 3, {.pad = {1, 1, 1, 1}});
+  net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 1}, {blocked}));
   const gpu::Program program = gpu::make_program(plan_for_webgpu(net, {}), {});
   ASSERT_GE(program.steps.size(), 4);
   for (const gpu::StepKernel& step : program.steps) EXPECT_TRUE(step.kernel.meets_non_finite) << step.label;
@@ -71,9 +71,9 @@ class GpuTensors : public testing::TestWithParam<KernelSet> {
  protected:
   static void check(const TensorCase& net, const std::string& kernel) {
     const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net));
-    const auto runner = device_for(GetParam()).create_runner(plan);
+    const auto executor = device_for(GetParam()).create_executor(plan);
     std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += runner->kernel_name(step) + "\n";
+    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + "\n";
     EXPECT_NE(names.find(kernel), std::string::npos) << names << "lacks: " << kernel;
   }
 

@@ -44,7 +44,7 @@ struct RoundTrip {
                             round_up(extent.height, 16),
                             round_up(extent.width, 16),
                             repair};
-    ValueId features = graph.add_node("encode", encode, {scale, image});
+    ValueId blocked = graph.add_node("encode", encode, {scale, image});
     if (convolves) {
       std::vector<float> identity(81);
       identity[4] = identity[40] = identity[76] = 1;
@@ -52,7 +52,7 @@ struct RoundTrip {
           graph.add_constant("w", std::make_shared<Tensor>(Tensor::from_floats({3, 3, 3, 3}, identity)));
       const ValueId bias =
           graph.add_constant("b", std::make_shared<Tensor>(Tensor::from_floats({3}, {0, 0, 0})));
-      features = graph.add_node("copy", op::Conv{.pad = {1, 1, 1, 1}}, {features, weights, bias});
+      blocked = graph.add_node("copy", op::Conv{.pad = {1, 1, 1, 1}}, {blocked, weights, bias});
     }
     const op::Decode decode{.transfer = out,
                             .is_scaled = true,
@@ -60,7 +60,7 @@ struct RoundTrip {
                             .width = extent.width,
                             .is_desaturated = resaturates,
                             .is_alpha = reads_alpha};
-    result.add_output(graph.add_node("decode", decode, {features, scale, image}), output);
+    result.add_output(graph.add_node("decode", decode, {blocked, scale, image}), output);
     result.add_output(scale);
     return result;
   }
@@ -100,7 +100,7 @@ TEST_P(ImageStages, InvertEachCurve) {
                                   {.is_signed = true}}) {
     for (const double high : {0.001, 0.125, 1.25}) {
       SCOPED_TRACE(testing::Message() << static_cast<int>(transfer.curve) << " up to " << high);
-      // Half input and a scale of two pass through fp16 features exactly; the curves would magnify any
+      // Half input and a scale of two pass through fp16 blocked tensors exactly; the curves would magnify any
       // rounding.
       Case test_case = RoundTrip{.out = transfer,
                                  .input = {.type = ElementType::kFloat16},

@@ -81,16 +81,16 @@ TEST_P(Kernels, LeaveNoSeamsBetweenTiles) {
   Network net({75, 50}, 7);
   Case test_case = net.finish(net.unet(2, 16));
   test_case.limits = {.max_working_bytes = 1, .min_side = 32};
-  EXPECT_EQ(check(test_case).stages.back().tile, (Extent{32, 32}));
+  EXPECT_EQ(check(test_case).segments.back().tile, (Extent{32, 32}));
 }
 
 TEST_P(Kernels, LeaveNoSeamsBetweenBlocks) {
   Network net({150, 130}, 8);
   Case test_case = net.finish(net.unet(1, 16));
-  test_case.block_bytes = 150 * 130 * 16 * size_of(GetParam().precision) / 4;
-  const Chain last = check(test_case).stages.back().chains.back();
+  test_case.subtile_bytes = 150 * 130 * 16 * size_of(GetParam().precision) / 4;
+  const FusionGroup last = check(test_case).segments.back().groups.back();
   EXPECT_GE(last.end - last.first, 3);
-  EXPECT_LT(last.block.area(), 150 * 130 / 2);
+  EXPECT_LT(last.subtile.area(), 150 * 130 / 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Kernels, testing::ValuesIn(all_kernel_sets()),

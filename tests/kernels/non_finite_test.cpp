@@ -12,9 +12,9 @@ class NonFinite : public testing::TestWithParam<KernelSet> {
   // Returns the names of the kernels that ran.
   std::string check() {
     const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net_));
-    const std::unique_ptr<Runner> runner = device_for(GetParam()).create_runner(plan);
+    const std::unique_ptr<Executor> executor = device_for(GetParam()).create_executor(plan);
     std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += runner->kernel_name(step) + ";";
+    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + ";";
     return names;
   }
   void check_attention() {
@@ -72,7 +72,7 @@ TEST_P(NonFinite, StaysWithinTheReachOfAFilter) {
   }
 }
 
-TEST_P(NonFinite, PassesThroughFeaturesWithPaddedChannels) {
+TEST_P(NonFinite, PassesThroughBlockedTensorsWithPaddedChannels) {
   const ValueId x = input_with(
       {1, 11, 26, 62}, {{{0, 3, 0, 0}, kInfinity}, {{0, 10, 13, 29}, -kInfinity}, {{0, 0, 18, 53}, NAN}});
   const ValueId fine = blur(net_.add(op::kRelu, {blur(x, 13)}), 10);

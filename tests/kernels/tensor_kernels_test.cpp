@@ -231,10 +231,10 @@ TEST_P(TensorKernels, RunPlain3x3ConvolutionsOnFeatures) {
   const ValueId coarse = net.conv(net.add(op::max_pool_2x2(net.shape(fine)), {fine}), 17, 3, padded(1));
   const ValueId mixed = net.conv(net.add(op::upsample_2x2(net.shape(coarse)), {coarse}), 16, 1);
   const Plan plan = check(net.output(fine).output(net.conv(mixed, 12, 3)));
-  const auto is_on_features = [](const Step& step) {
+  const auto is_blocked_step = [](const Step& step) {
     return std::holds_alternative<ConvStep>(step.operation);
   };
-  EXPECT_GE(std::ranges::count_if(plan.steps, is_on_features), 1);
+  EXPECT_GE(std::ranges::count_if(plan.steps, is_blocked_step), 1);
 }
 
 TEST_P(TensorKernels, ConvolveWhatWasResizedAndReflected) {

@@ -101,7 +101,7 @@ void Case::add_output(ValueId id, const ImageFormat& format) {
 Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
   Device& device = device_for(kernels);
   Target target = device.target(kernels.precision);
-  target.block_bytes = test_case.block_bytes.value_or(target.block_bytes);
+  target.subtile_bytes = test_case.subtile_bytes.value_or(target.subtile_bytes);
   auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, {test_case.fuse}));
   plan_tiles(*plan, test_case.limits);
 
@@ -123,7 +123,7 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
       bindings[i].dense = dense[i].data();
     }
   }
-  const RunReport report = device.create_runner(plan)->run(bindings, {.poison_memory = true});
+  const RunReport report = device.create_executor(plan)->run(bindings, {.poison_memory = true});
   EXPECT_EQ(report.repaired_pixels, reference::evaluate(test_case.graph, test_case.bound));
 
   for (size_t i = inputs; i < count; ++i) {

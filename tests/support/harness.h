@@ -48,7 +48,7 @@ struct Case {
   std::vector<ImageFormat> formats;     // One for each of `bound`; only images use theirs.
   bool fuse = true;
   TileLimits limits;
-  std::optional<uint64_t> block_bytes;
+  std::optional<uint64_t> subtile_bytes;
   // Errors are measured against each value plus this share of the output's largest.
   double error_floor = 1;
 

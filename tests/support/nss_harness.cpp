@@ -80,7 +80,7 @@ NssResult run_nss_stages(const KernelSet* kernels, const NssCase& test_case) {
   }
   StoredImage stored(output, test_case.output_format, kOutputGuard, device);
   bindings.insert(bindings.end() - 1, {.image = stored.image()});
-  device.create_runner(plan)->run(bindings, {.poison_memory = true});
+  device.create_executor(plan)->run(bindings, {.poison_memory = true});
   const auto read = [&](size_t index) {
     return Tensor{tensors[index].type, tensors[index].shape, buffers[index].take_and_check_guards()}
         .to_integers();

@@ -13,7 +13,7 @@ class GraphDrawer {
       : net_(seed), type_(seed % 4 == 3 ? ElementType::kInt8 : ElementType::kFloat32) {}
 
   TensorCase draw() && {
-    // Large enough, now and then, for convolutions to run on features.
+    // Large enough, now and then, for convolutions to run on blocked tensors.
     const int side = one_in(4) ? 24 : 6;
     values_.push_back(
         input({between(1, 3) / 3 + 1, 4 * between(1, 4) - (one_in(3) ? 1 : 0), side, side + between(0, 3)}));

@@ -33,7 +33,7 @@ void expect_close(const Tensor& actual, const reference::Array& expected, double
 }
 
 // `tensors` are the inputs.
-void run_and_compare(Runner& runner, const KernelSet& kernels, const TensorCase& test_case,
+void run_and_compare(Executor& executor, const KernelSet& kernels, const TensorCase& test_case,
                      std::vector<Tensor> tensors) {
   const Graph& graph = test_case.graph;
   for (const ValueId id : graph.outputs()) {
@@ -52,7 +52,7 @@ void run_and_compare(Runner& runner, const KernelSet& kernels, const TensorCase&
         {.tensor =
              stored.emplace_back(tensor, test_case.is_in_buffers, guard, device_for(kernels)).memory()});
   }
-  runner.run(bindings, {.poison_memory = true});
+  executor.run(bindings, {.poison_memory = true});
   reference::evaluate(graph, expected);
 
   const bool has_halves = kernels.precision == ElementType::kFloat16 ||
@@ -184,18 +184,18 @@ Plan expect_tensors_match(const KernelSet& kernels, const TensorCase& test_case)
   const bool is_half = kernels.precision == ElementType::kFloat16;
   const Graph& graph = test_case.graph;
   Target target = device.target(device.info().has_fp16 ? kernels.precision : ElementType::kFloat32);
-  // Small cases must reach the kernels on features on a large GPU too.
-  target.least_feature_pixels = std::min(target.least_feature_pixels, Target{}.least_feature_pixels);
+  // Small cases must reach the kernels on blocked tensors on a large GPU too.
+  target.least_blocked_pixels = std::min(target.least_blocked_pixels, Target{}.least_blocked_pixels);
   auto plan = std::make_shared<Plan>(
       plan_steps(graph, target, {test_case.fuses, is_half ? Precision::kFp16 : Precision::kDeclared}));
   plan_tiles(*plan);
 
-  const std::unique_ptr<Runner> runner = device.create_runner(plan);
-  run_and_compare(*runner, kernels, test_case, test_case.inputs);
+  const std::unique_ptr<Executor> executor = device.create_executor(plan);
+  run_and_compare(*executor, kernels, test_case, test_case.inputs);
   std::mt19937 random(1);
   for (int round = 0; round < test_case.non_finite_rounds; ++round) {
     SCOPED_TRACE(testing::Message() << "round " << round << " of inputs that are not finite");
-    run_and_compare(*runner, kernels, test_case, with_non_finite(test_case.inputs, random));
+    run_and_compare(*executor, kernels, test_case, with_non_finite(test_case.inputs, random));
   }
   return *plan;
 }

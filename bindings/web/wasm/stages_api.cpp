@@ -18,7 +18,7 @@ Instance make_side(const mf_device& device, const Graph& graph, ElementType prec
   return {device.device,
           {},
           {.build_graph = [&](Extent /*size*/) { return graph; },
-           .feature_type = [precision](const Graph& /*graph*/) { return precision; },
+           .blocked_type = [precision](const Graph& /*graph*/) { return precision; },
            .steps = {.precision = Precision::kFp16},
            .ladder = std::vector<Extent>()}};
 }
@@ -66,7 +66,7 @@ mf_status web_stages_record(WebStages* stages, bool is_after, WGPUCommandEncoder
     std::vector<Binding> bindings{{.parameter = requested_scale(settings.content, job.input_scale)}};
     for (const Image& input : inputs.first(is_after ? 1 : inputs.size()))
       bindings.push_back({.image = input});
-    bindings.push_back({.tensor = {.borrowed = {reinterpret_cast<uintptr_t>(tensor)}}});
+    bindings.push_back({.tensor = {.external = {reinterpret_cast<uintptr_t>(tensor)}}});
     if (is_after) bindings.push_back({.image = job.output});
     bindings.emplace_back();  // The scale.
     Instance& side = is_after ? stages->after : stages->before;

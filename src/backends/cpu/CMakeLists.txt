@@ -3,7 +3,7 @@ find_path(MIDFRAME_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 add_library(midframe_cpu OBJECT
   cpu_device.cpp
-  cpu_runner.cpp
+  cpu_executor.cpp
   direct_conv.cpp
   kernels.cpp
   launch_context.cpp
@@ -20,7 +20,7 @@ add_library(midframe_cpu OBJECT
   tensor/conv_tiling.cpp
   tensor/direct_sums.cpp
   tensor/elements.cpp
-  tensor/feature_moves.cpp
+  tensor/layout_moves.cpp
   tensor/gather.cpp
   tensor/integer_map.cpp
   tensor/map.cpp

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <utility>
 
-#include "backends/cpu/cpu_runner.h"
+#include "backends/cpu/cpu_executor.h"
 #include "backends/cpu/host_buffer.h"
 #include "backends/cpu/team.h"
 #include "base/error.h"
@@ -15,10 +15,10 @@
 namespace mf::cpu {
 namespace {
 
-// Small enough for a chain's values to stay in L3, and large enough for halos to cost a few percent and
-// for a launch to give 16 threads several batches each. It must not depend on the thread count or the
-// machine: blocks place the tiles, and a tile's place decides its rounding.
-constexpr uint64_t kBlockBytes = uint64_t{32} << 20;
+// Small enough for a fusion group's values to stay in L3, and large enough for halos to cost a few percent
+// and for a launch to give 16 threads several batches each. It must not depend on the thread count or the
+// machine: sub-tiles place the tiles, and a tile's place decides its rounding.
+constexpr uint64_t kSubtileBytes = uint64_t{32} << 20;
 
 // Null when there is none of that name.
 const Kernels* find_kernels(const std::string& name) {
@@ -49,21 +49,21 @@ class CpuDevice final : public Device {
   [[nodiscard]] Target target(ElementType /*precision*/) const override {
     return {.channel_block = kBlock,
             .value_alignment = kCacheLineBytes,
-            .block_bytes = kBlockBytes,
+            .subtile_bytes = kSubtileBytes,
             .block_granule = kTile,
             // Tensors have Winograd's tiles too, if smaller ones.
-            .least_island_convs = 3,
+            .least_partition_convs = 3,
             .convolves_picks = true,
             .repeats_packing = true};
   }
 
   [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    return runner_fixed_bytes(plan, kernels_, services_.threads->workers());
+    return executor_fixed_bytes(plan, kernels_, services_.threads->workers());
   }
 
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan,
-                                        const Runner* /*sibling*/) override {
-    return make_runner(std::move(plan), kernels_, services_);
+  std::unique_ptr<Executor> create_executor(std::shared_ptr<const Plan> plan,
+                                            const Executor* /*sibling*/) override {
+    return make_executor(std::move(plan), kernels_, services_);
   }
 
   std::shared_ptr<Buffer> create_buffer(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }

@@ -12,7 +12,7 @@ namespace {
 constexpr int kFilterTaps = 9;
 
 // Appends [channel][3][3] around (x, y). The source's pixels are 2^shift times as large as those.
-float* gather_window(const FeatureMap& source, int channels, int shift, int x, int y, float* window) {
+float* gather_window(const BlockedView& source, int channels, int shift, int x, int y, float* window) {
   for (int tap = 0; tap < kFilterTaps; ++tap) {
     const int column = (x + tap % 3 - 1) >> shift;
     const int row = (y + tap / 3 - 1) >> shift;
@@ -25,7 +25,7 @@ float* gather_window(const FeatureMap& source, int channels, int shift, int x, i
   return window + channels * kFilterTaps;
 }
 
-float peak_at(const FeatureMap& source, int channels, int x, int y) {
+float peak_at(const BlockedView& source, int channels, int x, int y) {
   float peak = 0;
   for (int first = 0; first < channels && source.holds(x, y); first += kBlock) {
     const auto count = static_cast<size_t>(std::min(kBlock, channels - first));

@@ -23,7 +23,7 @@ using PatchPeaks = std::array<std::array<float, kPatch>, kPatch>;
 // Whether some input of a tile dwarfs all that one of its outputs reads. Inputs that are all large do no
 // harm.
 bool has_outlier(const PatchPeaks& peaks, int output_width, int output_height);
-// The same for a tile of features. `area` counts pixels before any pooling, here and below.
+// The same for a tile of blocked tensors. `area` counts pixels before any pooling, here and below.
 bool has_outlier(const ConvJob& job, const Rect& area);
 
 // Writes the part of the job's region that comes from `area`. `scratch` has nine floats an input channel.

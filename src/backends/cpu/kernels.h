@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/cpu/feature_map.h"
+#include "backends/cpu/blocked_view.h"
 #include "backends/cpu/primitives.h"
 #include "backends/cpu/winograd.h"
 #include "base/arithmetic.h"
@@ -33,9 +33,9 @@ struct ConvJob {
   const float* bias;
   bool relu;
   bool pool;
-  FeatureMap coarse;
-  FeatureMap fine;
-  FeatureMap output;
+  BlockedView coarse;
+  BlockedView fine;
+  BlockedView output;
   Rect region;
   TileGrid grid;
 };

@@ -34,7 +34,7 @@ class OperandView {
     return bytes() + operand.offset * size_of(operand.type);
   }
   [[nodiscard]] float* floats() const { return reinterpret_cast<float*>(bytes()); }
-  [[nodiscard]] FeatureMap features() const { return {floats(), view_}; }
+  [[nodiscard]] BlockedView blocked() const { return {floats(), view_}; }
   [[nodiscard]] Pixels pixels() const;
 
  private:

@@ -10,13 +10,13 @@ namespace {
 
 using Block = std::array<float, kBlock>;
 
-Block read_block(const FeatureMap& source, int block, int x, int y) {
+Block read_block(const BlockedView& source, int block, int x, int y) {
   Block values{};
   if (source.holds(x, y)) std::copy_n(source.at(block, x, y), kBlock, values.begin());
   return values;
 }
 
-Block resample(const FeatureMap& source, RemapStep::Resample how, int block, int x, int y) {
+Block resample(const BlockedView& source, RemapStep::Resample how, int block, int x, int y) {
   if (how == RemapStep::Resample::kNone) return read_block(source, block, x, y);
   if (how == RemapStep::Resample::kUpsample) return read_block(source, block, x / 2, y / 2);
   Block largest = read_block(source, block, 2 * x, 2 * y);
@@ -40,7 +40,7 @@ void remap(const RemapJob& job, int y) {
       const int count = std::min(kBlock, source.channels - block * kBlock);
       const int head = std::min(count, kBlock - channel % kBlock);
       for (int x = job.region.x0; x < job.region.x1; ++x) {
-        Block values = resample(source.features, job.step.resample, block, x, y);
+        Block values = resample(source.blocked, job.step.resample, block, x, y);
         if (job.step.relu)
           for (float& value : values) value = std::max(value, 0.0F);
         std::copy_n(values.begin(), head, job.output.at(channel / kBlock, x, y) + channel % kBlock);

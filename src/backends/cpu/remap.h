@@ -3,19 +3,19 @@
 
 #include <array>
 
-#include "backends/cpu/feature_map.h"
+#include "backends/cpu/blocked_view.h"
 #include "compiler/plan.h"
 
 namespace mf::cpu {
 
 struct RemapJob {
   struct Source {
-    FeatureMap features;
+    BlockedView blocked;
     int channels = 0;
   };
   RemapStep step;
   std::array<Source, kMaxStepInputs> sources;
-  FeatureMap output;
+  BlockedView output;
   int output_channels = 0;
   Rect region;
 };

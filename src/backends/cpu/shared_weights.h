@@ -1,4 +1,4 @@
-// Packed weights, held once for all runners of the same network. They are several times the file's size.
+// Packed weights, held once for all executors of the same network. They are several times the file's size.
 #pragma once
 
 #include <memory>
@@ -10,10 +10,10 @@
 
 namespace mf::cpu {
 
-// For runners with one kernel set. Safe to use from several threads.
+// For executors with one kernel set. Safe to use from several threads.
 class SharedWeights {
  public:
-  // Packs them, unless a live runner's plan has the same convolutions.
+  // Packs them, unless a live executor's plan has the same convolutions.
   std::shared_ptr<const Memory> get(const std::shared_ptr<const Plan>& plan, const ConvTable& table,
                                     Team& team);
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstddef>
 
-#include "backends/cpu/feature_map.h"
+#include "backends/cpu/blocked_view.h"
 #include "compiler/plan.h"
 
 namespace mf::cpu {

@@ -12,10 +12,10 @@ namespace {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(std::shared_ptr<Hal> hal, const Abilities& abilities, const DeviceOptions& options,
+  GpuDevice(std::shared_ptr<Hal> hal, const DeviceCaps& caps, const DeviceOptions& options,
             const std::optional<Adoption>& adoption)
-      : services_(std::make_shared<Services>(std::move(hal), abilities, options.warn)),
-        diagnostics_{services_->hal->capabilities(abilities), services_->hal->ledger()} {
+      : services_(std::make_shared<Services>(std::move(hal), caps, options.warn)),
+        diagnostics_{services_->hal->capabilities(caps), services_->hal->tracker()} {
     if constexpr (kHasThreads) {
       // An engine that lends its device has planned its cores already.
       services_->own_transfers =
@@ -26,7 +26,7 @@ class GpuDevice final : public Device {
       input_copies_ = pool_if<InputCopyPool>(options.shares_memory);
       return;
     }
-    frames_ = std::make_unique<Frames>(adoption->limits);
+    frames_ = std::make_unique<FrameTimeline>(adoption->limits);
     services_->frames = frames_.get();
     if (adoption->scratch.handle != 0) services_->scratch = std::make_unique<Scratch>(adoption->scratch);
   }
@@ -35,20 +35,20 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override {
     DeviceInfo info = hal().traits().info;
-    info.has_matrices = services_->abilities.matrices.has_value();
+    info.has_matrices = services_->caps.matrices.has_value();
     return info;
   }
 
   [[nodiscard]] Target target(ElementType precision) const override {
-    return make_target(services_->abilities, precision);
+    return make_target(services_->caps, precision);
   }
 
   [[nodiscard]] uint64_t fixed_bytes(const Plan& plan) const override {
-    return make_program(plan, services_->abilities).fixed_bytes();
+    return make_program(plan, services_->caps).fixed_bytes();
   }
 
-  std::unique_ptr<Runner> create_runner(std::shared_ptr<const Plan> plan, const Runner* sibling) override
-      try {
+  std::unique_ptr<Executor> create_executor(std::shared_ptr<const Plan> plan,
+                                            const Executor* sibling) override try {
     return make_executor(services_, std::move(plan), sibling);
   } catch (const Error& error) {
     // Makes room for another try. The executors that share the workspace allocate it again when they run.
@@ -65,24 +65,24 @@ class GpuDevice final : public Device {
 
   double measure_peak(ElementType precision) override {
     services_->require_queue();
-    return gpu::measure_peak(hal(), services_->abilities, precision);
+    return gpu::measure_peak(hal(), services_->caps, precision);
   }
 
   [[nodiscard]] const Diagnostics* diagnostics() const override { return &diagnostics_; }
-  [[nodiscard]] Frames* frames() const override { return frames_.get(); }
+  [[nodiscard]] FrameTimeline* frames() const override { return frames_.get(); }
 
  private:
   std::shared_ptr<Services> services_;
   std::shared_ptr<InputCopyPool> input_copies_;
   Diagnostics diagnostics_;
-  std::unique_ptr<Frames> frames_;
+  std::unique_ptr<FrameTimeline> frames_;
 };
 
 }  // namespace
 
-std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const Abilities& abilities,
+std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const DeviceCaps& caps,
                                     const DeviceOptions& options, const std::optional<Adoption>& adoption) {
-  return std::make_shared<GpuDevice>(std::move(hal), abilities, options, adoption);
+  return std::make_shared<GpuDevice>(std::move(hal), caps, options, adoption);
 }
 
 Hal& hal_of(const Device& device) { return static_cast<const GpuDevice&>(device).hal(); }

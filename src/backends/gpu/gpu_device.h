@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "backends/gpu/hal.h"
-#include "runtime/frames.h"
+#include "runtime/frame_timeline.h"
 
 namespace mf::gpu {
 
@@ -14,7 +14,7 @@ struct Adoption {
   BufferView scratch;
 };
 
-std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const Abilities& abilities,
+std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const DeviceCaps& caps,
                                     const DeviceOptions& options,
                                     const std::optional<Adoption>& adoption = {});
 

@@ -1,5 +1,6 @@
 // The hardware layer: what the executor needs of a graphics API. Vulkan and WebGPU each implement it, and
-// know no plan and no operator. Whatever a Hal makes is destroyed before the Hal and before its own account.
+// know no plan and no operator. Whatever a Hal makes is destroyed before the Hal and before its own resource
+// group.
 #pragma once
 
 #include <atomic>
@@ -10,11 +11,11 @@
 #include <string>
 #include <vector>
 
-#include "backends/gpu/abilities.h"
+#include "backends/gpu/device_caps.h"
 #include "backends/gpu/kernel.h"
-#include "runtime/borrowed.h"
 #include "runtime/device_info.h"
 #include "runtime/diagnostics.h"
+#include "runtime/external_resource.h"
 
 namespace mf::gpu {
 
@@ -36,7 +37,7 @@ struct BufferView {
 // What fills one slot of a kernel: a range of a buffer, a texture of the host's, or neither.
 struct Descriptor {
   BufferView buffer;
-  Borrowed texture;
+  ExternalResource texture;
 };
 using Descriptors = std::array<Descriptor, kSlotCount>;
 
@@ -155,7 +156,7 @@ class CommandBuffer {
 
 struct Traits {
   DeviceInfo info;
-  Abilities abilities;  // Without matrices, which are probed.
+  DeviceCaps caps;  // Without matrices, which are probed.
   // The matrices that the device advertises, and their subgroup size.
   std::vector<MatrixShape> matrix_shapes;
   std::vector<LaneGrid> lane_grids;
@@ -176,14 +177,14 @@ class Hal {
  public:
   virtual ~Hal() = default;
   [[nodiscard]] virtual const Traits& traits() const = 0;
-  [[nodiscard]] virtual const std::shared_ptr<Ledger>& ledger() const = 0;
-  [[nodiscard]] virtual std::vector<Capability> capabilities(const Abilities& in_use) const = 0;
+  [[nodiscard]] virtual const std::shared_ptr<ResourceTracker>& tracker() const = 0;
+  [[nodiscard]] virtual std::vector<Capability> capabilities(const DeviceCaps& in_use) const = 0;
   // Fails if the device is known to be lost.
   virtual void check_alive(const char* /*what*/) const {}
   // Makes what the API refuses during `work` a failure. For writing bind sets outside a recording.
   virtual void checked(const char* /*what*/, const std::function<void()>& work) { work(); }
 
-  virtual std::unique_ptr<Memory> allocate(Account& account, uint64_t bytes, Location location) = 0;
+  virtual std::unique_ptr<Memory> allocate(ResourceGroup& resources, uint64_t bytes, Location location) = 0;
   // A range of a buffer of the host's. Fails, with `name`, if kernels cannot bind it.
   [[nodiscard]] virtual BufferView borrow(BufferView range, const std::string& name,
                                           bool needs_address) const = 0;
@@ -194,9 +195,11 @@ class Hal {
 
   // One for each kernel. Equal kernels are compiled once.
   virtual std::vector<const Pipeline*> compile(std::span<const Kernel> kernels) = 0;
-  virtual std::unique_ptr<BindSets> create_bind_sets(Account& account, const BindSetCounts& counts) = 0;
-  virtual std::unique_ptr<Readback> create_readback(Account& account, uint64_t bytes, size_t laps) = 0;
-  virtual std::unique_ptr<CommandBuffer> create_command_buffer(Account& account, uint64_t bytes,
+  virtual std::unique_ptr<BindSets> create_bind_sets(ResourceGroup& resources,
+                                                     const BindSetCounts& counts) = 0;
+  virtual std::unique_ptr<Readback> create_readback(ResourceGroup& resources, uint64_t bytes,
+                                                    size_t laps) = 0;
+  virtual std::unique_ptr<CommandBuffer> create_command_buffer(ResourceGroup& resources, uint64_t bytes,
                                                                size_t laps) = 0;
 };
 

@@ -9,7 +9,7 @@ struct KernelContext {
   const Plan& plan;
   const Step& step;
 
-  [[nodiscard]] ElementType precision() const { return plan.target.feature_type; }
+  [[nodiscard]] ElementType precision() const { return plan.target.blocked_type; }
   [[nodiscard]] int block_quads() const { return plan.target.channel_block / kQuad; }
   // With those that pad the last block.
   [[nodiscard]] int output_quads() const;

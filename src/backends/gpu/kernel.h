@@ -17,8 +17,9 @@ namespace mf::gpu {
 // The channels that kernels move and sum as one vector.
 constexpr int kQuad = 4;
 
-// The constant_id of each specialisation constant of the kernels on features. For those on tensors, see
-// tensor/launches.h. The numbers 1 to 5 are left to image operators, which may be a convolution's epilogue.
+// The constant_id of each specialisation constant of the kernels on blocked tensors. For strided ones,
+// see tensor/launches.h. The numbers 1 to 5 are left to image operators, which may be a convolution's
+// epilogue.
 enum Constant {
   kBlockQuads = 0,
   kCoarseBlocks = 6,

@@ -29,7 +29,7 @@ int32_t border_sides(const Rect& region, const Rect& window) {
 
 Parameters::Operand image_operand(const Image& image) {
   const int32_t format = image.channels + (image.type == ElementType::kFloat16 ? 8 : 0);
-  if (const Borrowed& at = image.borrowed; at.is_texture)
+  if (const ExternalResource& at = image.external; at.is_texture)
     return {at.x, at.y, 0, format + 16 + (at.has_small_floats ? 32 : 0) + (at.has_bytes ? 64 : 0)};
   auto halves = [](int64_t bytes) { return static_cast<int32_t>(bytes / 2); };
   return {halves(image.offset), halves(image.pixel_stride), halves(image.row_stride), format};

@@ -13,7 +13,7 @@ struct PortableTile {
 };
 
 // 64 sums a thread: 32 load too much for their arithmetic, and 128 leave too few threads to hide latency.
-constexpr PortableTile kFeatureTile{8, 2};
+constexpr PortableTile kBlockedTile{8, 2};
 constexpr PortableTile kImageTile{4, 1};
 
 std::vector<float> order_weights(const ConvWeights& weights, int quads) {
@@ -36,7 +36,7 @@ std::vector<float> order_weights(const ConvWeights& weights, int quads) {
 
 StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   const ConvWeights weights(conv, kQuad);
-  const PortableTile tile = conv.epilogue ? kImageTile : kFeatureTile;
+  const PortableTile tile = conv.epilogue ? kImageTile : kBlockedTile;
   const int columns = conv.pool ? 2 : 1;
   const int step = weights.output_step();
 

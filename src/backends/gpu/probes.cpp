@@ -17,15 +17,15 @@ class Probe {
  public:
   Probe(Hal& hal, const Kernel& kernel, uint64_t output_bytes,
         std::initializer_list<std::span<const std::byte>> inputs = {})
-      : account_(hal.ledger(), true),
+      : resources_(hal.tracker(), true),
         pipeline_(*hal.compile({&kernel, 1})[0]),
-        sets_(hal.create_bind_sets(account_, {})) {
+        sets_(hal.create_bind_sets(resources_, {})) {
     uint64_t largest = output_bytes;
     for (const std::span<const std::byte> input : inputs) largest = std::max<uint64_t>(largest, input.size());
-    commands_ = hal.create_command_buffer(account_, largest, 0);
+    commands_ = hal.create_command_buffer(resources_, largest, 0);
     Descriptors descriptors;
     const auto add = [&](uint64_t bytes) {
-      buffers_.push_back(hal.allocate(account_, bytes, Location::kDevice));
+      buffers_.push_back(hal.allocate(resources_, bytes, Location::kDevice));
       return descriptors.at(buffers_.size() - 1).buffer = buffers_.back()->view().part(0, bytes);
     };
     output_ = add(output_bytes);
@@ -50,7 +50,7 @@ class Probe {
   }
 
  private:
-  Account account_;
+  ResourceGroup resources_;
   const Pipeline& pipeline_;
   std::unique_ptr<BindSets> sets_;
   std::vector<std::unique_ptr<Memory>> buffers_;
@@ -83,9 +83,9 @@ bool forms_grid(Hal& hal, const LaneGrid& grid) {
   return std::memcmp(probe.run(), product.sums.data(), bytes) == 0;
 }
 
-void probe_lane_grids(Hal& hal, Abilities& abilities) {
+void probe_lane_grids(Hal& hal, DeviceCaps& caps) {
   for (LaneGrid grid : hal.traits().lane_grids) {
-    std::optional<LaneGrid>& found = grid.has_bytes ? abilities.byte_grid : abilities.half_grid;
+    std::optional<LaneGrid>& found = grid.has_bytes ? caps.byte_grid : caps.half_grid;
     for (const bool numbers_by_row : {true, false}) {
       grid.numbers_by_row = numbers_by_row;
       if (!found && forms_grid(hal, grid)) found = grid;
@@ -95,22 +95,22 @@ void probe_lane_grids(Hal& hal, Abilities& abilities) {
 
 }  // namespace
 
-Abilities probe_matrices(Hal& hal, const Warn& warn) {
-  Abilities abilities = hal.traits().abilities;
+DeviceCaps probe_matrices(Hal& hal, const Warn& warn) {
+  DeviceCaps caps = hal.traits().caps;
   try {
     for (const MatrixShape shape : hal.traits().matrix_shapes) {
-      if (!abilities.matrices) abilities.matrices = probe_layout(hal, shape);
+      if (!caps.matrices) caps.matrices = probe_layout(hal, shape);
     }
-    if (abilities.matrices) probe_lane_grids(hal, abilities);
+    if (caps.matrices) probe_lane_grids(hal, caps);
   } catch (const Error& error) {
     if (error.fault() != Fault::kDevice) throw;
-    warn(text(hal.traits().info.name, " runs ", abilities.matrices ? "some graphs " : "",
+    warn(text(hal.traits().info.name, " runs ", caps.matrices ? "some graphs " : "",
               "without its matrix units, because ", error.what()));
   }
-  return abilities;
+  return caps;
 }
 
-double measure_peak(Hal& hal, const Abilities& abilities, ElementType precision) {
+double measure_peak(Hal& hal, const DeviceCaps& caps, ElementType precision) {
   // As in the kernels.
   constexpr int kThreads = 128;
   constexpr int kChains = 16;
@@ -121,9 +121,9 @@ double measure_peak(Hal& hal, const Abilities& abilities, ElementType precision)
   constexpr double kTotalSeconds = 1;
   Kernel kernel{.code = "peak"};
   int products_a_thread = 4;
-  if (abilities.uses_matrices(precision)) {
-    const MatrixShape shape = abilities.matrices->shape;
-    kernel = {.code = "matrix_peak_" + shape.name(), .subgroup_size = abilities.matrices->lanes};
+  if (caps.uses_matrices(precision)) {
+    const MatrixShape shape = caps.matrices->shape;
+    kernel = {.code = "matrix_peak_" + shape.name(), .subgroup_size = caps.matrices->lanes};
     products_a_thread = shape.block * shape.block * shape.columns / kernel.subgroup_size;
   }
   Probe probe(hal, kernel, kThreads * sizeof(float));

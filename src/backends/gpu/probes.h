@@ -5,11 +5,11 @@
 
 namespace mf::gpu {
 
-// The device's abilities with the advertised matrices that the kernels can use. Some devices advertise
+// The device's caps with the advertised matrices that the kernels can use. Some devices advertise
 // matrices and compute them wrongly; that gives a warning and the portable kernels.
-Abilities probe_matrices(Hal& hal, const Warn& warn);
+DeviceCaps probe_matrices(Hal& hal, const Warn& warn);
 
 // Floating-point operations a second, with kernels/peak.slang or matrix_peak.slang.
-double measure_peak(Hal& hal, const Abilities& abilities, ElementType precision);
+double measure_peak(Hal& hal, const DeviceCaps& caps, ElementType precision);
 
 }  // namespace mf::gpu

@@ -14,12 +14,11 @@ namespace {
 
 class KernelChooser : KernelContext {
  public:
-  KernelChooser(const KernelContext& context, const Abilities& abilities)
-      : KernelContext(context), abilities_(abilities) {}
+  KernelChooser(const KernelContext& context, const DeviceCaps& caps) : KernelContext(context), caps_(caps) {}
 
   StepKernel operator()(const ConvStep& conv) const {
-    StepKernel result = abilities_.uses_matrices(precision()) ? matrix_conv(conv, *abilities_.matrices)
-                                                              : portable_conv(conv, precision());
+    StepKernel result = caps_.uses_matrices(precision()) ? matrix_conv(conv, *caps_.matrices)
+                                                         : portable_conv(conv, precision());
     result.kernel.constants[kBlockQuads] = block_quads();
     if (result.reach.height + ceil_div(result.reach.width, plan.target.row_alignment) >
         plan.target.overrun_rows) {
@@ -30,7 +29,7 @@ class KernelChooser : KernelContext {
   }
 
   StepKernel operator()(const TensorStep& tensors) const {
-    return std::visit([&](const auto& work) { return kernel_for(tensors, work, abilities_); }, tensors.work);
+    return std::visit([&](const auto& work) { return kernel_for(tensors, work, caps_); }, tensors.work);
   }
 
   StepKernel operator()(const PackStep& pack) const {
@@ -69,16 +68,15 @@ class KernelChooser : KernelContext {
   }
 
  private:
-  static void describe_tensor(StepKernel& kernel, const Operand& tensor, int slot,
-                              const PlanValue& features) {
-    const Shape shape{features.channels, features.extent.height, features.extent.width};
+  static void describe_tensor(StepKernel& kernel, const Operand& tensor, int slot, const PlanValue& blocked) {
+    const Shape shape{blocked.channels, blocked.extent.height, blocked.extent.width};
     kernel.kernel.constants[id::kFormats] =
         format_bits(slot, tensor.type, alignment_of(tensor, shape, 0) >= kQuad);
     kernel.kernel.meets_non_finite = true;
-    kernel.channel_counts[0] = features.channels;
+    kernel.channel_counts[0] = blocked.channels;
   }
 
-  const Abilities& abilities_;
+  const DeviceCaps& caps_;
 };
 
 void check_size(const Plan& plan, const std::string& subject, uint64_t bytes) {
@@ -108,11 +106,11 @@ int KernelContext::output_quads() const {
 StepKernel KernelContext::blocked_kernel(const std::string& name) const {
   StepKernel result{.kernel = {name + suffix_of(precision())}, .label = name + suffix_of(precision())};
   result.kernel.constants[kBlockQuads] = block_quads();
-  result.grid.has_border_row = plan.values[step.output].kind == ValueKind::kFeatures;
+  result.grid.has_border_row = plan.values[step.output].kind == ValueKind::kBlocked;
   return result;
 }
 
-Program make_program(const Plan& plan, const Abilities& abilities) {
+Program make_program(const Plan& plan, const DeviceCaps& caps) {
   check_images(plan);
   Program program;
   for (const PlanValue& value : plan.values) {
@@ -122,7 +120,7 @@ Program make_program(const Plan& plan, const Abilities& abilities) {
   }
   for (const Step& step : plan.steps) {
     program.steps.push_back(naming_failures(
-        step.name, [&] { return std::visit(KernelChooser({plan, step}, abilities), step.operation); }));
+        step.name, [&] { return std::visit(KernelChooser({plan, step}, caps), step.operation); }));
     const uint64_t bytes = program.steps.back().stored_bytes();
     check_size(plan, step.name + ": its weights take ", bytes);
     program.weight_bytes += round_up(bytes, plan.target.value_alignment);
@@ -131,17 +129,17 @@ Program make_program(const Plan& plan, const Abilities& abilities) {
   return program;
 }
 
-std::vector<Place> place_weights(std::span<const uint64_t> sizes, const Target& target) {
-  std::vector<Place> places;
-  Place next{.buffer = 0};
+std::vector<Allocation> allocate_weights(std::span<const uint64_t> sizes, const Target& target) {
+  std::vector<Allocation> allocations;
+  Allocation next{.buffer = 0};
   for (const uint64_t bytes : sizes) {
     next.bytes = round_up(bytes, target.value_alignment);
     if (next.offset != 0 && next.offset + next.bytes > target.max_buffer_bytes)
       next = {next.buffer + 1, 0, next.bytes};
-    places.push_back(next);
+    allocations.push_back(next);
     next.offset += next.bytes;
   }
-  return places;
+  return allocations;
 }
 
 std::array<uint32_t, 3> workgroups(const Plan& plan, const Program& program, const Launch& launch) {

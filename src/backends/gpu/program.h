@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/gpu/abilities.h"
+#include "backends/gpu/device_caps.h"
 #include "backends/gpu/kernel.h"
 #include "compiler/schedule.h"
 
@@ -20,10 +20,10 @@ struct Program {
 
 // Needs only the plan's steps, so tiling never changes a kernel and with it the result. The plan
 // outlives the program.
-Program make_program(const Plan& plan, const Abilities& abilities);
+Program make_program(const Plan& plan, const DeviceCaps& caps);
 
 // Puts things of these sizes one after another, in as few buffers as the target allows.
-std::vector<Place> place_weights(std::span<const uint64_t> sizes, const Target& target);
+std::vector<Allocation> allocate_weights(std::span<const uint64_t> sizes, const Target& target);
 
 std::array<uint32_t, 3> workgroups(const Plan& plan, const Program& program, const Launch& launch);
 double executed_flops(const Plan& plan, const Program& program, const Launch& launch);

@@ -6,32 +6,33 @@
 
 namespace mf::gpu {
 
-Target make_target(const Abilities& abilities, ElementType precision) {
+Target make_target(const DeviceCaps& caps, ElementType precision) {
   constexpr int kCacheLineBytes = 128;
   // Kernels count bytes in 32 bits, some of them signed.
   constexpr uint64_t kAddressableBytes = (uint64_t{1} << 31) - 1;
   // Each launch costs about 8 microseconds of ramping up and down. At this size a 1080p frame needs two
   // blocks at most; at half of it, it takes a third less memory and 13% more time.
-  constexpr uint64_t kBlockBytes = 140'000'000;
+  constexpr uint64_t kSubtileBytes = 140'000'000;
   // The tallest tile is 16 rows of a source, and on the narrowest window its width counts as a few more.
   constexpr int kOverrunRows = 32;
 
-  const int block = abilities.uses_matrices(precision) ? abilities.matrices->shape.block : kQuad;
-  Target target{.feature_type = precision,
+  const int block = caps.uses_matrices(precision) ? caps.matrices->shape.block : kQuad;
+  Target target{.blocked_type = precision,
                 .channel_block = block,
                 .row_alignment = kCacheLineBytes / (block * static_cast<int>(size_of(precision))),
                 .has_border = true,
                 .overrun_rows = kOverrunRows,
                 .value_alignment = 256,  // The most that Vulkan or WebGPU may ask of a binding's offset.
-                .max_buffer_bytes = abilities.max_buffer_bytes,
-                .max_value_bytes = std::min(abilities.max_binding_bytes, kAddressableBytes),
-                .may_read_and_write_one_buffer = abilities.may_read_and_write_one_buffer,
-                .block_bytes = kBlockBytes,
+                .max_buffer_bytes = caps.max_buffer_bytes,
+                .max_value_bytes = std::min(caps.max_binding_bytes, kAddressableBytes),
+                .may_read_and_write_one_buffer = caps.may_read_and_write_one_buffer,
+                .subtile_bytes = kSubtileBytes,
                 .block_granule = 16,
                 .fuses_epilogues = true};
-  // On smaller maps, the two launches that pack and unpack cost more than the kernel on features gains.
-  if (abilities.half_grid && abilities.uses_matrices(precision) && !abilities.half_grid->is_software())
-    target.least_feature_pixels = 16384;
+  // On smaller maps, the two launches that pack and unpack cost more than the kernel on blocked tensors
+  // gains.
+  if (caps.half_grid && caps.uses_matrices(precision) && !caps.half_grid->is_software())
+    target.least_blocked_pixels = 16384;
   return target;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "backends/gpu/abilities.h"
+#include "backends/gpu/device_caps.h"
 #include "compiler/target.h"
 
 namespace mf::gpu {
 
-Target make_target(const Abilities& abilities, ElementType precision);
+Target make_target(const DeviceCaps& caps, ElementType precision);
 
 }  // namespace mf::gpu

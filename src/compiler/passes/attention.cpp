@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/drafts/strided.h"
+#include "compiler/mir/strided.h"
 #include "compiler/passes/rules.h"
 
 namespace mf {

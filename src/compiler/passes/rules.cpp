@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/drafts/islands.h"
+#include "compiler/mir/partitions.h"
 
 #include "compiler/affine.h"
 
@@ -44,7 +44,7 @@ std::optional<std::vector<float>> per_channel(const Value& value, const Shape& m
 Graph simplify(const Graph& graph, const Target& target) {
   return Rewriter(graph, target,
                   {drop_identity, recognise_activation, recognise_norm, recognise_attention,
-                   split_attention_bias, fold_into_conv, pad_for_features, hoist_over_concat})
+                   split_attention_bias, fold_into_conv, pad_for_blocked, hoist_over_concat})
       .run();
 }
 
@@ -99,16 +99,15 @@ std::optional<ValueId> fold_into_conv(Rewriter& rewriter, const Node& node) {
   return std::nullopt;
 }
 
-std::optional<ValueId> pad_for_features(Rewriter& rewriter, const Node& node) {
+std::optional<ValueId> pad_for_blocked(Rewriter& rewriter, const Node& node) {
   const auto* conv = std::get_if<op::Conv>(&node.op);
   if (conv == nullptr || std::ranges::max(conv->pad) > 1 || std::ranges::min(conv->pad) == 1)
     return std::nullopt;
   const Shape input = rewriter.value(node.inputs[0]).shape;
   const Shape& weights = rewriter.value(node.inputs[1]).shape;
-  // The slices end its island.
-  if (rewriter.target().least_island_convs > 1) return std::nullopt;
-  if (!is_plain_3x3(*conv, weights) || !suits_features(rewriter.target(), input, weights))
-    return std::nullopt;
+  // The slices end its partition.
+  if (rewriter.target().least_partition_convs > 1) return std::nullopt;
+  if (!is_plain_3x3(*conv, weights) || !suits_blocked(rewriter.target(), input, weights)) return std::nullopt;
   ValueId result = rewriter.add(op::Conv{.pad = {1, 1, 1, 1}}, node.inputs);
   for (const int side : {0, 1}) {
     const int64_t count = input[2 + side] - 2 + conv->pad[side] + conv->pad[side + 2];

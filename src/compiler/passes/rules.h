@@ -13,8 +13,8 @@ Graph simplify(const Graph& graph, const Target& target);
 std::optional<ValueId> drop_identity(Rewriter& rewriter, const Node& node);
 // A constant scale or offset for each channel, such as a batch norm, goes into the convolution before it.
 std::optional<ValueId> fold_into_conv(Rewriter& rewriter, const Node& node);
-// A 3x3 convolution that pads less than 1 is a slice of one that pads 1, which can run on features.
-std::optional<ValueId> pad_for_features(Rewriter& rewriter, const Node& node);
+// A 3x3 convolution that pads less than 1 is a slice of one that pads 1, which can run on blocked tensors.
+std::optional<ValueId> pad_for_blocked(Rewriter& rewriter, const Node& node);
 // A function of a concatenation of expressions joins each of those, so that only its result is stored.
 std::optional<ValueId> hoist_over_concat(Rewriter& rewriter, const Node& node);
 

@@ -1,7 +1,7 @@
 // What the denoiser's kernels on the CPU are given.
 #pragma once
 
-#include "backends/cpu/feature_map.h"
+#include "backends/cpu/blocked_view.h"
 #include "effects/common/cpu_kernels.h"
 #include "effects/denoise/operators.h"
 
@@ -19,7 +19,7 @@ struct EncodeJob {
   gamut::Desaturation desaturation;
   std::array<Pixels, 3> images;
   RepairMap* repairs;
-  FeatureMap output;
+  BlockedView output;
   Rect region;
 };
 
@@ -27,7 +27,7 @@ struct DecodeJob {
   const op::Decode* decode;
   float scale;
   gamut::Desaturation desaturation;
-  FeatureMap input;
+  BlockedView input;
   Pixels alpha;  // Grey; without channels when there is nothing to copy or to follow.
   Pixels output;
   Rect region;

@@ -53,14 +53,14 @@ std::string subject_of(const CheckedModel& network) {
   return network.origin.empty() ? "the model" : network.origin;
 }
 
-int padding_multiple(const FeatureSummary& network) {
+int padding_multiple(const BlockedSummary& network) {
   // The padding takes part in the result, so it is Open Image Denoise's even for a shallower network.
   constexpr int kPaddingMultiple = 16;
   return std::max(kPaddingMultiple, network.size_multiple);
 }
 
 // The network's input, which is padded.
-Shape encoded_shape(const FeatureSummary& summary, size_t image_count, Extent size) {
+Shape encoded_shape(const BlockedSummary& summary, size_t image_count, Extent size) {
   const auto channels = static_cast<int>(3 * image_count);
   if (summary.input_channels != channels) {
     fail(Fault::kInvalidModel, "it takes ", summary.input_channels, " channels, but the job has ", channels,
@@ -162,7 +162,7 @@ class GraphBuilder {
   }
 
   ValueId add_encode(const Filter& filter, const CheckedModel& network) {
-    const FeatureSummary summary = summarise_features(network);
+    const BlockedSummary summary = summarise_blocked(network);
     const Shape shape = encoded_shape(summary, filter.images.size(), settings_.extent);
     const op::Encode encode{filter.sources, static_cast<int>(shape[2]), static_cast<int>(shape[3]),
                             settings_.repairs, padding_multiple(summary)};
@@ -216,7 +216,7 @@ SplitDenoiseGraph build_split_denoise_graph(const DenoiseSettings& settings) {
   const CheckedModel& model = *networks.main;
   Graph network;
   naming_failures(subject_of(model), [&] {
-    const Shape shape = encoded_shape(summarise_features(model), 1 + settings.guide_count, settings.extent);
+    const Shape shape = encoded_shape(summarise_blocked(model), 1 + settings.guide_count, settings.extent);
     network.add_output(
         add_network(network, model, network.add_input("input", ValueKind::kTensor, shape), ""));
   });

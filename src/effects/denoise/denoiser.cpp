@@ -26,7 +26,7 @@ Recipe denoise_recipe(const DenoiseSettings& settings) {
                 sized.extent = size;
                 return build_denoise_graph(sized, networks);
               },
-          .feature_type = [type = settings.precision](const Graph& /*graph*/) { return type; },
+          .blocked_type = [type = settings.precision](const Graph& /*graph*/) { return type; },
           .max_memory_bytes = settings.max_memory_bytes,
           .memory_halvings = settings.memory_halvings,
           .is_tiled = true};

@@ -42,7 +42,7 @@ void op::Encode::run(cpu::LaunchContext& launch) const {
                      .scale = cpu::scale_in(launch.input(0).floats()),
                      .desaturation = cpu::desaturation_in(launch.input(0).floats()),
                      .repairs = &launch.repairs(),
-                     .output = launch.output().features(),
+                     .output = launch.output().blocked(),
                      .region = launch.region()};
   for (size_t i = 0; i < sources.size(); ++i) {
     const cpu::Pixels image = launch.input(i + 1).pixels();
@@ -55,7 +55,7 @@ void op::Decode::run(cpu::LaunchContext& launch) const {
   cpu::DecodeJob job{.decode = this,
                      .scale = cpu::scale_in(launch.input(1).floats()),
                      .desaturation = cpu::desaturation_in(launch.input(1).floats()),
-                     .input = launch.input(0).features(),
+                     .input = launch.input(0).blocked(),
                      .output = launch.output().pixels(),
                      .region = launch.region()};
   if (launch.input_count() > 2) {

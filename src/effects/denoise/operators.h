@@ -6,7 +6,8 @@
 
 namespace mf::op {
 
-// exposure, images... -> features with three channels an image, zero beyond the images up to the given size.
+// exposure, images... -> a blocked tensor with three channels an image, zero beyond the images up to the
+// given size.
 // With `repair`, it counts the position of each broken pixel once a job.
 struct Encode {
   struct Source {
@@ -30,7 +31,7 @@ struct Encode {
   void choose_kernel(const gpu::KernelContext& context, gpu::StepKernel& kernel) const;
 };
 
-// features with three channels, exposure, optional alpha image -> image, the top left part of the features.
+// blocked tensor with three channels, exposure, optional alpha image -> image, the tensor's top left part.
 // When the output has four channels, the fourth is copied from the alpha image if that has channel
 // `alpha_channel`, and is otherwise left untouched.
 struct Decode {

@@ -7,7 +7,7 @@
 namespace mf {
 namespace {
 
-ElementType feature_type(const Graph& graph, Precision precision, const Device& device) {
+ElementType blocked_type(const Graph& graph, Precision precision, const Device& device) {
   const auto convolves_halves = [&](const Node& node) {
     return std::holds_alternative<op::Conv>(node.op) &&
            graph.value(node.output).type == ElementType::kFloat16;
@@ -59,8 +59,8 @@ Network::Network(const std::shared_ptr<Device>& device, const std::shared_ptr<co
                        return size == Extent{} ? lower_network(*model_, settings, ports_)
                                                : lower_network(*model_, settings_for(size), others);
                      },
-                 .feature_type = [&on = *device, precision = settings.steps.precision](
-                                     const Graph& graph) { return feature_type(graph, precision, on); },
+                 .blocked_type = [&on = *device, precision = settings.steps.precision](
+                                     const Graph& graph) { return blocked_type(graph, precision, on); },
                  .steps = settings.steps,
                  .memory_halvings = settings.memory_halvings,
                  .equip =

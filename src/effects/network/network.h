@@ -22,7 +22,7 @@ struct FrameTensor {
   TensorMemory memory;
   std::optional<Conversion> conversion;  // Its value and shape are filled in here.
 
-  [[nodiscard]] bool is_given() const { return conversion || memory.borrowed.handle != 0; }
+  [[nodiscard]] bool is_given() const { return conversion || memory.external.handle != 0; }
 };
 
 struct FrameRun {

@@ -132,7 +132,7 @@ void Network::check_frame_overlaps(const Executable& plan) const {
     const FrameTensor& given = frame_ports_[binding].given;
     if (given.conversion) return given.conversion->image;
     const auto bytes = static_cast<int64_t>(plan.plan().values[plan.value_of(binding)].tensor_bytes());
-    return bytes_as_image(given.memory.borrowed, static_cast<int64_t>(given.memory.offset), bytes);
+    return bytes_as_image(given.memory.external, static_cast<int64_t>(given.memory.offset), bytes);
   };
   for (int output = plan.plan().input_count; output < std::ssize(frame_ports_); ++output) {
     for (int other = 0; other < output; ++other) {

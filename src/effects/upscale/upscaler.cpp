@@ -86,7 +86,7 @@ Instance make_instance(const std::shared_ptr<Device>& device, const Model& model
                [&](Extent size) {
                  return build_upscale_graph(model, {size, settings.output, settings.history, state_words});
                },
-           .feature_type = [](const Graph& /*graph*/) { return ElementType::kFloat32; },
+           .blocked_type = [](const Graph& /*graph*/) { return ElementType::kFloat32; },
            .ladder = std::vector(sizes.begin() + 1, sizes.end())}};
 }
 

@@ -42,7 +42,7 @@ struct InnerTiles {
 };
 
 // Copies a square patch at (x, y), with zeros for what lies outside `readable`.
-inline HWY_NOINLINE void pad_patch(const FeatureMap& source, const Rect& readable, int block, int x, int y,
+inline HWY_NOINLINE void pad_patch(const BlockedView& source, const Rect& readable, int block, int x, int y,
                                    int side, float* patch) {
   for (int i = 0; i < side * side; ++i) clear_block(patch + i * kBlock);
   const Rect part = intersection(readable, {x, y, x + side, y + side});
@@ -69,7 +69,7 @@ HWY_NOINLINE void transform_inputs(const ConvJob& job, const TileRun& run, float
   constexpr bool kIsCoarse = kSide == kCoarsePatch;
   constexpr int kScale = kIsCoarse ? 2 : 1;
   constexpr int kStep = kTile / kScale;
-  const FeatureMap& source = kIsCoarse ? job.coarse : job.fine;
+  const BlockedView& source = kIsCoarse ? job.coarse : job.fine;
   const int channels = kIsCoarse ? job.layout->coarse_channels : job.layout->fine_channels;
   // Every pixel of a patch affects the rounding of the whole tile, so those that no output needs are zero.
   const Rect readable = intersection(source.view.window, scaled_with_halo(job.grid.area, kScale, 1));
@@ -144,8 +144,8 @@ HWY_INLINE void for_each_run(const TileGrid& grid, int first, int end, const Vis
 // What this batch will write, and what the one after it will read: most often the same worker takes that.
 inline void list_coming_rows(const ConvJob& job, int first, int end, RowList& rows) {
   const ConvLayout& layout = *job.layout;
-  const auto add = [&](const FeatureMap& features, int blocks, const Rect& rect) {
-    rows.add(features, blocks, intersection(rect, features.view.window));
+  const auto add = [&](const BlockedView& blocked, int blocks, const Rect& rect) {
+    rows.add(blocked, blocks, intersection(rect, blocked.view.window));
   };
   for_each_run(job.grid, first, end, [&](const TileRun& run) {
     add(job.output, layout.output_blocks, scaled_with_halo(run.rect(), job.pool ? 2 : 1, 0));

@@ -21,11 +21,11 @@ class RowList {
   static constexpr int kBurst = 4;
 
   // Rows past the capacity are left to the hardware.
-  void add(const FeatureMap& features, int blocks, const Rect& rect) {
+  void add(const BlockedView& blocked, int blocks, const Rect& rect) {
     if (rect.empty()) return;
     for (int block = 0; block < blocks; ++block) {
       for (int y = rect.y0; y < rect.y1 && count_ < kCapacity; ++y) {
-        const float* first = features.at(block, rect.x0, y);
+        const float* first = blocked.at(block, rect.x0, y);
         rows_[count_++] = {first, first + rect.width() * kBlock};
         bursts_ += ceil_div(rect.width(), kBurst);
       }

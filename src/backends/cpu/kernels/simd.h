@@ -10,7 +10,7 @@
 #define HWY_BROKEN_EMU128 0
 #include <hwy/highway.h>
 
-#include "backends/cpu/feature_map.h"
+#include "backends/cpu/blocked_view.h"
 #include "backends/cpu/primitives.h"
 
 // Some processors of this target have the instructions that multiply and add integers in one step.

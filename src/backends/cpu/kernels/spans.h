@@ -12,7 +12,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
-// Long enough to hide the cost of a call, and short enough that three spans and their features stay in L1.
+// Long enough to hide the cost of a call, and short enough that three spans and their blocked tensors stay in
+// L1.
 constexpr int kSpanPixels = 128;
 
 // Has room to fill up the last vector.

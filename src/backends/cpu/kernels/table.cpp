@@ -1,4 +1,4 @@
-// The table of every kernel for one target, and the convolution on features.
+// The table of every kernel for one target, and the convolution on blocked tensors.
 #include "backends/cpu/kernels/convolve.h"
 #include "backends/cpu/kernels/multiply.h"
 #include "backends/cpu/kernels/primitives.h"

@@ -7,7 +7,7 @@
 
 namespace mf::gpu {
 
-BlockingRuns::BlockingRuns(const Services& services, Account& account, WorkingMemory& memory,
+BlockingRuns::BlockingRuns(const Services& services, ResourceGroup& resources, WorkingMemory& memory,
                            PlanEncoder& encoder)
     : services_(services),
       plan_(encoder.plan()),
@@ -18,10 +18,11 @@ BlockingRuns::BlockingRuns(const Services& services, Account& account, WorkingMe
       signatures_(plan_.binding_count) {
   move_into(workspace_.take_turn()->blocks);
   for (const Tile& tile : scheduler_.tiles()) {
-    for (const Launch& launch : scheduler_.launches(tile)) total_effort_ += paced_effort(plan_, launch);
+    for (const Launch& launch : scheduler_.launches(tile)) total_cost_ += paced_cost(plan_, launch);
   }
   for (Batch& batch : batches_) {
-    batch.commands = services.hal->create_command_buffer(account, encoder.result_bytes(), kMostBatchLaunches);
+    batch.commands =
+        services.hal->create_command_buffer(resources, encoder.result_bytes(), kMostBatchLaunches);
     batch.lap_steps.reserve(kMostBatchLaunches);
   }
 }
@@ -77,8 +78,7 @@ RunReport BlockingRuns::run_in(Workspace& workspace, std::span<const Binding> bi
   // Encoding costs 3% of a 1080p frame, so a run like the one before submits the same commands.
   const bool is_plain =
       control.step_seconds.empty() && !control.poison_memory && encoder_.repairs_are_clear();
-  const bool may_repeat =
-      std::exchange(is_repeatable_, false) && is_plain && total_effort_ <= pacer_.budget();
+  const bool may_repeat = std::exchange(is_repeatable_, false) && is_plain && total_cost_ <= pacer_.budget();
   const Staging staging(services_, plan_, bindings, workspace);
   encoder_.job().take(staging.bindings(), {});
   const bool repeats = !note_signatures(staging.bindings()) && may_repeat;
@@ -87,7 +87,7 @@ RunReport BlockingRuns::run_in(Workspace& workspace, std::span<const Binding> bi
     poison_memory();
   }
   submissions_ = 0;
-  done_effort_ = device_seconds_ = 0;
+  done_cost_ = device_seconds_ = 0;
   const auto is_on_host = [](const Binding& binding) { return binding.image.host != nullptr; };
   uploaded_fraction_ = std::ranges::any_of(bindings, is_on_host) ? kUploadFraction : 0;
   if (uploaded_fraction_ != 0) report_progress(control);
@@ -122,25 +122,23 @@ BlockingRuns::Batch& BlockingRuns::run_batches(const RunControl& control) {
   Batch* batch = batches_.data();
   Batch* other = &batches_[1];
   pieces_.clear();
-  batch->effort = 0;
-  const auto add = [&](const Piece& piece, double effort) {
-    if (pieces_.size() == kMostBatchLaunches ||
-        (!pieces_.empty() && batch->effort + effort > pacer_.budget())) {
+  batch->cost = 0;
+  const auto add = [&](const Piece& piece, double cost) {
+    if (pieces_.size() == kMostBatchLaunches || (!pieces_.empty() && batch->cost + cost > pacer_.budget())) {
       submit(*batch, submissions_ == 0, false, profiles);
       std::swap(batch, other);
       retire(*batch, control);
-      batch->effort = 0;
+      batch->cost = 0;
     }
     pieces_.push_back(piece);
-    batch->effort += effort;
+    batch->cost += cost;
   };
   // A launch that is too long for one submission is cut into bands of rows, or else into ranges of
   // workgroups.
-  const auto add_band = [&](const Launch& band, double effort) {
-    if (!pacer_.is_dangerous(effort) || !services_.hal->traits().dispatches_ranges)
-      return add({band}, effort);
+  const auto add_band = [&](const Launch& band, double cost) {
+    if (!pacer_.is_dangerous(cost) || !services_.hal->traits().dispatches_ranges) return add({band}, cost);
     const Pipeline& pipeline = encoder_.pipeline_for_ranges(band.step);
-    for_each_range(workgroups(plan_, encoder_.program(), band), effort, pacer_,
+    for_each_range(workgroups(plan_, encoder_.program(), band), cost, pacer_,
                    [&](const GroupRange& range, double share) { add({band, &pipeline, range}, share); });
   };
   for (const Tile& tile : scheduler_.tiles()) {
@@ -187,13 +185,13 @@ void BlockingRuns::retire(Batch& batch, const RunControl& control) {
   const std::chrono::duration<double> waited = now - std::exchange(busy_since_, now);
   const double seconds = timed > 0 ? timed : waited.count();
   device_seconds_ += seconds;
-  pacer_.note(batch.effort, seconds);
-  done_effort_ += batch.effort;
+  pacer_.note(batch.cost, seconds);
+  done_cost_ += batch.cost;
   report_progress(control);
 }
 
 void BlockingRuns::report_progress(const RunControl& control) const {
-  const double done = done_effort_ < total_effort_ ? done_effort_ / total_effort_ : 1;
+  const double done = done_cost_ < total_cost_ ? done_cost_ / total_cost_ : 1;
   if (!control.keep_going(uploaded_fraction_ + (1 - uploaded_fraction_) * done))
     fail(Fault::kCancelled, "the job was cancelled");
 }

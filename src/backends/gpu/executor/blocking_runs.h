@@ -12,7 +12,8 @@ namespace mf::gpu {
 // One run at a time.
 class BlockingRuns {
  public:
-  BlockingRuns(const Services& services, Account& account, WorkingMemory& memory, PlanEncoder& encoder);
+  BlockingRuns(const Services& services, ResourceGroup& resources, WorkingMemory& memory,
+               PlanEncoder& encoder);
 
   RunReport run(std::span<const Binding> bindings, const RunControl& control);
 
@@ -27,7 +28,7 @@ class BlockingRuns {
   struct Batch {
     std::unique_ptr<CommandBuffer> commands;
     std::vector<int> lap_steps;
-    double effort = 0;
+    double cost = 0;
     bool is_in_flight = false;
   };
   // Everything about a binding that ends up in commands.
@@ -54,7 +55,7 @@ class BlockingRuns {
   WorkspacePool::User workspace_;
   Scheduler scheduler_;
   Pacer pacer_;
-  double total_effort_ = 0;
+  double total_cost_ = 0;
   std::vector<Signature> signatures_;
   bool is_repeatable_ = false;  // The first batch holds the whole of the run before.
 
@@ -62,7 +63,7 @@ class BlockingRuns {
   std::vector<Piece> pieces_;
   size_t submissions_ = 0;
   std::chrono::steady_clock::time_point busy_since_;
-  double done_effort_ = 0;
+  double done_cost_ = 0;
   double uploaded_fraction_ = 0;
   double device_seconds_ = 0;
   std::array<Batch, 2> batches_;  // They take turns, so that the GPU has one while the other is encoded.

@@ -4,8 +4,8 @@ namespace mf::gpu {
 
 DeviceBuffer::DeviceBuffer(std::shared_ptr<const Services> services, size_t bytes, Location location)
     : services_(std::move(services)),
-      account_(services_->hal->ledger(), false),
-      memory_(services_->hal->allocate(account_, bytes, location)),
+      resources_(services_->hal->tracker(), false),
+      memory_(services_->hal->allocate(resources_, bytes, location)),
       size_(bytes) {}
 
 // WebGPU copies whole words only, so the ragged ends of a range take a trip through the host.

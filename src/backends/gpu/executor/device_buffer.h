@@ -20,13 +20,13 @@ class DeviceBuffer final : public Buffer {
   void write_mirrored(size_t offset, std::span<const std::byte> source, std::byte* mirror) override;
   void read(size_t offset, std::span<std::byte> destination) const override;
   void copy_from(const Buffer& source, size_t source_offset, size_t bytes) override;
-  void note_pending() noexcept override { account_.note_pending(); }
+  void note_pending() noexcept override { resources_.note_pending(); }
 
  private:
   [[nodiscard]] size_t alignment() const { return services_->hal->traits().copy_alignment; }
 
   std::shared_ptr<const Services> services_;
-  Account account_;
+  ResourceGroup resources_;
   std::unique_ptr<Memory> memory_;
   size_t size_;
 };

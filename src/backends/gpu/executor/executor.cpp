@@ -11,35 +11,35 @@ namespace {
 struct Family {
   Family(std::shared_ptr<const Services> device, std::shared_ptr<const Plan> first_plan)
       : services(std::move(device)),
-        account(services->hal->ledger(), false),
-        weights(*services, account, std::move(first_plan), nullptr),
-        buffers(*services->hal, account) {
-    if (services->frames != nullptr) frames.emplace(*services, account);
+        resources(services->hal->tracker(), false),
+        weights(*services, resources, std::move(first_plan), nullptr),
+        buffers(*services->hal, resources) {
+    if (services->frames != nullptr) frames.emplace(*services, resources);
   }
 
   std::shared_ptr<const Services> services;
-  Account account;
+  ResourceGroup resources;
   Weights weights;
   SharedBuffers buffers;
   std::optional<FramesInFlight> frames;
 };
 
-class Executor final : public Runner, public Recorder {
+class GpuExecutor final : public Executor, public Recorder {
  public:
-  Executor(std::shared_ptr<const Services> services, std::shared_ptr<const Plan> plan,
-           const Executor* sibling)
+  GpuExecutor(std::shared_ptr<const Services> services, std::shared_ptr<const Plan> plan,
+              const GpuExecutor* sibling)
       : family_(sibling != nullptr ? sibling->family_ : std::make_shared<Family>(std::move(services), plan)),
         services_(*family_->services),
         plan_(std::move(plan)),
-        account_(services_.hal->ledger(), false),
-        counted_(account_, Resource::kPlans),
+        resources_(services_.hal->tracker(), false),
+        counted_(resources_, Resource::kPlans),
         own_weights_(sibling != nullptr
-                         ? std::make_unique<Weights>(services_, account_, plan_, &family_->weights)
+                         ? std::make_unique<Weights>(services_, resources_, plan_, &family_->weights)
                          : nullptr),
-        memory_(services_, account_, *plan_, family_->buffers),
-        encoder_(services_, account_, *plan_, weights(), memory_) {
+        memory_(services_, resources_, *plan_, family_->buffers),
+        encoder_(services_, resources_, *plan_, weights(), memory_) {
     if (kHasThreads && services_.hal->traits().why_no_queue == nullptr)
-      blocking_ = std::make_shared<BlockingRuns>(services_, account_, memory_, encoder_);
+      blocking_ = std::make_shared<BlockingRuns>(services_, resources_, memory_, encoder_);
     if (!family_->frames) return;
     results_ = family_->frames->reserve(
         std::min(encoder_.most_dispatches(), services_.hal->traits().max_dispatches) + 1);
@@ -113,8 +113,8 @@ class Executor final : public Runner, public Recorder {
   const Outcome* next_outcome() override { return family_->frames->next_outcome(); }
 
   void note_pending() noexcept override {
-    account_.note_pending();
-    if (!own_weights_) family_->account.note_pending();
+    resources_.note_pending();
+    if (!own_weights_) family_->resources.note_pending();
   }
   void wait_for_gpu() noexcept override {
     if (!own_weights_) family_->frames->wait_for_unfinished();
@@ -150,7 +150,7 @@ class Executor final : public Runner, public Recorder {
   std::shared_ptr<Family> family_;
   const Services& services_;
   std::shared_ptr<const Plan> plan_;
-  Account account_;
+  ResourceGroup resources_;
   Counted counted_;
   std::unique_ptr<Weights> own_weights_;  // Null in the first of a family, whose weights are the family's.
   WorkingMemory memory_;
@@ -165,10 +165,10 @@ class Executor final : public Runner, public Recorder {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_executor(std::shared_ptr<const Services> services,
-                                      std::shared_ptr<const Plan> plan, const Runner* sibling) {
-  return std::make_unique<Executor>(std::move(services), std::move(plan),
-                                    static_cast<const Executor*>(sibling));
+std::unique_ptr<Executor> make_executor(std::shared_ptr<const Services> services,
+                                        std::shared_ptr<const Plan> plan, const Executor* sibling) {
+  return std::make_unique<GpuExecutor>(std::move(services), std::move(plan),
+                                       static_cast<const GpuExecutor*>(sibling));
 }
 
 }  // namespace mf::gpu

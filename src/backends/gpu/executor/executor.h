@@ -6,8 +6,8 @@
 
 namespace mf::gpu {
 
-// As Device::create_runner.
-std::unique_ptr<Runner> make_executor(std::shared_ptr<const Services> services,
-                                      std::shared_ptr<const Plan> plan, const Runner* sibling);
+// As Device::create_executor.
+std::unique_ptr<Executor> make_executor(std::shared_ptr<const Services> services,
+                                        std::shared_ptr<const Plan> plan, const Executor* sibling);
 
 }  // namespace mf::gpu

@@ -14,9 +14,9 @@ struct FirstResults {
 
 }  // namespace
 
-FramesInFlight::FramesInFlight(const Services& services, Account& account)
+FramesInFlight::FramesInFlight(const Services& services, ResourceGroup& resources)
     : hal_(*services.hal),
-      account_(account),
+      resources_(resources),
       clock_(services.frames->clock()),
       entries_(services.frames->limits().recordings) {}
 
@@ -28,7 +28,7 @@ std::span<FramesInFlight::Results> FramesInFlight::reserve(size_t laps) {
   laps = std::max(laps, 2 * room);
   std::vector<Results> all(entries_.size());
   for (Results& results : all) {
-    results.readback = hal_.create_readback(account_, sizeof(FirstResults), laps);
+    results.readback = hal_.create_readback(resources_, sizeof(FirstResults), laps);
     results.lap_steps.reserve(laps);
     results.lap_seconds.resize(laps);
   }

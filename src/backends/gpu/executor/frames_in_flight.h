@@ -20,7 +20,7 @@ class FramesInFlight {
     std::vector<double> lap_seconds;
   };
 
-  FramesInFlight(const Services& services, Account& account);
+  FramesInFlight(const Services& services, ResourceGroup& resources);
 
   // One for each entry, with room for that many laps. They last as long as this does.
   std::span<Results> reserve(size_t laps);
@@ -48,7 +48,7 @@ class FramesInFlight {
   [[nodiscard]] Entry& entry(uint64_t recording) { return entries_[recording % entries_.size()]; }
 
   Hal& hal_;
-  Account& account_;
+  ResourceGroup& resources_;
   const FrameClock& clock_;
   std::mutex mutex_;
   std::list<std::vector<Results>> reserved_;  // Each has room for more laps than the one before.

@@ -8,7 +8,7 @@ namespace mf::gpu {
 Hazards::Hazards(const Plan& plan) : plan_(plan) { unfinished_.reserve(plan.steps.size()); }
 
 bool Hazards::share_memory(int value, int other) const {
-  return value == other || plan_.values[value].place.overlaps(plan_.values[other].place);
+  return value == other || plan_.values[value].allocation.overlaps(plan_.values[other].allocation);
 }
 
 bool Hazards::disturbs(const Step& writer, const Step& other) const {

@@ -41,16 +41,16 @@ JobBindings::JobBindings(const Hal& hal, const Plan& plan, size_t most_conversio
 }
 
 Descriptor JobBindings::take_image(Image& image, const std::string& name) const {
-  if (image.borrowed.is_texture) {
+  if (image.external.is_texture) {
     if (!hal_.traits().binds_textures)
       fail(Fault::kUnsupported, "'", name, "' is a VkImage, but the device lacks the capability \"images\"");
-    return {.texture = image.borrowed};
+    return {.texture = image.external};
   }
   const std::shared_ptr<Buffer> buffer = std::move(image.buffer);
   const auto [start, bytes] = range_of(image, plan_.target, name);
   image.offset -= static_cast<int64_t>(start);
   return {buffer ? DeviceBuffer::memory_of(*buffer).view().part(start, bytes)
-                 : hal_.borrow({image.borrowed.handle, start, bytes}, name, false)};
+                 : hal_.borrow({image.external.handle, start, bytes}, name, false)};
 }
 
 Descriptor JobBindings::take_tensor(TensorMemory& tensor, const PlanValue& value) const {
@@ -58,7 +58,7 @@ Descriptor JobBindings::take_tensor(TensorMemory& tensor, const PlanValue& value
   const uint64_t bytes = round_up(value.tensor_bytes(), sizeof(uint32_t));
   if (bytes == 0) return {};
   return {buffer ? DeviceBuffer::memory_of(*buffer).view().part(tensor.offset, bytes)
-                 : hal_.borrow({tensor.borrowed.handle, tensor.offset, bytes}, value.name, true)};
+                 : hal_.borrow({tensor.external.handle, tensor.offset, bytes}, value.name, true)};
 }
 
 void JobBindings::check_apart(const Step& step) const {

@@ -18,7 +18,7 @@ class JobBindings {
 
   JobBindings(const Hal& hal, const Plan& plan, size_t most_conversions);
 
-  // Everything is in the device's buffers or borrowed. Fails, naming the image or tensor, on one that the
+  // Everything is in the device's buffers or the host's. Fails, naming the image or tensor, on one that the
   // device cannot use.
   void take(std::span<const Binding> bindings, std::span<const Conversion> conversions);
   // For tests: lets each range go on past its end. Drivers drop writes beyond a range, which would hide them.

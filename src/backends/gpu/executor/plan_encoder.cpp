@@ -33,8 +33,8 @@ class Label {
 
 }  // namespace
 
-PlanEncoder::PlanEncoder(const Services& services, Account& account, const Plan& plan, const Weights& weights,
-                         const WorkingMemory& memory)
+PlanEncoder::PlanEncoder(const Services& services, ResourceGroup& resources, const Plan& plan,
+                         const Weights& weights, const WorkingMemory& memory)
     : hal_(*services.hal),
       plan_(plan),
       weights_(weights),
@@ -44,7 +44,7 @@ PlanEncoder::PlanEncoder(const Services& services, Account& account, const Plan&
       job_(hal_, plan, conversion_count_),
       hazards_(plan),
       steps_(plan.steps.size()),
-      repairs_(hal_.allocate(account, program().repair_bytes, Location::kDevice)) {
+      repairs_(hal_.allocate(resources, program().repair_bytes, Location::kDevice)) {
   for (int step = 0; step < std::ssize(plan.steps); ++step)
     (touches(plan, plan.steps[step], comes_with_job) ? changing_steps_ : fixed_steps_).push_back(step);
   for (int id = 0; id < std::ssize(plan.values); ++id) {
@@ -56,7 +56,7 @@ PlanEncoder::PlanEncoder(const Services& services, Account& account, const Plan&
   const size_t copies = records_ ? 1 + services.frames->limits().recordings : 1;
   sets_a_copy_ = changing_steps_.size() + conversion_count_;
   sets_ = hal_.create_bind_sets(
-      account,
+      resources,
       {.sets = fixed_steps_.size() + copies * sets_a_copy_,
        .with_textures = hal_.traits().binds_textures ? (copies - 1) * sets_a_copy_ : 0,
        .dispatches = std::max(std::min(most_dispatches_, hal_.traits().max_dispatches), kMostBatchLaunches),

@@ -24,7 +24,7 @@ class PlanEncoder {
     bool profiles = false;  // Otherwise the whole pass is one lap.
   };
 
-  PlanEncoder(const Services& services, Account& account, const Plan& plan, const Weights& weights,
+  PlanEncoder(const Services& services, ResourceGroup& resources, const Plan& plan, const Weights& weights,
               const WorkingMemory& memory);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }

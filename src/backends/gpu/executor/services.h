@@ -9,7 +9,7 @@
 #include "backends/gpu/executor/transfers.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "runtime/frames.h"
+#include "runtime/frame_timeline.h"
 #include "runtime/memory_pool.h"
 
 namespace mf {
@@ -35,8 +35,8 @@ struct Workspace {
 using WorkspacePool = MemoryPool<Workspace>;
 
 struct Services : std::enable_shared_from_this<Services> {
-  Services(std::shared_ptr<Hal> opened, Abilities probed, Warn warning)
-      : hal(std::move(opened)), abilities(std::move(probed)), warn(std::move(warning)) {}
+  Services(std::shared_ptr<Hal> opened, DeviceCaps probed, Warn warning)
+      : hal(std::move(opened)), caps(std::move(probed)), warn(std::move(warning)) {}
 
   // A page can never block. Saying so at compile time spares its module the code that does.
   void require_queue() const {
@@ -49,11 +49,11 @@ struct Services : std::enable_shared_from_this<Services> {
   }
 
   std::shared_ptr<Hal> hal;
-  Abilities abilities;
+  DeviceCaps caps;
   Warn warn;
   std::shared_ptr<Transfers> own_transfers;
   // Each of these is null where the device has none.
-  Frames* frames = nullptr;
+  FrameTimeline* frames = nullptr;
   std::unique_ptr<Scratch> scratch;
   std::shared_ptr<WorkspacePool> workspace;
 };

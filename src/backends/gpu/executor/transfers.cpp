@@ -25,7 +25,7 @@ constexpr uint64_t kLeastSharedBytes = 1 << 20;
 
 Transfers::Transfers(Hal& hal, const DeviceOptions& options)
     : hal_(hal),
-      account_(hal.ledger(), true),
+      resources_(hal.tracker(), true),
       alignment_(hal.traits().copy_alignment),
       threads_(options.threads),
       host_loop_(options.parallel_for) {}
@@ -38,7 +38,7 @@ Transfers::Session::~Session() {
 
 CommandBuffer& Transfers::lane(uint64_t turn) {
   std::unique_ptr<CommandBuffer>& chosen = lanes_.at(turn % lanes_.size());
-  if (!chosen) chosen = hal_.create_command_buffer(account_, kStagingBytes, 0);
+  if (!chosen) chosen = hal_.create_command_buffer(resources_, kStagingBytes, 0);
   chosen->wait();
   return *chosen;
 }

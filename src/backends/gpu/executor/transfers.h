@@ -60,7 +60,7 @@ class Transfers {
   void share_out(uint64_t done, std::span<std::byte> staged, uint64_t unit, const Piece& handle);
 
   Hal& hal_;
-  Account account_;
+  ResourceGroup resources_;
   uint64_t alignment_;
   int threads_;
   HostParallelFor host_loop_;

@@ -54,42 +54,43 @@ struct Weights::Missing {
 
 class Weights::Staged final : public InFrames {
  public:
-  explicit Staged(const Services& services) : hal_(services.hal), account_(services.hal->ledger(), false) {}
+  explicit Staged(const Services& services)
+      : hal_(services.hal), resources_(services.hal->tracker(), false) {}
 
   void add(const BufferView& target, std::span<const std::byte> bytes) {
-    copies_.emplace_back(hal_->allocate(account_, bytes.size(), Location::kHost), target);
+    copies_.emplace_back(hal_->allocate(resources_, bytes.size(), Location::kHost), target);
     std::ranges::copy(bytes, copies_.back().first->mapped());
   }
   void encode(Encoder& encoder) const {
     for (const auto& [source, target] : copies_) encoder.copy(source->view(), target);
   }
-  void note_pending() noexcept override { account_.note_pending(); }
+  void note_pending() noexcept override { resources_.note_pending(); }
 
  private:
   std::shared_ptr<Hal> hal_;
-  Account account_;
+  ResourceGroup resources_;
   std::vector<std::pair<std::unique_ptr<Memory>, BufferView>> copies_;
 };
 
-Weights::Weights(const Services& services, Account& account, std::shared_ptr<const Plan> plan,
+Weights::Weights(const Services& services, ResourceGroup& resources, std::shared_ptr<const Plan> plan,
                  const Weights* base)
     : plan_(std::move(plan)),
-      program_(make_program(*plan_, services.abilities)),
+      program_(make_program(*plan_, services.caps)),
       step_views_(plan_->steps.size()),
       constant_views_(plan_->values.size()) {
   const std::vector<Missing> missing = take_from(base);
   std::vector<uint64_t> sizes(missing.size());
   std::ranges::transform(missing, sizes.begin(), &Missing::bytes);
-  const std::vector<Place> places = place_weights(sizes, plan_->target);
-  for (size_t first = 0, end = 0; first < places.size(); first = end) {
-    while (end < places.size() && places[end].buffer == places[first].buffer) ++end;
-    std::vector<std::byte> bytes(places[end - 1].offset + places[end - 1].bytes);
+  const std::vector<Allocation> allocations = allocate_weights(sizes, plan_->target);
+  for (size_t first = 0, end = 0; first < allocations.size(); first = end) {
+    while (end < allocations.size() && allocations[end].buffer == allocations[first].buffer) ++end;
+    std::vector<std::byte> bytes(allocations[end - 1].offset + allocations[end - 1].bytes);
     const Memory& memory =
-        *buffers_.emplace_back(services.hal->allocate(account, bytes.size(), Location::kDevice));
+        *buffers_.emplace_back(services.hal->allocate(resources, bytes.size(), Location::kDevice));
     for (size_t i = first; i < end; ++i) {
       const Missing& part = missing[i];
-      *part.view = memory.view().part(places[i].offset, round_up(sizes[i], kWidestElement));
-      std::byte* next = std::ranges::copy(part.start, &bytes[places[i].offset]).out;
+      *part.view = memory.view().part(allocations[i].offset, round_up(sizes[i], kWidestElement));
+      std::byte* next = std::ranges::copy(part.start, &bytes[allocations[i].offset]).out;
       if (part.rest != nullptr && part.rest->pack)
         naming_failures(*part.name, [&] { part.rest->pack(next); });
     }

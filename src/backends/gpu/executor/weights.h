@@ -10,7 +10,8 @@ class Weights {
  public:
   // `base` is null, or holds the weights of the same graph at another size, and outlives this. What it has
   // already is neither packed nor uploaded again.
-  Weights(const Services& services, Account& account, std::shared_ptr<const Plan> plan, const Weights* base);
+  Weights(const Services& services, ResourceGroup& resources, std::shared_ptr<const Plan> plan,
+          const Weights* base);
 
   [[nodiscard]] const Program& program() const { return program_; }
   // Both give nothing where there are no bytes.

@@ -39,7 +39,7 @@ std::vector<std::shared_ptr<Memory>> SharedBuffers::take(std::span<const uint64_
       unused.erase(fit);
       continue;
     }
-    taken.push_back(hal_.allocate(account_, bytes, Location::kWorking));
+    taken.push_back(hal_.allocate(resources_, bytes, Location::kWorking));
     allocated += bytes;
     const std::scoped_lock lock(mutex_);
     std::erase_if(buffers_, [](const std::weak_ptr<Memory>& buffer) { return buffer.expired(); });
@@ -48,7 +48,7 @@ std::vector<std::shared_ptr<Memory>> SharedBuffers::take(std::span<const uint64_
   return taken;
 }
 
-WorkingMemory::WorkingMemory(const Services& services, Account& account, const Plan& plan,
+WorkingMemory::WorkingMemory(const Services& services, ResourceGroup& resources, const Plan& plan,
                              SharedBuffers& shared)
     : services_(services),
       plan_(plan),
@@ -62,10 +62,11 @@ WorkingMemory::WorkingMemory(const Services& services, Account& account, const P
     // These carry a sliced job from one frame to the next.
     for (size_t id = 0; id < places_.size(); ++id) {
       const PlanValue& value = plan.values[id];
-      if (value.place.buffer < 0 || (value.kind != ValueKind::kDense && value.kind != ValueKind::kImage))
+      if (value.allocation.buffer < 0 || (value.kind != ValueKind::kDense && value.kind != ValueKind::kImage))
         continue;
       places_[id] =
-          held_.emplace_back(services.hal->allocate(account, value.place.bytes, Location::kWorking))->view();
+          held_.emplace_back(services.hal->allocate(resources, value.allocation.bytes, Location::kWorking))
+              ->view();
     }
   } else {
     held_ = shared.take(plan.buffer_bytes, own_bytes_);
@@ -94,8 +95,9 @@ bool WorkingMemory::fit_into(Scratch& scratch) {
 
 void WorkingMemory::find_places() {
   for (size_t id = 0; id < places_.size(); ++id) {
-    const Place& place = plan_.values[id].place;
-    if (place.buffer >= 0) places_[id] = buffers_[place.buffer].part(place.offset, place.bytes);
+    const Allocation& allocation = plan_.values[id].allocation;
+    if (allocation.buffer >= 0)
+      places_[id] = buffers_[allocation.buffer].part(allocation.offset, allocation.bytes);
   }
 }
 

@@ -10,7 +10,7 @@ namespace mf::gpu {
 // threads.
 class SharedBuffers {
  public:
-  SharedBuffers(Hal& hal, Account& account) : hal_(hal), account_(account) {}
+  SharedBuffers(Hal& hal, ResourceGroup& resources) : hal_(hal), resources_(resources) {}
 
   [[nodiscard]] std::vector<uint64_t> sizes() const;
   // A different buffer for each size. Adds to `allocated` the bytes of those that are new.
@@ -21,7 +21,7 @@ class SharedBuffers {
   [[nodiscard]] std::vector<std::shared_ptr<Memory>> live() const;
 
   Hal& hal_;
-  Account& account_;
+  ResourceGroup& resources_;
   mutable std::mutex mutex_;
   std::vector<std::weak_ptr<Memory>> buffers_;
 };
@@ -29,9 +29,9 @@ class SharedBuffers {
 // In the host's scratch memory, in the device's workspace, or else in buffers shared with sibling plans.
 class WorkingMemory {
  public:
-  WorkingMemory(const Services& services, Account& account, const Plan& plan, SharedBuffers& shared);
+  WorkingMemory(const Services& services, ResourceGroup& resources, const Plan& plan, SharedBuffers& shared);
 
-  // Nothing for a value without a place.
+  // Nothing for a value without an allocation.
   [[nodiscard]] const BufferView& view_of(int value) const { return places_[value]; }
   [[nodiscard]] std::span<const BufferView> buffers() const { return buffers_; }
   // Null unless the values are in it. Images and dense values never are.

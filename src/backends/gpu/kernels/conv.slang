@@ -1,7 +1,7 @@
 // The portable 3x3 convolution. A thread sums kPixels pixels times kQuads quads of output channels in
 // registers; all threads of a workgroup read the same weights.
 import conv_shape;
-import features;
+import blocked;
 import launch;
 import maximum;
 #ifdef EPILOGUE
@@ -19,8 +19,8 @@ StructuredBuffer<Quad> first_source;
 [[vk::binding(2)]]
 StructuredBuffer<Quad> second_source;
 #endif
-// Arithmetic is fp32 even where features are fp16: summing as few as 70 products in fp16 gave seven times
-// the error. Each run of weights starts with its biases.
+// Arithmetic is fp32 even where blocked tensors are fp16: summing as few as 70 products in fp16 gave seven
+// times the error. Each run of weights starts with its biases.
 [[vk::binding(7)]]
 StructuredBuffer<float4> weights;
 

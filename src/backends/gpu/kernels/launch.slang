@@ -4,7 +4,7 @@
 
 struct Parameters {
   int4 region;  // x0, y0, x1, y1
-  // Features and dense values: a Window.
+  // Blocked tensors and dense values: a Window.
   // Images: offset, pixel stride and row stride in units of two bytes, then channels + 8 if half.
   // Textures: the corner's x and y, nothing, then the same + 16, + 32 for floats of 11 and 10 bits,
   // and + 64 for bytes.
@@ -22,7 +22,7 @@ struct Parameters {
 
 #include "declare_launch.slang"
 
-// The part of a feature tensor that is in memory, in pixels. It has a border of zeros.
+// The part of a blocked tensor that is in memory, in pixels. It has a border of zeros.
 struct Window {
   int origin;  // Where pixel (0, 0) would be; the sums wrap around.
   int row_pitch;
@@ -38,7 +38,7 @@ Window input_window(int index) {
 
 bool is_in_region(int2 position) { return all(position < launch.region.zw); }
 
-// A kernel that writes features gets one more row of workgroups, numbered -1, to clear the border.
+// A kernel that writes blocked tensors gets one more row of workgroups, numbered -1, to clear the border.
 int group_row(uint index) {
   return launch.flipped_rows != 0 && index != 0 ? launch.flipped_rows - int(index) : int(index) - 1;
 }

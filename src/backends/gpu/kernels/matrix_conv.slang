@@ -211,8 +211,8 @@ half2 channel_pair(int row, int span, int block, int pair, int pixel) {
       float2(sums[sum][2 * pair * kLanePixels + pixel], sums[sum][(2 * pair + 1) * kLanePixels + pixel]));
 }
 
-// A non-finite input spoils every channel of a pixel, and a non-finite weight every pixel of a channel. So one
-// channel and one pixel of a lane's sums tell whether any of them is spoilt.
+// A non-finite input spoils every channel of a pixel, and a non-finite weight every pixel of a channel. So
+// one channel and one pixel of a lane's sums tell whether any of them is spoilt.
 [ForceInline]
 bool has_non_finite_sums() {
   float total = 0.0;
@@ -251,7 +251,7 @@ uint real_bits(int block, int pair) {
 
 // Guards are outside and stores inside, so that a guard serves many stores.
 [ForceInline]
-void write_features(int2 position, int first_block, bool keeps_nan) {
+void write_blocked(int2 position, int first_block, bool keeps_nan) {
   const Window window = output_window();
   const int step = output_step();
   const int2 first = (position + int2(lane.output_column * step, 0)) >> kPool;
@@ -347,11 +347,11 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
     add_source(next_weights, first_source(), input_window(0), kFineBlocks, fine_blocks(), fine_corner(mine),
                3, 1);
   }
-  // Keeping NaN costs a shallow layer a tenth of its time, so lanes do it only when they must. Lanes that pool
-  // with a neighbour must not part ways.
+  // Keeping NaN costs a shallow layer a tenth of its time, so lanes do it only when they must. Lanes that
+  // pool with a neighbour must not part ways.
   if (kKeepsNan != 0 && ((kPool != 0 && kLanePixels == 1) || has_non_finite_sums()))
-    write_features(position, first_block, true);
+    write_blocked(position, first_block, true);
   else
-    write_features(position, first_block, false);
+    write_blocked(position, first_block, false);
 #endif
 }

@@ -1,6 +1,6 @@
-// PackStep: a tensor becomes features. A workgroup writes one block of channels.
+// PackStep: from the strided layout to the blocked one. A workgroup writes one block of channels.
 import elements;
-import features;
+import blocked;
 import launch;
 
 [[vk::binding(0)]]

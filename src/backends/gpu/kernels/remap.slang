@@ -1,5 +1,5 @@
 // Upsampling, pooling, stacking and ReLU on their own. A thread writes one quad.
-import features;
+import blocked;
 import launch;
 import maximum;
 

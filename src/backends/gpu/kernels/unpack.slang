@@ -1,6 +1,6 @@
-// UnpackStep: features become a tensor. A thread reads one quad.
+// UnpackStep: from the blocked layout to the strided one. A thread reads one quad.
 import elements;
-import features;
+import blocked;
 import launch;
 import output;
 

@@ -90,7 +90,7 @@ int use_matrices(LaunchWriter& launch, const AttentionParameters& sizes, int64_t
 
 }  // namespace
 
-StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, const Abilities& abilities) {
+StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, const DeviceCaps& caps) {
   // A workgroup's share in kernels/tensor/attention.slang.
   constexpr int kQueries = 32;
   constexpr int kColumns = 64;
@@ -123,8 +123,8 @@ StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, 
   launch.set(id::kIsRagged, parameters.depth % kQuad != 0 || parameters.width % kQuad != 0);
 
   const int64_t each_head =
-      abilities.half_grid && suits_matrices(step, parameters, alignments)
-          ? use_matrices(launch, parameters, heads.count(), biases > 0, *abilities.half_grid)
+      caps.half_grid && suits_matrices(step, parameters, alignments)
+          ? use_matrices(launch, parameters, heads.count(), biases > 0, *caps.half_grid)
           : ceil_div(parameters.queries, kQueries) * ceil_div(parameters.width, kColumns);
   parameters.workgroups = narrow(heads.count() * each_head);
   return launch.finish(

@@ -63,7 +63,7 @@ ConvFactors own_factors(std::vector<Integer> weights, std::vector<int8_t> paddin
 
 }  // namespace
 
-StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Abilities& abilities) {
+StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const DeviceCaps& caps) {
   ConvLaunch launch(step, conv.filter, false);
   const Tensor& weights = *conv.filter.weights;
   const bool has_half_weights = weights.type == ElementType::kFloat16;
@@ -76,13 +76,13 @@ StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Abil
 
   const ConvFactors factors{weights.bytes, narrow(size_of(weights.type))};
   if (launch.is_depthwise()) return launch.finish_depthwise("", factors);
-  if (abilities.half_grid && has_half_weights && step.inputs[0].type == ElementType::kFloat16 &&
-      abilities.half_grid->takes_pieces_of(launch.piece_bytes(2)))
-    return launch.finish_matrices(factors, *abilities.half_grid);
+  if (caps.half_grid && has_half_weights && step.inputs[0].type == ElementType::kFloat16 &&
+      caps.half_grid->takes_pieces_of(launch.piece_bytes(2)))
+    return launch.finish_matrices(factors, *caps.half_grid);
   return launch.finish_portable("", factors);
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, const Abilities& abilities) {
+StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, const DeviceCaps& caps) {
   constexpr size_t kMostTables = 1 << 16;
   if (conv.tables.size() > kMostTables)
     fail(Fault::kUnsupported, "it has ", conv.tables.size(), " tables, but a kernel takes ", kMostTables);
@@ -114,12 +114,11 @@ StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, c
   const bool has_zeros = std::ranges::any_of(zeros, [](int8_t zero) { return zero != 0; });
   launch.set(id::kHasWeightZeros, has_zeros);
   const ConvFactors factors = own_factors(std::move(signed_weights), zeros);
-  if (abilities.byte_grid && !has_zeros) {
+  if (caps.byte_grid && !has_zeros) {
     const int table_bytes = narrow(std::span(conv.tables).size_bytes());
-    if (auto kernel = launch.finish_staged(factors, *abilities.byte_grid, table_bytes))
-      return std::move(*kernel);
+    if (auto kernel = launch.finish_staged(factors, *caps.byte_grid, table_bytes)) return std::move(*kernel);
   }
-  return launch.finish_portable(abilities.has_dot_products ? "_dot" : "_int8", factors);
+  return launch.finish_portable(caps.has_dot_products ? "_dot" : "_int8", factors);
 }
 
 }  // namespace mf::gpu

@@ -1,7 +1,7 @@
 // The host's side of kernels/tensor/conv_launch.slang: what float and integer convolutions share.
 #pragma once
 
-#include "backends/gpu/abilities.h"
+#include "backends/gpu/device_caps.h"
 #include "backends/gpu/tensor/tiles.h"
 
 namespace mf::gpu {

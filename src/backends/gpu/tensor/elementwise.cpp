@@ -62,7 +62,7 @@ std::array<int32_t, 2> bits_of_fill(double fill, ElementType type) {
 
 }  // namespace
 
-StepKernel kernel_for(const TensorStep& step, const work::Map& map, const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Map& map, const DeviceCaps& /*caps*/) {
   const ElementType from = step.inputs[0].type;
   const bool copies = map.instructions.empty() &&
                       (from == step.output.type || (is_float(from) && is_float(step.output.type)));
@@ -82,7 +82,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Map& map, const Abilit
   return finish(launch, walk, own);
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::IntegerMap& map, const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::IntegerMap& map, const DeviceCaps& /*caps*/) {
   LaunchWriter launch(step, "integer_map");
   const Walk walk = start_walk(step, launch);
   align_every_slot(step, walk, launch);
@@ -90,7 +90,7 @@ StepKernel kernel_for(const TensorStep& step, const work::IntegerMap& map, const
   return finish(launch, walk);
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::Gather& gather, const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Gather& gather, const DeviceCaps& /*caps*/) {
   LaunchWriter launch(step, "copy");
   launch.describe("by index");
   const Walk walk = start_walk(step, launch);
@@ -101,8 +101,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Gather& gather, const 
   return finish(launch, walk, {narrow(gather.extent), narrow(gather.stride)});
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::Resample& resample,
-                      const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Resample& resample, const DeviceCaps& /*caps*/) {
   // Covers bicubic filters and the usual pools, and keeps the code short.
   constexpr int kMostKnownTaps = 4;
   const op::Resample& operation = resample.operation;

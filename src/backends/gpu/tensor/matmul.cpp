@@ -26,7 +26,7 @@ std::array<int32_t, 2> last_strides(const Operand& operand) {
 
 }  // namespace
 
-StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const Abilities& abilities) {
+StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const DeviceCaps& caps) {
   constexpr int kHalfRun = kRunBytes / 2;
   const int last = narrow(step.shape.size()) - 1;
   const Operand& first = step.inputs[0];
@@ -56,7 +56,7 @@ StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const
 
   ProductSize size{batches.count(), parameters.rows, parameters.columns, ceil_div(parameters.depth, kQuad)};
   Tiling tiling;
-  const std::optional<LaneGrid>& grid = abilities.half_grid;
+  const std::optional<LaneGrid>& grid = caps.half_grid;
   const int piece = std::gcd(parameters.depth, kHalfRun);
   const int first_piece = 2 * std::gcd(piece, alignment_of(first, first_shape, last));
   const int second_piece = 2 * std::gcd(piece, alignment_of(second, second_shape, last - 1));

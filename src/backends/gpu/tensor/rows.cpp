@@ -31,7 +31,7 @@ bool is_along_rows(const TensorStep& step, const work::Reduce& reduce) {
 
 }  // namespace
 
-StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const DeviceCaps& /*caps*/) {
   LaunchWriter launch(step, "reduce");
   const bool along_rows = is_along_rows(step, reduce);
   const Walk results(step, step.shape.size(), along_rows ? 1 : kQuad);
@@ -57,8 +57,7 @@ StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const 
                        ceil_div<int64_t>(results.count(), kRowThreads / sharers));
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize,
-                      const Abilities& /*abilities*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize, const DeviceCaps& /*caps*/) {
   // Each sharer adds up all the sharers' parts, so with enough rows it is better to read twice.
   constexpr int kUsualSharers = 64;
   LaunchWriter launch(step, "normalize");

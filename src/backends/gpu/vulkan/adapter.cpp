@@ -86,9 +86,9 @@ class AdapterReader {
                      .kind = kind_of(all.properties.deviceType)};
     // Devices that allow larger allocations do not all allow buffers of that size.
     constexpr uint64_t kSafeBufferBytes = (uint64_t{1} << 31) - 256;
-    adapter_.abilities = {.max_binding_bytes = all.properties.limits.maxStorageBufferRange,
-                          .max_buffer_bytes = std::min(v11.maxMemoryAllocationSize, kSafeBufferBytes),
-                          .may_read_and_write_one_buffer = true};
+    adapter_.caps = {.max_binding_bytes = all.properties.limits.maxStorageBufferRange,
+                     .max_buffer_bytes = std::min(v11.maxMemoryAllocationSize, kSafeBufferBytes),
+                     .may_read_and_write_one_buffer = true};
     adapter_.is_portability_subset = has_extension("VK_KHR_portability_subset");
 
     // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads.
@@ -138,7 +138,7 @@ class AdapterReader {
   void read_features() {
     adapter_.offered = offered_features(vk_, adapter_.handle, extensions_);
     const Features features = adapter_.offered & adapter_.allowed;
-    adapter_.abilities.has_dot_products = has_all(features, kDotProductFeature);
+    adapter_.caps.has_dot_products = has_all(features, kDotProductFeature);
     adapter_.info.has_fp16 = has_all(features, kFp16Features);
     if (can_shuffle_ && has_all(features, kFp16Features | kMatrixFeatures))
       read_matrix_shapes(has_all(features, kInt8Feature));
@@ -185,7 +185,7 @@ class AdapterReader {
 Features Adapter::features_in_use() const {
   return (info.has_fp16 ? kFp16Features : 0) | (matrix_shapes.empty() ? 0 : kMatrixFeatures) |
          (std::ranges::any_of(lane_grids, &gpu::LaneGrid::has_bytes) ? kInt8Feature : 0) |
-         (abilities.has_dot_products ? kDotProductFeature : 0);
+         (caps.has_dot_products ? kDotProductFeature : 0);
 }
 
 std::optional<Adapter> read_adapter(const Instance& instance, VkPhysicalDevice handle, Features allowed,

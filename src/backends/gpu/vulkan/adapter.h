@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/gpu/abilities.h"
+#include "backends/gpu/device_caps.h"
 #include "backends/gpu/vulkan/device_features.h"
 #include "backends/gpu/vulkan/instance.h"
 
@@ -13,7 +13,7 @@ struct Adapter {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   DeviceInfo info;
   VkPhysicalDeviceProperties properties{};
-  gpu::Abilities abilities;  // Without matrices, which are probed on the open device.
+  gpu::DeviceCaps caps;  // Without matrices, which are probed on the open device.
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
   bool is_portability_subset = false;

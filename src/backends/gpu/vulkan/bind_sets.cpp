@@ -2,7 +2,7 @@
 
 namespace mf::vulkan {
 
-BindSets::BindSets(const Context& context, Account& account, const Pipelines& pipelines,
+BindSets::BindSets(const Context& context, ResourceGroup& resources, const Pipelines& pipelines,
                    const gpu::BindSetCounts& counts)
     : context_(context),
       layout_(pipelines.layout()),
@@ -17,7 +17,7 @@ BindSets::BindSets(const Context& context, Account& account, const Pipelines& pi
       {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, textured},
       {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, textured * (kTextureSlots - 1)}};
   pool_ = {context,
-           account,
+           resources,
            vk.vkCreateDescriptorPool,
            vk.vkDestroyDescriptorPool,
            VkDescriptorPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
@@ -33,8 +33,8 @@ BindSets::BindSets(const Context& context, Account& account, const Pipelines& pi
                                          .pSetLayouts = layouts.data()};
   check(vk.vkAllocateDescriptorSets(context.device(), &info, sets_.data()), "allocate descriptors");
   if (textured == 0) return;
-  stand_in_buffer_.emplace(context, account, gpu::kWidestElement, gpu::Location::kDevice);
-  stand_in_image_.emplace(context, account);
+  stand_in_buffer_.emplace(context, resources, gpu::kWidestElement, gpu::Location::kDevice);
+  stand_in_image_.emplace(context, resources);
 }
 
 void BindSets::write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descriptors& descriptors) {
@@ -62,7 +62,7 @@ void BindSets::write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descr
 void BindSets::write_textures(VkDescriptorSet set, const gpu::Descriptors& descriptors) const {
   std::array<VkDescriptorImageInfo, kTextureSlots> images{};
   for (size_t slot = 0; slot < images.size(); ++slot) {
-    const Borrowed& texture = descriptors[slot].texture;
+    const ExternalResource& texture = descriptors[slot].texture;
     images[slot] = {VK_NULL_HANDLE, stand_in_image_->view(), VK_IMAGE_LAYOUT_GENERAL};
     if (!texture.is_texture) continue;
     images[slot].imageView = gpu::handle_as<VkImageView>(texture.handle);

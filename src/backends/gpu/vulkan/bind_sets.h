@@ -10,7 +10,7 @@ namespace mf::vulkan {
 // Each is a descriptor set of buffers, and perhaps a second of textures.
 class BindSets final : public gpu::BindSets {
  public:
-  BindSets(const Context& context, Account& account, const Pipelines& pipelines,
+  BindSets(const Context& context, ResourceGroup& resources, const Pipelines& pipelines,
            const gpu::BindSetCounts& counts);
 
   void write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descriptors& descriptors) override;

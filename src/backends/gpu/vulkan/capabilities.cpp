@@ -36,7 +36,7 @@ std::string matrix_obstacle(const Adapter& adapter, bool may_use_matrices, bool 
 
 }  // namespace
 
-std::vector<Capability> list_capabilities(const Context& context, const gpu::Abilities& abilities,
+std::vector<Capability> list_capabilities(const Context& context, const gpu::DeviceCaps& caps,
                                           bool may_use_matrices) {
   const Adapter& adapter = context.adapter();
   const bool is_adopted = context.host().device != VK_NULL_HANDLE;
@@ -44,17 +44,16 @@ std::vector<Capability> list_capabilities(const Context& context, const gpu::Abi
   const auto in_frames = [&](const std::string& obstacle) {
     return is_adopted ? obstacle : "the device is Midframe's own, and not one that was adopted";
   };
-  return {
-      {"fp16", missing_features(adapter, kFp16Features)},
-      {"matrices", matrix_obstacle(adapter, may_use_matrices, false, abilities.matrices.has_value())},
-      {"int8 matrices", matrix_obstacle(adapter, may_use_matrices, true, abilities.byte_grid.has_value())},
-      {"int8 dot products", missing_features(adapter, kDotProductFeature)},
-      {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
-      {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
-      {"recording", in_frames("")},
-      {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
-      {"labels",
-       in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
+  return {{"fp16", missing_features(adapter, kFp16Features)},
+          {"matrices", matrix_obstacle(adapter, may_use_matrices, false, caps.matrices.has_value())},
+          {"int8 matrices", matrix_obstacle(adapter, may_use_matrices, true, caps.byte_grid.has_value())},
+          {"int8 dot products", missing_features(adapter, kDotProductFeature)},
+          {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
+          {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
+          {"recording", in_frames("")},
+          {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
+          {"labels",
+           in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
 }
 
 }  // namespace mf::vulkan

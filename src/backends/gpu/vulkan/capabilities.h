@@ -4,8 +4,8 @@
 
 namespace mf::vulkan {
 
-// `abilities` are those in use, after the probes.
-std::vector<Capability> list_capabilities(const Context& context, const gpu::Abilities& abilities,
+// `caps` are those in use, after the probes.
+std::vector<Capability> list_capabilities(const Context& context, const gpu::DeviceCaps& caps,
                                           bool may_use_matrices);
 
 }  // namespace mf::vulkan

@@ -6,7 +6,7 @@ namespace mf::vulkan {
 
 class CommandBuffer final : public gpu::CommandBuffer {
  public:
-  CommandBuffer(const Context& context, Account& account, uint64_t bytes, size_t laps);
+  CommandBuffer(const Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps);
   ~CommandBuffer() override { drain(); }
   CommandBuffer(const CommandBuffer&) = delete;
   CommandBuffer& operator=(const CommandBuffer&) = delete;

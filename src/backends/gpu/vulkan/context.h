@@ -59,14 +59,14 @@ class Owned {
   using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
 
   Owned() = default;
-  Owned(const Context& context, Account& account, Handle handle, Destroy destroy)
-      : context_(&context), handle_(handle), destroy_(destroy), counted_(account, kind()) {}
+  Owned(const Context& context, ResourceGroup& resources, Handle handle, Destroy destroy)
+      : context_(&context), handle_(handle), destroy_(destroy), counted_(resources, kind()) {}
   template <class Create, class Info>
-  Owned(const Context& context, Account& account, Create create, Destroy destroy, const Info& info,
+  Owned(const Context& context, ResourceGroup& resources, Create create, Destroy destroy, const Info& info,
         std::string_view action) {
     Handle handle = VK_NULL_HANDLE;
     check(create(context.device(), &info, context.callbacks(), &handle), action);
-    *this = Owned(context, account, handle, destroy);
+    *this = Owned(context, resources, handle, destroy);
   }
   Owned(Owned&& other) noexcept { *this = std::move(other); }
   Owned& operator=(Owned&& other) noexcept {

@@ -95,7 +95,7 @@ std::shared_ptr<Instance> Instance::create(const Warn& warn) {
 }
 
 Instance::Instance(PFN_vkGetInstanceProcAddr lookup, VkInstance handle, const VkInstanceCreateInfo* info)
-    : handle_(handle), vk_(lookup, handle), is_borrowed_(true) {
+    : handle_(handle), vk_(lookup, handle), is_external_(true) {
   if (info != nullptr) {
     version_ = info->pApplicationInfo != nullptr ? info->pApplicationInfo->apiVersion : VK_API_VERSION_1_0;
     const std::span extensions(info->ppEnabledExtensionNames, info->enabledExtensionCount);
@@ -112,7 +112,7 @@ void Instance::require_sound_drivers() const {
 }
 
 Instance::~Instance() {
-  if (is_borrowed_) return;
+  if (is_external_) return;
   if (messenger_ != VK_NULL_HANDLE) vk_.vkDestroyDebugUtilsMessengerEXT(handle_, messenger_, nullptr);
   if (handle_ != VK_NULL_HANDLE) vk_.vkDestroyInstance(handle_, nullptr);
 }

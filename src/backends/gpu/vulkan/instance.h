@@ -36,7 +36,7 @@ class Instance {
   InstanceFunctions vk_;
   uint32_t version_ = VK_API_VERSION_1_2;
   bool has_labels_ = false;
-  bool is_borrowed_ = false;
+  bool is_external_ = false;
 };
 
 }  // namespace mf::vulkan

@@ -16,8 +16,8 @@ constexpr VkImageSubresourceRange kWholeImage{VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0
 
 uint64_t padded(uint64_t bytes) { return round_up(std::max<uint64_t>(bytes, 1), gpu::kWidestElement); }
 
-Owned<VkBuffer> create_buffer(const Context& context, Account& account, uint64_t bytes) {
-  const uint64_t limit = context.adapter().abilities.max_buffer_bytes;
+Owned<VkBuffer> create_buffer(const Context& context, ResourceGroup& resources, uint64_t bytes) {
+  const uint64_t limit = context.adapter().caps.max_buffer_bytes;
   if (bytes > limit)
     fail(Fault::kUnsupported, "a buffer of ", bytes, " bytes exceeds the device's limit of ", limit);
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -25,7 +25,7 @@ Owned<VkBuffer> create_buffer(const Context& context, Account& account, uint64_t
                           .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                    VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (context.has_addresses()) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  return {context, account,          context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer,
+  return {context, resources,        context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer,
           info,    "create a buffer"};
 }
 
@@ -48,7 +48,7 @@ VkMemoryRequirements requirements_of(const Context& context, VkImage image) {
 
 }  // namespace
 
-Allocation::Allocation(const Context& context, Account& account, VkMemoryRequirements requirements,
+Allocation::Allocation(const Context& context, ResourceGroup& resources, VkMemoryRequirements requirements,
                        gpu::Location location)
     : context_(context) {
   constexpr VkMemoryPropertyFlags kMappable =
@@ -81,7 +81,7 @@ Allocation::Allocation(const Context& context, Account& account, VkMemoryRequire
     check(vmaAllocateMemory(context.allocator(), &requirements, &wanted, &ours_, &granted), action);
     granted_.mapped = granted.pMappedData;
   }
-  counted_ = {account, is_host ? Resource::kHostMemory : Resource::kDeviceMemory, requirements.size};
+  counted_ = {resources, is_host ? Resource::kHostMemory : Resource::kDeviceMemory, requirements.size};
 }
 
 Allocation::~Allocation() {
@@ -106,16 +106,16 @@ void Allocation::bind(VkImage image) const {
         "bind an image's memory");
 }
 
-Memory::Memory(const Context& context, Account& account, uint64_t bytes, gpu::Location location)
-    : buffer_(create_buffer(context, account, bytes)),
-      allocation_(context, account, requirements_of(context, buffer_.get()), location) {
+Memory::Memory(const Context& context, ResourceGroup& resources, uint64_t bytes, gpu::Location location)
+    : buffer_(create_buffer(context, resources, bytes)),
+      allocation_(context, resources, requirements_of(context, buffer_.get()), location) {
   allocation_.bind(buffer_.get());
   describe({reinterpret_cast<uintptr_t>(buffer_.get()), 0, padded(bytes), context.address_of(buffer_.get())},
            allocation_.mapped());
 }
 
-StandInImage::StandInImage(const Context& context, Account& account)
-    : image_(context, account, context.vk().vkCreateImage, context.vk().vkDestroyImage,
+StandInImage::StandInImage(const Context& context, ResourceGroup& resources)
+    : image_(context, resources, context.vk().vkCreateImage, context.vk().vkDestroyImage,
              VkImageCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                                .imageType = VK_IMAGE_TYPE_2D,
                                .format = kStandInFormat,
@@ -125,10 +125,10 @@ StandInImage::StandInImage(const Context& context, Account& account)
                                .samples = VK_SAMPLE_COUNT_1_BIT,
                                .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT},
              "create an image"),
-      allocation_(context, account, requirements_of(context, image_.get()), gpu::Location::kDevice) {
+      allocation_(context, resources, requirements_of(context, image_.get()), gpu::Location::kDevice) {
   allocation_.bind(image_.get());
   view_ = {context,
-           account,
+           resources,
            context.vk().vkCreateImageView,
            context.vk().vkDestroyImageView,
            VkImageViewCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,

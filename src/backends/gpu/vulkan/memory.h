@@ -14,7 +14,7 @@ namespace mf::vulkan {
 class Allocation {
  public:
   // Host memory is coherent, and cached where the device has such memory.
-  Allocation(const Context& context, Account& account, VkMemoryRequirements requirements,
+  Allocation(const Context& context, ResourceGroup& resources, VkMemoryRequirements requirements,
              gpu::Location location);
   ~Allocation();
   Allocation(const Allocation&) = delete;
@@ -33,7 +33,7 @@ class Allocation {
 
 class Memory final : public gpu::Memory {
  public:
-  Memory(const Context& context, Account& account, uint64_t bytes, gpu::Location location);
+  Memory(const Context& context, ResourceGroup& resources, uint64_t bytes, gpu::Location location);
 
  private:
   Owned<VkBuffer> buffer_;
@@ -45,7 +45,7 @@ inline VkBuffer buffer_of(const gpu::BufferView& view) { return gpu::handle_as<V
 // One texel, for the texture slots of a kernel that finds those operands in buffers.
 class StandInImage {
  public:
-  StandInImage(const Context& context, Account& account);
+  StandInImage(const Context& context, ResourceGroup& resources);
 
   [[nodiscard]] VkImageView view() const { return view_.get(); }
   // From any layout to the general one.

@@ -15,14 +15,14 @@ Adapter restricted(Adapter adapter, const DeviceOptions& options) {
     adapter.matrix_shapes.clear();
     adapter.lane_grids.clear();
   }
-  adapter.abilities.has_dot_products &= options.use_dot_products;
+  adapter.caps.has_dot_products &= options.use_dot_products;
   return adapter;
 }
 
 gpu::Traits traits_of(const Context& context) {
   const Adapter& adapter = context.adapter();
   return {.info = adapter.info,
-          .abilities = adapter.abilities,
+          .caps = adapter.caps,
           .matrix_shapes = adapter.matrix_shapes,
           .lane_grids = adapter.lane_grids,
           .matrix_lanes = adapter.matrix_subgroup_size,
@@ -44,17 +44,20 @@ class VulkanHal final : public gpu::Hal {
       : context_(arguments...),
         traits_(traits_of(context_)),
         may_use_matrices_(options.use_matrices),
-        pipelines_(context_, account_, options) {}
+        pipelines_(context_, resources_, options) {}
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const gpu::Traits& traits() const override { return traits_; }
-  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const override { return account_.ledger(); }
-  [[nodiscard]] std::vector<Capability> capabilities(const gpu::Abilities& in_use) const override {
+  [[nodiscard]] const std::shared_ptr<ResourceTracker>& tracker() const override {
+    return resources_.tracker();
+  }
+  [[nodiscard]] std::vector<Capability> capabilities(const gpu::DeviceCaps& in_use) const override {
     return list_capabilities(context_, in_use, may_use_matrices_);
   }
 
-  std::unique_ptr<gpu::Memory> allocate(Account& account, uint64_t bytes, gpu::Location location) override {
-    return std::make_unique<Memory>(context_, account, bytes, location);
+  std::unique_ptr<gpu::Memory> allocate(ResourceGroup& resources, uint64_t bytes,
+                                        gpu::Location location) override {
+    return std::make_unique<Memory>(context_, resources, bytes, location);
   }
 
   // Vulkan cannot be asked a buffer's size, but the memory that it needs is never less.
@@ -73,30 +76,31 @@ class VulkanHal final : public gpu::Hal {
   std::vector<const gpu::Pipeline*> compile(std::span<const gpu::Kernel> kernels) override {
     return pipelines_.get(kernels);
   }
-  std::unique_ptr<gpu::BindSets> create_bind_sets(Account& account,
+  std::unique_ptr<gpu::BindSets> create_bind_sets(ResourceGroup& resources,
                                                   const gpu::BindSetCounts& counts) override {
-    return std::make_unique<BindSets>(context_, account, pipelines_, counts);
+    return std::make_unique<BindSets>(context_, resources, pipelines_, counts);
   }
-  std::unique_ptr<gpu::Readback> create_readback(Account& account, uint64_t bytes, size_t laps) override {
-    return std::make_unique<Readback>(context_, account, bytes, laps);
+  std::unique_ptr<gpu::Readback> create_readback(ResourceGroup& resources, uint64_t bytes,
+                                                 size_t laps) override {
+    return std::make_unique<Readback>(context_, resources, bytes, laps);
   }
-  std::unique_ptr<gpu::CommandBuffer> create_command_buffer(Account& account, uint64_t bytes,
+  std::unique_ptr<gpu::CommandBuffer> create_command_buffer(ResourceGroup& resources, uint64_t bytes,
                                                             size_t laps) override {
-    return std::make_unique<CommandBuffer>(context_, account, bytes, laps);
+    return std::make_unique<CommandBuffer>(context_, resources, bytes, laps);
   }
 
  private:
   Context context_;
   gpu::Traits traits_;
   bool may_use_matrices_;
-  Account account_{std::make_shared<Ledger>(), true};
+  ResourceGroup resources_{std::make_shared<ResourceTracker>(), true};
   Pipelines pipelines_;
 };
 
 // The probes need a queue, and their answers are the same on every device that is opened on this hardware.
-gpu::Abilities probe_aside(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
-                           const DeviceOptions& options) {
-  if (adapter.matrix_shapes.empty()) return adapter.abilities;
+gpu::DeviceCaps probe_aside(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
+                            const DeviceOptions& options) {
+  if (adapter.matrix_shapes.empty()) return adapter.caps;
   try {
     VulkanHal aside(options, instance, adapter);
     return gpu::probe_matrices(aside, options.warn);
@@ -104,7 +108,7 @@ gpu::Abilities probe_aside(const std::shared_ptr<Instance>& instance, const Adap
     if (error.fault() != Fault::kDevice) throw;
     options.warn(text(adapter.info.name,
                       " runs without its matrix units unless it is given a queue, because ", error.what()));
-    return adapter.abilities;
+    return adapter.caps;
   }
 }
 
@@ -144,9 +148,9 @@ std::shared_ptr<Device> adopt_device(const mf_vulkan_device_options& host, Devic
                         hal->context().address_of(host.scratch) + host.scratch_offset};
   }
   options.use_cache &= host.pipeline_cache == VK_NULL_HANDLE;
-  const gpu::Abilities abilities = hal->context().has_queue() ? gpu::probe_matrices(*hal, options.warn)
-                                                              : probe_aside(instance, adapter, options);
-  return gpu::make_device(hal, abilities, options, adoption);
+  const gpu::DeviceCaps caps = hal->context().has_queue() ? gpu::probe_matrices(*hal, options.warn)
+                                                          : probe_aside(instance, adapter, options);
+  return gpu::make_device(hal, caps, options, adoption);
 }
 
 const Context& context_of(const Device& device) {

@@ -10,9 +10,9 @@
 
 namespace mf::vulkan {
 
-Pipelines::Pipelines(const Context& context, Account& account, const DeviceOptions& options)
+Pipelines::Pipelines(const Context& context, ResourceGroup& resources, const DeviceOptions& options)
     : context_(context),
-      account_(account),
+      resources_(resources),
       warn_(options.warn),
       threads_(options.threads),
       host_loop_(options.parallel_for),
@@ -25,7 +25,7 @@ Pipelines::Pipelines(const Context& context, Account& account, const DeviceOptio
   const std::vector<std::byte> saved = read_cache(cache_path_);
   const DeviceFunctions& vk = context_.vk();
   cache_ = {context_,
-            account_,
+            resources_,
             vk.vkCreatePipelineCache,
             vk.vkDestroyPipelineCache,
             VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
@@ -54,7 +54,7 @@ void Pipelines::create_layouts() {
     for (uint32_t slot = 0; slot < count; ++slot)
       bindings.at(slot) = {slot, type_of(slot), 1, VK_SHADER_STAGE_COMPUTE_BIT};
     return Owned<VkDescriptorSetLayout>(
-        context_, account_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
+        context_, resources_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                         .bindingCount = count,
                                         .pBindings = bindings.data()},
@@ -66,7 +66,7 @@ void Pipelines::create_layouts() {
   const std::array sets{set_layout(), texture_layout()};
   const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::ParameterWords)};
   layout_ = {context_,
-             account_,
+             resources_,
              vk.vkCreatePipelineLayout,
              vk.vkDestroyPipelineLayout,
              VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -85,7 +85,7 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
       with_float_controls(gpu::spirv_of(kernel.code), adapter.rounded_widths,
                           kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
   const Owned<VkShaderModule> module(
-      context_, account_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
+      context_, resources_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
       VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                .codeSize = code.size() * sizeof(uint32_t),
                                .pCode = code.data()},
@@ -116,7 +116,7 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   VkPipelineCache cache = cache_.get() != VK_NULL_HANDLE ? cache_.get() : context_.host().pipeline_cache;
   check(vk.vkCreateComputePipelines(context_.device(), cache, 1, &info, context_.callbacks(), &pipeline),
         action);
-  return {context_, account_, pipeline, vk.vkDestroyPipeline};
+  return {context_, resources_, pipeline, vk.vkDestroyPipeline};
 }
 
 std::vector<const gpu::Pipeline*> Pipelines::get(std::span<const gpu::Kernel> kernels) {

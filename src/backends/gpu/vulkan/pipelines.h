@@ -27,7 +27,7 @@ struct Pipeline : gpu::Pipeline {
 // Safe to use from several threads. A pipeline lives as long as this object.
 class Pipelines {
  public:
-  Pipelines(const Context& context, Account& account, const DeviceOptions& options);
+  Pipelines(const Context& context, ResourceGroup& resources, const DeviceOptions& options);
 
   // One for each kernel. Those that are new are compiled side by side, then cached on disk.
   std::vector<const gpu::Pipeline*> get(std::span<const gpu::Kernel> kernels);
@@ -43,7 +43,7 @@ class Pipelines {
   void save_cache();
 
   const Context& context_;
-  Account& account_;
+  ResourceGroup& resources_;
   Warn warn_;
   int threads_;
   HostParallelFor host_loop_;

@@ -8,16 +8,16 @@
 
 namespace mf::vulkan {
 
-Readback::Readback(const Context& context, Account& account, uint64_t bytes, size_t laps)
+Readback::Readback(const Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps)
     : context_(context),
       bytes_(round_up(bytes, sizeof(serial_))),
-      memory_(context, account, bytes_ + sizeof(serial_), gpu::Location::kHost) {
+      memory_(context, resources, bytes_ + sizeof(serial_), gpu::Location::kHost) {
   if (laps == 0) return;
   std::memset(memory_.mapped(), 0, memory_.view().bytes);
   if (context.adapter().timestamp_bits == 0) return;
   ticks_.resize(laps + 1);
   queries_ = {context,
-              account,
+              resources,
               context.vk().vkCreateQueryPool,
               context.vk().vkDestroyQueryPool,
               VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,

@@ -7,7 +7,7 @@ namespace mf::vulkan {
 // Mapped memory, and a pool of timestamps.
 class Readback final : public gpu::Readback {
  public:
-  Readback(const Context& context, Account& account, uint64_t bytes, size_t laps);
+  Readback(const Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps);
 
   [[nodiscard]] gpu::BufferView view() const override { return memory_.view().part(0, bytes_); }
   Status poll() override { return has_run() ? Status::kWritten : Status::kDiscarded; }

@@ -2,16 +2,16 @@
 
 namespace mf::webgpu {
 
-BindSets::BindSets(Context& context, Account& account, const Textures& textures,
+BindSets::BindSets(Context& context, ResourceGroup& resources, const Textures& textures,
                    const gpu::BindSetCounts& counts)
     : context_(context),
       textures_(textures),
       sets_(counts.sets),
       bytes_a_copy_(counts.dispatches * sizeof(PaddedParameters)),
-      uniforms_(context.create_buffer(account, counts.copies * bytes_a_copy_,
+      uniforms_(context.create_buffer(resources, counts.copies * bytes_a_copy_,
                                       WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst)),
-      never_read_(context.create_buffer(account, gpu::kWidestElement, WGPUBufferUsage_Storage)),
-      never_written_(context.create_buffer(account, gpu::kWidestElement, WGPUBufferUsage_Storage)) {
+      never_read_(context.create_buffer(resources, gpu::kWidestElement, WGPUBufferUsage_Storage)),
+      never_written_(context.create_buffer(resources, gpu::kWidestElement, WGPUBufferUsage_Storage)) {
   parameters_.reserve(counts.dispatches);
 }
 

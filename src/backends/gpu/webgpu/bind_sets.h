@@ -7,7 +7,8 @@ namespace mf::webgpu {
 // Bind groups, and the uniform buffer that holds the parameters of their dispatches.
 class BindSets final : public gpu::BindSets {
  public:
-  BindSets(Context& context, Account& account, const Textures& textures, const gpu::BindSetCounts& counts);
+  BindSets(Context& context, ResourceGroup& resources, const Textures& textures,
+           const gpu::BindSetCounts& counts);
 
   void write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descriptors& descriptors) override;
   void release(size_t set) override { sets_[set] = {}; }

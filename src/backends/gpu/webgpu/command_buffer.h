@@ -7,8 +7,8 @@ namespace mf::webgpu {
 // The answer to mapping its readback serves as its fence.
 class CommandBuffer final : public gpu::CommandBuffer {
  public:
-  CommandBuffer(Context& context, Account& account, uint64_t bytes, size_t laps)
-      : context_(context), readback_(context, account, bytes, laps) {}
+  CommandBuffer(Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps)
+      : context_(context), readback_(context, resources, bytes, laps) {}
 
   void submit(const char* what, const std::function<void(gpu::Encoder&)>& encode) override;
   std::byte* staging() override;

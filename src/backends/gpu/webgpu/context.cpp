@@ -47,7 +47,7 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
   queue_ = wgpu.own(wgpu.wgpuDeviceGetQueue(device));
   WGPULimits limits{};
   wgpu.wgpuDeviceGetLimits(device, &limits);
-  abilities_ = {
+  caps_ = {
       .max_binding_bytes = limits.maxStorageBufferBindingSize / gpu::kWidestElement * gpu::kWidestElement,
       .max_buffer_bytes = limits.maxBufferSize / gpu::kWidestElement * gpu::kWidestElement,
       .has_dot_products = has_dot_products};
@@ -57,10 +57,10 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
   const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = 2};
   checked("make timestamps", [&] {
     clock_.queries =
-        wgpu.own(wgpu.wgpuDeviceCreateQuerySet(device, &descriptor), {account_, Resource::kQueryPools});
+        wgpu.own(wgpu.wgpuDeviceCreateQuerySet(device, &descriptor), {resources_, Resource::kQueryPools});
   });
   clock_.resolved =
-      create_buffer(account_, sizeof(Clock::Ticks), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+      create_buffer(resources_, sizeof(Clock::Ticks), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
 }
 
 void Context::check_alive(const char* what) const {
@@ -101,16 +101,16 @@ void Context::checked(const char* what, const std::function<void()>& work) {
   }
 }
 
-Owned<WGPUBuffer> Context::create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage) {
-  if (bytes > abilities_.max_buffer_bytes)
+Owned<WGPUBuffer> Context::create_buffer(ResourceGroup& resources, uint64_t bytes, WGPUBufferUsage usage) {
+  if (bytes > caps_.max_buffer_bytes)
     fail(Fault::kOutOfMemory, "a buffer of ", bytes, " bytes exceeds the device's largest, of ",
-         abilities_.max_buffer_bytes);
+         caps_.max_buffer_bytes);
   const WGPUBufferDescriptor descriptor{.label = view_of("Midframe"), .usage = usage, .size = bytes};
   const Resource kind =
       (usage & WGPUBufferUsage_MapRead) != 0 ? Resource::kHostMemory : Resource::kDeviceMemory;
   Owned<WGPUBuffer> buffer;
   checked("allocate a buffer", [&] {
-    buffer = wgpu_.own(wgpu_.wgpuDeviceCreateBuffer(device(), &descriptor), {account, kind, bytes});
+    buffer = wgpu_.own(wgpu_.wgpuDeviceCreateBuffer(device(), &descriptor), {resources, kind, bytes});
   });
   return buffer;
 }

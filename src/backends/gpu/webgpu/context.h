@@ -48,13 +48,13 @@ class Context {
 
   [[nodiscard]] const Functions& wgpu() const { return wgpu_; }
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
-  [[nodiscard]] const gpu::Abilities& abilities() const { return abilities_; }
+  [[nodiscard]] const gpu::DeviceCaps& caps() const { return caps_; }
   [[nodiscard]] WGPUDevice device() const { return device_.get(); }
   [[nodiscard]] WGPUQueue queue() const { return queue_.get(); }
   [[nodiscard]] const Clock& clock() const { return clock_; }
   // For what all plans share.
-  [[nodiscard]] Account& account() { return account_; }
-  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const { return account_.ledger(); }
+  [[nodiscard]] ResourceGroup& resources() { return resources_; }
+  [[nodiscard]] const std::shared_ptr<ResourceTracker>& tracker() const { return resources_.tracker(); }
   [[nodiscard]] bool is_lost() const { return listener_->is_lost; }
   void note_loss() { listener_->is_lost = true; }
   void check_alive(const char* what) const;
@@ -62,7 +62,7 @@ class Context {
   // Every call that can be refused belongs in one of these. Scopes are the device's, so threads take turns.
   void checked(const char* what, const std::function<void()>& work);
 
-  Owned<WGPUBuffer> create_buffer(Account& account, uint64_t bytes, WGPUBufferUsage usage);
+  Owned<WGPUBuffer> create_buffer(ResourceGroup& resources, uint64_t bytes, WGPUBufferUsage usage);
   // Whole words, which wait for the next submission.
   void write(const gpu::BufferView& target, std::span<const std::byte> words);
   // This and a submission call the host's callbacks, which may call Midframe, so neither holds a lock.
@@ -71,8 +71,8 @@ class Context {
  private:
   Functions wgpu_;
   DeviceInfo info_;
-  gpu::Abilities abilities_;
-  Account account_{std::make_shared<Ledger>(), true};
+  gpu::DeviceCaps caps_;
+  ResourceGroup resources_{std::make_shared<ResourceTracker>(), true};
   std::shared_ptr<Listener> listener_;
   std::mutex mutex_;
   Owned<WGPUDevice> device_;

@@ -19,7 +19,7 @@ std::vector<Capability> list_capabilities(const Context& context, bool is_adopte
       {"matrices", "WebGPU has none"},
       {"int8 matrices", "WebGPU has none"},
       {"int8 dot products",
-       unless(context.abilities().has_dot_products, "its WGSL lacks packed_4x8_integer_dot_product")},
+       unless(context.caps().has_dot_products, "its WGSL lacks packed_4x8_integer_dot_product")},
       {"timestamps", unless(context.clock().period != 0, "the device lacks the feature timestamp-query")},
       {"blocking calls", unless(context.wgpu().can_block, "the device was adopted without their functions")},
       {"recording", in_frames},
@@ -29,9 +29,9 @@ std::vector<Capability> list_capabilities(const Context& context, bool is_adopte
 
 class Memory final : public gpu::Memory {
  public:
-  Memory(Context& context, Account& account, uint64_t bytes)
+  Memory(Context& context, ResourceGroup& resources, uint64_t bytes)
       : buffer_(context.create_buffer(
-            account, bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst)) {
+            resources, bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst)) {
     describe({reinterpret_cast<uintptr_t>(buffer_.get()), 0, bytes}, nullptr);
   }
 
@@ -49,7 +49,7 @@ class WebGpuHal final : public gpu::Hal {
     // With more, the parameters would exceed the default limit on a buffer.
     constexpr size_t kMostInFlight = 1 << 20;
     traits_ = {.info = context_->info(),
-               .abilities = context_->abilities(),
+               .caps = context_->caps(),
                .why_no_queue = context_->wgpu().can_block
                                    ? nullptr
                                    : "the device was adopted without the functions that blocking calls need",
@@ -59,8 +59,10 @@ class WebGpuHal final : public gpu::Hal {
 
   [[nodiscard]] Context& context() const { return *context_; }
   [[nodiscard]] const gpu::Traits& traits() const override { return traits_; }
-  [[nodiscard]] const std::shared_ptr<Ledger>& ledger() const override { return context_->ledger(); }
-  [[nodiscard]] std::vector<Capability> capabilities(const gpu::Abilities& /*in_use*/) const override {
+  [[nodiscard]] const std::shared_ptr<ResourceTracker>& tracker() const override {
+    return context_->tracker();
+  }
+  [[nodiscard]] std::vector<Capability> capabilities(const gpu::DeviceCaps& /*in_use*/) const override {
     return list_capabilities(*context_, is_adopted_);
   }
   void check_alive(const char* what) const override { context_->check_alive(what); }
@@ -68,9 +70,9 @@ class WebGpuHal final : public gpu::Hal {
     context_->checked(what, work);
   }
 
-  std::unique_ptr<gpu::Memory> allocate(Account& account, uint64_t bytes,
+  std::unique_ptr<gpu::Memory> allocate(ResourceGroup& resources, uint64_t bytes,
                                         gpu::Location /*location*/) override {
-    return std::make_unique<Memory>(*context_, account,
+    return std::make_unique<Memory>(*context_, resources,
                                     round_up(std::max<uint64_t>(bytes, 1), gpu::kWidestElement));
   }
 
@@ -98,16 +100,17 @@ class WebGpuHal final : public gpu::Hal {
     for (const gpu::Kernel& kernel : kernels) compiled.push_back(&pipelines_.get(kernel));
     return compiled;
   }
-  std::unique_ptr<gpu::BindSets> create_bind_sets(Account& account,
+  std::unique_ptr<gpu::BindSets> create_bind_sets(ResourceGroup& resources,
                                                   const gpu::BindSetCounts& counts) override {
-    return std::make_unique<BindSets>(*context_, account, pipelines_.textures(), counts);
+    return std::make_unique<BindSets>(*context_, resources, pipelines_.textures(), counts);
   }
-  std::unique_ptr<gpu::Readback> create_readback(Account& account, uint64_t bytes, size_t laps) override {
-    return std::make_unique<Readback>(*context_, account, bytes, laps);
+  std::unique_ptr<gpu::Readback> create_readback(ResourceGroup& resources, uint64_t bytes,
+                                                 size_t laps) override {
+    return std::make_unique<Readback>(*context_, resources, bytes, laps);
   }
-  std::unique_ptr<gpu::CommandBuffer> create_command_buffer(Account& account, uint64_t bytes,
+  std::unique_ptr<gpu::CommandBuffer> create_command_buffer(ResourceGroup& resources, uint64_t bytes,
                                                             size_t laps) override {
-    return kHasThreads ? std::make_unique<CommandBuffer>(*context_, account, bytes, laps) : nullptr;
+    return kHasThreads ? std::make_unique<CommandBuffer>(*context_, resources, bytes, laps) : nullptr;
   }
 
  private:
@@ -121,7 +124,7 @@ class WebGpuHal final : public gpu::Hal {
 
 std::shared_ptr<Device> open_device(std::unique_ptr<Context> context, const DeviceOptions& options) {
   const auto hal = std::make_shared<WebGpuHal>(std::move(context), 0);
-  return gpu::make_device(hal, hal->traits().abilities, options);
+  return gpu::make_device(hal, hal->traits().caps, options);
 }
 
 std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host, const DeviceOptions& options) {
@@ -141,7 +144,7 @@ std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host, const
   const auto listener = std::make_shared<Listener>(nullptr, host.lock_scopes, host.lock_scopes_user);
   const auto hal = std::make_shared<WebGpuHal>(
       std::make_unique<Context>(wgpu, host.device, info, has_dot_products, listener), limits.recordings);
-  return gpu::make_device(hal, hal->traits().abilities, options, gpu::Adoption{limits});
+  return gpu::make_device(hal, hal->traits().caps, options, gpu::Adoption{limits});
 }
 
 Context& context_of(const Device& device) { return static_cast<WebGpuHal&>(gpu::hal_of(device)).context(); }

@@ -44,7 +44,7 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
     const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain, .label = view_of(kernel.code)};
     if (known == modules_.end())
       made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code),
-                      {context_.account(), Resource::kOtherObjects});
+                      {context_.resources(), Resource::kOtherObjects});
     const Owned<WGPUShaderModule>& module = made ? made : known->second;
     const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
     pipeline.layout = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(device, &group));
@@ -59,7 +59,7 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
                                                                .constantCount = constants.size(),
                                                                .constants = constants.data()}};
     pipeline.handle = wgpu.own(wgpu.wgpuDeviceCreateComputePipeline(device, &descriptor),
-                               {context_.account(), Resource::kPipelines});
+                               {context_.resources(), Resource::kPipelines});
   });
   if (made) modules_.emplace(kernel.code, std::move(made));
   return pipeline;

@@ -17,7 +17,7 @@ struct Pipeline : gpu::Pipeline {
 // Safe to use from several threads.
 class Pipelines {
  public:
-  explicit Pipelines(Context& context) : context_(context), textures_(context, context.account()) {}
+  explicit Pipelines(Context& context) : context_(context), textures_(context, context.resources()) {}
 
   const Pipeline& get(const gpu::Kernel& kernel);
   [[nodiscard]] const Textures& textures() const { return textures_; }

@@ -11,12 +11,12 @@ constexpr WGPUMapAsyncStatus kUnanswered = WGPUMapAsyncStatus_Force32;
 
 }  // namespace
 
-Readback::Readback(Context& context, Account& account, uint64_t bytes, size_t laps)
+Readback::Readback(Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps)
     : context_(context),
       bytes_(round_up(bytes, sizeof(uint64_t))),
-      buffer_(context.create_buffer(account, lap_offset(laps),
+      buffer_(context.create_buffer(resources, lap_offset(laps),
                                     WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst)),
-      serial_source_(context.create_buffer(account, sizeof(serial_),
+      serial_source_(context.create_buffer(resources, sizeof(serial_),
                                            WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst)) {}
 
 uint64_t Readback::lap_offset(size_t lap) const {

@@ -8,7 +8,7 @@ namespace mf::webgpu {
 // a new serial number last, which tells commands that ran from those that were discarded.
 class Readback final : public gpu::Readback {
  public:
-  Readback(Context& context, Account& account, uint64_t bytes, size_t laps);
+  Readback(Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps);
   ~Readback() override { unmap(); }
   Readback(const Readback&) = delete;
   Readback& operator=(const Readback&) = delete;

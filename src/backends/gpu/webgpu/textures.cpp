@@ -2,7 +2,7 @@
 
 namespace mf::webgpu {
 
-Textures::Textures(Context& context, Account& account) : context_(context) {
+Textures::Textures(Context& context, ResourceGroup& resources) : context_(context) {
   const Functions& wgpu = context.wgpu();
   std::vector<WGPUBindGroupLayoutEntry> entries;
   context.checked("make stand-ins for textures", [&] {
@@ -12,7 +12,7 @@ Textures::Textures(Context& context, Account& account) : context_(context) {
                          .storageTexture = {.access = WGPUStorageTextureAccess_WriteOnly,
                                             .format = output.format,
                                             .viewDimension = WGPUTextureViewDimension_2D}});
-      add_stand_in(account, output.format, WGPUTextureUsage_StorageBinding);
+      add_stand_in(resources, output.format, WGPUTextureUsage_StorageBinding);
     }
     for (uint32_t slot = gpu::kFirstInputSlot; slot < gpu::kWeightsSlot; ++slot) {
       entries.push_back({.binding = slot,
@@ -20,15 +20,15 @@ Textures::Textures(Context& context, Account& account) : context_(context) {
                          .texture = {.sampleType = WGPUTextureSampleType_UnfilterableFloat,
                                      .viewDimension = WGPUTextureViewDimension_2D}});
     }
-    add_stand_in(account, WGPUTextureFormat_RGBA8Unorm, WGPUTextureUsage_TextureBinding);
+    add_stand_in(resources, WGPUTextureFormat_RGBA8Unorm, WGPUTextureUsage_TextureBinding);
     const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(), .entries = entries.data()};
     layout_ = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(context.device(), &descriptor),
-                       {account, Resource::kOtherObjects});
+                       {resources, Resource::kOtherObjects});
     stand_ins_ = bind({});
   });
 }
 
-void Textures::add_stand_in(Account& account, WGPUTextureFormat format, WGPUTextureUsage usage) {
+void Textures::add_stand_in(ResourceGroup& resources, WGPUTextureFormat format, WGPUTextureUsage usage) {
   const Functions& wgpu = context_.wgpu();
   const WGPUTextureDescriptor descriptor{.usage = usage,
                                          .dimension = WGPUTextureDimension_2D,
@@ -37,11 +37,11 @@ void Textures::add_stand_in(Account& account, WGPUTextureFormat format, WGPUText
                                          .mipLevelCount = 1,
                                          .sampleCount = 1};
   textures_.push_back(
-      wgpu.own(wgpu.wgpuDeviceCreateTexture(context_.device(), &descriptor), {account, Resource::kImages}));
+      wgpu.own(wgpu.wgpuDeviceCreateTexture(context_.device(), &descriptor), {resources, Resource::kImages}));
   views_.push_back(view({.handle = reinterpret_cast<uintptr_t>(textures_.back().get())}));
 }
 
-Owned<WGPUTextureView> Textures::view(const Borrowed& texture) const {
+Owned<WGPUTextureView> Textures::view(const ExternalResource& texture) const {
   const Functions& wgpu = context_.wgpu();
   auto* handle = gpu::handle_as<WGPUTexture>(texture.handle);
   const WGPUTextureFormat format = wgpu.wgpuTextureGetFormat(handle);

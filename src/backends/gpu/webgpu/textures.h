@@ -20,7 +20,7 @@ constexpr std::array<OutputFormat, 4> kOutputFormats{{{WGPUTextureFormat_RGBA32F
 
 class Textures {
  public:
-  Textures(Context& context, Account& account);
+  Textures(Context& context, ResourceGroup& resources);
 
   [[nodiscard]] WGPUBindGroupLayout layout() const { return layout_.get(); }
   // For a launch whose images are all in buffers.
@@ -28,8 +28,8 @@ class Textures {
   [[nodiscard]] Owned<WGPUBindGroup> bind(const gpu::Descriptors& slots) const;
 
  private:
-  [[nodiscard]] Owned<WGPUTextureView> view(const Borrowed& texture) const;
-  void add_stand_in(Account& account, WGPUTextureFormat format, WGPUTextureUsage usage);
+  [[nodiscard]] Owned<WGPUTextureView> view(const ExternalResource& texture) const;
+  void add_stand_in(ResourceGroup& resources, WGPUTextureFormat format, WGPUTextureUsage usage);
 
   Context& context_;
   Owned<WGPUBindGroupLayout> layout_;

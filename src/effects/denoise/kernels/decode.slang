@@ -1,5 +1,5 @@
 // Decode on its own, where no convolution absorbed it.
-import features;
+import blocked;
 import image_epilogue;
 import launch;
 

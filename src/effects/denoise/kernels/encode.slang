@@ -1,5 +1,5 @@
-// Up to three images to features. A workgroup covers kWidth x kHeight pixels.
-import features;
+// Up to three images to blocked tensors. A workgroup covers kWidth x kHeight pixels.
+import blocked;
 import image_read;
 import launch;
 import launch_images;

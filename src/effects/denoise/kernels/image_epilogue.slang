@@ -56,7 +56,7 @@ float keep_flat_alpha(int2 position, float filtered) {
   return is_flat ? asfloat(wanted) : filtered;
 }
 
-void write_epilogue(int2 position, float3 features, EpilogueState exposure) {
+void write_epilogue(int2 position, float3 blocked, EpilogueState exposure) {
   const ImageLayout image = output_image();
   const ImageLayout alpha = input_image(2);
   const Transfer transfer = { kDecodeTransfer };
@@ -64,7 +64,7 @@ void write_epilogue(int2 position, float3 features, EpilogueState exposure) {
   if (exposure.is_desaturated)
     desaturation = decode_exposure[0].yzw;
   float4 pixel =
-      float4(decode_pixel(transfer, features, exposure.scale, desaturation, image.channels() == 1), 1);
+      float4(decode_pixel(transfer, blocked, exposure.scale, desaturation, image.channels() == 1), 1);
   if (transfer.is_alpha())
     pixel.x = keep_flat_alpha(position, pixel.x);
   [ForceUnroll]

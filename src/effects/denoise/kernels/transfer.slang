@@ -69,10 +69,10 @@ float3 encode_pixel(Transfer transfer, float3 pixel, float scale, float3 desatur
   return result;
 }
 
-float3 decode_pixel(Transfer transfer, float3 features, float scale, float3 desaturation, bool is_grey) {
+float3 decode_pixel(Transfer transfer, float3 blocked, float scale, float3 desaturation, bool is_grey) {
   float3 pixel;
   [ForceUnroll]
-  for (int c = 0; c < 3; ++c) pixel[c] = invert_curve(transfer.curve(), clean(features[c], 0, kLargestFloat));
+  for (int c = 0; c < 3; ++c) pixel[c] = invert_curve(transfer.curve(), clean(blocked[c], 0, kLargestFloat));
   if (transfer.is_desaturated() && is_needed(desaturation))
     pixel = resaturated(pixel, desaturation);
   if (is_grey)

@@ -23,7 +23,7 @@ void encode(const EncodeJob& job, int y) {
   const op::Encode& operation = *job.encode;
   for (int x = job.region.x0; x < job.region.x1; x += kSpanPixels) {
     const int width = std::min(kSpanPixels, job.region.x1 - x);
-    float* features = job.output.at(0, x, y);
+    float* blocked = job.output.at(0, x, y);
     Span spans[3];
     int counts[3] = {};
     for (size_t index = 0; index < operation.sources.size(); ++index) {
@@ -43,15 +43,15 @@ void encode(const EncodeJob& job, int y) {
     }
     const hn::FixedTag<float, 4> quad;
     const ptrdiff_t row_below = job.output.row_floats();
-    for (int i = 0; i < width; ++i, features += kBlock) {
-      prefetch_to_l2(features + row_below);
-      clear_block(features);
+    for (int i = 0; i < width; ++i, blocked += kBlock) {
+      prefetch_to_l2(blocked + row_below);
+      clear_block(blocked);
       HWY_UNROLL(3)
       for (int index = 0; index < 3; ++index) {
         if (i >= counts[index]) continue;
         const auto color =
             hn::IfThenElseZero(hn::FirstN(quad, 3), hn::LoadU(quad, spans[index].values + 3 * i));
-        hn::StoreU(color, quad, features + 3 * index);
+        hn::StoreU(color, quad, blocked + 3 * index);
       }
     }
   }
@@ -66,10 +66,9 @@ void decode(const DecodeJob& job, int y) {
     const int count = std::min(kSpanPixels, job.region.x1 - x);
     prefetch_span(job.output, x, y + 1, count);
     Span span;
-    const float* features = job.input.at(0, x, y);
+    const float* blocked = job.input.at(0, x, y);
     // Each copy's fourth value is overwritten by the next.
-    for (int i = 0; i < count; ++i)
-      std::memcpy(span.values + 3 * i, features + i * kBlock, 4 * sizeof(float));
+    for (int i = 0; i < count; ++i) std::memcpy(span.values + 3 * i, blocked + i * kBlock, 4 * sizeof(float));
     std::fill_n(span.values + 3 * count, kLanes, 0.0F);
     invert_values(transfer.curve, span.values, 3 * count);
     if (job.decode->is_desaturated && job.desaturation.is_needed())

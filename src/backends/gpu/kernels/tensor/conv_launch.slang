@@ -1,6 +1,6 @@
 // A convolution as a product: a row is an output pixel, a column an output channel of one group, and the
-// depth runs over the taps and, within each, the group's input channels. backends/gpu/tensor/conv_launch.h is the
-// host's side.
+// depth runs over the taps and, within each, the group's input channels. backends/gpu/tensor/conv_launch.h is
+// the host's side.
 import elements;
 
 struct Parameters {

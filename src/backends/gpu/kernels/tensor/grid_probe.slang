@@ -1,5 +1,5 @@
-// Multiplies two matrices whose elements are given lane by lane. backends/gpu/lane_grid.cpp makes them and checks the
-// result.
+// Multiplies two matrices whose elements are given lane by lane. backends/gpu/lane_grid.cpp makes them and
+// checks the result.
 import lane_grid;
 
 [[vk::binding(0)]]

@@ -1,4 +1,5 @@
-// Cooperative matrices whose lanes form a grid, kDown by kAcross. backends/gpu/lane_grid.h describes and checks that.
+// Cooperative matrices whose lanes form a grid, kDown by kAcross. backends/gpu/lane_grid.h describes and
+// checks that.
 //
 //   left  (kMatrixRows x kMatrixDepth)     a lane has kLaneRows rows by `down`, kLaneDepth of the depth by
 //   `across` right (kMatrixDepth x kMatrixColumns)  kLaneDepth of the depth by `across`, kLaneInputs columns

@@ -1,4 +1,5 @@
-// Turns a number into a place in each of a step's operands. backends/gpu/tensor/walk.h is the host's side of this.
+// Turns a number into a place in each of a step's operands. backends/gpu/tensor/walk.h is the host's side of
+// this.
 import elements;
 
 [[vk::binding(7)]]

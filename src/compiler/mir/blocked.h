@@ -1,0 +1,44 @@
+// Lowers the nodes that run on blocked tensors and on images.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "compiler/mir/value_map.h"
+
+namespace mf {
+
+class BlockedLowering {
+ public:
+  explicit BlockedLowering(ValueMap& held) : held_(held), graph_(held.graph()), mir_(held.mir()) {}
+
+  // The plan's value for an image, a parameter or a dense value.
+  int value_of(ValueId id);
+
+  // The nodes of a partition, in order. Its tensors are packed as they are needed, and its result is
+  // unpacked.
+  void add_partition(std::span<const Node* const> nodes);
+  // An image stage that touches no tensor.
+  void add_segment(const Node& node, StepOperation operation);
+  // One between images and row-major tensors.
+  void add_whole(const Node& node, StepOperation operation);
+
+ private:
+  void add_node(const Node& node);
+  void add_image_operator(const Node& node, const op::Image& image);
+  void add_conv(const Node& node);
+  void add_concat(const Node& node);
+  int operand(ValueId id);
+  std::vector<int> operands(const Node& node);
+  void add(const std::string& name, StepOperation operation, const std::vector<int>& inputs, int output);
+
+  ValueMap& held_;
+  const Graph& graph_;
+  Mir& mir_;
+  std::map<ValueId, int> values_;
+  // Of the partition in hand.
+  std::map<ValueId, int> blocked_;
+  bool reads_tensors_ = false;
+};
+
+}  // namespace mf

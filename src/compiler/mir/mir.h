@@ -1,0 +1,56 @@
+// Steps while they can still be rewritten: each tensor operand is a view with its own shape, not yet merged.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/mir/strided.h"
+#include "compiler/plan.h"
+
+namespace mf {
+
+// Kernels count in 31 bits, and need room above to round up and to step past the end.
+constexpr int64_t kMaxStepElements = 2'000'000'000;
+
+// Of an operand that is no tensor, only `value` is set. A TensorStep has only its work.
+struct MirStep {
+  std::string name;
+  StepOperation operation;
+  std::vector<Strided> inputs;
+  Strided output;
+
+  // Null for another kind of step.
+  template <class Work>
+  [[nodiscard]] Work* work() {
+    auto* step = std::get_if<TensorStep>(&operation);
+    return step != nullptr ? std::get_if<Work>(&step->work) : nullptr;
+  }
+  template <class Work>
+  [[nodiscard]] bool does() const {
+    const auto* step = std::get_if<TensorStep>(&operation);
+    return step != nullptr && std::holds_alternative<Work>(step->work);
+  }
+
+  [[nodiscard]] bool is_dropped() const { return output.value < 0; }
+  void drop() { *this = {}; }
+
+  // Whether the kernel needs the stride 1 along the last axis of an input, or with -1 of the output.
+  [[nodiscard]] bool needs_unit_stride(int input) const;
+};
+
+// A plan's values, and its steps as MIR (mid-level IR), in the order in which they run.
+struct Mir {
+  Plan plan;
+  std::vector<MirStep> steps;
+
+  int add_value(PlanValue value);
+  // Fails on one too large for kernels to count.
+  Strided add_tensor(const std::string& name, ElementType type, const Shape& shape, const AxisOrder& order);
+  Strided add_constant(const std::string& name, std::shared_ptr<const Tensor> tensor);
+  [[nodiscard]] ElementType type_of(const Strided& view) const { return plan.values[view.value].type; }
+};
+
+// Drops the steps whose results nothing needs.
+void drop_dead_steps(Mir& mir);
+
+}  // namespace mf

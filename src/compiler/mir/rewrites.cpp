@@ -1,0 +1,231 @@
+#include "compiler/mir/rewrites.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+namespace mf {
+namespace {
+
+// Moves tensors, keeping track of the MIR steps that touch each.
+class Mover {
+ public:
+  using Changes = std::vector<std::pair<Strided*, Strided>>;
+
+  explicit Mover(Mir& mir) : mir_(mir), budget_(kVisitsAStep * std::ssize(mir.steps)) {
+    for (MirStep& step : mir.steps) {
+      users_[step.output.value].push_back({&step, -1});
+      for (int i = 0; i < std::ssize(step.inputs); ++i) users_[step.inputs[i].value].push_back({&step, i});
+    }
+  }
+
+  [[nodiscard]] size_t count_readers(int value) {
+    return std::ranges::count_if(users_[value],
+                                 [](const Use& use) { return use.input >= 0 && !use.step->is_dropped(); });
+  }
+
+  // What it takes to keep the elements of `from` where `to` is, for all steps but one. Empty if one objects.
+  std::optional<Changes> plan_move(const Strided& from, const Strided& to, const MirStep* ignored) {
+    const PlanValue& value = mir_.plan.values[from.value];
+    if (value.kind != ValueKind::kTensor || value.binding >= 0 || element_count(from.shape) != value.elements)
+      return std::nullopt;
+    const std::vector<Use>& uses = users_[from.value];
+    if (std::ssize(uses) > kFewUses && (budget_ -= std::ssize(uses)) < 0) return std::nullopt;
+    Changes changes;
+    for (const auto& [step, input] : uses) {
+      if (step == ignored || step->is_dropped()) continue;
+      Strided& view = input < 0 ? step->output : step->inputs[input];
+      const std::optional<Strided> moved = carried_over(view, from, to);
+      const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
+                                          : step->output.value == to.value;
+      if (!moved || meets_itself ||
+          (has_access(step->operation, ImageTraits::Access::kWhole) &&
+           *moved != Strided{to.value, view.shape, view.strides}) ||
+          (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))
+        return std::nullopt;
+      changes.emplace_back(&view, *moved);
+    }
+    return changes;
+  }
+
+  void move(int from, int to, const Changes& changes) {
+    for (const auto& [view, moved] : changes) *view = moved;
+    const std::vector<Use> uses = std::move(users_[from]);
+    users_[to].insert(users_[to].end(), uses.begin(), uses.end());
+  }
+
+ private:
+  // In a chain of concatenations, each move carries all the earlier ones' views again. Beyond a few, those
+  // are paid from a budget, which keeps the work in line with the graph.
+  static constexpr int64_t kFewUses = 16;
+  static constexpr int64_t kVisitsAStep = 64;
+
+  struct Use {
+    MirStep* step;
+    int input;  // -1 for the output.
+  };
+
+  Mir& mir_;
+  int64_t budget_;
+  std::map<int, std::vector<Use>> users_;
+};
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+bool are_alike(const work::Filter& a, const work::Filter& b) {
+  return a.geometry == b.geometry && a.picks == b.picks && a.geometry.groups == 1 &&
+         a.weights->type == b.weights->type &&
+         std::equal(a.weights->shape.begin() + 1, a.weights->shape.end(), b.weights->shape.begin() + 1);
+}
+
+bool are_alike(const work::Conv& a, const work::Conv& b) {
+  return are_alike(a.filter, b.filter) && a.epilogue.activation == b.epilogue.activation;
+}
+
+bool are_alike(const work::QuantizedConv& a, const work::QuantizedConv& b) {
+  const auto form = [](const work::QuantizedConv& conv) {
+    const op::Rescale& rescale = *conv.rescale;
+    return std::tuple(conv.upsamples, conv.input_zero, conv.tables.empty(), rescale.type,
+                      rescale.scales.empty(), rescale.rounds_twice, rescale.lowest, rescale.highest);
+  };
+  return are_alike(a.filter, b.filter) && a.rescale && b.rescale && form(a) == form(b);
+}
+
+void append(work::Filter& filter, const work::Filter& more) {
+  Tensor weights = *filter.weights;
+  weights.shape[0] += more.weights->shape[0];
+  append(weights.bytes, more.weights->bytes);
+  filter.weights = std::make_shared<const Tensor>(std::move(weights));
+}
+
+void append(work::Conv& conv, const work::Conv& more) {
+  append(conv.filter, more.filter);
+  append(conv.bias, more.bias);
+}
+
+void append(work::QuantizedConv& conv, const work::QuantizedConv& more) {
+  append(conv.filter, more.filter);
+  append(conv.bias, more.bias);
+  append(conv.weight_zeros, more.weight_zeros);
+  append(conv.rescale->scales, more.rescale->scales);
+  append(conv.rescale->multipliers, more.rescale->multipliers);
+  append(conv.rescale->shifts, more.rescale->shifts);
+  append(conv.rescale->zeros, more.rescale->zeros);
+  for (const int table : more.table_of) conv.table_of.push_back(static_cast<int>(conv.tables.size()) + table);
+  append(conv.tables, more.tables);
+}
+
+// Both outputs as one view, if the second's channels lie right after the first's.
+std::optional<Strided> side_by_side(Strided first, const Strided& second) {
+  if (first.value != second.value || first.strides != second.strides ||
+      second.offset != first.offset + first.shape[3])
+    return std::nullopt;
+  first.shape[3] += second.shape[3];
+  return first;
+}
+
+// Gives the first MIR step a new output with room for both.
+bool move_together(Mir& mir, Mover& mover, MirStep& first, MirStep& second) {
+  const ElementType type = mir.type_of(first.output);
+  const int64_t channels = first.output.shape[3];
+  Shape shape = first.output.shape;
+  shape[3] += second.output.shape[3];
+  // Kernels move four channels at a time where they are aligned, and a device binds only so much.
+  const uint64_t bytes = element_count(shape) * size_of(type);
+  if (channels % 4 != 0 || shape[3] % 4 != 0 ||
+      bytes > std::min<uint64_t>(mir.plan.target.max_value_bytes, 1U << 30))
+    return false;
+  // The tensor is added only once the move is certain.
+  const Strided both = laid_out(static_cast<int>(mir.plan.values.size()), shape, row_major_order(4));
+  const auto front = mover.plan_move(first.output, viewed(both, op::Slice{3, 0, channels}), nullptr);
+  const auto back =
+      mover.plan_move(second.output, viewed(both, op::Slice{3, channels, shape[3] - channels}), nullptr);
+  if (!front || !back) return false;
+  mover.move(first.output.value, both.value, *front);
+  mover.move(second.output.value, both.value, *back);
+  first.output = mir.add_tensor(first.name, type, shape, row_major_order(4));
+  return true;
+}
+
+template <class Work>
+void merge_pair(Mir& mir, Mover& mover, MirStep& first, MirStep& second) {
+  Work* work = first.work<Work>();
+  Work* other = second.work<Work>();
+  if (work == nullptr || other == nullptr || first.inputs.size() != 1 || first.inputs != second.inputs ||
+      mir.type_of(first.output) != mir.type_of(second.output) || !are_alike(*work, *other)) {
+    return;
+  }
+  if (const auto both = side_by_side(second.output, first.output)) {
+    std::swap(*work, *other);
+    first.output = *both;
+  } else if (const auto in_order = side_by_side(first.output, second.output)) {
+    first.output = *in_order;
+  } else if (!move_together(mir, mover, first, second)) {
+    return;
+  }
+  append(*work, *other);
+  second.drop();
+}
+
+void merge_into(Mir& mir, Mover& mover, MirStep& first, std::span<MirStep* const> others) {
+  // One that was not beside the first may be so once another has joined.
+  for (int64_t channels = 0; std::exchange(channels, first.output.shape[3]) != first.output.shape[3];) {
+    for (MirStep* second : others) {
+      merge_pair<work::Conv>(mir, mover, first, *second);
+      merge_pair<work::QuantizedConv>(mir, mover, first, *second);
+    }
+  }
+}
+
+bool is_copy(MirStep& step) {
+  const auto* map = step.work<work::Map>();
+  const auto* integers = step.work<work::IntegerMap>();
+  return (map != nullptr && map->instructions.empty()) ||
+         (integers != nullptr && integers->function == Function::kIdentity);
+}
+
+}  // namespace
+
+void merge_siblings(Mir& mir) {
+  // Merging more gains little time, and would hold all their results at once. Each merge also copies the
+  // weights.
+  constexpr size_t kMostSiblings = 16;
+  std::map<int, std::vector<MirStep*>> readers;
+  for (MirStep& step : mir.steps) {
+    if (step.does<work::Conv>() || step.does<work::QuantizedConv>())
+      readers[step.inputs[0].value].push_back(&step);
+  }
+  Mover mover(mir);
+  for (const std::vector<MirStep*>& convs : std::views::values(readers)) {
+    for (size_t i = 0; i < convs.size(); ++i) {
+      if (!convs[i]->is_dropped())
+        merge_into(mir, mover, *convs[i],
+                   std::span(convs).subspan(i + 1, std::min(convs.size() - i, kMostSiblings) - 1));
+    }
+  }
+  drop_dead_steps(mir);
+}
+
+void elide_copies(Mir& mir, Copies which) {
+  Mover mover(mir);
+  for (MirStep& copy : mir.steps) {
+    if (!is_copy(copy)) continue;
+    const Strided from = copy.inputs[0];
+    const Strided to = copy.output;
+    if (which == Copies::kIntoParts && element_count(to.shape) == mir.plan.values[to.value].elements)
+      continue;
+    const bool converts = mir.type_of(from) != mir.type_of(to);
+    if (converts && (!is_float(mir.type_of(from)) || !is_float(mir.type_of(to)))) continue;
+    const auto changes = mover.plan_move(from, to, &copy);
+    // Other readers would be given another type, and with it perhaps a slower kernel.
+    if (!changes || (converts && mover.count_readers(from.value) > 1)) continue;
+    copy.drop();
+    mover.move(from.value, to.value, *changes);
+  }
+  drop_dead_steps(mir);
+}
+
+}  // namespace mf
