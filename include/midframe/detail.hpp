@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <initializer_list>
 #include <type_traits>
 #include <vector>
 
@@ -82,34 +83,31 @@ void point_at_sized_copy(const Struct*& pointer, Struct& copy) {
   pointer = &copy;
 }
 
-// Holds the copy of point_at_sized_copy.
-template <class Struct>
-class SizedCopy {
- public:
-  explicit SizedCopy(const Struct*& pointer) { point_at_sized_copy(pointer, copy_); }
-  SizedCopy(const SizedCopy&) = delete;
-  SizedCopy& operator=(const SizedCopy&) = delete;
+template <class Pointer>
+using Pointee = std::remove_cv_t<std::remove_pointer_t<Pointer>>;
 
- private:
-  Struct copy_{};
+// Hold sized copies of the fields that only some APIs' jobs have.
+template <class Job>
+struct SizedExposure {
+  explicit SizedExposure(Job& /*job*/) {}
+};
+template <class Job>
+  requires requires(Job job) { *job.exposure; }
+struct SizedExposure<Job> {
+  explicit SizedExposure(Job& job) { point_at_sized_copy(job.exposure, copy); }
+  Pointee<decltype(Job::exposure)> copy{};
 };
 
-// These two give a SizedCopy for a field that only some APIs' jobs have.
-auto sized_exposure(auto& job) {
-  if constexpr (requires { job.exposure; }) {
-    return SizedCopy(job.exposure);
-  } else {
-    return nullptr;
-  }
-}
-
-auto sized_timestamps(auto& job) {
-  if constexpr (requires { job.timestamps; }) {
-    return SizedCopy(job.timestamps);
-  } else {
-    return nullptr;
-  }
-}
+template <class Job>
+struct SizedTimestamps {
+  explicit SizedTimestamps(Job& /*job*/) {}
+};
+template <class Job>
+  requires requires(Job job) { *job.timestamps; }
+struct SizedTimestamps<Job> {
+  explicit SizedTimestamps(Job& job) { point_at_sized_copy(job.timestamps, copy); }
+  Pointee<decltype(Job::timestamps)> copy{};
+};
 
 // An array that lies on the stack unless it is long. Its elements start uninitialised.
 template <class Element>
@@ -134,7 +132,7 @@ struct ImageOf<Tensor> {
   using Type = std::remove_cvref_t<decltype(*Tensor::image)>;
 };
 
-// As SizedCopy, for an array of tensors and the images that they point to.
+// Holds sized copies of an array of tensors, and of the images that they point to.
 template <class Tensor>
 class SizedTensors {
  public:
@@ -155,43 +153,60 @@ class SizedTensors {
   SmallArray<typename ImageOf<Tensor>::Type> images_;
 };
 
-// Each of these sets struct_size in a job, blocking or recorded, and in all that the job points to.
-// The job then points into the result.
-auto size_denoise_job(auto& job) {
-  using Image = decltype(SizedCopy(job.input));
-  struct Copies {
-    Image input, albedo, normal, output;
-    decltype(sized_exposure(job)) exposure;
-    decltype(sized_timestamps(job)) timestamps;
-  };
-  job = sized(job);
-  return Copies{Image(job.input),  Image(job.albedo),   Image(job.normal),
-                Image(job.output), sized_exposure(job), sized_timestamps(job)};
-}
+// These set struct_size in a job, blocking or recorded, and in all that it points to. The job then points
+// into the object. Never return one from a function: GCC assumes that no pointer to a result escapes.
+template <class Job>
+class SizedJob {
+ public:
+  SizedJob(const SizedJob&) = delete;
+  SizedJob& operator=(const SizedJob&) = delete;
 
-auto size_upscale_job(auto& job) {
-  using Image = decltype(SizedCopy(job.color));
-  struct Copies {
-    Image color, depth, motion, output;
-    SizedCopy<mf_upscale_frame> frame;
-    decltype(sized_exposure(job)) exposure;
-    decltype(sized_timestamps(job)) timestamps;
-  };
-  job = sized(job);
-  return Copies{Image(job.color),     Image(job.depth),    Image(job.motion),    Image(job.output),
-                SizedCopy(job.frame), sized_exposure(job), sized_timestamps(job)};
-}
+ protected:
+  explicit SizedJob(Job& job) : exposure_(job), timestamps_(job) { job.struct_size = sizeof(Job); }
 
-auto size_run_job(auto& job) {
-  using Tensors = decltype(SizedTensors(job.inputs, 0));
-  struct Copies {
-    Tensors inputs, outputs;
-    decltype(sized_timestamps(job)) timestamps;
-  };
-  job = sized(job);
-  return Copies{Tensors(job.inputs, job.input_count), Tensors(job.outputs, job.output_count),
-                sized_timestamps(job)};
-}
+ private:
+  SizedExposure<Job> exposure_;
+  SizedTimestamps<Job> timestamps_;
+};
+
+template <class Job>
+class SizedDenoiseJob : SizedJob<Job> {
+ public:
+  explicit SizedDenoiseJob(Job& job) : SizedJob<Job>(job) {
+    auto copy = images_.begin();
+    for (auto* image : {&job.input, &job.albedo, &job.normal, &job.output})
+      point_at_sized_copy(*image, *copy++);
+  }
+
+ private:
+  std::array<Pointee<decltype(Job::input)>, 4> images_{};
+};
+
+template <class Job>
+class SizedUpscaleJob : SizedJob<Job> {
+ public:
+  explicit SizedUpscaleJob(Job& job) : SizedJob<Job>(job) {
+    auto copy = images_.begin();
+    for (auto* image : {&job.color, &job.depth, &job.motion, &job.output})
+      point_at_sized_copy(*image, *copy++);
+    point_at_sized_copy(job.frame, frame_);
+  }
+
+ private:
+  std::array<Pointee<decltype(Job::color)>, 4> images_{};
+  mf_upscale_frame frame_{};
+};
+
+template <class Job>
+class SizedRunJob : SizedJob<Job> {
+ public:
+  explicit SizedRunJob(Job& job)
+      : SizedJob<Job>(job), inputs_(job.inputs, job.input_count), outputs_(job.outputs, job.output_count) {}
+
+ private:
+  SizedTensors<Pointee<decltype(Job::inputs)>> inputs_;
+  SizedTensors<Pointee<decltype(Job::outputs)>> outputs_;
+};
 
 }  // namespace midframe::detail
 

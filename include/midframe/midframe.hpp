@@ -108,7 +108,8 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
   template <class Adopt, class Options>
   Device(Adopt adopt, Options options) {
     options = detail::sized(options);
-    const detail::SizedCopy common(options.common);
+    mf_device_options common{};
+    detail::point_at_sized_copy(options.common, common);
     create(adopt, &options);
   }
   template <class Options = mf_vulkan_device_options>
@@ -335,11 +336,11 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
   }
 
   mf_denoise_result run(mf_denoise_job job) {
-    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    const detail::SizedDenoiseJob copies(job);
     return detail::query<mf_denoise_result>(mf_denoiser_run, get(), &job);
   }
   void start(mf_denoise_job job) {
-    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    const detail::SizedDenoiseJob copies(job);
     check(mf_denoiser_start(get(), &job));
   }
   mf_denoise_result wait() { return detail::query<mf_denoise_result>(mf_denoiser_wait, get()); }
@@ -353,13 +354,13 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
   // False stands for MF_ERROR_NOT_READY: the size has no plan yet, and nothing was recorded.
   template <class Commands>
   [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::DenoiseJob job) {
-    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    const detail::SizedDenoiseJob copies(job);
     return detail::was_ready(detail::Api<Commands>::record_denoise(get(), commands, &job));
   }
   // `job` is an mf_vulkan_denoise_job or an mf_webgpu_denoise_job.
   template <class Job>
   [[nodiscard]] bool start_slices(Job job) {
-    [[maybe_unused]] const auto copies = detail::size_denoise_job(job);
+    const detail::SizedDenoiseJob copies(job);
     return detail::was_ready(detail::start_slices(get(), &job));
   }
   template <class Commands>
@@ -394,7 +395,7 @@ class Runner : public detail::Handle<mf_runner, mf_runner_release> {
     job.input_count = inputs.size();
     job.outputs = outputs.data();
     job.output_count = outputs.size();
-    [[maybe_unused]] const auto copies = detail::size_run_job(job);
+    const detail::SizedRunJob copies(job);
     return detail::query<mf_run_result>(mf_runner_run, get(), &job);
   }
 
@@ -415,7 +416,7 @@ class Runner : public detail::Handle<mf_runner, mf_runner_release> {
   // The wrapper copies the tensors on the stack, and allocates only for more than 64 inputs or 64 outputs.
   template <class Commands>
   [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::RunJob job) {
-    [[maybe_unused]] const auto copies = detail::size_run_job(job);
+    const detail::SizedRunJob copies(job);
     return detail::was_ready(detail::Api<Commands>::record_run(get(), commands, &job));
   }
   mf_frame_outcome outcome() { return detail::query<mf_frame_outcome>(mf_runner_get_outcome, get()); }
@@ -444,7 +445,7 @@ class Upscaler : public detail::Handle<mf_upscaler, mf_upscaler_release> {
   // `frame` takes the place of the job's own.
   mf_run_result run(mf_upscale_job job, const mf_upscale_frame& frame) {
     job.frame = &frame;
-    [[maybe_unused]] const auto copies = detail::size_upscale_job(job);
+    const detail::SizedUpscaleJob copies(job);
     return detail::query<mf_run_result>(mf_upscaler_run, get(), &job);
   }
 
@@ -452,7 +453,7 @@ class Upscaler : public detail::Handle<mf_upscaler, mf_upscaler_release> {
   [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::UpscaleJob job,
                             const mf_upscale_frame& frame) {
     job.frame = &frame;
-    [[maybe_unused]] const auto copies = detail::size_upscale_job(job);
+    const detail::SizedUpscaleJob copies(job);
     return detail::was_ready(detail::Api<Commands>::record_upscale(get(), commands, &job));
   }
   mf_frame_outcome outcome() { return detail::query<mf_frame_outcome>(mf_upscaler_get_outcome, get()); }

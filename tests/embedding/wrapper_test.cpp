@@ -161,7 +161,7 @@ TEST(WrappedJob, KeepsItsCopiesOffTheHeap) {
   const mf_vulkan_image image{};
   const std::vector<mf_vulkan_tensor> tensors(64, {.image = &image});
   mf_vulkan_run_job job{.inputs = tensors.data(), .input_count = tensors.size()};
-  const auto copies = midframe::detail::size_run_job(job);
+  const midframe::detail::SizedRunJob copies(job);
   const auto is_inside = [&](const void* copy) {
     return reinterpret_cast<uintptr_t>(copy) - reinterpret_cast<uintptr_t>(&copies) < sizeof(copies);
   };
