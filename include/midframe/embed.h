@@ -120,7 +120,7 @@ typedef struct mf_resource_tally {
   uint64_t live; /* created and not destroyed; this includes what is pending */
   uint64_t created;
   uint64_t destroyed;
-  uint64_t pending; /* released or evicted, and waiting for the GPU */
+  uint64_t pending; /* released or evicted, and waiting for the GPU; not what an object's plans share */
   uint64_t peak;    /* the most that were live at once */
 } mf_resource_tally;
 

@@ -112,7 +112,7 @@ typedef enum mf_device_flag {
   MF_DEVICE_NO_MATRICES = 1, /* use only the portable GPU kernels */
   MF_DEVICE_NO_CACHE = 2,    /* neither read nor write the pipeline cache on disk */
   /* The device's denoisers, runners and upscalers share their working memory, and their jobs take turns. A
-   * progress callback must not make or run another of them. WebGPU and adopted devices ignore this flag. */
+   * progress callback must not make, run or release another of them. Adopted devices ignore this flag. */
   MF_DEVICE_SHARE_MEMORY = 4
 } mf_device_flag;
 

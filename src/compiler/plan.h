@@ -74,8 +74,8 @@ struct ConvStep {
   // At most one of these follows the activation, and only where there is no coarse source.
   bool pool = false;
   std::optional<op::Image> epilogue;
-  // A source may hold NaN or infinity, which must spoil no more than the sums that it is part of. Features
-  // that come from an image operator alone never do, and their kernels take no such care.
+  // A source may hold NaN or infinity, which must spoil no more than the sums that it is part of. Blocked
+  // tensors that come from an image operator alone never do, and their kernels take no such care.
   bool has_unbounded_sources = false;
 };
 

@@ -67,9 +67,9 @@ const PlanValue* find_unbindable_value(const Plan& plan) {
   return found != plan.values.end() ? &*found : nullptr;
 }
 
-// Smaller blocks cost less time than smaller tiles, so they are tried first: down to a quarter of the
+// Smaller sub-tiles cost less time than smaller tiles, so they are tried first: down to a quarter of the
 // limit, since two are alive at once beside the whole values. Much under a megabyte, halos dominate.
-bool fit_blocks(Plan& plan, const std::vector<int>& segment_ends, Extent tile, const TileLimits& limits) {
+bool fit_subtiles(Plan& plan, const std::vector<int>& segment_ends, Extent tile, const TileLimits& limits) {
   const uint64_t max_working_bytes = limits.max_working_bytes;
   constexpr uint64_t kSmallestSubtileBytes = 1 << 20;
   uint64_t subtile_bytes = std::min({plan.target.subtile_bytes, largest_bindable_bytes(plan.target) / 2,
@@ -118,7 +118,7 @@ void plan_tiles(Plan& plan, const TileLimits& limits) {
     const Extent smaller = smaller_tile(image, tile, limits.min_side);
     const bool is_smallest = smaller == tile;
     if (tile.area() <= limits.max_pixels || is_smallest) {
-      if (fit_blocks(plan, segment_ends, tile, limits) || is_smallest) break;
+      if (fit_subtiles(plan, segment_ends, tile, limits) || is_smallest) break;
     }
     tile = smaller;
   }

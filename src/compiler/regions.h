@@ -1,4 +1,4 @@
-// Which pixels of each value a rectangle of a later one depends on. Margins of tiles and halos of blocks
+// Which pixels of each value a rectangle of a later one depends on. Margins of tiles and halos of sub-tiles
 // both come from here, so they hold for any graph and shrink from layer to layer.
 #pragma once
 

@@ -75,10 +75,10 @@ void Scheduler::resize(Extent image) {
   }
   for (size_t index = 0; index < extents_.size(); ++index) {
     const Step& step = plan_.steps[index];
-    const auto* segment = std::get_if<op::Image>(&step.operation);
+    const auto* image_op = std::get_if<op::Image>(&step.operation);
     if (plan_.values[step.output].kind != ValueKind::kImage)
       value_extents_[step.output] =
-          segment != nullptr ? (*segment)->extent_for(image) : infer_extent(step, value_extents_);
+          image_op != nullptr ? (*image_op)->extent_for(image) : infer_extent(step, value_extents_);
     extents_[index] = value_extents_[step.output];
   }
   tiles_.clear();

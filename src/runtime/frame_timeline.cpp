@@ -88,8 +88,8 @@ void FrameTimeline::retire(List& one) noexcept {
     one.front()->note_pending();
     pending_.splice(pending_.end(), one);
   } else if (one.front()->is_deferred_) {
-    finished_.splice(finished_.end(), one);
-    changed_.notify_all();
+    // It waits for the next frame. Destroyed at once, it could leave this thread to free its control block.
+    pending_.splice(pending_.end(), one);
   }
 }
 

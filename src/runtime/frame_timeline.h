@@ -13,7 +13,7 @@ namespace mf {
 
 struct FrameLimits {
   size_t plans = 4;       // In each effect's shape cache.
-  size_t recordings = 8;  // Of one plan, in frames that have not finished.
+  size_t recordings = 8;  // Of one object, across all its plans, in unfinished frames.
   uint64_t scratch_bytes = 0;
   bool builds_in_background = true;
 };
@@ -48,7 +48,7 @@ class InFrames {
 
   mutable std::atomic<uint64_t> last_frame_ = 0;
   std::atomic<bool> is_deferred_ = false;
-  std::weak_ptr<void> holder_;  // So that letting go does not even free the reference count.
+  std::weak_ptr<void> holder_;  // Keeps the control block alive, so that the last owner does not free it.
 };
 
 // Safe to use from several threads.

@@ -23,8 +23,8 @@ size_t most_steps(const PlanCache& plans) {
 Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
     : plans_(std::move(device), size, std::move(recipe)),
       assumed_cost_per_second_(assumed_cost_per_second(plans_.device().info().kind)),
-      profiled_(&first()),
-      step_seconds_(most_steps(plans_)),
+      most_steps_(most_steps(plans_)),
+      step_seconds_(plans_.pinned().size() * most_steps_),
       published_seconds_(step_seconds_.size()) {
   for (const PlanValue& value : first().plan().values) {
     if (value.state == StateRole::kNone) continue;
@@ -54,8 +54,14 @@ void Instance::advance_state() {
   for (size_t i = 0; i < state_.size(); i += 2) std::swap(state_[i], state_[i + 1]);
 }
 
-void Instance::note_use(const Executable& plan) {
-  if (std::ranges::count(plans_.pinned(), &plan, &std::shared_ptr<Executable>::get) != 0) profiled_ = &plan;
+size_t Instance::profile_index(const Plan* plan) const {
+  const auto pinned = plans_.pinned();
+  const auto found = std::ranges::find(pinned, plan, [](const auto& one) { return &one->plan(); });
+  return found != pinned.end() ? found - pinned.begin() : 0;
+}
+
+std::span<double> Instance::seconds_of(size_t index) {
+  return std::span(step_seconds_).subspan(index * most_steps_, plans_.pinned()[index]->steps().size());
 }
 
 void Instance::publish_seconds() { std::ranges::copy(step_seconds_, published_seconds_.begin()); }
@@ -65,10 +71,10 @@ RunReport Instance::run(Extent size, std::span<Binding> bindings,
   refuse_while_slicing();
   cursor_ = {};
   const std::shared_ptr<Executable> plan = plans_.get(size);
-  note_use(*plan);
+  profiled_ = profile_index(&plan->plan());
   bind_state(bindings);
   if (!keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
-  const std::span seconds = std::span(step_seconds_).first(profile ? plan->steps().size() : 0);
+  const std::span seconds = profile ? seconds_of(profiled_) : std::span<double>();
   std::ranges::fill(seconds, 0.0);
   const RunReport report = plan->executor().run(
       bindings,
@@ -105,8 +111,8 @@ Recording Instance::describe(Executable& plan, const FrameJob& job) {
 
 void Instance::encode(gpu::Encoder& commands, Executable& plan, const Recording& recording) {
   plan.executor().recorder()->record(commands, recording);
-  note_use(plan);
-  // The first plan owns the state, and answers for what all plans share.
+  profiled_ = profile_index(&plan.plan());
+  // The first plan owns the state, weights and readbacks, so it must outlive this frame too.
   const uint64_t frame = plans_.device().frames()->clock().current;
   plan.use_in(frame);
   first().use_in(frame);
@@ -179,10 +185,11 @@ const Outcome& Instance::latest_outcome() {
   while (const Outcome* outcome = first().executor().recorder()->next_outcome()) {
     latest_ = *outcome;
     speed_.note(outcome->load, outcome->seconds);
-    if (outcome->profiled_steps != steps().size()) continue;
-    if (outcome->starts_job) std::ranges::fill(step_seconds_, 0.0);
+    const std::span seconds = seconds_of(profile_index(outcome->plan));
+    if (outcome->profiled_steps != seconds.size()) continue;
+    if (outcome->starts_job) std::ranges::fill(seconds, 0.0);
     for (size_t lap = 0; lap < outcome->lap_steps.size(); ++lap) {
-      if (outcome->lap_steps[lap] >= 0) step_seconds_[outcome->lap_steps[lap]] += outcome->lap_seconds[lap];
+      if (outcome->lap_steps[lap] >= 0) seconds[outcome->lap_steps[lap]] += outcome->lap_seconds[lap];
     }
     publish_seconds();
   }

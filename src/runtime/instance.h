@@ -15,7 +15,7 @@ struct FrameJob {
   std::span<Binding> bindings;
   std::span<const Conversion> conversions;
   bool profile = false;
-  int skipped_steps = 0;  // The first few, where the job brings their result.
+  int skipped_steps = 0;  // Leading steps to leave out, because the job supplies their result.
 };
 
 struct SliceReport {
@@ -37,8 +37,10 @@ class Instance {
   // Of the pinned plans and the state.
   [[nodiscard]] uint64_t memory_bytes() const;
   // Of the pinned plan that was used last, with its latest profile.
-  [[nodiscard]] const std::vector<StepProfile>& steps() const { return profiled_.load()->steps(); }
-  [[nodiscard]] double step_seconds(size_t step) const { return published_seconds_[step]; }
+  [[nodiscard]] const std::vector<StepProfile>& steps() const { return plans_.pinned()[profiled_]->steps(); }
+  [[nodiscard]] double step_seconds(size_t step) const {
+    return published_seconds_[profiled_ * most_steps_ + step];
+  }
 
   // A whole job, on a pinned plan. `keep_going` hears 0 first, and exactly 1 only when the outputs are
   // complete.
@@ -76,7 +78,9 @@ class Instance {
 
   void bind_state(std::span<Binding> bindings) const;
   void advance_state();
-  void note_use(const Executable& plan);
+  // Of the pinned plan that holds this plan's profile. Plans for other sizes use the first's.
+  [[nodiscard]] size_t profile_index(const Plan* plan) const;
+  std::span<double> seconds_of(size_t index);
   Recording describe(Executable& plan, const FrameJob& job);
   void encode(gpu::Encoder& commands, Executable& plan, const Recording& recording);
   void record_next_slice(gpu::Encoder& commands, double budget_seconds, SliceReport& report);
@@ -87,7 +91,8 @@ class Instance {
   std::vector<int> state_bindings_;
   std::vector<std::shared_ptr<Buffer>> state_;
   Cursor cursor_;
-  // A sliced job's tiles of output from those last reported as finished on, and the frame of each.
+  // Output tiles of the sliced job, with the frame of each. The first `reported_tiles_` have been reported as
+  // finished, and the next call drops them.
   std::vector<Rect> tiles_;
   std::vector<uint64_t> tile_frames_;
   size_t reported_tiles_ = 0;
@@ -95,7 +100,9 @@ class Instance {
   Outcome latest_;
   SpeedEstimate speed_;
   double assumed_cost_per_second_;
-  std::atomic<const Executable*> profiled_;
+  std::atomic<size_t> profiled_ = 0;
+  size_t most_steps_;
+  // A row of most_steps_ for each pinned plan.
   std::vector<double> step_seconds_;
   std::vector<std::atomic<double>> published_seconds_;
 };

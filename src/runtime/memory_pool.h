@@ -16,7 +16,7 @@ namespace mf {
 template <class Blocks>
 class MemoryPool {
   struct State {
-    std::recursive_mutex mutex;  // A job's progress callback may release another user.
+    std::recursive_mutex mutex;  // A progress callback that runs another user gets an error, and no deadlock.
     bool is_taken = false;
     std::multiset<uint64_t> needs;
     Blocks blocks;

@@ -104,6 +104,7 @@ std::shared_ptr<Executable> PlanCache::get(Extent size) {
 }
 
 void PlanCache::forget(Extent size) {
+  is_short_of_memory_ = true;
   if (const std::shared_ptr<Executable> plan = others_->take(size)) plan->defer_destruction(false);
 }
 
@@ -113,7 +114,8 @@ std::shared_ptr<Executable> PlanCache::find(Extent size) {
     try {
       found = others_->find(size);
     } catch (const Error& error) {
-      is_short_of_memory_ |= error.fault() == Fault::kOutOfMemory || error.fault() == Fault::kUnsupported;
+      if (error.fault() == Fault::kOutOfMemory || error.fault() == Fault::kUnsupported)
+        is_short_of_memory_ = true;
       throw;
     } catch (const std::bad_alloc&) {
       is_short_of_memory_ = true;

@@ -64,8 +64,9 @@ class PlanCache {
   std::vector<std::shared_ptr<Executable>> pinned_;
   bool shrinks_ = false;
   Extent latest_size_;
-  Extent requested_size_;            // Of the latest plan that find() asked for.
-  bool is_short_of_memory_ = false;  // A build has found no room, so later ones leave none to grow.
+  Extent requested_size_;  // Of the latest plan that find() asked for.
+  std::atomic<bool> is_short_of_memory_ =
+      false;  // A build has found no room, so later ones leave none to grow.
   std::optional<ShapeCache<Executable>> others_;
 };
 

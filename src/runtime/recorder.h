@@ -54,7 +54,7 @@ struct Recording {
   StepRange steps;  // The launches of other steps are left out.
   bool starts_job = true;
   bool ends_job = true;
-  // Whether the job goes on with more than images and dense values, which are kept out of scratch memory.
+  // Whether this range of steps needs values that an earlier range left in scratch memory.
   bool continues_in_scratch = false;
   bool profile = false;
 };
@@ -81,7 +81,8 @@ struct Outcome {
   Load load;
   double seconds = 0;
   bool starts_job = false;
-  size_t profiled_steps = 0;  // Its plan's count of steps, if it was profiled.
+  const Plan* plan = nullptr;  // Only to compare: it may be gone.
+  size_t profiled_steps = 0;   // Its plan's count of steps, if it was profiled.
   // Each timed stretch of it, with its step or -1.
   std::span<const int> lap_steps;
   std::span<const double> lap_seconds;
@@ -97,8 +98,8 @@ class Recorder {
   virtual void check(const Recording& recording) = 0;
   // Neither allocates nor waits, and fails only before the first command.
   virtual void record(gpu::Encoder& commands, const Recording& recording) = 0;
-  // Its own and its siblings': each recording's once its frame has finished, oldest first, unless a later one
-  // has needed its room. Valid until the next call.
+  // The oldest unread outcome, of any sibling, whose frame has finished; or null. One whose ring entry was
+  // reused is lost. Valid until the next call.
   virtual const Outcome* next_outcome() = 0;
   // As for InFrames. The first of several siblings answers for what they share.
   virtual void note_pending() noexcept = 0;

@@ -73,7 +73,8 @@ std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
 
 std::shared_ptr<void> UntypedShapeCache::take_untyped(Extent size) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(entries_, size, &Entry::size);
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return serves(entry.size, size); });
   if (found == entries_.end()) return nullptr;
   std::shared_ptr<void> plan = std::move(found->plan);
   entries_.erase(found);

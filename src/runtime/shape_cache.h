@@ -85,7 +85,7 @@ class ShapeCache : public UntypedShapeCache {
   std::shared_ptr<Built> get(Extent size) { return std::static_pointer_cast<Built>(get_untyped(size)); }
   // Null where there is none yet. Neither allocates nor waits. Fails, once, as a requested build did.
   std::shared_ptr<Built> find(Extent size) { return std::static_pointer_cast<Built>(find_untyped(size)); }
-  // Removes the plan that was built for exactly this size, if there is one.
+  // Removes the plan that serves this size, if there is one. It may have been built with room to grow.
   std::shared_ptr<Built> take(Extent size) { return std::static_pointer_cast<Built>(take_untyped(size)); }
   // Before destruction: ends all building, and visits each plan.
   template <class Visit>

@@ -36,7 +36,7 @@ class Slicer {
   }
   [[nodiscard]] double fraction(const Position& position) const;
 
-  // At least one tile. While `speed` knows no time, work is taken to run at `assumed_effort_a_second`.
+  // At least one tile. While `speed` knows no time, work is taken to run at `assumed_cost_per_second`.
   Slice next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
              double assumed_cost_per_second);
 

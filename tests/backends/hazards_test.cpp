@@ -24,7 +24,9 @@ TEST(Hazards, CountTheNextStateAsWritten) {
 }
 
 TEST(BufferRanges, OverlapByTheirWholeLengthBeyond32Bits) {
-  const auto range = [](int64_t offset, int64_t bytes) { return bytes_as_image({.handle = 1}, offset, bytes); };
+  const auto range = [](int64_t offset, int64_t bytes) {
+    return bytes_as_image({.handle = 1}, offset, bytes);
+  };
   for (const int64_t bytes : {int64_t{4}, int64_t{3} << 30, int64_t{1} << 32}) {
     EXPECT_TRUE(overlaps(range(0, bytes), range(bytes - 1, 1))) << bytes;
     EXPECT_TRUE(overlaps(range(0, bytes), range(2, bytes))) << bytes;

@@ -224,7 +224,7 @@ TEST_P(TensorKernels, EndASumWithAnActivationAndAResidual) {
   }
 }
 
-TEST_P(TensorKernels, RunPlain3x3ConvolutionsOnFeatures) {
+TEST_P(TensorKernels, RunPlain3x3ConvolutionsBlocked) {
   TensorCase net;
   const ValueId x = net.conv(net.conv(net.input({1, 9, 27, 37}), 11, 3, padded(1)), 9, 3, padded(1));
   const ValueId fine = net.add(op::kRelu, {net.conv(x, 20, 3, padded(1))});

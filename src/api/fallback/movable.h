@@ -17,7 +17,7 @@ namespace mf::api {
 // Safe to use from several threads, but for one job at a time.
 class UntypedMovable {
  public:
-  // `halvings` is as for plan_smaller_tiles.
+  // `halvings` is Recipe::memory_halvings.
   using Make = std::function<std::shared_ptr<void>(const std::shared_ptr<Device>& device, int halvings)>;
 
   // `name` is what warnings call the effect.

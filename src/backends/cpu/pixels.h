@@ -27,7 +27,7 @@ struct Pixels {
 
 float read_element(const std::byte* address, ElementType type);
 
-// One bit a pixel, so that a position counts once however many images and blocks repair it.
+// One bit a pixel, so that a position counts once however many images and sub-tiles repair it.
 class RepairMap {
  public:
   explicit RepairMap(Extent extent);

@@ -11,7 +11,7 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
   // Kernels count bytes in 32 bits, some of them signed.
   constexpr uint64_t kAddressableBytes = (uint64_t{1} << 31) - 1;
   // Each launch costs about 8 microseconds of ramping up and down. At this size a 1080p frame needs two
-  // blocks at most; at half of it, it takes a third less memory and 13% more time.
+  // sub-tiles at most; at half of it, it takes a third less memory and 13% more time.
   constexpr uint64_t kSubtileBytes = 140'000'000;
   // The tallest tile is 16 rows of a source, and on the narrowest window its width counts as a few more.
   constexpr int kOverrunRows = 32;

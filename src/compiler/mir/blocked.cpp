@@ -57,7 +57,7 @@ void BlockedLowering::add(const std::string& name, StepOperation operation, cons
   mir_.steps.push_back(std::move(step));
 }
 
-void BlockedLowering::add_segment(const Node& node, StepOperation operation) {
+void BlockedLowering::add_image_step(const Node& node, StepOperation operation) {
   const std::vector<int> inputs = operands(node);
   add(graph_.value(node.output).name, std::move(operation), inputs, value_of(node.output));
 }
@@ -92,12 +92,12 @@ void BlockedLowering::add_node(const Node& node) {
     add_concat(node);
   } else if (const auto* resample = std::get_if<op::Resample>(&node.op)) {
     const bool pools = resample->combine == op::Resample::Combine::kMax;
-    add_segment(node,
-                RemapStep{.resample = pools ? RemapStep::Resample::kPool : RemapStep::Resample::kUpsample});
+    add_image_step(
+        node, RemapStep{.resample = pools ? RemapStep::Resample::kPool : RemapStep::Resample::kUpsample});
   } else if (const auto* image = std::get_if<op::Image>(&node.op)) {
     add_image_operator(node, *image);
   } else {
-    add_segment(node, RemapStep{.relu = true});
+    add_image_step(node, RemapStep{.relu = true});
   }
 }
 
@@ -114,7 +114,7 @@ void BlockedLowering::add_image_operator(const Node& node, const op::Image& imag
     const int value = value_of(node.output);
     mir_.plan.values[value].channels = traits.inner_channels;
   }
-  add_segment(node, image);
+  add_image_step(node, image);
 }
 
 void BlockedLowering::add_conv(const Node& node) {

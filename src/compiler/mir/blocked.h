@@ -19,7 +19,7 @@ class BlockedLowering {
   // unpacked.
   void add_partition(std::span<const Node* const> nodes);
   // An image stage that touches no tensor.
-  void add_segment(const Node& node, StepOperation operation);
+  void add_image_step(const Node& node, StepOperation operation);
   // One between images and row-major tensors.
   void add_whole(const Node& node, StepOperation operation);
 

@@ -60,7 +60,7 @@ Denoiser::Denoiser(const std::shared_ptr<Device>& device, DenoiseSettings settin
       bindings_(instance_.first().plan().binding_count),
       spares_(device->input_copies(), settings_.extent.area()) {}
 
-// Tiles and blocks read their neighbours' inputs, so working truly in place would read results.
+// Tiles and sub-tiles read their neighbours' inputs, so working truly in place would read results.
 Image Denoiser::copy_aside(Image image, InputCopy& spare) {
   if (!image.buffer) return gather(image, spare.host);
   const int64_t first = image.first_byte();

@@ -30,7 +30,7 @@ std::optional<PictureShape> free_picture(const ModelInput& input, const Shape& s
 
 }  // namespace
 
-// They hold the elements where a job brings an image, or drops an output.
+// Allocates a buffer for each tensor that a job may give as an image, and each output that it may leave out.
 void Network::add_spares(Executable& plan) {
   for (int binding = 0; binding < plan.plan().binding_count; ++binding) {
     if (binding >= plan.plan().input_count || picture_of(plan, binding)) plan.spare(binding);

@@ -107,6 +107,7 @@ class GpuExecutor final : public Executor, public Recorder {
     serials_[entry] = frames.add(results, {.frame = frames.current_frame(),
                                            .load = load,
                                            .starts_job = recording.starts_job,
+                                           .plan = plan_.get(),
                                            .profiled_steps = recording.profile ? plan_->steps.size() : 0});
   }
 
@@ -155,8 +156,8 @@ class GpuExecutor final : public Executor, public Recorder {
   std::unique_ptr<Weights> own_weights_;  // Null in the first of a family, whose weights are the family's.
   WorkingMemory memory_;
   PlanEncoder encoder_;
-  std::shared_ptr<BlockingRuns>
-      blocking_;  // Its deleter keeps its code out of a module that never makes one.
+  // A shared_ptr erases its deleter's type, so the WebAssembly build need not link BlockingRuns.
+  std::shared_ptr<BlockingRuns> blocking_;
   // For each frame in flight: where this plan's results go, and its latest recording there.
   std::span<FramesInFlight::Results> results_;
   std::vector<uint64_t> serials_;

@@ -38,7 +38,7 @@ struct Services : std::enable_shared_from_this<Services> {
   Services(std::shared_ptr<Hal> opened, DeviceCaps probed, Warn warning)
       : hal(std::move(opened)), caps(std::move(probed)), warn(std::move(warning)) {}
 
-  // A page can never block. Saying so at compile time spares its module the code that does.
+  // Browsers cannot block. The constant kHasThreads lets that build drop the blocking code.
   void require_queue() const {
     if (!kHasThreads || hal->traits().why_no_queue != nullptr)
       fail(Fault::kUnsupported, hal->traits().why_no_queue);

@@ -67,7 +67,8 @@ void Staging::stage_tensor(const PlanValue& value) {
   const TensorMemory& copy =
       staged_[value.binding].tensor = {.buffer = copy_for(value.binding, value.tensor_bytes())};
   if (value.binding < plan_.input_count)
-    transfers_.upload(whole(copy.buffer), {given_[value.binding].tensor.host, value.tensor_bytes()});
+    transfers_.upload(whole(copy.buffer),
+                      {given_[value.binding].tensor.host, static_cast<size_t>(value.tensor_bytes())});
 }
 
 // One dispatch may not read and write a buffer, even at disjoint offsets, and a step may read an output.
@@ -100,7 +101,8 @@ void Staging::give_back() const {
     if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
     const TensorMemory& tensor = given_[value.binding].tensor;
     if (!tensor.buffer)
-      transfers_.download(whole(copies_[value.binding]), {tensor.host, value.tensor_bytes()});
+      transfers_.download(whole(copies_[value.binding]),
+                          {tensor.host, static_cast<size_t>(value.tensor_bytes())});
   }
   for (const Step& step : plan_.steps) {
     const PlanValue& value = plan_.values[step.output];
