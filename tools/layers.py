@@ -28,7 +28,9 @@ EFFECT_WORDS = {"effects/denoise": r"(?<!Image )denois", "effects/upscale": r"up
 
 
 def folder_of(name: str) -> str:
-    return max((folder for folder in [*MAY_INCLUDE, "api"] if name.startswith(folder + "/")), key=len, default="")
+    return max(
+        (folder for folder in [*MAY_INCLUDE, "api"] if name.startswith(folder + "/")), key=len, default=""
+    )
 
 
 def reached_headers(name: str, sources: dict[str, str]) -> set[str]:

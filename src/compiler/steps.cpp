@@ -77,7 +77,7 @@ class StepLowering {
   }
   void add(const Node& node, const op::Image& image) {
     has_access(node.op, ImageTraits::Access::kWhole) ? blocked_.add_whole(node, image)
-                                                     : blocked_.add_segment(node, image);
+                                                     : blocked_.add_image_step(node, image);
   }
 
   // A sum of no terms, or padding around no elements, is the same everywhere.

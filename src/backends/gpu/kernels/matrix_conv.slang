@@ -69,7 +69,8 @@ WeightMatrix load_weights(uint4* source) {
   [unroll]
   for (int part = 0; part < kLaneWeights / 8; ++part) {
     const uint4 stored = loadAligned<16>(source + part * kLanes);
-    const uint4 words = kLanePixels == 2 ? stored.xzyw : stored;  // See element_at in backends/gpu/matrix_conv.cpp.
+    const uint4 words =
+        kLanePixels == 2 ? stored.xzyw : stored;  // See element_at in backends/gpu/matrix_conv.cpp.
     [ForceUnroll]
     for (int i = 0; i < 8; ++i) result[8 * part + i] = bit_cast<half2>(words[i / 2])[i % 2];
   }
@@ -192,7 +193,7 @@ void write_image(int2 position, int thread, EpilogueState state) {
     // The epilogue clamps at zero, so it does a ReLU's work.
     if (is_in_region(target))
       write_epilogue(target, float3(results[3 * pixel], results[3 * pixel + 1], results[3 * pixel + 2]),
-                       state);
+                     state);
   }
 }
 #else
@@ -271,8 +272,8 @@ void write_blocked(int2 position, int first_block, bool keeps_nan) {
         const int x = (i / pixels * (kColumns >> kPool) + i % pixels) * step;
         [unroll]
         for (int pair = 0; pair < kLaneOutputs / 2; ++pair) {
-          const uint value =
-              result_pair(row, i / pixels, block, pair, i % pixels, keeps_nan) & (keeps_nan ? real_bits(first_block + block, pair) : 0xFFFFFFFFu);
+          const uint value = result_pair(row, i / pixels, block, pair, i % pixels, keeps_nan) &
+                             (keeps_nan ? real_bits(first_block + block, pair) : 0xFFFFFFFFu);
           if (stores & (row < rows) & (first.x + x < launch.region.z))
             target[x * kPixelPairs + pair] = value;
         }

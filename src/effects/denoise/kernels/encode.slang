@@ -41,7 +41,9 @@ void count_repair(int2 position) {
     repairs[0].add(1);
 }
 
-Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
+Transfer transfer_of(int image) {
+  return { kTransfers >> (8 * image) };
+}
 
 [ForceInline]
 float3 read(StructuredBuffer<uint> words, int image, int2 position) {
@@ -55,7 +57,8 @@ float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pix
   if (image >= kImageCount)
     return 0;
   if (kRepairs != 0 && is_suspect(pixel)) {
-    if (repair(words, input_image(image + 1), launch.image_size, position, transfer_of(image).is_alpha(), pixel))
+    if (repair(words, input_image(image + 1), launch.image_size, position, transfer_of(image).is_alpha(),
+               pixel))
       count_repair(position);
   }
   return encode_pixel(transfer_of(image), pixel, usable(exposure[0].x), exposure[0].yzw);

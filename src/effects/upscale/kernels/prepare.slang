@@ -42,7 +42,9 @@ struct Taps {
     corner = int2(floor(position - 0.5));
     fraction = position - 0.5 - float2(corner);
   }
-  static int2 step(int tap) { return { tap & 1, tap >> 1 }; }
+  static int2 step(int tap) {
+    return { tap & 1, tap >> 1 };
+  }
   float weight(int tap) {
     const float2 shares = select(step(tap) == 1, fraction, 1 - fraction);
     return shares.x * shares.y;
@@ -75,8 +77,7 @@ float disocclusion(float2 origin, float own) {
     if (!is_inside(taps.corner + Taps.step(tap).yx, old.padded())) {
       total += weight;
     } else if (weight > kLeastDepthWeight && other > own) {
-      seen +=
-          weight * pow(min(launch.depth_tolerance * other / (other - own), 1), launch.depth_power);
+      seen += weight * pow(min(launch.depth_tolerance * other / (other - own), 1), launch.depth_power);
       total += weight;
     }
   }

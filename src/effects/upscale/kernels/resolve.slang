@@ -255,7 +255,9 @@ uint result_word(int pixel, int word, bool is_half, bool is_history) {
   return narrowed(word == 0 ? color.r : color.b) | (word == 0 ? narrowed(color.g) << 16 : last);
 }
 
-int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
+int2 in_tile(int pixel) {
+  return { pixel % kTileWidth, pixel / kTileWidth };
+}
 
 [ForceInline]
 void write_words<let kWords : int>(int2 origin, int thread, bool is_history) {
@@ -282,12 +284,14 @@ void write_output(int2 origin, int thread) {
     return write_words<3>(origin, thread, false);
   if (format == 4)
     return write_words<4>(origin, thread, false);
-  if (format == 8 + 4 && ((output_image().fields.x | output_image().fields.y | output_image().fields.z) & 1) == 0)
+  if (format == 8 + 4 &&
+      ((output_image().fields.x | output_image().fields.y | output_image().fields.z) & 1) == 0)
     return write_words<2>(origin, thread, false);
   [loop]
   for (int i = thread; i < kTilePixels; i += kThreadCount) {
     if (is_inside(origin + in_tile(i), output_size())) {
-      write_pixel(output_image(), origin + in_tile(i), float4(results[i], results[kPlane + i], results[2 * kPlane + i], 1),
+      write_pixel(output_image(), origin + in_tile(i),
+                  float4(results[i], results[kPlane + i], results[2 * kPlane + i], 1),
                   output_image().channels());
     }
   }
