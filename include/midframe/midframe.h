@@ -351,7 +351,7 @@ typedef enum mf_alpha {
 
 typedef enum mf_repair {
   /* A broken pixel becomes the mean of its sound neighbours, or 0. It is one with a NaN or an infinity, or
-   * one above a million and a million times all else within two pixels; above 1e15, up to nine together.
+   * one above a million and a million times all else within two pixels; above 1e11, up to nine together.
    * Colours outside the primaries keep their negative components. Stray negative values, as from the
    * ringing of a pixel filter, are removed as noise. */
   MF_REPAIR_ON = 0,

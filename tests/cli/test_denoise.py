@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 from support import (
+    DEVICES,
     EXAMPLE,
     WEIGHTS,
     denoise,
@@ -264,6 +265,16 @@ def test_a_held_exposure_is_that_of_each_layers_first_frame_with_light():
         assert scales("--hold-exposure", "--skip-existing") == expected
     assert scales("--exposure-frame", 1) == expected
     assert scales("--exposure-frame", 1, frames="4") == expected
+
+
+@pytest.mark.parametrize(("value", "repaired"), [(2e9, 0), (1e12, 2), (1e14, 2)])
+@pytest.mark.parametrize("device", DEVICES)
+def test_two_absurd_pixels_are_repaired_but_a_small_sun_is_not(device, value, repaired):
+    pixels = NOISY.copy()
+    pixels[10, 10] = pixels[11, 12] = value
+    write_pfm("in.pfm", pixels)
+    found = report("denoise", "in.pfm", "-o", "out.pfm", "--device", device, "--quality", "fast")
+    assert found["frames"][0]["layers"][0]["repaired_pixels"] == repaired
 
 
 def test_broken_pixels_are_repaired_with_a_warning():

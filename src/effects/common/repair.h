@@ -16,8 +16,8 @@ namespace mf::repair {
 
 // The sun is up to this far above the sky. A firefly of this ratio spoils about ten pixels across.
 constexpr double kAbsurdRatio = 1e6;
-// Far above the sun's radiance in any unit that renderers use.
-constexpr double kAbsurdCluster = 1e15;
+// Far above the sun, which is about 2e9 in candelas per square metre.
+constexpr double kAbsurdCluster = 1e11;
 constexpr int kClusterPeers = 8;
 
 using Pixel = std::array<double, 3>;

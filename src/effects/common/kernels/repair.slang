@@ -2,7 +2,7 @@
 import image_read;
 
 static const float kAbsurdRatio = 1e6;
-static const float kAbsurdCluster = 1e15;
+static const float kAbsurdCluster = 1e11;
 static const int kClusterPeers = 8;
 static const uint kInfinityBits = 0x7F800000;
 
