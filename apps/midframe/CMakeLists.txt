@@ -20,6 +20,7 @@ target_include_directories(midframe_bench_scene PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 
 # The parts of the tool that need no device.
 add_library(midframe_tool_parts STATIC
+  alpha/mirror.cpp
   alpha/straight_color.cpp
   bench/output_check.cpp
   bench/panning_scene.cpp

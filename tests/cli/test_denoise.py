@@ -227,6 +227,29 @@ def test_the_soft_edge_of_a_guide_leaves_no_trace(background, is_averaged):
     assert np.abs(read_codes("out.png")[alpha > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 3
 
 
+# A wire has few neighbours to average.
+@pytest.mark.parametrize(("shape", "gain"), [("disc", 5), ("bars", 5), ("wire", 2)])
+def test_a_cut_out_without_guides_comes_out_clean(shape, gain):
+    y, x = np.mgrid[:64, :96]
+    shapes = {"disc": np.clip(12 - np.hypot(x - 48, y - 32), 0, 1), "bars": x % 24 < 6, "wire": x == y}
+    alpha = shapes[shape].astype("f4")
+    grey = np.random.default_rng(1).gamma(6, 0.5 / 6, alpha.shape).astype("f4")
+    write_exr("in.exr", dict.fromkeys("RGB", grey * alpha) | {"A": alpha})
+    denoise("in.exr", "out.png")
+    codes = read_codes("out.png")
+    assert codes[alpha == 1, :3].std() < 255 * to_srgb(grey[alpha == 1]).std() / gain
+    assert not codes[alpha == 0].any()
+
+
+def test_a_lamp_does_not_tint_a_wire_beside_it():
+    y, x = np.mgrid[:64, :96]
+    wire, lamp = x == 40, np.hypot(x - 46, y - 32) < 4
+    grey = (0.1 * wire + 50 * lamp).astype("f4")
+    write_exr("in.exr", dict.fromkeys("RGB", grey) | {"A": (wire | lamp).astype("f4")})
+    denoise("in.exr", "out.png")
+    assert np.abs(read_codes("out.png")[wire, :3] - 255 * to_srgb(np.array(0.1))).max() < 10
+
+
 def test_a_matte_under_transparent_pixels_neither_spreads_nor_changes():
     alpha = soft_disc(1)
     grey = np.where(alpha > 0, 100, 255)

@@ -16,6 +16,8 @@ constexpr float kBlackShare = 1.0F / 256;
 constexpr float kAbsurdShare = 1e6;
 // A fringe is this many times as bright as the brighter of the two pixels that it lies between.
 constexpr float kFringeRatio = 2;
+// A pixel this many times as bright as the fill is a lamp or a firefly, rather than common noise.
+constexpr float kLampRatio = 8;
 
 // Not finite if a component is not.
 float brightness_of(const float* rgb) { return std::abs(rgb[0]) + std::abs(rgb[1]) + std::abs(rgb[2]); }
@@ -195,6 +197,22 @@ void straighten_guide(Pixels& guide, const Pixels& color, const Holes& holes) {
   // No file says whether its guides are averaged over all samples, as most are, or only over those that hit.
   const Pixels& chosen = alpha_imprint(unmixed) < alpha_imprint(plain) ? unmixed : plain;
   for (size_t i = 0; i < holes.mask.size(); ++i) std::copy_n(&chosen.values[4 * i], 3, &guide.values[3 * i]);
+}
+
+void drop_bright_sources(std::vector<size_t>& sources, const Pixels& color) {
+  const float typical = typical_brightness(color);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const float limit = kLampRatio * std::max(typical, brightness_of(&color.values[4 * i]));
+    if (!(brightness_of(&color.values[4 * sources[i]]) <= limit)) sources[i] = i;
+  }
+}
+
+void copy_from_sources(Pixels& pixels, const std::vector<size_t>& sources) {
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const float* source = &pixels.values[pixels.channels * sources[i]];
+    if (sources[i] != i && std::isfinite(brightness_of(source)))
+      std::copy_n(source, 3, &pixels.values[pixels.channels * i]);
+  }
 }
 
 void restore_alpha_form(Pixels& pixels, const Holes& holes, bool is_premultiplied) {

@@ -31,6 +31,12 @@ void straighten_and_fill(Pixels& pixels, const Holes& holes, bool is_premultipli
 // The same for a guide of three channels, whose edge the network would otherwise print on the colour.
 void straighten_guide(Pixels& guide, const Pixels& color, const Holes& holes);
 
+// Holes of `color`, once filled, keep that fill where their source is a lamp, which would tint thin things.
+void drop_bright_sources(std::vector<size_t>& sources, const Pixels& color);
+
+// Copies each pixel's colour from its source, if that is finite. Takes three channels too.
+void copy_from_sources(Pixels& pixels, const std::vector<size_t>& sources);
+
 // Undoes straighten_and_fill after a filter, with the alpha as it is now.
 void restore_alpha_form(Pixels& pixels, const Holes& holes, bool is_premultiplied);
 

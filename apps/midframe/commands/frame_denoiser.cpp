@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "alpha/mirror.h"
 #include "alpha/straight_color.h"
 #include "commands/progress.h"
 #include "support/failure.h"
@@ -169,9 +170,15 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
   const bool is_straight = filters_straight_color(target, image);
   const Holes holes = is_straight ? find_holes(target.pixels, is_premultiplied(image)) : Holes{};
   if (is_straight) {
+    std::vector<size_t> sources = mirror_sources(holes, {target.pixels.width, target.pixels.height});
     straighten_and_fill(target.pixels, holes, is_premultiplied(image));
-    if (target.albedo) straighten_guide(target.albedo->pixels, target.pixels, holes);
-    if (target.normal) straighten_guide(target.normal->pixels, target.pixels, holes);
+    drop_bright_sources(sources, target.pixels);
+    copy_from_sources(target.pixels, sources);
+    for (Guide* guide : {target.albedo.get(), target.normal.get()}) {
+      if (guide == nullptr) continue;
+      straighten_guide(guide->pixels, target.pixels, holes);
+      copy_from_sources(guide->pixels, sources);
+    }
   }
 
   const LayerKey key = key_of(target, image);
