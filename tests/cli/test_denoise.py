@@ -290,6 +290,22 @@ def test_a_held_exposure_is_that_of_each_layers_first_frame_with_light():
     assert scales("--exposure-frame", 1, frames="4") == expected
 
 
+def test_a_held_exposure_gives_way_to_a_far_brighter_frame():
+    for frame, light in enumerate([1e-6, 0.36, 1e-5, 36], 1):
+        write_pfm(f"in.{frame}.pfm", np.full((16, 16, 3), light, "f4"))
+
+    def scales(*flags):
+        files = ["in.#.pfm", "-o", "out.#.pfm", "--device", "cpu", "--quality", "fast"]
+        frames = report("denoise", *files, *flags)["frames"]
+        return [layer["input_scale"] for frame in frames for layer in frame["layers"]]
+
+    assert scales("--hold-exposure") == pytest.approx([0.18 / 1e-6, 0.5, 0.5, 0.5], rel=1e-4)
+    for frame in [3, 4]:
+        Path(f"out.{frame}.pfm").unlink()
+        assert scales("--hold-exposure", "--skip-existing") == pytest.approx([0.5], rel=1e-4)
+    assert scales("--exposure-frame", 1) == pytest.approx([0.18 / 1e-6] * 4, rel=1e-4)
+
+
 @pytest.mark.parametrize(("value", "repaired"), [(2e9, 0), (1e12, 2), (1e14, 2)])
 @pytest.mark.parametrize("device", DEVICES)
 def test_two_absurd_pixels_are_repaired_but_a_small_sun_is_not(device, value, repaired):

@@ -160,17 +160,17 @@ class Pipeline {
       if (request_.exposure_frame) {
         hold_exposure_from(*request_.exposure_frame, job);
       } else {
-        hold_exposure_before(index, job.frame);
+        hold_exposure_before(index);
       }
     }
     const std::string label = sequence_.frames().empty() ? "denoising" : text("frame ", job.number);
     job.go_through([&] { job.report.layers = denoiser_.denoise(job.frame, job.settings.input, label); });
   }
 
-  // The denoiser holds the first exposure that it meets. So a run that resumes a sequence first shows it the
-  // frames that a single whole run would have met.
-  void hold_exposure_before(int64_t index, const Frame& frame) {
-    for (; frames_shown_ < index && denoiser_.lacks_exposure(frame); ++frames_shown_)
+  // The denoiser holds an exposure from the frames that it has met. So a run that resumes a sequence first
+  // shows it those that a single whole run would have met.
+  void hold_exposure_before(int64_t index) {
+    for (; frames_shown_ < index; ++frames_shown_)
       Job().go_through([&] { show_for_exposure(frame_at(frames_, frames_shown_)); });
     if (frames_shown_ == index) ++frames_shown_;
   }

@@ -1,6 +1,7 @@
 #include "commands/frame_denoiser.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "alpha/mirror.h"
@@ -12,6 +13,11 @@
 
 namespace midframe::tool {
 namespace {
+
+// Automatic exposure ignores what is darker.
+constexpr float kDarkestLight = 1e-8F;
+// A frame this many times as bright as the one whose exposure is held would be denoised badly with it.
+constexpr double kMostBrightening = 1000;
 
 mf_guides guides_in(const Target& target) {
   return target.normal ? MF_GUIDES_ALBEDO_NORMAL : target.albedo ? MF_GUIDES_ALBEDO : MF_GUIDES_NONE;
@@ -36,11 +42,18 @@ mf_image view_of(const Pixels& pixels, int channels) {
   return view;
 }
 
-bool is_black(const Pixels& pixels) {
-  for (size_t i = 0; i < pixels.values.size(); ++i) {
-    if (i % pixels.channels < 3 && pixels.values[i] != 0) return false;
+// The geometric mean of the pixels with light, or 0 if there are none.
+double light_level(const Pixels& pixels) {
+  double sum = 0;
+  double count = 0;
+  for (size_t i = 0; i < pixels.values.size(); i += pixels.channels) {
+    float light = 0;
+    for (int c = 0; c < std::min(pixels.channels, 3); ++c) light += std::max(pixels.values[i + c], 0.0F);
+    if (!std::isfinite(light) || light <= kDarkestLight) continue;
+    sum += std::log2(light);
+    ++count;
   }
-  return true;
+  return count > 0 ? std::exp2(sum / count) : 0;
 }
 
 mf_denoise_result run_in_place(Denoiser& denoiser, mf_denoise_job job, const std::string& label) {
@@ -80,7 +93,9 @@ FrameDenoiser::LayerKey FrameDenoiser::key_of(const Target& target, const Image&
 }
 
 bool FrameDenoiser::would_set_exposure(const Target& target, const Image& image) const {
-  return !held_scales_.contains(key_of(target, image)) && !is_black(target.pixels);
+  const auto held = held_exposures_.find(key_of(target, image));
+  if (held == held_exposures_.end()) return light_level(target.pixels) > 0;
+  return !request_.exposure_frame && light_level(target.pixels) > kMostBrightening * held->second.light_level;
 }
 
 bool FrameDenoiser::lacks_exposure(const Frame& frame) const {
@@ -167,6 +182,13 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
                                      .model = model_ ? model_->model.get() : nullptr},
                                     target.pixels);
 
+  const LayerKey key = key_of(target, image);
+  const bool sets_exposure = request_.holds_exposure() && would_set_exposure(target, image);
+  const double level = sets_exposure ? light_level(target.pixels) : 0;
+  const auto held = held_exposures_.find(key);
+  const float scale =
+      sets_exposure || held == held_exposures_.end() ? request_.input_scale : held->second.scale;
+
   const bool is_straight = filters_straight_color(target, image);
   const Holes holes = is_straight ? find_holes(target.pixels, is_premultiplied(image)) : Holes{};
   if (is_straight) {
@@ -181,23 +203,20 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
     }
   }
 
-  const LayerKey key = key_of(target, image);
-  const auto held = held_scales_.find(key);
   const mf_image main = view_of(target.pixels, target.denoises_alpha ? 4 : 3);
   const mf_image albedo = target.albedo ? view_of(target.albedo->pixels, 3) : mf_image{};
   const mf_image normal = target.normal ? view_of(target.normal->pixels, 3) : mf_image{};
-  mf_denoise_result result =
-      run_in_place(denoiser,
-                   {.input = &main,
-                    .albedo = target.albedo ? &albedo : nullptr,
-                    .normal = target.normal ? &normal : nullptr,
-                    .input_scale = held != held_scales_.end() ? held->second : request_.input_scale},
-                   label);
+  mf_denoise_result result = run_in_place(denoiser,
+                                          {.input = &main,
+                                           .albedo = target.albedo ? &albedo : nullptr,
+                                           .normal = target.normal ? &normal : nullptr,
+                                           .input_scale = scale},
+                                          label);
   if (is_straight) restore_alpha_form(target.pixels, holes, is_premultiplied(image));
   if (result.input_scale == 0) {
     result.input_scale = 1;  // There was no light to measure.
-  } else if (request_.holds_exposure()) {
-    held_scales_.try_emplace(key, result.input_scale);
+  } else if (sets_exposure) {
+    held_exposures_[key] = {result.input_scale, level};
   }
   const mf_denoiser_info info = denoiser.info();
   return {.size = {main.width, main.height},

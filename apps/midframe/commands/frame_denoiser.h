@@ -22,11 +22,17 @@ class FrameDenoiser {
 
   // Whether a layer has light in this frame, but no exposure to hold yet.
   [[nodiscard]] bool lacks_exposure(const Frame& frame) const;
-  // Takes the exposures that are still missing from a frame that is not to be written.
+  // Takes the exposures that a frame would set, although it is not to be written.
   void hold_exposure(Frame frame, const std::string& file);
 
  private:
   using LayerKey = std::pair<std::string, std::string>;  // the names of the part and the layer
+
+  // From the first frame in which a layer has light, until one is far brighter.
+  struct HeldExposure {
+    float scale = 0;
+    double light_level = 0;  // of that frame
+  };
 
   static LayerKey key_of(const Target& target, const Image& image);
   [[nodiscard]] bool would_set_exposure(const Target& target, const Image& image) const;
@@ -43,7 +49,7 @@ class FrameDenoiser {
   Size size_ = {};  // of every denoiser below
   std::map<std::tuple<mf_content, mf_guides, mf_guide_noise, mf_alpha>, Denoiser> denoisers_;
   bool has_warned_of_memory_ = false;
-  std::map<LayerKey, float> held_scales_;  // each from the first frame in which that layer has light
+  std::map<LayerKey, HeldExposure> held_exposures_;
 };
 
 }  // namespace midframe::tool
