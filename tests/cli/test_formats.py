@@ -115,6 +115,19 @@ def test_files_of_several_pictures_are_refused_but_previews_are_not():
     np.testing.assert_allclose(255 * samples_of("in.tif"), PICTURE, atol=1e-4)
 
 
+def test_tiff_pages_of_halving_sizes_are_levels():
+    def write_pages(steps):
+        with tifffile.TiffWriter("in.tif") as file:
+            for step in steps:
+                file.write(CODES[::step, ::step, :3], photometric="rgb")
+
+    write_pages([1, 2, 4, 8, 16, 32, 64])
+    np.testing.assert_allclose(255 * samples_of("in.tif"), PICTURE, atol=1e-4)
+    for steps in [[1, 2, 2], [1, 3], [64, 64]]:
+        write_pages(steps)
+        assert "several pages" in refusal_of("in.tif")
+
+
 def test_tiff_whose_first_picture_is_not_all_of_it_is_refused():
     tifffile.imwrite("raw.tif", CODES[..., :3], subfiletype=1)
     assert "begins with a preview" in refusal_of("raw.tif")

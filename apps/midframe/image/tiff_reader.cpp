@@ -237,6 +237,9 @@ std::shared_ptr<const TiffTags> read_tags(const TiffFile& file) {
   return std::make_shared<TiffTags>(std::move(tags));
 }
 
+// Writers round an odd length either way.
+bool is_half_of(uint32_t half, uint32_t whole) { return half == whole / 2 || half == whole - whole / 2; }
+
 // Previews, and the levels of a texture, only repeat the first page.
 void refuse_further_pages(const TiffFile& file) {
   if ((file.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0)
@@ -244,9 +247,18 @@ void refuse_further_pages(const TiffFile& file) {
   if (file.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
     fail("the TIFF file is a volume; save each slice as a file of its own");
   if (file.field<const char*>(TIFFTAG_PIXAR_TEXTUREFORMAT) != nullptr) return;
+  auto level_width = file.field<uint32_t>(TIFFTAG_IMAGEWIDTH);
+  auto level_height = file.field<uint32_t>(TIFFTAG_IMAGELENGTH);
   while (TIFFReadDirectory(file.get()) != 0) {
-    if ((file.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0)
+    const auto width = file.field<uint32_t>(TIFFTAG_IMAGEWIDTH);
+    const auto height = file.field<uint32_t>(TIFFTAG_IMAGELENGTH);
+    const bool is_smaller = width < level_width || height < level_height;
+    if (is_smaller && is_half_of(width, level_width) && is_half_of(height, level_height)) {
+      level_width = width;
+      level_height = height;
+    } else if ((file.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) {
       fail("the TIFF file has several pages; save each as a file of its own");
+    }
   }
 }
 
