@@ -20,6 +20,10 @@ def alone(shot):
     return result_of("alone.exr")
 
 
+def beauty_with(names):
+    return unstack(NOISY, "") | {k: v for name in names for k, v in unstack(NOISY, name + ".").items()}
+
+
 def warnings_of(*flags):
     return run("denoise", "in.exr", "-o", "out.exr", "--device", "cpu", "--quality", "fast", *flags).stderr
 
@@ -70,6 +74,12 @@ def test_a_layer_that_may_be_a_render_is_named():
     assert 'not denoised: "hero";' in warnings_of()
 
 
+def test_light_groups_and_a_background_are_named():
+    names = ["Background", "Combined_key_light", "Combined_env", "RGBA_light1", "C_lights"]
+    write_exr("in.exr", beauty_with([*names, "Combined_mask", "CShading_Shadows", "RGBA_denoised"]))
+    assert set(warnings_of().split('"')[1::2]) == set(names)
+
+
 def test_blenders_passes_answer_to_both_of_their_names():
     names = ["V.Combined", "V.Diffuse Direct", "V.Glossy Indirect", "V.TransDir", "V.Diffuse Color"]
     write_exr("in.exr", {key: value for name in names for key, value in unstack(NOISY, name + ".").items()})
@@ -99,6 +109,32 @@ def test_data_passes_are_neither_filtered_nor_stored_lossily():
     for compression in ["dwaa", "pxr24"]:
         assert changed("--compression", compression) == {""}
     assert "zip is used" in warnings_of("--compression", "dwab")
+
+
+def test_a_wildcard_spares_data_under_the_names_that_users_give_it():
+    names = "hitdist camdist Zback Ncam Nw Nref idpass uvpass PPass wpp xyz mvs fwd bwd instance clown label"
+    more = ["raycount", "cpuTime", "AA_inv_density", "clown_face", "compass"]
+    write_exr("in.exr", beauty_with([*names.split(), *more]))
+    assert changed("--passes", "*") == {"", "clown_face", "compass"}
+
+
+def test_a_layer_of_an_unknown_name_is_stored_lossily_only_if_it_is_denoised():
+    write_exr("in.exr", beauty_with(["things"]))
+    assert changed("--compression", "dwaa") == {""}
+    assert "zip is used" not in warnings_of("--compression", "dwaa", "--passes", "things")
+
+
+@pytest.mark.parametrize("name", ["shot_010_sample_scene", "motion_test", "vector_logo"])
+def test_an_only_part_is_no_data_for_one_word_of_its_name(name):
+    write_exr("in.exr", unstack(NOISY, ""), more=[text_attribute("name", name)])
+    assert warnings_of("--compression", "dwaa") == ""
+    assert changed() == {""}
+
+
+@pytest.mark.parametrize("name", ["depth", "motionvectors", "World_Position"])
+def test_an_only_part_with_just_the_name_of_data_is_no_beauty(name):
+    write_exr("in.exr", unstack(NOISY, ""), more=[text_attribute("name", name)])
+    assert "known as a beauty" in one_line_error("denoise", "in.exr", "-o", "out.exr", "--device", "cpu")
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,36 @@
 #include "image/codecs.h"
 #include "image/flat_image.h"
 #include "image/formats.h"
+#include "image/passes.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
 namespace {
 
+bool is_in_a_target(const Frame& frame, size_t part, size_t channel) {
+  return std::ranges::any_of(frame.targets, [&](const Target& target) {
+    const Layer& layer = target.layer;
+    return layer.part == part &&
+           (layer.alpha == channel || std::ranges::count(layer.components, channel) > 0);
+  });
+}
+
+// A layer of an unknown name may be data, so lossy compression spares it unless it was denoised.
+void mark_unknown_channels_as_data(Frame& frame) {
+  const Passes passes(frame.image);
+  for (size_t p = 0; p < frame.image.parts.size(); ++p) {
+    Part& part = frame.image.parts[p];
+    std::vector<std::string> names;
+    for (size_t c = 0; c < part.channels.size(); ++c) {
+      if (!is_in_a_target(frame, p, c) && passes.kind_of_channel(p, c) == PassKind::kUnknown)
+        names.push_back(part.channels[c].name);
+    }
+    part.data_prefixes.insert(part.data_prefixes.end(), names.begin(), names.end());
+  }
+}
+
 void replace_layers(Frame& frame, const FrameSettings& settings) {
+  if (!settings.compression.empty()) mark_unknown_channels_as_data(frame);
   for (const Target& target : frame.targets) {
     Part& part = frame.image.parts[target.layer.part];
     for (const size_t index : target.layer.components) {
@@ -78,7 +102,7 @@ Bytes encode_frame(Frame& frame, const FrameSettings& settings) {
     }
     frame.targets.clear();
     if (const std::optional<std::string> channel = find_data_spared(frame.image, settings.compression)) {
-      frame.warnings.push_back(text("zip is used for each part with data passes, since ",
+      frame.warnings.push_back(text("zip is used for each part that may hold data, since ",
                                     settings.compression, " would change ", in_quotes(*channel)));
     }
     return encode_image(frame.image, settings.compression);

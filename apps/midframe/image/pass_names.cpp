@@ -85,19 +85,28 @@ constexpr std::string_view kUnrealPrefixes[] = {"finalimage", "pathtracer", "mov
 // Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, and
 // a word only as a whole. A symbol is a word that counts only where nothing suggests a component.
 constexpr std::string_view kDataStems[] = {
-    "cgeometry",    "cmasking",     "coverage", "crypto",      "curvature",  "depth",       "disparity",
-    "displacement", "distance",     "extratex", "facingratio", "hitproxy",   "index",       "instanceid",
-    "layercolor",   "materialid",   "matid",    "meshid",      "motion",     "mtlid",       "multimatte",
-    "normal",       "objectid",     "objid",    "position",    "primid",     "puzzlematte", "renderid",
-    "sample",       "segmentation", "shaderid", "stencil",     "stmap",      "tangent",     "texcoord",
-    "variance",     "vector",       "velocity", "wirecolor",   "worldpoint", "worldpos",    "zfiltered"};
-constexpr std::string_view kDataWords[] = {"flow", "id",  "ids",  "mask", "matte", "mist",
-                                           "mse",  "mv",  "mvec", "pos",  "pref",  "uv",
-                                           "uvs",  "uvw", "var",  "vec",  "vel"};
+    "camdist",  "cgeometry", "cmasking",     "coverage",   "cputime",    "crypto",      "curvature",
+    "depth",    "disparity", "displacement", "distance",   "extratex",   "facingratio", "hitdist",
+    "hitproxy", "index",     "instanceid",   "invdensity", "layercolor", "materialid",  "matid",
+    "meshid",   "motion",    "mtlid",        "multimatte", "normal",     "objectid",    "objid",
+    "position", "primid",    "puzzlematte",  "raycount",   "renderid",   "sample",      "segmentation",
+    "shaderid", "stencil",   "stmap",        "tangent",    "texcoord",   "variance",    "vector",
+    "velocity", "wirecolor", "worldpoint",   "worldpos",   "zfiltered"};
+constexpr std::string_view kDataWords[] = {"flow", "id",   "ids", "mask", "matte", "mist", "mse",
+                                           "mv",   "mvec", "mvs", "pos",  "pref",  "uv",   "uvs",
+                                           "uvw",  "var",  "vec", "vel",  "wpp"};
 constexpr std::string_view kDataSymbols[] = {
-    "backward", "dpdtime", "element", "forward", "hitng", "hitp", "hitpz",   "n",     "ng",
-    "nworld",   "p",       "pcam",    "pcamera", "po",    "pobj", "pobject", "point", "pw",
-    "pworld",   "pz",      "rest",    "speed",   "st",    "wp",   "z"};
+    "backward", "bwd",  "dist",    "dpdtime", "element", "forward", "fwd",   "hitng", "hitp",
+    "hitpz",    "n",    "ncam",    "ncamera", "ng",      "nobj",    "nref",  "nw",    "nworld",
+    "p",        "pcam", "pcamera", "po",      "pobj",    "pobject", "point", "pw",    "pworld",
+    "pz",       "rest", "speed",   "st",      "wp",      "xyz",     "z",     "zback"};
+// These count only as the whole name, since they may as well be things in the picture.
+constexpr std::string_view kDataNames[] = {"clown",       "instance",  "instances",  "label",   "labels",
+                                           "objectlabel", "rayorigin", "scenedepth", "semantic"};
+// What the name of a data pass may hold beside the terms above.
+constexpr std::string_view kDataQualifiers[] = {"camera", "object", "oct", "pass", "s", "vray", "world"};
+// A light group is named after the beauty, as in "Combined_key_light".
+constexpr std::string_view kLightGroupPrefixes[] = {"beauty", "c", "combined", "rgba"};
 // A component is left noisy without a warning, so no stem may occur in other words, as "light" would in
 // "daylight".
 constexpr std::string_view kComponentStems[] = {
@@ -106,9 +115,9 @@ constexpr std::string_view kComponentStems[] = {
     "glossy",   "illum",      "lighting",      "metallic",   "occlusion", "opacity",
     "rawlight", "reflect",    "refract",       "roughness",  "scatter",   "shadow",
     "specular", "subsurface", "translucen",    "transmi",    "volume"};
-constexpr std::string_view kComponentWords[] = {
-    "alpha", "ao",     "background", "coat", "diff", "emit",  "env",  "filter", "gi",   "gloss",
-    "light", "lights", "rawgi",      "refl", "refr", "sheen", "spec", "sss",    "trans"};
+constexpr std::string_view kComponentWords[] = {"alpha",  "ao",   "coat",  "diff",  "emit",   "env",
+                                                "filter", "gi",   "gloss", "light", "lights", "rawgi",
+                                                "refl",   "refr", "sheen", "spec",  "sss",    "trans"};
 
 constexpr std::string_view kVrayPasses[] = {"bumpnormals", "gi",       "lighting",    "normals",
                                             "rawgi",       "rawlight", "worldnormals"};
@@ -149,17 +158,31 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
+// Users add it to any name, as in "idpass" and "UV_Pass".
+std::string_view without_pass(std::string_view name) {
+  constexpr std::string_view kEnding = "pass";
+  if (name.ends_with(kEnding)) name.remove_suffix(kEnding.size());
+  return name;
+}
+
+bool is_light_group(std::string_view name) {
+  return is_listed(kLightGroupPrefixes, lower_case(name.substr(0, name.find_first_of("_- ")))) &&
+         lower_case(name).find("denois") == std::string::npos;
+}
+
 PassKind guess_kind(std::string_view name, std::string_view simple) {
   const std::vector<std::string> words = words_of(name);
   const auto mentions = [&](std::span<const std::string_view> stems,
                             std::span<const std::string_view> whole) {
     return std::ranges::any_of(stems, [&](auto stem) { return simple.find(stem) != simple.npos; }) ||
-           std::ranges::any_of(words, [&](const std::string& word) { return is_listed(whole, word); });
+           std::ranges::any_of(words,
+                               [&](const std::string& word) { return is_listed(whole, without_pass(word)); });
   };
   if (simple == "composition") return PassKind::kUnknown;  // It only contains "position".
-  if (mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple)) return PassKind::kData;
+  if (mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple) || is_listed(kDataNames, simple))
+    return PassKind::kData;
   if (mentions(kComponentStems, kComponentWords) || other_spelling(simple) != simple)
-    return PassKind::kComponent;
+    return is_light_group(name) ? PassKind::kUnknown : PassKind::kComponent;
   return mentions({}, kDataSymbols) ? PassKind::kData : PassKind::kUnknown;
 }
 
@@ -172,8 +195,27 @@ PassMeaning meaning_of(std::string_view name) {
     if (simple.starts_with(prefix) && simple != prefix) simple.remove_prefix(prefix.size());
   }
   const KnownPass* known = std::ranges::find(kKnownPasses, simple, &KnownPass::name);
-  if (known == std::end(kKnownPasses)) return {guess_kind(name, simple), std::size(kKnownPasses)};
+  if (known == std::end(kKnownPasses))
+    return {guess_kind(name, without_pass(simple)), std::size(kKnownPasses)};
   return {known->kind, static_cast<size_t>(known - kKnownPasses)};
+}
+
+bool names_only_data(std::string_view name) {
+  const std::string letters = join(words_of(name), "");
+  const std::span<const std::string_view> lists[] = {kDataStems, kDataWords, kDataSymbols, kDataNames,
+                                                     kDataQualifiers};
+  // Whether the letters before each position are a run of terms.
+  std::vector<bool> is_reached(letters.size() + 1);
+  is_reached.front() = true;
+  for (size_t at = 0; at < letters.size(); ++at) {
+    if (!is_reached[at]) continue;
+    for (const std::span<const std::string_view> list : lists) {
+      for (const std::string_view term : list) {
+        if (letters.compare(at, term.size(), term) == 0) is_reached[at + term.size()] = true;
+      }
+    }
+  }
+  return is_reached.back();
 }
 
 std::string simplified(std::string_view name) {

@@ -26,6 +26,9 @@ struct PassMeaning {
 // `name` is without its view layer and view.
 PassMeaning meaning_of(std::string_view name);
 
+// For the name of a data pass: whether it says nothing else, as "MotionVectors" does, unlike "motion_test".
+bool names_only_data(std::string_view name);
+
 // In lower case, and without spaces and underscores.
 std::string simplified(std::string_view name);
 

@@ -113,6 +113,12 @@ bool Passes::is_stored_as_data(const Layer& layer) const {
                              [&](const std::string& prefix) { return first.starts_with(prefix); });
 }
 
+bool Passes::is_plain_color_of_only_part(const Layer& layer) const {
+  if (image_.parts.size() != 1) return false;
+  const std::string first = lower_case(image_.parts.front().channels[layer.components.front()].name);
+  return !layer.has_prefix && first != "y" && std::ranges::count(kColorComponents, first) > 0;
+}
+
 Pass Passes::describe(const Layer& layer) const {
   std::string name = layer.name;
   const std::string view = take_view_of(layer, name);
@@ -123,6 +129,9 @@ Pass Passes::describe(const Layer& layer) const {
   const std::string last = name.substr(dot + 1);
   Pass pass{
       meaning_of(last), layer, {dot == std::string::npos ? "" : name.substr(0, dot), view}, simplified(last)};
+  // Such a part is often named after the shot.
+  if (pass.kind == PassKind::kData && is_plain_color_of_only_part(layer) && !names_only_data(last))
+    pass.kind = PassKind::kUnknown;
   const bool is_named_for_a_role =
       !pass.name.empty() &&
       (pass.kind == PassKind::kBeauty || pass.kind == PassKind::kAlbedo || pass.kind == PassKind::kNormal);
@@ -141,11 +150,16 @@ bool Passes::is_data(size_t part, size_t channel) const {
       std::ranges::any_of(channels, [&](const Channel& other) { return lower_case(other.name) == x; })) {
     return true;
   }
-  const bool has_prefix = dot != std::string::npos;
-  const PassKind kind =
-      describe({has_prefix ? name.substr(0, dot) : image_.parts[part].name, has_prefix, part, {channel}})
-          .kind;
+  const PassKind kind = kind_of_channel(part, channel);
   return kind == PassKind::kData || kind == PassKind::kNormal;
+}
+
+PassKind Passes::kind_of_channel(size_t part, size_t channel) const {
+  const std::string& name = image_.parts[part].channels[channel].name;
+  const size_t dot = name.rfind('.');
+  const bool has_prefix = dot != std::string::npos;
+  return describe({has_prefix ? name.substr(0, dot) : image_.parts[part].name, has_prefix, part, {channel}})
+      .kind;
 }
 
 }  // namespace midframe::tool

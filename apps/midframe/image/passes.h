@@ -34,12 +34,14 @@ class Passes {
   [[nodiscard]] Pass describe(const Layer& layer) const;
   // Whether a channel holds anything but colour or alpha.
   [[nodiscard]] bool is_data(size_t part, size_t channel) const;
+  [[nodiscard]] PassKind kind_of_channel(size_t part, size_t channel) const;
 
  private:
   [[nodiscard]] std::optional<std::string> take_view(std::string& name,
                                                      const std::vector<std::string>& views) const;
   [[nodiscard]] std::string take_view_of(const Layer& layer, std::string& name) const;
   [[nodiscard]] bool is_stored_as_data(const Layer& layer) const;
+  [[nodiscard]] bool is_plain_color_of_only_part(const Layer& layer) const;
   void describe_all();
   void find_flattened_view_layers();
 
