@@ -40,6 +40,10 @@ foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set(environment GTEST_TOTAL_SHARDS=${shard_count} GTEST_SHARD_INDEX=${shard} MIDFRAME_VULKAN_VALIDATION=1
     MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  if(MIDFRAME_SANITIZE)
+    # The sanitizers cannot see into a GPU's kernels, so one Vulkan and one WebGPU set cover the host's code.
+    list(APPEND environment "GTEST_FILTER=-*/vulkan_fp*:*/webgpu_fp16*:*Kernels.*/webgpu*:*Stages.*/webgpu*:*EveryFile.*/webgpu*")
+  endif()
   set_tests_properties(library_${shard} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 

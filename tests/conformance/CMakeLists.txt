@@ -2,10 +2,11 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # These load the library with ctypes, and run once on each device.
 set(devices cpu)
-if(MIDFRAME_VULKAN)
+# Under the sanitizers, the library's own tests cover the GPUs' host code.
+if(MIDFRAME_VULKAN AND NOT MIDFRAME_SANITIZE)
   list(APPEND devices vulkan)
 endif()
-if(MIDFRAME_WEBGPU)
+if(MIDFRAME_WEBGPU AND NOT MIDFRAME_SANITIZE)
   list(APPEND devices webgpu)
 endif()
 foreach(device IN LISTS devices)

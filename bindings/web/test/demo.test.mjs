@@ -14,9 +14,13 @@ const FILES = join(import.meta.dirname, "demo_files.py");
 const HOSTILE = '<img src=x onerror="throw 1">/../.a';
 
 const serverArguments = ["--port", "0", "--package", harness.installPackage(), "--into", SCRATCH];
-const server = spawn("node", ["--no-warnings", join(ROOT, "bindings/web/demo/serve.ts"), ...serverArguments], {
-  stdio: ["pipe", "pipe", "inherit"],
-});
+const server = spawn(
+  "node",
+  ["--no-warnings", join(ROOT, "bindings/web/demo/serve.ts"), ...serverArguments],
+  {
+    stdio: ["pipe", "pipe", "inherit"],
+  },
+);
 after(() => server.kill());
 const [greeting] = await Promise.race([once(server.stdout, "data"), once(server, "exit")]);
 const [url] = /http\S+/.exec(greeting);
