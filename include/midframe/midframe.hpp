@@ -353,7 +353,7 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
   // Here and below, `commands` is a VkCommandBuffer or a WGPUCommandEncoder, and the job is that API's.
   // False stands for MF_ERROR_NOT_READY: the size has no plan yet, and nothing was recorded.
   template <class Commands>
-  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::DenoiseJob job) {
+  [[nodiscard]] bool record(Commands commands, detail::Api<Commands>::DenoiseJob job) {
     const detail::SizedDenoiseJob copies(job);
     return detail::was_ready(detail::Api<Commands>::record_denoise(get(), commands, &job));
   }
@@ -415,7 +415,7 @@ class Runner : public detail::Handle<mf_runner, mf_runner_release> {
   }
   // The wrapper copies the tensors on the stack, and allocates only for more than 64 inputs or 64 outputs.
   template <class Commands>
-  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::RunJob job) {
+  [[nodiscard]] bool record(Commands commands, detail::Api<Commands>::RunJob job) {
     const detail::SizedRunJob copies(job);
     return detail::was_ready(detail::Api<Commands>::record_run(get(), commands, &job));
   }
@@ -450,7 +450,7 @@ class Upscaler : public detail::Handle<mf_upscaler, mf_upscaler_release> {
   }
 
   template <class Commands>
-  [[nodiscard]] bool record(Commands commands, typename detail::Api<Commands>::UpscaleJob job,
+  [[nodiscard]] bool record(Commands commands, detail::Api<Commands>::UpscaleJob job,
                             const mf_upscale_frame& frame) {
     job.frame = &frame;
     const detail::SizedUpscaleJob copies(job);

@@ -70,6 +70,7 @@ std::vector<std::vector<int>> find_neighbours(const Plan& plan) {
 
 void drop_empty_buffers(Plan& plan) {
   std::vector<int> numbers;
+  numbers.reserve(plan.buffer_bytes.size());
   int next = 0;
   for (const uint64_t bytes : plan.buffer_bytes) numbers.push_back(bytes != 0 ? next++ : -1);
   for (PlanValue& value : plan.values) {

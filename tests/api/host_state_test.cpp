@@ -144,6 +144,7 @@ bool holds_in_child(const Check& check) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
+    // NOLINTNEXTLINE(bugprone-exception-escape): an exception is meant to abort the child.
     _exit([&]() noexcept { return check(); }() ? 0 : 1);
   }
   int status = -1;

@@ -178,6 +178,7 @@ Renderer::Renderer(const Gpu& gpu, const std::function<void(mf_vulkan_device_opt
       device_(adopt(gpu, adjust)),
       frames_(gpu, device()) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a device that fails here ends the tests.
 Renderer::~Renderer() {
   frames_.finish();
   EXPECT_EQ(live_resources(device()), 0);

@@ -145,7 +145,8 @@ TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
   const Picture input = example_render().colour.crop(0, 0, 43, 110);
   midframe::Denoiser denoiser(host.device(), fast_options(input));
   int reports = 0;
-  const auto denoise = [&](Picture picture) {
+  const auto denoise = [&](const Picture& noisy) {
+    Picture picture = noisy;
     const mf_image image = picture.image();
     reports = 0;
     denoiser.run({.input = &image,

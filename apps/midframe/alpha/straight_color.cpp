@@ -97,7 +97,8 @@ std::optional<std::array<float, 3>> matte_of(const Pixels& pixels) {
 
 // Halfway between two premultiplied pixels, with the straight colour and the alpha each mixed on its own.
 bool makes_fringe(const float* a, const float* b, float black) {
-  if (a[3] == b[3] || !(a[3] > 0 && b[3] > 0)) return false;
+  const bool are_covered = a[3] > 0 && b[3] > 0;
+  if (a[3] == b[3] || !are_covered) return false;
   const auto straight = [](const float* pixel) {
     return brightness_of(pixel) / std::max(pixel[3], kLeastWeight);
   };

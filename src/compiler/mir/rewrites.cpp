@@ -30,7 +30,10 @@ class Mover {
     if (value.kind != ValueKind::kTensor || value.binding >= 0 || element_count(from.shape) != value.elements)
       return std::nullopt;
     const std::vector<Use>& uses = users_[from.value];
-    if (std::ssize(uses) > kFewUses && (budget_ -= std::ssize(uses)) < 0) return std::nullopt;
+    if (std::ssize(uses) > kFewUses) {
+      budget_ -= std::ssize(uses);
+      if (budget_ < 0) return std::nullopt;
+    }
     Changes changes;
     for (const auto& [step, input] : uses) {
       if (step == ignored || step->is_dropped()) continue;

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/machine.h"
+#include "base/parallel.h"
 
 namespace mf::gpu {
 namespace {
@@ -49,7 +50,7 @@ uint64_t Transfers::load_of(uint64_t unit) const {
 }
 
 void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t unit, const Piece& handle) {
-  if (!pool_ || staged.size() < kLeastSharedBytes) return handle(done, staged);
+  if (!kHasThreads || !pool_ || staged.size() < kLeastSharedBytes) return handle(done, staged);
   const uint64_t piece = round_up(kPieceBytes, unit);
   std::atomic<uint64_t> next = 0;
   auto work = [&] {
@@ -65,7 +66,7 @@ void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t u
 void Transfers::prepare(uint64_t turns) {
   if (turns < 2) return;
   lane(1);
-  if (!pool_) pool_.emplace(std::min(threads_ > 0 ? threads_ : usable_cores(), kMostThreads), host_loop_);
+  if (kHasThreads && !pool_) pool_.emplace(std::min(threads_ > 0 ? threads_ : usable_cores(), kMostThreads), host_loop_);
 }
 
 void Transfers::upload(const BufferView& target, uint64_t bytes, uint64_t unit, const Piece& fill) {

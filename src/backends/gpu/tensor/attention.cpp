@@ -9,7 +9,6 @@ namespace {
 
 constexpr int kAttentionSubgroups = 4;
 constexpr int kFirstBiasSlot = 4;
-constexpr int kHalfRun = kRunBytes / 2;
 
 struct AttentionParameters {
   int32_t queries = 0;

@@ -75,6 +75,7 @@ enum Attention {
 
 // The bytes that a thread or a lane loads at once.
 constexpr int kRunBytes = 16;
+constexpr int kHalfRun = kRunBytes / 2;
 
 // All that a device promises along an axis.
 constexpr int64_t kMostGroups = 65535;

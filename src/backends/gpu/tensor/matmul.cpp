@@ -27,7 +27,6 @@ std::array<int32_t, 2> last_strides(const Operand& operand) {
 }  // namespace
 
 StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const DeviceCaps& caps) {
-  constexpr int kHalfRun = kRunBytes / 2;
   const int last = narrow(step.shape.size()) - 1;
   const Operand& first = step.inputs[0];
   const Operand& second = step.inputs[1];
