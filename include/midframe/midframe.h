@@ -89,7 +89,8 @@ typedef struct mf_device_info {
   int32_t has_fp16;      /* a denoiser may use MF_PRECISION_FP16 */
   int32_t has_matrices;  /* in a listing: advertised; on an open device: checked and in use */
   uint64_t memory_bytes; /* 0 where unknown */
-  /* These three find a Vulkan device in another interface, such as CUDA. Other devices have zeros. */
+  /* These three find a Vulkan device in another interface, such as CUDA. A WebGPU device has only
+   * the first, and the CPU has zeros. */
   uint32_t vendor_id;
   uint8_t uuid[16];
   char pci_address[20]; /* such as "0000:3b:00.0"; empty where the driver does not say */

@@ -1,5 +1,7 @@
 #include "compiler/fusion.h"
 
+#include "compiler/regions.h"
+
 #include <algorithm>
 
 #include "compiler/steps.h"
@@ -115,6 +117,18 @@ void repeat_packing(Plan& plan) {
     steps.push_back(std::move(step));
   }
   plan.steps = std::move(steps);
+}
+
+void choose_winograd_rows(Plan& plan) {
+  std::vector<int> poolings(plan.values.size());
+  for (Step& step : plan.steps) {
+    if (step.inputs.empty() || plan.values[step.inputs[0]].kind != ValueKind::kBlocked) continue;
+    const int level = poolings[step.inputs[0]] - (upsamples(step) ? 1 : 0);
+    poolings[step.output] = level + evaluated_region(step, {0, 0, 1, 1}).width() / 2;
+    if (auto* conv = std::get_if<ConvStep>(&step.operation))
+      conv->has_winograd_rows =
+          level < plan.target.winograd_levels && !conv->has_unbounded_sources && !conv->epilogue;
+  }
 }
 
 void remove_dead_steps(Plan& plan) {

@@ -12,6 +12,9 @@ void fuse_convolutions(Plan& plan);
 // Gives each reader of an Encode or a PackStep its own copy, just before it.
 void repeat_packing(Plan& plan);
 
+// Sets ConvStep::has_winograd_rows where the target wants it and the values are known to be finite.
+void choose_winograd_rows(Plan& plan);
+
 void remove_dead_steps(Plan& plan);
 
 }  // namespace mf

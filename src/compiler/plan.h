@@ -24,6 +24,8 @@ constexpr int kMaxStepInputs = 6;
 // Tiles that start at multiples of this need the least margin in a U-Net with four poolings.
 constexpr int kTileMultiple = 16;
 
+constexpr int kWinogradRows = 4;
+
 // Where a value lives in working memory.
 struct Allocation {
   int buffer = -1;
@@ -77,6 +79,9 @@ struct ConvStep {
   // A source may hold NaN or infinity, which must spoil no more than the sums that it is part of. Blocked
   // tensors that come from an image operator alone never do, and their kernels take no such care.
   bool has_unbounded_sources = false;
+  // Its rows are evaluated in Winograd tiles of kWinogradRows, counted from the image's top. Every region is
+  // made of whole tiles, because a result's rounding depends on all rows of its tile.
+  bool has_winograd_rows = false;
 };
 
 // What is left of upsampling, pooling, stacking and ReLU when no convolution absorbs them: one or two

@@ -103,6 +103,7 @@ Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& opt
   if (!options.fuses) return plan;
   fuse_convolutions(plan);
   if (target.repeats_packing) repeat_packing(plan);
+  choose_winograd_rows(plan);
   return plan;
 }
 

@@ -14,9 +14,10 @@ bool has_coarse_source(const Step& step) {
   return conv != nullptr && conv->coarse_channels > 0;
 }
 
-bool upsamples(const Step& step) {
-  const auto* remap = std::get_if<RemapStep>(&step.operation);
-  return has_coarse_source(step) || (remap != nullptr && remap->resample == RemapStep::Resample::kUpsample);
+// The rows of a step's output that are computed together.
+int row_granule(const Step& step) {
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  return conv != nullptr && conv->has_winograd_rows ? kWinogradRows / (conv->pool ? 2 : 1) : 1;
 }
 
 // `window_of` gives the window of a step's output, by the step's index. Windows are clipped to any `extents`.
@@ -28,6 +29,8 @@ void propagate(const Plan& plan, int first, int end, const Rect& region, std::sp
     const Step& step = plan.steps[index];
     Rect& window = window_of(index);
     if (has_coarse_source(step)) window = doubled(halved(window));
+    if (const int rows = row_granule(step); !window.empty())
+      window = {window.x0, window.y0 & -rows, window.x1, (window.y1 + rows - 1) & -rows};
     if (!extents.empty()) window = intersection(window, extents[index].rect());
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       // Within a segment, all but the last step write blocked tensors; the writer is seldom far.
@@ -41,6 +44,11 @@ void propagate(const Plan& plan, int first, int end, const Rect& region, std::sp
 }
 
 }  // namespace
+
+bool upsamples(const Step& step) {
+  const auto* remap = std::get_if<RemapStep>(&step.operation);
+  return has_coarse_source(step) || (remap != nullptr && remap->resample == RemapStep::Resample::kUpsample);
+}
 
 Extent output_extent(const Plan& plan, const Step& step) {
   return plan.values[std::holds_alternative<UnpackStep>(step.operation) ? step.inputs[0] : step.output]
@@ -85,6 +93,7 @@ std::vector<Extent> largest_windows(const Plan& plan, int first, int end, Extent
     const int width = output_extent(plan, step).width;
     widest = std::max(widest, width);
     if (upsamples(step)) narrowest = std::min(narrowest, width / 2);
+    if (row_granule(step) > 1) narrowest = std::min(narrowest, std::max(width / row_granule(step), 1));
   }
   const int period = std::max(2 * (widest / narrowest), 1);
 

@@ -18,6 +18,8 @@ Extent infer_extent(const Step& step, std::span<const Extent> extents);
 // The rectangle at which a step is evaluated to give `region`: twice the size when it pools.
 Rect evaluated_region(const Step& step, const Rect& region);
 
+bool upsamples(const Step& step);
+
 // What `region` of a step's output reads of one input, which is a blocked tensor or an image. Not clipped.
 Rect input_region(const Step& step, int input, const Rect& region);
 

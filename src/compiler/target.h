@@ -43,6 +43,8 @@ struct Target {
   bool repeats_packing = false;
   // The convolution kernel can end in an image operator.
   bool fuses_epilogues = false;
+  // Convolutions after fewer poolings than this get ConvStep::has_winograd_rows.
+  int winograd_levels = 0;
 };
 
 }  // namespace mf

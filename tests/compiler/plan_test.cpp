@@ -186,7 +186,8 @@ TEST(Memory, NeverLosesALiveValue) {
                         .subtile_bytes = uint64_t{20000} << below(8),
                         .block_granule = 2 + 2 * below(8),
                         .repeats_packing = below(2) == 0,
-                        .fuses_epilogues = below(2) == 0};
+                        .fuses_epilogues = below(2) == 0,
+                        .winograd_levels = below(4)};
     const Rehearsal rehearsal(
         make_plan(graph, target, {.max_pixels = 1000 << below(6), .min_side = 16}, below(4) != 0));
     ASSERT_FALSE(HasFailure());

@@ -102,6 +102,7 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
   Device& device = device_for(kernels);
   Target target = device.target(kernels.precision);
   target.subtile_bytes = test_case.subtile_bytes.value_or(target.subtile_bytes);
+  if (!kernels.uses_dot_products) target.winograd_levels = 0;  // This set stands for the plainest GPUs.
   auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, {test_case.fuse}));
   plan_tiles(*plan, test_case.limits);
 

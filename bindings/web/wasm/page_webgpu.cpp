@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "backends/gpu/device_caps.h"
 #include "wasm/json.h"
 #include "wasm/page.h"
 
@@ -113,7 +114,8 @@ WGPUStatus wgpuAdapterGetInfo(WGPUAdapter adapter, WGPUAdapterInfo* info) {
                            page_equals(adapter, "adapterInfo.architecture", "swiftshader");
   static constexpr char kName[] = "the page's device";
   *info = {.device = {kName, sizeof kName - 1},
-           .adapterType = is_software ? WGPUAdapterType_CPU : WGPUAdapterType_Unknown};
+           .adapterType = is_software ? WGPUAdapterType_CPU : WGPUAdapterType_Unknown,
+           .vendorID = page_equals(adapter, "adapterInfo.vendor", "nvidia") ? mf::gpu::kNvidia : 0};
   return WGPUStatus_Success;
 }
 

@@ -73,7 +73,7 @@ add_kernel(image_to_tensor image_to_tensor PORTABLE -DTEXTURES)
 add_kernel(tensor_to_image tensor_to_image PORTABLE -DTEXTURES)
 add_kernel(peak peak PORTABLE)
 foreach(real IN LISTS precisions)
-  foreach(source remap conv pack unpack)
+  foreach(source remap conv winograd_conv pack unpack)
     add_kernel(${source}_${real} ${source} ${flags_${real}})
   endforeach()
 endforeach()
@@ -167,6 +167,7 @@ add_library(midframe_gpu OBJECT
   tensor/rows.cpp
   tensor/tiles.cpp
   tensor/walk.cpp
+  winograd_conv.cpp
   ${kernel_folder}/kernel_table.inc)
 target_include_directories(midframe_gpu SYSTEM PRIVATE ${kernel_folder})
 target_link_libraries(midframe_gpu PRIVATE midframe_internal)

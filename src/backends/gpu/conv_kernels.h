@@ -8,6 +8,7 @@
 namespace mf::gpu {
 
 StepKernel portable_conv(const ConvStep& conv, ElementType precision);
+StepKernel winograd_conv(const ConvStep& conv, ElementType precision);
 StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout);
 
 // What an epilogue adds to a kernel's name.

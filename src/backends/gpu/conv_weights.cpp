@@ -58,7 +58,8 @@ float ConvWeights::weight(const Tap& tap, int output, int channel_in_block) cons
 PackedWeights ConvWeights::packed_later(
     uint64_t bytes, std::function<std::vector<std::byte>(const ConvWeights&)> pack) const {
   return {.sources = {std::as_bytes(std::span(conv_.weights)), std::as_bytes(std::span(conv_.bias))},
-          .layout = {-block_, conv_.coarse_channels, conv_.fine_channels, conv_.epilogue ? 1 : 0},
+          .layout = {-block_, conv_.coarse_channels, conv_.fine_channels, conv_.epilogue ? 1 : 0,
+                     conv_.has_winograd_rows ? 1 : 0},
           .bytes = bytes,
           .pack = [weights = *this, bytes, pack = std::move(pack)](std::byte* zeros) {
             const std::vector<std::byte> packed = pack(weights);

@@ -18,6 +18,7 @@ class KernelChooser : KernelContext {
 
   StepKernel operator()(const ConvStep& conv) const {
     StepKernel result = caps_.uses_matrices(precision()) ? matrix_conv(conv, *caps_.matrices)
+                        : conv.has_winograd_rows         ? winograd_conv(conv, precision())
                                                          : portable_conv(conv, precision());
     result.kernel.constants[kBlockQuads] = block_quads();
     if (result.reach.height + ceil_div(result.reach.width, plan.target.row_alignment) >

@@ -29,6 +29,8 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
                 .subtile_bytes = kSubtileBytes,
                 .block_granule = 16,
                 .fuses_epilogues = true};
+  // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.
+  if (caps.prefers_winograd && !caps.uses_matrices(precision)) target.winograd_levels = 3;
   // On smaller maps, the two launches that pack and unpack cost more than the kernel on blocked tensors
   // gains.
   if (caps.half_grid && caps.uses_matrices(precision) && !caps.half_grid->is_software())

@@ -36,9 +36,11 @@ static const int kWidth = 32;
 static const int kHeight = 4;
 
 static const int kTapWeights = 4 * kQuads;
-static const int kStagedWeights = 864;  // Twelve blocks of the widest tile, in under 16 KB.
+static const int kStagingTurns = 7;
+static const int kStagedTaps = kStagingTurns * kWidth * kHeight / kTapWeights;  // In 14 KB.
 
-groupshared float4 staged[kStagedWeights];
+// WebGPU checks every variable index, so a tap is found once and its weights by constants.
+groupshared float4 staged[kStagedTaps][kTapWeights];
 static float4 sums[kPixels][kQuads];
 static int next_weights;
 
@@ -47,12 +49,11 @@ int2 pixel_offset(int pixel) { return kPool != 0 ? int2(pixel & 1, pixel >> 1) :
 
 // Repeated loads of one pixel are left for the compiler to merge.
 [ForceInline]
-void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int first_weight, int taps,
-                int step) {
+void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int first_tap, int taps, int step) {
   FOR_UNROLLED(ky, taps, 3) {
     float4 tap[kTapWeights];
     [ForceUnroll]
-    for (int i = 0; i < kTapWeights; ++i) tap[i] = staged[first_weight + ky * kTapWeights + i];
+    for (int i = 0; i < kTapWeights; ++i) tap[i] = staged[first_tap + ky][i];
     FOR_UNROLLED(p, kPixels, kPixels) {
       const int2 offset = pixel_offset(p) * step + int2(0, ky);
       const float4 value = float4(source[column + offset.y * row_pitch + offset.x]);
@@ -63,26 +64,38 @@ void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int fi
   }
 }
 
+// All loads come before the first store, so that their latencies overlap.
+[ForceInline]
+void stage_weights(int count, int thread) {
+  float4 held[kStagingTurns];
+  [ForceUnroll]
+  for (int turn = 0; turn < kStagingTurns; ++turn)
+    held[turn] = weights[next_weights + min(turn * kWidth * kHeight + thread, count - 1)];
+  GroupMemoryBarrierWithGroupSync();
+  [ForceUnroll]
+  for (int turn = 0; turn < kStagingTurns; ++turn) {
+    const uint i = turn * kWidth * kHeight + thread;
+    staged[i / kTapWeights][i % kTapWeights] = held[turn];
+  }
+  GroupMemoryBarrierWithGroupSync();
+  next_weights += count;  // No sooner: Slang's WGSL repeats the loads where `held` is read.
+}
+
 // A thread outside the region only helps to stage the weights.
 [ForceInline]
 void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 corner, int taps, int step,
                 int thread, bool is_inside) {
-  const int block_weights = taps * taps * kTapWeights;
-  const int batch = kStagedWeights / block_weights;
+  const int batch = kStagedTaps / (taps * taps);
   [loop]
   for (int first = 0; first < blocks; first += batch) {
     const int count = min(batch, blocks - first);
-    GroupMemoryBarrierWithGroupSync();
-    for (int i = thread; i < count * block_weights; i += kWidth * kHeight)
-      staged[i] = weights[next_weights + i];
-    next_weights += count * block_weights;
-    GroupMemoryBarrierWithGroupSync();
+    stage_weights(count * taps * taps * kTapWeights, thread);
     [loop]
     for (int i = 0; i < (is_inside ? count : 0); ++i) {
       [loop]
       for (int kx = 0; kx < taps; ++kx) {
         add_column(source, window.pixel(corner) + (first + i) * window.plane_pitch + kx, window.row_pitch,
-                   (i * taps + kx) * taps * kTapWeights, taps, step);
+                   (i * taps + kx) * taps, taps, step);
       }
     }
   }

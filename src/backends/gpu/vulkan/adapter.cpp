@@ -120,6 +120,7 @@ class AdapterReader {
     VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &ids};
     vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
     adapter_.info.vendor_id = all.properties.vendorID;
+    adapter_.caps.prefers_winograd = gpu::gains_from_winograd(all.properties.vendorID);
     std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());
     if (!has_address) return;
     adapter_.info.pci_address =

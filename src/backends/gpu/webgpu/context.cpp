@@ -34,7 +34,8 @@ DeviceInfo describe_adapter(const Functions& wgpu, WGPUAdapter adapter) {
                   .driver = text(name_of(given.backendType), ", ", text_of(given.description)),
                   .kind = given.adapterType == WGPUAdapterType_DiscreteGPU ? DeviceKind::kDiscreteGpu
                           : given.adapterType == WGPUAdapterType_CPU       ? DeviceKind::kSoftwareGpu
-                                                                           : DeviceKind::kIntegratedGpu};
+                                                                           : DeviceKind::kIntegratedGpu,
+                  .vendor_id = given.vendorID};
   wgpu.wgpuAdapterInfoFreeMembers(given);
   return info;
 }
@@ -50,7 +51,8 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
   caps_ = {
       .max_binding_bytes = limits.maxStorageBufferBindingSize / gpu::kWidestElement * gpu::kWidestElement,
       .max_buffer_bytes = limits.maxBufferSize / gpu::kWidestElement * gpu::kWidestElement,
-      .has_dot_products = has_dot_products};
+      .has_dot_products = has_dot_products,
+      .prefers_winograd = gpu::gains_from_winograd(info_.vendor_id)};
   info_.has_fp16 = wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_ShaderF16) != 0;
   if (wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_TimestampQuery) == 0) return;
   clock_.period = 1e-9 * wgpu.wgpuQueueGetTimestampPeriod(queue());
