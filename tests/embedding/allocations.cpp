@@ -62,8 +62,9 @@ extern "C" __attribute__((visibility("default"))) const char* __asan_default_opt
 #else
 
 // The library holds its own operator new, which calls malloc.
-extern "C" __attribute__((visibility("default"))) void* malloc(size_t bytes) noexcept {
-  return mf::test::is_refused(__builtin_return_address(0)) ? nullptr : __libc_malloc(bytes);
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): as libc declares it.
+extern "C" __attribute__((visibility("default"))) void* malloc(size_t __size) noexcept {
+  return mf::test::is_refused(__builtin_return_address(0)) ? nullptr : __libc_malloc(__size);
 }
 
 #endif

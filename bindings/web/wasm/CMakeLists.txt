@@ -61,6 +61,6 @@ function(add_module name kernel_pattern)
 endfunction()
 
 add_module(denoiser
-  "(conv|conv_decode|decode|encode|pack|remap|unpack)_f..|cell_luminance|exposure|image_to_tensor|tensor_to_image"
+  "(conv|conv_decode|winograd_conv|decode|encode|pack|remap|unpack)_f..|cell_luminance|exposure|image_to_tensor|tensor_to_image"
   ONNX VGF SAFETENSORS)
 add_module(midframe "[^/]*" SAFETENSORS)

@@ -66,7 +66,8 @@ void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t u
 void Transfers::prepare(uint64_t turns) {
   if (turns < 2) return;
   lane(1);
-  if (kHasThreads && !pool_) pool_.emplace(std::min(threads_ > 0 ? threads_ : usable_cores(), kMostThreads), host_loop_);
+  if (kHasThreads && !pool_)
+    pool_.emplace(std::min(threads_ > 0 ? threads_ : usable_cores(), kMostThreads), host_loop_);
 }
 
 void Transfers::upload(const BufferView& target, uint64_t bytes, uint64_t unit, const Piece& fill) {
