@@ -13,7 +13,7 @@
 #include "import/onnx/reader.h"
 #include "import/safetensors.h"
 #include "import/signature.h"
-#include "runtime/profile.h"
+#include "runtime/executable.h"
 
 namespace mf {
 namespace {
@@ -105,9 +105,9 @@ void run(const Graph& graph, const std::shared_ptr<const Plan>& plan, Device& de
       bindings.push_back({.tensor = {.host = bytes.data()}});
     }
   }
-  const std::unique_ptr<Runner> runner = device.create_executor(plan);
-  fuzz::expect(profile_steps(*plan, *runner).size() == plan->steps.size(), "each step has a profile");
-  runner->run(bindings, {});
+  const Executable executable(device, *plan, {}, {}, nullptr);
+  fuzz::expect(executable.steps().size() == plan->steps.size(), "each step has a profile");
+  executable.executor().run(bindings, {});
 }
 
 void plan_runner(const Model& model, const Setting& setting, File file) {

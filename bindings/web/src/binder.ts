@@ -17,6 +17,16 @@ class Pipeline {
 
 type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
 
+const mappedRanges = new WeakMap<GPUBuffer, ArrayBuffer>();
+
+/** WebGPU gives a range only once for each mapping, and empties it when the buffer is unmapped. */
+function mappedRangeOf(buffer: GPUBuffer): ArrayBuffer {
+  const earlier = mappedRanges.get(buffer);
+  const range = earlier?.byteLength ? earlier : buffer.getMappedRange();
+  mappedRanges.set(buffer, range);
+  return range;
+}
+
 export class Binder {
   readonly #objects = new Map<number, object>();
   readonly #borrowed = new Map<object, { handle: number; count: number }>();
@@ -119,7 +129,7 @@ export class Binder {
         track(this.#mappings, answered);
       },
       readMapped: (handle: number, destination: number, length: number) =>
-        heap.bytes(destination, length).set(new Uint8Array(buffer(handle).getMappedRange(), 0, length)),
+        heap.bytes(destination, length).set(new Uint8Array(mappedRangeOf(buffer(handle)), 0, length)),
       setPipeline: (handle: number, pipelineHandle: number) => {
         const pipeline = this.#get<Pipeline>(pipelineHandle);
         if (pipeline.failure) throw pipeline.failure;
