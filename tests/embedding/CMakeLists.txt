@@ -19,6 +19,9 @@ set_tests_properties(embedding PROPERTIES ENVIRONMENT MIDFRAME_CACHE_DIR=${CMAKE
 
 add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed.c)
 target_link_libraries(embed_example PRIVATE midframe::midframe Vulkan::Vulkan m)
+if(MIDFRAME_SANITIZE)
+  set_target_properties(embed_example PROPERTIES LINKER_LANGUAGE CXX)  # That library does not hold its own runtime.
+endif()
 add_test(NAME embedding_example COMMAND embed_example)
 
 if(TARGET midframe_viewer)
