@@ -35,14 +35,20 @@ endif()
 
 # One process a test would compile the same GPU pipelines over and over, so the tests run in shards.
 set(shard_count 5)  # Several for each core, so that they end together.
+if(MIDFRAME_SANITIZE)
+  set(shard_count 11)  # Each must end well within the time limit.
+endif()
 math(EXPR last_shard "${shard_count} - 1")
 foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set(environment GTEST_TOTAL_SHARDS=${shard_count} GTEST_SHARD_INDEX=${shard} MIDFRAME_VULKAN_VALIDATION=1
     MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
   if(MIDFRAME_SANITIZE)
-    # The sanitizers cannot see into a GPU's kernels, so one Vulkan and one WebGPU set cover the host's code.
-    list(APPEND environment "GTEST_FILTER=-*/vulkan_fp*:*/webgpu_fp16*:*Kernels.*/webgpu*:*Stages.*/webgpu*:*EveryFile.*/webgpu*")
+    # The sanitizers see into no GPU kernel and slow its compiler, so the API's tests on one back end stand for the rest.
+    set(left_out */vulkan_fp* */webgpu_* *Kernels.*/vulkan* *Stages.*/vulkan* *Tensors.*/vulkan* *NonFinite.*/vulkan*
+      *Graphs.*/vulkan* *EveryFile.*/vulkan* *Accuracy.*/vulkan*)
+    list(JOIN left_out : left_out)
+    list(APPEND environment GTEST_FILTER=-${left_out})
   endif()
   set_tests_properties(library_${shard} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()

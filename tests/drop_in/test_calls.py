@@ -2,6 +2,7 @@
 
 import ctypes as c
 import itertools
+import os
 import subprocess
 import threading
 
@@ -200,6 +201,7 @@ def test_it_answers_as_the_original_does(ours, original, script):
     assert "\n".join(f"{a}, not {b}" for a, b in zip(got.log, wanted.log, strict=True) if a != b) == ""
 
 
+@pytest.mark.skipif("MIDFRAME_TEST_SANITIZED" in os.environ, reason="that build is not sealed")
 def test_it_exports_the_same_functions_and_nothing_else(alone):
     def exports(path):
         listing = subprocess.check_output(

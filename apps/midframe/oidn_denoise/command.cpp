@@ -50,7 +50,7 @@ void commit_device(oidn::Device& device, const OidnOptions& options) {
                   milliseconds(watch)));
 }
 
-void save(const Picture& picture, const std::string& path) {
+void save(const LoadedImage& picture, const std::string& path) {
   OutputFile(path).commit(encode_picture(picture, path, IntegerCoding::kPlain));
 }
 
@@ -77,7 +77,7 @@ class Session {
     for (int again = 1; again < options_.runs; ++again) {
       if (denoise() != first) fail("run ", again + 1, " gave another result than the first");
     }
-    Picture result = *input_;
+    LoadedImage result = *input_;
     result.set_samples(first);
     if (!options_.reference.empty()) verify(result);
     if (!file) return;
@@ -86,13 +86,13 @@ class Session {
   }
 
  private:
-  [[nodiscard]] Picture load(const std::string& path, IntegerCoding coding) const {
-    Picture picture = read_picture(path, coding);
+  [[nodiscard]] LoadedImage load(const std::string& path, IntegerCoding coding) const {
+    LoadedImage picture = read_picture(path, coding);
     picture.has_halves = options_.uses_halves.value_or(picture.has_halves);
     return picture;
   }
 
-  oidn::Image upload(const Picture& picture) {
+  oidn::Image upload(const LoadedImage& picture) {
     const Pixels& pixels = picture.pixels;
     const auto grey = static_cast<int>(picture.has_halves ? oidn::Format::kHalf : oidn::Format::kFloat);
     const oidn::Layout layout{static_cast<oidn::Format>(grey + pixels.channels - 1),
@@ -160,9 +160,9 @@ class Session {
     return samples;
   }
 
-  void verify(const Picture& result) const {
+  void verify(const LoadedImage& result) const {
     print_line("Verifying output");
-    Picture reference = load(options_.reference, coding_);
+    LoadedImage reference = load(options_.reference, coding_);
     reference.set_samples(reference.samples());
     const auto shape = [](const Pixels& p) { return std::tuple(p.width, p.height, p.channels); };
     if (shape(reference.pixels) != shape(result.pixels))
@@ -191,7 +191,7 @@ class Session {
   IntegerCoding coding_;
   oidn::Device device_;
   std::optional<oidn::Filter> filter_;
-  std::optional<Picture> input_;
+  std::optional<LoadedImage> input_;
   oidn::Image output_;
   Bytes weights_;
 };

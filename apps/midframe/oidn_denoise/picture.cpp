@@ -19,7 +19,9 @@ namespace {
 // The letter after "P" for one, two and three floats, then for as many halves.
 constexpr std::string_view kMapTags = "f=Fh:H";
 
-size_t sample_bytes(const Picture& picture) { return picture.has_halves ? sizeof(uint16_t) : sizeof(float); }
+size_t sample_bytes(const LoadedImage& picture) {
+  return picture.has_halves ? sizeof(uint16_t) : sizeof(float);
+}
 
 std::string extension_of(const std::string& path) {
   return lower_case(std::filesystem::path(path).extension().string());
@@ -39,9 +41,9 @@ bool is_map_variant(ByteView file) {
          trimmed(start.substr(2, 1)).empty() && !is_image(file);
 }
 
-Picture decode_map_variant(ByteView file) {
+LoadedImage decode_map_variant(ByteView file) {
   const auto kind = static_cast<int>(kMapTags.find(as_text(file)[1]));
-  Picture picture{{.channels = kind % 3 + 1}, kind >= 3};
+  LoadedImage picture{{.channels = kind % 3 + 1}, kind >= 3};
   const auto [window, scale, samples] =
       find_portable_map(file, picture.pixels.channels * sample_bytes(picture));
   if (scale > 0) fail("the scale must be negative, which means little-endian");
@@ -53,13 +55,13 @@ Picture decode_map_variant(ByteView file) {
   return picture;
 }
 
-Picture first_layer(const Image& image, IntegerCoding coding) {
+LoadedImage first_layer(const Image& image, IntegerCoding coding) {
   const std::vector<Layer> layers = list_layers(image);
   if (layers.empty()) fail("has no colour or grey layer; ", describe_layers(image));
   const Layer& layer = layers.front();
-  Picture picture{load_pixels(image, layer, coding, false),
-                  image.parts[layer.part].channels[layer.components[0]].type == SampleType::kHalf,
-                  outline_of(image, layer)};
+  LoadedImage picture{load_pixels(image, layer, coding, false),
+                      image.parts[layer.part].channels[layer.components[0]].type == SampleType::kHalf,
+                      outline_of(image, layer)};
   if (layer.components.size() == 1) {
     std::vector<float>& values = picture.pixels.values;
     for (size_t i = 0; i < values.size() / 3; ++i) values[i] = values[3 * i];
@@ -70,7 +72,7 @@ Picture first_layer(const Image& image, IntegerCoding coding) {
 }
 
 // For the portable formats, which cannot state a colour space.
-Picture in_rec709(Picture picture, IntegerCoding coding) {
+LoadedImage in_rec709(LoadedImage picture, IntegerCoding coding) {
   Part& source = picture.source.parts.front();
   if (coding == IntegerCoding::kSrgb && picture.pixels.channels == 3)
     convert_to_rec709(picture.pixels, source);
@@ -78,7 +80,7 @@ Picture in_rec709(Picture picture, IntegerCoding coding) {
   return picture;
 }
 
-Bytes encode_map(Picture picture, bool as_halves) {
+Bytes encode_map(LoadedImage picture, bool as_halves) {
   picture.has_halves = as_halves;
   flip(picture.pixels);
   const char tag = kMapTags[picture.pixels.channels - 1 + (as_halves ? 3 : 0)];
@@ -88,7 +90,7 @@ Bytes encode_map(Picture picture, bool as_halves) {
   return file;
 }
 
-Image flat_image(const Picture& picture, FileFormat format, SampleType type, IntegerCoding coding) {
+Image flat_image(const LoadedImage& picture, FileFormat format, SampleType type, IntegerCoding coding) {
   const Pixels& pixels = picture.pixels;
   if (pixels.channels == 2) fail("two channels can be written only as PFM or PHM");
   Pixels colour{pixels.width, pixels.height};
@@ -98,7 +100,7 @@ Image flat_image(const Picture& picture, FileFormat format, SampleType type, Int
                          {format, static_cast<size_t>(pixels.channels), type, coding});
 }
 
-Bytes encode_ppm(const Picture& picture, IntegerCoding coding) {
+Bytes encode_ppm(const LoadedImage& picture, IntegerCoding coding) {
   const Pixels& pixels = picture.pixels;
   const Part part = flat_image(picture, FileFormat::kPng, SampleType::kUint8, coding).parts.front();
   const std::string header =
@@ -111,7 +113,7 @@ Bytes encode_ppm(const Picture& picture, IntegerCoding coding) {
 
 }  // namespace
 
-Bytes Picture::samples() const {
+Bytes LoadedImage::samples() const {
   Bytes bytes(pixels.values.size() * sample_bytes(*this));
   if (!has_halves) std::memcpy(bytes.data(), pixels.values.data(), bytes.size());
   for (size_t i = 0; has_halves && i < pixels.values.size(); ++i) {
@@ -121,7 +123,7 @@ Bytes Picture::samples() const {
   return bytes;
 }
 
-void Picture::set_samples(ByteView bytes) {
+void LoadedImage::set_samples(ByteView bytes) {
   const size_t size = sample_bytes(*this);
   pixels.values.resize(bytes.size() / size);
   for (size_t i = 0; i < pixels.values.size(); ++i) {
@@ -131,7 +133,7 @@ void Picture::set_samples(ByteView bytes) {
   }
 }
 
-Picture read_picture(const std::string& path, IntegerCoding coding) {
+LoadedImage read_picture(const std::string& path, IntegerCoding coding) {
   const Bytes file = read_file(path, kMaxImageBytes, [](ByteView start) {
     if (!is_map_variant(start)) check_image_header(start);
   });
@@ -145,7 +147,7 @@ void check_picture_extension(const std::string& path) {
     fail(path, ": the output must end in .pfm, .phm, .ppm, .exr, .png, .jpg, .jpeg, .tif or .tiff");
 }
 
-Bytes encode_picture(const Picture& picture, const std::string& path, IntegerCoding coding) {
+Bytes encode_picture(const LoadedImage& picture, const std::string& path, IntegerCoding coding) {
   return naming_failures(path, [&] {
     const std::string extension = extension_of(path);
     if (extension == ".pfm" || extension == ".phm")

@@ -7,7 +7,7 @@
 
 namespace midframe::tool {
 
-struct Picture {
+struct LoadedImage {
   Pixels pixels;
   bool has_halves = false;
   Image source = {.format = FileFormat::kPfm,
@@ -19,8 +19,8 @@ struct Picture {
 };
 
 // `coding` is what the integers of a PNG, JPEG, TIFF or PPM file stand for. Failures name the file.
-Picture read_picture(const std::string& path, IntegerCoding coding);
-Bytes encode_picture(const Picture& picture, const std::string& path, IntegerCoding coding);
+LoadedImage read_picture(const std::string& path, IntegerCoding coding);
+Bytes encode_picture(const LoadedImage& picture, const std::string& path, IntegerCoding coding);
 
 // Before the long work.
 void check_picture_extension(const std::string& path);

@@ -127,7 +127,8 @@ export class Runtime {
           throw new MidframeError("device", `a kernel did not compile: ${cause.message}`, { cause });
         });
         const both = Promise.all([made, compiled]);
-        both.catch(onRefusal);
+        // Nothing is built for an invalid size, though a cached plan may seem to hold it.
+        both.catch((error) => error?.code === "invalid-argument" || onRefusal());
         await untilAborted(both, signal);
         return this.checkDevice();
       }
