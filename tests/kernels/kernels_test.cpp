@@ -88,8 +88,10 @@ TEST_P(Kernels, LeaveNoSeamsBetweenBlocks) {
   Network net({150, 130}, 8);
   Case test_case = net.finish(net.unet(1, 16));
   test_case.subtile_bytes = 150 * 130 * 16 * size_of(GetParam().precision) / 4;
-  const FusionGroup last = check(test_case).segments.back().groups.back();
-  EXPECT_GE(last.end - last.first, 3);
+  const Plan plan = check(test_case);
+  const FusionGroup last = plan.segments.back().groups.back();
+  // Whole Winograd tiles widen the halo, which ends a group of such small sub-tiles sooner.
+  EXPECT_GE(last.end - last.first, plan.target.winograd_levels > 0 ? 2 : 3);
   EXPECT_LT(last.subtile.area(), 150 * 130 / 2);
 }
 
