@@ -125,7 +125,7 @@ test(
       const decibels = -10 * Math.log10(squares / expected.length);
       t.diagnostic(`${decibels} dB`);
       // The integer network magnifies a rounding that differs. A wrong convention gives about 30.
-      assert(decibels > 35); // TEMP
+      assert(decibels > 50);
     }
   },
 );
