@@ -21,7 +21,16 @@ const midframe = await openOnDawn(join(installPackage(), "dist"), WEIGHTS);
 after(() => midframe.dispose());
 
 test("Dawn accepts every fp16 kernel", async () => {
-  for (const name of ["conv", "conv_decode", "winograd_conv", "decode", "encode", "pack", "remap", "unpack"]) {
+  for (const name of [
+    "conv",
+    "conv_decode",
+    "winograd_conv",
+    "decode",
+    "encode",
+    "pack",
+    "remap",
+    "unpack",
+  ]) {
     const code = readFileSync(join(BUILD, `kernels/${name}_f16.wgsl`), "utf8");
     const { messages } = await midframe.device.createShaderModule({ code }).getCompilationInfo();
     assert.deepEqual(
