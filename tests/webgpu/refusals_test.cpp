@@ -146,6 +146,7 @@ TEST(WebGpuWatchdog, CutsABlockingRunIntoShortSubmissionsWithTheSameResult) {
   midframe::Denoiser denoiser(host.device(), fast_options(input));
   int reports = 0;
   const auto denoise = [&](const Picture& noisy) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the job writes it through its image.
     Picture picture = noisy;
     const mf_image image = picture.image();
     reports = 0;
