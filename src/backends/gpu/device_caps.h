@@ -13,8 +13,8 @@ namespace mf::gpu {
 constexpr uint32_t kNvidia = 0x10DE;
 constexpr uint32_t kMesaSoftware = 0x10005;
 
-// The Winograd kernel needs about 170 registers a thread, which many GPUs lack. It is used where it has been
-// measured.
+// The Winograd kernel needs about 170 registers a thread, which many GPUs lack. Its gain is measured on
+// NVIDIA. Lavapipe gets it too, so that the tests cover it.
 constexpr bool gains_from_winograd(uint32_t vendor) { return vendor == kNvidia || vendor == kMesaSoftware; }
 
 struct DeviceCaps {
