@@ -146,9 +146,7 @@ float3x3 axes_of(Camera camera) {
 }
 
 // In pixels.
-float focal_length(Camera camera) {
-  return 0.5 * frame.size.y / camera.position.w;
-}
+float focal_length(Camera camera) { return 0.5 * frame.size.y / camera.position.w; }
 
 [shader("compute")]
 [numthreads(8, 8, 1)]

@@ -18,9 +18,7 @@ static const int kBatch = 4;
 groupshared float2 totals[kThreads];  // The sum of logarithms, and the count.
 groupshared float3 amounts[kThreads];
 
-float cell_value(int index) {
-  return cells[index >> 2][index & 3];
-}
+float cell_value(int index) { return cells[index >> 2][index & 3]; }
 
 // The most that any of a thread's cells needs.
 float3 needed_amounts(int thread, int count) {

@@ -7,9 +7,7 @@ static const float kLeastCover = 1.0 / 16;
 static const float kMargin = 1.5;
 static const float kMostProducts = 0.75;
 
-bool is_needed(float3 amounts) {
-  return any(amounts != 0);
-}
+bool is_needed(float3 amounts) { return any(amounts != 0); }
 
 float3 desaturated(float3 color, float3 amounts) {
   const float3 own = 1 / (1 + 2 * amounts);

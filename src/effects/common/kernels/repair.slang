@@ -13,9 +13,7 @@ uint magnitude_of(float3 pixel) {
 }
 
 // Only such a pixel can be broken.
-bool is_suspect(float3 pixel) {
-  return magnitude_of(pixel) > asuint(kAbsurdRatio);
-}
+bool is_suspect(float3 pixel) { return magnitude_of(pixel) > asuint(kAbsurdRatio); }
 
 // Replaces a suspect pixel if it is broken, and tells whether it was.
 [ForceInline]

@@ -41,9 +41,7 @@ void count_repair(int2 position) {
     repairs[0].add(1);
 }
 
-Transfer transfer_of(int image) {
-  return { kTransfers >> (8 * image) };
-}
+Transfer transfer_of(int image) { return { kTransfers >> (8 * image) }; }
 
 [ForceInline]
 float3 read(StructuredBuffer<uint> words, int image, int2 position) {

@@ -32,9 +32,7 @@ EpilogueState fetch_epilogue_state() {
 }
 
 // For three floats a pixel, neighbouring threads may write neighbouring channels, and so whole cache lines.
-bool writes_by_channel(EpilogueState exposure) {
-  return launch.output.w == 3 && !exposure.is_desaturated;
-}
+bool writes_by_channel(EpilogueState exposure) { return launch.output.w == 3 && !exposure.is_desaturated; }
 
 void write_epilogue_channel(int2 position, int channel, float feature, EpilogueState exposure) {
   const ImageLayout image = output_image();

@@ -6,24 +6,12 @@ import gamut;
 struct Transfer {
   int bits;
 
-  int curve() {
-    return bits & 3;
-  }
-  bool is_hdr() {
-    return (bits & 4) != 0;
-  }
-  bool is_signed() {
-    return (bits & 8) != 0;
-  }
-  bool is_scaled() {
-    return (bits & 16) != 0;
-  }
-  bool is_alpha() {
-    return (bits & 32) != 0;
-  }
-  bool is_desaturated() {
-    return (bits & 64) != 0;
-  }
+  int curve() { return bits & 3; }
+  bool is_hdr() { return (bits & 4) != 0; }
+  bool is_signed() { return (bits & 8) != 0; }
+  bool is_scaled() { return (bits & 16) != 0; }
+  bool is_alpha() { return (bits & 32) != 0; }
+  bool is_desaturated() { return (bits & 64) != 0; }
 };
 
 static const int kSrgb = 1;

@@ -42,9 +42,7 @@ struct Taps {
     corner = int2(floor(position - 0.5));
     fraction = position - 0.5 - float2(corner);
   }
-  static int2 step(int tap) {
-    return { tap & 1, tap >> 1 };
-  }
+  static int2 step(int tap) { return { tap & 1, tap >> 1 }; }
   float weight(int tap) {
     const float2 shares = select(step(tap) == 1, fraction, 1 - fraction);
     return shares.x * shares.y;

@@ -255,9 +255,7 @@ uint result_word(int pixel, int word, bool is_half, bool is_history) {
   return narrowed(word == 0 ? color.r : color.b) | (word == 0 ? narrowed(color.g) << 16 : last);
 }
 
-int2 in_tile(int pixel) {
-  return { pixel % kTileWidth, pixel / kTileWidth };
-}
+int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
 
 [ForceInline]
 void write_words<let kWords : int>(int2 origin, int thread, bool is_history) {
