@@ -78,7 +78,7 @@ class FusionGroupFormer {
       halo = excess;
       needed = input_region(step, 0, needed);
     }
-    const int snapped = (round_up(side * scale + halo, plan_.target.block_granule) - halo) / scale;
+    const int snapped = (round_up(side * scale + halo, plan_.target.subtile_granule) - halo) / scale;
     // An upsampling convolution works on whole pairs of pixels.
     return scale == 1 ? round_up(snapped, 2) : snapped;
   }

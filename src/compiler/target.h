@@ -30,8 +30,8 @@ struct Target {
   // A value larger than this that only the next step reads is produced and consumed a sub-tile at a time,
   // and never exists whole. A CPU sets it to fit its cache; a GPU to bound its memory.
   uint64_t subtile_bytes = std::numeric_limits<uint64_t>::max();
-  // Sub-tiles are cut so that they are multiples of this with their halo: the kernels' own tile size.
-  int block_granule = 16;
+  // A sub-tile's side, with its halo, is a multiple of this many pixels: the kernels' own tile size.
+  int subtile_granule = 16;
   // A 3x3 convolution runs in the blocked layout if it has this many pixels and pairs of channels.
   int64_t least_blocked_pixels = 512;
   int64_t least_blocked_weights = 96;

@@ -184,7 +184,7 @@ TEST(Memory, NeverLosesALiveValue) {
                         .has_border = below(2) == 0,
                         .may_read_and_write_one_buffer = below(2) == 0,
                         .subtile_bytes = uint64_t{20000} << below(8),
-                        .block_granule = 2 + 2 * below(8),
+                        .subtile_granule = 2 + 2 * below(8),
                         .repeats_packing = below(2) == 0,
                         .fuses_epilogues = below(2) == 0,
                         .winograd_levels = below(4)};

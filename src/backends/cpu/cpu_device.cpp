@@ -50,7 +50,7 @@ class CpuDevice final : public Device {
     return {.channel_block = kBlock,
             .value_alignment = kCacheLineBytes,
             .subtile_bytes = kSubtileBytes,
-            .block_granule = kTile,
+            .subtile_granule = kTile,
             // Tensors have Winograd's tiles too, if smaller ones.
             .least_partition_convs = 3,
             .convolves_picks = true,

@@ -27,7 +27,7 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
                 .max_value_bytes = std::min(caps.max_binding_bytes, kAddressableBytes),
                 .may_read_and_write_one_buffer = caps.may_read_and_write_one_buffer,
                 .subtile_bytes = kSubtileBytes,
-                .block_granule = 16,
+                .subtile_granule = 16,
                 .fuses_epilogues = true};
   // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.
   if (caps.prefers_winograd && !caps.uses_matrices(precision)) target.winograd_levels = 3;
