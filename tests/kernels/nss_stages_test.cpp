@@ -174,6 +174,17 @@ TEST_P(NssStages, ReadEveryKindOfDepth) {
     check_frame({24, 16}, {48, 32}, {.camera = {.is_reversed = is_reversed, .is_infinite = is_infinite}});
 }
 
+// Disocclusion subtracts close values of it, so a last bit can change a byte that the network reads.
+TEST_P(NssStages, StoreTheSameClosenessWithOrWithoutFusedMultiplyAdds) {
+  check_frame({24, 16}, {48, 32});
+  const nss::StateLayout layout(stages_.frame.axes, stages_.history);
+  for (size_t i = 0; i < stages_.depth.elements.size(); ++i) {
+    const volatile float product =
+        (1 - static_cast<float>(stages_.depth.elements[i])) * stages_.frame.closeness_range;
+    ASSERT_EQ(stages_.state[layout.closeness + i], word_of(product + stages_.frame.closeness_at_far)) << i;
+  }
+}
+
 TEST_P(NssStages, ReadAndWriteAnyImageFormat) {
   stages_.input_format = {
       .type = kFloat16, .pixel_gap = 1, .row_gap = 3, .is_bottom_up = true, .is_in_buffer = true};

@@ -57,9 +57,8 @@ def segmentation():
 def upscaled_sequence():
     """The CPU's results, which the native tests hold to Arm's vectors."""
     model = DATA / "nss/nss_v0_1_1_int8.vgf"
-    # On sequence_v0_1_1, whose depths are far more varied, SwiftShader gives only 44 dB, and lavapipe 118.
     colors, depths, motions = (
-        np.load(DATA / f"nss/golden_v0_1_1/seq_{name}.npy")[:4] for name in ("colour", "depth", "motion")
+        np.load(DATA / f"nss/sequence_v0_1_1/seq_{name}.npy")[:4] for name in ("colour", "depth", "motion")
     )
     motions = motions * np.float32([32, 24])
     upscaler = midframe.Upscaler((64, 48), model=model, device="cpu")

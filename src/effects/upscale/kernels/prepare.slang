@@ -29,8 +29,10 @@ float read_nearness(int2 position) {
   return is_nan ? -1 : -saturate(depth);
 }
 
+// Disocclusion subtracts close values of this, so it must have the same bits on every device. The max keeps
+// a driver from fusing the multiply and the add, which not all can do.
 float closeness(float nearness) {
-  return mad(nearness + (is_reversed() ? 0 : 1), launch.closeness_range, launch.closeness_at_far);
+  return max((nearness + (is_reversed() ? 0 : 1)) * launch.closeness_range, 0) + launch.closeness_at_far;
 }
 
 // The four pixels around a position.

@@ -137,9 +137,11 @@ class Preparer {
     const Vector signed_depth = frame_.is_reversed ? depth : hn::Neg(depth);
     return hn::IfThenElse(signed_depth > far, hn::Min(signed_depth, far + splat(1)), far);
   }
+  // Disocclusion subtracts close values of this, so it must have the same bits on every device. The Max
+  // keeps the compiler from fusing the multiply and the add, which not all targets can do.
   [[nodiscard]] HWY_INLINE Vector closeness(Vector nearness) const {
-    return hn::MulAdd(nearness + splat(frame_.is_reversed ? 0 : 1), splat(frame_.closeness_range),
-                      splat(frame_.closeness_at_far));
+    const Vector product = (nearness + splat(frame_.is_reversed ? 0 : 1)) * splat(frame_.closeness_range);
+    return hn::Max(product, splat(0)) + splat(frame_.closeness_at_far);
   }
 
   [[nodiscard]] HWY_INLINE Rgb history(Vector x, Vector y) const {
