@@ -128,9 +128,14 @@ Adapter read_host_adapter(const Instance& instance, const mf_vulkan_device_optio
 
 }  // namespace
 
+std::shared_ptr<gpu::Hal> open_hal(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
+                                   const DeviceOptions& options) {
+  return std::make_shared<VulkanHal>(options, instance, restricted(adapter, options));
+}
+
 std::shared_ptr<Device> open_device(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                                     const DeviceOptions& options) {
-  const auto hal = std::make_shared<VulkanHal>(options, instance, restricted(adapter, options));
+  const std::shared_ptr<gpu::Hal> hal = open_hal(instance, adapter, options);
   return gpu::make_device(hal, gpu::probe_matrices(*hal, options.warn), options);
 }
 

@@ -3,9 +3,14 @@
 
 #include <memory>
 
+#include "backends/gpu/hal.h"
 #include "backends/gpu/vulkan/context.h"
 
 namespace mf::vulkan {
+
+// Without the probes, so nothing runs.
+std::shared_ptr<gpu::Hal> open_hal(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
+                                   const DeviceOptions& options);
 
 std::shared_ptr<Device> open_device(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                                     const DeviceOptions& options);
