@@ -45,6 +45,15 @@ TEST_P(TensorKernels, ApplyEveryFunctionOfFloats) {
   check(net);
 }
 
+TEST_P(TensorKernels, TakeRemaindersOfNumbersOfAnySize) {
+  TensorCase net;
+  net.error_floor = 0;
+  const ValueId x =
+      net.input(Tensor::from_floats({6, 1}, {3e38F, -7e20F, 123456.7F, -0.3F, 2e-20F, kInfinity}));
+  const ValueId y = net.input(Tensor::from_floats({7}, {3e-30F, -1.7e-9F, 0.9F, 4097, -5e33F, 0, NAN}));
+  check(net.output(net.apply(kRemainder, {x, y})).output(net.apply(kModulo, {x, y})));
+}
+
 TEST_P(TensorKernels, KeepWhatIsNotFinite) {
   TensorCase net;
   const ValueId x = net.input(Tensor::from_floats({7}, {NAN, kInfinity, -kInfinity, 0, -2, 1000, -1000}));

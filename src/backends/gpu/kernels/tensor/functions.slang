@@ -6,6 +6,8 @@ import function_names;
 import halves;
 import wide;
 
+#include "unrolled.slang"
+
 static const float kLn2 = 0.693147181;
 
 // Moves an estimate of a / b by `share` of its error. That is found in integers, since WGSL cannot forbid a
@@ -92,21 +94,26 @@ float4 error_function(float4 x) {
   return select(t < 0.25, series, with_sign_of(1 - 2 * normal_tail(min(abs(x) * 1.41421356, 20)), x));
 }
 
-// Has the sign of a. Long division on the significands, eight bits a turn.
-float remainder_of(float a, float b) {
-  const uint2 sizes = asuint(float2(a, b)) & 0x7FFFFFFF;
-  if ((sizes.x >= 0x7F800000) | (sizes.y > 0x7F800000) | (sizes.y == 0))
-    return not_a_number();
-  if (sizes.x < sizes.y)
-    return a;
-  const uint2 exponents = max(sizes >> 23, 1);
-  const uint2 digits = sizes - ((exponents - 1) << 23);
-  uint rest = digits.x % digits.y;
-  [loop]
-  for (int left = int(exponents.x - exponents.y); left > 0; left -= 8)
-    rest = (rest << uint(min(left, 8))) % digits.y;
-  return asfloat(asuint(float(rest) * (1.0 / 8388608) * asfloat(exponents.y << 23)) |
-                 (asuint(a) & 0x80000000u));
+// Has the sign of a. Long division on the significands, eight bits a turn. The turns are unrolled because
+// Mesa never unrolls a loop around one of unknown length, and would keep the whole of map.slang's
+// interpreter.
+float4 remainder_of(float4 a, float4 b) {
+  const uint4 a_size = asuint(a) & 0x7FFFFFFF;
+  const uint4 b_size = asuint(b) & 0x7FFFFFFF;
+  const uint4 a_exponent = max(a_size >> 23, 1);
+  const uint4 b_exponent = max(b_size >> 23, 1);
+  const uint4 divisor = max(b_size - ((b_exponent - 1) << 23), 1);
+  const int4 gap = int4(a_exponent) - int4(b_exponent);
+  const int widest_gap = max(max(gap.x, gap.y), max(gap.z, gap.w));
+  uint4 rest = (a_size - ((a_exponent - 1) << 23)) % divisor;
+  UNROLLED_UNLESS_WGSL
+  for (int done = 0; done < 256; done += 8) {
+    if (done < widest_gap)
+      rest = (rest << uint4(clamp(gap - done, 0, 8))) % divisor;
+  }
+  const float4 size = float4(rest) * (1.0 / 8388608) * asfloat(b_exponent << 23);
+  return select((a_size >= 0x7F800000) | (b_size > 0x7F800000) | (b_size == 0), not_a_number(),
+                select(a_size < b_size, a, asfloat(asuint(size) | (asuint(a) & 0x80000000u))));
 }
 
 float4 power(float4 x, float4 y) {
@@ -166,9 +173,7 @@ float4 apply(int function, float4 x, float4 y, float4 z, float a, float b) {
     case kDiv: return divide(x, y);
     case kModulo:
     case kRemainder: {
-      float4 rest;
-      [unroll]
-      for (int i = 0; i < 4; ++i) rest[i] = remainder_of(x[i], y[i]);
+      const float4 rest = remainder_of(x, y);
       return select((function == kModulo) & (rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest);
     }
     case kPow: return power(x, y);
