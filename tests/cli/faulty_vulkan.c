@@ -8,6 +8,8 @@
  *   VULKAN_LOSE_AT             a device's submissions fail from this one on, counted from 1
  *   VULKAN_LOSE_LATE           the first of those is dropped, and only the wait for it fails
  *   VULKAN_COMPUTE_FAMILY      there is a second queue family, for compute alone, and the first is refused
+ *   VULKAN_MOBILE              as on Adreno under Android, there is no VK_EXT_debug_utils and there are no
+ *                              halves in uniform buffers, and asking for either fails
  *   VULKAN_IDLE                dispatches are dropped, which makes any job quick and its result rubbish
  *   VULKAN_GROUP_NANOSECONDS   timestamps pretend that each workgroup takes this long
  *   VULKAN_WATCHDOG            a submission that takes two seconds by that clock loses the device
@@ -27,7 +29,9 @@
   X(vkGetPhysicalDeviceProperties, get_properties) X(vkGetPhysicalDeviceProperties2, get_properties2) \
   X(vkGetQueryPoolResults, read_timestamps) X(vkQueueSubmit, submit) X(vkWaitForFences, wait_for_fences) \
   X(vkGetPhysicalDeviceQueueFamilyProperties, list_families) X(vkGetDeviceQueue, get_queue) \
-  X(vkCreateCommandPool, create_command_pool)
+  X(vkCreateCommandPool, create_command_pool) X(vkCreateInstance, create_instance) \
+  X(vkEnumerateInstanceExtensionProperties, list_extensions) X(vkGetPhysicalDeviceFeatures2, get_features) \
+  X(vkCreateShaderModule, create_module)
 /* clang-format on */
 
 #define DECLARE(name, replacement) PFN_##name name;
@@ -73,6 +77,38 @@ static void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* 
 static void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   real.vkGetPhysicalDeviceProperties2(device, properties);
   disguise(&properties->properties);
+}
+
+static VkResult list_extensions(const char* layer, uint32_t* count, VkExtensionProperties* extensions) {
+  if (getenv("VULKAN_MOBILE") == NULL)
+    return real.vkEnumerateInstanceExtensionProperties(layer, count, extensions);
+  *count = 0;
+  return VK_SUCCESS;
+}
+
+static VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* callbacks,
+                                VkInstance* instance) {
+  if (getenv("VULKAN_MOBILE") != NULL && info->enabledExtensionCount != 0)
+    return VK_ERROR_EXTENSION_NOT_PRESENT;
+  return real.vkCreateInstance(info, callbacks, instance);
+}
+
+static void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
+  real.vkGetPhysicalDeviceFeatures2(device, features);
+  for (VkBaseOutStructure* link = features->pNext; link != NULL; link = link->pNext) {
+    if (getenv("VULKAN_MOBILE") != NULL &&
+        link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES)
+      ((VkPhysicalDevice16BitStorageFeatures*)link)->uniformAndStorageBuffer16BitAccess = VK_FALSE;
+  }
+}
+
+static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info,
+                              const VkAllocationCallbacks* callbacks, VkShaderModule* module) {
+  enum { kHeaderWords = 5, kOpCapability = 2 << 16 | 17, kUniformHalves = 4434 };
+  for (const uint32_t* next = info->pCode + kHeaderWords; next[0] == kOpCapability; next += 2) {
+    if (getenv("VULKAN_MOBILE") != NULL && next[1] == kUniformHalves) return VK_ERROR_FEATURE_NOT_PRESENT;
+  }
+  return real.vkCreateShaderModule(device, info, callbacks, module);
 }
 
 static void list_families(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {

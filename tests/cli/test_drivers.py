@@ -1,4 +1,4 @@
-"""Broken Vulkan drivers, and the pipeline cache on disk."""
+"""Broken and unusual Vulkan drivers, and the pipeline cache on disk."""
 
 import json
 import os
@@ -84,6 +84,37 @@ def test_a_gpu_that_fails_to_start(function, monkeypatch):
     monkeypatch.setenv("VULKAN_FAULT", function)
     expect_the_cpu_with_a_warning("the device was lost")
     assert "the device was lost" in one_line_error(*CALL, "out", "--device", "vulkan")
+
+
+def test_a_portability_driver_such_as_moltenvk_is_found(monkeypatch):
+    if "lvp" not in os.environ.get("VK_DRIVER_FILES", ""):
+        pytest.skip("this machine has a GPU")
+    original = Path(os.environ["VK_DRIVER_FILES"])
+    driver = json.loads(original.read_text())["ICD"]
+    driver["library_path"] = str(original.parent / driver["library_path"])
+    marked = {"file_format_version": "1.0.1", "ICD": driver | {"is_portability_driver": True}}
+    Path("driver.json").write_text(json.dumps(marked))
+    monkeypatch.setenv("VK_DRIVER_FILES", str(Path("driver.json").resolve()))
+    monkeypatch.setenv("MIDFRAME_VULKAN_VALIDATION", "1")
+    assert device_and_warnings("--device", "vulkan") == ("vulkan:0", [])
+
+
+def test_a_mobile_driver_such_as_adrenos_opens_and_computes_in_fp16(monkeypatch):
+    monkeypatch.setenv("REAL_VULKAN_LOADER", os.environ.get("MIDFRAME_VULKAN_LOADER", "libvulkan.so.1"))
+    monkeypatch.setenv("MIDFRAME_VULKAN_LOADER", str(HELPERS / "libfaulty_vulkan.so"))
+    monkeypatch.setenv("VULKAN_MOBILE", "1")
+    monkeypatch.delenv("MIDFRAME_VULKAN_VALIDATION", raising=False)
+    weights = np.full((8, 8, 3, 3), 0.5, "f4")
+    save_model(
+        [make_node("Conv", ["x", "w"], ["y"], pads=[1] * 4)],
+        {"x": ("f4", [1, 8, 64, 64])},
+        {"y": ("f4", [1, 8, 64, 64])},
+        {"w": weights},
+    )
+    np.save("x.npy", np.ones((1, 8, 64, 64), "f4"))
+    result = run(*CALL, "out", "--device", "vulkan", "--precision", "fp16", "--no-matrices")
+    assert json.loads(result.stdout)["device"]["fp16"]
+    assert (np.load("out/y.npy")[..., 1:-1, 1:-1] == weights[0].sum()).all()
 
 
 def expect_a_quiet_gpu(**options):

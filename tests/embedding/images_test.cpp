@@ -177,6 +177,23 @@ TEST(Recording, TimesEachStep) {
   EXPECT_NEAR(sum, whole, 1e-9 * whole);
 }
 
+TEST(Adoption, DoesNotBlameTheHostForMatricesThatItHasNoKernelFor) {
+  static constexpr PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR kListNoShapes =
+      [](VkPhysicalDevice, uint32_t* count, VkCooperativeMatrixPropertiesKHR*) {
+        *count = 0;
+        return VK_SUCCESS;
+      };
+  const Renderer renderer(featureless_gpu(), [](mf_vulkan_device_options& options) {
+    options.get_instance_proc_addr = [](VkInstance instance, const char* name) {
+      return std::string_view(name) == "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
+                 ? reinterpret_cast<PFN_vkVoidFunction>(kListNoShapes)
+                 : vkGetInstanceProcAddr(instance, name);
+    };
+  });
+  for (const char* capability : {"matrices", "int8 matrices"})
+    EXPECT_TRUE(obstacle(renderer.device(), capability).starts_with("Midframe has no kernel")) << capability;
+}
+
 TEST(Adoption, UsesOnlyWhatWasEnabledAndSaysWhatIsMissing) {
   Renderer renderer(featureless_gpu(),
                     [](mf_vulkan_device_options& options) { options.instance_info = nullptr; });

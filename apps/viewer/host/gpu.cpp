@@ -18,12 +18,10 @@ VKAPI_ATTR VkBool32 VKAPI_CALL print_message(VkDebugUtilsMessageSeverityFlagBits
   return VK_FALSE;
 }
 
-bool has_debug_utils() {
-  return std::ranges::any_of(list_of<VkExtensionProperties>(vkEnumerateInstanceExtensionProperties, nullptr),
-                             [](const VkExtensionProperties& extension) {
-                               return std::string_view(extension.extensionName) ==
-                                      VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
-                             });
+bool offers_instance_extension(std::string_view name) {
+  return std::ranges::any_of(
+      list_of<VkExtensionProperties>(vkEnumerateInstanceExtensionProperties, nullptr),
+      [&](const VkExtensionProperties& offered) { return offered.extensionName == name; });
 }
 
 int rank_of(VkPhysicalDevice device) {
@@ -53,10 +51,18 @@ Gpu::Gpu(GpuOptions options) : options_(std::move(options)) {
 
 void Gpu::create_instance() {
   std::vector<const char*>& extensions = options_.instance_extensions;
-  if (has_debug_utils()) extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+  if (offers_instance_extension(VK_EXT_DEBUG_UTILS_EXTENSION_NAME))
+    extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+  // The loader otherwise hides MoltenVK.
+  VkInstanceCreateFlags flags = 0;
+  if (offers_instance_extension(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+  }
   if (options_.validates) extensions.push_back(VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
   application_ = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_2};
   instance_info_ = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                    .flags = flags,
                     .pApplicationInfo = &application_,
                     .enabledLayerCount = options_.validates ? 1U : 0U,
                     .ppEnabledLayerNames = &kValidationLayer,

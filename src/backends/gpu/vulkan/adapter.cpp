@@ -9,17 +9,6 @@
 namespace mf::vulkan {
 namespace {
 
-// Calls one of Vulkan's two-step listing functions.
-template <class Item, class List>
-std::vector<Item> list_of(const List& list, Item blank = {}) {
-  uint32_t count = 0;
-  list(&count, nullptr);
-  std::vector<Item> items(count, blank);
-  list(&count, items.data());
-  items.resize(count);
-  return items;
-}
-
 DeviceKind kind_of(VkPhysicalDeviceType type) {
   if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return DeviceKind::kDiscreteGpu;
   return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceKind::kSoftwareGpu : DeviceKind::kIntegratedGpu;
@@ -90,6 +79,7 @@ class AdapterReader {
                      .max_buffer_bytes = std::min(v11.maxMemoryAllocationSize, kSafeBufferBytes),
                      .may_read_and_write_one_buffer = true};
     adapter_.is_portability_subset = has_extension("VK_KHR_portability_subset");
+    adapter_.crashes_unrolling = v12.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
 
     // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads.
     constexpr uint32_t kPreferredLanes = 32;

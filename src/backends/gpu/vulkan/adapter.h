@@ -17,6 +17,7 @@ struct Adapter {
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
   bool is_portability_subset = false;
+  bool crashes_unrolling = false;  // See drop_unroll_hints.
   Features offered = 0;
   Features allowed = kAllFeatures;  // What the host enabled. All that follows, and `info`, keep to it.
 

@@ -1,7 +1,5 @@
 #include "backends/gpu/vulkan/capabilities.h"
 
-#include <algorithm>
-
 namespace mf::vulkan {
 namespace {
 
@@ -21,17 +19,19 @@ std::string missing_features(const Adapter& adapter, Features needed) {
          (extensions.empty() ? "" : ", with " + extensions);
 }
 
-std::string matrix_obstacle(const Adapter& adapter, bool may_use_matrices, bool of_bytes, bool is_in_use) {
+std::string matrix_obstacle(const Context& context, bool may_use_matrices, bool of_bytes, bool is_in_use) {
   if (is_in_use) return "";
   if (!may_use_matrices) return "MF_DEVICE_NO_MATRICES is set";
-  std::string missing =
-      missing_features(adapter, kFp16Features | kMatrixFeatures | (of_bytes ? kInt8Feature : 0));
-  if (!missing.empty()) return missing;
-  const bool is_offered = of_bytes ? std::ranges::any_of(adapter.lane_grids, &gpu::LaneGrid::has_bytes)
-                                   : !adapter.matrix_shapes.empty();
-  return is_offered
+  const Adapter& adapter = context.adapter();
+  const Features needed = kFp16Features | kMatrixFeatures | (of_bytes ? kInt8Feature : 0);
+  // Midframe asks a host only for features that it would use, so the others are not the host's to enable.
+  const Features asked = read_adapter(context.instance(), adapter.handle).value_or(adapter).features_in_use();
+  if (has_all(adapter.offered, needed) && !has_all(asked, needed))
+    return "Midframe has no kernel for the matrix shapes and subgroup operations that the device offers";
+  const std::string missing = missing_features(adapter, needed);
+  return missing.empty()
              ? "a trial on the device did not give a layout and a product that the kernels can use"
-             : "the device offers no matrix shape and subgroup operations that the kernels are built for";
+             : missing;
 }
 
 }  // namespace
@@ -45,15 +45,15 @@ std::vector<Capability> list_capabilities(const Context& context, const gpu::Dev
     return is_adopted ? obstacle : "the device is Midframe's own, and not one that was adopted";
   };
   return {{"fp16", missing_features(adapter, kFp16Features)},
-          {"matrices", matrix_obstacle(adapter, may_use_matrices, false, caps.matrices.has_value())},
-          {"int8 matrices", matrix_obstacle(adapter, may_use_matrices, true, caps.byte_grid.has_value())},
+          {"matrices", matrix_obstacle(context, may_use_matrices, false, caps.matrices.has_value())},
+          {"int8 matrices", matrix_obstacle(context, may_use_matrices, true, caps.byte_grid.has_value())},
           {"int8 dot products", missing_features(adapter, kDotProductFeature)},
           {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
           {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},
           {"recording", in_frames("")},
           {"images", in_frames(missing_features(adapter, kImageWriteFeature))},
           {"labels",
-           in_frames(unless(context.instance().has_labels(), "the host did not enable VK_EXT_debug_utils"))}};
+           in_frames(unless(context.instance().has_labels(), "no instance_info names VK_EXT_debug_utils"))}};
 }
 
 }  // namespace mf::vulkan

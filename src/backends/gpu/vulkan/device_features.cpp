@@ -32,7 +32,6 @@ constexpr Field kImageWrites = MF_FIELD(Features2, FEATURES_2, features.shaderSt
 constexpr Row kRows[] = {
     {MF_PROMOTED(shaderFloat16, ShaderFloat16Int8, SHADER_FLOAT16_INT8, 2)},
     {MF_PROMOTED(storageBuffer16BitAccess, 16BitStorage, 16BIT_STORAGE, 1)},
-    {MF_PROMOTED(uniformAndStorageBuffer16BitAccess, 16BitStorage, 16BIT_STORAGE, 1)},
     {"cooperativeMatrix", kMatrices, kMatrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME},
     {MF_PROMOTED(subgroupSizeControl, SubgroupSizeControl, SUBGROUP_SIZE_CONTROL, 3), VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME},
     {MF_PROMOTED(computeFullSubgroups, SubgroupSizeControl, SUBGROUP_SIZE_CONTROL, 3), VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME},

@@ -13,12 +13,12 @@ namespace mf::vulkan {
 
 // One bit for each row of the table in device_features.cpp.
 using Features = uint32_t;
-constexpr Features kFp16Features = 0b111;
-constexpr Features kMatrixFeatures = 0b111111 << 3;
-constexpr Features kInt8Feature = 1 << 9;
-constexpr Features kDotProductFeature = 1 << 10;
-constexpr Features kImageWriteFeature = 1 << 11;
-constexpr Features kAllFeatures = (1 << 12) - 1;
+constexpr Features kFp16Features = 0b11;
+constexpr Features kMatrixFeatures = 0b111111 << 2;
+constexpr Features kInt8Feature = 1 << 8;
+constexpr Features kDotProductFeature = 1 << 9;
+constexpr Features kImageWriteFeature = 1 << 10;
+constexpr Features kAllFeatures = (1 << 11) - 1;
 
 constexpr bool has_all(Features features, Features wanted) { return (features & wanted) == wanted; }
 

@@ -4,6 +4,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <string_view>
+#include <vector>
 
 namespace mf::vulkan {
 
@@ -55,5 +56,16 @@ PFN_vkGetInstanceProcAddr find_loader();
 
 // Fails unless the result is a success; `action` completes "could not ...".
 void check(VkResult result, std::string_view action);
+
+// Calls one of Vulkan's two-step listing functions.
+template <class Item, class List>
+std::vector<Item> list_of(const List& list, Item blank = {}) {
+  uint32_t count = 0;
+  list(&count, nullptr);
+  std::vector<Item> items(count, blank);
+  list(&count, items.data());
+  items.resize(count);
+  return items;
+}
 
 }  // namespace mf::vulkan

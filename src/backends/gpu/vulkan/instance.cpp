@@ -27,6 +27,14 @@ VKAPI_ATTR VkBool32 VKAPI_CALL note_complaint(VkDebugUtilsMessageSeverityFlagBit
   return VK_FALSE;
 }
 
+std::vector<VkExtensionProperties> instance_extensions(PFN_vkGetInstanceProcAddr lookup) {
+  const auto list = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(
+      lookup(nullptr, "vkEnumerateInstanceExtensionProperties"));
+  return list_of<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+    check(list(nullptr, count, items), "list Vulkan's extensions");
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<Instance> Instance::create(const Warn& warn) {
@@ -37,21 +45,32 @@ std::shared_ptr<Instance> Instance::create(const Warn& warn) {
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "Midframe",
                                       .apiVersion = VK_API_VERSION_1_2};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+  const std::vector<VkExtensionProperties> offered = instance_extensions(lookup);
+  const auto is_offered = [&](std::string_view name) {
+    return std::ranges::any_of(offered, [&](const auto& found) { return found.extensionName == name; });
+  };
+  std::vector<const char*> extensions;
+  // The loader otherwise hides drivers that are not fully conformant, such as MoltenVK.
+  if (is_offered(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+  }
+
+  const bool validates = !environment_variable("MIDFRAME_VULKAN_VALIDATION").empty();
   VkDebugUtilsMessengerCreateInfoEXT listener{
       .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
       .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_GENERAL_BIT_EXT,
       .pfnUserCallback = note_complaint,
       .pUserData = &instance->loader_complaint_};
-  // The loader itself provides the first.
-  const char* extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};
-  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                            .pNext = &listener,
-                            .pApplicationInfo = &application,
-                            .enabledExtensionCount = 1,
-                            .ppEnabledExtensionNames = extensions};
+  // Not every loader has it, but the validation layer brings its own.
+  if (validates || is_offered(VK_EXT_DEBUG_UTILS_EXTENSION_NAME)) {
+    extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+    info.pNext = &listener;
+  }
 
-  const bool validates = !environment_variable("MIDFRAME_VULKAN_VALIDATION").empty();
   const char* layer = "VK_LAYER_KHRONOS_validation";
   const VkBool32 on = VK_TRUE;
   const VkLayerSettingEXT settings[] = {
@@ -64,8 +83,10 @@ std::shared_ptr<Instance> Instance::create(const Warn& warn) {
     listener.pNext = &layer_settings;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
-    info.enabledExtensionCount = std::size(extensions);
+    extensions.push_back(VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
   }
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
 
   const auto create_instance = reinterpret_cast<PFN_vkCreateInstance>(lookup(nullptr, "vkCreateInstance"));
   VkInstance handle = VK_NULL_HANDLE;

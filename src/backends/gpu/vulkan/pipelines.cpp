@@ -5,6 +5,7 @@
 #include "backends/gpu/spirv.h"
 #include "backends/gpu/vulkan/cache_file.h"
 #include "backends/gpu/vulkan/float_controls.h"
+#include "backends/gpu/vulkan/spirv_edits.h"
 #include "base/error.h"
 #include "base/parallel.h"
 
@@ -81,9 +82,11 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   const DeviceFunctions& vk = context_.vk();
   const Adapter& adapter = context_.adapter();
   const std::string action = "compile the kernel " + kernel.code;
-  const std::vector<uint32_t> code =
+  std::vector<uint32_t> code =
       with_float_controls(gpu::spirv_of(kernel.code), adapter.rounded_widths,
                           kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
+  keep_halves_to_storage_buffers(code);
+  if (adapter.crashes_unrolling) drop_unroll_hints(code);
   const Owned<VkShaderModule> module(
       context_, resources_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
       VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
