@@ -1,5 +1,7 @@
 """Each render in a file is denoised as it would be alone, and data passes are left as they are."""
 
+import shlex
+
 import numpy as np
 import pytest
 from image_files import multi_view, quickly, read_parts, result_of, text_attribute, write_parts
@@ -72,6 +74,18 @@ def test_a_view_layer_without_guides_is_denoised_without():
 def test_a_layer_that_may_be_a_render_is_named():
     write_exr("in.exr", unstack(NOISY, "") | unstack(NOISY, "hero.") | unstack(NOISY, "specular."))
     assert 'not denoised: "hero";' in warnings_of()
+
+
+def test_the_advice_for_unknown_layers_denoises_them_beside_the_beauty():
+    names = ["V.Combined.", "V.Combined_key light.", "V.hero."]
+    write_exr("in.exr", unstack(NOISY, names[0]) | unstack(NOISY, names[1]) | unstack(NOISY, names[2]))
+    write_pfm("plain.pfm", NOISY)
+    advice = shlex.split(warnings_of().split("; add ")[1])[:2]
+    for name in names[1:]:
+        assert np.array_equal(stack(read_exr("out.exr")[0], name), NOISY)
+    assert warnings_of(*advice) == ""
+    for name in names:
+        assert np.array_equal(stack(read_exr("out.exr")[0], name), result_of("plain.pfm"))
 
 
 def test_light_groups_and_a_background_are_named():

@@ -139,12 +139,24 @@ class FrameReader {
       for (const Layer& guide : given_guides(role)) std::erase(layers, guide);
     }
     std::vector<std::string> names;
+    std::vector<std::string> passes;
     for (const Layer& layer : layers) {
-      if (std::ranges::count(frame_.targets, layer, &Target::layer) == 0)
-        names.push_back(in_quotes(display_name(frame_.image, layer)));
+      if (std::ranges::count(frame_.targets, layer, &Target::layer) != 0) continue;
+      names.push_back(in_quotes(display_name(frame_.image, layer)));
+      const std::string pass = layer.name.substr(layer.name.rfind('.') + 1);
+      const auto leads_to_it = [&](const Target& target) {
+        return std::ranges::count(find_passes(frame_.image, target.layer, pass), layer) != 0;
+      };
+      if (stays_exr_ && !pass.empty() && std::ranges::any_of(frame_.targets, leads_to_it))
+        passes.push_back(pass);
     }
-    if (!names.empty())
-      frame_.warnings.push_back(text("not denoised: ", join(names, ", "), "; --layer chooses the layers"));
+    if (names.empty()) return;
+    // --layer takes the beauty's place, so --passes is the better advice wherever it reaches.
+    const std::string advice = passes.size() == names.size()
+                                   ? text("add --passes '", join(passes, ","), "' to denoise these too")
+                                   : "to denoise these too, give --layer for each, and for the beauty";
+    frame_.warnings.push_back(
+        text("not denoised: ", join(names, ", "), "; ", stays_exr_ ? advice : "--layer chooses the layer"));
   }
 
   void warn_of_deep_parts() {
