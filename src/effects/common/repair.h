@@ -2,8 +2,8 @@
 // has the same rule.
 //
 // A pixel is broken if it holds a NaN or an infinity, or if it is absurd: over kAbsurdRatio, and over that
-// many times every other pixel of its 5x5 neighbourhood. A pixel filter spreads an overflow, so above
-// kAbsurdCluster up to kClusterPeers others may be as large.
+// many times every other pixel of its 5x5 neighbourhood. A pixel filter spreads an overflow, so up to
+// kClusterPeers others may be as large if it or one of them is above kAbsurdCluster.
 #pragma once
 
 #include <algorithm>
@@ -16,8 +16,8 @@ namespace mf::repair {
 
 // The sun is up to this far above the sky. A firefly of this ratio spoils about ten pixels across.
 constexpr double kAbsurdRatio = 1e6;
-// Far above the sun, which is about 2e9 in candelas per square metre.
-constexpr double kAbsurdCluster = 1e11;
+// Four times the sun, which is about 2e9 in candelas per square metre. A dimmer cluster may be a real light.
+constexpr double kAbsurdCluster = 8e9;
 constexpr int kClusterPeers = 8;
 
 using Pixel = std::array<double, 3>;
@@ -31,7 +31,8 @@ inline double magnitude_of(const Pixel& pixel) {
 // `read(x, y)` gives a Pixel, and is asked only for those inside the image.
 template <class Read>
 bool is_absurd(double magnitude, int x, int y, int width, int height, const Read& read) {
-  int peers_left = magnitude > kAbsurdCluster ? kClusterPeers : 0;
+  int peers = 0;
+  double peak = magnitude;
   bool stands_out = false;
   for (int row = std::max(y - 2, 0); row < std::min(y + 3, height); ++row) {
     for (int column = std::max(x - 2, 0); column < std::min(x + 3, width); ++column) {
@@ -39,12 +40,13 @@ bool is_absurd(double magnitude, int x, int y, int width, int height, const Read
       if ((column == x && row == y) || std::isinf(other)) continue;
       if (other <= magnitude / kAbsurdRatio) {
         stands_out = true;
-      } else if (--peers_left < 0) {
-        return false;
+      } else {
+        if (++peers > kClusterPeers) return false;
+        peak = std::max(peak, other);
       }
     }
   }
-  return stands_out;
+  return stands_out && (peers == 0 || peak > kAbsurdCluster);
 }
 
 // Nothing for a sound pixel. Otherwise the mean of those of its eight neighbours that are at most
