@@ -227,13 +227,16 @@ def test_the_soft_edge_of_a_guide_leaves_no_trace(background, is_averaged):
     assert np.abs(read_codes("out.png")[alpha > 0, :3] - 255 * to_srgb(np.array(0.5))).max() < 3
 
 
-# A wire has few neighbours to average.
-@pytest.mark.parametrize(("shape", "gain"), [("disc", 5), ("bars", 5), ("wire", 2)])
-def test_a_cut_out_without_guides_comes_out_clean(shape, gain):
+# With a quarter of a sample, most of the light is in a few spikes.
+@pytest.mark.parametrize(
+    ("shape", "samples", "gain"),
+    [("disc", 6, 5), ("bars", 6, 5), ("wire", 6, 5), ("disc", 0.25, 8), ("bars", 0.25, 5), ("wire", 1, 4)],
+)
+def test_a_cut_out_without_guides_comes_out_clean(shape, samples, gain):
     y, x = np.mgrid[:64, :96]
     shapes = {"disc": np.clip(12 - np.hypot(x - 48, y - 32), 0, 1), "bars": x % 24 < 6, "wire": x == y}
     alpha = shapes[shape].astype("f4")
-    grey = np.random.default_rng(1).gamma(6, 0.5 / 6, alpha.shape).astype("f4")
+    grey = np.random.default_rng(1).gamma(samples, 0.5 / samples, alpha.shape).astype("f4")
     write_exr("in.exr", dict.fromkeys("RGB", grey * alpha) | {"A": alpha})
     denoise("in.exr", "out.png")
     codes = read_codes("out.png")
@@ -306,11 +309,13 @@ def test_a_held_exposure_gives_way_to_a_far_brighter_frame():
     assert scales("--exposure-frame", 1) == pytest.approx([0.18 / 1e-6] * 4, rel=1e-4)
 
 
-@pytest.mark.parametrize(("value", "repaired"), [(2e9, 0), (1e12, 2), (1e14, 2)])
+@pytest.mark.parametrize(
+    ("values", "repaired"), [((2e9, 2e9), 0), ((1e10, 1e10), 2), ((1e10, 1e8), 2), ((1e14, 1e14), 2)]
+)
 @pytest.mark.parametrize("device", DEVICES)
-def test_two_absurd_pixels_are_repaired_but_a_small_sun_is_not(device, value, repaired):
+def test_two_absurd_pixels_are_repaired_but_a_small_sun_is_not(device, values, repaired):
     pixels = NOISY.copy()
-    pixels[10, 10] = pixels[11, 12] = value
+    pixels[10, 10], pixels[11, 12] = values
     write_pfm("in.pfm", pixels)
     found = report("denoise", "in.pfm", "-o", "out.pfm", "--device", device, "--quality", "fast")
     assert found["frames"][0]["layers"][0]["repaired_pixels"] == repaired

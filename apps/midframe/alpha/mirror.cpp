@@ -1,5 +1,7 @@
 #include "alpha/mirror.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 
@@ -7,8 +9,10 @@ namespace midframe::tool {
 namespace {
 
 // Where the mirror image is a hole too, a random walk from the edge finds a pixel of about the edge's colour.
-// It stays on covered pixels, so it never crosses to another object.
-constexpr int kWalkSteps = 20;
+// It stays on covered pixels, so it never crosses to another object. Farther holes walk farther, because the
+// network takes many close copies of one spike of noise for a feature.
+constexpr int kNearestWalkSteps = 4;
+constexpr int kMostWalkSteps = 32;
 
 struct Spot {
   int x = -1;  // negative for none
@@ -25,23 +29,29 @@ bool is_covered(Spot spot, const Holes& holes, Size size) {
   return is_inside(spot, size) && !holes.mask[index_of(spot, size)];
 }
 
-// The seed is the hole's place alone, so that a change elsewhere in the next frame does not flicker here.
-Spot walk_from(Spot spot, uint64_t seed, const Holes& holes, Size size) {
-  constexpr Spot kSteps[] = {{-1, -1}, {0, -1}, {1, -1}, {-1, 0}, {1, 0}, {-1, 1}, {0, 1}, {1, 1}};
-  uint64_t bits = seed + 1;
-  for (int round = 0; round < 3; ++round) bits = (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15;
-  for (int i = 0; i < kWalkSteps; ++i) {
-    const Spot step = kSteps[(bits >> (61 - 3 * i)) & 7];
-    const Spot next{spot.x + step.x, spot.y + step.y};
-    if (is_covered(next, holes, size)) spot = next;
-  }
-  return spot;
-}
-
 int64_t squared_distance(Spot a, Spot b) {
   const int64_t x = a.x - b.x;
   const int64_t y = a.y - b.y;
   return x * x + y * y;
+}
+
+// Goes straight on, and turns where the object ends. The seed is the hole's place alone, so that a change
+// elsewhere in the next frame does not flicker here.
+Spot walk_from(Spot spot, Spot hole, const Holes& holes, Size size) {
+  constexpr Spot kSteps[] = {{-1, -1}, {0, -1}, {1, -1}, {-1, 0}, {1, 0}, {-1, 1}, {0, 1}, {1, 1}};
+  uint64_t bits = index_of(hole, size) + 1;
+  const auto draw = [&](int count) {
+    for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15;
+    return static_cast<int>((bits >> 32) * count >> 32);
+  };
+  const auto distance = static_cast<int>(std::sqrt(squared_distance(spot, hole)));
+  Spot heading = kSteps[draw(8)];
+  for (int left = draw(std::min(kNearestWalkSteps + 2 * distance, kMostWalkSteps) + 1); left > 0; --left) {
+    const auto next = [&] { return Spot{spot.x + heading.x, spot.y + heading.y}; };
+    for (int turn = 0; turn < 8 && !is_covered(next(), holes, size); ++turn) heading = kSteps[draw(8)];
+    if (is_covered(next(), holes, size)) spot = next();
+  }
+  return spot;
 }
 
 // Danielsson's distance transform: a sweep down and a sweep up hand the nearest covered pixel on.
@@ -80,7 +90,7 @@ std::vector<size_t> mirror_sources(const Holes& holes, Size size) {
       if (!holes.mask[own] || edge.x < 0) continue;
       const Spot mirrored{2 * edge.x - x, 2 * edge.y - y};
       sources[own] =
-          index_of(is_covered(mirrored, holes, size) ? mirrored : walk_from(edge, own, holes, size), size);
+          index_of(is_covered(mirrored, holes, size) ? mirrored : walk_from(edge, {x, y}, holes, size), size);
     }
   }
   return sources;

@@ -16,7 +16,7 @@ constexpr float kBlackShare = 1.0F / 256;
 constexpr float kAbsurdShare = 1e6;
 // A fringe is this many times as bright as the brighter of the two pixels that it lies between.
 constexpr float kFringeRatio = 2;
-// A pixel this many times as bright as the fill is a lamp or a firefly, rather than common noise.
+// A lamp is at least this many times as bright as the fill.
 constexpr float kLampRatio = 8;
 
 // Not finite if a component is not.
@@ -129,6 +129,24 @@ double alpha_imprint(const Pixels& pixels) {
   return sum;
 }
 
+// Unlike a spike of noise, a lamp has neighbours that are about as bright: a third of them, at a corner.
+bool has_bright_neighbours(const Pixels& color, const Holes& holes, size_t index) {
+  const auto x = static_cast<int>(index % color.width);
+  const auto y = static_cast<int>(index / color.width);
+  const float least = brightness_of(&color.values[4 * index]) / 2;
+  int covered = 0;
+  int bright = 0;
+  for (int row = std::max(y - 1, 0); row < std::min(y + 2, color.height); ++row) {
+    for (int column = std::max(x - 1, 0); column < std::min(x + 2, color.width); ++column) {
+      const size_t start = start_of(color, column, row);
+      if (start == 4 * index || holes.mask[start / 4]) continue;
+      ++covered;
+      bright += brightness_of(&color.values[start]) > least ? 1 : 0;
+    }
+  }
+  return 3 * bright >= covered;
+}
+
 }  // namespace
 
 bool stores_straight_color(const std::string& file, SampleType input, int bit_depth) {
@@ -200,11 +218,13 @@ void straighten_guide(Pixels& guide, const Pixels& color, const Holes& holes) {
   for (size_t i = 0; i < holes.mask.size(); ++i) std::copy_n(&chosen.values[4 * i], 3, &guide.values[3 * i]);
 }
 
-void drop_bright_sources(std::vector<size_t>& sources, const Pixels& color) {
+void drop_lamp_sources(std::vector<size_t>& sources, const Pixels& color, const Holes& holes) {
   const float typical = typical_brightness(color);
   for (size_t i = 0; i < sources.size(); ++i) {
-    const float limit = kLampRatio * std::max(typical, brightness_of(&color.values[4 * i]));
-    if (!(brightness_of(&color.values[4 * sources[i]]) <= limit)) sources[i] = i;
+    const float brightness = brightness_of(&color.values[4 * sources[i]]);
+    if (brightness <= kLampRatio * std::max(typical, brightness_of(&color.values[4 * i]))) continue;
+    // Copies of a broken pixel would keep the library from repairing it.
+    if (!(brightness <= kAbsurdShare) || has_bright_neighbours(color, holes, sources[i])) sources[i] = i;
   }
 }
 

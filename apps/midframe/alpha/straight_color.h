@@ -32,7 +32,8 @@ void straighten_and_fill(Pixels& pixels, const Holes& holes, bool is_premultipli
 void straighten_guide(Pixels& guide, const Pixels& color, const Holes& holes);
 
 // Holes of `color`, once filled, keep that fill where their source is a lamp, which would tint thin things.
-void drop_bright_sources(std::vector<size_t>& sources, const Pixels& color);
+// Spikes of noise stay sources: beside holes that have none, the network would take them for texture.
+void drop_lamp_sources(std::vector<size_t>& sources, const Pixels& color, const Holes& holes);
 
 // Copies each pixel's colour from its source, if that is finite. Takes three channels too.
 void copy_from_sources(Pixels& pixels, const std::vector<size_t>& sources);

@@ -194,7 +194,7 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
   if (is_straight) {
     std::vector<size_t> sources = mirror_sources(holes, {target.pixels.width, target.pixels.height});
     straighten_and_fill(target.pixels, holes, is_premultiplied(image));
-    drop_bright_sources(sources, target.pixels);
+    drop_lamp_sources(sources, target.pixels, holes);
     copy_from_sources(target.pixels, sources);
     for (Guide* guide : {target.albedo.get(), target.normal.get()}) {
       if (guide == nullptr) continue;
