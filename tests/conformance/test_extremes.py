@@ -122,6 +122,29 @@ def test_a_formula_in_fp16_does_not_overflow_on_the_way(name):
     expect_same(FORMULAS[name], {"x": x}, 17, 4e-3, **used)
 
 
+BLUR = "Conv <pads = [1, 1, 1, 1]>"
+FILTERED_SQUARES = {
+    "divisive norm": f"q = Mul (x, x) v = {BLUR} (q, w) s = Sqrt (v) y = Div (x, s)",
+    "small weights": f"q = Pow (x, two) y = {BLUR} (q, small)",
+    "three blurs": f"q = Mul (x, x) a = {BLUR} (q, w) b = {BLUR} (a, w) v = {BLUR} (b, w) y = Sqrt (v)",
+    "correlation": f"z = Abs (x) p = Mul (x, z) q = Mul (x, x) r = Mul (z, z) t = Add (q, r) "
+    f"a = {BLUR} (p, w) b = {BLUR} (t, w) y = Div (a, b)",
+    "linear layer": "q = Mul (x, x) v = MatMul (q, m) y = Sqrt (v)",
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [n if n == "divisive norm" else pytest.param(n, marks=on_cpu_or_in_full) for n in FILTERED_SQUARES],
+)
+def test_squares_in_fp16_do_not_overflow_in_a_convolution(name):
+    x = (400 * noise(1, 4, 6, 8)).astype("f2")
+    w = np.full((4, 4, 3, 3), 1 / 32, "f2")
+    constants = {"w": w, "small": w / 64, "two": np.float16(2), "m": np.ones((8, 8), "f2")}
+    used = {key: value for key, value in constants.items() if f" {key})" in FILTERED_SQUARES[name]}
+    expect_same(FILTERED_SQUARES[name], {"x": x}, 17, 4e-3, **used)
+
+
 @on_cpu_or_in_full
 @pytest.mark.parametrize(
     "join", ["g = Sigmoid (b) t = Mul (a, g)", "t = Add (a, b)"], ids=["gate", "residual"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <ranges>
 
 namespace mf {
@@ -46,6 +47,40 @@ std::vector<bool> find_gates(const Graph& graph) {
       is_gate[node.output] = op::is_view(node.op) && is_gate[node.inputs[0]];
   }
   return is_gate;
+}
+
+// Squares, and all that is linear in them: the local statistics of SSIM, a structure tensor or a divisive
+// norm, which convolutions gather. A product of two values is among them if both are squared too.
+std::vector<bool> find_second_moments(const Graph& graph) {
+  const auto function_of = [](const Node& node) {
+    const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
+    return elementwise != nullptr ? std::optional(elementwise->function) : std::nullopt;
+  };
+  const auto varies = [&](ValueId id) { return !graph.value(id).constant; };
+  const auto is_power = [&](const Node& node) {
+    if (function_of(node) == Function::kMul) return node.inputs[0] == node.inputs[1];
+    return function_of(node) == Function::kPow && !varies(node.inputs[1]) &&
+           std::ranges::any_of(graph.value(node.inputs[1]).constant->to_floats(),
+                               [](float exponent) { return exponent > 1; });
+  };
+  std::vector<bool> is_squared(graph.values().size());
+  for (const Node& node : graph.nodes()) {
+    if (is_power(node)) is_squared[node.inputs[0]] = true;
+  }
+  std::vector<bool> is_moment(graph.values().size());
+  for (const Node& node : graph.nodes()) {
+    const std::optional<Function> function = function_of(node);
+    const bool is_product = function == Function::kMul;
+    const bool is_linear = only_moves(node.op) ||
+                           op::is_one_of<op::Conv, op::MatMul, op::Resample>(node.op) || is_product ||
+                           function == Function::kDiv || function == Function::kAdd ||
+                           function == Function::kSub || function == Function::kAffine;
+    is_moment[node.output] =
+        is_power(node) || (is_product && is_squared[node.inputs[0]] && is_squared[node.inputs[1]]) ||
+        (is_linear && std::ranges::any_of(node.inputs, varies) &&
+         std::ranges::all_of(node.inputs, [&](ValueId id) { return is_moment[id] || !varies(id); }));
+  }
+  return is_moment;
 }
 
 // How far a result can lie beyond its operands: by a constant factor, or by a power. Residual sums and gated
@@ -98,11 +133,12 @@ std::vector<bool> find_wide_values(const Graph& graph, const std::vector<std::ve
   std::vector<bool> is_wide = find_statistics_and_coordinates(graph);
   const std::vector<Readers> kinds = classify_readers(graph, readers);
   const std::vector<bool> is_gate = find_gates(graph);
+  const std::vector<bool> is_moment = find_second_moments(graph);
   std::vector<Growth> growths(is_wide.size(), Growth::kNone);
   for (const Node& node : graph.nodes()) {
     const ValueId id = node.output;
-    if (kinds[id] == Readers::kLayers) continue;
-    growths[id] = growth_of(graph, node, is_gate);
+    if (kinds[id] == Readers::kLayers && !is_moment[id]) continue;
+    growths[id] = is_moment[id] ? Growth::kSteep : growth_of(graph, node, is_gate);
     for (const ValueId input : node.inputs) growths[id] = std::max(growths[id], growths[input]);
     if (growths[id] == Growth::kSteep || (growths[id] == Growth::kLinear && kinds[id] == Readers::kSums))
       is_wide[id] = true;
