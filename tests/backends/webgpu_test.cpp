@@ -5,6 +5,7 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/webgpu/webgpu_device.h"
 #include "base/error.h"
+#include "support/pictures.h"
 
 namespace mf::webgpu {
 namespace {
@@ -62,6 +63,33 @@ TEST(WebGpu, CopiesRangesThatAreNotWholeWords) {
       EXPECT_EQ(read(other, 0, count), counting(count, 100));
     }
   }
+}
+
+TEST(WebGpu, CompilesKernelsForRangesWhicheverIdTheyRead) {
+  const auto device = open_webgpu();
+  for (const char* code : {"copy", "unpack_f32"}) {
+    const gpu::Kernel kernel{.code = code, .constants = {1}, .takes_ranges = true};
+    EXPECT_EQ(gpu::hal_of(*device).compile({&kernel, 1}).size(), 1);
+  }
+}
+
+// Only a step that takes a software driver many seconds is divided.
+TEST(WebGpu, DividesOneLongStepOnTensors) {
+  if (!test::is_full_run()) GTEST_SKIP() << "only in a full run";
+  constexpr int64_t kSide = 1792;
+  midframe::Builder builder;
+  builder.add_input("x", {kSide, kSide});
+  builder.add_node("MatMul", {"x", "x"}, {"y"});
+  builder.add_output("y");
+  midframe::Runner runner(midframe::Device("webgpu"), midframe::Model(builder));
+  const std::vector<float> x(kSide * kSide, 1);
+  std::vector<float> y(x.size());
+  int reports = 0;
+  runner.run({midframe::tensor(runner.inputs()[0], x)}, {midframe::tensor(runner.outputs()[0], y)},
+             {.progress = [](void* count, double /*done*/) { return ++*static_cast<int*>(count); },
+              .progress_user = &reports});
+  EXPECT_GT(reports, 5) << "progress is reported at the start, after each submission and at the end";
+  EXPECT_EQ(std::ranges::count(y, static_cast<float>(kSide)), std::ssize(y));
 }
 
 TEST(WebGpu, RefusesABufferThatIsTooLarge) {

@@ -166,7 +166,6 @@ struct Traits {
   bool may_fall_back = false;          // A job that fails here is repeated elsewhere.
   bool binds_textures = true;
   bool has_texture_variants = false;  // Kernels that name textures are apart from those that do not.
-  bool dispatches_ranges = false;
   bool resubmits = false;
   uint64_t copy_alignment = 1;                                 // Of offsets and lengths.
   size_t max_dispatches = std::numeric_limits<size_t>::max();  // In one of the host's encoders.

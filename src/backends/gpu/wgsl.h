@@ -22,4 +22,8 @@ struct WgslSource {
 
 const WgslSource& wgsl_of(const std::string& code);
 
+// WebGPU starts every dispatch at workgroup 0. This gives a kernel that adds a first workgroup to its ids,
+// which it reads from the three words after its ParameterWords.
+std::string with_first_group(std::string_view wgsl);
+
 }  // namespace mf::gpu

@@ -136,7 +136,7 @@ BlockingRuns::Batch& BlockingRuns::run_batches(const RunControl& control) {
   // A launch that is too long for one submission is cut into bands of rows, or else into ranges of
   // workgroups.
   const auto add_band = [&](const Launch& band, double cost) {
-    if (!pacer_.is_dangerous(cost) || !services_.hal->traits().dispatches_ranges) return add({band}, cost);
+    if (!pacer_.is_dangerous(cost)) return add({band}, cost);
     const Pipeline& pipeline = encoder_.pipeline_for_ranges(band.step);
     for_each_range(workgroups(plan_, encoder_.program(), band), cost, pacer_,
                    [&](const GroupRange& range, double share) { add({band, &pipeline, range}, share); });

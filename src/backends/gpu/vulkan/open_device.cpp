@@ -32,7 +32,6 @@ gpu::Traits traits_of(const Context& context) {
           .may_fall_back = adapter.may_fall_back,
           .binds_textures = has_all(adapter.offered & adapter.allowed, kImageWriteFeature),
           .has_texture_variants = true,
-          .dispatches_ranges = true,
           .resubmits = true};
 }
 

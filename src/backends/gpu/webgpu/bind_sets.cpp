@@ -18,7 +18,7 @@ BindSets::BindSets(Context& context, ResourceGroup& resources, const Textures& t
 void BindSets::write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descriptors& descriptors) {
   const auto& compiled = static_cast<const Pipeline&>(pipeline);
   std::array<WGPUBindGroupEntry, gpu::kSlotCount + 1> entries{
-      {{.binding = gpu::kSlotCount, .buffer = uniforms_.get(), .size = sizeof(gpu::ParameterWords)}}};
+      {{.binding = gpu::kSlotCount, .buffer = uniforms_.get(), .size = sizeof(PaddedParameters)}}};
   size_t count = 1;
   for (uint32_t slot = 0; slot < gpu::kSlotCount; ++slot) {
     if (!compiled.source->slots[slot]) continue;
@@ -43,10 +43,10 @@ void BindSets::start(size_t copy) {
 }
 
 void BindSets::set(WGPUComputePassEncoder pass, const Pipeline& pipeline, size_t set,
-                   const gpu::ParameterWords& parameters) {
+                   const gpu::ParameterWords& parameters, const gpu::GroupRange& groups) {
   const Functions& wgpu = context_.wgpu();
   const auto offset = static_cast<uint32_t>(start_ + std::span(parameters_).size_bytes());
-  parameters_.push_back({parameters});
+  parameters_.push_back({parameters, groups.first});
   const auto& [buffers, textures] = sets_[set];
   wgpu.wgpuComputePassEncoderSetBindGroup(pass, 0, buffers.get(), 1, &offset);
   if (pipeline.source->has_textures)

@@ -17,7 +17,7 @@ class BindSets final : public gpu::BindSets {
   // those has a copy of the parameters to itself.
   void start(size_t copy);
   void set(WGPUComputePassEncoder pass, const Pipeline& pipeline, size_t set,
-           const gpu::ParameterWords& parameters);
+           const gpu::ParameterWords& parameters, const gpu::GroupRange& groups);
   void write_parameters() const;
 
  private:
@@ -28,7 +28,8 @@ class BindSets final : public gpu::BindSets {
   // As far apart as WebGPU may ask.
   struct PaddedParameters {
     gpu::ParameterWords words;
-    std::array<std::byte, 256 - sizeof(gpu::ParameterWords)> padding{};
+    std::array<uint32_t, 3> first_group;  // See gpu::with_first_group.
+    std::array<std::byte, 256 - sizeof(words) - sizeof(first_group)> padding{};
   };
 
   Context& context_;

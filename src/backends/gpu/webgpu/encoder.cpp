@@ -26,7 +26,7 @@ void Encoder::dispatch(const gpu::Pipeline& pipeline, size_t set, const gpu::Par
                        const gpu::GroupRange& groups) {
   const auto& compiled = static_cast<const Pipeline&>(pipeline);
   wgpu_.wgpuComputePassEncoderSetPipeline(pass(), compiled.handle.get());
-  sets_->set(pass(), compiled, set, parameters);
+  sets_->set(pass(), compiled, set, parameters, groups);
   wgpu_.wgpuComputePassEncoderDispatchWorkgroups(pass(), groups.count[0], groups.count[1], groups.count[2]);
 }
 

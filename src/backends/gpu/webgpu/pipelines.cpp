@@ -37,10 +37,12 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
 
   const Functions& wgpu = context_.wgpu();
   WGPUDevice device = context_.device();
-  const auto known = modules_.find(kernel.code);
+  const std::string for_ranges = kernel.takes_ranges ? gpu::with_first_group(wgsl.text) : "";
+  const auto known = kernel.takes_ranges ? modules_.end() : modules_.find(kernel.code);
   Owned<WGPUShaderModule> made;
   context_.checked(text("compile the kernel ", kernel.code).c_str(), [&] {
-    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(wgsl.text)};
+    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL},
+                                      view_of(kernel.takes_ranges ? for_ranges : wgsl.text)};
     const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain, .label = view_of(kernel.code)};
     if (known == modules_.end())
       made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code),
@@ -61,7 +63,7 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
     pipeline.handle = wgpu.own(wgpu.wgpuDeviceCreateComputePipeline(device, &descriptor),
                                {context_.resources(), Resource::kPipelines});
   });
-  if (made) modules_.emplace(kernel.code, std::move(made));
+  if (made && !kernel.takes_ranges) modules_.emplace(kernel.code, std::move(made));
   return pipeline;
 }
 
