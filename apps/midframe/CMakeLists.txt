@@ -32,6 +32,7 @@ add_library(midframe_tool_parts STATIC
   image/color.cpp
   image/data_passes.cpp
   image/exr_chroma.cpp
+  image/exr_levels.cpp
   image/exr_reader.cpp
   image/exr_writer.cpp
   image/flat_image.cpp

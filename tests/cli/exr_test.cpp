@@ -14,6 +14,7 @@
 #include <ImfPartType.h>
 #include <ImfRgbaFile.h>
 #include <ImfStringAttribute.h>
+#include <ImfTiledInputPart.h>
 #include <ImfTiledOutputPart.h>
 
 #include <map>
@@ -75,8 +76,11 @@ class Exr : public testing::Test {
       if (headers[p].hasTileDescription()) {
         Imf::TiledOutputPart part(file, p);
         part.setFrameBuffer(frame_buffer);
-        for (int level = 0; level < part.numLevels(); ++level) {
-          part.writeTiles(0, part.numXTiles(level) - 1, 0, part.numYTiles(level) - 1, level);
+        for (int down = 0; down < part.numYLevels(); ++down) {
+          for (int across = 0; across < part.numXLevels(); ++across) {
+            if (part.isValidLevel(across, down))
+              part.writeTiles(0, part.numXTiles(across) - 1, 0, part.numYTiles(down) - 1, across, down);
+          }
         }
       } else {
         Imf::OutputPart part(file, p);
@@ -142,12 +146,38 @@ TEST_F(Exr, LossyInputIsWrittenAsZipUnlessToldOtherwise) {
   EXPECT_EQ(header(1).compression(), Imf::DWAA_COMPRESSION);
 }
 
-TEST_F(Exr, OnlyTheFullSizeLevelOfAMipMapIsKept) {
-  write({tiled(header_of("a", kDisplay, Imf::ZIP_COMPRESSION), Imf::MIPMAP_LEVELS)});
-  EXPECT_TRUE(has_smaller_exr_levels(read_image(path)));
-  rewrite();
-  EXPECT_EQ(header(0).tileDescription().mode, Imf::ONE_LEVEL);
-  EXPECT_EQ(samples(), written);
+TEST_F(Exr, SmallerLevelsAreKeptOrFollowAChannelThatChanged) {
+  const auto level_of = [&](int across, int down) {
+    Imf::MultiPartInputFile file(path.c_str());
+    Imf::TiledInputPart reader(file, 0);
+    const Imath::Box2i window = reader.dataWindowForLevel(across, down);
+    std::map<std::string, std::vector<float>> level;
+    Imf::FrameBuffer frame_buffer;
+    for (const auto& [name, samples] : written[0]) {
+      level[name].resize(static_cast<size_t>(window.size().x + 1) * (window.size().y + 1));
+      frame_buffer.insert(name, Imf::Slice::Make(Imf::FLOAT, level[name].data(), window));
+    }
+    reader.setFrameBuffer(frame_buffer);
+    reader.readTiles(0, reader.numXTiles(across) - 1, 0, reader.numYTiles(down) - 1, across, down);
+    return level;
+  };
+  for (const auto& [mode, down] : {std::pair{Imf::MIPMAP_LEVELS, 2}, {Imf::RIPMAP_LEVELS, 1}}) {
+    write({tiled(header_of("a", kOverscan, Imf::ZIP_COMPRESSION), mode)});
+    const auto before = level_of(2, down);
+    Image image = read_image(path);
+    Part& part = image.parts[0];
+    Channel& changed = *std::ranges::find(part.channels, SampleType::kHalf, &Channel::type);
+    const std::vector<Imath::half> flat(part.window.pixel_count(), Imath::half(0.75F));
+    std::ranges::copy(std::as_bytes(std::span(flat)), changed.samples.begin());
+    OutputFile(path).commit(encode_exr(image));
+    EXPECT_EQ(header(0).tileDescription().mode, mode);
+    for (const auto& [name, values] : level_of(2, down)) {
+      const std::vector<float> expected =
+          name == changed.name ? std::vector(values.size(), 0.75F) : before.at(name);
+      EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(expected))))
+          << name;
+    }
+  }
 }
 
 TEST_F(Exr, EveryTruncationFailsSilently) {

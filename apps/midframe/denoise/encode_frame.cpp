@@ -44,9 +44,6 @@ void replace_layers(Frame& frame, const FrameSettings& settings) {
     }
     store_pixels(target.pixels, target.coding, target.layer, frame.image);
   }
-  if (has_smaller_exr_levels(frame.image)) {
-    frame.warnings.emplace_back("only the full-size level is written; the smaller ones would still be noisy");
-  }
 }
 
 bool keeps_alpha(Frame& frame, const Target& target, FileFormat format) {

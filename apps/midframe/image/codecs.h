@@ -28,7 +28,6 @@ void inherit_exr_header(Part& part, const Part& original);
 // The part's own window, unless it came from an EXR.
 Window display_window(const Part& part);
 std::vector<std::string> exr_compression_names();
-bool has_smaller_exr_levels(const Image& image);
 // For reading and writing alike; 0 for every core.
 void set_exr_threads(int count);
 

@@ -5,6 +5,7 @@
 #include <ImfFrameBuffer.h>
 #include <ImfHeader.h>
 #include <ImfPartType.h>
+#include <ImfTileDescription.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,8 +19,9 @@ namespace midframe::tool {
 
 struct ExrHeader {
   Imf::Header attributes;
-  // A deep part has no channels in memory. It is copied from this file, in which it has the same index.
-  std::shared_ptr<const Bytes> deep_file = {};
+  // A deep part and the smaller levels of a mip map are not in memory. They are copied from this file, in
+  // which the part has the same index.
+  std::shared_ptr<const Bytes> file = {};
 };
 
 // OpenEXR's core reports through callbacks, on any of its threads, and would print by default. Its first
@@ -73,6 +75,14 @@ class ExrSource {
 
 inline bool is_deep(const Imf::Header& header) { return header.hasType() && Imf::isDeepData(header.type()); }
 
+inline bool is_tiled(const Imf::Header& header) {
+  return header.hasType() ? Imf::isTiled(header.type()) : header.hasTileDescription();
+}
+
+inline bool has_levels(const Imf::Header& header) {
+  return is_tiled(header) && header.tileDescription().mode != Imf::ONE_LEVEL;
+}
+
 inline Imf::PixelType pixel_type(SampleType type) {
   return type == SampleType::kHalf ? Imf::HALF : type == SampleType::kFloat ? Imf::FLOAT : Imf::UINT;
 }
@@ -98,5 +108,9 @@ inline Imf::FrameBuffer frame_buffer_of(const Part& part) {
 
 // Replaces each layer of luminance and chroma in the part of this index with red, green and blue.
 void convert_luminance_chroma(Part& part, ByteView file, int index);
+
+// Writes all levels below the full size. A channel that still is as the file has it keeps the file's own
+// levels, and any other is reduced anew.
+void write_smaller_levels(Imf::TiledOutputPart& writer, const Part& part, int index);
 
 }  // namespace midframe::tool

@@ -143,14 +143,14 @@ Image read_parts(Imf::MultiPartInputFile& input, ByteView file) {
     if (!input.partComplete(i)) fail("the EXR file is truncated, or still being written");
   }
   silence_htj2k();
-  std::shared_ptr<const Bytes> deep_file;
+  std::shared_ptr<const Bytes> kept_file;
   for (int i = 0; i < input.parts(); ++i) {
     Part& part = image.parts[i];
-    if (is_deep(input.header(i))) {
-      if (!deep_file) deep_file = std::make_shared<Bytes>(file.begin(), file.end());
-      part.exr_header = std::make_shared<ExrHeader>(ExrHeader{input.header(i), deep_file});
-      continue;
+    if (is_deep(input.header(i)) || has_levels(input.header(i))) {
+      if (!kept_file) kept_file = std::make_shared<Bytes>(file.begin(), file.end());
+      part.exr_header = std::make_shared<ExrHeader>(ExrHeader{input.header(i), kept_file});
     }
+    if (is_deep(part)) continue;
     for (Channel& channel : part.channels) channel.samples.resize(stored_bytes(part.window, channel));
     Imf::InputPart reader(input, i);
     reader.setFrameBuffer(frame_buffer_of(part));

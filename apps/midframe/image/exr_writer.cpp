@@ -10,7 +10,6 @@
 #include <ImfMultiPartOutputFile.h>
 #include <ImfOutputPart.h>
 #include <ImfStandardAttributes.h>
-#include <ImfTileDescription.h>
 #include <ImfTiledOutputPart.h>
 
 #include "image/codecs.h"
@@ -45,10 +44,6 @@ class MemorySink : public Imf::OStream {
   Bytes& file_;
   uint64_t position_ = 0;
 };
-
-bool is_tiled(const Imf::Header& header) {
-  return header.hasType() ? Imf::isTiled(header.type()) : header.hasTileDescription();
-}
 
 bool loses_bits(Imf::Compression compression, const Channel& channel) {
   if (!Imf::isLossyCompression(compression) || channel.type == SampleType::kUint32) return false;
@@ -105,9 +100,8 @@ Imf::Header header_for(const Part& part, const std::string& compression) {
   } else if (Imf::isLossyCompression(header.compression())) {
     header.compression() = Imf::ZIP_COMPRESSION;
   }
-  if (is_tiled(header)) header.tileDescription().mode = Imf::ONE_LEVEL;
   header.setType(is_tiled(header) ? Imf::TILEDIMAGE : Imf::SCANLINEIMAGE);
-  header.erase("chunkCount");  // It depends on the compression and the levels.
+  header.erase("chunkCount");  // It depends on the compression.
   return header;
 }
 
@@ -125,11 +119,12 @@ void copy_deep_part(Imf::MultiPartOutputFile& output, int index, ByteView file) 
 
 void write_part(Imf::MultiPartOutputFile& output, int index, const Part& part) {
   if (is_deep(output.header(index))) {
-    copy_deep_part(output, index, *part.exr_header->deep_file);
+    copy_deep_part(output, index, *part.exr_header->file);
   } else if (is_tiled(output.header(index))) {
     Imf::TiledOutputPart writer(output, index);
     writer.setFrameBuffer(frame_buffer_of(part));
     writer.writeTiles(0, writer.numXTiles() - 1, 0, writer.numYTiles() - 1);
+    if (has_levels(output.header(index))) write_smaller_levels(writer, part, index);
   } else {
     Imf::OutputPart writer(output, index);
     writer.setFrameBuffer(frame_buffer_of(part));
@@ -193,13 +188,6 @@ std::vector<std::string> exr_compression_names() {
     Imf::getCompressionNameFromId(static_cast<Imf::Compression>(i), names[i]);
   }
   return names;
-}
-
-bool has_smaller_exr_levels(const Image& image) {
-  return std::ranges::any_of(image.parts, [](const Part& part) {
-    return part.exr_header && !is_deep(part) && is_tiled(part.exr_header->attributes) &&
-           part.exr_header->attributes.tileDescription().mode != Imf::ONE_LEVEL;
-  });
 }
 
 }  // namespace midframe::tool
