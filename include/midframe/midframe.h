@@ -122,7 +122,8 @@ typedef struct mf_device_options {
   /* "auto[:N]" (or NULL), "cpu", "vulkan[:N]" or "webgpu[:N]". A device asked for by name is used or refused.
    * Auto takes the best real Vulkan GPU that works, or only vulkan:N, and otherwise the CPU; never a software
    * driver. If that GPU later runs short of memory, tiles get smaller. If it cannot compile, hold or bind the
-   * work, or is lost, the job finishes on the CPU with a warning, and an upscaler's history starts again. */
+   * work, or is lost, the job finishes on the CPU with a warning. An upscaler's history moves too, unless the
+   * GPU can no longer be read; then it starts again, with a further warning. */
   const char* id;
   int32_t threads; /* CPU threads; 0 for every core that the process may use */
   uint32_t flags;  /* mf_device_flag bits */
@@ -352,7 +353,7 @@ typedef enum mf_alpha {
 
 typedef enum mf_repair {
   /* A broken pixel becomes the mean of its sound neighbours, or 0. It is one with a NaN or an infinity, or
-   * one above a million and a million times all else within two pixels; above 1e11, up to nine together.
+   * one above a million and a million times all else within two pixels; with one above 8e9, up to nine.
    * Colours outside the primaries keep their negative components. Stray negative values, as from the
    * ringing of a pixel filter, are removed as noise. */
   MF_REPAIR_ON = 0,

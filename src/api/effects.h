@@ -37,7 +37,7 @@ struct mf_upscaler {
 
   mf_device device;
   mf::api::Movable<mf::Upscaler> upscaler;
-  bool has_history_on_gpu = false;  // Kept up only where it can move.
+  std::optional<mf::UpscaleHistory> history_on_gpu;  // Kept up only where it can move.
   mf::Upscaler* in_frames = device.device->frames() != nullptr ? upscaler.get().get() : nullptr;
   mf::ProcessFlag is_claimed;
 };

@@ -46,6 +46,10 @@ uint64_t Instance::memory_bytes() const {
   return bytes;
 }
 
+const std::shared_ptr<Buffer>& Instance::state(int binding) const {
+  return state_[std::ranges::find(state_bindings_, binding) - state_bindings_.begin()];
+}
+
 void Instance::bind_state(std::span<Binding> bindings) const {
   for (size_t i = 0; i < state_.size(); ++i) bindings[state_bindings_[i]].tensor = {.buffer = state_[i]};
 }

@@ -36,6 +36,8 @@ class Instance {
   [[nodiscard]] bool has_frames() const { return plans_.device().frames() != nullptr; }
   // Of the pinned plans and the state.
   [[nodiscard]] uint64_t memory_bytes() const;
+  // What the next job will find at this binding of the state.
+  [[nodiscard]] const std::shared_ptr<Buffer>& state(int binding) const;
   // Of the pinned plan that was used last, with its latest profile.
   [[nodiscard]] const std::vector<StepProfile>& steps() const { return plans_.pinned()[profiled_]->steps(); }
   [[nodiscard]] double step_seconds(size_t step) const {

@@ -268,7 +268,43 @@ TEST_F(Fallback, GivesNoWarningForAModelThatTheCpuRefusesToo) {
   EXPECT_TRUE(warnings.empty());
 }
 
-TEST_F(Fallback, StartsAnUpscalersHistoryAgain) {
+TEST_F(Fallback, TakesAnUpscalersHistoryFromAGpuThatStillWorks) {
+  unsetenv("VULKAN_IDLE");
+  constexpr int64_t kRowStride = 1 << 18;
+  set_fault("VULKAN_BINDING_BYTES", kRowStride * 16);
+  const midframe::Device device = open();
+  const std::vector<std::byte> file = miniature_upscaler_vgf();
+  const midframe::Model model(file);
+  const mf_upscaler_options options{.model = model.get(), .output_width = 96, .output_height = 64};
+  const Picture depth{48, 32, 1};
+  const Picture motion{48, 32, 2};
+  const auto upscale = [&](midframe::Upscaler& upscaler, unsigned frame, const mf_image& moved) {
+    const Picture color = random_picture(48, 32, 3, frame);
+    Picture output{96, 64};
+    const std::array images{color.image(), depth.image(), output.image()};
+    upscaler.run({.color = images.data(), .depth = &images[1], .motion = &moved, .output = &images[2]},
+                 {.exposure = 1, .near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1});
+    return output;
+  };
+  midframe::Buffer buffer(device, kRowStride * motion.height);
+  buffer.write(0, std::vector<std::byte>(kRowStride * motion.height));
+  mf_image too_wide_to_bind = midframe::image(buffer, motion.width, motion.height, 2);
+  too_wide_to_bind.row_stride = kRowStride;
+
+  midframe::Upscaler moving(device, options);
+  midframe::Upscaler remembering(midframe::Device("cpu"), options);
+  midframe::Upscaler forgetting(midframe::Device("cpu"), options);
+  for (const unsigned frame : {1, 2, 3}) {
+    for (midframe::Upscaler* upscaler : {&moving, &remembering}) upscale(*upscaler, frame, motion.image());
+  }
+  EXPECT_TRUE(warnings.empty());
+  const Picture expected = upscale(remembering, 4, motion.image());
+  EXPECT_LT(difference(upscale(moving, 4, too_wide_to_bind), expected).mean,
+            difference(upscale(forgetting, 4, motion.image()), expected).mean / 20);
+  expect_one_warning("can bind at most");
+}
+
+TEST_F(Fallback, StartsAnUpscalersHistoryAgainAfterALoss) {
   const std::vector<std::byte> file = miniature_upscaler_vgf();
   const midframe::Model model(file);
   const mf_upscaler_options options{.model = model.get(), .output_width = 96, .output_height = 64};

@@ -113,6 +113,18 @@ void Upscaler::advance() {
   for (Binding& binding : bindings_) binding.image = {};
 }
 
+std::optional<UpscaleHistory> Upscaler::history() const {
+  if (!previous_) return std::nullopt;
+  return UpscaleHistory{instance_.state(nss::kState), *previous_};
+}
+
+void Upscaler::take_over(const UpscaleHistory& history) {
+  std::vector<std::byte> bytes(history.state->size());
+  history.state->read(0, bytes);
+  instance_.state(nss::kState)->write(0, bytes);
+  previous_ = history.axes;
+}
+
 RunReport Upscaler::run(const UpscaleJob& job) {
   bind(job);
   const RunReport report =
