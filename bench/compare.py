@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import re
 import statistics
 import subprocess
 import sys
@@ -18,6 +20,7 @@ WEIGHTS = {
 }
 # A run on the CPU takes seconds, so rounds of few runs are what keeps the turns short.
 CPU_RUNS = "3"
+GPU_RUNS = "200"
 
 Json = dict[str, Any]
 
@@ -39,6 +42,14 @@ def run_json(*command: object) -> Json:
     result = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True)
     document: Json = json.loads(result.stdout)
     return document
+
+
+def run_cuda_oidn(libraries: Path, *command: object) -> Json:
+    """Its filter's memory is known only from what it prints."""
+    settings = {"LD_PRELOAD": str(libraries.resolve() / "libOpenImageDenoise.so.2"), "OIDN_VERBOSE": "2"}
+    printed = subprocess.check_output([str(word) for word in command], env=os.environ | settings, text=True)
+    result: Json = json.loads(re.findall(r"\{.*\}", printed)[-1])
+    return result | {"peak_resident_bytes": int(re.findall(r"Memory usage: (\d+)", printed)[-1])}
 
 
 def has_cuda_torch(python: str) -> bool:
@@ -68,7 +79,12 @@ def contenders(options: argparse.Namespace, device: Json, network: str) -> dict[
         found["Open Image Denoise"] = lambda: run_json(
             oidn, network, width, height, device["threads"], CPU_RUNS
         )
-    if not is_cpu and "NVIDIA" in device["name"] and has_cuda_torch(options.torch_python):
+    is_nvidia = not is_cpu and "NVIDIA" in device["name"]
+    if is_nvidia and oidn.exists() and options.cuda_oidn:
+        found["Open Image Denoise"] = lambda: run_cuda_oidn(
+            options.cuda_oidn, oidn, network, width, height, "cuda", GPU_RUNS
+        )
+    if is_nvidia and has_cuda_torch(options.torch_python):
         weights = options.build / "share/midframe/weights" / WEIGHTS[network]
         torch = [options.torch_python, HERE / "torch_peer.py", weights, width, height]
         found["PyTorch"] = lambda: run_json(*torch)
@@ -107,6 +123,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--size", default="1920x1080")
     parser.add_argument("--threads", type=int, help="for the CPU; default: all")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--cuda-oidn",
+        type=Path,
+        default=os.environ.get("MIDFRAME_CUDA_OIDN"),
+        help="the lib folder of an Open Image Denoise that has its CUDA device; ./dev fetches one",
+    )
     parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch with CUDA")
     parser.add_argument(
         "--torch-compile", action="store_true", help="also time PyTorch through torch.compile"

@@ -1,5 +1,5 @@
-// Times Open Image Denoise's CPU device on the frame that `midframe bench` uses, and prints JSON.
-// usage: oidn_peer small|base|large WIDTH HEIGHT THREADS RUNS
+// Times Open Image Denoise on the frame that `midframe bench` uses, and prints a line of JSON.
+// usage: oidn_peer small|base|large WIDTH HEIGHT THREADS|cuda RUNS
 #include <OpenImageDenoise/oidn.hpp>
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,12 @@ namespace {
 
 using namespace midframe::tool;
 
-void time_peer(const std::string& network, int width, int height, int threads, int runs) {
+void check_peer(oidn::DeviceRef& device) {
+  const char* message = nullptr;
+  if (device.getError(message) != oidn::Error::None) throw std::runtime_error(message);
+}
+
+void time_peer(const std::string& network, int width, int height, const std::string& where, int runs) {
   const size_t count = size_t{3} * width * height;
   std::vector<float> color(count);
   std::vector<float> albedo(count);
@@ -25,13 +30,20 @@ void time_peer(const std::string& network, int width, int height, int threads, i
   std::vector<float> output(count, NAN);
   fill_scene_rows(width, height, 0, height, color.data(), albedo.data(), normal.data());
 
-  oidn::DeviceRef device = oidn::newDevice(oidn::DeviceType::CPU);
-  device.set("numThreads", threads);
+  const bool is_cpu = where != "cuda";
+  oidn::DeviceRef device = oidn::newDevice(is_cpu ? oidn::DeviceType::CPU : oidn::DeviceType::CUDA);
+  check_peer(device);
+  if (is_cpu) device.set("numThreads", std::stoi(where));
   device.commit();
+  check_peer(device);
   oidn::FilterRef filter = device.newFilter("RT");
+  const size_t bytes = count * sizeof(float);
+  oidn::BufferRef buffer;  // The last is the output's.
   for (const auto& [name, image] :
        {std::pair{"color", &color}, {"albedo", &albedo}, {"normal", &normal}, {"output", &output}}) {
-    filter.setImage(name, image->data(), oidn::Format::Float3, width, height);
+    buffer = is_cpu ? device.newBuffer(image->data(), bytes) : device.newBuffer(bytes, oidn::Storage::Device);
+    if (!is_cpu) buffer.write(0, bytes, image->data());
+    filter.setImage(name, buffer, oidn::Format::Float3, width, height);
   }
   filter.set("hdr", true);
   filter.set("cleanAux", network == "large");
@@ -48,8 +60,8 @@ void time_peer(const std::string& network, int width, int height, int threads, i
     filter.execute();
     seconds.push_back(stopwatch.seconds());
   }
-  const char* message = nullptr;
-  if (device.getError(message) != oidn::Error::None) throw std::runtime_error(message);
+  if (!is_cpu) buffer.read(0, bytes, output.data());
+  check_peer(device);
   if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) {
     throw std::runtime_error("the output was not written in full");
   }
@@ -62,8 +74,9 @@ void time_peer(const std::string& network, int width, int height, int threads, i
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 6) throw std::runtime_error("usage: oidn_peer small|base|large WIDTH HEIGHT THREADS RUNS");
-    time_peer(argv[1], std::stoi(argv[2]), std::stoi(argv[3]), std::stoi(argv[4]), std::stoi(argv[5]));
+    if (argc != 6)
+      throw std::runtime_error("usage: oidn_peer small|base|large WIDTH HEIGHT THREADS|cuda RUNS");
+    time_peer(argv[1], std::stoi(argv[2]), std::stoi(argv[3]), argv[4], std::stoi(argv[5]));
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "oidn_peer: " << error.what() << '\n';

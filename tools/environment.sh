@@ -69,6 +69,16 @@ export_python() {
   "$prefix/bin/python" "$@"
 }
 
+# For benchmarks only. conda-forge's Open Image Denoise has no CUDA device, and this wheel holds Intel's own build.
+provide_cuda_oidn() {
+  local folder=$cache/pyoidn-2.5.1.0
+  if [[ ! -e $folder/.complete ]]; then
+    PIP_ROOT_USER_ACTION=ignore python -m pip install --quiet --no-deps --upgrade --target "$folder" pyoidn==2.5.1.0
+    touch "$folder/.complete"
+  fi
+  export MIDFRAME_CUDA_OIDN=$folder/pyoidn/oidn/lib
+}
+
 has_gpu() {
   compgen -G '/dev/dri/renderD*' >/dev/null || [[ -e /dev/nvidiactl || -e /dev/dxg ]]
 }

@@ -74,7 +74,10 @@ case ${1:-build} in
     ;;
   bench)
     build_package
-    node bench/denoise.mjs "$out/package/dist" "$root/build/share/midframe/weights" "${@:2}"
+    [[ ${2:-} != calls ]] || exec node bench/denoise.mjs "$out/package/dist" "$root/build/share/midframe/weights" "${@:3}"
+    (cd bench/peers && install_packages)
+    python bench/models.py "$out/models"
+    node bench/compare.mjs "${@:2}"
     ;;
   demo)
     build_package

@@ -3,16 +3,25 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { create, globals } from "webgpu";
 
-/** `dist` is the package's folder of that name, and `weights` holds the .tza files. */
-export async function openOnDawn(dist, weights) {
+/** Gives the process `navigator.gpu`. With `isExperimental`, that also offers drafts such as subgroup matrices. */
+export function installDawn(isExperimental = false) {
   Object.assign(globalThis, globals);
   // Dawn otherwise rounds timestamps, as a browser does, and withholds f16 on NVIDIA's Vulkan driver.
   const gpu = create([
     "disable-dawn-features=timestamp_quantization",
-    "enable-dawn-features=vulkan_enable_f16_on_nvidia",
+    `enable-dawn-features=vulkan_enable_f16_on_nvidia${isExperimental ? ",allow_unsafe_apis" : ""}`,
   ]);
-  Object.defineProperty(globalThis, "navigator", { value: { gpu }, configurable: true });
+  Object.defineProperty(globalThis, "navigator", { value: { gpu, userAgent: "Dawn" }, configurable: true });
+}
+
+/** `dist` is the package's folder of that name, and `weights` holds the .tza files. */
+export async function openPackage(dist, weights) {
   const { Midframe } = await import(join(dist, "index.js"));
   const wasm = await readFile(join(dist, "midframe.wasm"));
   return Midframe.create({ wasm, weights: (name) => readFile(join(weights, name)) });
+}
+
+export function openOnDawn(dist, weights, isExperimental = false) {
+  installDawn(isExperimental);
+  return openPackage(dist, weights);
 }

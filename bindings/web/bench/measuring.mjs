@@ -1,0 +1,83 @@
+// Buffers and clocks for the benchmarks.
+
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/** Warms up for `seconds`, so that the GPU's clock rises, and then runs as long again. `work` may give its own time. */
+export async function medianMs(work, seconds) {
+  const runFor = async () => {
+    const times = [];
+    const end = performance.now() + 1000 * seconds;
+    do {
+      const start = performance.now();
+      times.push((await work()) ?? performance.now() - start);
+    } while (performance.now() < end);
+    return times;
+  };
+  if (seconds > 0) await runFor();
+  return median(await runFor());
+}
+
+export function upload(device, floats) {
+  const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST | GPUBufferUsage.COPY_SRC;
+  const buffer = device.createBuffer({ size: 16 * Math.ceil(floats.byteLength / 16), usage });
+  device.queue.writeBuffer(buffer, 0, floats);
+  return buffer;
+}
+
+export async function download(device, buffer, size) {
+  const copy = device.createBuffer({ size, usage: GPUBufferUsage.COPY_DST | GPUBufferUsage.MAP_READ });
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(buffer, 0, copy, 0, size);
+  device.queue.submit([encoder.finish()]);
+  await copy.mapAsync(GPUMapMode.READ);
+  const bytes = copy.getMappedRange().slice(0);
+  copy.destroy();
+  return bytes;
+}
+
+/** Gives each dispatch a pass of its own, since WebGPU times only whole passes. `submit` takes an encoder. */
+export async function timeDispatches(device, submit) {
+  const MOST_QUERIES = 4096;
+  const querySet = device.createQuerySet({ type: "timestamp", count: MOST_QUERIES });
+  const encoder = device.createCommandEncoder();
+  const beginPass = encoder.beginComputePass.bind(encoder);
+  const dispatches = [];
+  const bindGroups = new Map();
+  let pipeline;
+  encoder.beginComputePass = () => ({
+    setPipeline(given) {
+      pipeline = given;
+      bindGroups.clear();
+    },
+    setBindGroup: (index, ...rest) => void bindGroups.set(index, rest),
+    dispatchWorkgroups(...groups) {
+      const first = 2 * dispatches.length;
+      dispatches.push({ kernel: pipeline.label, groups });
+      const pass = beginPass({
+        timestampWrites: { querySet, beginningOfPassWriteIndex: first, endOfPassWriteIndex: first + 1 },
+      });
+      pass.setPipeline(pipeline);
+      for (const [index, rest] of bindGroups) pass.setBindGroup(index, ...rest);
+      pass.dispatchWorkgroups(...groups);
+      pass.end();
+    },
+    end() {},
+  });
+  submit(encoder);
+
+  const size = 16 * dispatches.length;
+  const resolved = device.createBuffer({
+    size,
+    usage: GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC,
+  });
+  const resolving = device.createCommandEncoder();
+  resolving.resolveQuerySet(querySet, 0, 2 * dispatches.length, resolved, 0);
+  device.queue.submit([resolving.finish()]);
+  const nanoseconds = new BigUint64Array(await download(device, resolved, size));
+  querySet.destroy();
+  resolved.destroy();
+  return dispatches.map((one, i) => ({
+    ...one,
+    ms: Number(nanoseconds[2 * i + 1] - nanoseconds[2 * i]) / 1e6,
+  }));
+}
