@@ -10,23 +10,36 @@ namespace {
 
 using Row = std::vector<double>;
 
-// Calls add(number of the input's element, number of the weight) for each tap inside the input.
-template <class Add>
-void for_each_tap(const op::Conv& conv, Inputs inputs, const Position& position, const Add& add) {
+// Adds each tap's weight times the input's plane under it to `sums`, where the tap is inside the input. A
+// plane at a time, since the tests spend most of their time here.
+template <class T>
+void add_taps(const op::Conv& conv, Inputs inputs, const T* elements, const T* weights, const Shape& result,
+              T* sums) {
   const Shape& input = inputs[0]->shape;
-  const Shape& weights = inputs[1]->shape;
-  const int64_t first_channel = position[1] / (weights[0] / conv.groups) * weights[1];
-  int64_t tap = position[1] * weights[1] * weights[2] * weights[3];
-  for (int64_t channel = first_channel; channel < first_channel + weights[1]; ++channel) {
-    for (int64_t p = 0; p < weights[2]; ++p) {
-      for (int64_t q = 0; q < weights[3]; ++q, ++tap) {
-        const int64_t y = position[2] * conv.stride[0] + p * conv.dilation[0] - conv.pad[0];
-        const int64_t x = position[3] * conv.stride[1] + q * conv.dilation[1] - conv.pad[1];
-        if (y >= 0 && y < input[2] && x >= 0 && x < input[3])
-          add(((position[0] * input[1] + channel) * input[2] + y) * input[3] + x, tap);
+  const Shape& filter = inputs[1]->shape;
+  const int64_t input_height = input[2];
+  const int64_t input_width = input[3];
+  const int64_t height = result[2];
+  const int64_t width = result[3];
+  const int64_t stride_y = conv.stride[0];
+  const int64_t stride_x = conv.stride[1];
+  if (element_count(result) == 0) return;
+  for_each_position(filter, [&](int64_t tap, const Position& position) {
+    const int64_t output = position[0];
+    const int64_t channel = output / (filter[0] / conv.groups) * filter[1] + position[1];
+    const int64_t top = position[2] * conv.dilation[0] - conv.pad[0];
+    const int64_t left = position[3] * conv.dilation[1] - conv.pad[1];
+    const T weight = weights[tap];
+    for (int64_t image = 0; image < result[0]; ++image) {
+      const T* from = elements + (image * input[1] + channel) * input_height * input_width;
+      T* to = sums + (image * result[1] + output) * height * width;
+      for (int64_t i = 0, y = top; i < height; ++i, y += stride_y) {
+        if (y < 0 || y >= input_height) continue;
+        for (int64_t j = 0, x = left; j < width; ++j, x += stride_x)
+          if (x >= 0 && x < input_width) to[i * width + j] += from[y * input_width + x] * weight;
       }
     }
-  }
+  });
 }
 
 int64_t rescaled(const op::Rescale& rescale, int64_t channel, int32_t sum) {
@@ -82,22 +95,23 @@ void find_largest(int axis, const Array& input, Array& result) {
 
 void compute(const op::Conv& conv, Inputs inputs, Array& result) {
   for_each_position(result.shape, [&](int64_t number, const Position& position) {
-    double sum = inputs[2]->elements[position[1]];
-    for_each_tap(conv, inputs, position, [&](int64_t element, int64_t tap) {
-      sum += inputs[0]->elements[element] * inputs[1]->elements[tap];
-    });
-    result.elements[number] = sum;
+    result.elements[number] = inputs[2]->elements[position[1]];
   });
+  add_taps(conv, inputs, inputs[0]->elements.data(), inputs[1]->elements.data(), result.shape,
+           result.elements.data());
 }
 
 void compute(const op::QuantizedConv& conv, Inputs inputs, Array& result) {
+  std::vector<int64_t> elements = inputs[0]->integers;
+  for (int64_t& element : elements) element -= conv.input_zero;
+  std::vector<int64_t> weights = inputs[1]->integers;
+  for_each_position(inputs[1]->shape, [&](int64_t tap, const Position& position) {
+    weights[tap] -= conv.weight_zeros[position[0]];
+  });
+  std::vector<int64_t> sums(result.integers.size());
+  add_taps(conv.geometry, inputs, elements.data(), weights.data(), result.shape, sums.data());
   for_each_position(result.shape, [&](int64_t number, const Position& position) {
-    int64_t sum = inputs[2]->integers[position[1]];
-    for_each_tap(conv.geometry, inputs, position, [&](int64_t element, int64_t tap) {
-      sum += (inputs[0]->integers[element] - conv.input_zero) *
-             (inputs[1]->integers[tap] - conv.weight_zeros[position[1]]);
-    });
-    const auto wrapped = static_cast<int32_t>(sum);
+    const auto wrapped = static_cast<int32_t>(sums[number] + inputs[2]->integers[position[1]]);
     result.integers[number] = conv.rescale ? rescaled(*conv.rescale, position[1], wrapped) : wrapped;
   });
 }
@@ -110,9 +124,9 @@ void compute(const op::MatMul& /*product*/, Inputs inputs, Array& result) {
                       const Position batch(position.begin(), position.end() - 1);
                       const double* left = matrix_at(*inputs[0], batch) + position.back() * depth;
                       const double* right = matrix_at(*inputs[1], batch);
+                      double* sums = result.elements.data() + row * columns;
                       for (int64_t k = 0; k < depth; ++k) {
-                        for (int64_t n = 0; n < columns; ++n)
-                          result.elements[row * columns + n] += left[k] * right[k * columns + n];
+                        for (int64_t n = 0; n < columns; ++n) sums[n] += left[k] * right[k * columns + n];
                       }
                     });
 }
