@@ -1,6 +1,7 @@
 // The planner, with no device.
 #include <midframe/midframe.h>
 
+#include <cstring>
 #include <map>
 
 #include "base/error.h"
@@ -44,11 +45,9 @@ class Rehearsal {
  private:
   struct Content {
     Rect window;
-    std::vector<bool> is_written = std::vector<bool>(window.area());
+    std::vector<char> is_written = std::vector<char>(window.area());
 
-    std::vector<bool>::reference at(int x, int y) {
-      return is_written[(y - window.y0) * window.width() + x - window.x0];
-    }
+    char* at(int x, int y) { return is_written.data() + (y - window.y0) * window.width() + x - window.x0; }
   };
 
   void expect_held(int id, const Rect& window, const Rect& needed) {
@@ -56,10 +55,9 @@ class Rehearsal {
     ASSERT_TRUE(held_.contains(id)) << name << " was overwritten";
     ASSERT_EQ(held_.at(id).window, window) << name;
     ASSERT_EQ(intersection(needed, window), needed) << name;
-    for (int y = needed.y0; y < needed.y1; ++y) {
-      for (int x = needed.x0; x < needed.x1; ++x)
-        ASSERT_TRUE(held_.at(id).at(x, y)) << name << " at " << x << ", " << y;
-    }
+    Content& content = held_.at(id);
+    for (int y = needed.y0; y < needed.y1 && needed.width() > 0; ++y)
+      ASSERT_FALSE(std::memchr(content.at(needed.x0, y), 0, needed.width())) << name << " in row " << y;
   }
 
   void check_reads(const Launch& launch) {
@@ -95,9 +93,8 @@ class Rehearsal {
                                : plan_.values[entry.first].allocation.overlaps(value.allocation);
     });
     Content& content = held_.try_emplace(id, window).first->second;
-    for (int y = launch.region.y0; y < launch.region.y1; ++y) {
-      for (int x = launch.region.x0; x < launch.region.x1; ++x) content.at(x, y) = true;
-    }
+    for (int y = launch.region.y0; y < launch.region.y1 && launch.region.width() > 0; ++y)
+      std::memset(content.at(launch.region.x0, y), 1, launch.region.width());
   }
 
   const Plan& plan_;
