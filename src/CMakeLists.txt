@@ -16,7 +16,8 @@ add_library(midframe_internal INTERFACE)
 target_include_directories(midframe_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(midframe_internal INTERFACE midframe_text Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(midframe_internal INTERFACE
-  MIDFRAME_HAS_CPU=$<IF:$<BOOL:${MIDFRAME_CPU}>,true,false> MIDFRAME_HAS_GPU=$<IF:$<BOOL:${MIDFRAME_VULKAN}>,true,false>)
+  MIDFRAME_HAS_CPU=$<IF:$<BOOL:${MIDFRAME_CPU}>,true,false> MIDFRAME_HAS_GPU=$<IF:$<BOOL:${MIDFRAME_VULKAN}>,true,false>
+  MIDFRAME_HAS_WEBGPU=$<IF:$<BOOL:${MIDFRAME_WEBGPU}>,true,false>)
 if(NOT MSVC)
   target_compile_options(midframe_internal INTERFACE -ffunction-sections -fdata-sections)
 endif()
@@ -28,8 +29,6 @@ endif()
 
 if(MIDFRAME_CPU)
   add_subdirectory(backends/cpu)
-else()
-  set(MIDFRAME_CPU_OBJECTS backends/cpu/absent.cpp)
 endif()
 add_subdirectory(import)
 
@@ -46,7 +45,6 @@ endif()
 add_library(midframe_core STATIC
   base/files.cpp
   base/machine.cpp
-  base/parallel.cpp
   base/shared_library.cpp
   base/thread_pool.cpp
   ir/graph.cpp
@@ -56,6 +54,7 @@ add_library(midframe_core STATIC
   ir/reference_functions.cpp
   ir/reference_moves.cpp
   ir/reference_sums.cpp
+  ir/strided.cpp
   ir/tensor.cpp
   compiler/affine.cpp
   compiler/fusion_groups.cpp
@@ -69,12 +68,9 @@ add_library(midframe_core STATIC
   compiler/mir/partitions.cpp
   compiler/mir/maps.cpp
   compiler/mir/moves.cpp
-  compiler/mir/whole_images.cpp
   compiler/mir/rewrites.cpp
-  compiler/mir/strided.cpp
   compiler/mir/contractions.cpp
   compiler/mir/wide_values.cpp
-  compiler/fusion.cpp
   compiler/memory.cpp
   compiler/occupancy.cpp
   compiler/passes/activations.cpp
@@ -92,12 +88,9 @@ add_library(midframe_core STATIC
   runtime/image.cpp
   runtime/image_overlap.cpp
   runtime/instance.cpp
-  runtime/picture_shape.cpp
   runtime/plan_cache.cpp
-  runtime/recorder.cpp
   runtime/shape_cache.cpp
   runtime/slicer.cpp
-  runtime/speed_estimate.cpp
   ${effect_sources}
   api/device_choice.cpp
   $<TARGET_OBJECTS:midframe_import>
@@ -108,15 +101,11 @@ if(MIDFRAME_VULKAN)
   add_subdirectory(backends/gpu)
   add_subdirectory(backends/gpu/vulkan)
   target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_gpu> $<TARGET_OBJECTS:midframe_vulkan>)
-else()
-  target_sources(midframe_core PRIVATE backends/gpu/vulkan/absent.cpp)
 endif()
 
 if(MIDFRAME_WEBGPU)
   add_subdirectory(backends/gpu/webgpu)
   target_sources(midframe_core PRIVATE $<TARGET_OBJECTS:midframe_webgpu>)
-else()
-  target_sources(midframe_core PRIVATE backends/gpu/webgpu/absent.cpp)
 endif()
 
 add_library(midframe SHARED

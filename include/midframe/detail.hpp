@@ -5,6 +5,7 @@
 #include <midframe/embed.h>
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <initializer_list>
 #include <type_traits>
@@ -86,27 +87,22 @@ void point_at_sized_copy(const Struct*& pointer, Struct& copy) {
 template <class Pointer>
 using Pointee = std::remove_cv_t<std::remove_pointer_t<Pointer>>;
 
-// Hold sized copies of the fields that only some APIs' jobs have.
-template <class Job>
-struct SizedExposure {
-  explicit SizedExposure(Job& /*job*/) {}
+// Holds a sized copy of a field that only some APIs' jobs have. `Field` finds it, if the job has one.
+template <class Job, class Field>
+struct SizedField {
+  explicit SizedField(Job& /*job*/) {}
 };
-template <class Job>
-  requires requires(Job job) { *job.exposure; }
-struct SizedExposure<Job> {
-  explicit SizedExposure(Job& job) { point_at_sized_copy(job.exposure, copy); }
-  Pointee<decltype(Job::exposure)> copy{};
+template <class Job, std::invocable<Job&> Field>
+struct SizedField<Job, Field> {
+  explicit SizedField(Job& job) { point_at_sized_copy(*Field()(job), copy); }
+  Pointee<Pointee<std::invoke_result_t<Field, Job&>>> copy{};
 };
 
-template <class Job>
-struct SizedTimestamps {
-  explicit SizedTimestamps(Job& /*job*/) {}
+struct ExposureField {
+  auto operator()(auto& job) const -> decltype(&job.exposure) { return &job.exposure; }
 };
-template <class Job>
-  requires requires(Job job) { *job.timestamps; }
-struct SizedTimestamps<Job> {
-  explicit SizedTimestamps(Job& job) { point_at_sized_copy(job.timestamps, copy); }
-  Pointee<decltype(Job::timestamps)> copy{};
+struct TimestampsField {
+  auto operator()(auto& job) const -> decltype(&job.timestamps) { return &job.timestamps; }
 };
 
 // An array that lies on the stack unless it is long. Its elements start uninitialised.
@@ -165,8 +161,8 @@ class SizedJob {
   explicit SizedJob(Job& job) : exposure_(job), timestamps_(job) { job.struct_size = sizeof(Job); }
 
  private:
-  SizedExposure<Job> exposure_;
-  SizedTimestamps<Job> timestamps_;
+  SizedField<Job, ExposureField> exposure_;
+  SizedField<Job, TimestampsField> timestamps_;
 };
 
 template <class Job>

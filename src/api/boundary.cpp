@@ -10,21 +10,6 @@ namespace {
 // Fixed, so that reporting a failed allocation needs none.
 thread_local std::array<char, 4096> last_error{};
 
-mf_status status_of(Fault fault) {
-  switch (fault) {
-    case Fault::kInvalidArgument: return MF_ERROR_INVALID_ARGUMENT;
-    case Fault::kInvalidModel: return MF_ERROR_INVALID_MODEL;
-    case Fault::kUnsupported: return MF_ERROR_UNSUPPORTED;
-    case Fault::kOutOfMemory: return MF_ERROR_OUT_OF_MEMORY;
-    case Fault::kIo: return MF_ERROR_IO;
-    case Fault::kDevice: return MF_ERROR_DEVICE;
-    case Fault::kBusy: return MF_ERROR_BUSY;
-    case Fault::kCancelled: return MF_ERROR_CANCELLED;
-    case Fault::kInternal: break;
-  }
-  return MF_ERROR_INTERNAL;
-}
-
 // The bytes of the control character that `rest` begins with, or 0. UTF-8 has two for U+0080 to U+009F.
 size_t control_length(std::string_view rest) {
   const auto first = static_cast<unsigned char>(rest[0]);
@@ -50,7 +35,8 @@ mf_status status_of_current_exception() noexcept {
   try {
     throw;
   } catch (const Error& error) {
-    return report(status_of(error.fault()), error.what());
+    static_assert(static_cast<int>(Fault::kInternal) == MF_ERROR_INTERNAL);
+    return report(static_cast<mf_status>(error.fault()), error.what());
   } catch (const std::bad_alloc&) {
     return report(MF_ERROR_OUT_OF_MEMORY, "out of host memory");
   } catch (const std::length_error&) {

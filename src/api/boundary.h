@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/driver_threads.h"
 #include "base/error.h"
@@ -71,6 +71,12 @@ std::span<const T> read_array(const T* pointer, size_t count, const char* name) 
   return count == 0 ? std::span<const T>() : std::span(&required(pointer, name), count);
 }
 
+template <class Item>
+const Item& numbered(const std::vector<Item>& items, size_t index, const char* what) {
+  if (index >= items.size()) fail(Fault::kInvalidArgument, "there is no ", what, " number ", index);
+  return items[index];
+}
+
 inline std::span<const std::byte> read_bytes(const void* pointer, size_t size) {
   return read_array(static_cast<const std::byte*>(pointer), size, "the data");
 }
@@ -99,6 +105,19 @@ Struct read_struct(const Struct* pointer, const char* name) {
   Struct value{.struct_size = 0};
   std::memcpy(&value, bytes, known);
   return value;
+}
+
+// Null stands for the defaults.
+template <class Struct>
+Struct read_optional_struct(const Struct* pointer, const char* name) {
+  return pointer != nullptr ? read_struct(pointer, name) : Struct{};
+}
+
+// Of an array of structs, whose elements are longer for a caller built against a later release.
+template <class Struct>
+Struct read_struct_at(const Struct* first, size_t index, const char* name) {
+  const char* bytes = reinterpret_cast<const char*>(first) + index * required(first, name).struct_size;
+  return read_struct(reinterpret_cast<const Struct*>(bytes), name);
 }
 
 // Writes the fields that both sides know.

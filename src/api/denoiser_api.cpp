@@ -2,7 +2,6 @@
 #include "api/effects.h"
 #include "api/jobs.h"
 #include "base/arithmetic.h"
-#include "base/files.h"
 #include "effects/denoise/denoise_graph.h"
 #include "effects/denoise/standard_weights.h"
 

@@ -83,16 +83,13 @@ mf_status mf_count_devices(size_t* count) {
 }
 
 mf_status mf_describe_device(size_t number, mf_device_info* info) {
-  return guarded([&] {
-    if (number >= known_devices().size()) fail(Fault::kInvalidArgument, "there is no device number ", number);
-    write_struct(info, "info", public_info(known_devices()[number]));
-  });
+  return guarded(
+      [&] { write_struct(info, "info", public_info(numbered(known_devices(), number, "device"))); });
 }
 
 mf_status mf_device_create(const mf_device_options* options, mf_device** device) {
   return create_handle(device, [&] {
-    const mf_device_options given =
-        options != nullptr ? read_struct(options, "options") : mf_device_options{};
+    const mf_device_options given = read_optional_struct(options, "options");
     const DeviceOptions checked = read_device_options(given);
     const std::string id = given.id != nullptr ? given.id : "auto";
     auto handle = std::make_unique<mf_device>(open_device(id, checked), checked.warn);

@@ -8,6 +8,35 @@
 #include "backends/gpu/webgpu/webgpu_device.h"
 #include "base/error.h"
 
+// What stands in for the back ends that a build leaves out.
+namespace mf {
+#if !MIDFRAME_HAS_CPU
+DeviceInfo cpu::describe_device() { return {}; }
+std::shared_ptr<Device> cpu::create_device(const DeviceOptions& /*options*/,
+                                           const std::string& /*simd_target*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out the CPU, and needs a GPU");
+}
+#endif
+#if !MIDFRAME_HAS_GPU
+std::vector<DeviceInfo> vulkan::describe_devices() { return {}; }
+std::shared_ptr<Device> vulkan::create_device(const DeviceOptions& /*options*/,
+                                              std::optional<size_t> /*number*/) {
+  fail(Fault::kUnsupported, "this build of Midframe leaves out Vulkan");
+}
+std::shared_ptr<Device> vulkan::create_best_real_device(const DeviceOptions& /*options*/,
+                                                        std::optional<size_t> /*number*/) {
+  return nullptr;
+}
+#endif
+#if !MIDFRAME_HAS_WEBGPU
+std::vector<DeviceInfo> webgpu::describe_devices() { return {}; }
+std::shared_ptr<Device> webgpu::create_device(const DeviceOptions& /*options*/,
+                                              std::optional<size_t> /*number*/) {
+  fail(Fault::kUnsupported, "this build of Midframe has no WebGPU back end");
+}
+#endif
+}  // namespace mf
+
 namespace mf {
 namespace {
 

@@ -21,10 +21,8 @@ inline Clearer claim(ProcessFlag& is_claimed, const char* owner) {
 
 inline void write_step(mf_step_info* info, const UntypedMovable& owner, const Instance& instance,
                        size_t index, bool is_running) {
-  const std::vector<StepProfile>& steps = instance.steps();
-  if (index >= steps.size()) fail(Fault::kInvalidArgument, "there is no step number ", index);
+  const StepProfile& step = numbered(instance.steps(), index, "step");
   if (is_running) fail(Fault::kBusy, "steps cannot be read while a job is running");
-  const StepProfile& step = steps[index];
   write_struct(info, "info",
                {.name = owner.lasting(step.name.c_str()),
                 .kernel = owner.lasting(step.kernel.c_str()),

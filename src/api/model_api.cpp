@@ -8,12 +8,6 @@ using namespace mf::api;
 
 namespace {
 
-template <class Item>
-const Item& numbered(const std::vector<Item>& items, size_t index, const char* what) {
-  if (index >= items.size()) fail(Fault::kInvalidArgument, "there is no ", what, " number ", index);
-  return items[index];
-}
-
 mf_tensor_info describe(const ModelInput& port) {
   mf_tensor_info info{.name = port.name.c_str(),
                       .type = public_type(port.type),

@@ -87,19 +87,12 @@ template <class Job, class ReadImage>
   Network& network = in_frames(handle);
   const Extent size{given.width, given.height};
   if (size != Extent{}) check_size(size);
-  // A caller built against a later release has longer elements.
-  const auto read_all = [&]<class Given>(const Given* first, size_t count, bool are_outputs) {
-    const char* name = are_outputs ? "job.outputs" : "job.inputs";
-    for (size_t i = 0; i < count; ++i) {
-      const char* bytes = reinterpret_cast<const char*>(first) + i * required(first, name).struct_size;
-      read_frame_tensor(read_struct(reinterpret_cast<const Given*>(bytes), name), are_outputs, network,
-                        read_image);
-    }
-  };
   const Clearer claimed = claim(handle.is_claimed, "runner");
   network.begin_job();
-  read_all(given.inputs, given.input_count, false);
-  read_all(given.outputs, given.output_count, true);
+  for (size_t i = 0; i < given.input_count; ++i)
+    read_frame_tensor(read_struct_at(given.inputs, i, "job.inputs"), false, network, read_image);
+  for (size_t i = 0; i < given.output_count; ++i)
+    read_frame_tensor(read_struct_at(given.outputs, i, "job.outputs"), true, network, read_image);
   return network.record(commands, {size, given.first_step, given.step_count, given.profile != 0});
 }
 

@@ -14,18 +14,10 @@ namespace {
 // elements.
 UntypedMovable::Make network_maker(const std::shared_ptr<const Model>& model, NetworkSettings settings) {
   const auto elements = std::make_shared<std::deque<std::vector<std::byte>>>();
-  for (auto& [port, memory] : settings.examples) {
-    const TensorMemory given = std::exchange(memory, {});
-    const auto input = std::ranges::find(model->inputs, port.name, &ModelInput::name);
-    if (input == model->inputs.end() || !input->is_fixed || (given.host == nullptr && !given.buffer))
-      continue;
-    std::vector<std::byte>& copy = elements->emplace_back(port.bytes());
-    if (given.buffer) {
-      given.buffer->read(given.offset, copy);
-    } else {
-      std::copy_n(given.host, copy.size(), copy.begin());
-    }
-    memory.host = copy.data();
+  for (GivenTensor& example : settings.examples) {
+    const auto input = std::ranges::find(model->inputs, example.port.name, &ModelInput::name);
+    const bool is_kept = input != model->inputs.end() && input->is_fixed && has_memory(example);
+    example.memory = {.host = is_kept ? elements->emplace_back(read_elements(example)).data() : nullptr};
   }
   return [model, settings, elements](const std::shared_ptr<Device>& on, int halvings) {
     NetworkSettings adapted = settings;
@@ -77,14 +69,10 @@ GivenTensor read_tensor(const mf_tensor& given, const Device& device) {
   });
 }
 
-// A caller built against a later release has longer elements.
 std::vector<GivenTensor> read_tensors(const mf_tensor* first, size_t count, const char* name,
                                       const Device& device) {
   std::vector<GivenTensor> tensors;
-  for (size_t i = 0; i < count; ++i) {
-    const char* bytes = reinterpret_cast<const char*>(first) + i * required(first, name).struct_size;
-    tensors.push_back(read_tensor(read_struct(reinterpret_cast<const mf_tensor*>(bytes), name), device));
-  }
+  for (size_t i = 0; i < count; ++i) tensors.push_back(read_tensor(read_struct_at(first, i, name), device));
   return tensors;
 }
 
@@ -112,8 +100,7 @@ mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>
     : device(opened), network(opened, "model", network_maker(model, settings)) {}
 
 mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t index, const char* role) {
-  if (index >= ports.size()) fail(Fault::kInvalidArgument, "there is no ", role, " number ", index);
-  const Port& port = ports[index];
+  const Port& port = numbered(ports, index, role);
   mf_tensor_info info{.name = port.name.c_str(),
                       .type = public_type(port.type),
                       .rank = static_cast<int32_t>(port.shape.size()),
@@ -128,8 +115,7 @@ mf_status mf_runner_create(mf_device* device, const mf_model* model, const mf_ru
   return create_handle(runner, [&] {
     require_graphs();
     const mf_device& opened = required(device, "device");
-    const mf_runner_options given =
-        options != nullptr ? read_struct(options, "options") : mf_runner_options{};
+    const mf_runner_options given = read_optional_struct(options, "options");
     const std::shared_ptr<const CheckedModel>& checked = required(model, "model").model;
     return std::make_unique<mf_runner>(opened, std::shared_ptr<const Model>(checked, &checked->model),
                                        read_settings(given, *opened.device));

@@ -76,8 +76,7 @@ mf_status mf_vulkan_adopt_device(const mf_vulkan_device_options* options, mf_dev
   return create_handle(device, [&] {
     const mf_vulkan_device_options host = read_struct(options, "options");
     check_options(host);
-    const DeviceOptions common = read_device_options(
-        host.common != nullptr ? read_struct(host.common, "options.common") : mf_device_options{});
+    const DeviceOptions common = read_device_options(read_optional_struct(host.common, "options.common"));
     return std::make_unique<mf_device>(vulkan::adopt_device(host, common), common.warn,
                                        mf_device::Host::kVulkan);
   });

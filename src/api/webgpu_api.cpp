@@ -38,8 +38,7 @@ mf_status mf_webgpu_adopt_device(const mf_webgpu_device_options* options, mf_dev
     if (host.device == nullptr) fail(Fault::kInvalidArgument, "options.device is NULL");
     if ((host.flags & ~uint32_t{MF_WEBGPU_NO_DOT_PRODUCTS}) != 0)
       fail(Fault::kInvalidArgument, "the flags ", host.flags, " include unknown bits");
-    const DeviceOptions common = read_device_options(
-        host.common != nullptr ? read_struct(host.common, "options.common") : mf_device_options{});
+    const DeviceOptions common = read_device_options(read_optional_struct(host.common, "options.common"));
     return std::make_unique<mf_device>(webgpu::adopt_device(host, common), common.warn, kWebGpu);
   });
 }

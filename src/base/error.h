@@ -8,8 +8,9 @@
 
 namespace mf {
 
+// Numbered as mf_status.
 enum class Fault {
-  kInvalidArgument,
+  kInvalidArgument = 1,
   kInvalidModel,
   kUnsupported,
   kOutOfMemory,

@@ -51,6 +51,21 @@ void ThreadPool::offer(int count, Task task, void* context) {
   threads_->run({count, task, context}, workers_);
 }
 
+void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& task) {
+  std::atomic<size_t> next = 0;
+  std::atomic_flag has_failed;
+  std::exception_ptr failure;
+  auto work = [&] {
+    try {
+      for (size_t index = next++; index < count; index = next++) task(index);
+    } catch (...) {
+      if (!has_failed.test_and_set()) failure = std::current_exception();
+    }
+  };
+  offer(workers_, [](void* shared, size_t /*worker*/) { (*static_cast<decltype(work)*>(shared))(); }, &work);
+  if (failure) std::rethrow_exception(failure);
+}
+
 int ThreadPool::Threads::start(int workers) {
   is_started_ = true;
   for (int worker = 1; worker < workers; ++worker) {

@@ -13,6 +13,12 @@
 
 namespace mf {
 
+#ifdef __EMSCRIPTEN__
+constexpr bool kHasThreads = false;  // They would need a page that is isolated across origins.
+#else
+constexpr bool kHasThreads = true;
+#endif
+
 // The threads of a device: its own, or the host's job system. A forked child starts its own on first use.
 class ThreadPool {
  public:
@@ -28,6 +34,8 @@ class ThreadPool {
   // come, so that a thread that the system has parked delays nobody: a task must take work until none is
   // left, and must not throw. Callers on several threads take turns.
   void offer(int count, Task task, void* context);
+  // Calls task(i) for each i below count. Rethrows a task's failure once all have ended.
+  void for_each(size_t count, const std::function<void(size_t)>& task);
 
  private:
   static constexpr size_t kLineBytes = 64;  // Of a cache.

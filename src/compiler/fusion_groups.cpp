@@ -1,4 +1,4 @@
-#include "compiler/fusion_groups.h"
+#include "compiler/tiling.h"
 
 #include <algorithm>
 #include <cmath>

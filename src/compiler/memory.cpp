@@ -1,4 +1,4 @@
-#include "compiler/memory.h"
+#include "compiler/tiling.h"
 
 #include <algorithm>
 #include <numeric>
@@ -18,7 +18,7 @@ struct LiveRange {
   int last = 0;
 };
 
-// Blocks and tiles are loops: what is filled or read across their iterations lives for the whole loop.
+// Sub-tiles and tiles are loops: what is filled or read across their iterations lives for the whole loop.
 std::vector<LiveRange> find_live_ranges(const Plan& plan) {
   std::vector<LiveRange> by_value(plan.values.size());
   for (const Segment& segment : plan.segments) {

@@ -104,7 +104,7 @@ struct UnpackStep {
 
 using StepOperation = std::variant<ConvStep, RemapStep, PackStep, UnpackStep, TensorStep, op::Image>;
 
-// Its one launch does all of it.
+// Whether the step has a single launch, which is never tiled.
 inline bool runs_whole(const StepOperation& operation) {
   return std::holds_alternative<TensorStep>(operation) || has_access(operation, ImageTraits::Access::kWhole);
 }

@@ -3,15 +3,19 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "compiler/fusion.h"
-#include "compiler/fusion_groups.h"
-#include "compiler/memory.h"
-#include "compiler/passes/rules.h"
 #include "compiler/regions.h"
-#include "compiler/steps.h"
+#include "compiler/tiling.h"
 
 namespace mf {
 namespace {
+
+Readers find_readers(const Plan& plan) {
+  Readers readers(plan.values.size());
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    for (const int input : plan.steps[step].inputs) readers[input].push_back(step);
+  }
+  return readers;
+}
 
 bool is_tiled(const Plan& plan, const Step& last) {
   return (plan.values[last.output].kind == ValueKind::kImage && !runs_whole(last.operation)) ||
@@ -20,8 +24,8 @@ bool is_tiled(const Plan& plan, const Step& last) {
 
 // A segment ends with each step whose output is not a blocked tensor, and no blocked tensor may cross that
 // line.
-std::vector<int> find_stage_ends(const Plan& plan) {
-  const std::vector<std::vector<int>> readers = find_readers(plan);
+std::vector<int> find_segment_ends(const Plan& plan) {
+  const Readers readers = find_readers(plan);
   std::vector<int> ends;
   int last_reader = 0;
   for (int index = 0; index < static_cast<int>(plan.steps.size()); ++index) {
@@ -98,17 +102,8 @@ Extent smaller_tile(Extent image, Extent tile, int min_side) {
 
 }  // namespace
 
-Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options) {
-  Plan plan = steps_from_graph(options.fuses ? simplify(graph, target) : graph, target, options);
-  if (!options.fuses) return plan;
-  fuse_convolutions(plan);
-  if (target.repeats_packing) repeat_packing(plan);
-  choose_winograd_rows(plan);
-  return plan;
-}
-
 void plan_tiles(Plan& plan, const TileLimits& limits) {
-  const std::vector<int> segment_ends = find_stage_ends(plan);
+  const std::vector<int> segment_ends = find_segment_ends(plan);
   Extent image{1, 1};
   for (const Step& step : plan.steps) {
     if (!is_tiled(plan, step)) continue;

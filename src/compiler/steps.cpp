@@ -1,13 +1,13 @@
-#include "compiler/steps.h"
-
+// The first half of planning: one walk over the graph lays out its tensors, and lowers and fuses its nodes.
 #include <algorithm>
 
 #include "base/error.h"
 #include "compiler/mir/blocked.h"
-#include "compiler/mir/finish.h"
 #include "compiler/mir/partitions.h"
-#include "compiler/mir/rewrites.h"
 #include "compiler/mir/tensor_lowering.h"
+#include "compiler/passes/rewriter.h"
+#include "compiler/planner.h"
+#include "compiler/regions.h"
 #include "ir/reference.h"
 
 namespace mf {
@@ -44,10 +44,9 @@ class StepLowering {
 
   Strided bind(ValueId id) {
     const Value& value = graph_.value(id);
-    const Strided view =
-        value.kind == ValueKind::kTensor || value.kind == ValueKind::kConstant
-            ? mir_.add_tensor(value.name, value.type, value.shape, row_major_order(value.shape.size()))
-            : Strided{blocked_.value_of(id)};
+    const Strided view = value.is_tensor() ? mir_.add_tensor(value.name, value.type, value.shape,
+                                                             row_major_order(value.shape.size()))
+                                           : Strided{blocked_.value_of(id)};
     mir_.plan.values[view.value].binding = mir_.plan.binding_count++;
     mir_.plan.values[view.value].state = value.state;
     return view;
@@ -71,13 +70,10 @@ class StepLowering {
     }
   }
 
-  template <class Operator>
-  void add(const Node& node, const Operator& op) {
-    mir_step(held_, node, op);
-  }
+  void add(const Node& node, const auto& op) { mir_step(held_, node, op); }
   void add(const Node& node, const op::Image& image) {
     has_access(node.op, ImageTraits::Access::kWhole) ? blocked_.add_whole(node, image)
-                                                     : blocked_.add_image_step(node, image);
+                                                     : blocked_.add_step(node, image);
   }
 
   // A sum of no terms, or padding around no elements, is the same everywhere.
@@ -102,18 +98,53 @@ class StepLowering {
   BlockedLowering blocked_;
 };
 
-}  // namespace
-
-Plan steps_from_graph(const Graph& graph, const Target& target, const StepOptions& options) {
-  return StepLowering(graph, target, options).run();
+// Gives each reader of a packed tensor, or of one that an image operator makes, its own copy just before it.
+void repeat_packing(Plan& plan) {
+  const auto is_repeated = [&](const Step& step) {
+    return plan.values[step.output].kind == ValueKind::kBlocked &&
+           (std::holds_alternative<op::Image>(step.operation) ||
+            std::holds_alternative<PackStep>(step.operation));
+  };
+  std::vector<const Step*> producers(plan.values.size());
+  std::vector<Step> steps;
+  for (Step& step : plan.steps) {
+    if (is_repeated(step)) {
+      producers[step.output] = &step;
+      continue;
+    }
+    for (int& input : step.inputs) {
+      const Step* producer = producers[input];
+      if (producer == nullptr) continue;
+      plan.values.push_back(plan.values[input]);
+      input = static_cast<int>(plan.values.size() - 1);
+      steps.push_back({producer->name, producer->operation, producer->inputs, input});
+    }
+    steps.push_back(std::move(step));
+  }
+  plan.steps = std::move(steps);
 }
 
-std::vector<std::vector<int>> find_readers(const Plan& plan) {
-  std::vector<std::vector<int>> readers(plan.values.size());
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    for (const int input : plan.steps[step].inputs) readers[input].push_back(static_cast<int>(step));
+// Sets ConvStep::has_winograd_rows where the target wants it and the values are known to be finite.
+void choose_winograd_rows(Plan& plan) {
+  std::vector<int> poolings(plan.values.size());
+  for (Step& step : plan.steps) {
+    if (step.inputs.empty() || plan.values[step.inputs[0]].kind != ValueKind::kBlocked) continue;
+    const int level = poolings[step.inputs[0]] - (upsamples(step) ? 1 : 0);
+    poolings[step.output] = level + evaluated_region(step, {0, 0, 1, 1}).width() / 2;
+    if (auto* conv = std::get_if<ConvStep>(&step.operation))
+      conv->has_winograd_rows =
+          level < plan.target.winograd_levels && !conv->has_unbounded_sources && !conv->epilogue;
   }
-  return readers;
+}
+
+}  // namespace
+
+Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options) {
+  if (!options.fuses) return StepLowering(graph, target, options).run();
+  Plan plan = StepLowering(Rewriter(graph, target).run(), target, options).run();
+  if (target.repeats_packing) repeat_packing(plan);
+  choose_winograd_rows(plan);
+  return plan;
 }
 
 }  // namespace mf

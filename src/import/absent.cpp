@@ -1,8 +1,6 @@
 // The importers that a build leaves out.
 #include "base/error.h"
-#include "import/onnx/reader.h"
-#include "import/safetensors.h"
-#include "import/vgf/reader.h"
+#include "import/formats.h"
 
 namespace mf {
 

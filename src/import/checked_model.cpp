@@ -6,14 +6,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "import/checks.h"
-#include "import/onnx/reader.h"
-#include "import/safetensors.h"
-#include "import/signature.h"
-#include "import/tza.h"
-#include "import/unet.h"
-#include "import/vgf/reader.h"
-#include "import/wiring.h"
+#include "import/formats.h"
+#include "import/limits.h"
 
 namespace mf {
 namespace {

@@ -26,12 +26,8 @@ std::string note_of(const OperatorRow& row) {
 }
 
 void check_input(const ModelInput& input, const Value& given) {
-  const bool fits =
-      !input.has_rank || std::ranges::equal(input.shape, given.shape, [](int64_t wanted, int64_t extent) {
-        return wanted == kFreeExtent || wanted == extent;
-      });
-  require(fits, "the input '", input.name, "' is ", to_string(input.shape), ", but is given ",
-          to_string(given.shape));
+  require(input.accepts(given.shape), "the input '", input.name, "' is ", to_string(input.shape),
+          ", but is given ", to_string(given.shape));
   require(input.type == given.type || (is_float(input.type) && is_float(given.type)), "the input '",
           input.name, "' is ", to_string(input.type), ", but is given ", to_string(given.type));
   // As for a node's result: sums and products of a few extents then stay within 64 bits.

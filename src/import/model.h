@@ -2,6 +2,7 @@
 // free.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -28,6 +29,13 @@ struct ModelInput {
   bool is_fixed = false;                  // Its elements decide a shape, so it is lowered as a constant.
   // The batch that stands in for a free first extent which the caller leaves open, or kFreeExtent.
   int64_t default_batch = kFreeExtent;
+
+  [[nodiscard]] bool accepts(const Shape& given) const {
+    const auto fits = [](int64_t wanted, int64_t extent) {
+      return wanted == kFreeExtent || wanted == extent;
+    };
+    return !has_rank || std::ranges::equal(shape, given, fits);
+  }
 };
 using ModelOutput = ModelInput;
 
@@ -57,5 +65,17 @@ inline uint64_t count_parameters(const Model& model) {
   for (const auto& [name, tensor] : model.weights) count += element_count(tensor->shape);
   return count;
 }
+
+// How a model's nodes hang together, as far as it shows without shapes.
+
+// Puts each node after those that it reads. Fails on a cycle, and on a name that is missing or repeated.
+void sort_nodes(Model& model);
+
+// Of sorted nodes: drops the nodes, further outputs and weights that no output depends on.
+void drop_unused(Model& model);
+
+// Of sorted nodes: marks the inputs whose elements decide a shape. Where that would be a picture or the
+// like, the shape would change with each run, and the node is marked as lacking instead.
+void find_fixed_inputs(Model& model);
 
 }  // namespace mf

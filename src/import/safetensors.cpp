@@ -1,4 +1,4 @@
-#include "import/safetensors.h"
+#include "import/formats.h"
 
 #include <functional>
 #include <istream>
@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "import/checks.h"
 #include "import/cursor.h"
+#include "import/limits.h"
 #include "import/stored_type.h"
 
 namespace mf {

@@ -1,4 +1,4 @@
-#include "import/signature.h"
+#include "import/formats.h"
 
 #include <fstream>
 #include <string_view>

@@ -1,7 +1,6 @@
 #include "import/stored_type.h"
 
 #include <bit>
-#include <cstring>
 
 #include "base/error.h"
 #include "import/limits.h"
@@ -50,16 +49,6 @@ constexpr Description kDescriptions[] = {
 const Description* describe(StoredType type) {
   const auto number = static_cast<uint64_t>(type);
   return number < std::size(kDescriptions) ? &kDescriptions[number] : nullptr;
-}
-
-template <class Stored, class Held, class Convert = std::identity>
-void convert_all(std::span<const std::byte> from, std::vector<std::byte>& to, const Convert& convert = {}) {
-  for (size_t i = 0; i < to.size() / sizeof(Held); ++i) {
-    Stored stored{};
-    std::memcpy(&stored, &from[i * sizeof(Stored)], sizeof(Stored));
-    const auto held = static_cast<Held>(convert(stored));
-    std::memcpy(&to[i * sizeof(Held)], &held, sizeof(Held));
-  }
 }
 
 void unpack_nibbles(std::span<const std::byte> from, std::vector<std::byte>& to, bool is_signed) {

@@ -1,7 +1,7 @@
-#include "import/tza.h"
+#include "import/formats.h"
 
-#include "import/checks.h"
 #include "import/cursor.h"
+#include "import/limits.h"
 #include "import/stored_type.h"
 
 namespace mf {
@@ -24,22 +24,20 @@ uint64_t read_header(std::span<const std::byte> file) {
 // The part of a record that follows its name.
 Tensor read_tensor(Cursor& directory, std::span<const std::byte> file) {
   const std::string what = "its description";
-  Tensor tensor;
+  Shape shape;
   const uint64_t rank = directory.number(1, what);
-  for (uint64_t i = 0; i < rank; ++i) tensor.shape.push_back(static_cast<int64_t>(directory.number(4, what)));
+  for (uint64_t i = 0; i < rank; ++i) shape.push_back(static_cast<int64_t>(directory.number(4, what)));
   const std::string layout = directory.characters(rank, what);
   if (layout != "x" && layout != "oihw")
     fail(Fault::kInvalidModel, "the layout '", layout, "' is neither x nor oihw");
   const std::string type = directory.characters(1, what);
   if (type != "h" && type != "f")
     fail(Fault::kInvalidModel, "the element type '", type, "' is neither h nor f");
-  tensor.type = type == "h" ? ElementType::kFloat16 : ElementType::kFloat32;
+  const StoredType stored = type == "h" ? StoredType::kFloat16 : StoredType::kFloat32;
 
-  const uint64_t size = stored_bytes(type == "h" ? StoredType::kFloat16 : StoredType::kFloat32, tensor.shape);
-  if (size == 0) fail(Fault::kInvalidModel, "the shape ", to_string(tensor.shape), " is empty");
-  const auto elements = Cursor(file, directory.number(8, what)).bytes(size, "its data");
-  tensor.bytes.assign(elements.begin(), elements.end());
-  return tensor;
+  const uint64_t size = stored_bytes(stored, shape);
+  if (size == 0) fail(Fault::kInvalidModel, "the shape ", to_string(shape), " is empty");
+  return decode_tensor(stored, shape, Cursor(file, directory.number(8, what)).bytes(size, "its data"));
 }
 
 }  // namespace

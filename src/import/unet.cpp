@@ -1,4 +1,4 @@
-#include "import/unet.h"
+#include "import/formats.h"
 
 #include <span>
 

@@ -1,4 +1,4 @@
-#include "import/wiring.h"
+#include "import/model.h"
 
 #include <algorithm>
 #include <queue>
@@ -8,8 +8,6 @@
 
 namespace mf {
 namespace {
-
-using lowering::require;
 
 // A list of sizes or indices is far smaller, and the smallest picture larger.
 constexpr int64_t kMostFixedElements = 1024;

@@ -1,7 +1,6 @@
 #include "ir/graph.h"
 
-#include "base/error.h"
-#include "ir/inference.h"
+#include "ir/operands.h"
 
 namespace mf {
 

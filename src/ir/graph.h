@@ -35,6 +35,8 @@ struct Value {
   // Coordinates and the like, which stay fp32 when the rest of a graph is narrowed.
   bool keeps_precision = false;
   StateRole state = StateRole::kNone;
+
+  [[nodiscard]] bool is_tensor() const { return kind == ValueKind::kTensor || kind == ValueKind::kConstant; }
 };
 
 // What reports and errors call the layer that owns these weights.

@@ -1,11 +1,10 @@
-#include "ir/inference.h"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ir/image_op.h"
 #include "ir/operands.h"
+#include "ir/strided.h"
 
 namespace mf {
 namespace {
@@ -34,9 +33,7 @@ class Inference : Operands {
   }
 
   Value operator()(const op::Transpose& transpose) const {
-    std::vector<int> axes(only().shape.size());
-    std::iota(axes.begin(), axes.end(), 0);
-    require(std::ranges::is_permutation(transpose.order, axes), describe(0),
+    require(std::ranges::is_permutation(transpose.order, row_major_order(only().shape.size())), describe(0),
             ", and the order must name each of its axes once");
     Value result = tensor(only().type, {});
     for (const int axis : transpose.order) result.shape.push_back(only().shape[axis]);

@@ -26,8 +26,8 @@ class Operands {
   [[nodiscard]] const Value& at(size_t index, ValueKind kind = ValueKind::kTensor) const {
     expect_count(index + 1, count());
     const Value& value = *values_[index];
-    require(value.kind == kind || (kind == ValueKind::kTensor && value.kind == ValueKind::kConstant), "'",
-            value.name, "' must ", kind == ValueKind::kConstant ? "be a weight" : "be another kind of value");
+    require(value.kind == kind || (kind == ValueKind::kTensor && value.is_tensor()), "'", value.name,
+            "' must ", kind == ValueKind::kConstant ? "be a weight" : "be another kind of value");
     return value;
   }
   [[nodiscard]] const Value& only() const {
@@ -64,5 +64,8 @@ class Operands {
  private:
   std::span<const Value* const> values_;
 };
+
+// The kind, shape and type of an operator's result. Fails, naming the operand, when the operands do not fit.
+Value infer_result(const op::Operator& op, std::span<const Value* const> operands);
 
 }  // namespace mf

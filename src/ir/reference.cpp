@@ -1,7 +1,7 @@
 #include "ir/reference.h"
 
 #include "base/error.h"
-#include "ir/inference.h"
+#include "ir/operands.h"
 #include "ir/reference_tensors.h"
 
 namespace mf::reference {

@@ -63,8 +63,7 @@ const double* matrix_at(const Array& array, Position batch) {
 }
 
 void softmax(Row& row, bool is_logarithmic) {
-  const double largest = std::accumulate(row.begin(), row.end(), double{-kInfinity},
-                                         [](double a, double b) { return std::max(a, b); });
+  const double largest = std::accumulate(row.begin(), row.end(), double{-kInfinity}, std::ranges::max);
   double sum = 0;
   for (const double x : row) sum += std::exp(x - largest);
   for (double& x : row) x = is_logarithmic ? x - largest - std::log(sum) : std::exp(x - largest) / sum;

@@ -1,7 +1,6 @@
 #include "ir/tensor.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/half.h"
@@ -12,21 +11,14 @@ namespace {
 template <class Stored, class Element, class Convert>
 std::vector<std::byte> pack(const std::vector<Element>& elements, const Convert& convert) {
   std::vector<std::byte> bytes(elements.size() * sizeof(Stored));
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const auto stored = static_cast<Stored>(convert(elements[i]));
-    std::memcpy(&bytes[i * sizeof(Stored)], &stored, sizeof(Stored));
-  }
+  convert_all<Element, Stored>(std::as_bytes(std::span(elements)), bytes, convert);
   return bytes;
 }
 
 template <class Element, class Stored, class Convert = std::identity>
 std::vector<Element> unpack(const std::vector<std::byte>& bytes, const Convert& convert = {}) {
   std::vector<Element> elements(bytes.size() / sizeof(Stored));
-  for (size_t i = 0; i < elements.size(); ++i) {
-    Stored stored{};
-    std::memcpy(&stored, &bytes[i * sizeof(Stored)], sizeof(Stored));
-    elements[i] = static_cast<Element>(convert(stored));  // NOLINT(bugprone-signed-char-misuse): a number.
-  }
+  convert_all<Stored, Element>(bytes, std::as_writable_bytes(std::span(elements)), convert);
   return elements;
 }
 
@@ -93,16 +85,10 @@ Tensor Tensor::from_floats(Shape shape, const std::vector<float>& elements, Elem
 }
 
 Tensor Tensor::from_integers(Shape shape, const std::vector<int64_t>& elements, ElementType type) {
-  Tensor result{type, std::move(shape)};
-  if (type == ElementType::kInt64) {
-    result.bytes = pack<int64_t>(elements, std::identity());
-  } else if (type == ElementType::kInt32) {
-    result.bytes = pack<int32_t>(elements, std::identity());
-  } else {
-    result.bytes =
-        pack<uint8_t>(elements, [&](int64_t x) { return type == ElementType::kBool ? x != 0 : x; });
-  }
-  return result;
+  if (type == ElementType::kInt64) return {type, std::move(shape), pack<int64_t>(elements, std::identity())};
+  if (type == ElementType::kInt32) return {type, std::move(shape), pack<int32_t>(elements, std::identity())};
+  const auto to_byte = [&](int64_t x) { return type == ElementType::kBool ? x != 0 : x; };
+  return {type, std::move(shape), pack<uint8_t>(elements, to_byte)};
 }
 
 std::vector<float> Tensor::to_floats() const {

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +40,17 @@ std::string to_string(const Shape& shape);
 std::vector<int64_t> row_major_strides(const Shape& shape);
 // By NumPy's rules. Fails where the shapes do not fit.
 Shape broadcast(const Shape& first, const Shape& second);
+
+// Fills `to` with elements of the type To, from as many of the type From. Neither need be aligned.
+template <class From, class To, class Convert = std::identity>
+void convert_all(std::span<const std::byte> from, std::span<std::byte> to, const Convert& convert = {}) {
+  for (size_t i = 0; i < to.size() / sizeof(To); ++i) {
+    From given{};
+    std::memcpy(&given, &from[i * sizeof(From)], sizeof(From));
+    const auto converted = static_cast<To>(convert(given));  // NOLINT(bugprone-signed-char-misuse): a number.
+    std::memcpy(&to[i * sizeof(To)], &converted, sizeof(To));
+  }
+}
 
 // Constant data, dense and row-major.
 struct Tensor {

@@ -89,6 +89,10 @@ struct Binding {
   float* dense = nullptr;  // For a dense output: host memory that receives it.
   TensorMemory tensor;     // For a tensor.
   JobConstants constants;  // For the operators that read this value.
+
+  [[nodiscard]] const std::shared_ptr<Buffer>& buffer() const {
+    return image.buffer ? image.buffer : tensor.buffer;
+  }
 };
 
 struct RunControl {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/parallel.h"
+#include "base/thread_pool.h"
 
 namespace mf {
 
@@ -16,15 +16,6 @@ FrameLimits frame_limits(uint32_t max_cached_plans, uint32_t max_recordings_in_f
   if (max_cached_plans != 0) limits.plans = max_cached_plans;
   if (max_recordings_in_flight != 0) limits.recordings = max_recordings_in_flight;
   return limits;
-}
-
-void FrameClock::check_room(uint64_t oldest_frame, size_t count) const {
-  if (current == finished)
-    fail(Fault::kInvalidArgument, "no frame is open; call mf_device_begin_frame first");
-  if (oldest_frame > finished) {
-    fail(Fault::kBusy, count, " recordings are in unfinished frames, the oldest in frame ", oldest_frame,
-         "; report finished frames, or raise max_recordings_in_flight");
-  }
 }
 
 FrameTimeline::FrameTimeline(const FrameLimits& limits) : limits_(limits) {

@@ -25,9 +25,6 @@ FrameLimits frame_limits(uint32_t max_cached_plans, uint32_t max_recordings_in_f
 struct FrameClock {
   std::atomic<uint64_t> current = 0;
   std::atomic<uint64_t> finished = 0;
-
-  // Fails if no frame is open, or if the oldest of an object's `count` latest recordings has not finished.
-  void check_room(uint64_t oldest_frame, size_t count) const;
 };
 
 // Something that recorded commands may use.

@@ -22,7 +22,7 @@ size_t most_steps(const PlanCache& plans) {
 
 Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
     : plans_(std::move(device), size, std::move(recipe)),
-      assumed_cost_per_second_(assumed_cost_per_second(plans_.device().info().kind)),
+      speed_(assumed_cost_per_second(plans_.device().info().kind)),
       most_steps_(most_steps(plans_)),
       step_seconds_(plans_.pinned().size() * most_steps_),
       published_seconds_(step_seconds_.size()) {
@@ -40,8 +40,7 @@ Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
 
 uint64_t Instance::memory_bytes() const {
   uint64_t bytes = 0;
-  for (const int binding : state_bindings_)
-    bytes += first().plan().values[first().value_of(binding)].tensor_bytes();
+  for (const std::shared_ptr<Buffer>& buffer : state_) bytes += buffer->size();
   for (const std::shared_ptr<Executable>& plan : plans_.pinned()) bytes += plan->executor().memory_bytes();
   return bytes;
 }
@@ -166,8 +165,7 @@ SliceReport Instance::record_slice(gpu::Encoder& commands, double budget_seconds
 void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, SliceReport& report) {
   Executable& plan = *cursor_.plan;
   Recording recording = describe(plan, cursor_.job);
-  const Slicer::Slice slice =
-      plan.slicer().next(*cursor_.slices, budget_seconds, speed_, assumed_cost_per_second_);
+  const Slicer::Slice slice = plan.slicer().next(*cursor_.slices, budget_seconds, speed_);
   recording.tiles = slice.tiles;
   recording.starts_job = !cursor_.has_started;
   recording.ends_job = plan.slicer().is_done(slice.end);
@@ -182,7 +180,7 @@ void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, 
     tile_frames_.push_back(plan.last_frame());
   }
   report.recorded = std::span(tiles_).subspan(before);
-  report.expected_seconds = speed_.expected_seconds(slice.load).value_or(0);
+  report.expected_seconds = speed_.is_measured() ? speed_.seconds(slice.load) : 0;
 }
 
 const Outcome& Instance::latest_outcome() {

@@ -38,7 +38,7 @@ class Instance {
   [[nodiscard]] uint64_t memory_bytes() const;
   // What the next job will find at this binding of the state.
   [[nodiscard]] const std::shared_ptr<Buffer>& state(int binding) const;
-  // Of the pinned plan that was used last, with its latest profile.
+  // The steps of the pinned plan that was used last, and their times in its latest profile.
   [[nodiscard]] const std::vector<StepProfile>& steps() const { return plans_.pinned()[profiled_]->steps(); }
   [[nodiscard]] double step_seconds(size_t step) const {
     return published_seconds_[profiled_ * most_steps_ + step];
@@ -80,7 +80,7 @@ class Instance {
 
   void bind_state(std::span<Binding> bindings) const;
   void advance_state();
-  // Of the pinned plan that holds this plan's profile. Plans for other sizes use the first's.
+  // The index of the pinned plan that holds this plan's profile. Plans for other sizes use the first's.
   [[nodiscard]] size_t profile_index(const Plan* plan) const;
   std::span<double> seconds_of(size_t index);
   Recording describe(Executable& plan, const FrameJob& job);
@@ -101,7 +101,6 @@ class Instance {
 
   Outcome latest_;
   SpeedEstimate speed_;
-  double assumed_cost_per_second_;
   std::atomic<size_t> profiled_ = 0;
   size_t most_steps_;
   // A row of most_steps_ for each pinned plan.

@@ -42,20 +42,12 @@ PlanCache::PlanCache(std::shared_ptr<Device> device, Extent first_size, Recipe r
     return;
   }
   const FrameLimits& limits = device_->frames()->limits();
-  others_.emplace(
-      [this](Extent size) {
-        std::shared_ptr<Executable> made = compile(size, &first());
-        made->defer_destruction(true);  // A recording may be the last to hold it.
-        return made;
-      },
-      ShapeCacheOptions{limits.plans, limits.builds_in_background, shrinks_});
+  others_.emplace([this](Extent size) { return compile(size, &first()); },
+                  ShapeCacheOptions{limits.plans, limits.builds_in_background, shrinks_});
 }
 
-PlanCache::~PlanCache() {
-  if (others_) others_->close([](Executable& cached) { cached.defer_destruction(false); });
-}
-
-Plan PlanCache::plan_for(Extent size, const Executable* sibling, std::vector<Shape>& shapes) const {
+std::shared_ptr<Executable> PlanCache::compile(Extent size, const Executable* sibling) const {
+  std::vector<Shape> shapes;
   Plan plan;
   {
     const Graph graph = recipe_.build_graph(size);
@@ -75,12 +67,6 @@ Plan PlanCache::plan_for(Extent size, const Executable* sibling, std::vector<Sha
       limits.max_working_bytes = std::min(limits.max_working_bytes, frames->limits().scratch_bytes);
   }
   plan_smaller_tiles(plan, limits, recipe_.memory_halvings);
-  return plan;
-}
-
-std::shared_ptr<Executable> PlanCache::compile(Extent size, const Executable* sibling) const {
-  std::vector<Shape> shapes;
-  Plan plan = plan_for(size, sibling, shapes);
   auto made = std::make_unique<Executable>(*device_, std::move(plan), size, std::move(shapes), sibling);
   recipe_.equip(*made);
   return device_->frames() != nullptr ? device_->frames()->guard(std::move(made)) : std::move(made);
@@ -100,19 +86,19 @@ void PlanCache::prepare(Extent size, bool waits) {
 
 std::shared_ptr<Executable> PlanCache::get(Extent size) {
   const std::shared_ptr<Executable> pinned = find_pinned(size);
-  return pinned ? pinned : others_->get(size);
+  return pinned ? pinned : std::static_pointer_cast<Executable>(others_->get(size));
 }
 
 void PlanCache::forget(Extent size) {
   is_short_of_memory_ = true;
-  if (const std::shared_ptr<Executable> plan = others_->take(size)) plan->defer_destruction(false);
+  others_->remove(size);
 }
 
 std::shared_ptr<Executable> PlanCache::find(Extent size) {
   std::shared_ptr<Executable> found = find_pinned(size);
   if (!found) {
     try {
-      found = others_->find(size);
+      found = std::static_pointer_cast<Executable>(others_->find(size));
     } catch (const Error& error) {
       if (error.fault() == Fault::kOutOfMemory || error.fault() == Fault::kUnsupported)
         is_short_of_memory_ = true;

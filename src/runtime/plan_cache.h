@@ -35,9 +35,6 @@ struct Recipe {
 class PlanCache {
  public:
   PlanCache(std::shared_ptr<Device> device, Extent first_size, Recipe recipe);
-  ~PlanCache();
-  PlanCache(const PlanCache&) = delete;
-  PlanCache& operator=(const PlanCache&) = delete;
 
   [[nodiscard]] Device& device() const { return *device_; }
   // The first and those of the ladder. They are never evicted.
@@ -54,7 +51,6 @@ class PlanCache {
   std::shared_ptr<Executable> find(Extent size);
 
  private:
-  [[nodiscard]] Plan plan_for(Extent size, const Executable* sibling, std::vector<Shape>& shapes) const;
   [[nodiscard]] std::shared_ptr<Executable> compile(Extent size, const Executable* sibling) const;
   [[nodiscard]] std::shared_ptr<Executable> find_pinned(Extent size) const;
   void build_ahead(Extent size, const Executable* serving);
@@ -67,7 +63,7 @@ class PlanCache {
   Extent requested_size_;  // Of the latest plan that find() asked for.
   std::atomic<bool> is_short_of_memory_ =
       false;  // A build has found no room, so later ones leave none to grow.
-  std::optional<ShapeCache<Executable>> others_;
+  std::optional<ShapeCache> others_;
 };
 
 }  // namespace mf

@@ -6,13 +6,19 @@
 #include <span>
 
 #include "runtime/device.h"
-#include "runtime/picture_shape.h"
 
 namespace mf {
 
 namespace gpu {
 class Encoder;
 }
+
+// How a tensor's elements form an image.
+struct PictureShape {
+  Extent extent;
+  int channels = 1;
+  bool channels_are_last = false;
+};
 
 // Fills an input from an image before the first step, or an image from an output after the last.
 struct Conversion {

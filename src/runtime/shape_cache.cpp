@@ -5,32 +5,32 @@
 
 namespace mf {
 
-UntypedShapeCache::UntypedShapeCache(Build build, const ShapeCacheOptions& options)
+ShapeCache::ShapeCache(Build build, const ShapeCacheOptions& options)
     : build_(std::move(build)), options_(options) {
   entries_.reserve(options_.capacity);
   requests_.reserve(options_.capacity);
   if (options_.builds_in_background) builder_ = std::thread([this] { serve_requests(); });
 }
 
-const std::vector<UntypedShapeCache::Entry>& UntypedShapeCache::stop() {
+ShapeCache::~ShapeCache() {
   std::unique_lock lock(mutex_);
   is_closing_ = true;
   changed_.notify_all();
   changed_.wait(lock, [&] { return building_.empty(); });
   lock.unlock();
   if (builder_.joinable()) builder_.join();
-  return entries_;
+  for (const Entry& entry : entries_) entry.plan->defer_destruction(false);
 }
 
-bool UntypedShapeCache::serves(Extent built, Extent wanted) const {
+bool ShapeCache::serves(Extent built, Extent wanted) const {
   return options_.serves_smaller_sizes ? built.holds(wanted) : built == wanted;
 }
 
-bool UntypedShapeCache::any_serves(const std::vector<Extent>& sizes, Extent wanted) const {
+bool ShapeCache::any_serves(const std::vector<Extent>& sizes, Extent wanted) const {
   return std::ranges::any_of(sizes, [&](Extent size) { return serves(size, wanted); });
 }
 
-std::shared_ptr<void> UntypedShapeCache::look_up(Extent size) {
+ShapeCache::Built ShapeCache::look_up(Extent size) {
   const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
                                   [&](const Entry& entry) { return serves(entry.size, size); });
   if (found == entries_.rend()) return nullptr;
@@ -38,14 +38,14 @@ std::shared_ptr<void> UntypedShapeCache::look_up(Extent size) {
   return entries_.back().plan;
 }
 
-std::shared_ptr<void> UntypedShapeCache::find_untyped(Extent size) {
+ShapeCache::Built ShapeCache::find(Extent size) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<void> plan = look_up(size);
+  Built plan = look_up(size);
   if (!plan && failure_ && serves(failed_size_, size)) std::rethrow_exception(std::exchange(failure_, {}));
   return plan;
 }
 
-bool UntypedShapeCache::request(Extent size, Extent enough) {
+bool ShapeCache::request(Extent size, Extent enough) {
   const std::scoped_lock lock(mutex_);
   if (look_up(enough) || any_serves(building_, enough) || any_serves(requests_, enough)) return false;
   if (failure_ && serves(failed_size_, enough)) return false;
@@ -55,10 +55,10 @@ bool UntypedShapeCache::request(Extent size, Extent enough) {
   return true;
 }
 
-std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
+ShapeCache::Built ShapeCache::get(Extent size) {
   std::unique_lock lock(mutex_);
   for (;; changed_.wait(lock)) {
-    if (std::shared_ptr<void> plan = look_up(size)) return plan;
+    if (Built plan = look_up(size)) return plan;
     if (any_serves(building_, size)) continue;
     // A request that will do, and that the cache's thread has not begun, is built here in place of a second
     // plan.
@@ -71,25 +71,27 @@ std::shared_ptr<void> UntypedShapeCache::get_untyped(Extent size) {
   }
 }
 
-std::shared_ptr<void> UntypedShapeCache::take_untyped(Extent size) {
+void ShapeCache::remove(Extent size) {
+  Built plan;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   const auto found =
       std::ranges::find_if(entries_, [&](const Entry& entry) { return serves(entry.size, size); });
-  if (found == entries_.end()) return nullptr;
-  std::shared_ptr<void> plan = std::move(found->plan);
+  if (found == entries_.end()) return;
+  plan = std::move(found->plan);
+  plan->defer_destruction(false);
   entries_.erase(found);
-  return plan;
 }
 
-std::shared_ptr<void> UntypedShapeCache::build(Extent size, std::unique_lock<std::mutex>& lock) {
+ShapeCache::Built ShapeCache::build(Extent size, std::unique_lock<std::mutex>& lock) {
   std::vector<Entry> evicted;
   evicted.reserve(options_.capacity);
   building_.push_back(size);
   lock.unlock();
-  std::shared_ptr<void> plan;
+  Built plan;
   std::exception_ptr failure;
   try {
     plan = build_(size);
+    plan->defer_destruction(true);  // A recording may be the last to hold it.
   } catch (...) {
     failure = std::current_exception();
   }
@@ -106,15 +108,11 @@ std::shared_ptr<void> UntypedShapeCache::build(Extent size, std::unique_lock<std
   return plan;
 }
 
-void UntypedShapeCache::insert(Entry entry, std::vector<Entry>& evicted) {
-  for (auto other = entries_.begin(); other != entries_.end();) {
-    if (!serves(entry.size, other->size)) {
-      ++other;
-      continue;
-    }
-    evicted.push_back(std::move(*other));
-    other = entries_.erase(other);
+void ShapeCache::insert(Entry entry, std::vector<Entry>& evicted) {
+  for (Entry& other : entries_) {
+    if (serves(entry.size, other.size)) evicted.push_back(std::move(other));
   }
+  std::erase_if(entries_, [](const Entry& other) { return !other.plan; });
   if (entries_.size() == options_.capacity) {
     evicted.push_back(std::move(entries_.front()));
     entries_.erase(entries_.begin());
@@ -124,7 +122,7 @@ void UntypedShapeCache::insert(Entry entry, std::vector<Entry>& evicted) {
 }
 
 // The latest request goes first: while a window is dragged, the others are already out of date.
-void UntypedShapeCache::serve_requests() {
+void ShapeCache::serve_requests() {
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return is_closing_ || !requests_.empty(); });

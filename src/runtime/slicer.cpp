@@ -4,9 +4,13 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "compiler/cost.h"
 
 namespace mf {
 namespace {
+
+// A launch and the barrier before it, however little it does. An H100 takes about this long.
+constexpr double kLaunchSeconds = 4e-6;
 
 // With margins of about 100 pixels, a smaller tile is hardly any quicker.
 constexpr int kSmallestSide = 64;
@@ -28,6 +32,33 @@ int longest_side(int most, const Fits& fits) {
 }
 
 }  // namespace
+
+Load load_of(const Scheduler& scheduler, const Tile& tile, std::span<const Launch> launches) {
+  const Plan& plan = scheduler.plan();
+  Load load{.launches = static_cast<int>(launches.size())};
+  for (const Launch& launch : launches) load.cost += estimated_cost(plan, launch);
+  // The estimate has a launch read all of its input wherever the output is dense.
+  if (plan.values[plan.steps[plan.segments[tile.segment].end() - 1].output].kind == ValueKind::kDense)
+    load.cost *=
+        static_cast<double>(tile.rect.area()) / static_cast<double>(scheduler.extent_of(tile.segment).area());
+  return load;
+}
+
+void SpeedEstimate::note(const Load& load, double seconds) {
+  if (seconds <= 0 || load.cost <= 0) return;
+  // Follows a change of the GPU's clock within a few frames, while one odd frame moves it only partly.
+  constexpr double kMemory = 0.6;
+  // For a GPU whose launches are quicker than assumed.
+  constexpr double kLeastShare = 0.25;
+  cost_ = kMemory * cost_ + load.cost;
+  cost_seconds_ =
+      kMemory * cost_seconds_ + std::max(seconds - load.launches * kLaunchSeconds, kLeastShare * seconds);
+}
+
+double SpeedEstimate::seconds(const Load& load) const {
+  if (!is_measured()) return load.cost / assumed_cost_per_second_;
+  return load.launches * kLaunchSeconds + load.cost * cost_seconds_ / cost_;
+}
 
 Slicer::Slicer(Scheduler& scheduler) : plan_(scheduler.plan()), scheduler_(scheduler) {
   tiles_.reserve(kMostSliceTiles);
@@ -51,13 +82,9 @@ double Slicer::fraction(const Position& position) const {
 
 Load Slicer::load(const Tile& tile) { return load_of(scheduler_, tile, scheduler_.launches(tile)); }
 
-double Slicer::seconds(const Load& load) const {
-  return speed_->expected_seconds(load).value_or(load.cost / assumed_cost_per_second_);
-}
-
 // The height is that of a square for the whole budget, since the rest of the row inherits it, and rows are
 // made equal. The width takes what is left of this slice.
-Rect Slicer::choose_tile(const Position& position, double budget, double left) {
+Rect Slicer::choose_tile(const Position& position, const SpeedEstimate& speed, double budget, double left) {
   const Rect& whole = position.remaining[position.remaining_count - 1];
   const Extent limit = plan_.segments[position.segment].tile;
   const Extent most{std::min(whole.width(), limit.width), std::min(whole.height(), limit.height)};
@@ -66,7 +93,7 @@ Rect Slicer::choose_tile(const Position& position, double budget, double left) {
                 whole.y0 + std::min(height, most.height)};
   };
   const auto takes = [&](int width, int height) {
-    return seconds(load({position.segment, corner(width, height)}));
+    return speed.seconds(load({position.segment, corner(width, height)}));
   };
 
   const int square =
@@ -90,19 +117,17 @@ void Slicer::advance(Position& position, const Rect& tile) const {
   position.remaining[position.remaining_count++] = scheduler_.extent_of(position.segment).rect();
 }
 
-Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
-                           double assumed_cost_per_second) {
-  speed_ = &speed;
-  assumed_cost_per_second_ = assumed_cost_per_second;
+Slicer::Slice Slicer::next(const Position& position, double budget_seconds, const SpeedEstimate& speed) {
   const double budget = kAim * budget_seconds;
   Slice slice{.end = position};
   tiles_.clear();
   while (!is_done(slice.end) && tiles_.size() < kMostSliceTiles) {
-    const double left = budget - seconds(slice.load);
-    const Tile tile{slice.end.segment, choose_tile(slice.end, budget, left)};
+    const double left = budget - speed.seconds(slice.load);
+    const Tile tile{slice.end.segment, choose_tile(slice.end, speed, budget, left)};
     const Load added = load(tile);
     const bool ends_row = tile.rect.x1 == slice.end.remaining[slice.end.remaining_count - 1].x1;
-    if (!tiles_.empty() && (seconds(added) > left || (!ends_row && left < kSmallestFiller * budget))) break;
+    if (!tiles_.empty() && (speed.seconds(added) > left || (!ends_row && left < kSmallestFiller * budget)))
+      break;
     tiles_.push_back(tile);
     slice.load += added;
     advance(slice.end, tile.rect);

@@ -4,9 +4,29 @@
 #include <span>
 #include <vector>
 
-#include "runtime/speed_estimate.h"
+#include "runtime/recorder.h"
 
 namespace mf {
+
+// How fast a GPU has lately run one object's recordings.
+// How fast a GPU has lately run one object's recordings.
+class SpeedEstimate {
+ public:
+  // Until some work has been timed, it is taken to run at `assumed_cost_per_second`.
+  explicit SpeedEstimate(double assumed_cost_per_second)
+      : assumed_cost_per_second_(assumed_cost_per_second) {}
+
+  void note(const Load& load, double seconds);
+  [[nodiscard]] bool is_measured() const { return cost_ != 0; }
+  [[nodiscard]] double seconds(const Load& load) const;
+
+ private:
+  double assumed_cost_per_second_;
+  // The ratio of these two is a moving average weighted by cost, so that a job's small last slice counts for
+  // little.
+  double cost_ = 0;
+  double cost_seconds_ = 0;
+};
 
 // A slice has at most this many tiles. Only a job far shorter than its budget has more than a few.
 constexpr size_t kMostSliceTiles = 16;
@@ -36,22 +56,18 @@ class Slicer {
   }
   [[nodiscard]] double fraction(const Position& position) const;
 
-  // At least one tile. While `speed` knows no time, work is taken to run at `assumed_cost_per_second`.
-  Slice next(const Position& position, double budget_seconds, const SpeedEstimate& speed,
-             double assumed_cost_per_second);
+  // At least one tile.
+  Slice next(const Position& position, double budget_seconds, const SpeedEstimate& speed);
 
  private:
   [[nodiscard]] const PlanValue& result_of(int segment) const;
-  [[nodiscard]] double seconds(const Load& load) const;
   Load load(const Tile& tile);
-  Rect choose_tile(const Position& position, double budget, double left);
+  Rect choose_tile(const Position& position, const SpeedEstimate& speed, double budget, double left);
   void advance(Position& position, const Rect& tile) const;
 
   const Plan& plan_;
   Scheduler& scheduler_;
   std::vector<Tile> tiles_;
-  const SpeedEstimate* speed_ = nullptr;
-  double assumed_cost_per_second_ = 1;
 };
 
 }  // namespace mf

@@ -3,7 +3,7 @@
 
 #include "compiler/cost.h"
 #include "compiler/occupancy.h"
-#include "compiler/passes/rules.h"
+#include "compiler/passes/rewriter.h"
 #include "compiler/schedule.h"
 #include "support/tensor_harness.h"
 
@@ -43,7 +43,7 @@ TEST(Growth, FunctionsAreNotCopiedIntoEachOfManyParts) {
   for (ValueId& part : parts) part = net.apply(Function::kAbs, {net.input({3})});
   ValueId whole = net.add(op::Concat{0}, parts);
   for (int i = 0; i < 20; ++i) whole = net.apply(Function::kSin, {whole});
-  EXPECT_LE(simplify(net.output(whole).graph, {}).nodes().size(), 2 * net.graph.nodes().size());
+  EXPECT_LE(Rewriter(net.output(whole).graph, {}).run().nodes().size(), 2 * net.graph.nodes().size());
 }
 
 TEST(Growth, ManyFeatureMapsAreStackedOnce) {

@@ -34,7 +34,7 @@ endif()
 set(library ${PROJECT_SOURCE_DIR}/src)
 file(GLOB watched CONFIGURE_DEPENDS ${library}/api/*.cpp ${library}/api/fallback/*.cpp ${library}/runtime/*.cpp
   ${library}/backends/gpu/executor/*.cpp ${library}/backends/gpu/vulkan/*.cpp)
-list(FILTER watched EXCLUDE REGEX "absent.cpp$|webgpu_")
+list(FILTER watched EXCLUDE REGEX "webgpu_")
 add_library(midframe_watched OBJECT EXCLUDE_FROM_ALL ${watched})
 target_include_directories(midframe_watched SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
 target_compile_definitions(midframe_watched PRIVATE $<TARGET_PROPERTY:midframe_vulkan,COMPILE_DEFINITIONS> MIDFRAME_VERSION="")

@@ -2,7 +2,7 @@
 #include <random>
 #include <thread>
 
-#include "api/handles.h"
+#include "api/effects.h"
 #include "base/error.h"
 #include "renderer.h"
 #include "runtime/shape_cache.h"
@@ -10,8 +10,14 @@
 namespace mf::test {
 namespace {
 
+struct FakePlan : InFrames {
+  void note_pending() noexcept override {}
+};
+
+std::shared_ptr<FakePlan> fake_plan(Extent /*size*/) { return std::make_shared<FakePlan>(); }
+
 TEST(ShapeCache, EvictsTheLeastRecentlyUsed) {
-  ShapeCache<Extent> cache([](Extent size) { return std::make_shared<Extent>(size); }, {.capacity = 2});
+  ShapeCache cache(fake_plan, {.capacity = 2});
   const std::weak_ptr first = cache.get({1, 1});
   const std::weak_ptr second = cache.get({2, 2});
   EXPECT_EQ(cache.find({1, 1}), first.lock());
@@ -23,10 +29,10 @@ TEST(ShapeCache, EvictsTheLeastRecentlyUsed) {
 
 TEST(ShapeCache, ReportsAFailureInTheBackgroundOnceAndThenTriesAgain) {
   std::atomic<int> builds = 0;
-  ShapeCache<int> cache(
-      [&](Extent /*size*/) {
+  ShapeCache cache(
+      [&](Extent size) {
         if (++builds == 1) fail(Fault::kOutOfMemory, "no room");
-        return std::make_shared<int>();
+        return fake_plan(size);
       },
       {.builds_in_background = true});
   const auto ask = [&] {

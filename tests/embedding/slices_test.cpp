@@ -149,7 +149,7 @@ TEST(Slicer, FillsItsBudgetWithoutPassingItAsTheGpuChangesSpeed) {
   plan_tiles(plan);
   Scheduler scheduler(plan);
   Slicer slicer(scheduler);
-  SpeedEstimate estimate;
+  SpeedEstimate estimate(3e12);
   std::deque<std::pair<Load, double>> in_flight;
   for (const double speed : {5e14, 1.5e14, 4e14}) {
     std::vector<double> seconds;
@@ -160,7 +160,7 @@ TEST(Slicer, FillsItsBudgetWithoutPassingItAsTheGpuChangesSpeed) {
           estimate.note(in_flight[0].first, in_flight[0].second);
           in_flight.pop_front();
         }
-        const Slicer::Slice slice = slicer.next(position, 1e-3, estimate, 3e12);
+        const Slicer::Slice slice = slicer.next(position, 1e-3, estimate);
         seconds.push_back(7e-6 * slice.load.launches + slice.load.cost / speed);
         in_flight.emplace_back(slice.load, seconds.back());
         EXPECT_LE(slice.load.launches, most_launches(plan, kMostSliceTiles));

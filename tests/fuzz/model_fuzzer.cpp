@@ -10,9 +10,7 @@
 #include "effects/upscale/upscale_graph.h"
 #include "fuzzer.h"
 #include "import/checked_model.h"
-#include "import/onnx/reader.h"
-#include "import/safetensors.h"
-#include "import/signature.h"
+#include "import/formats.h"
 #include "runtime/executable.h"
 
 namespace mf {

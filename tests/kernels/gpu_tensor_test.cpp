@@ -7,7 +7,7 @@
 #include "backends/gpu/vulkan/float_controls.h"
 #include "base/files.h"
 #include "effects/network/network.h"
-#include "import/vgf/reader.h"
+#include "import/formats.h"
 #include "support/npy.h"
 #include "support/pictures.h"
 #include "support/tensor_harness.h"

@@ -3,7 +3,7 @@
 #include <midframe/midframe.h>
 
 #include "base/files.h"
-#include "import/tza.h"
+#include "import/formats.h"
 
 namespace mf::test {
 namespace {

@@ -2,16 +2,14 @@
 find_path(MIDFRAME_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 add_library(midframe_cpu OBJECT
+  blocked_moves.cpp
   cpu_device.cpp
   cpu_executor.cpp
   direct_conv.cpp
-  kernels.cpp
   launch_context.cpp
   memory.cpp
   packed_weights.cpp
   pixels.cpp
-  remap.cpp
-  shared_weights.cpp
   team.cpp
   tensor/attention.cpp
   tensor/chunks.cpp
@@ -20,7 +18,6 @@ add_library(midframe_cpu OBJECT
   tensor/conv_tiling.cpp
   tensor/direct_sums.cpp
   tensor/elements.cpp
-  tensor/layout_moves.cpp
   tensor/gather.cpp
   tensor/integer_map.cpp
   tensor/map.cpp
@@ -30,7 +27,6 @@ add_library(midframe_cpu OBJECT
   tensor/quantized_conv.cpp
   tensor/reduce.cpp
   tensor/resample.cpp
-  tensor/tensor_steps.cpp
   tensor/tile_multiplier.cpp
   winograd.cpp)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
@@ -64,7 +60,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 if(NOT MIDFRAME_GRAPHS)
-  set_property(SOURCE kernels/table.cpp tensor/tensor_steps.cpp PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_GRAPHS)
+  set_property(SOURCE kernels/table.cpp cpu_executor.cpp PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_GRAPHS)
 endif()
 
 file(GLOB effect_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/effects/*/simd/*.cpp)

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/shared_weights.h"
+#include "backends/cpu/packed_weights.h"
 #include "base/thread_pool.h"
 #include "runtime/device.h"
 
 namespace mf::cpu {
 
-// The workers' scratch, then the plan's buffers.
+// As RunContext::blocks.
 using WorkingPool = MemoryPool<std::vector<Memory>>;
 
 // What a device's executors share.

@@ -1,7 +1,6 @@
 #include "backends/cpu/direct_conv.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>

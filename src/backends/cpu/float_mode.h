@@ -5,7 +5,7 @@
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #elif !defined(__aarch64__)
-#include <cfenv>
+#include "base/float_state.h"
 #endif
 
 namespace mf::cpu {
@@ -41,14 +41,10 @@ class FloatMode {
   uint64_t control_ = 0;
   uint64_t status_ = 0;
 #else
-  explicit FloatMode(Subnormals /*subnormals*/) {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~FloatMode() { std::fesetenv(&saved_); }
+  explicit FloatMode(Subnormals /*subnormals*/) {}
 
  private:
-  std::fenv_t saved_{};
+  DefaultFloats floats_;
 #endif
 };
 

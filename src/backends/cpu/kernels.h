@@ -1,10 +1,6 @@
 // The kernels that are compiled once for each SIMD target, and what they are given.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <vector>
-
 #include "backends/cpu/blocked_view.h"
 #include "backends/cpu/primitives.h"
 #include "backends/cpu/winograd.h"
@@ -53,9 +49,6 @@ struct Kernels {
   double (*exercise)(int rounds);
   Primitives primitives;
 };
-
-// Those that this processor can run, best first.
-std::vector<const Kernels*> runnable_kernels();
 
 extern const Kernels kBaselineKernels;
 #ifdef __x86_64__

@@ -5,7 +5,7 @@ namespace mf::cpu {
 std::byte* RunContext::address(const PlanValue& value) const {
   // Steps only read constants.
   if (value.constant) return const_cast<std::byte*>(value.constant->bytes.data());
-  if (!value.is_bound_tensor()) return buffers[value.allocation.buffer].data() + value.allocation.offset;
+  if (!value.is_bound_tensor()) return blocks[1 + value.allocation.buffer].data() + value.allocation.offset;
   const TensorMemory& tensor = bindings[value.binding].tensor;
   return tensor.buffer ? HostBuffer::data_of(*tensor.buffer) + tensor.offset : tensor.host;
 }

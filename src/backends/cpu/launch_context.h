@@ -12,8 +12,7 @@ namespace mf::cpu {
 struct RunContext {
   const Plan& plan;
   std::span<const Binding> bindings;
-  std::span<const MemoryView> buffers;
-  MemoryView scratch;
+  std::span<const Memory> blocks;  // The workers' scratch, then the plan's buffers.
   Team& team;
   RepairMap& repairs;
   Simd simd;
@@ -56,6 +55,7 @@ class LaunchContext {
   }
   [[nodiscard]] OperandView output() const { return {run_, step_.output, launch_.output}; }
   [[nodiscard]] RepairMap& repairs() const { return run_.repairs; }
+  [[nodiscard]] const Memory& scratch() const { return run_.blocks[0]; }
 
   // `Table` has a static member for each SIMD target, which its sources define as MF_SIMD_TABLE.
   template <class Table>
@@ -66,16 +66,20 @@ class LaunchContext {
     return Table::kBaseline;
   }
 
-  // Calls kernel(job, y) for each row of the region, each of which reads or writes about `row_pixels`.
-  template <class Job>
-  void for_each_row(void (*kernel)(const Job&, int), const Job& job, int row_pixels) const {
+  // Calls body(y) for each row of the region, each of which reads or writes about `row_pixels`.
+  template <class Body>
+  void for_each_row(int row_pixels, const Body& body) const {
     // Some 10 us of work: far more than claiming a batch costs, and far less than a launch.
     constexpr int kBatchPixels = 2048;
+    const auto rows = [&](const Batch& batch) {
+      for (int row = batch.first; row < batch.end; ++row) body(region().y0 + row);
+    };
     run_.team.for_each_batch(region().height(), ceil_div(kBatchPixels, std::max(row_pixels, 1)),
-                             Subnormals::kKeep, [&](const Batch& batch) {
-                               for (int row = batch.first; row < batch.end; ++row)
-                                 kernel(job, region().y0 + row);
-                             });
+                             Subnormals::kKeep, rows);
+  }
+  template <class Job>
+  void for_each_row(void (*kernel)(const Job&, int), const Job& job, int row_pixels) const {
+    for_each_row(row_pixels, [&](int y) { kernel(job, y); });
   }
 
   // Calls kernel(job, tile, scratch) for the tiles of `whole`, each with `scratch_bytes` of its thread's own.
@@ -88,7 +92,7 @@ class LaunchContext {
           const int x = batch.first % columns * tile.width;
           const int y = batch.first / columns * tile.height;
           kernel(job, intersection({x, y, x + tile.width, y + tile.height}, whole.rect()),
-                 run_.scratch.data() + batch.worker * scratch_bytes);
+                 scratch().data() + batch.worker * scratch_bytes);
         });
   }
 

@@ -9,13 +9,9 @@
 #endif
 
 namespace mf::cpu {
-namespace {
-
-constexpr size_t kHugePageBytes = size_t{2} << 20;
-
-}  // namespace
 
 Memory::Memory(size_t bytes) : size_(bytes) {
+  constexpr size_t kHugePageBytes = size_t{2} << 20;
   const bool is_huge = bytes >= kHugePageBytes;
   const std::align_val_t alignment{is_huge ? kHugePageBytes : kCacheLineBytes};
   // Some allocators wrap around when they round a size up to the alignment.
@@ -27,14 +23,6 @@ Memory::Memory(size_t bytes) : size_(bytes) {
   // A convolution walks dozens of rows and planes at once, more than the TLB holds in small pages.
   if (is_huge) madvise(data, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
 #endif
-}
-
-MemoryView::MemoryView(Memory& memory, size_t bytes) : size_(bytes) {
-  if (memory.data() == nullptr || memory.size() < bytes) {
-    memory = Memory();  // First, so that both are never held at once.
-    memory = Memory(bytes);
-  }
-  data_ = memory.data();
 }
 
 }  // namespace mf::cpu

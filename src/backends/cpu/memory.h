@@ -28,20 +28,4 @@ class Memory {
   size_t size_ = 0;
 };
 
-// The start of a Memory that may be larger.
-class MemoryView {
- public:
-  MemoryView() = default;
-  // Replaces `memory` if it is too small.
-  MemoryView(Memory& memory, size_t bytes);
-
-  [[nodiscard]] std::byte* data() const { return data_; }
-  [[nodiscard]] float* floats() const { return reinterpret_cast<float*>(data_); }
-  [[nodiscard]] size_t size() const { return size_; }
-
- private:
-  std::byte* data_ = nullptr;
-  size_t size_ = 0;
-};
-
 }  // namespace mf::cpu

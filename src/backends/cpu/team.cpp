@@ -35,7 +35,7 @@ void Team::work(int worker) {
       const int left = stretch.end - first;
       const int end = first + ceil_div(left, ceil_div(left, loop_.largest_batch));
       if (!stretch.next.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;
-      loop_.call(loop_.body, {first, end, worker});
+      loop_.body({first, end, worker});
       first = end;
     }
   }

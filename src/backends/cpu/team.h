@@ -28,16 +28,12 @@ class Team {
   // Calls body(batch) for batches of at most `largest_batch` that cover [0, count). It must not throw.
   template <class Body>
   void for_each_batch(int count, int largest_batch, Subnormals subnormals, const Body& body) {
-    const auto call = [](const void* context, const Batch& batch) {
-      (*static_cast<const Body*>(context))(batch);
-    };
-    run(count, {.call = call, .body = &body, .largest_batch = largest_batch, .subnormals = subnormals});
+    run(count, {std::cref(body), largest_batch, subnormals});  // By reference, which allocates nothing.
   }
 
  private:
   struct Loop {
-    void (*call)(const void* body, const Batch& batch) = nullptr;
-    const void* body = nullptr;
+    std::function<void(const Batch&)> body;
     int largest_batch = 1;
     Subnormals subnormals = Subnormals::kKeep;
     int workers = 1;

@@ -1,8 +1,5 @@
 #include "backends/cpu/winograd.h"
 
-#include <algorithm>
-#include <array>
-
 #include "base/arithmetic.h"
 
 namespace mf::cpu {

@@ -1,11 +1,11 @@
 #include "backends/gpu/gpu_device.h"
 
 #include "backends/gpu/executor/device_buffer.h"
-#include "backends/gpu/executor/executor.h"
+#include "backends/gpu/executor/services.h"
 #include "backends/gpu/probes.h"
 #include "backends/gpu/program.h"
 #include "backends/gpu/target.h"
-#include "base/parallel.h"
+#include "base/thread_pool.h"
 
 namespace mf::gpu {
 namespace {

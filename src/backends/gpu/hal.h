@@ -15,7 +15,7 @@
 #include "backends/gpu/kernel.h"
 #include "runtime/device_info.h"
 #include "runtime/diagnostics.h"
-#include "runtime/external_resource.h"
+#include "runtime/image.h"
 
 namespace mf::gpu {
 

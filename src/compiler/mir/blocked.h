@@ -18,9 +18,9 @@ class BlockedLowering {
   // The nodes of a partition, in order. Its tensors are packed as they are needed, and its result is
   // unpacked.
   void add_partition(std::span<const Node* const> nodes);
-  // An image stage that touches no tensor.
-  void add_image_step(const Node& node, StepOperation operation);
-  // One between images and row-major tensors.
+  // The convolution that makes the node's first input does the operation too, where it can.
+  void add_step(const Node& node, StepOperation operation);
+  // An image operator between images and row-major tensors.
   void add_whole(const Node& node, StepOperation operation);
 
  private:
@@ -28,9 +28,8 @@ class BlockedLowering {
   void add_image_operator(const Node& node, const op::Image& image);
   void add_conv(const Node& node);
   void add_concat(const Node& node);
-  int operand(ValueId id);
-  std::vector<int> operands(const Node& node);
-  void add(const std::string& name, StepOperation operation, const std::vector<int>& inputs, int output);
+  Strided operand(ValueId id);
+  std::vector<Strided> operands(const Node& node);
 
   ValueMap& held_;
   const Graph& graph_;

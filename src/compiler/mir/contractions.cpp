@@ -1,14 +1,11 @@
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/mir/tensor_lowering.h"
 
 namespace mf {
 namespace {
 
-constexpr std::array kChannelsLast{0, 2, 3, 1};
-
-op::Transpose channels_last() { return {{kChannelsLast.begin(), kChannelsLast.end()}}; }
+op::Transpose channels_last() { return {{0, 2, 3, 1}}; }
 
 std::shared_ptr<const Tensor> filter_weights(const Tensor& weights) {
   const Strided view = viewed(laid_out(0, weights.shape, row_major_order(4)), channels_last());
@@ -80,16 +77,13 @@ bool absorb_upsampling(const ValueMap& held, Strided& view) {
   return true;
 }
 
+// Adds a step whose kernel sees its source and its result with their axes in this order.
 template <class Work>
-void add_filter_step(ValueMap& held, const Node& node, Work work, const Strided& source) {
-  work.filter.source = source.shape;
-  const Strided result = held.new_tensor(node.output, channels_last().order);
-  held.hold(node.output,
-            {held.graph().value(node.output).name,
-             TensorStep{std::move(work)},
-             {source},
-             viewed(result, channels_last())},
-            result);
+void add_transposed_step(ValueMap& held, const Node& node, Work work, const Strided& source,
+                         const op::Transpose& axes) {
+  const Strided result = held.new_tensor(node.output, axes.order);
+  const std::string& name = held.graph().value(node.output).name;
+  held.hold(node.output, {name, TensorStep{std::move(work)}, {source}, viewed(result, axes)}, result);
 }
 
 // Rows of `depth` elements times constant weights, as a 1x1 convolution over up to three axes of rows.
@@ -109,10 +103,8 @@ void add_linear_step(ValueMap& held, const Node& node, const Tensor& weights) {
                .output = viewed(result, outermost_first)};
   const std::array views{step.inputs.data(), &step.output};
   const int missing = 3 - merge_axes(views, 0, last);
-  for (Strided* view : views) {
-    view->shape.insert(view->shape.begin(), missing, 1);
-    view->strides.insert(view->strides.begin(), missing, 0);
-  }
+  for (Strided* view : views)
+    for (int axis = 0; axis < missing; ++axis) view->insert_axis(0, 1, 0);
   const std::array<int64_t, 4> transposed{1, 0, 0, outputs};
   step.operation =
       TensorStep{work::Conv{.filter = {.source = step.inputs[0].shape,
@@ -137,7 +129,8 @@ void mir_step(ValueMap& held, const Node& node, const op::Conv& conv) {
                   held.graph().value(node.inputs[2]).constant->to_floats()};
   absorb_padding(held, work.filter.geometry, source, 0);
   if (held.mir().plan.target.convolves_picks && held.options().fuses) absorb_picks(held, work.filter, source);
-  add_filter_step(held, node, std::move(work), source);
+  work.filter.source = source.shape;
+  add_transposed_step(held, node, std::move(work), source, channels_last());
 }
 
 void mir_step(ValueMap& held, const Node& node, const op::QuantizedConv& conv) {
@@ -151,7 +144,8 @@ void mir_step(ValueMap& held, const Node& node, const op::QuantizedConv& conv) {
       .rescale = conv.rescale};
   absorb_padding(held, work.filter.geometry, source, conv.input_zero);
   work.upsamples = conv.geometry.groups == 1 && absorb_upsampling(held, source);
-  add_filter_step(held, node, std::move(work), source);
+  work.filter.source = source.shape;
+  add_transposed_step(held, node, std::move(work), source, channels_last());
 }
 
 void mir_step(ValueMap& held, const Node& node, const op::MatMul& /*product*/) {
@@ -180,10 +174,7 @@ void mir_step(ValueMap& held, const Node& node, const op::Attention& attention) 
   scores.insert(scores.end(), {keys / run, run});
   for (const ValueId id : std::span(node.inputs).subspan(3)) {
     Strided bias = held.view(id);
-    if (attention.bias_run == 0 && bias.rank() > 0) {
-      bias.shape.insert(bias.shape.end() - 1, 1);
-      bias.strides.insert(bias.strides.end() - 1, 0);
-    }
+    if (attention.bias_run == 0 && bias.rank() > 0) bias.insert_axis(bias.rank() - 1, 1, 0);
     inputs.push_back(viewed(bias, op::Expand{scores}));
   }
   // Laid out like the queries, the heads are already side by side for the projection that follows.
@@ -199,8 +190,8 @@ void mir_step(ValueMap& held, const Node& node, const op::Reduce& reduce) {
   std::vector<Strided> inputs{source};
   for (const int axis : order_of(source)) {
     if (std::ranges::find(reduce.axes, axis) == reduce.axes.end()) continue;
-    inputs[0].shape.push_back(std::exchange(inputs[0].shape[axis], 1));
-    inputs[0].strides.push_back(source.strides[axis]);
+    inputs[0].shape[axis] = 1;
+    inputs[0].insert_axis(inputs[0].rank(), source.shape[axis], source.strides[axis]);
   }
   if (node.inputs.size() > 1) inputs.push_back(held.view(node.inputs[1]));
   add_step(held, node, work::Reduce{reduce.kind, {}, reduce.scale}, std::move(inputs), order_of(source));
@@ -209,13 +200,8 @@ void mir_step(ValueMap& held, const Node& node, const op::Reduce& reduce) {
 void mir_step(ValueMap& held, const Node& node, const op::Normalize& normalize) {
   const Strided source = held.view_for_contraction(node.inputs[0], normalize.axis);
   const op::Transpose rows{with_innermost(order_of(source), normalize.axis)};
-  const Strided result = held.new_tensor(node.output, rows.order);
-  held.hold(node.output,
-            {held.graph().value(node.output).name,
-             TensorStep{work::Normalize{normalize.kind, normalize.epsilon}},
-             {viewed(source, rows)},
-             viewed(result, rows)},
-            result);
+  add_transposed_step(held, node, work::Normalize{normalize.kind, normalize.epsilon}, viewed(source, rows),
+                      rows);
 }
 
 }  // namespace mf

@@ -1,4 +1,5 @@
-// Work that the step before can do on its way out, whatever views lie between the two.
+// Fuses a node into the step that wrote its input, as that step's epilogue, whatever views lie between the
+// two.
 #include <algorithm>
 #include <cstring>
 
@@ -89,7 +90,7 @@ void hand_over(ValueMap& held, const Node& node, ValueId input) {
 bool absorb(ValueMap& held, const Node& node, const op::Elementwise& elementwise) {
   const Function function = elementwise.function;
   if (node.inputs.size() > 2) return false;
-  // Of two sums, the later one takes the earlier as its residual.
+  // Of two contractions that are added, the later one takes the earlier as its residual.
   std::vector<size_t> candidates{0};
   if (node.inputs.size() == 2)
     candidates.insert(

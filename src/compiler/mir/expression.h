@@ -2,8 +2,8 @@
 // apply to it for nothing, which is how chains of elementwise operators become one step.
 #pragma once
 
-#include "compiler/mir/strided.h"
 #include "compiler/tensor_step.h"
+#include "ir/strided.h"
 
 namespace mf {
 

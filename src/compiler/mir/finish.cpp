@@ -1,4 +1,4 @@
-#include "compiler/mir/finish.h"
+#include "compiler/mir/value_map.h"
 
 #include <algorithm>
 
@@ -25,17 +25,12 @@ AxisOrder sort_axes(MirStep& step, int count) {
   return order;
 }
 
-void insert_axis(Strided& view, int64_t extent, int64_t stride) {
-  view.shape.insert(view.shape.begin(), extent);
-  view.strides.insert(view.strides.begin(), stride);
-}
-
 // All but the output's last `kept` axes.
 void simplify_axes(MirStep& step, int kept) {
   const int count = step.output.rank() - kept;
   sort_axes(step, count);
   if (merge_axes(views_of(step), 0, count) + kept > 0) return;
-  for (Strided* view : views_of(step)) insert_axis(*view, 1, 1);
+  for (Strided* view : views_of(step)) view->insert_axis(0, 1, 1);
 }
 
 void simplify_axes(MirStep& step, op::Resample& resample) {
@@ -137,10 +132,7 @@ class Finisher {
     simplify_axes(step, 0);
     Strided& source = step.inputs[0];
     const int kept = step.output.rank();
-    if (merge_axes(std::array{&source}, kept, source.rank()) == kept) {
-      source.shape.push_back(1);
-      source.strides.push_back(1);
-    }
+    if (merge_axes(std::array{&source}, kept, source.rank()) == kept) source.insert_axis(kept, 1, 1);
     reduce.extents.assign(source.shape.begin() + kept, source.shape.end());
     if (element_count(reduce.extents) > kMaxStepElements)
       fail(Fault::kUnsupported, "'", step.name, "' reduces ", to_string(reduce.extents),
@@ -157,8 +149,8 @@ class Finisher {
     MirStep first{step.name + ".parts", TensorStep{work::Reduce{reduce.kind}}, step.inputs};
     Strided& source = first.inputs[0];
     source.shape[kept] /= parts;
-    insert_axis(source, parts, source.shape[kept] * source.strides[kept]);
-    if (first.inputs.size() > 1) insert_axis(first.inputs[1], parts, 0);
+    source.insert_axis(0, parts, source.shape[kept] * source.strides[kept]);
+    if (first.inputs.size() > 1) first.inputs[1].insert_axis(0, parts, 0);
     const Shape shape(source.shape.begin(), source.shape.begin() + kept + 1);
     const ElementType type = mir_.type_of(step.output);
     first.output = mir_.add_tensor(first.name, is_float(type) ? ElementType::kFloat32 : type, shape,

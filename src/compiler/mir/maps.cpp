@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "compiler/mir/tensor_lowering.h"
 

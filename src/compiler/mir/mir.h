@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/mir/strided.h"
 #include "compiler/plan.h"
+#include "ir/strided.h"
 
 namespace mf {
 
@@ -52,5 +52,15 @@ struct Mir {
 
 // Drops the steps whose results nothing needs.
 void drop_dead_steps(Mir& mir);
+
+// The next two each move a tensor into a larger one, and carry every view of it over.
+
+// Convolutions that read the same pixels alike become one, such as a transformer's three projections.
+void merge_siblings(Mir& mir);
+
+// What is copied whole, into a concatenation, an output or another layout, is written there in the first
+// place.
+enum class Copies { kIntoParts, kAll };
+void elide_copies(Mir& mir, Copies which);
 
 }  // namespace mf

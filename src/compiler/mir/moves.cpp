@@ -82,10 +82,9 @@ void mir_step(ValueMap& held, const Node& node, const op::Gather& gather) {
   } else {
     data.strides[gather.axis] = 0;
   }
-  // The data's view keeps its reach along that axis, as a last axis of its own.
+  // The gathered axis becomes a last axis of the data's view, so that the view spans all that may be read.
   data.shape = indices.shape = shape;
-  data.shape.push_back(lookup.extent);
-  data.strides.push_back(lookup.stride);
+  data.insert_axis(data.rank(), lookup.extent, lookup.stride);
   add_step(held, node, lookup, {data, indices}, order);
 }
 

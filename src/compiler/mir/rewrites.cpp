@@ -1,4 +1,4 @@
-#include "compiler/mir/rewrites.h"
+#include "compiler/mir/mir.h"
 
 #include <algorithm>
 #include <map>

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "base/half.h"
-#include "compiler/mir/wide_values.h"
 
 namespace mf {
 
@@ -15,16 +14,12 @@ ValueMap::ValueMap(const Graph& graph, Mir& mir, const StepOptions& options)
       options_(options),
       readers_(graph.values().size()),
       entries_(graph.values().size()) {
-  find_readers();
-  is_wide_ = find_wide_values(graph_, readers_);
-}
-
-void ValueMap::find_readers() {
   for (const ValueId id : graph_.outputs()) readers_[id].push_back(nullptr);
   for (const Node& node : std::views::reverse(graph_.nodes())) {
     if (!is_needed(node.output)) continue;
     for (const ValueId id : node.inputs) readers_[id].push_back(&node);
   }
+  is_wide_ = find_wide_values(graph_, readers_);
 }
 
 ElementType ValueMap::storage_type(ValueId id) const {
@@ -73,11 +68,12 @@ void ValueMap::hold(ValueId id, Expression expression, int writer) {
   if (!may_stay_unevaluated(id, entries_[id].expression)) view(id);
 }
 
-void ValueMap::hold(ValueId id, MirStep mir_step, const Strided& view) {
+int ValueMap::add(MirStep mir_step) {
+  const auto index = static_cast<int>(mir_.steps.size());
   writers_.resize(mir_.plan.values.size(), -1);
-  writers_[mir_step.output.value] = static_cast<int>(mir_.steps.size());
-  entries_[id] = {{{view}}, writers_[mir_step.output.value]};
+  writers_[mir_step.output.value] = index;
   mir_.steps.push_back(std::move(mir_step));
+  return index;
 }
 
 int ValueMap::sole_writer(ValueId id) const {

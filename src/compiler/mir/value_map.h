@@ -1,9 +1,12 @@
 // Where each tensor of a graph is while its steps are lowered, and the copies that put it elsewhere.
 #pragma once
 
+#include <vector>
+
 #include "compiler/mir/expression.h"
 #include "compiler/mir/mir.h"
 #include "compiler/planner.h"
+#include "ir/graph.h"
 
 namespace mf {
 
@@ -26,8 +29,14 @@ class ValueMap {
 
   // `writer` is the MIR step that wrote all that a view sees, as long as no other value sees any of it.
   void hold(ValueId id, Expression expression, int writer = -1);
-  // Adds the MIR step, whose output is new, and holds `view` of that.
-  void hold(ValueId id, MirStep mir_step, const Strided& view);
+  // Adds a MIR step whose output is new, and returns its index.
+  int add(MirStep mir_step);
+  // The same, and holds `view` of its output.
+  void hold(ValueId id, MirStep mir_step, const Strided& view) {
+    // Were add() to throw inside the braces below, GCC 15 would destroy the expression twice.
+    const int writer = add(std::move(mir_step));
+    entries_[id] = {{{view}}, writer};
+  }
   // The index of the step that wrote the value, if only one node reads it and may thus fuse into it; else -1.
   [[nodiscard]] int sole_writer(ValueId id) const;
   // The MIR step that wrote the whole value under a view, or null.
@@ -50,7 +59,6 @@ class ValueMap {
     int writer = -1;
   };
 
-  void find_readers();
   [[nodiscard]] bool is_in_memory(ValueId id, const Expression& expression) const;
   [[nodiscard]] bool may_stay_unevaluated(ValueId id, const Expression& expression) const;
 
@@ -62,5 +70,12 @@ class ValueMap {
   std::vector<Entry> entries_;
   std::vector<int> writers_;  // For each of the plan's values.
 };
+
+// Turns the MIR steps into the plan's steps, in the form that compiler/tensor_step.h promises to kernels.
+Plan finish_mir(const ValueMap& held);
+
+// Which values of a graph are stored in fp32, whatever the precision of the rest.
+// One flag for each value. `readers` lists each value's, with null for the graph's caller.
+std::vector<bool> find_wide_values(const Graph& graph, const std::vector<std::vector<const Node*>>& readers);
 
 }  // namespace mf

@@ -1,4 +1,4 @@
-#include "compiler/mir/wide_values.h"
+#include "compiler/mir/value_map.h"
 
 #include <algorithm>
 #include <array>

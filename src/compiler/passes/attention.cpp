@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/mir/strided.h"
 #include "compiler/passes/rules.h"
+#include "ir/strided.h"
 
 namespace mf {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "compiler/passes/rules.h"
+
 namespace mf {
 namespace {
 
@@ -18,9 +20,6 @@ bool are_equal(const op::Operator& a, const op::Operator& b) {
 }
 
 }  // namespace
-
-Rewriter::Rewriter(const Graph& source, const Target& target, std::vector<Rule> rules)
-    : source_(source), target_(target), rules_(std::move(rules)) {}
 
 Graph Rewriter::run() && {
   std::vector<int> counts(source_.values().size());
@@ -88,7 +87,7 @@ std::optional<ValueId> Rewriter::find_twin(const Node& node) const {
 
 ValueId Rewriter::add(op::Operator op, std::vector<ValueId> inputs) {
   Node node{std::move(op), std::move(inputs)};
-  for (const Rule rule : rules_) {
+  for (const auto rule : kRules) {
     if (const std::optional<ValueId> id = rule(*this, node)) return *id;
   }
   if (const std::optional<ValueId> twin = find_twin(node)) {

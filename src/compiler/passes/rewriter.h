@@ -12,11 +12,7 @@ namespace mf {
 
 class Rewriter {
  public:
-  // Returns the value that stands for the node's result, or nothing to leave the node to the next rule.
-  // The node's inputs are in the new graph; its output is not yet.
-  using Rule = std::optional<ValueId> (*)(Rewriter& rewriter, const Node& node);
-
-  Rewriter(const Graph& source, const Target& target, std::vector<Rule> rules);
+  Rewriter(const Graph& source, const Target& target) : source_(source), target_(target) {}
   Graph run() &&;
 
   [[nodiscard]] const Target& target() const { return target_; }
@@ -46,7 +42,6 @@ class Rewriter {
 
   const Graph& source_;
   const Target& target_;
-  std::vector<Rule> rules_;
   Graph graph_;
   ValueId current_ = -1;
   std::vector<int> producers_;

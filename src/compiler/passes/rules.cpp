@@ -41,13 +41,6 @@ std::optional<std::vector<float>> per_channel(const Value& value, const Shape& m
 
 }  // namespace
 
-Graph simplify(const Graph& graph, const Target& target) {
-  return Rewriter(graph, target,
-                  {drop_identity, recognise_activation, recognise_norm, recognise_attention,
-                   split_attention_bias, fold_into_conv, pad_for_blocked, hoist_over_concat})
-      .run();
-}
-
 std::optional<ValueId> drop_identity(Rewriter& rewriter, const Node& node) {
   const ValueId input = node.inputs[0];
   const Value& source = rewriter.value(input);

@@ -6,8 +6,8 @@
 
 namespace mf {
 
-// Applies all of the rules below.
-Graph simplify(const Graph& graph, const Target& target);
+// Each rule returns the value that stands for the node's result, or nothing to leave the node to the next
+// rule. The node's inputs are in the new graph; its output is not yet.
 
 // Drops what does nothing, and joins a view to another of its kind.
 std::optional<ValueId> drop_identity(Rewriter& rewriter, const Node& node);
@@ -24,5 +24,9 @@ std::optional<ValueId> recognise_norm(Rewriter& rewriter, const Node& node);
 std::optional<ValueId> recognise_attention(Rewriter& rewriter, const Node& node);
 // An attention's bias that is a sum of two small tensors stays two.
 std::optional<ValueId> split_attention_bias(Rewriter& rewriter, const Node& node);
+
+// In the order in which they are tried.
+constexpr std::array kRules{drop_identity,        recognise_activation, recognise_norm,  recognise_attention,
+                            split_attention_bias, fold_into_conv,       pad_for_blocked, hoist_over_concat};
 
 }  // namespace mf

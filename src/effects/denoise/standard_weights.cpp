@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "base/error.h"
-
 namespace mf {
 
 std::string standard_weights_name(Content content, int guide_count, bool guides_are_clean, Quality quality) {

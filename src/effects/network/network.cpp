@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "effects/network/input_shapes.h"
-
 namespace mf {
 namespace {
 

@@ -45,4 +45,8 @@ Graph lower_network(const Model& model, const NetworkSettings& settings, Ports& 
 bool has_memory(const GivenTensor& tensor);
 std::vector<std::byte> read_elements(const GivenTensor& tensor);
 
+// For each port, the tensor of its name, or null. Fails on a name that is unknown or given twice.
+std::vector<const GivenTensor*> match_by_name(const std::vector<Port>& ports,
+                                              const std::vector<GivenTensor>& given, const char* role);
+
 }  // namespace mf

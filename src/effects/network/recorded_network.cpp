@@ -8,10 +8,27 @@
 namespace mf {
 namespace {
 
+// Unset for a shape that is not an image's. One that could be read either way has its channels first, unless
+// told.
+std::optional<PictureShape> picture_shape(const Shape& shape, bool prefers_channels_last = false) {
+  constexpr int64_t kMostChannels = 4;
+  const auto is_side = [](int64_t extent) { return extent >= 1 && extent <= kMaxImageSide; };
+  std::span<const int64_t> axes = shape;
+  if (axes.size() == 4 && axes[0] == 1) axes = axes.subspan(1);
+  if (!std::ranges::all_of(axes, is_side)) return std::nullopt;
+  const auto at = [&](size_t axis) { return static_cast<int>(axes[axis]); };
+  if (axes.size() == 2) return PictureShape{{at(1), at(0)}};
+  if (axes.size() != 3) return std::nullopt;
+  if (axes[2] <= kMostChannels && (prefers_channels_last || axes[0] > kMostChannels))
+    return PictureShape{{at(1), at(0)}, at(2), true};
+  if (axes[0] <= kMostChannels) return PictureShape{{at(2), at(1)}, at(0)};
+  return std::nullopt;
+}
+
 std::optional<PictureShape> picture_of(const Executable& plan, int binding,
                                        bool prefers_channels_last = false) {
   const ElementType type = plan.plan().values[plan.value_of(binding)].type;
-  const bool has_pixels = is_float(type) || type == ElementType::kInt8 || type == ElementType::kUint8;
+  const bool has_pixels = is_float(type) || is_quantized(type);
   return has_pixels ? picture_shape(plan.shape_of(binding), prefers_channels_last) : std::nullopt;
 }
 

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "import/limits.h"
-#include "import/lowering/folding.h"
-#include "ir/inference.h"
 
 namespace mf::lowering {
 namespace {
@@ -254,6 +253,12 @@ ValueId Emitter::along(ValueId vector, int axis, int rank) {
   Shape shape(rank - axis, 1);
   shape[0] = count(vector);
   return reshape(vector, shape);
+}
+
+ValueId Emitter::normalize_from(ValueId x, op::Normalize::Kind kind, int first, float epsilon) {
+  const Shape whole = shape(x);
+  const ValueId rows = reshape(x, joined({part_of(whole, 0, first), {extent_product(whole, first)}}));
+  return reshape(emit(op::Normalize{kind, first, epsilon}, {rows}), whole);
 }
 
 }  // namespace mf::lowering

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
 #include "ir/graph.h"
+#include "ir/operands.h"
 
 namespace mf::lowering {
 
@@ -20,11 +20,6 @@ using Values = std::vector<ValueId>;
 constexpr ValueId kAbsent = -1;
 constexpr ElementType kSingle = ElementType::kFloat32;
 constexpr ElementType kInt32 = ElementType::kInt32;
-
-template <class... Parts>
-void require(bool holds, const Parts&... parts) {
-  if (!holds) fail(Fault::kInvalidModel, parts...);
-}
 
 // first, first + 1, ..., end - 1
 std::vector<int> axis_range(int64_t first, int64_t end);
@@ -52,7 +47,7 @@ class Emitter {
 
   void name_values(std::string name) { name_ = std::move(name); }
   void keep_precision(ValueId id) { graph_.keep_precision(id); }
-  // Also for what it is put together from, back to the nearest sums.
+  // Keeps the precision of a value, and of the views, concatenations and elementwise nodes that make it.
   void keep_coordinates(ValueId id);
   // Counts work that a file asks for, before it is done.
   void spend(int64_t elements);
@@ -119,6 +114,8 @@ class Emitter {
   ValueId reduce(op::Reduce::Kind kind, ValueId x, std::vector<int> axes, float scale = 1) {
     return emit(op::Reduce{kind, std::move(axes), scale}, {x});
   }
+  // Takes all the axes from `first` on as one row.
+  ValueId normalize_from(ValueId x, op::Normalize::Kind kind, int first, float epsilon = 0);
 
  private:
   // A node on known values that was left in the graph.
@@ -140,5 +137,8 @@ class Emitter {
   std::map<ValueId, Deferred> deferred_;
   std::map<ValueId, Values> sequences_;
 };
+
+// Computes one operator on constants. `result` is what inference gave for these operands.
+Tensor fold_operator(const op::Operator& op, std::span<const Tensor* const> operands, const Value& result);
 
 }  // namespace mf::lowering

@@ -1,5 +1,4 @@
 // Normalisations and softmaxes.
-#include "import/lowering/normalization.h"
 
 #include "import/lowering/resampling.h"
 #include "import/lowering/table.h"
@@ -103,7 +102,7 @@ ValueId group_norm(Emitter& g, NodeReader& node) {
 
 ValueId scaled_rows(Emitter& g, const NodeReader& node, NormKind kind) {
   const ValueId x = node.input(0);
-  ValueId y = g.mul(normalize_from(g, x, kind, node.axis(g.rank(x), -1), epsilon_of(node)), node.input(1));
+  ValueId y = g.mul(g.normalize_from(x, kind, node.axis(g.rank(x), -1), epsilon_of(node)), node.input(1));
   if (node.has_input(2)) y = g.add(y, node.input(2));
   require(g.shape(y) == g.shape(x), "the scale or the bias is larger than the input");
   return y;
@@ -155,7 +154,7 @@ ValueId local_response_norm(Emitter& g, NodeReader& node) {
 template <NormKind K>
 ValueId softmax(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0);
-  if (node.opset() < 13) return normalize_from(g, x, K, node.axis(g.rank(x), 1));
+  if (node.opset() < 13) return g.normalize_from(x, K, node.axis(g.rank(x), 1));
   return g.emit(op::Normalize{K, node.axis(g.rank(x), -1)}, {x});
 }
 
@@ -173,12 +172,6 @@ constexpr OperatorRow kNormalizationRows[] = {
 };
 
 }  // namespace
-
-ValueId normalize_from(Emitter& g, ValueId x, op::Normalize::Kind kind, int first, float epsilon) {
-  const Shape shape = g.shape(x);
-  const ValueId rows = g.reshape(x, joined({part_of(shape, 0, first), {extent_product(shape, first)}}));
-  return g.reshape(g.emit(op::Normalize{kind, first, epsilon}, {rows}), shape);
-}
 
 Rows normalization_operators() { return kNormalizationRows; }
 

@@ -1,4 +1,4 @@
-#include "import/lowering/pooling.h"
+// Pooling, as tables of op::Resample.
 
 #include <algorithm>
 
@@ -98,7 +98,9 @@ ValueId max_pool(Emitter& g, NodeReader& node) {
   return resample(g, x, Combine::kMax, std::move(tables), fills ? least : 0);
 }
 
-ValueId average_pool_node(Emitter& g, NodeReader& node) { return average_pool(g, node, node.input(0)); }
+ValueId average_pool(Emitter& g, NodeReader& node) {
+  return resample(g, node.input(0), Combine::kSum, pool_tables(g, node, node.input(0), Pool::kMean));
+}
 
 ValueId norm_pool(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0);
@@ -108,8 +110,11 @@ ValueId norm_pool(Emitter& g, NodeReader& node) {
   return g.combine(Function::kPow, sums, g.scalar_like(1 / p, x));
 }
 
-ValueId global_average_pool_node(Emitter& g, NodeReader& node) {
-  return global_average_pool(g, node.input(0));
+ValueId global_average_pool(Emitter& g, NodeReader& node) {
+  const ValueId x = node.input(0);
+  require(g.rank(x) > 2, "the input has no spatial axis");
+  return g.reduce(op::Reduce::Kind::kSum, x, axis_range(2, g.rank(x)),
+                  1 / static_cast<float>(extent_product(g.shape(x), 2)));
 }
 
 ValueId global_max_pool(Emitter& g, NodeReader& node) {
@@ -118,10 +123,10 @@ ValueId global_max_pool(Emitter& g, NodeReader& node) {
 }
 
 constexpr OperatorRow kPoolingRows[] = {
-    {"AveragePool", average_pool_node, "x",
+    {"AveragePool", average_pool, "x",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode count_include_pad dilations kernel_shape pads "
      "strides"},
-    {"GlobalAveragePool", global_average_pool_node},
+    {"GlobalAveragePool", global_average_pool},
     {"GlobalMaxPool", global_max_pool},
     {"LpPool", norm_pool, "x",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape p pads strides"},
@@ -131,16 +136,6 @@ constexpr OperatorRow kPoolingRows[] = {
 };
 
 }  // namespace
-
-ValueId average_pool(Emitter& g, const NodeReader& node, ValueId x) {
-  return resample(g, x, Combine::kSum, pool_tables(g, node, x, Pool::kMean));
-}
-
-ValueId global_average_pool(Emitter& g, ValueId x) {
-  require(g.rank(x) > 2, "the input has no spatial axis");
-  return g.reduce(op::Reduce::Kind::kSum, x, axis_range(2, g.rank(x)),
-                  1 / static_cast<float>(extent_product(g.shape(x), 2)));
-}
 
 Rows pooling_operators() { return kPoolingRows; }
 

@@ -21,7 +21,7 @@ ValueId centred(Emitter& g, ValueId values, ValueId zero) {
   return g.sub(real, g.cast(zero, kSingle));
 }
 
-// `steps` counts the target's scale.
+// `steps` is the real value divided by the target's scale.
 ValueId round_to(Emitter& g, ValueId steps, const Quantization& target) {
   const Emitter::Precise precise(g);
   ValueId rounded = g.apply(Function::kRound, steps);

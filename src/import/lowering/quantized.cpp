@@ -1,6 +1,4 @@
 // The quantised operators of ONNX, and those that ONNX Runtime's quantiser adds.
-#include "import/lowering/normalization.h"
-#include "import/lowering/pooling.h"
 #include "import/lowering/products.h"
 #include "import/lowering/quantization.h"
 #include "import/lowering/resampling.h"
@@ -150,22 +148,23 @@ ValueId linear_mul(Emitter& g, NodeReader& node) {
   return quantize(g, g.mul(a, real_at(g, node, 3)), target_at(g, node, 6, node.input(0)));
 }
 
-// The inputs are the values with their scale and zero point, and then the result's.
-template <ValueId (*Real)(Emitter&, const NodeReader&, ValueId)>
+// QLinearSigmoid is Sigmoid between a dequantisation and a quantisation, and so on. The inputs are the values
+// with their scale and zero point, and then the result's.
 ValueId through_floats(Emitter& g, NodeReader& node) {
-  return quantize(g, Real(g, node, real_at(g, node, 0)), target_at(g, node, 3, node.input(0)));
+  constexpr std::string_view kPrefix = "com.microsoft.QLinear";
+  NodeReader real = node;
+  real.replace_input(0, real_at(g, node, 0));
+  const ValueId y = find_operator(node.operation().substr(kPrefix.size()))->lower(g, real);
+  return quantize(g, y, target_at(g, node, 3, node.input(0)));
 }
 
-ValueId sigmoid(Emitter& g, const NodeReader& /*node*/, ValueId x) { return g.apply(kSigmoid, x); }
-ValueId leaky_relu(Emitter& g, const NodeReader& node, ValueId x) {
-  return g.apply(kLeakyRelu, x, node.real("alpha", 0.01F));
-}
-ValueId global_pool(Emitter& g, const NodeReader& /*node*/, ValueId x) { return global_average_pool(g, x); }
-
-ValueId softmax(Emitter& g, const NodeReader& node, ValueId x) {
+ValueId linear_softmax(Emitter& g, NodeReader& node) {
+  constexpr auto kSoftmax = op::Normalize::Kind::kSoftmax;
+  const ValueId x = real_at(g, node, 0);
   const int axis = node.axis(g.rank(x), -1);
-  if (node.integer("opset") < 13) return normalize_from(g, x, op::Normalize::Kind::kSoftmax, axis);
-  return g.emit(op::Normalize{op::Normalize::Kind::kSoftmax, axis}, {x});
+  const ValueId y = node.integer("opset") < 13 ? g.normalize_from(x, kSoftmax, axis)
+                                               : g.emit(op::Normalize{kSoftmax, axis}, {x});
+  return quantize(g, y, target_at(g, node, 3, node.input(0)));
 }
 
 ValueId linear_concat(Emitter& g, NodeReader& node) {
@@ -203,15 +202,15 @@ constexpr OperatorRow kQuantizedRows[] = {
     {"com.microsoft.DequantizeLinear", dequantize_linear, "xxx", kDequantizeAttributes, kInnerOnly},
     {"com.microsoft.QGemm", linear_gemm, "xxxxxxxxx", "alpha transA transB", kEightBit},
     {"com.microsoft.QLinearAdd", linear_add, "xxxxxxxx"},
-    {"com.microsoft.QLinearAveragePool", through_floats<average_pool>, "xxxxx",
+    {"com.microsoft.QLinearAveragePool", through_floats, "xxxxx",
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode channels_last=0 count_include_pad kernel_shape "
      "pads strides"},
     {"com.microsoft.QLinearConcat", linear_concat, "x*", "axis"},
-    {"com.microsoft.QLinearGlobalAveragePool", through_floats<global_pool>, "xxxxx", "channels_last=0"},
-    {"com.microsoft.QLinearLeakyRelu", through_floats<leaky_relu>, "xxxxx", "alpha"},
+    {"com.microsoft.QLinearGlobalAveragePool", through_floats, "xxxxx", "channels_last=0"},
+    {"com.microsoft.QLinearLeakyRelu", through_floats, "xxxxx", "alpha"},
     {"com.microsoft.QLinearMul", linear_mul, "xxxxxxxx"},
-    {"com.microsoft.QLinearSigmoid", through_floats<sigmoid>, "xxxxx"},
-    {"com.microsoft.QLinearSoftmax", through_floats<softmax>, "xxxxx", "axis opset"},
+    {"com.microsoft.QLinearSigmoid", through_floats, "xxxxx"},
+    {"com.microsoft.QLinearSoftmax", linear_softmax, "xxxxx", "axis opset"},
     {"com.microsoft.QLinearWhere", linear_where, "xxxxxxxxx"},
     {"com.microsoft.QuantizeLinear", quantize_linear, "xxx", kQuantizeAttributes, kInnerOnly},
 };

@@ -1,7 +1,7 @@
 // Lists of tensors, as exporters write for split and unbind. They exist only while a model is lowered.
 #include <algorithm>
 
-#include "import/checks.h"
+#include "import/limits.h"
 #include "import/lowering/table.h"
 
 namespace mf::lowering {

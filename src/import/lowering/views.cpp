@@ -1,6 +1,5 @@
 // Operators that only rearrange elements.
 #include <algorithm>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "import/lowering/table.h"

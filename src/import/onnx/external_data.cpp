@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "import/formats.h"
 #include "import/limits.h"
-#include "import/signature.h"
 
 namespace mf::onnx {
 namespace {

@@ -1,8 +1,8 @@
-#include "import/onnx/reader.h"
+#include "import/formats.h"
 
 #include <cstring>
 
-#include "import/checks.h"
+#include "import/limits.h"
 #include "import/onnx/tensors.h"
 
 namespace mf {
@@ -140,7 +140,9 @@ class Reader {
   }
 
   Names read_names(Bytes message, uint64_t number) {
-    Names names = find_names(message, number, kMaxNodes);
+    Names names;
+    for (const Bytes name : find_messages(message, number, kMaxNodes, "names in a list"))
+      names.push_back(checked_name(text_of(name)));
     budget_.spend(names.size() * sizeof(std::string));
     return names;
   }
@@ -184,8 +186,7 @@ class Reader {
     while (const auto field = Field::take(message)) {
       const uint64_t number = field->number();
       if (number == kInt || number == kInts) field->append_integers(ints, kMaxTensorElements, "elements");
-      if (number == kText)
-        return std::string(reinterpret_cast<const char*>(field->bytes().data()), field->bytes().size());
+      if (number == kText) return std::string(text_of(field->bytes()));
       if (number == kTensor) {
         const FileTensor read = read_tensor(field->bytes(), external_);
         if (!is_computable(read.stored)) lack = to_string(read.stored) + " values";

@@ -2,7 +2,7 @@
 
 #include <istream>
 
-#include "import/checks.h"
+#include "import/limits.h"
 
 namespace mf::onnx {
 namespace {
@@ -23,18 +23,6 @@ uint64_t take_varint(Bytes& rest) {
     if (byte < 0x80) return value;
   }
   fail(Fault::kInvalidModel, "damaged: a number has more than 64 bits");
-}
-
-template <class Item>
-std::vector<Item> find_all(Bytes message, uint64_t number, size_t most, const char* what,
-                           Item (Field::*read)() const) {
-  std::vector<Item> items;
-  while (const auto field = Field::take(message)) {
-    if (field->number() != number) continue;
-    check_room(items.size(), most, what);
-    items.push_back(((*field).*read)());
-  }
-  return items;
 }
 
 }  // namespace
@@ -70,10 +58,6 @@ Bytes Field::bytes() const {
   return bytes_;
 }
 
-std::string Field::name() const {
-  return checked_name({reinterpret_cast<const char*>(bytes().data()), bytes_.size()});
-}
-
 void Field::append_integers(std::vector<int64_t>& list, size_t most, const char* what) const {
   const auto append = [&](uint64_t value) {
     check_room(list.size(), most, what);
@@ -103,8 +87,7 @@ Bytes find_message(Bytes message, uint64_t number) {
 }
 
 std::string find_name(Bytes message, uint64_t number) {
-  const auto field = find_field(message, number);
-  return field ? field->name() : "";
+  return checked_name(text_of(find_message(message, number)));
 }
 
 int64_t find_integer(Bytes message, uint64_t number) {
@@ -113,11 +96,13 @@ int64_t find_integer(Bytes message, uint64_t number) {
 }
 
 std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most, const char* what) {
-  return find_all(message, number, most, what, &Field::bytes);
-}
-
-std::vector<std::string> find_names(Bytes message, uint64_t number, size_t most) {
-  return find_all(message, number, most, "names in a list", &Field::name);
+  std::vector<Bytes> messages;
+  while (const auto field = Field::take(message)) {
+    if (field->number() != number) continue;
+    check_room(messages.size(), most, what);
+    messages.push_back(field->bytes());
+  }
+  return messages;
 }
 
 void walk_messages(std::istream& file, uint64_t bytes, const std::function<bool(uint64_t, uint64_t)>& visit) {

@@ -13,6 +13,10 @@ namespace mf::onnx {
 
 using Bytes = std::span<const std::byte>;
 
+inline std::string_view text_of(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 // Each accessor fails on a field of another kind.
 class Field {
  public:
@@ -22,7 +26,6 @@ class Field {
   [[nodiscard]] uint64_t number() const { return number_; }
   [[nodiscard]] int64_t integer() const;
   [[nodiscard]] Bytes bytes() const;
-  [[nodiscard]] std::string name() const;  // Text within kMaxNameBytes.
   // A repeated field comes packed or one element at a time.
   void append_integers(std::vector<int64_t>& list, size_t most, const char* what) const;
   [[nodiscard]] Bytes fixed_elements(size_t size) const;
@@ -44,9 +47,8 @@ std::optional<Field> find_field(Bytes message, uint64_t number);
 Bytes find_message(Bytes message, uint64_t number);
 std::string find_name(Bytes message, uint64_t number);
 int64_t find_integer(Bytes message, uint64_t number);
-// Of a repeated field. These fail on more than `most`.
+// Of a repeated field. It fails on more than `most`.
 std::vector<Bytes> find_messages(Bytes message, uint64_t number, size_t most, const char* what);
-std::vector<std::string> find_names(Bytes message, uint64_t number, size_t most);
 
 // Tells `visit` the number and the length of each message in the next `bytes` of a file, and skips it.
 // Stops when `visit` returns true, and at any damage.

@@ -5,9 +5,7 @@
 #include <flatbuffers/verifier.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "import/checks.h"
 #include "import/cursor.h"
 
 namespace mf::vgf {

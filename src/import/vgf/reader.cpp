@@ -1,9 +1,9 @@
-#include "import/vgf/reader.h"
+#include "import/formats.h"
 
 #include <algorithm>
 
-#include "import/checks.h"
-#include "import/vgf/spirv_graph.h"
+#include "import/limits.h"
+#include "import/vgf/container.h"
 
 namespace mf {
 namespace {

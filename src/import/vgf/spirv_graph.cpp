@@ -1,10 +1,10 @@
-#include "import/vgf/spirv_graph.h"
+#include "import/vgf/container.h"
 
 #include <algorithm>
 #include <spirv/unified1/spirv.hpp>
 #include <utility>
 
-#include "import/checks.h"
+#include "import/limits.h"
 #include "import/stored_type.h"
 
 namespace mf::vgf {

@@ -24,21 +24,21 @@ std::vector<int32_t> multiples(int count, int step) {
 
 class AttentionKernel final : public TensorKernel {
  public:
-  AttentionKernel(const work::Attention& attention, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  AttentionKernel(const work::Attention& attention, const KernelSetup& setup)
+      : TensorKernel(setup),
         attention_(attention),
-        outer_(leading_axes(step.shape, 2)),
+        outer_(leading_axes(step_.shape, 2)),
         depth_(static_cast<int>(attention.depth)),
         key_count_(static_cast<int>(attention.keys)),
-        value_size_(static_cast<int>(step.shape.back())),
+        value_size_(static_cast<int>(step_.shape.back())),
         bias_run_(static_cast<int>(attention.bias_run)),
-        panels_(cut_panels(static_cast<int>(step.shape[outer_.size()]), primitives.lanes,
-                           primitives.panel_vectors)),
+        panels_(cut_panels(static_cast<int>(step_.shape[outer_.size()]), primitives_.lanes,
+                           primitives_.panel_vectors)),
         counting_(multiples(std::max(depth_, value_size_), 1)),
         key_offsets_(multiples(kBlockKeys, depth_)),
         value_offsets_(multiples(kBlockKeys, value_size_)) {
-    for (size_t input = 3; input < step.inputs.size(); ++input) {
-      const std::vector<int64_t>& strides = step.inputs[input].strides;
+    for (size_t input = 3; input < step_.inputs.size(); ++input) {
+      const std::vector<int64_t>& strides = step_.inputs[input].strides;
       Bias bias{.input = input, .outer_stride = strides[strides.size() - 2], .inner_stride = strides.back()};
       bias.outer_rows = bias.outer_stride == 0 ? 1 : key_count_ / bias_run_;
       bias.inner_rows = bias.inner_stride == 0 ? 1 : bias_run_;
@@ -262,9 +262,8 @@ class AttentionKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Attention& attention, const TensorStep& step,
-                          const Primitives& primitives) {
-  return std::make_unique<AttentionKernel>(attention, step, primitives);
+KernelPointer make_kernel(const work::Attention& attention, const KernelSetup& setup) {
+  return std::make_unique<AttentionKernel>(attention, setup);
 }
 
 }  // namespace mf::cpu

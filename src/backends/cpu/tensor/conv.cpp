@@ -10,20 +10,20 @@ namespace {
 // Weights are held as [panel][depth][the panel's columns], in their own type.
 class ConvKernel final : public TensorKernel {
  public:
-  ConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives, int workers)
-      : TensorKernel(step, primitives),
+  ConvKernel(const work::Conv& conv, const KernelSetup& setup)
+      : TensorKernel(setup),
         conv_(conv),
         type_(conv.filter.weights->type),
         is_depthwise_(is_depthwise(conv.filter)),
-        tiling_(conv.filter, {.is_depthwise = is_depthwise_}, step, primitives, workers, scratch_),
+        tiling_(conv.filter, {.is_depthwise = is_depthwise_}, setup, scratch_),
         depth_(static_cast<int>(tiling_.steps().size())),
-        multiplier_(conv.epilogue, step, primitives, depth_, tiling_.most_rows(), scratch_) {
+        multiplier_(conv.epilogue, step_, primitives_, depth_, tiling_.most_rows(), scratch_) {
     const size_t columns = tiling_.padded_columns();
     bias_ = held_.add<float>(columns);
     weights_ = held_.add<std::byte>(columns * depth_ * size_of(type_));
     if (type_ != ElementType::kFloat32)
       widened_ = scratch_.add<float>(multiplier_.block_depth() * kMaxPanelColumns);
-    if (tiling_.fold() > 1) direct_.emplace(conv, tiling_, primitives, scratch_);
+    if (tiling_.fold() > 1) direct_.emplace(conv, tiling_, primitives_, scratch_);
   }
 
   void pack(std::byte* held, Team& team) const override {
@@ -108,13 +108,13 @@ class ConvKernel final : public TensorKernel {
 
 class TiledConvKernel final : public TensorKernel {
  public:
-  TiledConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives, int workers)
-      : TensorKernel(step, primitives),
+  TiledConvKernel(const work::Conv& conv, const KernelSetup& setup)
+      : TensorKernel(setup),
         conv_(conv),
-        tiling_(conv.filter, {.tiles = TileForm::kFloats}, step, primitives, workers, scratch_),
-        tiles_(TileForm::kFloats, tiling_, primitives, held_, scratch_),
-        finisher_(conv.epilogue, step, primitives, 1, tiling_.most_pixels(), scratch_),
-        direct_(conv, tiling_, primitives, scratch_),
+        tiling_(conv.filter, {.tiles = TileForm::kFloats}, setup, scratch_),
+        tiles_(TileForm::kFloats, tiling_, primitives_, held_, scratch_),
+        finisher_(conv.epilogue, step_, primitives_, 1, tiling_.most_pixels(), scratch_),
+        direct_(conv, tiling_, primitives_, scratch_),
         bias_(held_.add<float>(tiling_.padded_columns())) {}
 
   void pack(std::byte* held, Team& team) const override {
@@ -167,17 +167,17 @@ class NarrowConvKernel final : public TensorKernel {
            weights[1] * weights[2] * weights[3] >= int64_t{kFewestSteps} * primitives.lanes;
   }
 
-  NarrowConvKernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  NarrowConvKernel(const work::Conv& conv, const KernelSetup& setup)
+      : TensorKernel(setup),
         conv_(conv),
-        outputs_(static_cast<int>(step.shape.back())),
+        outputs_(static_cast<int>(step_.shape.back())),
         // The patch decides which inputs share a lane, and so the rounding: it must not follow the workers.
-        tiling_(conv.filter, {.lanes = primitives.lanes}, step, primitives, 1, scratch_),
+        tiling_(conv.filter, {.lanes = primitives_.lanes}, {step_, primitives_, 1}, scratch_),
         steps_(tiling_.wide_steps()),
-        finisher_(conv.epilogue, step, primitives, 1, tiling_.most_rows(), scratch_),
-        direct_(conv, tiling_, primitives, scratch_),
+        finisher_(conv.epilogue, step_, primitives_, 1, tiling_.most_rows(), scratch_),
+        direct_(conv, tiling_, primitives_, scratch_),
         bias_(held_.add<float>(kMaxLanes)),
-        weights_(held_.add<float>(steps_.offsets.size() * outputs_ * primitives.lanes)) {}
+        weights_(held_.add<float>(steps_.offsets.size() * outputs_ * primitives_.lanes)) {}
 
   void pack(std::byte* held, Team& /*team*/) const override {
     std::fill_n(held, held_bytes(), std::byte{0});
@@ -230,13 +230,12 @@ class NarrowConvKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives,
-                          int workers) {
-  if (NarrowConvKernel::suits(conv.filter, primitives))
-    return std::make_unique<NarrowConvKernel>(conv, step, primitives);
-  if (tiles_pay(TileForm::kFloats, conv.filter, {}, step, primitives))
-    return std::make_unique<TiledConvKernel>(conv, step, primitives, workers);
-  return std::make_unique<ConvKernel>(conv, step, primitives, workers);
+KernelPointer make_kernel(const work::Conv& conv, const KernelSetup& setup) {
+  if (NarrowConvKernel::suits(conv.filter, setup.primitives))
+    return std::make_unique<NarrowConvKernel>(conv, setup);
+  if (tiles_pay(TileForm::kFloats, conv.filter, {}, setup.step, setup.primitives))
+    return std::make_unique<TiledConvKernel>(conv, setup);
+  return std::make_unique<ConvKernel>(conv, setup);
 }
 
 }  // namespace mf::cpu

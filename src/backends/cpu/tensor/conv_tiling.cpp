@@ -10,19 +10,19 @@ bool is_depthwise(const work::Filter& filter) {
   return filter.geometry.groups > 1 && weights[0] == filter.geometry.groups && weights[3] == 1;
 }
 
-ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
-                       const Primitives& primitives, int workers, Layout& scratch)
-    : step_(step),
-      primitives_(primitives),
+ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const KernelSetup& setup,
+                       Layout& scratch)
+    : step_(setup.step),
+      primitives_(setup.primitives),
       input_(input),
-      batches_(static_cast<int>(step.shape[0])),
+      batches_(static_cast<int>(step_.shape[0])),
       group_channels_(static_cast<int>(filter.weights->shape[3])),
-      output_channels_(static_cast<int>(step.shape[3])) {
+      output_channels_(static_cast<int>(step_.shape[3])) {
   const op::Conv& geometry = filter.geometry;
   if (input.tiles) side_ = tile_side(*input.tiles);
   for (int i = 0; i < 2; ++i) {
     Axis& axis = i == 0 ? y_ : x_;
-    axis = {.extent = ceil_div(static_cast<int>(step.shape[1 + i]), side_),
+    axis = {.extent = ceil_div(static_cast<int>(step_.shape[1 + i]), side_),
             .source_extent = static_cast<int>(filter.source[1 + i]),
             .taps = static_cast<int>(filter.weights->shape[1 + i]),
             .stride = geometry.stride[i],
@@ -39,19 +39,19 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
     axis.taps = patch_side(*input.tiles);
     axis.stride = tiles_upsample ? 1 : side_;
   }
-  std::copy_n(step.inputs[0].strides.begin(), 3, source_strides_.begin());
-  std::copy_n(step.output.strides.begin(), 3, output_strides_.begin());
-  std::copy_n((step.inputs.size() > 1 ? step.inputs[1] : step.output).strides.begin(), 3,
+  std::copy_n(step_.inputs[0].strides.begin(), 3, source_strides_.begin());
+  std::copy_n(step_.output.strides.begin(), 3, output_strides_.begin());
+  std::copy_n((step_.inputs.size() > 1 ? step_.inputs[1] : step_.output).strides.begin(), 3,
               residual_strides_.begin());
 
   const bool is_plain = !input.tiles && y_.is_plain() && x_.is_plain();
-  const ElementType type = step.inputs[0].type;
+  const ElementType type = step_.inputs[0].type;
   // The elements of a step must all lie between two of the tensor's own.
   reads_in_place_ = is_plain && !input.is_depthwise && group_channels_ >= input.step_elements() &&
                     type == (input.form == ConvInput::kBytes ? ElementType::kUint8 : ElementType::kFloat32);
   if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
   if (geometry.groups == 1 && !input.tiles && input.lanes == 1) choose_fold();
-  cut_for_workers(geometry.groups, workers);
+  cut_for_workers(geometry.groups, setup.workers);
   for (size_t i = 1; i < panels_.size(); ++i)
     panels_[i].padded_first = panels_[i - 1].padded_first + panels_[i - 1].width;
   lay_out_patch();

@@ -63,8 +63,7 @@ struct WideSteps {
 class ConvTiling {
  public:
   // Any second input of the step is a residual.
-  ConvTiling(const work::Filter& filter, const ConvInput& input, const TensorStep& step,
-             const Primitives& primitives, int workers, Layout& scratch);
+  ConvTiling(const work::Filter& filter, const ConvInput& input, const KernelSetup& setup, Layout& scratch);
 
   [[nodiscard]] const std::vector<ConvPanel>& panels() const { return panels_; }
   // Where each position of the depth is, from a row's first input.

@@ -9,10 +9,10 @@ namespace {
 
 class GatherKernel final : public TensorKernel {
  public:
-  GatherKernel(const work::Gather& gather, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  GatherKernel(const work::Gather& gather, const KernelSetup& setup)
+      : TensorKernel(setup),
         gather_(gather),
-        chunks_(step),
+        chunks_(step_),
         indices_(scratch_.add<int64_t>(kChunkElements)),
         offsets_(scratch_.add<int32_t>(kChunkElements)),
         floats_(scratch_.add<float>(kChunkElements)),
@@ -80,8 +80,8 @@ class GatherKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Gather& gather, const TensorStep& step, const Primitives& primitives) {
-  return std::make_unique<GatherKernel>(gather, step, primitives);
+KernelPointer make_kernel(const work::Gather& gather, const KernelSetup& setup) {
+  return std::make_unique<GatherKernel>(gather, setup);
 }
 
 }  // namespace mf::cpu

@@ -64,8 +64,8 @@ void apply(Function function, int64_t* xs, const int64_t* ys, const int64_t* zs,
 
 class IntegerMapKernel final : public TensorKernel {
  public:
-  IntegerMapKernel(const work::IntegerMap& map, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives), function_(map.function), chunks_(step) {
+  IntegerMapKernel(const work::IntegerMap& map, const KernelSetup& setup)
+      : TensorKernel(setup), function_(map.function), chunks_(step_) {
     for (Slot<int64_t>& slot : slots_) slot = scratch_.add<int64_t>(kChunkElements);
   }
 
@@ -99,8 +99,8 @@ class IntegerMapKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::IntegerMap& map, const TensorStep& step, const Primitives& primitives) {
-  return std::make_unique<IntegerMapKernel>(map, step, primitives);
+KernelPointer make_kernel(const work::IntegerMap& map, const KernelSetup& setup) {
+  return std::make_unique<IntegerMapKernel>(map, setup);
 }
 
 }  // namespace mf::cpu

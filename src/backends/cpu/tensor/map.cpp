@@ -1,5 +1,4 @@
 // work::Map: each instruction in turn runs over a whole chunk, so interpreting the program costs little.
-#include <algorithm>
 #include <numeric>
 
 #include "backends/cpu/tensor/chunks.h"
@@ -10,9 +9,9 @@ namespace {
 
 class MapKernel final : public TensorKernel {
  public:
-  MapKernel(const work::Map& map, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives), instructions_(map.instructions), chunks_(step) {
-    for (size_t i = 0; i < step.inputs.size(); ++i) slots_.push_back(scratch_.add<float>(kChunkElements));
+  MapKernel(const work::Map& map, const KernelSetup& setup)
+      : TensorKernel(setup), instructions_(map.instructions), chunks_(step_) {
+    for (size_t i = 0; i < step_.inputs.size(); ++i) slots_.push_back(scratch_.add<float>(kChunkElements));
     assign_slots();
     if (is_table_) table_ = held_.add<uint8_t>(kTableEntries);
   }
@@ -121,8 +120,8 @@ class MapKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Map& map, const TensorStep& step, const Primitives& primitives) {
-  return std::make_unique<MapKernel>(map, step, primitives);
+KernelPointer make_kernel(const work::Map& map, const KernelSetup& setup) {
+  return std::make_unique<MapKernel>(map, setup);
 }
 
 }  // namespace mf::cpu

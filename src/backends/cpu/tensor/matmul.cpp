@@ -11,20 +11,22 @@ constexpr int kMostRows = 10 * kRowUnit;
 
 class MatMulKernel final : public TensorKernel {
  public:
-  MatMulKernel(const work::MatMul& product, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  MatMulKernel(const work::MatMul& product, const KernelSetup& setup)
+      : TensorKernel(setup),
         depth_(static_cast<int>(product.depth)),
-        outer_(leading_axes(step.shape, 2)),
-        rows_(static_cast<int>(step.shape[outer_.size()])),
+        outer_(leading_axes(step_.shape, 2)),
+        rows_(static_cast<int>(step_.shape[outer_.size()])),
         tile_rows_(even_part(rows_, kMostRows, kRowUnit)),
-        panels_(cut_panels(static_cast<int>(step.shape.back()), primitives.lanes, primitives.panel_vectors)),
-        multiplier_(product.epilogue, step, primitives, depth_, tile_rows_, scratch_),
-        reads_in_place_(step.inputs[0].type == ElementType::kFloat32 && step.inputs[0].strides.back() == 1),
+        panels_(
+            cut_panels(static_cast<int>(step_.shape.back()), primitives_.lanes, primitives_.panel_vectors)),
+        multiplier_(product.epilogue, step_, primitives_, depth_, tile_rows_, scratch_),
+        reads_in_place_(step_.inputs[0].type == ElementType::kFloat32 && step_.inputs[0].strides.back() == 1),
         weights_(scratch_.add<float>(multiplier_.block_depth() * kMaxPanelColumns)),
         inputs_(scratch_.add<float>(reads_in_place_ ? 0 : tile_rows_ * multiplier_.block_depth())),
         steps_(multiplier_.block_depth()) {
     std::iota(steps_.begin(), steps_.end(), 0);
-    const int64_t pitch = reads_in_place_ ? step.inputs[0].strides[outer_.size()] : multiplier_.block_depth();
+    const int64_t pitch =
+        reads_in_place_ ? step_.inputs[0].strides[outer_.size()] : multiplier_.block_depth();
     for (int row = 0; row < tile_rows_; ++row) row_offsets_.push_back(static_cast<int32_t>(row * pitch));
   }
 
@@ -88,8 +90,8 @@ class MatMulKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::MatMul& product, const TensorStep& step, const Primitives& primitives) {
-  return std::make_unique<MatMulKernel>(product, step, primitives);
+KernelPointer make_kernel(const work::MatMul& product, const KernelSetup& setup) {
+  return std::make_unique<MatMulKernel>(product, setup);
 }
 
 }  // namespace mf::cpu

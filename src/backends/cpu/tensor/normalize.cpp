@@ -5,15 +5,15 @@ namespace {
 
 class NormalizeKernel final : public TensorKernel {
  public:
-  NormalizeKernel(const work::Normalize& normalize, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  NormalizeKernel(const work::Normalize& normalize, const KernelSetup& setup)
+      : TensorKernel(setup),
         job_{.kind = normalize.kind,
              .epsilon = normalize.epsilon,
-             .length = static_cast<int>(step.shape.back()),
+             .length = static_cast<int>(step_.shape.back()),
              .scale = normalize.scale.empty() ? nullptr : normalize.scale.data(),
              .bias = normalize.bias.data()},
-        outer_(leading_axes(step.shape, 1)) {
-    if (step.inputs[0].type != ElementType::kFloat32 || step.output.type != ElementType::kFloat32)
+        outer_(leading_axes(step_.shape, 1)) {
+    if (step_.inputs[0].type != ElementType::kFloat32 || step_.output.type != ElementType::kFloat32)
       row_ = scratch_.add<float>(job_.length);
   }
 
@@ -53,9 +53,8 @@ class NormalizeKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Normalize& normalize, const TensorStep& step,
-                          const Primitives& primitives) {
-  return std::make_unique<NormalizeKernel>(normalize, step, primitives);
+KernelPointer make_kernel(const work::Normalize& normalize, const KernelSetup& setup) {
+  return std::make_unique<NormalizeKernel>(normalize, setup);
 }
 
 }  // namespace mf::cpu

@@ -75,16 +75,15 @@ struct PanelConstants {
 
 class QuantizedConvKernel final : public TensorKernel {
  public:
-  QuantizedConvKernel(const work::QuantizedConv& conv, const TensorStep& step, const Primitives& primitives,
-                      int workers)
-      : TensorKernel(step, primitives),
+  QuantizedConvKernel(const work::QuantizedConv& conv, const KernelSetup& setup)
+      : TensorKernel(setup),
         conv_(conv),
         centred_(conv),
-        input_(choose_input(conv, centred_, step, primitives)),
-        tiling_(conv.filter, input_, step, primitives, workers, scratch_),
+        input_(choose_input(conv, centred_, step_, primitives_)),
+        tiling_(conv.filter, input_, setup, scratch_),
         constants_(held_.add<PanelConstants>(tiling_.panels().size())) {
     if (input_.tiles) {
-      tiles_.emplace(*input_.tiles, tiling_, primitives, held_, scratch_);
+      tiles_.emplace(*input_.tiles, tiling_, primitives_, held_, scratch_);
     } else {
       steps_ = tiling_.wide_steps();
       weights_ = held_.add<float>(tiling_.padded_columns() * steps_.offsets.size());
@@ -262,9 +261,8 @@ class QuantizedConvKernel final : public TensorKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::QuantizedConv& conv, const TensorStep& step,
-                          const Primitives& primitives, int workers) {
-  return std::make_unique<QuantizedConvKernel>(conv, step, primitives, workers);
+KernelPointer make_kernel(const work::QuantizedConv& conv, const KernelSetup& setup) {
+  return std::make_unique<QuantizedConvKernel>(conv, setup);
 }
 
 }  // namespace mf::cpu

@@ -13,13 +13,13 @@ using Kind = op::Reduce::Kind;
 // What both kernels share: the reduced positions, numbered in order, and walked in runs along the last axis.
 class ReduceKernel : public TensorKernel {
  public:
-  ReduceKernel(const work::Reduce& reduce, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives),
+  ReduceKernel(const work::Reduce& reduce, const KernelSetup& setup)
+      : TensorKernel(setup),
         reduce_(reduce),
-        strides_(step.inputs[0].strides.data() + step.shape.size()),
+        strides_(step_.inputs[0].strides.data() + step_.shape.size()),
         positions_(static_cast<int>(element_count(reduce.extents))),
         run_length_(reduce.extents.empty() ? 1 : static_cast<int>(reduce.extents.back())),
-        run_stride_(reduce.extents.empty() ? 1 : step.inputs[0].strides.back()) {}
+        run_stride_(reduce.extents.empty() ? 1 : step_.inputs[0].strides.back()) {}
 
  protected:
   // Calls visit(position, offset, length) for runs of at most `longest` that cover [first, end).
@@ -70,10 +70,7 @@ class ExactReduceKernel final : public ReduceKernel {
                    } else if (reduce_.kind == Kind::kArgMax) {
                      result = find_largest(input, integers_.in(scratch));
                    } else {
-                     int64_t centre = 0;
-                     if (step_.inputs.size() > 1)
-                       load_integers(at(step_.inputs[1], run.inputs[1], index), &centre);
-                     result = combine(input, centre, integers_.in(scratch));
+                     result = combine(input, integers_.in(scratch));
                    }
                    store_integers(&result, at(step_.output, run.output, index));
                  }
@@ -104,14 +101,14 @@ class ExactReduceKernel final : public ReduceKernel {
     return place;
   }
 
-  int64_t combine(const Rows& input, int64_t centre, int64_t* values) const {
+  int64_t combine(const Rows& input, int64_t* values) const {
     uint64_t total = reduce_.kind == Kind::kProduct ? 1 : 0;
     int64_t least = INT64_MAX;
     int64_t most = INT64_MIN;
     for_each_run(0, positions_, kChunkElements, [&](int /*position*/, ptrdiff_t offset, int length) {
       load(along_run(input, offset, length), values);
       for (int i = 0; i < length; ++i) {
-        const uint64_t value = static_cast<uint64_t>(values[i]) - static_cast<uint64_t>(centre);
+        const auto value = static_cast<uint64_t>(values[i]);
         if (reduce_.kind == Kind::kProduct) total *= value;
         if (reduce_.kind == Kind::kSum) total += value;
         if (reduce_.kind == Kind::kSquares) total += value * value;
@@ -131,12 +128,12 @@ class ExactReduceKernel final : public ReduceKernel {
 // A group is such a stretch of results. Where there are few groups, their positions are cut into parts.
 class FloatReduceKernel final : public ReduceKernel {
  public:
-  FloatReduceKernel(const work::Reduce& reduce, const TensorStep& step, const Primitives& primitives)
-      : ReduceKernel(reduce, step, primitives), row_length_(static_cast<int>(step.shape.back())) {
+  FloatReduceKernel(const work::Reduce& reduce, const KernelSetup& setup)
+      : ReduceKernel(reduce, setup), row_length_(static_cast<int>(step_.shape.back())) {
     const bool has_long_runs = run_stride_ == 1 && run_length_ >= kMaxLanes;
     width_ = has_long_runs ? 1 : even_part(row_length_, kWidestGroup, kMaxLanes);
     groups_per_row_ = ceil_div(row_length_, width_);
-    groups_ = static_cast<int>(element_count(step.shape) / row_length_) * groups_per_row_;
+    groups_ = static_cast<int>(element_count(step_.shape) / row_length_) * groups_per_row_;
     // Enough for many threads, whatever their real number: the parts decide the rounding.
     constexpr int64_t kWantedItems = 64;
     constexpr int64_t kLeastPartElements = 16384;
@@ -283,10 +280,10 @@ class FloatReduceKernel final : public ReduceKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Reduce& reduce, const TensorStep& step, const Primitives& primitives) {
-  if (reduce.kind == Kind::kArgMax || !is_float(step.inputs[0].type))
-    return std::make_unique<ExactReduceKernel>(reduce, step, primitives);
-  return std::make_unique<FloatReduceKernel>(reduce, step, primitives);
+KernelPointer make_kernel(const work::Reduce& reduce, const KernelSetup& setup) {
+  if (reduce.kind == Kind::kArgMax || !is_float(setup.step.inputs[0].type))
+    return std::make_unique<ExactReduceKernel>(reduce, setup);
+  return std::make_unique<FloatReduceKernel>(reduce, setup);
 }
 
 }  // namespace mf::cpu

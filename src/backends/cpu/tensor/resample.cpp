@@ -17,15 +17,15 @@ constexpr int32_t kFill = op::Resample::kFill;
 
 class ResampleKernel : public TensorKernel {
  public:
-  ResampleKernel(const op::Resample& operation, const TensorStep& step, const Primitives& primitives)
-      : TensorKernel(step, primitives), operation_(operation) {
-    const int last = static_cast<int>(step.shape.size()) - 1;
+  ResampleKernel(const op::Resample& operation, const KernelSetup& setup)
+      : TensorKernel(setup), operation_(operation) {
+    const int last = static_cast<int>(step_.shape.size()) - 1;
     const int axis =
         last == 0 || (!operation.axes.empty() && operation.axes.back().axis == last) ? last : last - 1;
-    outer_.assign(step.shape.begin(), step.shape.begin() + axis);
-    outer_strides_ = step.inputs[0].strides;
-    positions_ = static_cast<int>(step.shape[axis]);
-    columns_ = axis == last ? 1 : static_cast<int>(step.shape[last]);
+    outer_.assign(step_.shape.begin(), step_.shape.begin() + axis);
+    outer_strides_ = step_.inputs[0].strides;
+    positions_ = static_cast<int>(step_.shape[axis]);
+    columns_ = axis == last ? 1 : static_cast<int>(step_.shape[last]);
     line_ = {.axis = axis, .indices = std::vector<int32_t>(positions_)};
     std::iota(line_.indices.begin(), line_.indices.end(), 0);
     for (const Axis& table : operation.axes) {
@@ -42,9 +42,9 @@ class ResampleKernel : public TensorKernel {
     const int budget = element_count(outer_) >= kManyLines ? 64 * 1024 : 8 * 1024;
     width_ = even_part(columns_, std::max(budget / std::max(source_positions_, positions_), kMaxPanelColumns),
                        kMaxLanes);
-    fill_ = is_float(step.output.type)
-                ? Tensor::from_floats({}, {static_cast<float>(operation.fill)}, step.output.type)
-                : Tensor::from_integers({}, {saturated(operation.fill)}, step.output.type);
+    fill_ = is_float(step_.output.type)
+                ? Tensor::from_floats({}, {static_cast<float>(operation.fill)}, step_.output.type)
+                : Tensor::from_integers({}, {saturated(operation.fill)}, step_.output.type);
   }
 
   void run(const TensorRun& run) const final {
@@ -141,13 +141,12 @@ class ResampleKernel : public TensorKernel {
 // Copies elements of one type.
 class PickKernel final : public ResampleKernel {
  public:
-  PickKernel(const op::Resample& operation, const TensorStep& step, const Primitives& primitives)
-      : ResampleKernel(operation, step, primitives) {
+  PickKernel(const op::Resample& operation, const KernelSetup& setup) : ResampleKernel(operation, setup) {
     // Shorter stretches of neighbours are not worth a call of their own.
     constexpr int kShortestRun = 8;
     const std::vector<int32_t>& indices = line_.indices;
     for (const int32_t index : indices)
-      offsets_.push_back(static_cast<int32_t>(index * step.inputs[0].strides[line_.axis]));
+      offsets_.push_back(static_cast<int32_t>(index * step_.inputs[0].strides[line_.axis]));
     for (int first = 0, end = 1; first < positions_; first = end++) {
       Segment::Kind kind = Segment::kFilled;
       if (indices[first] != kFill) {
@@ -194,8 +193,8 @@ class PickKernel final : public ResampleKernel {
 // Sums and maxima, in floats.
 class BlendKernel final : public ResampleKernel {
  public:
-  BlendKernel(const op::Resample& operation, const TensorStep& step, const Primitives& primitives)
-      : ResampleKernel(operation, step, primitives),
+  BlendKernel(const op::Resample& operation, const KernelSetup& setup)
+      : ResampleKernel(operation, setup),
         takes_maximum_(operation.combine != Combine::kSum),
         pieces_(cut_line()),
         blended_(scratch_.add<float>(longest(&Piece::sources) * width_)),
@@ -280,11 +279,10 @@ class BlendKernel final : public ResampleKernel {
 
 }  // namespace
 
-KernelPointer make_kernel(const work::Resample& resample, const TensorStep& step,
-                          const Primitives& primitives) {
-  if (resample.operation.combine == Combine::kPick && step.inputs[0].type == step.output.type)
-    return std::make_unique<PickKernel>(resample.operation, step, primitives);
-  return std::make_unique<BlendKernel>(resample.operation, step, primitives);
+KernelPointer make_kernel(const work::Resample& resample, const KernelSetup& setup) {
+  if (resample.operation.combine == Combine::kPick && setup.step.inputs[0].type == setup.step.output.type)
+    return std::make_unique<PickKernel>(resample.operation, setup);
+  return std::make_unique<BlendKernel>(resample.operation, setup);
 }
 
 }  // namespace mf::cpu

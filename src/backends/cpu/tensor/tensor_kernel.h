@@ -70,10 +70,17 @@ struct TensorRun {
   }
 };
 
+// What every kernel is made from. The step outlives the kernel.
+struct KernelSetup {
+  const TensorStep& step;
+  const Primitives& primitives;
+  int workers;
+};
+
 // Making one only lays out its memory, so that a plan's needs are known before anything large is allocated.
 class TensorKernel {
  public:
-  TensorKernel(const TensorStep& step, const Primitives& primitives) : step_(step), primitives_(primitives) {}
+  explicit TensorKernel(const KernelSetup& setup) : step_(setup.step), primitives_(setup.primitives) {}
   virtual ~TensorKernel() = default;
 
   // Fills the memory that it holds, once.
@@ -116,21 +123,16 @@ inline int even_part(int64_t extent, int64_t largest, int unit) {
 
 using KernelPointer = std::unique_ptr<TensorKernel>;
 
-// Each is in the file that is named after its work. `step` must outlive the kernel.
-KernelPointer make_kernel(const work::Map& map, const TensorStep& step, const Primitives& primitives);
-KernelPointer make_kernel(const work::IntegerMap& map, const TensorStep& step, const Primitives& primitives);
-KernelPointer make_kernel(const work::Gather& gather, const TensorStep& step, const Primitives& primitives);
-KernelPointer make_kernel(const work::Resample& resample, const TensorStep& step,
-                          const Primitives& primitives);
-KernelPointer make_kernel(const work::Reduce& reduce, const TensorStep& step, const Primitives& primitives);
-KernelPointer make_kernel(const work::Normalize& normalize, const TensorStep& step,
-                          const Primitives& primitives);
-KernelPointer make_kernel(const work::Conv& conv, const TensorStep& step, const Primitives& primitives,
-                          int workers);
-KernelPointer make_kernel(const work::QuantizedConv& conv, const TensorStep& step,
-                          const Primitives& primitives, int workers);
-KernelPointer make_kernel(const work::MatMul& product, const TensorStep& step, const Primitives& primitives);
-KernelPointer make_kernel(const work::Attention& attention, const TensorStep& step,
-                          const Primitives& primitives);
+// Each is in the file that is named after its work.
+KernelPointer make_kernel(const work::Map& map, const KernelSetup& setup);
+KernelPointer make_kernel(const work::IntegerMap& map, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Gather& gather, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Resample& resample, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Reduce& reduce, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Normalize& normalize, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Conv& conv, const KernelSetup& setup);
+KernelPointer make_kernel(const work::QuantizedConv& conv, const KernelSetup& setup);
+KernelPointer make_kernel(const work::MatMul& product, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Attention& attention, const KernelSetup& setup);
 
 }  // namespace mf::cpu

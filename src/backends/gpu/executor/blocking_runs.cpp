@@ -42,7 +42,7 @@ void BlockingRuns::poison_memory() const {
 bool BlockingRuns::note_signatures(std::span<const Binding> staged) {
   bool has_changed = false;
   for (int i = 0; i < plan_.binding_count; ++i) {
-    const auto& buffer = staged[i].image.buffer ? staged[i].image.buffer : staged[i].tensor.buffer;
+    const auto& buffer = staged[i].buffer();
     const Binding& binding = encoder_.job().bindings()[i];
     const Image& image = binding.image;
     const Signature now{buffer ? DeviceBuffer::memory_of(*buffer).serial() : 0,

@@ -40,7 +40,7 @@ class BlockingRuns {
   void poison_memory() const;
   // Says whether kernels would be told anything else than in the run before.
   bool note_signatures(std::span<const Binding> staged);
-  // Returns the last one.
+  // Returns the last batch, which is still in flight.
   Batch& run_batches(const RunControl& control);
   void submit(Batch& batch, bool starts_job, bool ends_job, bool profiles);
   void note_submitted(Batch& batch);

@@ -1,4 +1,5 @@
-#include "backends/gpu/executor/executor.h"
+// A plan on a GPU, over any hardware layer.
+#include "backends/gpu/executor/services.h"
 
 #include "backends/gpu/executor/blocking_runs.h"
 #include "backends/gpu/executor/frames_in_flight.h"

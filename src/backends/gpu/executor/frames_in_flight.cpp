@@ -36,8 +36,13 @@ std::span<FramesInFlight::Results> FramesInFlight::reserve(size_t laps) {
 }
 
 size_t FramesInFlight::next() const {
+  if (clock_.current == clock_.finished)
+    fail(Fault::kInvalidArgument, "no frame is open; call mf_device_begin_frame first");
   const size_t index = recorded_ % entries_.size();
-  clock_.check_room(entries_[index].outcome.frame, entries_.size());
+  if (const uint64_t oldest = entries_[index].outcome.frame; oldest > clock_.finished) {
+    fail(Fault::kBusy, entries_.size(), " recordings are in unfinished frames, the oldest in frame ", oldest,
+         "; report finished frames, or raise max_recordings_in_flight");
+  }
   return index;
 }
 

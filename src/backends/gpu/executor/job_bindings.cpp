@@ -92,7 +92,7 @@ void JobBindings::take(std::span<const Binding> bindings, std::span<const Conver
 
 void JobBindings::expose_guards(std::span<const Binding> bindings) {
   for (size_t i = 0; i < descriptors_.size(); ++i) {
-    const auto& buffer = bindings[i].image.buffer ? bindings[i].image.buffer : bindings[i].tensor.buffer;
+    const auto& buffer = bindings[i].buffer();
     BufferView& range = descriptors_[i].buffer;
     if (buffer && range.handle != 0)
       range.bytes = std::min(range.bytes + kTensorAlignment,

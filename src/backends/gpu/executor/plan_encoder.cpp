@@ -20,17 +20,6 @@ bool comes_with_job(const PlanValue& value) { return value.is_bound_image() || v
 
 uint64_t dense_bytes(const PlanValue& value) { return value.extent.area() * sizeof(float); }
 
-class Label {
- public:
-  Label(Encoder& encoder, const char* name) : encoder_(encoder) { encoder.push_label(name); }
-  ~Label() { encoder_.pop_label(); }
-  Label(const Label&) = delete;
-  Label& operator=(const Label&) = delete;
-
- private:
-  Encoder& encoder_;
-};
-
 }  // namespace
 
 PlanEncoder::PlanEncoder(const Services& services, ResourceGroup& resources, const Plan& plan,
@@ -178,20 +167,21 @@ void PlanEncoder::convert(const Pass& pass, std::span<const Conversion> conversi
   for (size_t i = 0; i < conversions.size(); ++i) {
     if (fills_tensor(plan_, conversions[i]) != of_inputs) continue;
     start_lap(pass, -1);
-    const Label label(pass.encoder, of_inputs ? "image to tensor" : "tensor to image");
+    pass.encoder.push_label(of_inputs ? "image to tensor" : "tensor to image");
     const ConversionLaunch launch = conversion_launch(conversions[i], job_.converted(i).image,
                                                       plan_.values[conversions[i].value].type, of_inputs);
     if (!of_inputs) pass.encoder.compute_barrier();
     pass.encoder.dispatch(of_inputs ? *to_tensor_ : *to_image_, first_set() + changing_steps_.size() + i,
                           std::bit_cast<ParameterWords>(launch.parameters), {.count = launch.groups});
     if (of_inputs) pass.encoder.compute_barrier();
+    pass.encoder.pop_label();
   }
 }
 
 void PlanEncoder::launch(const Pass& pass, const Launch& launch, const Pipeline* for_ranges,
                          const GroupRange& range) {
   start_lap(pass, launch.step);
-  const Label label(pass.encoder, plan_.steps[launch.step].name.c_str());
+  pass.encoder.push_label(plan_.steps[launch.step].name.c_str());
   if (hazards_.needs_barrier(launch.step)) pass.encoder.compute_barrier();
   const StepKernel& kernel = program().steps[launch.step];
   const BoundStep& bound = steps_[launch.step];
@@ -201,6 +191,7 @@ void PlanEncoder::launch(const Pass& pass, const Launch& launch, const Pipeline*
       for_ranges != nullptr ? *for_ranges : *bound.pipeline, bound.set,
       std::bit_cast<ParameterWords>(parameters),
       for_ranges != nullptr ? range : GroupRange{.count = workgroups(plan_, program(), launch)});
+  pass.encoder.pop_label();
 }
 
 uint64_t PlanEncoder::result_bytes() const {

@@ -8,20 +8,15 @@
 
 #include "backends/gpu/executor/transfers.h"
 #include "base/error.h"
-#include "base/parallel.h"
+#include "base/thread_pool.h"
+#include "runtime/device.h"
 #include "runtime/frame_timeline.h"
 #include "runtime/memory_pool.h"
-
-namespace mf {
-class Buffer;
-}
 
 namespace mf::gpu {
 
 // Working memory that the host has lent, and that all plans share.
 struct Scratch {
-  explicit Scratch(const BufferView& lent) : view(lent) {}
-
   BufferView view;
   std::mutex mutex;                         // Held through a blocking run.
   std::atomic<const void*> user = nullptr;  // The executor whose results are in it.
@@ -57,5 +52,9 @@ struct Services : std::enable_shared_from_this<Services> {
   std::unique_ptr<Scratch> scratch;
   std::shared_ptr<WorkspacePool> workspace;
 };
+
+// As Device::create_executor, for blocking runs and for recordings.
+std::unique_ptr<Executor> make_executor(std::shared_ptr<const Services> services,
+                                        std::shared_ptr<const Plan> plan, const Executor* sibling);
 
 }  // namespace mf::gpu

@@ -14,10 +14,6 @@ const BufferView& whole(const std::shared_ptr<Buffer>& buffer) {
   return DeviceBuffer::memory_of(*buffer).view();
 }
 
-const std::shared_ptr<Buffer>& buffer_of(const Binding& binding) {
-  return binding.image.buffer ? binding.image.buffer : binding.tensor.buffer;
-}
-
 // Of a step's output image. The others must stay as the host has them.
 int written_channels(const Plan& plan, const Step& step, std::span<const Binding> bindings) {
   const auto channels = [&](int id) {
@@ -73,9 +69,9 @@ void Staging::stage_tensor(const PlanValue& value) {
 
 // One dispatch may not read and write a buffer, even at disjoint offsets, and a step may read an output.
 void Staging::part_from_later_outputs(const PlanValue& value) {
-  const std::shared_ptr<Buffer>& shared = buffer_of(given_[value.binding]);
+  const std::shared_ptr<Buffer>& shared = given_[value.binding].buffer();
   const std::span later = given_.subspan(std::max(plan_.input_count, value.binding + 1));
-  if (!shared || std::ranges::count(later, shared, buffer_of) == 0) return;
+  if (!shared || std::ranges::count(later, shared, &Binding::buffer) == 0) return;
   Binding& binding = staged_[value.binding];
   const auto [start, bytes] =
       value.is_bound_image()

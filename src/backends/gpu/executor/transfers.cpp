@@ -7,7 +7,6 @@
 
 #include "base/arithmetic.h"
 #include "base/machine.h"
-#include "base/parallel.h"
 
 namespace mf::gpu {
 namespace {
@@ -52,14 +51,12 @@ uint64_t Transfers::load_of(uint64_t unit) const {
 void Transfers::share_out(uint64_t done, std::span<std::byte> staged, uint64_t unit, const Piece& handle) {
   if (!kHasThreads || !pool_ || staged.size() < kLeastSharedBytes) return handle(done, staged);
   const uint64_t piece = round_up(kPieceBytes, unit);
-  std::atomic<uint64_t> next = 0;
-  auto work = [&] {
-    for (uint64_t at = next.fetch_add(piece); at < staged.size(); at = next.fetch_add(piece))
-      handle(done + at, staged.subspan(at, std::min<uint64_t>(piece, staged.size() - at)));
+  const auto work = [&](uint64_t index) {
+    const uint64_t at = index * piece;
+    handle(done + at, staged.subspan(at, std::min<uint64_t>(piece, staged.size() - at)));
   };
-  pool_->offer(
-      pool_->workers(), [](void* shared, size_t /*worker*/) { (*static_cast<decltype(work)*>(shared))(); },
-      &work);
+  pool_->for_each(ceil_div<uint64_t>(staged.size(), piece),
+                  std::cref(work));  // By reference, which allocates nothing.
 }
 
 // Any allocation comes first, so that running out of memory leaves nothing half copied.

@@ -16,15 +16,12 @@ BindSets::BindSets(const Context& context, ResourceGroup& resources, const Pipel
       {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, static_cast<uint32_t>(count_) * gpu::kSlotCount},
       {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, textured},
       {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, textured * (kTextureSlots - 1)}};
-  pool_ = {context,
-           resources,
-           vk.vkCreateDescriptorPool,
-           vk.vkDestroyDescriptorPool,
-           VkDescriptorPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                      .maxSets = static_cast<uint32_t>(sets_.size()),
-                                      .poolSizeCount = textured != 0 ? 3U : 1U,
-                                      .pPoolSizes = sizes},
-           "create a descriptor pool"};
+  pool_ = context.create(resources, vk.vkCreateDescriptorPool, vk.vkDestroyDescriptorPool,
+                         VkDescriptorPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                                    .maxSets = static_cast<uint32_t>(sets_.size()),
+                                                    .poolSizeCount = textured != 0 ? 3U : 1U,
+                                                    .pPoolSizes = sizes},
+                         "create a descriptor pool", Resource::kDescriptorPools);
   std::vector layouts(count_, pipelines.set_layout());
   layouts.resize(sets_.size(), pipelines.texture_layout());
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,

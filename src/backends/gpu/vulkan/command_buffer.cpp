@@ -9,12 +9,12 @@ namespace mf::vulkan {
 CommandBuffer::CommandBuffer(const Context& context, ResourceGroup& resources, uint64_t bytes, size_t laps)
     : context_(context),
       readback_(context, resources, bytes, laps),
-      pool_(context, resources, context.vk().vkCreateCommandPool, context.vk().vkDestroyCommandPool,
-            VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                    .queueFamilyIndex = context.adapter().queue_family},
-            "create a command pool"),
-      fence_(context, resources, context.vk().vkCreateFence, context.vk().vkDestroyFence,
-             VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence") {
+      pool_(context.create(resources, context.vk().vkCreateCommandPool, context.vk().vkDestroyCommandPool,
+                           VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                                   .queueFamilyIndex = context.adapter().queue_family},
+                           "create a command pool")),
+      fence_(context.create(resources, context.vk().vkCreateFence, context.vk().vkDestroyFence,
+                            VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence")) {
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = pool_.get(),
                                          .commandBufferCount = 1};

@@ -2,7 +2,6 @@
 
 #include <vk_mem_alloc.h>
 
-#include "base/error.h"
 #include "base/float_state.h"
 
 namespace mf::vulkan {

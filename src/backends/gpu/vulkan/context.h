@@ -14,6 +14,20 @@ struct VmaAllocator_T;
 
 namespace mf::vulkan {
 
+// The deleter of an Owned.
+template <class Handle>
+struct Destroyer {
+  void operator()(Handle handle) const { destroy(device, handle, callbacks); }
+
+  void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*) = nullptr;
+  VkDevice device = VK_NULL_HANDLE;
+  const VkAllocationCallbacks* callbacks = nullptr;
+  Counted counted;
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle>>;
+
 class Context {
  public:
   // Opens a device, or adopts the host's.
@@ -37,6 +51,18 @@ class Context {
   [[nodiscard]] bool has_queue() const { return queue_ != VK_NULL_HANDLE; }
   void submit(VkCommandBuffer commands, VkFence fence) const;
 
+  // Makes an object with a vkCreate function, for its vkDestroy function to destroy. `action` is as for
+  // check().
+  template <class Handle, class Create, class Info>
+  Owned<Handle> create(ResourceGroup& resources, Create make,
+                       void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
+                       const Info& info, std::string_view action,
+                       Resource kind = Resource::kOtherObjects) const {
+    Handle handle = VK_NULL_HANDLE;
+    check(make(device(), &info, callbacks(), &handle), action);
+    return {handle, {destroy, device(), callbacks(), {resources, kind}}};
+  }
+
  private:
   void create_device();
   void create_allocator();
@@ -50,50 +76,6 @@ class Context {
   std::shared_ptr<VmaAllocator_T> allocator_;
   VkQueue queue_ = VK_NULL_HANDLE;
   mutable std::mutex queue_mutex_;
-};
-
-// Owns one object of a context.
-template <class Handle>
-class Owned {
- public:
-  using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
-
-  Owned() = default;
-  Owned(const Context& context, ResourceGroup& resources, Handle handle, Destroy destroy)
-      : context_(&context), handle_(handle), destroy_(destroy), counted_(resources, kind()) {}
-  template <class Create, class Info>
-  Owned(const Context& context, ResourceGroup& resources, Create create, Destroy destroy, const Info& info,
-        std::string_view action) {
-    Handle handle = VK_NULL_HANDLE;
-    check(create(context.device(), &info, context.callbacks(), &handle), action);
-    *this = Owned(context, resources, handle, destroy);
-  }
-  Owned(Owned&& other) noexcept { *this = std::move(other); }
-  Owned& operator=(Owned&& other) noexcept {
-    std::swap(context_, other.context_);
-    std::swap(handle_, other.handle_);
-    std::swap(destroy_, other.destroy_);
-    std::swap(counted_, other.counted_);
-    return *this;
-  }
-  ~Owned() {
-    if (handle_ != VK_NULL_HANDLE) destroy_(context_->device(), handle_, context_->callbacks());
-  }
-
-  [[nodiscard]] Handle get() const { return handle_; }
-
- private:
-  static constexpr Resource kind() {
-    if (std::is_same_v<Handle, VkPipeline>) return Resource::kPipelines;
-    if (std::is_same_v<Handle, VkDescriptorPool>) return Resource::kDescriptorPools;
-    if (std::is_same_v<Handle, VkImage>) return Resource::kImages;
-    return std::is_same_v<Handle, VkQueryPool> ? Resource::kQueryPools : Resource::kOtherObjects;
-  }
-
-  const Context* context_ = nullptr;
-  Handle handle_ = VK_NULL_HANDLE;
-  Destroy destroy_ = nullptr;
-  Counted counted_;
 };
 
 }  // namespace mf::vulkan

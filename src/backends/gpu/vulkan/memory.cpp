@@ -25,8 +25,8 @@ Owned<VkBuffer> create_buffer(const Context& context, ResourceGroup& resources, 
                           .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                    VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (context.has_addresses()) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  return {context, resources,        context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer,
-          info,    "create a buffer"};
+  return context.create(resources, context.vk().vkCreateBuffer, context.vk().vkDestroyBuffer, info,
+                        "create a buffer");
 }
 
 VkMemoryRequirements requirements_of(const Context& context, VkBuffer buffer) {
@@ -115,28 +115,26 @@ Memory::Memory(const Context& context, ResourceGroup& resources, uint64_t bytes,
 }
 
 StandInImage::StandInImage(const Context& context, ResourceGroup& resources)
-    : image_(context, resources, context.vk().vkCreateImage, context.vk().vkDestroyImage,
-             VkImageCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-                               .imageType = VK_IMAGE_TYPE_2D,
-                               .format = kStandInFormat,
-                               .extent = {1, 1, 1},
-                               .mipLevels = 1,
-                               .arrayLayers = 1,
-                               .samples = VK_SAMPLE_COUNT_1_BIT,
-                               .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT},
-             "create an image"),
+    : image_(
+          context.create(resources, context.vk().vkCreateImage, context.vk().vkDestroyImage,
+                         VkImageCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+                                           .imageType = VK_IMAGE_TYPE_2D,
+                                           .format = kStandInFormat,
+                                           .extent = {1, 1, 1},
+                                           .mipLevels = 1,
+                                           .arrayLayers = 1,
+                                           .samples = VK_SAMPLE_COUNT_1_BIT,
+                                           .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT},
+                         "create an image", Resource::kImages)),
       allocation_(context, resources, requirements_of(context, image_.get()), gpu::Location::kDevice) {
   allocation_.bind(image_.get());
-  view_ = {context,
-           resources,
-           context.vk().vkCreateImageView,
-           context.vk().vkDestroyImageView,
-           VkImageViewCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
-                                 .image = image_.get(),
-                                 .viewType = VK_IMAGE_VIEW_TYPE_2D,
-                                 .format = kStandInFormat,
-                                 .subresourceRange = kWholeImage},
-           "create an image view"};
+  view_ = context.create(resources, context.vk().vkCreateImageView, context.vk().vkDestroyImageView,
+                         VkImageViewCreateInfo{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                                               .image = image_.get(),
+                                               .viewType = VK_IMAGE_VIEW_TYPE_2D,
+                                               .format = kStandInFormat,
+                                               .subresourceRange = kWholeImage},
+                         "create an image view");
 }
 
 VkImageMemoryBarrier StandInImage::transition() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 
 #include "backends/gpu/hal.h"
 #include "backends/gpu/vulkan/context.h"

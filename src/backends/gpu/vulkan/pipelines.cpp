@@ -7,7 +7,8 @@
 #include "backends/gpu/vulkan/float_controls.h"
 #include "backends/gpu/vulkan/spirv_edits.h"
 #include "base/error.h"
-#include "base/parallel.h"
+#include "base/machine.h"
+#include "base/thread_pool.h"
 
 namespace mf::vulkan {
 
@@ -25,14 +26,11 @@ Pipelines::Pipelines(const Context& context, ResourceGroup& resources, const Dev
   }
   const std::vector<std::byte> saved = read_cache(cache_path_);
   const DeviceFunctions& vk = context_.vk();
-  cache_ = {context_,
-            resources_,
-            vk.vkCreatePipelineCache,
-            vk.vkDestroyPipelineCache,
-            VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                                      .initialDataSize = saved.size(),
-                                      .pInitialData = saved.data()},
-            "create a pipeline cache"};
+  cache_ = context_.create(resources_, vk.vkCreatePipelineCache, vk.vkDestroyPipelineCache,
+                           VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                                     .initialDataSize = saved.size(),
+                                                     .pInitialData = saved.data()},
+                           "create a pipeline cache");
   saved_bytes_ = saved.empty() ? 0 : cache_bytes();
 }
 
@@ -54,8 +52,8 @@ void Pipelines::create_layouts() {
     std::array<VkDescriptorSetLayoutBinding, gpu::kSlotCount> bindings{};
     for (uint32_t slot = 0; slot < count; ++slot)
       bindings.at(slot) = {slot, type_of(slot), 1, VK_SHADER_STAGE_COMPUTE_BIT};
-    return Owned<VkDescriptorSetLayout>(
-        context_, resources_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
+    return context_.create(
+        resources_, vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                         .bindingCount = count,
                                         .pBindings = bindings.data()},
@@ -66,16 +64,13 @@ void Pipelines::create_layouts() {
   texture_layout_ = create_set_layout(kTextureSlots, texture_type);
   const std::array sets{set_layout(), texture_layout()};
   const VkPushConstantRange parameters{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gpu::ParameterWords)};
-  layout_ = {context_,
-             resources_,
-             vk.vkCreatePipelineLayout,
-             vk.vkDestroyPipelineLayout,
-             VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                        .setLayoutCount = sets.size(),
-                                        .pSetLayouts = sets.data(),
-                                        .pushConstantRangeCount = 1,
-                                        .pPushConstantRanges = &parameters},
-             "create a pipeline layout"};
+  layout_ = context_.create(resources_, vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout,
+                            VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                                       .setLayoutCount = sets.size(),
+                                                       .pSetLayouts = sets.data(),
+                                                       .pushConstantRangeCount = 1,
+                                                       .pPushConstantRanges = &parameters},
+                            "create a pipeline layout");
 }
 
 Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
@@ -87,12 +82,12 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
                           kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
   keep_halves_to_storage_buffers(code);
   if (adapter.crashes_unrolling) drop_unroll_hints(code);
-  const Owned<VkShaderModule> module(
-      context_, resources_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
-      VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                               .codeSize = code.size() * sizeof(uint32_t),
-                               .pCode = code.data()},
-      action);
+  const Owned<VkShaderModule> module =
+      context_.create(resources_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
+                      VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                               .codeSize = code.size() * sizeof(uint32_t),
+                                               .pCode = code.data()},
+                      action);
 
   std::array<VkSpecializationMapEntry, gpu::kConstantCount> entries{};
   for (uint32_t id = 0; id < entries.size(); ++id)
@@ -119,7 +114,9 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   VkPipelineCache cache = cache_.get() != VK_NULL_HANDLE ? cache_.get() : context_.host().pipeline_cache;
   check(vk.vkCreateComputePipelines(context_.device(), cache, 1, &info, context_.callbacks(), &pipeline),
         action);
-  return {context_, resources_, pipeline, vk.vkDestroyPipeline};
+  return {
+      pipeline,
+      {vk.vkDestroyPipeline, context_.device(), context_.callbacks(), {resources_, Resource::kPipelines}}};
 }
 
 std::vector<const gpu::Pipeline*> Pipelines::get(std::span<const gpu::Kernel> kernels) {
@@ -130,11 +127,14 @@ std::vector<const gpu::Pipeline*> Pipelines::get(std::span<const gpu::Kernel> ke
       missing.push_back(kernel);
   }
   std::vector<Owned<VkPipeline>> fresh(missing.size());
-  parallel_for(missing.size(), threads_, host_loop_,
-               [&](size_t index) { fresh[index] = compile(missing[index]); });
-  for (size_t index = 0; index < missing.size(); ++index)
-    compiled_.emplace(missing[index], Pipeline{{}, std::move(fresh[index]), missing[index].has_textures});
-  if (!missing.empty()) save_cache();
+  if (!missing.empty()) {
+    ThreadPool(std::min(static_cast<int>(missing.size()), threads_ > 0 ? threads_ : usable_cores()),
+               host_loop_)
+        .for_each(missing.size(), [&](size_t index) { fresh[index] = compile(missing[index]); });
+    for (size_t index = 0; index < missing.size(); ++index)
+      compiled_.emplace(missing[index], Pipeline{{}, std::move(fresh[index]), missing[index].has_textures});
+    save_cache();
+  }
 
   std::vector<const gpu::Pipeline*> pipelines;
   pipelines.reserve(kernels.size());

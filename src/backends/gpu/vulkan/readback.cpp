@@ -16,14 +16,11 @@ Readback::Readback(const Context& context, ResourceGroup& resources, uint64_t by
   std::memset(memory_.mapped(), 0, memory_.view().bytes);
   if (context.adapter().timestamp_bits == 0) return;
   ticks_.resize(laps + 1);
-  queries_ = {context,
-              resources,
-              context.vk().vkCreateQueryPool,
-              context.vk().vkDestroyQueryPool,
-              VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
-                                    .queryType = VK_QUERY_TYPE_TIMESTAMP,
-                                    .queryCount = static_cast<uint32_t>(ticks_.size())},
-              "create timestamps"};
+  queries_ = context.create(resources, context.vk().vkCreateQueryPool, context.vk().vkDestroyQueryPool,
+                            VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                                  .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                                  .queryCount = static_cast<uint32_t>(ticks_.size())},
+                            "create timestamps", Resource::kQueryPools);
 }
 
 void Readback::record_serial(VkCommandBuffer commands) {

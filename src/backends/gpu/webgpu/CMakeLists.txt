@@ -7,7 +7,6 @@ add_library(midframe_webgpu OBJECT
   open_device.cpp
   pipelines.cpp
   readback.cpp
-  release.cpp
   textures.cpp
   webgpu_device.cpp)
 target_include_directories(midframe_webgpu SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})

@@ -12,7 +12,7 @@
 
 namespace mf::webgpu {
 
-// One reference to an object, and its entry in an account if it has one.
+// One reference to an object, counted in a ResourceGroup if it is given one.
 template <class Handle>
 class Owned {
  public:
@@ -57,5 +57,16 @@ constexpr WGPUCallbackMode kAtOnce = WGPUCallbackMode_AllowSpontaneous;
 inline WGPUStringView view_of(std::string_view text) { return {text.data(), text.size()}; }
 // On one line, since wgpu-native's messages are indented trees.
 std::string text_of(WGPUStringView view);
+
+// wgpu-native renumbers its enumerations between releases, and aborts the process on a value that it does not
+// know. So another release than Midframe's must be told apart before any such value is passed.
+
+// Fails unless `version`, from wgpuGetVersion, is of the right release, or is the 0 of a build from source.
+void check_version(const std::string& subject, uint32_t version);
+
+// Tells a later release where there is no version to go by: its WGPULimits has more fields.
+bool has_later_limits(const Functions& wgpu, WGPUDevice device);
+
+[[noreturn]] void refuse_later_release(const std::string& subject);
 
 }  // namespace mf::webgpu

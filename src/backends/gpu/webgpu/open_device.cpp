@@ -3,9 +3,9 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/webgpu/bind_sets.h"
 #include "backends/gpu/webgpu/command_buffer.h"
-#include "backends/gpu/webgpu/release.h"
+#include "backends/gpu/webgpu/functions.h"
 #include "base/arithmetic.h"
-#include "base/parallel.h"
+#include "base/thread_pool.h"
 
 namespace mf::webgpu {
 namespace {

@@ -1,8 +1,8 @@
 // Devices of Midframe's own. wgpu-native is loaded at run time, so that a machine without it has the others.
 #include "backends/gpu/webgpu/webgpu_device.h"
 
+#include "backends/gpu/webgpu/functions.h"
 #include "backends/gpu/webgpu/open_device.h"
-#include "backends/gpu/webgpu/release.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/shared_library.h"

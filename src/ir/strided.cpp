@@ -1,4 +1,4 @@
-#include "compiler/mir/strided.h"
+#include "ir/strided.h"
 
 #include <algorithm>
 #include <array>
@@ -30,17 +30,22 @@ std::vector<Group> group_axes(const Shape& from, const Shape& to) {
   return groups;
 }
 
-void erase_axis(Strided& view, int axis) {
-  view.shape.erase(view.shape.begin() + axis);
-  view.strides.erase(view.strides.begin() + axis);
-}
-
 }  // namespace
 
 int64_t Strided::distinct_elements() const {
   int64_t count = 1;
   for (int axis = 0; axis < rank(); ++axis) count *= strides[axis] == 0 ? 1 : shape[axis];
   return count;
+}
+
+void Strided::insert_axis(int axis, int64_t extent, int64_t stride) {
+  shape.insert(shape.begin() + axis, extent);
+  strides.insert(strides.begin() + axis, stride);
+}
+
+void Strided::erase_axis(int axis) {
+  shape.erase(shape.begin() + axis);
+  strides.erase(strides.begin() + axis);
 }
 
 AxisOrder row_major_order(size_t rank) {
@@ -106,8 +111,7 @@ Strided viewed(Strided view, const op::Windows& windows) {
   int64_t& extent = view.shape[windows.axis];
   extent = (extent - 1 - (windows.size - 1) * windows.dilation) / windows.stride + 1;
   if (extent > 1) view.strides[windows.axis] *= windows.stride;
-  view.shape.push_back(windows.size);
-  view.strides.push_back(windows.size > 1 ? stride * windows.dilation : 0);
+  view.insert_axis(view.rank(), windows.size, windows.size > 1 ? stride * windows.dilation : 0);
   return view;
 }
 
@@ -149,7 +153,7 @@ int merge_axes(std::span<Strided* const> views, int first, int end) {
     if (extent != 1 && !merges) continue;
     for (Strided* view : views) {
       if (extent != 1) view->shape[axis + 1] *= extent;
-      erase_axis(*view, axis);
+      view->erase_axis(axis);
     }
     --end;
   }

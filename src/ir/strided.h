@@ -22,6 +22,8 @@ struct Strided {
   [[nodiscard]] bool has_unit_stride(int axis) const { return shape[axis] == 1 || strides[axis] == 1; }
   // How many different elements it sees, if its windows do not overlap.
   [[nodiscard]] int64_t distinct_elements() const;
+  void insert_axis(int axis, int64_t extent, int64_t stride);
+  void erase_axis(int axis);
   bool operator==(const Strided&) const = default;
 };
 
