@@ -47,12 +47,17 @@ struct Shot {
 
   Picture upscale(Upscaler& upscaler, Picture output = {kWidth, kHeight}) const {
     const std::array images{color.image(), depth.image(), motion.image(), output.image()};
-    upscaler.run({.color = images.data(), .depth = &images[1], .motion = &images[2], .output = &images[3]},
+    upscaler.run({.color = images.data(),
+                  .depth = &images[1],
+                  .motion = &images[2],
+                  .output = &images[3],
+                  .profile = profile},
                  frame);
     return output;
   }
 
   mf_upscale_frame frame{.near_plane = 0.1F, .far_plane = 100, .vertical_fov = 1};
+  int32_t profile = 0;
   Picture color;
   Picture depth;
   Picture motion;
@@ -80,6 +85,35 @@ TEST_P(Upscaling, RemembersEarlierFramesUntilAReset) {
   EXPECT_NE(shot.upscale(used).values, alone.values);
   shot.frame.reset = 1;
   EXPECT_EQ(shot.upscale(used).values, alone.values);
+}
+
+TEST_P(Upscaling, KeepsAProfileForEachOfItsNetworks) {
+  const mf_upscaler_options range{
+      .max_render_width = 48, .max_render_height = 36, .min_render_width = 30, .min_render_height = 22};
+  Upscaler upscaler = make_upscaler(GetParam(), miniature(), range);
+  const auto total = [&](double mf_step_info::* field) {
+    double sum = 0;
+    for (const mf_step_info& step : upscaler.steps()) sum += step.*field;
+    return sum;
+  };
+  Shot large(0, 48, 36);
+  large.profile = 1;
+  large.upscale(upscaler);
+  const double flops = total(&mf_step_info::flops);
+  const double seconds = total(&mf_step_info::seconds);
+  EXPECT_GT(seconds, 0);
+
+  Shot small(1, 30, 22);
+  small.upscale(upscaler);
+  EXPECT_LT(total(&mf_step_info::flops), flops);
+  EXPECT_EQ(total(&mf_step_info::seconds), 0);
+  small.profile = 1;
+  small.upscale(upscaler);
+
+  large.profile = 0;
+  large.upscale(upscaler);
+  EXPECT_EQ(total(&mf_step_info::flops), flops);
+  EXPECT_EQ(total(&mf_step_info::seconds), seconds);
 }
 
 TEST_P(Upscaling, KeepsItsHistoryThroughARefusedJobAndADebugView) {

@@ -43,6 +43,37 @@ TEST(ShapeCache, ReportsAFailureInTheBackgroundOnceAndThenTriesAgain) {
   EXPECT_EQ(builds, 2);
 }
 
+// A browser reports an invalid plan by the size that the page asked for, and the plan may have room to grow.
+TEST(DenoiserSizes, ARefusedPlanIsForgottenThoughItWasBuiltLarger) {
+  Renderer renderer;
+  const Own<mf_denoiser> denoiser = renderer.denoiser(16, 16);
+  PlanCache& plans = denoiser->in_frames->instance().plans();
+  const std::weak_ptr larger = plans.get({64, 48});
+  ASSERT_EQ(plans.get({50, 40}), larger.lock());
+  plans.forget({50, 40});
+  EXPECT_TRUE(larger.expired());
+  EXPECT_EQ(plans.get({50, 40})->size(), (Extent{50, 40}));
+}
+
+// A recording may be a plan's last owner. Were the plan destroyed at once on the timeline's thread, that
+// could finish first, and leave the recording to free the control block.
+TEST(FrameTimeline, ADeferredObjectWaitsForTheNextFrame) {
+  struct Noted : FakePlan {
+    Noted(std::string& all, char own) : destroyed(all), name(own) {}
+    ~Noted() override { destroyed += name; }
+    std::string& destroyed;
+    char name;
+  };
+  std::string destroyed;
+  FrameTimeline frames({});
+  frames.begin(1, 0);
+  frames.guard(std::make_unique<Noted>(destroyed, 'a'))->use_in(1);
+  frames.guard(std::make_unique<Noted>(destroyed, 'b'))->defer_destruction(true);
+  frames.finish();
+  // Had the second not waited for the frame as the first did, it would have gone first.
+  EXPECT_EQ(destroyed, "ab");
+}
+
 TEST(DenoiserSizes, ASmallerImageNeedsNoPlanAndGetsTheSameBits) {
   Renderer renderer;
   const Own<mf_denoiser> denoiser = renderer.denoiser(300, 140, {.max_memory_bytes = 1});
