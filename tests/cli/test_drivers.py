@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 from onnx_models import save_model
-from support import DEVICES, HELPERS, one_line_error, run
+from support import DEVICES, HELPERS, IS_FULL, one_line_error, run
 
 pytestmark = pytest.mark.skipif("vulkan" not in DEVICES, reason="this build has no Vulkan")
 CALL = ["run", "model.onnx", "--input", "x.npy", "--json", "--output-dir"]
@@ -115,6 +115,18 @@ def test_a_mobile_driver_such_as_adrenos_opens_and_computes_in_fp16(monkeypatch)
     result = run(*CALL, "out", "--device", "vulkan", "--precision", "fp16", "--no-matrices")
     assert json.loads(result.stdout)["device"]["fp16"]
     assert (np.load("out/y.npy")[..., 1:-1, 1:-1] == weights[0].sum()).all()
+
+
+@pytest.mark.skipif(not IS_FULL, reason="SwiftShader compiles for a minute")
+def test_swiftshader_denoises(monkeypatch):
+    driver = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+    if not driver.exists():
+        pytest.skip("Debian's Chromium, which brings it, is not installed")
+    monkeypatch.setenv("VK_DRIVER_FILES", str(driver))
+    job = ["--network", "small", "--size", "32x32", "--runs", "1", "--warm-up", "0"]
+    report = run("bench", "--device", "vulkan", *job).stdout
+    assert "SwiftShader" in report
+    assert "passed" in report
 
 
 def expect_a_quiet_gpu(**options):
