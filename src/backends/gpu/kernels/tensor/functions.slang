@@ -162,7 +162,7 @@ float4 apply_to_one(int function, float4 x, float a, float b) {
   }
 }
 
-[ForceInline]
+// Not inlined, so that WGSL holds one copy for all of an expression's instructions.
 float4 apply(int function, float4 x, float4 y, float4 z, float a, float b) {
   const bool4 has_nan = is_nan(x) | is_nan(y);
   switch (function) {

@@ -6,6 +6,8 @@ import functions;
 import output;
 import walk;
 
+#include "unrolled.slang"
+
 [[vk::binding(1)]]
 ByteAddressBuffer input0;
 [[vk::binding(2)]]
@@ -98,8 +100,7 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   registers[4] = read(input4, 5, spot);
   registers[5] = read(input5, 6, spot);
   float4 result = registers[0];
-  [unroll]
-  for (int i = 0; i < kInstructionCount; ++i) {
+  FOR_UNROLLED(i, kInstructionCount, 16) {
     const int4 parts = instruction_at(i) >> int4(0, 8, 16, 24) & 0xFF;
     const float2 parameters = parameters_of(i);
     registers[kImmediate] = parameters.x;
