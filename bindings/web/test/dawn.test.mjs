@@ -15,7 +15,12 @@ import {
   renderFixture,
   WEIGHTS,
 } from "./harness.mjs";
-import { judgeNodeCases } from "./node_cases.mjs";
+import { judgeNodeCases, readerOf } from "./node_cases.mjs";
+import { runCase } from "./page/models.mjs";
+import { testTrainedModels } from "./trained_models.mjs";
+
+// Dawn polls through this whenever it waits, which would keep a core busy.
+globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 
 const midframe = await openOnDawn(join(installPackage(), "dist"), WEIGHTS);
 after(() => midframe.dispose());
@@ -53,6 +58,8 @@ test("denoises a real render in fp16", needsData, async (t) => {
   const { output } = await denoiser.denoise(Object.fromEntries(["input", "albedo", "normal"].map(image)));
   t.diagnostic(`mean error ${assertMatchesOidn(output.data, fixture, "fp16")}`);
 });
+
+testTrainedModels((one) => runCase(midframe, one, readerOf(FIXTURES)));
 
 test("ONNX's node tests pass or are refused", async (t) => {
   // The native tests run them all on the same kernels; these show what only Dawn's compiler refuses.

@@ -4,22 +4,19 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { BUILD, modelFixtures, needsData, useBrowser } from "./harness.mjs";
+import { testTrainedModels } from "./trained_models.mjs";
 
 const withPage = useBrowser([], { sharesPage: true });
 
-/** For each case its outputs, or why it was refused. */
-const runAll = (cases) =>
+/** A case's outputs. */
+const runInPage = (one) =>
   withPage((page) =>
-    page.evaluate(async (all) => {
+    page.evaluate(async (given) => {
       const { Midframe } = await import("midframe");
       const { runCase } = await import("/test/models.mjs");
       const { watchedDevice } = await import("/test/gpu.mjs");
-      const midframe = await Midframe.create({ device: (await watchedDevice()).device });
-      const results = [];
-      for (const one of all)
-        results.push(await runCase(midframe, one).catch((e) => `${e.code}: ${e.message}`));
-      return results;
-    }, cases),
+      return runCase(await Midframe.create({ device: (await watchedDevice()).device }), given);
+    }, one),
   );
 
 test("Chromium accepts every kernel that needs no f16", async () => {
@@ -42,23 +39,8 @@ test("Chromium accepts every kernel that needs no f16", async () => {
   assert.deepEqual(messages, []);
 });
 
-test("the upscaler's network gives its vectors byte for byte", needsData, async () => {
-  for (const outputs of await runAll(modelFixtures("upscaler_vectors"))) {
-    assert.equal(outputs.length, 6, outputs);
-    for (const { actual, expected } of outputs) assert.deepEqual(actual, expected);
-  }
-});
-
-test("a trained ONNX model agrees with ONNX Runtime", needsData, async (t) => {
-  const [outputs] = await runAll(modelFixtures("segmentation"));
-  assert.equal(outputs.length, 1, outputs);
-  const [{ actual, expected }] = outputs;
-  assert.deepEqual(actual.shape, expected.shape);
-  const norm = (elements) => Math.sqrt(elements.reduce((sum, x) => sum + x * x, 0));
-  const error = norm(actual.elements.map((x, i) => x - expected.elements[i])) / norm(expected.elements);
-  t.diagnostic(`relative error ${error}`);
-  assert(error <= 1e-4, `the relative error is ${error}`);
-});
+// SwiftShader compiles these for minutes, and dawn.test.mjs always runs them.
+if (process.env.MIDFRAME_TEST_FULL) testTrainedModels(runInPage);
 
 test(
   "the upscaler follows the CPU's over a sequence, from arrays and from textures",

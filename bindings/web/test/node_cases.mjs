@@ -12,13 +12,16 @@ function matches({ actual, expected }, { rtol, atol }) {
   );
 }
 
+/** Reads a fixture by its URL, for `runCase`. */
+export const readerOf = (folder) => async (url) =>
+  new Uint8Array(await readFile(join(folder, basename(url)))).buffer;
+
 /** Gives how many passed, and why each failed that was not refused as unsupported. */
 export async function judgeNodeCases(midframe, cases, folder) {
-  const read = async (url) => new Uint8Array(await readFile(join(folder, basename(url)))).buffer;
   const verdicts = { passed: 0, failures: [] };
   for (const one of cases) {
     try {
-      const outputs = await runCase(midframe, one, read);
+      const outputs = await runCase(midframe, one, readerOf(folder));
       if (outputs.every((output) => matches(output, one))) verdicts.passed += 1;
       else verdicts.failures.push(`${one.name} is wrong`);
     } catch (error) {
