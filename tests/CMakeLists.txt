@@ -10,6 +10,15 @@ target_include_directories(midframe_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_D
 target_compile_options(midframe_test_support PRIVATE -O1)
 target_link_libraries(midframe_test_support PUBLIC midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
   OpenImageDenoise)
+if(MIDFRAME_SANITIZE)
+  # Instrumented, the oracle would take several times as long as what it checks. So the tests have a plain copy of the
+  # reference evaluator, which the linker finds before the core's. The library and the fuzzers keep the core's.
+  file(GLOB evaluator ${PROJECT_SOURCE_DIR}/src/ir/reference*.cpp)
+  set_source_files_properties(${evaluator} TARGET_DIRECTORY midframe_core PROPERTIES UNITY_GROUP evaluator)
+  target_sources(midframe_test_support PRIVATE ${evaluator})
+  # AddressSanitizer stores each allocation's stack, and without frame pointers no two look alike.
+  target_compile_options(midframe_test_support PRIVATE -O2 -fno-sanitize=all -fno-omit-frame-pointer)
+endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp compiler/*.cpp kernels/*.cpp)
 if(NOT MIDFRAME_VULKAN)
@@ -33,25 +42,35 @@ if(MIDFRAME_WEBGPU)
   add_subdirectory(webgpu)
 endif()
 
-# One process a test would compile the same GPU pipelines over and over, so the tests run in shards.
-set(shard_count 5)  # Several for each core, so that they end together.
-if(MIDFRAME_SANITIZE)
-  set(shard_count 11)  # Each must end well within the time limit.
+function(add_library_test name filter)
+  add_test(NAME library_${name} COMMAND midframe_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(library_${name} PROPERTIES LABELS "${ARGN}"
+    ENVIRONMENT "MIDFRAME_VULKAN_VALIDATION=1;MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+endfunction()
+
+# A process compiles each pipeline once, so each kind of GPU gets one. The sanitizers see into no GPU kernel and slow
+# its compiler, so there the API's tests on one kind stand for the rest, and `repetition` waits for --full.
+set(gpus "")
+if(MIDFRAME_VULKAN)
+  list(APPEND gpus vulkan_matrices vulkan_fp32 vulkan_fp16)
 endif()
-math(EXPR last_shard "${shard_count} - 1")
-foreach(shard RANGE ${last_shard})
-  add_test(NAME library_${shard} COMMAND midframe_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set(environment GTEST_TOTAL_SHARDS=${shard_count} GTEST_SHARD_INDEX=${shard} MIDFRAME_VULKAN_VALIDATION=1
-    MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
-  if(MIDFRAME_SANITIZE)
-    # The sanitizers see into no GPU kernel and slow its compiler, so the API's tests on one back end stand for the rest.
-    set(left_out */vulkan_fp* */webgpu_* *Kernels.*/vulkan* *Stages.*/vulkan* *Tensors.*/vulkan* *NonFinite.*/vulkan*
-      *Graphs.*/vulkan* *EveryFile.*/vulkan* *Accuracy.*/vulkan*)
-    list(JOIN left_out : left_out)
-    list(APPEND environment GTEST_FILTER=-${left_out})
-  endif()
-  set_tests_properties(library_${shard} PROPERTIES ENVIRONMENT "${environment}")
+if(MIDFRAME_WEBGPU)
+  list(APPEND gpus webgpu_fp32 webgpu_fp16)
+endif()
+set(on_devices */cpu*)
+foreach(gpu IN LISTS gpus)
+  add_library_test(${gpu} */${gpu}* repetition)
+  string(APPEND on_devices :*/${gpu}*)
 endforeach()
+if(MIDFRAME_SANITIZE AND MIDFRAME_VULKAN)
+  add_library_test(vulkan_api
+    */vulkan_matrices*-*Kernels.*:*Stages.*:*Tensors.*:*NonFinite.*:*Graphs.*:*EveryFile.*:*Accuracy.*)
+endif()
+# VNNI changes only the products of integers, and weights files share their topologies.
+set(same_code */Kernels.*vnni:*Stages.*vnni:*EveryFile.*/cpu*)
+add_library_test(cpu */cpu*-${same_code})
+add_library_test(cpu_repeats ${same_code} repetition)
+add_library_test(rest -${on_devices})
 
 if(MIDFRAME_VULKAN AND NOT MIDFRAME_SANITIZE)
   add_subdirectory(drivers)

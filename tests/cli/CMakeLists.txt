@@ -30,6 +30,9 @@ if(MIDFRAME_VULKAN)
   add_library(faulty_vulkan MODULE faulty_vulkan.c)
   target_include_directories(faulty_vulkan SYSTEM PRIVATE ${Vulkan_INCLUDE_DIRS})
   target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})
+  if(MIDFRAME_SANITIZE)
+    target_compile_options(faulty_vulkan PRIVATE -fno-sanitize=function)  # One function fails in the place of any.
+  endif()
 endif()
 foreach(topic IN ITEMS colors formats views denoise disks drivers faults limits models names real_files
     pictures reports run trained oidn_denoise sequences upscale)
@@ -38,3 +41,7 @@ foreach(topic IN ITEMS colors formats views denoise disks drivers faults limits 
   set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT
     "MIDFRAME_TOOL=$<TARGET_FILE:midframe_tool>;MIDFRAME_TEST_DEVICES=${devices}")
 endforeach()
+foreach(topic IN ITEMS test colors formats views models names real_files pictures oidn_denoise sequences)
+  set_tests_properties(tool_${topic} PROPERTIES LABELS same_when_sanitized)
+endforeach()
+set_tests_properties(tool_trained PROPERTIES LABELS repetition)  # Of kernels that smaller tests reach.

@@ -44,12 +44,13 @@ def names_in(graph):
 
 def one_for_each_list_of_kernels():
     """Lowering knows no device, and a GPU compiles a pipeline for nearly every step. The CPU's kernels tell
-    the cases apart, since asking the GPU for its own would compile them."""
+    the cases apart, since asking the GPU for its own would compile them. WebGPU has Vulkan's kernels and a
+    slower compiler, so it gets every third."""
     chosen = {}
     for name in PASSING:
         case = CASES[name]
         chosen.setdefault(tuple(Runner(Model(case.model), case.inputs, on="cpu").kernels()), name)
-    return list(chosen.values())
+    return list(chosen.values())[:: 3 if DEVICE == "webgpu" else 1]
 
 
 def test_the_core_cases_all_pass():

@@ -7,6 +7,12 @@ set(environment
 add_executable(throwing_host throwing_host.cpp)
 target_link_libraries(throwing_host PRIVATE OpenImageDenoise)
 set_target_properties(throwing_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
+if(MIDFRAME_SANITIZE)
+  # As real hosts are. The check of function types would also refuse its error function, whose code is an int by
+  # another name.
+  target_compile_options(throwing_host PRIVATE -fno-sanitize=all)
+  target_link_options(throwing_host PRIVATE -fno-sanitize=all)
+endif()
 add_library(posing_vulkan MODULE posing_vulkan.c)
 target_include_directories(posing_vulkan SYSTEM PRIVATE ${Vulkan_INCLUDE_DIRS})
 target_link_libraries(posing_vulkan PRIVATE ${CMAKE_DL_LIBS})

@@ -12,7 +12,8 @@ SLOW_CASES = "~[multi_filter]~[inplace_filter]~[async_filter]~[progress]~[filter
 
 def run_preloaded(library, *command):
     """Also checks, from the loader's own log, that the original was never loaded."""
-    environment = os.environ | {"LD_PRELOAD": library, "LD_DEBUG": "libs"}
+    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {library}"  # After the sanitizers' runtime, if any.
+    environment = os.environ | {"LD_PRELOAD": preloaded, "LD_DEBUG": "libs"}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
     assert re.findall(r"calling init: (.*OpenImageDenoise.*)", result.stderr) == [library]

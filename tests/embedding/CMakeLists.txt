@@ -15,7 +15,8 @@ target_compile_options(midframe_embed_tests PRIVATE -O0)
 target_link_libraries(midframe_embed_tests PRIVATE midframe_vulkan_host midframe_bench_scene midframe_test_support)
 midframe_unity_build(midframe_embed_tests)
 add_test(NAME embedding COMMAND midframe_embed_tests)
-set_tests_properties(embedding PROPERTIES ENVIRONMENT MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+set_tests_properties(embedding PROPERTIES LABELS same_when_sanitized
+  ENVIRONMENT MIDFRAME_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed.c)
 target_link_libraries(embed_example PRIVATE midframe::midframe Vulkan::Vulkan m)

@@ -6,7 +6,7 @@ target_link_libraries(midframe_faulty_gpu_tests PRIVATE midframe_test_support)
 add_dependencies(midframe_faulty_gpu_tests faulty_vulkan)
 midframe_unity_build(midframe_faulty_gpu_tests)
 add_test(NAME faulty_gpu COMMAND midframe_faulty_gpu_tests)
-set_tests_properties(faulty_gpu PROPERTIES TIMEOUT 600)
+set_tests_properties(faulty_gpu PROPERTIES TIMEOUT 600 LABELS same_when_sanitized)
 
 if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)

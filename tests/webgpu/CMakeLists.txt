@@ -8,7 +8,8 @@ target_compile_options(midframe_webgpu_tests PRIVATE -O0)
 target_link_libraries(midframe_webgpu_tests PRIVATE midframe_test_support Vulkan::Headers ${MIDFRAME_WGPU_LIBRARY})
 midframe_unity_build(midframe_webgpu_tests)
 add_test(NAME webgpu_host COMMAND midframe_webgpu_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(webgpu_host PROPERTIES ENVIRONMENT MIDFRAME_KERNEL_DIR=${PROJECT_BINARY_DIR}/kernels)
+set_tests_properties(webgpu_host PROPERTIES LABELS same_when_sanitized
+  ENVIRONMENT MIDFRAME_KERNEL_DIR=${PROJECT_BINARY_DIR}/kernels)
 
 # Only so that the compiler's warnings and the linter see what is otherwise built for WebAssembly alone.
 file(GLOB page_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/web/wasm/*.cpp)
