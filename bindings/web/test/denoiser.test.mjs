@@ -6,13 +6,16 @@ import { assertMatchesOidn, difference, needsData, renderFixture, useBrowser } f
 const withPage = useBrowser([], { sharesPage: true });
 const inPage = (work, given) => withPage((page) => page.evaluate(work, given));
 
+// SwiftShader is slow. Dawn and the native tests get larger images.
+const SMALL = { crop: [290, 170, 37, 15] };
+
 const CASES = [
   ["midframe", { guides: "albedo-normal", quality: "balanced" }],
   ["midframe/denoiser", { guides: "albedo-normal", guideNoise: "prefilter", quality: "fast" }],
 ];
 for (const [entry, chosen] of CASES) {
   test(`${entry} denoises a real render with ${JSON.stringify(chosen)}`, needsData, async (t) => {
-    const fixture = renderFixture(chosen);
+    const fixture = renderFixture(chosen, SMALL);
     const { rgb, precision, deviceMs } = await inPage(
       async ([name, render]) => {
         const { Midframe } = await import(name);
@@ -35,7 +38,7 @@ test(
   "takes textures, buffers and an odd number of halves, on a device with no feature",
   needsData,
   async () => {
-    const fixture = renderFixture({ guides: "albedo-normal", quality: "fast" });
+    const fixture = renderFixture({ guides: "albedo-normal", quality: "fast" }, SMALL);
     const results = await inPage(async (render) => {
       const { Midframe } = await import("midframe/denoiser");
       const gpu = await import("/test/gpu.mjs");
@@ -77,7 +80,7 @@ test(
 );
 
 test("turns ImageData into ImageData, tile by tile", needsData, async () => {
-  const [width, height] = [150, 70];
+  const [width, height] = [78, 70];
   const fixture = renderFixture(
     { content: "srgb", quality: "fast" },
     { source: "spheres", crop: [200, 150, width, height] },
@@ -123,7 +126,7 @@ test("turns ImageData into ImageData, tile by tile", needsData, async () => {
 });
 
 test("plans for a larger size when it meets one, and writes the page's timestamps", needsData, async () => {
-  const fixture = renderFixture({ quality: "fast" });
+  const fixture = renderFixture({ quality: "fast" }, SMALL);
   const results = await inPage(async (render) => {
     const { Midframe } = await import("midframe/denoiser");
     const gpu = await import("/test/gpu.mjs");
