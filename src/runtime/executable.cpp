@@ -38,6 +38,20 @@ const std::shared_ptr<Buffer>& Executable::spare(int binding) {
   return spares_[binding];
 }
 
+uint64_t Executable::state_bytes() const {
+  uint64_t bytes = 0;
+  for (const PlanValue& value : plan_->values)
+    bytes += value.state != StateRole::kNone ? value.tensor_bytes() : 0;
+  return bytes;
+}
+
+void Executable::allocate_state() {
+  for (const PlanValue& value : plan_->values) {
+    if (value.state != StateRole::kNone) spare(value.binding);
+  }
+  has_own_state_ = true;
+}
+
 void Executable::note_pending() noexcept {
   executor_->recorder()->note_pending();
   for (const std::shared_ptr<Buffer>& spare : spares_) {

@@ -40,6 +40,11 @@ class Executable final : public InFrames {
   // Holds a tensor for which jobs bring no memory. The first call for a binding allocates.
   const std::shared_ptr<Buffer>& spare(int binding);
 
+  // A plan that has allocated no state uses that of the first of its siblings.
+  [[nodiscard]] uint64_t state_bytes() const;
+  void allocate_state();
+  [[nodiscard]] bool has_own_state() const { return has_own_state_; }
+
   void note_pending() noexcept override;
   void wait_for_gpu() noexcept override;
 
@@ -50,6 +55,7 @@ class Executable final : public InFrames {
   std::vector<Shape> shapes_;
   std::vector<int> values_;
   std::vector<std::shared_ptr<Buffer>> spares_;
+  bool has_own_state_ = false;
   Scheduler scheduler_;
   Slicer slicer_;
   std::unique_ptr<Executor> executor_;

@@ -22,14 +22,13 @@ size_t most_steps(const PlanCache& plans) {
 
 Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
     : plans_(std::move(device), size, std::move(recipe)),
+      state_holder_(plans_.pinned()[0]),
       speed_(assumed_cost_per_second(plans_.device().info().kind)),
       most_steps_(most_steps(plans_)),
       step_seconds_(plans_.pinned().size() * most_steps_),
       published_seconds_(step_seconds_.size()) {
   for (const PlanValue& value : first().plan().values) {
-    if (value.state == StateRole::kNone) continue;
-    state_bindings_.push_back(value.binding);
-    state_.push_back(plans_.first().spare(value.binding));
+    if (value.state != StateRole::kNone) state_bindings_.push_back(value.binding);
   }
   if (!has_frames()) return;
   // A report may list the slices that are in flight, as many that have just finished, and a new one.
@@ -39,22 +38,35 @@ Instance::Instance(std::shared_ptr<Device> device, Extent size, Recipe recipe)
 }
 
 uint64_t Instance::memory_bytes() const {
-  uint64_t bytes = 0;
-  for (const std::shared_ptr<Buffer>& buffer : state_) bytes += buffer->size();
+  uint64_t bytes = first().state_bytes();
   for (const std::shared_ptr<Executable>& plan : plans_.pinned()) bytes += plan->executor().memory_bytes();
   return bytes;
 }
 
 const std::shared_ptr<Buffer>& Instance::state(int binding) const {
-  return state_[std::ranges::find(state_bindings_, binding) - state_bindings_.begin()];
+  const size_t index = std::ranges::find(state_bindings_, binding) - state_bindings_.begin();
+  return state_holder_->spare(state_bindings_[index ^ held_state_]);
 }
 
-void Instance::bind_state(std::span<Binding> bindings) const {
-  for (size_t i = 0; i < state_.size(); ++i) bindings[state_bindings_[i]].tensor = {.buffer = state_[i]};
+const std::shared_ptr<Executable>& Instance::state_owner(const std::shared_ptr<Executable>& plan) const {
+  return plan->has_own_state() ? plan : plans_.pinned()[0];
 }
 
-void Instance::advance_state() {
-  for (size_t i = 0; i < state_.size(); i += 2) std::swap(state_[i], state_[i + 1]);
+void Instance::bind_state(const std::shared_ptr<Executable>& plan, std::span<Binding> bindings) const {
+  for (size_t i = 0; i < state_bindings_.size(); ++i) {
+    Executable& owner = i % 2 == 0 ? *state_holder_ : *state_owner(plan);
+    bindings[state_bindings_[i]].tensor = {.buffer = owner.spare(state_bindings_[i ^ held_state_])};
+  }
+}
+
+// A binding that outlived its plan would free the buffer in a later recording.
+void Instance::unbind_state(std::span<Binding> bindings) const {
+  for (const int binding : state_bindings_) bindings[binding].tensor = {};
+}
+
+void Instance::advance_state(const std::shared_ptr<Executable>& plan) {
+  state_holder_ = state_owner(plan);
+  held_state_ ^= 1;
 }
 
 size_t Instance::profile_index(const Plan* plan) const {
@@ -75,7 +87,7 @@ RunReport Instance::run(Extent size, std::span<Binding> bindings,
   cursor_ = {};
   const std::shared_ptr<Executable> plan = plans_.get(size);
   profiled_ = profile_index(&plan->plan());
-  bind_state(bindings);
+  bind_state(plan, bindings);
   if (!keep_going(0)) fail(Fault::kCancelled, "the job was cancelled");
   const std::span seconds = profile ? seconds_of(profiled_) : std::span<double>();
   std::ranges::fill(seconds, 0.0);
@@ -85,7 +97,8 @@ RunReport Instance::run(Extent size, std::span<Binding> bindings,
            [&](double fraction) { return keep_going(std::min(fraction, std::nextafter(1.0, 0.0))); },
        .step_seconds = seconds});
   if (profile) publish_seconds();
-  advance_state();
+  unbind_state(bindings);
+  advance_state(plan);
   keep_going(1);
   return report;
 }
@@ -102,40 +115,43 @@ std::shared_ptr<Executable> Instance::find(Extent size, size_t first_step) {
   return cursor_.plan;
 }
 
-Recording Instance::describe(Executable& plan, const FrameJob& job) {
-  if (plans_.shrinks()) plan.scheduler().resize(job.size);
-  bind_state(job.bindings);
+Recording Instance::describe(const std::shared_ptr<Executable>& plan, const FrameJob& job) {
+  if (plans_.shrinks()) plan->scheduler().resize(job.size);
+  bind_state(plan, job.bindings);
   return {.bindings = job.bindings,
           .conversions = job.conversions,
-          .scheduler = &plan.scheduler(),
-          .tiles = plan.scheduler().tiles(),
+          .scheduler = &plan->scheduler(),
+          .tiles = plan->scheduler().tiles(),
           .profile = job.profile};
 }
 
-void Instance::encode(gpu::Encoder& commands, Executable& plan, const Recording& recording) {
-  plan.executor().recorder()->record(commands, recording);
-  profiled_ = profile_index(&plan.plan());
-  // The first plan owns the state, weights and readbacks, so it must outlive this frame too.
+void Instance::encode(gpu::Encoder& commands, const std::shared_ptr<Executable>& plan,
+                      const Recording& recording) {
+  plan->executor().recorder()->record(commands, recording);
+  profiled_ = profile_index(&plan->plan());
+  // The first plan owns the weights and readbacks, so it must outlive this frame too.
   const uint64_t frame = plans_.device().frames()->clock().current;
-  plan.use_in(frame);
+  plan->use_in(frame);
   first().use_in(frame);
-  if (recording.ends_job) advance_state();
+  state_holder_->use_in(frame);
+  if (recording.ends_job) advance_state(plan);
 }
 
 void Instance::record(gpu::Encoder& commands, const std::shared_ptr<Executable>& plan, const FrameJob& job,
                       StepRange steps) {
   latest_outcome();
-  Recording recording = describe(*plan, job);
+  Recording recording = describe(plan, job);
   recording.steps = {std::max(steps.first, job.skipped_steps), steps.end};
   recording.starts_job = steps.first == 0;
   recording.ends_job = steps.end >= std::ssize(plan->steps());
   recording.continues_in_scratch = !recording.starts_job;
-  encode(commands, *plan, recording);
+  encode(commands, plan, recording);
+  unbind_state(job.bindings);
   cursor_ = recording.ends_job ? Cursor{} : Cursor{plan, {job.size}, steps.end};
 }
 
 void Instance::start_slices(const std::shared_ptr<Executable>& plan, const FrameJob& job) {
-  plan->executor().recorder()->check(describe(*plan, job));
+  plan->executor().recorder()->check(describe(plan, job));
   cursor_ = {.plan = plan, .job = job, .slices = plan->slicer().start()};
   tiles_.clear();
   tile_frames_.clear();
@@ -164,12 +180,12 @@ SliceReport Instance::record_slice(gpu::Encoder& commands, double budget_seconds
 
 void Instance::record_next_slice(gpu::Encoder& commands, double budget_seconds, SliceReport& report) {
   Executable& plan = *cursor_.plan;
-  Recording recording = describe(plan, cursor_.job);
+  Recording recording = describe(cursor_.plan, cursor_.job);
   const Slicer::Slice slice = plan.slicer().next(*cursor_.slices, budget_seconds, speed_);
   recording.tiles = slice.tiles;
   recording.starts_job = !cursor_.has_started;
   recording.ends_job = plan.slicer().is_done(slice.end);
-  encode(commands, plan, recording);
+  encode(commands, cursor_.plan, recording);
   cursor_.has_started = true;
   cursor_.slices = slice.end;
 

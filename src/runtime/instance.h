@@ -78,20 +78,24 @@ class Instance {
     bool has_started = false;
   };
 
-  void bind_state(std::span<Binding> bindings) const;
-  void advance_state();
+  void bind_state(const std::shared_ptr<Executable>& plan, std::span<Binding> bindings) const;
+  void unbind_state(std::span<Binding> bindings) const;
+  void advance_state(const std::shared_ptr<Executable>& plan);
+  [[nodiscard]] const std::shared_ptr<Executable>& state_owner(const std::shared_ptr<Executable>& plan) const;
   // The index of the pinned plan that holds this plan's profile. Plans for other sizes use the first's.
   [[nodiscard]] size_t profile_index(const Plan* plan) const;
   std::span<double> seconds_of(size_t index);
-  Recording describe(Executable& plan, const FrameJob& job);
-  void encode(gpu::Encoder& commands, Executable& plan, const Recording& recording);
+  Recording describe(const std::shared_ptr<Executable>& plan, const FrameJob& job);
+  void encode(gpu::Encoder& commands, const std::shared_ptr<Executable>& plan, const Recording& recording);
   void record_next_slice(gpu::Encoder& commands, double budget_seconds, SliceReport& report);
   void publish_seconds();
 
   PlanCache plans_;
   // In pairs, as Graph::add_state makes them.
   std::vector<int> state_bindings_;
-  std::vector<std::shared_ptr<Buffer>> state_;
+  // The plan whose buffers hold what the last job left, and which of each pair they are.
+  std::shared_ptr<Executable> state_holder_;
+  size_t held_state_ = 0;
   Cursor cursor_;
   // Output tiles of the sliced job, with the frame of each. The first `reported_tiles_` have been reported as
   // finished, and the next call drops them.

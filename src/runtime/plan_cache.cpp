@@ -15,8 +15,13 @@ int with_room(int side, double share) {
   return std::min(round_up(static_cast<int>(side * (1 + share)), kTileMultiple), kMaxImageSide);
 }
 
-bool has_tensors(const Plan& plan) {
-  return std::ranges::count(plan.values, ValueKind::kTensor, &PlanValue::kind) != 0;
+// A tensor that only image operators use is theirs to lay out, for each job's size.
+bool has_tensor_steps(const Plan& plan) {
+  return std::ranges::any_of(plan.steps, [](const Step& step) {
+    return std::holds_alternative<TensorStep>(step.operation) ||
+           std::holds_alternative<PackStep>(step.operation) ||
+           std::holds_alternative<UnpackStep>(step.operation);
+  });
 }
 
 void plan_smaller_tiles(Plan& plan, TileLimits limits, int halvings) {
@@ -36,7 +41,7 @@ PlanCache::PlanCache(std::shared_ptr<Device> device, Extent first_size, Recipe r
   pinned_.push_back(compile(first_size, nullptr));
   for (const Extent size : recipe_.ladder.value_or(std::vector<Extent>()))
     pinned_.push_back(compile(size, &first()));
-  shrinks_ = recipe_.is_tiled && !has_tensors(first().plan());
+  shrinks_ = recipe_.is_tiled && !has_tensor_steps(first().plan());
   if (device_->frames() == nullptr || recipe_.ladder) {
     recipe_.build_graph = nullptr;  // It may hold the weights.
     return;
@@ -61,13 +66,14 @@ std::shared_ptr<Executable> PlanCache::compile(Extent size, const Executable* si
   if (const uint64_t most = recipe_.max_memory_bytes; most != 0)
     limits.max_working_bytes = most - std::min(most, device_->fixed_bytes(plan));
   if (recipe_.is_tiled) {
-    plan.may_use_scratch = !has_tensors(plan);  // Tensors live from one slice of a job to the next.
+    plan.may_use_scratch = !has_tensor_steps(plan);  // Tensors live from one slice of a job to the next.
     const FrameTimeline* frames = device_->frames();
     if (frames != nullptr && frames->limits().scratch_bytes != 0 && plan.may_use_scratch)
       limits.max_working_bytes = std::min(limits.max_working_bytes, frames->limits().scratch_bytes);
   }
   plan_smaller_tiles(plan, limits, recipe_.memory_halvings);
   auto made = std::make_unique<Executable>(*device_, std::move(plan), size, std::move(shapes), sibling);
+  if (sibling == nullptr || made->state_bytes() > sibling->state_bytes()) made->allocate_state();
   recipe_.equip(*made);
   return device_->frames() != nullptr ? device_->frames()->guard(std::move(made)) : std::move(made);
 }

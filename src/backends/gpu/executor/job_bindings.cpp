@@ -55,7 +55,10 @@ Descriptor JobBindings::take_image(Image& image, const std::string& name) const 
 
 Descriptor JobBindings::take_tensor(TensorMemory& tensor, const PlanValue& value) const {
   const std::shared_ptr<Buffer> buffer = std::move(tensor.buffer);
-  const uint64_t bytes = round_up(value.tensor_bytes(), sizeof(uint32_t));
+  // The job before may have had a plan of another size.
+  const uint64_t held =
+      value.state == StateRole::kPrevious ? buffer->size() - tensor.offset : value.tensor_bytes();
+  const uint64_t bytes = round_up(held, sizeof(uint32_t));
   if (bytes == 0) return {};
   return {buffer ? DeviceBuffer::memory_of(*buffer).view().part(tensor.offset, bytes)
                  : hal_.borrow({tensor.external.handle, tensor.offset, bytes}, value.name, true)};
