@@ -120,6 +120,7 @@ add_library(midframe SHARED
   api/fallback/mirrored_buffer.cpp
   api/fallback/movable.cpp
   api/images.cpp
+  api/light_passes_api.cpp
   api/model_api.cpp
   api/recording.cpp
   api/runner_api.cpp

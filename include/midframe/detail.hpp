@@ -170,12 +170,15 @@ class SizedDenoiseJob : SizedJob<Job> {
  public:
   explicit SizedDenoiseJob(Job& job) : SizedJob<Job>(job) {
     auto copy = images_.begin();
-    for (auto* image : {&job.input, &job.albedo, &job.normal, &job.output})
+    for (auto* image : {&job.input, &job.albedo, &job.normal, &job.output, &job.depth, &job.motion})
       point_at_sized_copy(*image, *copy++);
+    if constexpr (requires { job.next_motion; }) point_at_sized_copy(job.next_motion, *copy);
+    point_at_sized_copy(job.frame, frame_);
   }
 
  private:
-  std::array<Pointee<decltype(Job::input)>, 4> images_{};
+  std::array<Pointee<decltype(Job::input)>, 7> images_{};
+  mf_temporal_frame frame_{};
 };
 
 template <class Job>

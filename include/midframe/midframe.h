@@ -318,6 +318,24 @@ MF_API mf_status mf_builder_add_output(mf_builder* builder, const char* name);
 /* Checks operators, shapes and channel flow. The builder stays usable. */
 MF_API mf_status mf_builder_finish(const mf_builder* builder, mf_model** model);
 
+/* ---- Depth and debug views, for temporal denoising and upscaling ------------------------------------- */
+
+typedef enum mf_depth_flag {
+  MF_DEPTH_REVERSED = 1, /* 1 is the near plane */
+  MF_DEPTH_INFINITE = 2, /* there is no far plane */
+  MF_DEPTH_DISTANCE = 4  /* only for a denoiser: distance from the camera in any unit, and 0 for no surface */
+} mf_depth_flag;
+
+/* What the output shows. The history is the same whichever is chosen. */
+typedef enum mf_upscale_view {
+  MF_VIEW_RESULT = 0,
+  MF_VIEW_MOTION = 1,       /* grey at rest; redder moving right, greener moving down, full at 8 pixels */
+  MF_VIEW_DISOCCLUSION = 2, /* white where the last frame did not see this surface */
+  MF_VIEW_BLEND = 3,        /* white where the history is kept, black where it is dropped */
+  MF_VIEW_MISMATCH = 4      /* this frame against the moved history; a wrong sign widens every edge */
+} mf_upscale_view;
+typedef mf_upscale_view mf_view;
+
 /* ---- Denoising ------------------------------------------------------------------------------------- */
 
 typedef struct mf_denoiser mf_denoiser;
@@ -360,6 +378,30 @@ typedef enum mf_repair {
   MF_REPAIR_OFF = 1 /* as in Open Image Denoise: NaN and negative colour read as 0, and infinity is clamped */
 } mf_repair;
 
+/* How the normal guide is stored. An octahedral one is in its first two channels, with z >= 0 in the inner
+ * diamond. Under MF_NORMAL_UNORM, a pixel of three zeros stands for no surface. */
+typedef enum mf_normal_encoding {
+  MF_NORMAL_SIGNED = 0,          /* x, y and z in [-1, 1] */
+  MF_NORMAL_UNORM = 1,           /* the same, halved and plus 0.5 */
+  MF_NORMAL_OCTAHEDRAL = 2,      /* two coordinates in [-1, 1] */
+  MF_NORMAL_OCTAHEDRAL_UNORM = 3 /* the same, halved and plus 0.5 */
+} mf_normal_encoding;
+
+/* A temporal denoiser takes the frames of a shot in order, and uses the others wherever they agree with the
+ * one that it writes. Its results have a float's range and a half's precision, and each frame's alpha is its
+ * own. It takes no signed content. */
+typedef enum mf_temporal {
+  MF_TEMPORAL_OFF = 0,
+  MF_TEMPORAL_CAUSAL = 1, /* uses earlier frames; it can be recorded, but not in slices */
+  /* Also uses later frames, runs the network twice a frame, and cannot be recorded. A job brings one frame,
+   * and its output receives the frame from MF_WINDOW_RADIUS jobs before. After the last frame, run jobs whose
+   * input is NULL until has_output is 0; the next frame then begins a new shot. An output depends only on
+   * the frames within MF_WINDOW_RADIUS of it. */
+  MF_TEMPORAL_WINDOW = 2
+} mf_temporal;
+
+#define MF_WINDOW_RADIUS 3
+
 typedef struct mf_denoiser_options {
   size_t struct_size;
   int32_t width; /* 1 to 65536 */
@@ -379,6 +421,8 @@ typedef struct mf_denoiser_options {
    * gives three. Prefiltering and alpha still use the standard weights. */
   const mf_model* model;
   const char* weights_directory; /* NULL: mf_weights_directory() */
+  mf_temporal temporal;          /* the frames that it keeps are held whole, whatever max_memory_bytes is */
+  mf_normal_encoding normal_encoding;
 } mf_denoiser_options;
 
 /* Loads the weights, plans, compiles and allocates: whatever can fail early fails here. */
@@ -390,6 +434,21 @@ MF_API void mf_denoiser_release(mf_denoiser* denoiser);
 /* Receives fractions that never decrease, from 0 to exactly 1, on the thread that runs the job.
  * Returning 0 cancels the job. */
 typedef int32_t (*mf_progress_fn)(void* user, double fraction);
+
+/* The numbers of one frame of a temporal denoiser. Those that mf_upscale_frame has too mean the same. */
+typedef struct mf_temporal_frame {
+  size_t struct_size;
+  float jitter_x; /* 0 unless the whole picture is shifted, as for an upscaler */
+  float jitter_y;
+  float motion_scale_x;
+  float motion_scale_y;
+  float near_plane; /* neither plane is read with MF_DEPTH_INFINITE or MF_DEPTH_DISTANCE */
+  float far_plane;
+  uint32_t depth_flags;
+  int32_t reset; /* non-zero at a cut: share nothing with earlier frames */
+  mf_view view;
+  int32_t is_context; /* for a window; non-zero: the frame only serves its neighbours, and gets no output */
+} mf_temporal_frame;
 
 /* Every image has the denoiser's size. The output has the input's channel count, alpha aside, and may
  * overlap any input in any way. A half output stops at 65504. Equal jobs give equal bits. */
@@ -405,6 +464,14 @@ typedef struct mf_denoise_job {
   int32_t profile; /* non-zero: time each step, for mf_denoiser_get_step; this slows a GPU a little */
   mf_progress_fn progress;
   void* progress_user;
+  /* A temporal denoiser needs these three, and no other takes them. Motion that is not finite reads as 0,
+   * and NaN depth as the farthest. */
+  const mf_image* depth;  /* the first channel */
+  const mf_image* motion; /* the first two channels */
+  const mf_temporal_frame* frame;
+  /* Optional, for a window. Times the motion scale, it is a surface's position in the next frame minus that
+   * in this one. Without it, that is derived from the next frame's motion. */
+  const mf_image* next_motion;
 } mf_denoise_job;
 
 typedef struct mf_denoise_result {
@@ -414,11 +481,13 @@ typedef struct mf_denoise_result {
    * no light and used 1, so that the next job measures again. */
   float input_scale;
   double device_seconds; /* computing alone, without copies to and from host memory */
+  int32_t has_output;    /* 0 where a window had no frame to give, and left the output as it was */
 } mf_denoise_result;
 
 /* Blocks until the output is written. After a failure or a cancel the output is unspecified and the
- * denoiser stays usable. result may be NULL. The first run with host images on a GPU, and the first one
- * in place, allocate room for copies of those images. */
+ * denoiser stays usable, with its earlier frames. result may be NULL. The first run with host images on a
+ * GPU, and the first one in place, allocate room for copies of those images. If a GPU that auto chose fails,
+ * a causal history starts again with a warning, and a window loses its frames and gives MF_ERROR_DEVICE. */
 MF_API mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_denoise_result* result);
 
 /* Checks the job, starts it and returns. Host pixels are borrowed until mf_denoiser_wait, which gives
@@ -438,7 +507,7 @@ typedef struct mf_denoiser_info {
   int32_t tile_width;
   int32_t tile_height;
   int32_t tile_count;
-  uint64_t memory_bytes; /* working memory and weights on the device; no images or copies of them */
+  uint64_t memory_bytes; /* working memory, weights and kept frames on the device; no images or copies */
   size_t step_count;
 } mf_denoiser_info;
 
@@ -455,6 +524,40 @@ typedef struct mf_step_info {
 
 MF_API mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* info);
 MF_API mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info);
+
+/* ---- Light passes ---------------------------------------------------------------------------------- */
+
+/* One term of the beauty, such as the direct diffuse light. All passes of an array have one struct_size. */
+typedef struct mf_light_pass {
+  size_t struct_size;
+  const mf_image* noisy;
+  const mf_image* denoised; /* adjusted in place; NULL for a pass that stays as it is, such as emission */
+  /* For a pass that is multiplied by a colour pass, as in Cycles; otherwise NULL. Such a pass holds no
+   * texture, so denoise it with an albedo that is 1 where its colour is above 0, and 0 elsewhere. */
+  const mf_image* color;
+  const mf_image* denoised_color; /* only if the composite will use this in place of color */
+} mf_light_pass;
+
+/* The images are in host memory, have one size, and do not overlap. Only three channels are used. */
+typedef struct mf_balance_job {
+  size_t struct_size;
+  const mf_image* noisy;    /* the beauty */
+  const mf_image* denoised; /* the beauty; adjusted in place */
+  const mf_light_pass* passes;
+  size_t pass_count;
+} mf_balance_job;
+
+typedef struct mf_balance_result {
+  size_t struct_size;
+  size_t balanced_count; /* the denoised passes that were found to be terms of the beauty */
+  double beauty_change;  /* how far the beauty gave way: the mean over its pixels, as a share of each */
+} mf_balance_result;
+
+/* Scales the denoised passes, by 0 to 4 in each pixel and channel, so that all passes add up to the denoised
+ * beauty wherever they added up to the noisy one. Where that is not enough, the beauty becomes their sum.
+ * It finds which passes are terms of the sum, so give it all; the others are left alone. result may be
+ * NULL. */
+MF_API mf_status mf_balance_light_passes(const mf_balance_job* job, mf_balance_result* result);
 
 /* ---- Running any model ----------------------------------------------------------------------------- */
 
@@ -563,20 +666,6 @@ typedef struct mf_upscaler_options {
 MF_API mf_status mf_upscaler_create(mf_device* device, const mf_upscaler_options* options,
                                     mf_upscaler** upscaler);
 MF_API void mf_upscaler_release(mf_upscaler* upscaler);
-
-typedef enum mf_depth_flag {
-  MF_DEPTH_REVERSED = 1, /* 1 is the near plane */
-  MF_DEPTH_INFINITE = 2  /* there is no far plane */
-} mf_depth_flag;
-
-/* What the output shows. The history is the same whichever is chosen. */
-typedef enum mf_upscale_view {
-  MF_VIEW_RESULT = 0,
-  MF_VIEW_MOTION = 1,       /* grey at rest; redder moving right, greener moving down, full at 8 pixels */
-  MF_VIEW_DISOCCLUSION = 2, /* white where the last frame did not see this surface */
-  MF_VIEW_BLEND = 3,        /* white where the history is kept, black where it is dropped */
-  MF_VIEW_MISMATCH = 4      /* this frame against the moved history; a wrong sign widens every edge */
-} mf_upscale_view;
 
 /* The numbers of one frame. x grows right and y grows down, in render pixels. */
 typedef struct mf_upscale_frame {

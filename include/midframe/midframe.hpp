@@ -380,6 +380,21 @@ class Denoiser : public detail::Handle<mf_denoiser, mf_denoiser_release> {
   }
 };
 
+inline mf_balance_result balance_light_passes(mf_image noisy, mf_image denoised,
+                                              std::vector<mf_light_pass> passes) {
+  noisy = detail::sized(noisy);
+  denoised = detail::sized(denoised);
+  std::vector<mf_image> copies(4 * passes.size());
+  auto copy = copies.begin();
+  for (mf_light_pass& pass : passes) {
+    pass = detail::sized(pass);
+    for (const mf_image** image : {&pass.noisy, &pass.denoised, &pass.color, &pass.denoised_color})
+      detail::point_at_sized_copy(*image, *copy++);
+  }
+  const mf_balance_job job{sizeof(mf_balance_job), &noisy, &denoised, passes.data(), passes.size()};
+  return detail::query<mf_balance_result>(mf_balance_light_passes, &job);
+}
+
 class Runner : public detail::Handle<mf_runner, mf_runner_release> {
  public:
   Runner(const Device& device, const Model& model, mf_runner_options options = {}) {

@@ -188,6 +188,11 @@ typedef struct mf_vulkan_denoise_job {
    * not positive and finite counts as 1. */
   const mf_vulkan_image* exposure;
   int32_t profile; /* non-zero: time each step, which slows the GPU a little */
+  /* For a causal denoiser. The history carries over a change of size. It moves on as the job is recorded, so
+   * set frame.reset after discarding one. */
+  const mf_vulkan_image* depth;
+  const mf_vulkan_image* motion;
+  const mf_temporal_frame* frame;
 } mf_vulkan_denoise_job;
 
 MF_API mf_status mf_vulkan_record_denoise(mf_denoiser* denoiser, VkCommandBuffer commands,

@@ -195,6 +195,11 @@ typedef struct mf_webgpu_denoise_job {
   const mf_webgpu_timestamps* timestamps; /* optional, here and below; not for slices */
   /* Non-zero, here and below: time each step, with a compute pass for each launch. Not with `timestamps`. */
   int32_t profile;
+  /* For a causal denoiser. The history carries over a change of size. It moves on as the job is recorded, so
+   * set frame.reset after discarding one. */
+  const mf_webgpu_image* depth;
+  const mf_webgpu_image* motion;
+  const mf_temporal_frame* frame;
 } mf_webgpu_denoise_job;
 
 MF_API mf_status mf_webgpu_record_denoise(mf_denoiser* denoiser, WGPUCommandEncoder encoder,

@@ -36,6 +36,9 @@ DenoiseSettings mf::api::read_denoise_settings(const mf_denoiser_options* option
   static_assert(static_cast<int>(Content::kDirectionalLightmap) == MF_CONTENT_LIGHTMAP_DIRECTIONAL);
   static_assert(static_cast<int>(GuideNoise::kPrefilter) == MF_GUIDE_PREFILTER);
   static_assert(static_cast<int>(Quality::kFast) == MF_QUALITY_FAST);
+  static_assert(static_cast<int>(Temporal::kWindow) == MF_TEMPORAL_WINDOW &&
+                FrameWindow::kRadius == MF_WINDOW_RADIUS);
+  static_assert(static_cast<int>(NormalEncoding::kOctahedralUnorm) == MF_NORMAL_OCTAHEDRAL_UNORM);
   return {
       .extent = {given.width, given.height},
       .content = static_cast<Content>(read_enum(given.content, MF_CONTENT_LIGHTMAP_DIRECTIONAL, "content")),
@@ -48,25 +51,60 @@ DenoiseSettings mf::api::read_denoise_settings(const mf_denoiser_options* option
       .max_memory_bytes = given.max_memory_bytes,
       .model = given.model != nullptr ? given.model->model : nullptr,
       .weights_directory = weights_directory(given.weights_directory),
+      .temporal = static_cast<Temporal>(read_enum(given.temporal, MF_TEMPORAL_WINDOW, "temporal")),
+      .normal_encoding = static_cast<NormalEncoding>(
+          read_enum(given.normal_encoding, MF_NORMAL_OCTAHEDRAL_UNORM, "normal_encoding")),
   };
+}
+
+TemporalInput mf::api::read_temporal_frame(const mf_temporal_frame* frame) {
+  static_assert(static_cast<int>(temporal::View::kMismatch) == MF_VIEW_MISMATCH);
+  const mf_temporal_frame given = read_struct(frame, "frame");
+  const uint32_t flags = given.depth_flags;
+  if (flags > MF_DEPTH_DISTANCE)
+    fail(Fault::kInvalidArgument, "the depth flags ", flags,
+         " include unknown bits, or others beside MF_DEPTH_DISTANCE");
+  TemporalInput input{.jitter = {given.jitter_x, given.jitter_y},
+                      .motion_scale = {given.motion_scale_x != 0 ? given.motion_scale_x : 1,
+                                       given.motion_scale_y != 0 ? given.motion_scale_y : 1},
+                      .is_reset = given.reset != 0,
+                      .view = static_cast<temporal::View>(read_enum(given.view, MF_VIEW_MISMATCH, "view")),
+                      .is_context = given.is_context != 0};
+  if (flags == MF_DEPTH_DISTANCE) return input;
+  input.depth_kind =
+      (flags & MF_DEPTH_REVERSED) != 0 ? temporal::Depth::kReversed : temporal::Depth::kForward;
+  if ((flags & MF_DEPTH_INFINITE) == 0) input.planes = {given.near_plane, given.far_plane};
+  return input;
 }
 
 namespace {
 
+void read_inputs(const mf_denoise_job& given, const DenoiseSettings& settings, const Device& device,
+                 DenoiseJob& job) {
+  const auto read = [&](const mf_image* image, const char* name) { return read_image(image, name, device); };
+  job.inputs = {read(given.input, "input")};
+  check_guides(settings, given.albedo != nullptr, given.normal != nullptr);
+  if (given.albedo != nullptr) job.inputs.push_back(read(given.albedo, "albedo"));
+  if (given.normal != nullptr) job.inputs.push_back(read(given.normal, "normal"));
+  job.temporal = read_temporal_input(settings, given, read);
+  if (given.next_motion == nullptr) return;
+  if (settings.temporal != Temporal::kWindow)
+    fail(Fault::kInvalidArgument, "only a window takes next_motion");
+  job.temporal->next_motion = read(given.next_motion, "next_motion");
+}
+
 DenoiseJob read_job(mf_denoiser& handle, const mf_denoise_job* pointer) {
   const mf_denoise_job given = read_struct(pointer, "job");
   const Device& device = *handle.device.device;
-  DenoiseJob job{.inputs = {read_image(given.input, "input", device)},
-                 .output = read_image(given.output, "output", device),
-                 .input_scale = given.input_scale,
-                 .profile = given.profile != 0};
-  check_guides(handle.denoiser->settings(), given.albedo != nullptr, given.normal != nullptr);
-  if (given.albedo != nullptr) job.inputs.push_back(read_image(given.albedo, "albedo", device));
-  if (given.normal != nullptr) job.inputs.push_back(read_image(given.normal, "normal", device));
+  DenoiseJob job{.input_scale = given.input_scale, .profile = given.profile != 0};
+  const std::shared_ptr<Denoiser> denoiser = handle.denoiser.get();
+  if (given.input != nullptr || denoiser->settings().temporal != Temporal::kWindow)
+    read_inputs(given, denoiser->settings(), device, job);
+  job.output = read_image(given.output, "output", device);
   job.keep_going = [&handle, progress = given.progress, user = given.progress_user](double fraction) {
     return (progress == nullptr || call_host(progress, user, fraction) != 0) && !handle.is_cancelled;
   };
-  handle.denoiser->check(job);
+  denoiser->check(job);
   return job;
 }
 
@@ -80,12 +118,24 @@ Clearer claim_for_job(mf_denoiser& handle) {
 
 DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
   const Clearer running(&handle.is_running);
-  const DenoiseResult result = handle.denoiser.run(job, [](DenoiseJob& copy, Attempt& attempt) {
+  // A job that fails has told of any loss, so the next starts from whatever is held.
+  const bool follows_frames = std::exchange(handle.holds_frames, false);
+  const DenoiseResult result = handle.denoiser.run(job, [&](DenoiseJob& copy, Attempt& attempt) {
+    copy.follows_frames = follows_frames;
     for (Image& input : copy.inputs) attempt.reads(input);
+    if (copy.temporal) {
+      attempt.reads(copy.temporal->depth);
+      attempt.reads(copy.temporal->motion);
+      if (copy.temporal->next_motion) attempt.reads(*copy.temporal->next_motion);
+    }
     // An alpha that the input lacks stays untouched.
-    attempt.writes(copy.output, std::min(copy.output.channels, copy.inputs[0].channels));
+    attempt.writes(copy.output,
+                   std::min(copy.output.channels, copy.inputs.empty() ? 4 : copy.inputs[0].channels));
     attempt.reports_to(copy.keep_going);
   });
+  handle.holds_frames = result.holds_frames;
+  if (result.has_lost_history)
+    handle.device.warn("the GPU failed, so the denoiser's history starts again with this frame");
   if (const uint64_t count = result.report.repaired_pixels; count != 0) {
     handle.device.warn(
         text("repaired ", count, " NaN, infinite or absurdly large pixel", count == 1 ? "" : "s"));
@@ -93,12 +143,21 @@ DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
   return result;
 }
 
+// Temporal stages follow the main network, and run whole.
+Extent network_tile(const Plan& plan) {
+  return std::find_if(
+             plan.segments.rbegin(), plan.segments.rend(),
+             [&](const Segment& segment) { return !runs_whole(plan.steps[segment.first()].operation); })
+      ->tile;
+}
+
 void write_result(mf_denoise_result* pointer, const DenoiseResult& result) {
   if (pointer == nullptr) return;
   write_struct(pointer, "result",
                {.repaired_pixels = result.report.repaired_pixels,
                 .input_scale = result.input_scale,
-                .device_seconds = result.report.device_seconds});
+                .device_seconds = result.report.device_seconds,
+                .has_output = result.has_output ? 1 : 0});
 }
 
 }  // namespace
@@ -168,7 +227,9 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
     const std::shared_ptr<Denoiser> held = required(denoiser, "denoiser").denoiser.get();
     Denoiser& inner = *held;
     const Extent image = inner.settings().extent;
-    const Extent tile = inner.instance().first().plan().segments.back().tile;
+    const Extent tile = network_tile(inner.instance().first().plan());
+    size_t step_count = 0;
+    for (const Instance* instance : inner.instances()) step_count += instance->steps().size();
     write_struct(info, "info",
                  {.weights = denoiser->weights_name.c_str(),
                   .precision = inner.settings().precision == ElementType::kFloat16 ? MF_PRECISION_FP16
@@ -176,14 +237,20 @@ mf_status mf_denoiser_get_info(const mf_denoiser* denoiser, mf_denoiser_info* in
                   .tile_width = tile.width,
                   .tile_height = tile.height,
                   .tile_count = ceil_div(image.width, tile.width) * ceil_div(image.height, tile.height),
-                  .memory_bytes = inner.instance().memory_bytes(),
-                  .step_count = inner.instance().steps().size()});
+                  .memory_bytes = inner.memory_bytes(),
+                  .step_count = step_count});
   });
 }
 
 mf_status mf_denoiser_get_step(const mf_denoiser* denoiser, size_t index, mf_step_info* info) {
   return guarded([&] {
     const std::shared_ptr<Denoiser> inner = required(denoiser, "denoiser").denoiser.get();
-    write_step(info, denoiser->denoiser, inner->instance(), index, denoiser->is_running.is_set());
+    size_t within = index;
+    for (const Instance* instance : inner->instances()) {
+      if (within < instance->steps().size())
+        return write_step(info, denoiser->denoiser, *instance, within, denoiser->is_running.is_set());
+      within -= instance->steps().size();
+    }
+    fail(Fault::kInvalidArgument, "there is no step number ", index);
   });
 }

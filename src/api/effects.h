@@ -24,6 +24,7 @@ struct mf_denoiser {
   mf::ProcessFlag is_claimed;  // From a job's start until its outcome has been taken.
   mf::ProcessFlag is_running;
   std::atomic<bool> is_cancelled = false;
+  bool holds_frames = false;  // After the latest blocking job.
   struct StartedJob {
     std::mutex mutex;
     std::future<mf::DenoiseResult> outcome;
@@ -65,6 +66,23 @@ auto& in_frames(Handle& handle) {
 DenoiseSettings read_denoise_settings(const mf_denoiser_options* options, const Device& device);
 // Guides must be set exactly for those that the denoiser was created with.
 void check_guides(const DenoiseSettings& settings, bool has_albedo, bool has_normal);
+// Its images are left for the caller to set.
+TemporalInput read_temporal_frame(const mf_temporal_frame* frame);
+
+// For any API's job, with read(image, name).
+template <class Job, class Read>
+std::optional<TemporalInput> read_temporal_input(const DenoiseSettings& settings, const Job& given,
+                                                 const Read& read) {
+  if (settings.temporal == Temporal::kOff) {
+    if (given.depth != nullptr || given.motion != nullptr || given.frame != nullptr)
+      fail(Fault::kInvalidArgument, "the job has depth, motion or a frame, but the denoiser is not temporal");
+    return std::nullopt;
+  }
+  TemporalInput input = read_temporal_frame(given.frame);
+  input.depth = read(given.depth, "depth");
+  input.motion = read(given.motion, "motion");
+  return input;
+}
 
 UpscaleFrame read_upscale_frame(const mf_upscale_frame* frame);
 

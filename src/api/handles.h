@@ -65,5 +65,6 @@ void place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& lay
 
 // Checks the format, the strides and, for a buffer, the range.
 Image read_image(const mf_image* image, const char* name, const Device& device);
+Image read_host_image(const mf_image* image, const char* name);
 
 }  // namespace mf::api

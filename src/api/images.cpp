@@ -32,6 +32,13 @@ void check_in_buffer(const Image& image, const Device& device) {
   if (device.info().kind != DeviceKind::kCpu) check_gpu_alignment(image);
 }
 
+Image laid_out_image(const mf_image& given) {
+  Image image = checked_dense_image({given.width, given.height}, given.channels, given.type);
+  image.host = static_cast<std::byte*>(given.data);
+  set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.width);
+  return image;
+}
+
 Image checked_image(const mf_image& given, const Device& device) {
   if ((given.data == nullptr) == (given.buffer == nullptr)) {
     fail(Fault::kInvalidArgument, "exactly one of data and buffer must be set");
@@ -39,9 +46,7 @@ Image checked_image(const mf_image& given, const Device& device) {
   if (given.buffer != nullptr && required(given.buffer, "buffer").device.get() != &device) {
     fail(Fault::kInvalidArgument, "its buffer belongs to another device");
   }
-  Image image = checked_dense_image({given.width, given.height}, given.channels, given.type);
-  image.host = static_cast<std::byte*>(given.data);
-  set_strides(image, given.offset, given.pixel_stride, given.row_stride, given.width);
+  Image image = laid_out_image(given);
   if (given.buffer != nullptr) {
     image.buffer = given.buffer->buffer;
     check_in_buffer(image, device);
@@ -96,4 +101,13 @@ void mf::api::place_in_host_buffer(Image& image, uint64_t handle, const BufferLa
 Image mf::api::read_image(const mf_image* image, const char* name, const Device& device) {
   const mf_image given = read_struct(image, name);
   return naming_failures(text("the ", name, " image"), [&] { return checked_image(given, device); });
+}
+
+Image mf::api::read_host_image(const mf_image* image, const char* name) {
+  const mf_image given = read_struct(image, name);
+  return naming_failures(text("the ", name, " image"), [&] {
+    if (given.data == nullptr || given.buffer != nullptr)
+      fail(Fault::kInvalidArgument, "it must be in host memory");
+    return laid_out_image(given);
+  });
 }

@@ -37,6 +37,8 @@ FrameDenoiseJob read_denoise_job(const DenoiseSettings& settings, const Job& giv
   if (given.albedo != nullptr) job.inputs[1] = read_image(given.albedo, "albedo", false);
   if (given.normal != nullptr) job.inputs[2] = read_image(given.normal, "normal", false);
   if (given.exposure != nullptr) job.exposure = read_image(given.exposure, "exposure", false);
+  job.temporal = read_temporal_input(
+      settings, given, [&](const auto* image, const char* name) { return read_image(image, name, false); });
   return job;
 }
 

@@ -1,5 +1,6 @@
 add_executable(midframe_embed_tests
   allocations.cpp
+  causal_test.cpp
   faults_test.cpp
   graphs_test.cpp
   images_test.cpp

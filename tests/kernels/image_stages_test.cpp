@@ -29,6 +29,7 @@ struct RoundTrip {
   bool convolves = false;
   bool desaturates = false;
   bool resaturates = false;
+  NormalEncoding encoding = NormalEncoding::kSigned;
 
   static constexpr size_t kImage = 1;
 
@@ -40,7 +41,7 @@ struct RoundTrip {
     const ValueId image = result.add_image(extent, input, low, high, random);
     const ValueId cells = graph.add_node("cells", op::CellLuminance{repair, desaturates}, {image, requested});
     const ValueId scale = graph.add_node("scale", op::Exposure{desaturates}, {cells, requested});
-    const op::Encode encode{{{in, true, reads_alpha, desaturates}},
+    const op::Encode encode{{{in, true, reads_alpha, desaturates, encoding}},
                             round_up(extent.height, 16),
                             round_up(extent.width, 16),
                             repair};
@@ -242,6 +243,21 @@ TEST_P(ImageStages, ClampWhenRepairIsOff) {
   elements[100] = kInfiniteValue;
   elements[200] = -kInfiniteValue;
   check(test_case);
+}
+
+TEST_P(ImageStages, DecodeEachKindOfNormal) {
+  for (const NormalEncoding encoding :
+       {NormalEncoding::kUnorm, NormalEncoding::kOctahedral, NormalEncoding::kOctahedralUnorm}) {
+    const int channels = encoding == NormalEncoding::kUnorm ? 3 : 2;
+    const double low = encoding == NormalEncoding::kOctahedral ? -1.1 : -0.1;
+    Case test_case =
+        RoundTrip{
+            .in = {.is_signed = true}, .input = {channels}, .low = low, .high = 1.1, .encoding = encoding}
+            .build();
+    std::fill_n(test_case.bound[RoundTrip::kImage].elements.begin(), channels, 0);
+    test_case.bound[RoundTrip::kImage].elements[100] = kNan;
+    check(test_case);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(All, ImageStages, testing::ValuesIn(all_kernel_sets()),

@@ -54,6 +54,19 @@ std::optional<Pixel> replacement(const Array& image, int64_t y, int64_t x, bool 
                              [&](int column, int row) { return raw_pixel(image, row, column, reads_alpha); });
 }
 
+Pixel decode_normal(NormalEncoding encoding, Pixel stored) {
+  if (encoding == NormalEncoding::kSigned) return stored;
+  for (double& value : stored)
+    value = encoding == NormalEncoding::kOctahedral ? clean(value, -1, 1) : 2 * clean(value, 0, 1) - 1;
+  if (encoding == NormalEncoding::kUnorm) return stored == Pixel{-1, -1, -1} ? Pixel{} : stored;
+  const auto [u, v, unused] = stored;
+  Pixel normal{u, v, 1 - std::abs(u) - std::abs(v)};
+  if (normal[2] < 0)
+    normal = {(1 - std::abs(v)) * (u >= 0 ? 1 : -1), (1 - std::abs(u)) * (v >= 0 ? 1 : -1), normal[2]};
+  const double length = std::hypot(normal[0], normal[1], normal[2]);
+  return {normal[0] / length, normal[1] / length, normal[2] / length};
+}
+
 double apply_curve(Curve curve, double value) {
   namespace pu = perceptual;
   switch (curve) {
@@ -147,6 +160,7 @@ void encode(const op::Encode& encode, const std::vector<const Array*>& inputs, A
           pixel = *mended;
           repaired.emplace(y, x);
         }
+        pixel = decode_normal(source.encoding, pixel);
         if (desaturation.is_needed()) pixel = desaturation.apply(pixel);
         for (size_t c = 0; c < 3; ++c) {
           result.elements[((3 * i + c) * encode.height + y) * encode.width + x] =

@@ -15,6 +15,7 @@ using Positions = std::set<std::pair<int64_t, int64_t>>;
 
 double apply_curve(Curve curve, double value);
 double invert_curve(Curve curve, double value);
+repair::Pixel decode_normal(NormalEncoding encoding, repair::Pixel stored);
 
 // What a broken pixel reads as; nothing for a sound one.
 std::optional<repair::Pixel> replacement(const Array& image, int64_t y, int64_t x, bool reads_alpha = false);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "backends/cpu/blocked_view.h"
+#include "compiler/plan.h"
 #include "effects/common/cpu_kernels.h"
 #include "effects/denoise/operators.h"
+#include "effects/denoise/temporal_operators.h"
 
 namespace mf::cpu {
 
@@ -39,6 +41,38 @@ struct DenoiseKernels {
   void (*decode)(const DecodeJob& job, int y);
 
   static const DenoiseKernels kBaseline, kAvx2, kAvx512;
+};
+
+// The operands of any temporal stage, by their positions among its inputs.
+struct TemporalJob {
+  op::TemporalStage stage;
+  temporal::Frame frame;
+  std::array<Pixels, kMaxStepInputs> images{};
+  std::array<std::byte*, kMaxStepInputs> tensors{};
+  Pixels output_image;
+  std::byte* output = nullptr;
+  NormalEncoding normal_encoding = NormalEncoding::kSigned;
+};
+
+// Each does a tile of pixels, or of cells if it makes cells. A tile is at most this large.
+constexpr Extent kTemporalTile{128, 16};
+using TemporalKernel = void (*)(const TemporalJob& job, const Rect& tile, std::byte* scratch);
+
+struct KeepKernels {
+  TemporalKernel frame;
+  TemporalKernel samples;
+  TemporalKernel result;
+
+  static const KeepKernels kBaseline, kAvx2, kAvx512;
+};
+
+struct LinkKernels {
+  TemporalKernel compare;
+  TemporalKernel judge;
+  TemporalKernel accumulate;
+  TemporalKernel blend;
+
+  static const LinkKernels kBaseline, kAvx2, kAvx512;
 };
 
 }  // namespace mf::cpu

@@ -38,6 +38,8 @@ void check_settings(const DenoiseSettings& settings) {
       content != Content::kSrgb) {
     fail(Fault::kInvalidArgument, "guides go only with colour, not with albedo, normals or lightmaps");
   }
+  if (settings.temporal != Temporal::kOff && transfer_of(content).is_signed)
+    fail(Fault::kInvalidArgument, "temporal denoising does not take normals or directional lightmaps");
 }
 
 // One pass of one network over whole images.
@@ -105,6 +107,14 @@ class GraphBuilder {
     return finish(add_filter(main_, *networks_.main));
   }
 
+  OpenDenoiseGraph open() && {
+    add_guides();
+    add_alpha();
+    main_.decode.inner_channels = 4;
+    const ValueId denoised = add_filter(main_, *networks_.main);
+    return {std::move(graph_), main_.images, main_.sources.back().encoding, denoised, scale_};
+  }
+
   Graph before() && {
     add_guides();
     return finish(graph_.add_node("network input", op::Cast{ElementType::kFloat16},
@@ -136,14 +146,18 @@ class GraphBuilder {
 
   void add_guide(const std::string& name, Content content, const Transfer& transfer) {
     ValueId guide = add_image(name);
+    NormalEncoding encoding =
+        content == Content::kNormal ? settings_.normal_encoding : NormalEncoding::kSigned;
     if (settings_.guide_noise == GuideNoise::kPrefilter) {
-      guide = add_filter({name + "/", {guide}, {{transfer_of(content)}}},
+      guide = add_filter({name + "/", {guide}, {{.transfer = transfer_of(content), .encoding = encoding}}},
                          *networks_.prefilters.at(main_.images.size() - 1));
+      encoding = NormalEncoding::kSigned;
     }
     main_.images.push_back(guide);
     // The network expects the colour to follow the albedo, and loses up to 2 dB if only one is desaturated.
-    main_.sources.push_back(
-        {.transfer = transfer, .is_desaturated = content == Content::kAlbedo && keeps_negatives(settings_)});
+    main_.sources.push_back({.transfer = transfer,
+                             .is_desaturated = content == Content::kAlbedo && keeps_negatives(settings_),
+                             .encoding = encoding});
   }
 
   void add_alpha() {
@@ -211,6 +225,10 @@ Graph build_denoise_graph(const DenoiseSettings& settings, const DenoiseNetworks
   return GraphBuilder(settings, networks).whole();
 }
 
+OpenDenoiseGraph begin_denoise_graph(const DenoiseSettings& settings, const DenoiseNetworks& networks) {
+  return GraphBuilder(settings, networks).open();
+}
+
 SplitDenoiseGraph build_split_denoise_graph(const DenoiseSettings& settings) {
   const DenoiseNetworks networks = load_networks(settings);
   const CheckedModel& model = *networks.main;
@@ -230,8 +248,10 @@ std::string main_weights_name(const DenoiseSettings& settings) {
                                settings.guide_noise != GuideNoise::kNoisy, settings.quality);
 }
 
+bool is_hdr(Content content) { return transfer_of(content).is_hdr; }
+
 float requested_scale(Content content, float input_scale) {
-  return input_scale == 0 && !transfer_of(content).is_hdr ? 1 : input_scale;
+  return input_scale == 0 && !is_hdr(content) ? 1 : input_scale;
 }
 
 }  // namespace mf

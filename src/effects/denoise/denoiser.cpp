@@ -1,10 +1,9 @@
 #include "effects/denoise/denoiser.h"
 
-#include <cmath>
-
 #include "base/error.h"
 #include "effects/common/exposure.h"
-#include "effects/denoise/denoise_graph.h"
+#include "effects/denoise/denoise_recipe.h"
+#include "effects/denoise/temporal_graphs.h"
 #include "runtime/image_overlap.h"
 #include "runtime/image_size.h"
 
@@ -19,46 +18,39 @@ Image gather(const Image& image, std::vector<std::byte>& storage) {
   return dense;
 }
 
-Recipe denoise_recipe(const DenoiseSettings& settings) {
-  return {.build_graph =
-              [settings, networks = load_networks(settings)](Extent size) {
-                DenoiseSettings sized = settings;
-                sized.extent = size;
-                return build_denoise_graph(sized, networks);
-              },
-          .blocked_type = [type = settings.precision](const Graph& /*graph*/) { return type; },
-          .max_memory_bytes = settings.max_memory_bytes,
-          .memory_halvings = settings.memory_halvings,
-          .is_tiled = true};
+BuildDenoiseGraph first_graph(Temporal temporal) {
+  if (temporal == Temporal::kOff) return build_denoise_graph;
+  return temporal == Temporal::kCausal ? build_causal_graph : build_admit_graph;
 }
 
 }  // namespace
 
-void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> inputs, const Image& output,
-                       float input_scale, Extent size) {
-  const char* measure = size == settings.extent ? "the denoiser is for" : "the input is";
-  for (size_t i = 0; i < inputs.size(); ++i) check_size(kDenoiseInputNames.at(i), inputs[i], measure, size);
-  check_size("output", output, measure, size);
-  const int input_channels = inputs[0].channels;
-  if (std::min(input_channels, 3) != std::min(output.channels, 3)) {
-    fail(Fault::kInvalidArgument, "the input has ", input_channels, " channels, but the output has ",
-         output.channels);
-  }
-  if (settings.denoises_alpha && (input_channels != 4 || output.channels != 4)) {
-    fail(Fault::kInvalidArgument, "to denoise alpha, the input and the output need four channels");
-  }
-  if (!std::isfinite(input_scale) || input_scale < 0) {
-    fail(Fault::kInvalidArgument, "the input scale is ", input_scale,
-         ", but must be positive, or 0 for automatic");
-  }
-}
-
-Denoiser::Denoiser(const std::shared_ptr<Device>& device, DenoiseSettings settings)
+Denoiser::Denoiser(const std::shared_ptr<Device>& device, const DenoiseSettings& settings,
+                   const DenoiseNetworks& networks)
     : reads_host_memory_(device->info().kind == DeviceKind::kCpu),
-      settings_(std::move(settings)),
-      instance_(device, settings_.extent, denoise_recipe(settings_)),
+      settings_(settings),
+      instance_(device, settings.extent, denoise_recipe(settings, networks, first_graph(settings.temporal))),
+      window_(settings.temporal == Temporal::kWindow
+                  ? std::make_unique<FrameWindow>(device, settings, networks)
+                  : nullptr),
       bindings_(instance_.first().plan().binding_count),
       spares_(device->input_copies(), settings_.extent.area()) {}
+
+std::vector<const Instance*> Denoiser::instances() const {
+  std::vector<const Instance*> all{&instance_};
+  if (window_) std::ranges::copy(window_->instances(), std::back_inserter(all));
+  return all;
+}
+
+uint64_t Denoiser::memory_bytes() const {
+  return instance_.memory_bytes() + (window_ ? window_->memory_bytes() : 0);
+}
+
+void Denoiser::check(const DenoiseJob& job) const {
+  if (job.inputs.empty()) return check_size("output", job.output, "the denoiser is for", settings_.extent);
+  check_denoise_job(settings_, job.inputs, job.output, job.input_scale, settings_.extent);
+  if (job.temporal) check_temporal_input(settings_, *job.temporal, settings_.extent);
+}
 
 // Tiles and sub-tiles read their neighbours' inputs, so working truly in place would read results.
 Image Denoiser::copy_aside(Image image, InputCopy& spare) {
@@ -73,41 +65,86 @@ Image Denoiser::copy_aside(Image image, InputCopy& spare) {
   return image;
 }
 
+void Denoiser::bind_causal(std::span<Binding> bindings, const TemporalInput& input,
+                           const Image& output) const {
+  temporal::Frame frame = describe_temporal_frame(settings_, bindings[1].image, input,
+                                                  history_ ? history_->jitter : input.jitter);
+  if (history_ && !input.is_reset) {
+    frame.previous_size = history_->size;
+    frame.links = 1;
+  }
+  const std::span rest = bindings.subspan(1 + input_count());
+  rest[0].image = input.motion;
+  rest[1].image = input.depth;
+  rest[4].image = blended_part(output, frame);  // After the two states.
+  for (Binding& binding : bindings) binding.constants = JobConstants(frame);
+}
+
+DenoiseResult Denoiser::run_in_window(const DenoiseJob& job, std::span<Binding> bindings) {
+  if (job.follows_frames && !holds_frames())
+    fail(Fault::kDevice,
+         "the GPU failed, and the window's frames were lost; give again those with no output yet");
+  if (job.inputs.empty()) return window_->drain(job);
+  const TemporalInput& input = *job.temporal;
+  const std::span rest = bindings.subspan(1 + input_count());
+  rest[0].image = input.motion;
+  rest[1].image = input.depth;
+  rest[2].image = input.next_motion.value_or(input.motion);
+  return window_->add(job, instance_, bindings);
+}
+
 DenoiseResult Denoiser::run(const DenoiseJob& job) {
   const InputCopyPool::Turn spares = spares_.take_turn();
   spares->blocks.resize(kDenoiseInputNames.size());
-  DenoiseResult result;
-  std::vector<Binding> bindings;
-  bindings.push_back({.parameter = requested_scale(settings_.content, job.input_scale)});
+  std::vector<Binding> bindings(bindings_.size());
+  bindings[0].parameter = requested_scale(settings_.content, job.input_scale);
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Image& input = job.inputs[i];
-    // A GPU works on copies of host images anyway.
-    const bool is_at_risk = (input.buffer || reads_host_memory_) && overlaps(input, job.output);
-    bindings.push_back({.image = is_at_risk ? copy_aside(input, spares->blocks[i]) : input});
+    // A GPU works on copies of host images anyway, and a temporal job writes only after it has read all.
+    const bool is_at_risk =
+        (input.buffer || reads_host_memory_) && !job.temporal && overlaps(input, job.output);
+    bindings[1 + i].image = is_at_risk ? copy_aside(input, spares->blocks[i]) : input;
   }
-  bindings.push_back({.image = job.output});
-  bindings.push_back({.dense = &result.input_scale});
+  if (window_) return run_in_window(job, bindings);
 
+  DenoiseResult result{.holds_frames = job.temporal.has_value()};
+  bindings.back().dense = &result.input_scale;
+  if (job.temporal) {
+    bind_causal(bindings, *job.temporal, job.output);
+    result.has_lost_history = job.follows_frames && !history_ && !job.temporal->is_reset;
+  } else {
+    bindings[1 + input_count()].image = job.output;
+  }
   result.report = instance_.run(settings_.extent, bindings, job.keep_going, job.profile);
+  if (job.temporal) history_ = {settings_.extent, job.temporal->jitter};
   return result;
 }
 
 std::shared_ptr<Executable> Denoiser::find_plan(const FrameDenoiseJob& job) {
+  if (window_) fail(Fault::kUnsupported, "a window cannot be recorded; use causal denoising inside a frame");
   instance_.refuse_while_slicing();
-  const std::span inputs = std::span(job.inputs).first(1 + settings_.guide_count);
+  const std::span inputs = std::span(job.inputs).first(input_count());
   check_denoise_job(settings_, inputs, job.output, job.input_scale, inputs[0].extent);
   for (size_t i = 0; i < inputs.size(); ++i)
     check_apart("output", job.output, kDenoiseInputNames.at(i), inputs[i]);
+  if (job.temporal) {
+    check_temporal_input(settings_, *job.temporal, inputs[0].extent);
+    check_apart("output", job.output, "depth", job.temporal->depth);
+    check_apart("output", job.output, "motion", job.temporal->motion);
+  }
   if (job.exposure && job.input_scale != 0)
     fail(Fault::kInvalidArgument, "only one of input_scale and exposure may be set");
   return instance_.find(job.output.extent);
 }
 
 FrameJob Denoiser::bind(const FrameDenoiseJob& job, const Executable& plan) {
-  const int input_count = 1 + settings_.guide_count;
   bindings_[0].parameter = requested_scale(settings_.content, job.input_scale);
-  for (int i = 0; i < input_count; ++i) bindings_[1 + i].image = job.inputs.at(i);
-  bindings_[1 + input_count].image = job.output;
+  for (size_t i = 0; i < input_count(); ++i) bindings_[1 + i].image = job.inputs.at(i);
+  if (job.temporal) {
+    bind_causal(bindings_, *job.temporal, job.output);
+  } else {
+    bindings_[1 + input_count()].image = job.output;
+  }
   FrameJob bound{.size = job.output.extent, .bindings = bindings_, .profile = job.profile};
   if (job.exposure) {
     // The first two steps still run, since they also look for negative components.
@@ -120,11 +157,14 @@ FrameJob Denoiser::bind(const FrameDenoiseJob& job, const Executable& plan) {
 
 bool Denoiser::record(gpu::Encoder& commands, const FrameDenoiseJob& job) {
   const std::shared_ptr<Executable> plan = find_plan(job);
-  if (plan) instance_.record(commands, plan, bind(job, *plan));
-  return plan != nullptr;
+  if (!plan) return false;
+  instance_.record(commands, plan, bind(job, *plan));
+  if (job.temporal) history_ = {job.output.extent, job.temporal->jitter};
+  return true;
 }
 
 bool Denoiser::start_slices(const FrameDenoiseJob& job) {
+  if (job.temporal) fail(Fault::kUnsupported, "a temporal job cannot be recorded in slices");
   const std::shared_ptr<Executable> plan = find_plan(job);
   if (plan) instance_.start_slices(plan, bind(job, *plan));
   return plan != nullptr;

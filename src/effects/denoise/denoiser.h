@@ -1,53 +1,24 @@
-// The denoiser's jobs: their checks, and how they bind to its graph.
+// How a denoiser's jobs bind to its graphs.
 #pragma once
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "effects/denoise/settings.h"
+#include "effects/denoise/denoise_job.h"
+#include "effects/denoise/frame_window.h"
 #include "runtime/instance.h"
 
 namespace mf {
 
-constexpr std::array kDenoiseInputNames{"input", "albedo", "normal"};
-
-struct DenoiseJob {
-  std::vector<Image> inputs;  // The main image, then the guides.
-  Image output;
-  float input_scale = 0;  // 0: automatic.
-  bool profile = false;
-  std::function<bool(double)> keep_going = [](double) { return true; };
-};
-
-// The images are borrowed.
-struct FrameDenoiseJob {
-  std::array<Image, 3> inputs;  // The main image, then as many guides as the denoiser has.
-  Image output;
-  float input_scale = 0;
-  std::optional<Image> exposure;
-  bool profile = false;
-};
-
-struct DenoiseResult {
-  RunReport report;
-  float input_scale = 1;
-};
-
-// For images that must all have this size.
-void check_denoise_job(const DenoiseSettings& settings, std::span<const Image> inputs, const Image& output,
-                       float input_scale, Extent size);
-
 // One job at a time.
 class Denoiser {
  public:
-  Denoiser(const std::shared_ptr<Device>& device, DenoiseSettings settings);
+  Denoiser(const std::shared_ptr<Device>& device, const DenoiseSettings& settings)
+      : Denoiser(device, settings, load_networks(settings)) {}
 
-  void check(const DenoiseJob& job) const {
-    check_denoise_job(settings_, job.inputs, job.output, job.input_scale, settings_.extent);
-  }
+  void check(const DenoiseJob& job) const;
   // The job has passed check().
   DenoiseResult run(const DenoiseJob& job);
 
@@ -58,8 +29,25 @@ class Denoiser {
 
   [[nodiscard]] const DenoiseSettings& settings() const { return settings_; }
   [[nodiscard]] Instance& instance() { return instance_; }
+  // That one, and then a window's others in the order in which they run.
+  [[nodiscard]] std::vector<const Instance*> instances() const;
+  [[nodiscard]] uint64_t memory_bytes() const;
+  [[nodiscard]] bool holds_frames() const { return window_ ? window_->holds_frames() : history_.has_value(); }
 
  private:
+  // Of the frame that a causal history comes from.
+  struct History {
+    Extent size;
+    std::array<float, 2> jitter;
+  };
+
+  Denoiser(const std::shared_ptr<Device>& device, const DenoiseSettings& settings,
+           const DenoiseNetworks& networks);
+
+  [[nodiscard]] size_t input_count() const { return 1 + settings_.guide_count; }
+  // These bind what follows the requested scale and the inputs.
+  void bind_causal(std::span<Binding> bindings, const TemporalInput& input, const Image& output) const;
+  DenoiseResult run_in_window(const DenoiseJob& job, std::span<Binding> bindings);
   Image copy_aside(Image image, InputCopy& spare);
   std::shared_ptr<Executable> find_plan(const FrameDenoiseJob& job);
   FrameJob bind(const FrameDenoiseJob& job, const Executable& plan);
@@ -67,6 +55,8 @@ class Denoiser {
   bool reads_host_memory_;
   DenoiseSettings settings_;
   Instance instance_;
+  std::optional<History> history_;
+  std::unique_ptr<FrameWindow> window_;
   // Of the latest recording.
   std::vector<Binding> bindings_;
   Conversion exposure_;

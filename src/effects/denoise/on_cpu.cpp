@@ -7,6 +7,38 @@
 #include "effects/denoise/cpu_kernels.h"
 
 namespace mf {
+namespace {
+
+cpu::TemporalJob temporal_job(const cpu::LaunchContext& launch, const op::TemporalStage& stage) {
+  cpu::TemporalJob job{stage, launch.input(1).binding().constants.as<temporal::Frame>()};
+  for (size_t i = 0; i < launch.input_count(); ++i) {
+    const cpu::OperandView input = launch.input(i);
+    if (input.value().kind == ValueKind::kImage) {
+      job.images.at(i) = input.pixels();
+    } else {
+      job.tensors.at(i) = input.bytes();
+    }
+  }
+  if (launch.output().value().kind == ValueKind::kImage) {
+    job.output_image = launch.output().pixels();
+  } else {
+    job.output = launch.output().bytes();
+  }
+  return job;
+}
+
+void for_each_pixel(const cpu::LaunchContext& launch, cpu::TemporalKernel kernel,
+                    const cpu::TemporalJob& job) {
+  launch.for_each_tile(kernel, job, job.frame.size, cpu::kTemporalTile, 0);
+}
+
+void for_each_cell(const cpu::LaunchContext& launch, cpu::TemporalKernel kernel,
+                   const cpu::TemporalJob& job) {
+  launch.for_each_tile(kernel, job, temporal::cells_of(job.frame.size),
+                       temporal::cells_of(cpu::kTemporalTile), 0);
+}
+
+}  // namespace
 
 std::optional<float> cpu::flat_alpha(const Pixels& alpha, int x, int y) {
   const float own = read_element(alpha.at(x, y), alpha.type);
@@ -63,6 +95,36 @@ void op::Decode::run(cpu::LaunchContext& launch) const {
     if (alpha_channel < image.channels) job.alpha = image.channel(alpha_channel);
   }
   launch.for_each_row(launch.kernels<cpu::DenoiseKernels>().decode, job, job.region.width());
+}
+
+void op::KeepFrame::run(cpu::LaunchContext& launch) const {
+  for_each_pixel(launch, launch.kernels<cpu::KeepKernels>().frame, temporal_job(launch, *this));
+}
+
+void op::KeepSamples::run(cpu::LaunchContext& launch) const {
+  cpu::TemporalJob job = temporal_job(launch, *this);
+  job.normal_encoding = normal_encoding;
+  for_each_pixel(launch, launch.kernels<cpu::KeepKernels>().samples, job);
+}
+
+void op::Compare::run(cpu::LaunchContext& launch) const {
+  for_each_cell(launch, launch.kernels<cpu::LinkKernels>().compare, temporal_job(launch, *this));
+}
+
+void op::Judge::run(cpu::LaunchContext& launch) const {
+  for_each_cell(launch, launch.kernels<cpu::LinkKernels>().judge, temporal_job(launch, *this));
+}
+
+void op::Accumulate::run(cpu::LaunchContext& launch) const {
+  for_each_pixel(launch, launch.kernels<cpu::LinkKernels>().accumulate, temporal_job(launch, *this));
+}
+
+void op::KeepResult::run(cpu::LaunchContext& launch) const {
+  for_each_pixel(launch, launch.kernels<cpu::KeepKernels>().result, temporal_job(launch, *this));
+}
+
+void op::Blend::run(cpu::LaunchContext& launch) const {
+  for_each_pixel(launch, launch.kernels<cpu::LinkKernels>().blend, temporal_job(launch, *this));
 }
 
 }  // namespace mf

@@ -15,6 +15,7 @@ struct Encode {
     bool is_scaled = false;
     bool reads_alpha = false;  // The fourth channel as grey, in place of the first three.
     bool is_desaturated = false;
+    NormalEncoding encoding = NormalEncoding::kSigned;
   };
   std::vector<Source> sources;  // One to three.
   int height = 0;

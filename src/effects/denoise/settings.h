@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/rect.h"
+#include "effects/denoise/transfer.h"
 #include "import/checked_model.h"
 
 namespace mf {
@@ -13,6 +14,7 @@ namespace mf {
 enum class Content { kHdr, kLdr, kSrgb, kAlbedo, kAlbedoSrgb, kNormal, kLightmap, kDirectionalLightmap };
 enum class GuideNoise { kNoisy, kClean, kPrefilter };
 enum class Quality { kHigh, kBalanced, kFast };
+enum class Temporal { kOff, kCausal, kWindow };
 
 struct DenoiseSettings {
   Extent extent;
@@ -26,6 +28,8 @@ struct DenoiseSettings {
   uint64_t max_memory_bytes = 0;
   std::shared_ptr<const CheckedModel> model;  // Null for the standard one.
   std::filesystem::path weights_directory;
+  Temporal temporal = Temporal::kOff;
+  NormalEncoding normal_encoding = NormalEncoding::kSigned;
   int memory_halvings = 0;  // As in a Recipe.
 };
 

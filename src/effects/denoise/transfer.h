@@ -17,6 +17,10 @@ struct Transfer {
   bool is_signed = false;
 };
 
+// As mf_normal_encoding. A stored normal is repaired, then has NaN as 0, is clamped to its range, and is
+// decoded.
+enum class NormalEncoding { kSigned, kUnorm, kOctahedral, kOctahedralUnorm };
+
 namespace srgb {
 constexpr double kSlope = 12.92;
 constexpr double kLinearEnd = 0.0031308;

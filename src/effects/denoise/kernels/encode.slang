@@ -3,10 +3,13 @@ import blocked;
 import image_read;
 import launch;
 import launch_images;
+import normals;
 import repair;
 import scale;
 import transfer;
 
+[vk::constant_id(2)]
+const int kNormalEncodings = 0;  // Two bits an image.
 [vk::constant_id(3)]
 const int kImageCount = 1;
 [vk::constant_id(4)]
@@ -59,6 +62,7 @@ float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pix
                pixel))
       count_repair(position);
   }
+  pixel = decoded_normal(kNormalEncodings >> (2 * image) & 3, pixel);
   return encode_pixel(transfer_of(image), pixel, usable(exposure[0].x), exposure[0].yzw);
 }
 

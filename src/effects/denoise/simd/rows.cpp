@@ -5,6 +5,7 @@
 
 #include "effects/denoise/cpu_kernels.h"
 #include "effects/denoise/simd/curves.h"
+#include "effects/denoise/simd/normals.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
@@ -36,6 +37,7 @@ void encode(const EncodeJob& job, int y) {
       prefetch_span(image, x, y + 1, count);
       read_span(image, x, y, count, span);
       if (operation.repair) repair_span(image, x, y, count, span, job.repairs);
+      decode_normals(source.encoding, span, count);
       if (source.is_desaturated && job.desaturation.is_needed())
         map_colors(span, count,
                    [&](const gamut::Rgb& color) HWY_ATTR { return job.desaturation.apply(color); });
