@@ -25,10 +25,12 @@ add_library(midframe_tool_parts STATIC
   bench/output_check.cpp
   bench/panning_scene.cpp
   denoise/encode_frame.cpp
+  denoise/light_passes.cpp
   denoise/read_frame.cpp
   denoise/sequence.cpp
   denoise/sequence_job.cpp
   denoise/sequence_pattern.cpp
+  denoise/shot_plan.cpp
   image/color.cpp
   image/data_passes.cpp
   image/exr_chroma.cpp
@@ -40,6 +42,7 @@ add_library(midframe_tool_parts STATIC
   image/image.cpp
   image/jpeg.cpp
   image/layers.cpp
+  image/motion_passes.cpp
   image/orientation.cpp
   image/pass_names.cpp
   image/passes.cpp
@@ -88,7 +91,8 @@ if(TARGET openjph)
 endif()
 
 # These run once and are nearly all templates: optimising them would only slow the build.
-add_library(midframe_tool_flags OBJECT arguments.cpp commands/json.cpp graph_flags.cpp upscale_flags.cpp)
+add_library(midframe_tool_flags OBJECT arguments.cpp commands/json.cpp graph_flags.cpp motion_flags.cpp
+  upscale_flags.cpp)
 target_link_libraries(midframe_tool_flags PRIVATE
   midframe_tool_parts midframe_oidn_objects CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(NOT MSVC)
@@ -103,6 +107,7 @@ add_executable(midframe_tool
   bench/timing.cpp
   bench/timing_report.cpp
   bench/workload.cpp
+  commands/balance_passes.cpp
   commands/bench.cpp
   commands/denoise.cpp
   commands/device_choice.cpp
@@ -115,6 +120,7 @@ add_executable(midframe_tool
   commands/model_file.cpp
   commands/models.cpp
   commands/run.cpp
+  commands/shot_denoiser.cpp
   commands/upscale.cpp
   main.cpp
   oidn_denoise/command.cpp

@@ -15,6 +15,7 @@
 #include "flags.h"
 #include "graph_flags.h"
 #include "image/codecs.h"
+#include "motion_flags.h"
 #include "oidn_denoise/command.h"
 #include "support/failure.h"
 #include "support/names.h"
@@ -121,6 +122,20 @@ void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
                    "Leave out frames whose output is whole and no older than their inputs");
 }
 
+void add_temporal_flags(CLI::App& command, DenoiseRequest& request) {
+  command.option_defaults()->group("ANIMATION");
+  add_choice(
+      command, "--temporal", request.temporal, kTemporalModes,
+      "Against flicker, also use earlier frames (causal) or those on both sides (window); off by default");
+  const size_t before = command.get_options().size();
+  add_motion_flags(command, request.settings.motion);
+  add_plane_flags(command, request.settings.motion.camera);
+  add_cuts_flag(command, request.cuts);
+  add_view_flag(command, request.view);
+  const std::vector<CLI::Option*> flags = command.get_options();
+  for (CLI::Option* flag : std::span(flags).subspan(before)) flag->needs(flags[before - 1]);
+}
+
 void add_denoise(CLI::App& program, Command& chosen) {
   CLI::App& command = *program.add_subcommand("denoise", "Denoise an image or a sequence");
   DenoiseRequest& request = bind_request(command, run_denoise, chosen);
@@ -142,6 +157,7 @@ void add_denoise(CLI::App& program, Command& chosen) {
              std::numeric_limits<int>::max(), "Give every frame the exposure of this one",
              [&](int number) { request.exposure_frame = number; });
   add_text(command, "--weights", "FILE", request.weights, "TZA weights in place of the standard ones");
+  add_temporal_flags(command, request);
   add_denoiser_device_options(command, request.device);
 }
 
@@ -203,6 +219,9 @@ void add_bench(CLI::App& program, Command& chosen) {
   CLI::Option* upscale =
       command.add_flag("--upscale", request.upscales, "Time the upscaler instead; --model is then its model")
           ->excludes(network);
+  command.add_flag("--temporal", request.adds_temporal, "Also time the denoiser's causal and window modes")
+      ->excludes(model)
+      ->excludes(upscale);
   add_number(command, "--scale", "X", 1.0, 2.0, "The upscaler's ratio; 2 by default", [&](double ratio) {
     request.scale = ratio;
   })->needs(upscale);

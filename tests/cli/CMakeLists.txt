@@ -35,7 +35,7 @@ if(MIDFRAME_VULKAN)
   endif()
 endif()
 foreach(topic IN ITEMS colors formats views denoise disks drivers faults limits models names real_files
-    pictures reports run trained oidn_denoise sequences upscale)
+    pictures reports run trained oidn_denoise sequences temporal upscale)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT

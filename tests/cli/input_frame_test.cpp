@@ -78,7 +78,7 @@ class InputFrames : public testing::Test {
   }
 
   TemporaryFolder folder;
-  InputSettings settings{.colour = {folder / "größe 1.EXR"}, .camera = kCamera};
+  InputSettings settings{{.camera = kCamera}, {folder / "größe 1.EXR"}};
 };
 
 TEST_F(InputFrames, EveryFormGivesTheSameFrame) {

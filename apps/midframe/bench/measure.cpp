@@ -9,6 +9,11 @@
 namespace midframe::tool {
 namespace {
 
+// The frames that the checked one has behind it.
+int frames_before(mf_temporal temporal) {
+  return temporal == MF_TEMPORAL_WINDOW ? 2 * MF_WINDOW_RADIUS : temporal == MF_TEMPORAL_CAUSAL ? 1 : 0;
+}
+
 void scan_output(const Workload& workload, int width, int height, OutputCheck& check) {
   std::vector<float> band;
   for (int y = 0; y < height; y += kBandRows) {
@@ -42,12 +47,19 @@ std::vector<float> denoise_on_cpu(const mf_denoiser_options& timed, const Window
   options.height = window.height;
   options.precision = MF_PRECISION_FP32;
   options.max_memory_bytes = 0;
-  Denoiser(Device("cpu"), options)
-      .run({.input = &color,
-            .albedo = &albedo,
-            .normal = &normal,
-            .output = &output,
-            .input_scale = input_scale});
+  const std::vector passes(pixels.size(), kSteadyPasses);
+  const mf_image motion = image(passes.data(), window.width, window.height, 3);
+  mf_image depth = image(&passes.front()[2], window.width, window.height, 1);
+  depth.pixel_stride = sizeof(kSteadyPasses);
+  mf_denoise_job job{
+      .input = &color, .albedo = &albedo, .normal = &normal, .output = &output, .input_scale = input_scale};
+  if (options.temporal != MF_TEMPORAL_OFF) {
+    job.depth = &depth;
+    job.motion = &motion;
+    job.frame = &kSteadyFrame;
+  }
+  Denoiser denoiser(Device("cpu"), options);
+  for (int frame = 0; frame <= frames_before(options.temporal); ++frame) denoiser.run(job);
   return result;
 }
 
@@ -61,7 +73,7 @@ Measurement measure(const Device& device, const mf_denoiser_options& options, co
     const Stopwatch creation;
     Denoiser denoiser(device, options);
     const double ready_seconds = creation.seconds();
-    Workload workload(device, options.width, options.height);
+    Workload workload(device, options.width, options.height, options.temporal != MF_TEMPORAL_OFF);
     const mf_denoiser_info info = denoiser.info();
     measurement = {.weights = info.weights,
                    .precision = info.precision,
@@ -79,7 +91,19 @@ Measurement measure(const Device& device, const mf_denoiser_options& options, co
       input_scale = result.input_scale;
       return result.device_seconds;
     };
-    const TimedJob job{run, [&] { workload.poison_output(); }, [&] { return denoiser.steps(); }};
+    const auto before_last_run = [&] {
+      // A causal result depends on every frame since the last reset.
+      if (options.temporal == MF_TEMPORAL_CAUSAL) {
+        mf_temporal_frame cut = kSteadyFrame;
+        cut.reset = 1;
+        mf_denoise_job first = workload.job();
+        first.frame = &cut;
+        denoiser.run(first);
+      }
+      workload.poison_output();
+    };
+    for (int frame = 0; frame < frames_before(options.temporal); ++frame) run(false);
+    const TimedJob job{run, before_last_run, [&] { return denoiser.steps(); }};
     measurement.timing = time_job(job, timing);
     scan_output(workload, options.width, options.height, check);
     add_profile(job, timing, device, info.precision, measurement.timing);

@@ -8,14 +8,19 @@
 
 namespace midframe::tool {
 
-Workload::Workload(const Device& device, int width, int height)
+Workload::Workload(const Device& device, int width, int height, bool has_motion)
     : row_floats_(static_cast<size_t>(width) * 3), height_(height) {
   const size_t floats = row_floats_ * height;
-  for (mf_image& view : images_) {
+  for (mf_image& view : std::span(images_).first(has_motion ? kDepth : kMotion)) {
     view = device.info().kind == MF_DEVICE_CPU
                ? image(host_memory_.emplace_back(floats).data(), width, height, 3)
                : image(buffers_.emplace_back(device, floats * sizeof(float)), width, height, 3);
   }
+  images_[kDepth] = images_[kMotion];
+  images_[kDepth].channels = 1;
+  images_[kDepth].offset = 2 * sizeof(float);
+  images_[kDepth].pixel_stride = sizeof(kSteadyPasses);
+  const std::vector passes(has_motion ? kBandRows * width : 0, kSteadyPasses);
   std::array<std::vector<float>, kOutput> bands;
   for (int y = 0; y < height; y += kBandRows) {
     stop_if_interrupted();
@@ -24,14 +29,19 @@ Workload::Workload(const Device& device, int width, int height)
     fill_scene_rows(width, height, y, rows, bands[kColor].data(), bands[kAlbedo].data(),
                     bands[kNormal].data());
     for (const Index index : {kColor, kAlbedo, kNormal}) write_rows(index, y, bands[index]);
+    if (has_motion) write_rows(kMotion, y, {passes.front().data(), rows * row_floats_});
   }
 }
 
 mf_denoise_job Workload::job() const {
+  const bool has_motion = images_[kMotion].width != 0;
   return {.input = &images_[kColor],
           .albedo = &images_[kAlbedo],
           .normal = &images_[kNormal],
-          .output = &images_[kOutput]};
+          .output = &images_[kOutput],
+          .depth = has_motion ? &images_[kDepth] : nullptr,
+          .motion = has_motion ? &images_[kMotion] : nullptr,
+          .frame = has_motion ? &kSteadyFrame : nullptr};
 }
 
 void Workload::poison_output() {

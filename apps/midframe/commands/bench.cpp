@@ -1,6 +1,7 @@
 #include "commands/bench.h"
 
 #include "bench/resident_memory.h"
+#include "bench/statistics.h"
 #include "bench/timing_report.h"
 #include "commands/json.h"
 #include "commands/model_file.h"
@@ -24,11 +25,17 @@ mf_denoiser_options options_for(Network network, Size size, const BenchRequest& 
           .max_memory_bytes = request.device.max_memory_bytes};
 }
 
-void print_result(const BenchReport::Result& result, Size size) {
+std::string title_of(const BenchReport::Result& result) {
+  std::string title(name_of(result.network, kNetworks));
+  return result.temporal == MF_TEMPORAL_OFF ? title
+                                            : text(name_of(result.temporal, kTemporalModes), ' ', title);
+}
+
+void print_result(const BenchReport::Result& result, const Measurement& alone, Size size) {
   const Measurement& m = result.measurement;
   print_line("");
-  print_line(text(name_of(result.network, kNetworks), ": ", m.weights, ", ", size.width, 'x', size.height,
-                  ", ", name_of(m.precision, kPrecisions)));
+  print_line(text(title_of(result), ": ", m.weights, ", ", size.width, 'x', size.height, ", ",
+                  name_of(m.precision, kPrecisions)));
   print_timing(m.timing, m.ready_seconds,
                {{"  planned memory",
                  text(megabytes(m.planned_bytes), ", beside ", megabytes(m.image_bytes), " of images")},
@@ -36,6 +43,11 @@ void print_result(const BenchReport::Result& result, Size size) {
                 {"  check", text(m.check.failure.empty() ? "passed" : "FAILED", "; noise ",
                                  decimals(m.check.input_error, 4), " -> ", decimals(m.check.output_error, 4),
                                  ", mean error against the CPU ", decimals(m.check.crop_error, 6))}});
+  if (result.temporal == MF_TEMPORAL_OFF) return;
+  print_line(text(
+      "  against a single frame: ",
+      decimals(median(m.timing.wall_seconds) / median(alone.timing.wall_seconds), 2), "x in wall time, ",
+      decimals(median(m.timing.device_seconds) / median(alone.timing.device_seconds), 2), "x on the device"));
 }
 
 void print_result(const GraphBenchReport& report) {
@@ -124,13 +136,18 @@ int bench_denoiser(const BenchRequest& request) {
       .device = device.info(), .device_ready_seconds = seconds, .size = request.size.value_or(Size{})};
   int status = kExitSuccess;
   for (const Network network : request.networks.empty() ? std::vector{Network::kBase} : request.networks) {
-    if (!report.results.empty()) reset_peak_resident_bytes();
-    report.results.push_back(
-        {network, measure(device, options_for(network, report.size, request), request.timing)});
-    if (!request.json) print_result(report.results.back(), report.size);
-    if (const std::string& failure = report.results.back().measurement.check.failure; !failure.empty()) {
-      print_error(text("the ", name_of(network, kNetworks), " network's output is wrong: ", failure));
-      status = kExitFailedJob;
+    const size_t alone = report.results.size();
+    for (const auto& [name, temporal] : std::span(kTemporalModes).first(request.adds_temporal ? 3 : 1)) {
+      if (!report.results.empty()) reset_peak_resident_bytes();
+      mf_denoiser_options options = options_for(network, report.size, request);
+      options.temporal = temporal;
+      const BenchReport::Result& result =
+          report.results.emplace_back(network, temporal, measure(device, options, request.timing));
+      if (!request.json) print_result(result, report.results[alone].measurement, report.size);
+      if (const std::string& failure = result.measurement.check.failure; !failure.empty()) {
+        print_error(text("the ", title_of(result), " network's output is wrong: ", failure));
+        status = kExitFailedJob;
+      }
     }
   }
   report.device = device.info();  // A GPU may have given way to the CPU.

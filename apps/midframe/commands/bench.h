@@ -19,6 +19,7 @@ struct BenchRequest {
   std::vector<Network> networks = {};  // none means base
   GraphRequest graph = {};             // with a model, that is timed instead
   bool upscales = false;               // then the model, if any, is the upscaler's
+  bool adds_temporal = false;
   double scale = 2;
   std::string output_folder = {};
   std::optional<Size> size = {};
@@ -30,6 +31,7 @@ struct BenchRequest {
 struct BenchReport {
   struct Result {
     Network network;
+    mf_temporal temporal;
     Measurement measurement;
   };
   mf_device_info device;

@@ -22,11 +22,15 @@ struct DenoiseRequest {
   bool hold_exposure = false;
   std::optional<int> exposure_frame = {};
   std::string weights = {};
+  std::optional<mf_temporal> temporal = {};
+  std::vector<int> cuts = {};
+  mf_view view = MF_VIEW_RESULT;
   bool replace_input = false;
   bool skip_existing = false;
   bool quiet = false;
   bool json = false;
 
+  [[nodiscard]] bool is_temporal() const { return temporal && *temporal != MF_TEMPORAL_OFF; }
   [[nodiscard]] bool holds_exposure() const { return hold_exposure || exposure_frame; }
 };
 
@@ -35,6 +39,8 @@ struct LayerReport {
   std::string layer = {};
   std::string albedo = {};
   std::string normal = {};
+  std::string motion = {};
+  std::string depth = {};
   mf_content content = MF_CONTENT_HDR;
   std::string weights = {};
   mf_precision precision = MF_PRECISION_AUTO;

@@ -13,6 +13,7 @@ struct DeviceChoice {
   int threads = 0;
   bool no_matrices = false;
   bool no_cache = false;
+  bool shares_memory = false;
   mf_precision precision = MF_PRECISION_AUTO;
   uint64_t max_memory_bytes = 0;
 };

@@ -56,13 +56,22 @@ double light_level(const Pixels& pixels) {
   return count > 0 ? std::exp2(sum / count) : 0;
 }
 
-mf_denoise_result run_in_place(Denoiser& denoiser, mf_denoise_job job, const std::string& label) {
+// `run` takes the job, with the progress bar added.
+template <class Run>
+mf_denoise_result run_in_place(mf_denoise_job job, const std::string& label, const Run& run) {
   return with_progress(label, [&](mf_progress_fn progress, void* user) {
     job.output = job.input;
     job.progress = progress;
     job.progress_user = user;
-    return denoiser.run(job);
+    return run(job);
   });
+}
+
+// Each layer of a shot has a denoiser of its own, and they take turns.
+DeviceChoice device_for_shots(const DenoiseRequest& request) {
+  DeviceChoice choice = request.device;
+  choice.shares_memory = request.is_temporal();
+  return choice;
 }
 
 }  // namespace
@@ -71,7 +80,8 @@ FrameDenoiser::FrameDenoiser(const DenoiseRequest& request)
     : request_(request),
       model_(request.weights.empty() ? std::nullopt : std::optional(load_model_file(request.weights))),
       model_guides_(model_ ? guides_of(*model_) : MF_GUIDES_ALBEDO_NORMAL),
-      device_(open_device(request.device)) {
+      device_(open_device(device_for_shots(request))),
+      shot_(request) {
   if (request.device.precision == MF_PRECISION_FP16 && device_.info().has_fp16 == 0)
     fail("the device ", device_.info().id, " does not compute in fp16");
 }
@@ -84,12 +94,13 @@ std::vector<LayerReport> FrameDenoiser::denoise(Frame& frame, const std::string&
     std::vector<LayerReport> reports;
     reports.reserve(frame.targets.size());
     for (Target& target : frame.targets) reports.push_back(denoise_layer(target, frame.image, label));
+    // A window holds the frame for a while yet.
+    for (Target& target : frame.targets) {
+      target.albedo = target.normal = nullptr;
+      target.motion = nullptr;
+    }
     return reports;
   });
-}
-
-FrameDenoiser::LayerKey FrameDenoiser::key_of(const Target& target, const Image& image) {
-  return {image.parts[target.layer.part].name, display_name(image, target.layer)};
 }
 
 bool FrameDenoiser::would_set_exposure(const Target& target, const Image& image) const {
@@ -135,34 +146,47 @@ void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
 }
 
 // `options` has what tells this job from the others of the request.
-Denoiser& FrameDenoiser::denoiser_for(mf_denoiser_options options, const Pixels& pixels) {
-  const std::tuple kind(options.content, options.guides, options.guide_noise, options.alpha);
-  const Size size{pixels.width, pixels.height};
-  if (std::exchange(size_, size) != size) denoisers_.clear();
-  if (const auto found = denoisers_.find(kind); found != denoisers_.end()) return found->second;
-
-  options.width = size.width;
-  options.height = size.height;
+Denoiser FrameDenoiser::make_denoiser(mf_denoiser_options options, const Pixels& pixels) {
+  options.width = pixels.width;
+  options.height = pixels.height;
   options.quality = request_.quality;
   options.precision = request_.device.precision;
   options.repair = request_.no_repair ? MF_REPAIR_OFF : MF_REPAIR_ON;
   options.max_memory_bytes = request_.device.max_memory_bytes;
-  // The bound is for all of them together.
-  if (options.max_memory_bytes != 0) denoisers_.clear();
-  Denoiser& denoiser = denoisers_.try_emplace(kind, device_, options).first->second;
+  Denoiser denoiser(device_, options);
   const uint64_t used = denoiser.info().memory_bytes;
   if (options.max_memory_bytes != 0 && used > options.max_memory_bytes &&
       !std::exchange(has_warned_of_memory_, true)) {
-    print_warning(text("--max-memory cannot be met: the smallest tiles take ",
-                       decimals(static_cast<double>(used) / kMegabyte, 1), " MB"));
+    print_warning(
+        text("--max-memory cannot be met: ",
+             options.temporal != MF_TEMPORAL_OFF ? "the tiles and the kept frames" : "the smallest tiles",
+             " take ", decimals(static_cast<double>(used) / kMegabyte, 1), " MB"));
   }
   return denoiser;
+}
+
+Denoiser& FrameDenoiser::denoiser_for(const mf_denoiser_options& options, const Pixels& pixels) {
+  const std::tuple kind(options.content, options.guides, options.guide_noise, options.alpha);
+  const Size size{pixels.width, pixels.height};
+  if (std::exchange(size_, size) != size) denoisers_.clear();
+  if (const auto found = denoisers_.find(kind); found != denoisers_.end()) return found->second;
+  // The bound is for all of them together.
+  if (request_.device.max_memory_bytes != 0) denoisers_.clear();
+  return denoisers_.try_emplace(kind, make_denoiser(options, pixels)).first->second;
+}
+
+Denoiser& FrameDenoiser::shot_denoiser_for(mf_denoiser_options options, const Pixels& pixels,
+                                           const LayerKey& key) {
+  options.temporal = request_.temporal.value();
+  Denoiser* found = shot_.find(key);
+  return found != nullptr ? *found : shot_.add(key, make_denoiser(options, pixels));
 }
 
 void FrameDenoiser::prefilter(Guide& guide, mf_content content, const std::string& label) {
   if (std::exchange(guide.is_prefiltered, true)) return;
   const mf_image view = view_of(guide.pixels, 3);
-  run_in_place(denoiser_for({.content = content}, guide.pixels), {.input = &view}, label);
+  Denoiser& denoiser = denoiser_for({.content = content}, guide.pixels);
+  run_in_place({.input = &view}, label, [&](const mf_denoise_job& job) { return denoiser.run(job); });
 }
 
 LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, const std::string& label) {
@@ -170,28 +194,29 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
   if (target.albedo && request_.clean_guides) noise = MF_GUIDE_CLEAN;
   if (target.albedo && request_.prefilter) noise = MF_GUIDE_PREFILTER;
   // Guides that several layers share are prefiltered once, rather than inside each job.
-  if (noise == MF_GUIDE_PREFILTER && (target.albedo.use_count() > 1 || target.normal.use_count() > 1)) {
+  if (noise == MF_GUIDE_PREFILTER &&
+      (target.albedo->is_prefiltered || target.albedo.use_count() > 1 || target.normal.use_count() > 1)) {
     prefilter(*target.albedo, MF_CONTENT_ALBEDO, label);
     if (target.normal) prefilter(*target.normal, MF_CONTENT_NORMAL, label);
     noise = MF_GUIDE_CLEAN;
   }
-  Denoiser& denoiser = denoiser_for({.content = target.content,
-                                     .guides = guides_in(target),
-                                     .guide_noise = noise,
-                                     .alpha = target.denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
-                                     .model = model_ ? model_->model.get() : nullptr},
-                                    target.pixels);
-
+  const mf_denoiser_options options{.content = target.content,
+                                    .guides = guides_in(target),
+                                    .guide_noise = noise,
+                                    .alpha = target.denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
+                                    .model = model_ ? model_->model.get() : nullptr};
   const LayerKey key = key_of(target, image);
+  Denoiser& denoiser =
+      target.motion ? shot_denoiser_for(options, target.pixels, key) : denoiser_for(options, target.pixels);
+
   const bool sets_exposure = request_.holds_exposure() && would_set_exposure(target, image);
   const double level = sets_exposure ? light_level(target.pixels) : 0;
   const auto held = held_exposures_.find(key);
   const float scale =
       sets_exposure || held == held_exposures_.end() ? request_.input_scale : held->second.scale;
 
-  const bool is_straight = filters_straight_color(target, image);
-  const Holes holes = is_straight ? find_holes(target.pixels, is_premultiplied(image)) : Holes{};
-  if (is_straight) {
+  if (filters_straight_color(target, image)) {
+    const Holes& holes = target.holes.emplace(find_holes(target.pixels, is_premultiplied(image)));
     std::vector<size_t> sources = mirror_sources(holes, {target.pixels.width, target.pixels.height});
     straighten_and_fill(target.pixels, holes, is_premultiplied(image));
     drop_lamp_sources(sources, target.pixels, holes);
@@ -203,16 +228,17 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
     }
   }
 
-  const mf_image main = view_of(target.pixels, target.denoises_alpha ? 4 : 3);
+  const mf_image main = main_view_of(target);
   const mf_image albedo = target.albedo ? view_of(target.albedo->pixels, 3) : mf_image{};
   const mf_image normal = target.normal ? view_of(target.normal->pixels, 3) : mf_image{};
-  mf_denoise_result result = run_in_place(denoiser,
-                                          {.input = &main,
-                                           .albedo = target.albedo ? &albedo : nullptr,
-                                           .normal = target.normal ? &normal : nullptr,
-                                           .input_scale = scale},
-                                          label);
-  if (is_straight) restore_alpha_form(target.pixels, holes, is_premultiplied(image));
+  mf_denoise_result result =
+      run_in_place({.input = &main,
+                    .albedo = target.albedo ? &albedo : nullptr,
+                    .normal = target.normal ? &normal : nullptr,
+                    .input_scale = scale},
+                   label, [&](const mf_denoise_job& job) {
+                     return target.motion ? shot_.run(key, target, job) : denoiser.run(job);
+                   });
   if (result.input_scale == 0) {
     result.input_scale = 1;  // There was no light to measure.
   } else if (sets_exposure) {
@@ -223,11 +249,19 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
           .layer = key.second,
           .albedo = target.albedo ? target.albedo->origin : "",
           .normal = target.normal ? target.normal->origin : "",
+          .motion = target.motion ? in_quotes(target.motion->motion_origin) : "",
+          .depth = target.motion ? in_quotes(target.motion->depth_origin) : "",
           .content = target.content,
           .weights = model_ ? model_->path : info.weights,
           .precision = info.precision,
           .tile_count = info.tile_count,
           .result = result};
+}
+
+void finish_targets(Frame& frame) {
+  for (Target& target : frame.targets) {
+    if (target.holes) restore_alpha_form(target.pixels, *target.holes, is_premultiplied(frame.image));
+  }
 }
 
 }  // namespace midframe::tool

@@ -6,6 +6,7 @@
 
 #include "commands/denoise.h"
 #include "commands/model_file.h"
+#include "commands/shot_denoiser.h"
 
 namespace midframe::tool {
 
@@ -17,8 +18,10 @@ class FrameDenoiser {
   // The most that the weights take.
   [[nodiscard]] mf_guides guides_taken() const { return model_guides_; }
 
-  // In place. Failures name `file`; `label` goes beside the progress bar.
+  // In place. Failures name `file`; `label` goes beside the progress bar. Targets that have motion are a
+  // frame of shot(), and may be left waiting.
   std::vector<LayerReport> denoise(Frame& frame, const std::string& file, const std::string& label);
+  [[nodiscard]] ShotDenoiser& shot() { return shot_; }
 
   // Whether a layer has light in this frame, but no exposure to hold yet.
   [[nodiscard]] bool lacks_exposure(const Frame& frame) const;
@@ -26,19 +29,18 @@ class FrameDenoiser {
   void hold_exposure(Frame frame, const std::string& file);
 
  private:
-  using LayerKey = std::pair<std::string, std::string>;  // the names of the part and the layer
-
   // From the first frame in which a layer has light, until one is far brighter.
   struct HeldExposure {
     float scale = 0;
     double light_level = 0;  // of that frame
   };
 
-  static LayerKey key_of(const Target& target, const Image& image);
   [[nodiscard]] bool would_set_exposure(const Target& target, const Image& image) const;
   [[nodiscard]] bool filters_straight_color(const Target& target, const Image& image) const;
   void check_guides(Frame& frame, const std::string& file) const;
-  Denoiser& denoiser_for(mf_denoiser_options options, const Pixels& pixels);
+  Denoiser make_denoiser(mf_denoiser_options options, const Pixels& pixels);
+  Denoiser& denoiser_for(const mf_denoiser_options& options, const Pixels& pixels);
+  Denoiser& shot_denoiser_for(mf_denoiser_options options, const Pixels& pixels, const LayerKey& key);
   void prefilter(Guide& guide, mf_content content, const std::string& label);
   LayerReport denoise_layer(Target& target, const Image& image, const std::string& label);
 
@@ -48,8 +50,13 @@ class FrameDenoiser {
   Device device_;
   Size size_ = {};  // of every denoiser below
   std::map<std::tuple<mf_content, mf_guides, mf_guide_noise, mf_alpha>, Denoiser> denoisers_;
+  ShotDenoiser shot_;
   bool has_warned_of_memory_ = false;
   std::map<LayerKey, HeldExposure> held_exposures_;
 };
+
+// For a denoised frame of which no target is waiting. Undoes what was done to its pixels for the denoiser's
+// sake.
+void finish_targets(Frame& frame);
 
 }  // namespace midframe::tool

@@ -15,8 +15,7 @@ mf_upscale_frame numbers_of(const UpscaleRequest& request) {
           .near_plane = static_cast<float>(camera.near_plane),
           .far_plane = static_cast<float>(camera.far_plane),
           .vertical_fov = static_cast<float>(camera.vertical_fov),
-          .depth_flags = (is_reversed(kind) ? uint32_t{MF_DEPTH_REVERSED} : 0) |
-                         (is_infinite(kind) ? uint32_t{MF_DEPTH_INFINITE} : 0),
+          .depth_flags = depth_flags_of(kind),
           .view = request.view};
 }
 

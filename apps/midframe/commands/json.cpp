@@ -60,6 +60,8 @@ Json json_of(const LayerReport& layer) {
           {"layer", layer.layer},
           {"albedo", null_if_empty(layer.albedo)},
           {"normal", null_if_empty(layer.normal)},
+          {"motion", null_if_empty(layer.motion)},
+          {"depth", null_if_empty(layer.depth)},
           {"content", name_of(layer.content, kContents)},
           {"weights", layer.weights},
           {"precision", name_of(layer.precision, kPrecisions)},
@@ -118,6 +120,7 @@ Json json_of(const Timing& timing) {
 Json json_of(const BenchReport::Result& outcome) {
   const Measurement& m = outcome.measurement;
   Json result = {{"network", name_of(outcome.network, kNetworks)},
+                 {"temporal", name_of(outcome.temporal, kTemporalModes)},
                  {"weights", m.weights},
                  {"precision", name_of(m.precision, kPrecisions)},
                  {"ready_ms", m.ready_seconds * 1e3},

@@ -8,17 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "alpha/straight_color.h"
+#include "image/motion_passes.h"
 #include "image/pixels.h"
 
 namespace midframe::tool {
-
-// An empty file means the input; an empty layer is found by its name.
-struct Source {
-  std::string file = {};
-  std::string layer = {};
-
-  [[nodiscard]] bool is_given() const { return !file.empty() || !layer.empty(); }
-};
 
 struct FrameSettings {
   std::string input = {};
@@ -32,6 +26,8 @@ struct FrameSettings {
   mf_alpha alpha = MF_ALPHA_KEEP;
   int bit_depth = 0;  // 0 follows the input
   std::string compression = {};
+  bool reads_motion = false;
+  MotionSettings motion = {};
 };
 
 struct Guide {
@@ -49,6 +45,10 @@ struct Target {
   bool denoises_alpha = false;
   std::shared_ptr<Guide> albedo = {};
   std::shared_ptr<Guide> normal = {};
+  std::shared_ptr<const MotionPasses> motion = {};
+  std::optional<Layer> beauty = {};  // of a light pass
+  std::optional<Holes> holes = {};   // while its colour is straight for the denoiser
+  bool is_waiting = false;           // for a window's result
 };
 
 struct Frame {

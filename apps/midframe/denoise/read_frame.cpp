@@ -2,6 +2,7 @@
 #include <map>
 
 #include "denoise/frame.h"
+#include "denoise/light_passes.h"
 #include "image/codecs.h"
 #include "image/color.h"
 #include "image/formats.h"
@@ -80,7 +81,8 @@ class FrameReader {
     const std::vector<Layer> found = naming_failures(settings_.input, [&] { return main_layers(); });
     const std::vector<Layer> chosen = settings_.layers.empty() ? choose_among(found) : found;
     naming_failures(settings_.input, [&] {
-      for (const Layer& layer : with_passes(chosen)) add_target(layer);
+      for (const Layer& layer : chosen) add_target(layer, std::nullopt);
+      for (const std::string& pattern : settings_.passes) add_passes(chosen, pattern);
     });
     if (settings_.layers.empty()) {
       warn_of_the_rest(found);
@@ -90,6 +92,7 @@ class FrameReader {
       frame_.warnings.emplace_back("there is no alpha to denoise");
     for (Target& target : frame_.targets) {
       if (is_color(target.content)) add_guides(target);
+      if (settings_.reads_motion) add_motion(target);
     }
     return std::move(frame_);
   }
@@ -167,21 +170,20 @@ class FrameReader {
     if (!names.empty()) frame_.warnings.push_back("deep parts are not denoised: " + join(names, ", "));
   }
 
-  [[nodiscard]] std::vector<Layer> with_passes(const std::vector<Layer>& beauties) const {
-    std::vector<Layer> layers = beauties;
-    for (const std::string& pattern : settings_.passes) {
-      const size_t before = layers.size();
-      for (const Layer& beauty : beauties)
-        std::ranges::copy(find_passes(frame_.image, beauty, pattern), std::back_inserter(layers));
-      if (layers.size() == before)
-        fail("has no pass ", in_quotes(pattern), "; ", describe_layers(frame_.image));
+  void add_passes(const std::vector<Layer>& beauties, const std::string& pattern) {
+    bool is_found = false;
+    for (const Layer& beauty : beauties) {
+      for (const Layer& pass : find_passes(frame_.image, beauty, pattern)) {
+        add_target(pass, beauty);
+        is_found = true;
+      }
     }
-    return layers;
+    if (!is_found) fail("has no pass ", in_quotes(pattern), "; ", describe_layers(frame_.image));
   }
 
-  void add_target(const Layer& layer) {
+  void add_target(const Layer& layer, const std::optional<Layer>& beauty) {
     if (std::ranges::count(frame_.targets, layer, &Target::layer) != 0) return;
-    Target& target = frame_.targets.emplace_back(Target{.layer = layer});
+    Target& target = frame_.targets.emplace_back(Target{.layer = layer, .beauty = beauty});
     choose_content(target, part_of(target), settings_.content);
     target.denoises_alpha = settings_.alpha == MF_ALPHA_DENOISE && layer.alpha;
     // From EXR to EXR, an alpha that is kept is not even converted.
@@ -191,11 +193,28 @@ class FrameReader {
   void add_guides(Target& target) {
     target.albedo = guide_for(target, Role::kAlbedo);
     target.normal = guide_for(target, Role::kNormal);
+    if (target.albedo && is_divided_by_color(frame_.image, target.layer))
+      target.albedo = std::make_shared<Guide>(untextured_albedo(frame_.image, target.layer));
     if (!target.normal || target.albedo) return;
     const std::string warning = text("the normal ", target.normal->origin,
                                      " is not used, because no network takes a normal without an albedo");
     if (std::ranges::count(frame_.warnings, warning) == 0) frame_.warnings.push_back(warning);
     target.normal.reset();
+  }
+
+  // Targets of one place and window share them.
+  void add_motion(Target& target) {
+    const Passes passes(frame_.image);
+    for (const Target& other : frame_.targets) {
+      if (other.motion && part_of(other).window == part_of(target).window &&
+          passes.describe(other.layer).place == passes.describe(target.layer).place) {
+        target.motion = other.motion;
+        return;
+      }
+    }
+    target.motion = std::make_shared<MotionPasses>(
+        read_motion_passes(frame_.image, settings_.input, target.layer, settings_.motion, true));
+    std::ranges::copy(target.motion->warnings, std::back_inserter(frame_.warnings));
   }
 
   [[nodiscard]] const Source& source_of(Role role) const {

@@ -57,7 +57,10 @@ std::vector<DataPass> candidates_of(const Image& image, DataRole role, bool are_
     }
     for (const auto& [name, group] : groups) {
       std::vector<size_t> components = components_of(group, role);
-      if (!are_channels && !components.empty()) passes.push_back({name, p, std::move(components)});
+      if (are_channels || components.empty()) continue;
+      passes.push_back({name, p, std::move(components)});
+      if (group.contains("z") && group.contains("w"))
+        passes.back().further_components = {group.at("z"), group.at("w")};
     }
   }
   const Passes names(image);
@@ -111,6 +114,11 @@ std::vector<Test> tests_from_strictest(const DataSearch& search, bool are_channe
       return is_named(pass) && (scope.empty() || search.is_own_file || pass.place.view_layer.empty());
     });
   }
+  if (search.may_borrow && !are_channels) {
+    tests.emplace_back([wanted = search.role == DataRole::kDepth ? "depth" : "vector"](const DataPass& pass) {
+      return pass.pass == wanted;
+    });
+  }
   if (search.is_own_file && !are_channels)
     tests.emplace_back([](const DataPass& pass) { return pass.pass.empty(); });
   return tests;
@@ -135,6 +143,9 @@ DataPass find_data_pass(const Image& image, const DataSearch& search) {
   fail("has no ", is_depth ? "depth" : "motion", " pass",
        search.name.empty() ? "" : ' ' + in_quotes(search.name),
        search.name.empty() ? text(" (in Blender, turn on ", is_depth ? "Z" : "Vector", ')') : "",
+       search.may_borrow && search.name.empty() && !is_depth
+           ? ", which Cycles renders only in a view layer without motion blur"
+           : "",
        others.empty() ? "" : text("; ", flag, " may name ", others));
 }
 

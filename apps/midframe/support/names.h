@@ -23,6 +23,8 @@ inline constexpr Named<mf_content> kContents[] = {{"hdr", MF_CONTENT_HDR},
                                                   {"normal", MF_CONTENT_NORMAL},
                                                   {"lightmap", MF_CONTENT_LIGHTMAP},
                                                   {"lightmap-directional", MF_CONTENT_LIGHTMAP_DIRECTIONAL}};
+inline constexpr Named<mf_temporal> kTemporalModes[] = {
+    {"off", MF_TEMPORAL_OFF}, {"causal", MF_TEMPORAL_CAUSAL}, {"window", MF_TEMPORAL_WINDOW}};
 inline constexpr Named<mf_guides> kGuides[] = {
     {"none", MF_GUIDES_NONE}, {"albedo", MF_GUIDES_ALBEDO}, {"both", MF_GUIDES_ALBEDO_NORMAL}};
 inline constexpr Named<mf_quality> kQualities[] = {

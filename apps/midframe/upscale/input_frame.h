@@ -5,40 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "denoise/frame.h"
+#include "image/motion_passes.h"
+#include "image/pixels.h"
 #include "upscale/jitter_table.h"
 
 namespace midframe::tool {
 
-// The first two are in scene units: along the view axis, and along the pixel's ray. The rest are device
-// depth.
-enum class DepthKind { kPlanar, kRadial, kForward, kReversed, kForwardInfinite, kReversedInfinite };
-inline bool is_distance(DepthKind kind) { return kind == DepthKind::kPlanar || kind == DepthKind::kRadial; }
-inline bool is_reversed(DepthKind kind) {
-  return kind == DepthKind::kReversed || kind == DepthKind::kReversedInfinite;
-}
-inline bool is_infinite(DepthKind kind) {
-  return kind == DepthKind::kForwardInfinite || kind == DepthKind::kReversedInfinite;
-}
-
-enum class MotionUnits { kPixels, kUv, kNdc };
-
-struct Camera {
-  double near_plane = 0;
-  double far_plane = 0;
-  double vertical_fov = 0;  // in radians
-};
-
-struct InputSettings {
+struct InputSettings : MotionSettings {
   Source colour = {};
-  Source depth = {};
-  Source motion = {};
-  Camera camera = {};
-  std::optional<DepthKind> depth_kind = {};  // planar by default
-  // What makes the stored motion the current position minus the previous one, with y down. The default is
-  // known only for Blender's Vector pass.
-  std::optional<Pair> motion_scale = {};
-  MotionUnits motion_units = MotionUnits::kPixels;
 };
 
 // The layers that were used, to tell the user.

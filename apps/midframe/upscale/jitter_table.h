@@ -3,16 +3,10 @@
 #include <vector>
 
 #include "denoise/sequence.h"
+#include "image/motion_passes.h"
 #include "support/bytes.h"
 
 namespace midframe::tool {
-
-struct Pair {
-  double x = 0;
-  double y = 0;
-
-  bool operator==(const Pair&) const = default;
-};
 
 // The jitter of each of the frames, times `scale`, from a table of frame, jitter_x and jitter_y. Fails,
 // naming the line or the frame, unless each frame has one value within half a pixel.
