@@ -5,9 +5,11 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <deque>
 #include <midframe/midframe.hpp>
 #include <mutex>
 #include <utility>
@@ -132,6 +134,18 @@ mf_image image_of(const Array& array) {
   return view;
 }
 
+// Keeps the structs that a job points to.
+class ImageViews {
+ public:
+  const mf_image* of(const Array& array) { return &views_.emplace_back(image_of(array)); }
+  const mf_image* of(const std::vector<Array>& arrays, size_t index) {
+    return index < arrays.size() ? of(arrays[index]) : nullptr;
+  }
+
+ private:
+  std::deque<mf_image> views_;
+};
+
 std::vector<mf_tensor> tensors_of(const NamedArrays& arrays) {
   std::vector<mf_tensor> tensors;
   for (const auto& [name, array] : arrays) {
@@ -212,7 +226,7 @@ void bind_models(nb::module_& module) {
 
 void create_denoiser(Denoiser* self, const Device& device, int width, int height, int guides, int content,
                      int guide_noise, int quality, int precision, bool denoises_alpha, bool repairs,
-                     uint64_t max_memory_bytes, const Model* model) {
+                     uint64_t max_memory_bytes, const Model* model, int temporal, int normal_encoding) {
   new (self) Denoiser(device, {.width = width,
                                .height = height,
                                .content = static_cast<mf_content>(content),
@@ -223,26 +237,66 @@ void create_denoiser(Denoiser* self, const Device& device, int width, int height
                                .alpha = denoises_alpha ? MF_ALPHA_DENOISE : MF_ALPHA_KEEP,
                                .repair = repairs ? MF_REPAIR_ON : MF_REPAIR_OFF,
                                .max_memory_bytes = max_memory_bytes,
-                               .model = model != nullptr ? model->get() : nullptr});
+                               .model = model != nullptr ? model->get() : nullptr,
+                               .temporal = static_cast<mf_temporal>(temporal),
+                               .normal_encoding = static_cast<mf_normal_encoding>(normal_encoding)});
 }
 
-// Returns the input scale that was used.
-float run_denoiser(Denoiser& self, const std::vector<Array>& inputs, const Array& output, float input_scale,
-                   nb::handle listener) {
-  std::vector<mf_image> images(inputs.size());
-  std::ranges::transform(inputs, images.begin(), image_of);
-  const mf_image result = image_of(output);
+// Depth, motion and perhaps the next motion; the jitter, the motion scale and the planes; depth flags; and
+// whether it is a reset, its view, and whether it is context.
+using TemporalFrame = std::tuple<std::vector<Array>, Pair, Pair, Pair, uint32_t, bool, int, bool>;
+
+// Returns the input scale that was used, and whether there is an output.
+std::pair<float, bool> run_denoiser(Denoiser& self, const std::vector<Array>& inputs, const Array& output,
+                                    float input_scale, nb::handle listener,
+                                    const std::optional<TemporalFrame>& temporal) {
+  ImageViews views;
+  mf_denoise_job job{.input = views.of(inputs, 0),
+                     .albedo = views.of(inputs, 1),
+                     .normal = views.of(inputs, 2),
+                     .output = views.of(output),
+                     .input_scale = input_scale};
+  mf_temporal_frame frame{};
+  if (temporal) {
+    const auto& [passes, jitter, motion_scale, planes, depth_flags, reset, view, is_context] = *temporal;
+    frame = {.jitter_x = jitter.first,
+             .jitter_y = jitter.second,
+             .motion_scale_x = motion_scale.first,
+             .motion_scale_y = motion_scale.second,
+             .near_plane = planes.first,
+             .far_plane = planes.second,
+             .depth_flags = depth_flags,
+             .reset = reset ? 1 : 0,
+             .view = static_cast<mf_view>(view),
+             .is_context = is_context ? 1 : 0};
+    job.frame = &frame;
+    job.depth = views.of(passes, 0);
+    job.motion = views.of(passes, 1);
+    job.next_motion = views.of(passes, 2);
+  }
+  mf_denoise_result result{};
   Watch(listener).run([&](mf_progress_fn progress, void* user) {
-    input_scale = self.run({.input = images.data(),
-                            .albedo = images.size() > 1 ? &images[1] : nullptr,
-                            .normal = images.size() > 2 ? &images[2] : nullptr,
-                            .output = &result,
-                            .input_scale = input_scale,
-                            .progress = progress,
-                            .progress_user = user})
-                      .input_scale;
+    job.progress = progress;
+    job.progress_user = user;
+    result = self.run(job);
   });
-  return input_scale;
+  return {result.input_scale, result.has_output != 0};
+}
+
+// Each pass is its noisy image, and perhaps its denoised one and its colour. Returns how far the beauty gave
+// way.
+double balance(const Array& noisy, const Array& denoised,
+               const std::vector<std::tuple<Array, std::optional<Array>, std::optional<Array>>>& given) {
+  ImageViews views;
+  std::vector<mf_light_pass> passes;
+  passes.reserve(given.size());
+  for (const auto& [light, result, color] : given) {
+    passes.push_back({.noisy = views.of(light),
+                      .denoised = result ? views.of(*result) : nullptr,
+                      .color = color ? views.of(*color) : nullptr});
+  }
+  const gil::Released unlocked;
+  return balance_light_passes(image_of(noisy), image_of(denoised), passes).beauty_change;
 }
 
 void create_upscaler(Upscaler* self, const Device& device, const Model& model, std::pair<int, int> output,
@@ -277,8 +331,10 @@ void bind_effects(nb::module_& module) {
   nb::class_<Denoiser>(module, "Denoiser")
       .def("__init__", create_denoiser, "device"_a, "width"_a, "height"_a, "guides"_a, "content"_a,
            "guide_noise"_a, "quality"_a, "precision"_a, "denoises_alpha"_a, "repairs"_a, "max_memory_bytes"_a,
-           "model"_a.none(), WithoutGil())
-      .def("run", run_denoiser, "inputs"_a, "output"_a, "input_scale"_a, "listener"_a.none());
+           "model"_a.none(), "temporal"_a, "normal_encoding"_a, WithoutGil())
+      .def("run", run_denoiser, "inputs"_a, "output"_a, "input_scale"_a, "listener"_a.none(),
+           "frame"_a.none());
+  module.def("balance", balance);
   nb::class_<Upscaler>(module, "Upscaler")
       .def("__init__", create_upscaler, WithoutGil())
       .def("run", run_upscaler);

@@ -4,6 +4,8 @@ from . import _core
 from ._denoise import Denoiser, DenoiserOptions, denoise
 from ._device import Device, DeviceInfo, devices
 from ._model import Model, TensorInfo, load
+from ._passes import LightPass, balance_light_passes, light_pass_albedo
+from ._sequence import Frame, denoise_sequence
 from ._upscale import Upscaler
 
 __version__ = _core.version()
@@ -12,10 +14,15 @@ __all__ = [
     "DenoiserOptions",
     "Device",
     "DeviceInfo",
+    "Frame",
+    "LightPass",
     "Model",
     "TensorInfo",
     "Upscaler",
+    "balance_light_passes",
     "denoise",
+    "denoise_sequence",
     "devices",
+    "light_pass_albedo",
     "load",
 ]

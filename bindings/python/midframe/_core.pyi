@@ -8,12 +8,16 @@ _Named: TypeAlias = Sequence[tuple[bytes, _Array]]
 _Pair: TypeAlias = tuple[float, float]
 DeviceFields: TypeAlias = tuple[str, str, str, int, int, int, bytes, str]
 TensorFields: TypeAlias = tuple[bytes, int, tuple[int | str, ...] | None, bool]
+TemporalFrame: TypeAlias = tuple[Sequence[_Array], _Pair, _Pair, _Pair, int, bool, int, bool]
 
 def version() -> str: ...
 def weights_directory() -> bytes: ...
 def devices() -> list[DeviceFields]: ...
 def take_warnings() -> list[str]: ...
 def upscale_jitter(frame: int, render_width: int, output_width: int, /) -> _Pair: ...
+def balance(
+    noisy: _Array, denoised: _Array, passes: Sequence[tuple[_Array, _Array | None, _Array | None]], /
+) -> float: ...
 
 class Device:
     def __init__(self, id: str, threads: int, /) -> None: ...
@@ -44,6 +48,8 @@ class Denoiser:
         repairs: bool,
         max_memory_bytes: int,
         model: Model | None,
+        temporal: int,
+        normal_encoding: int,
     ) -> None: ...
     def run(
         self,
@@ -51,7 +57,8 @@ class Denoiser:
         output: _Array,
         input_scale: float,
         listener: Callable[[float], object] | None,
-    ) -> float: ...
+        frame: TemporalFrame | None,
+    ) -> tuple[float, bool]: ...
 
 class Upscaler:
     def __init__(

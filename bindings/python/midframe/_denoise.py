@@ -24,6 +24,7 @@ from ._warnings import PassingOnWarnings
 Content = Literal["hdr", "ldr", "srgb", "albedo", "albedo-srgb", "normal", "lightmap", "lightmap-directional"]
 Quality = Literal["high", "balanced", "fast"]
 Alpha = Literal["keep", "denoise"]
+NormalEncoding = Literal["signed", "unorm", "octahedral", "octahedral-unorm"]
 Progress = Callable[[float], object]
 
 
@@ -36,10 +37,22 @@ class DenoiserOptions(TypedDict, total=False):
     prefilter: bool
     alpha: Alpha
     repair: bool
+    normal_encoding: NormalEncoding
     weights: ModelSource | None
     max_memory_bytes: int | None
     precision: Precision
     device: Device | str
+
+
+def checked_inputs(
+    color: Array, albedo: ArraySource | None, normal: ArraySource | None, input_scale: float | None
+) -> list[Array]:
+    if normal is not None and albedo is None:
+        raise ValueError("a normal guide needs an albedo guide too")
+    if input_scale is not None and not input_scale > 0:
+        raise ValueError(f"input_scale is {input_scale}, but must be positive")
+    given = {"color": color, "albedo": albedo, "normal": normal}
+    return [input_image(name, image) for name, image in given.items() if image is not None]
 
 
 class Denoiser:
@@ -49,6 +62,7 @@ class Denoiser:
     clean_aux: the guides are free of noise.
     prefilter: denoise the guides first; the best result, and slower.
     repair: mend NaN, infinite and absurd pixels, with a RuntimeWarning, and keep negative components.
+    normal_encoding: how the normal guide is stored. An octahedral one has two channels.
     weights: a TZA file or its bytes, in place of the standard weights.
     max_memory_bytes: a bound on working memory, met by tiling.
     """
@@ -62,6 +76,7 @@ class Denoiser:
         prefilter: bool = False,
         alpha: Alpha = "keep",
         repair: bool = True,
+        normal_encoding: NormalEncoding = "signed",
         weights: ModelSource | None = None,
         max_memory_bytes: int | None = None,
         precision: Precision = "auto",
@@ -78,6 +93,7 @@ class Denoiser:
             precision=number_of("precision", precision, Precision),
             denoises_alpha=bool(number_of("alpha", alpha, Alpha)),
             repairs=bool(repair),
+            normal_encoding=number_of("normal_encoding", normal_encoding, NormalEncoding),
             max_memory_bytes=0 if max_memory_bytes is None else max(int(max_memory_bytes), 1),
             model=None if weights is None else open_model(weights),
         )
@@ -100,21 +116,16 @@ class Denoiser:
         instead, and may be `color` itself. `input_scale` replaces the automatic exposure. `progress` hears
         fractions from 0 to 1, and cancels the job by raising.
         """
-        if normal is not None and albedo is None:
-            raise ValueError("a normal guide needs an albedo guide too")
-        if input_scale is not None and not input_scale > 0:
-            raise ValueError(f"input_scale is {input_scale}, but must be positive")
         main = as_array("color", color)
-        given = {"color": main, "albedo": albedo, "normal": normal}
-        images = [input_image(name, image) for name, image in given.items() if image is not None]
+        images = checked_inputs(main, albedo, normal, input_scale)
         result = np.empty(main.shape, images[0].dtype) if out is None else as_output(out)
         height, width, _ = images[0].shape
         with PassingOnWarnings(), self._turn(), output_image(result) as target:
             job = (self.device._native(), width, height, len(images) - 1)
             if job not in self._prepared:
                 self._prepared.clear()
-                self._prepared[job] = self._create(*job)
-            scale = self._prepared[job].run(images, target, input_scale or 0, progress)
+                self._prepared[job] = self._create(*job, temporal=0)
+            scale, _ = self._prepared[job].run(images, target, input_scale or 0, progress, None)
             self.last_input_scale = scale or None
         return result
 

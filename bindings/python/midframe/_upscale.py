@@ -11,7 +11,7 @@ from ._turn import Turn
 from ._warnings import PassingOnWarnings
 
 _MODEL_FILE = "nss_v0_1_1_int8.vgf"
-_DEPTH_REVERSED, _DEPTH_INFINITE = 1, 2
+DEPTH_REVERSED, DEPTH_INFINITE = 1, 2
 
 
 def _fetched_model() -> Path:
@@ -85,7 +85,7 @@ class Upscaler:
         images = input_image("color", color), input_image("depth", depth), input_image("motion", motion)
         shape = (*self.output_size[::-1], 3)
         result = np.empty(shape, images[0].dtype) if out is None else as_output(out)
-        flags = (_DEPTH_REVERSED if reversed_depth else 0) | (_DEPTH_INFINITE if math.isinf(far) else 0)
+        flags = (DEPTH_REVERSED if reversed_depth else 0) | (DEPTH_INFINITE if math.isinf(far) else 0)
         camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
         with PassingOnWarnings(), self._turn(), output_image(result) as target:
             self._native().run(*images, target, jitter, motion_scale, exposure or 0, *camera, bool(reset))

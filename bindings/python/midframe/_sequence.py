@@ -1,0 +1,124 @@
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, Unpack
+
+import numpy as np
+
+from . import _core
+from ._arguments import Array, ArraySource, as_array, input_image, number_of, output_image
+from ._denoise import Denoiser, DenoiserOptions, checked_inputs
+from ._upscale import DEPTH_INFINITE, DEPTH_REVERSED
+from ._warnings import PassingOnWarnings
+
+Temporal = Literal["causal", "window"]
+View = Literal["result", "motion", "disocclusion", "blend", "mismatch"]
+
+_DEPTH_DISTANCE = 4
+
+
+@dataclass
+class Frame:
+    """One frame of a shot. x grows right and y down, in pixels.
+
+    depth: distance from the camera, unless `denoise_sequence` is given the planes of device depth.
+    motion: times `motion_scale`, a surface's position now minus that in the last frame.
+    next_motion: likewise, its position in the next frame minus that now. By default it is derived.
+    jitter: by how much the whole picture is shifted, as for an `Upscaler`.
+    reset: the frame begins a new shot.
+    is_context: the frame only serves its neighbours, and gives no result.
+    """
+
+    color: ArraySource
+    albedo: ArraySource | None = None
+    normal: ArraySource | None = None
+    _: KW_ONLY
+    depth: ArraySource
+    motion: ArraySource
+    next_motion: ArraySource | None = None
+    jitter: tuple[float, float] = (0, 0)
+    input_scale: float | None = None
+    reset: bool = False
+    is_context: bool = False
+
+
+class _Shot:
+    """Frames of one size and kind, and the results that they are waiting for."""
+
+    def __init__(self, native: _core.Denoiser) -> None:
+        self._native = native
+        self.waiting: deque[Array] = deque()
+
+    def run(
+        self, images: list[Array], spare: Array, scale: float, frame: "_core.TemporalFrame | None"
+    ) -> Iterator[Array]:
+        with PassingOnWarnings(), output_image(self.waiting[0] if self.waiting else spare) as target:
+            _, has_output = self._native.run(images, target, scale, None, frame)
+        if has_output and self.waiting:
+            yield self.waiting.popleft()
+
+    def drain(self) -> Iterator[Array]:
+        for _ in range(len(self.waiting)):
+            yield from self.run([], self.waiting[0], 0, None)
+
+
+def _depth_flags(near: float | None, far: float | None, reversed_depth: bool) -> int:
+    if near is None and far is None and not reversed_depth:
+        return _DEPTH_DISTANCE
+    if near is None or far is None:
+        raise ValueError("device depth needs both near and far; far may be infinite")
+    return (DEPTH_REVERSED if reversed_depth else 0) | (DEPTH_INFINITE if math.isinf(far) else 0)
+
+
+def denoise_sequence(
+    frames: Iterable[Frame],
+    temporal: Temporal = "window",
+    *,
+    motion_scale: tuple[float, float] = (1, 1),
+    near: float | None = None,
+    far: float | None = None,
+    reversed_depth: bool = False,
+    view: View = "result",
+    **options: Unpack[DenoiserOptions],
+) -> Iterator[Array]:
+    """Denoises the frames of a shot without flicker, and yields them in order.
+
+    temporal: "causal" uses earlier frames, and yields each before it takes the next. "window" is better and
+        takes twice as long; it reads three frames ahead.
+    near, far, reversed_depth: for device depth, as for an `Upscaler`.
+    view: a debug view in place of the result.
+
+    A frame's arrays may be reused once the next is asked for. Another size, or other guides, begin a new
+    shot. `Denoiser` explains the other options.
+    """
+    mode = 1 + number_of("temporal", temporal, Temporal)
+    is_window = temporal == "window"
+    camera = (near or 0, far or 0), _depth_flags(near, far, reversed_depth)
+    shown = number_of("view", view, View)
+    denoiser = Denoiser(**options)
+
+    def results() -> Iterator[Array]:
+        shot, kind = None, None
+        for frame in frames:
+            color = as_array("color", frame.color)
+            images = checked_inputs(color, frame.albedo, frame.normal, frame.input_scale)
+            passes = [input_image("depth", frame.depth), input_image("motion", frame.motion)]
+            if is_window and frame.next_motion is not None:
+                passes.append(input_image("next_motion", frame.next_motion))
+            if shot is None or kind != (images[0].shape, len(images)):
+                yield from shot.drain() if shot else ()
+                shot, kind = None, (images[0].shape, len(images))  # Its memory is needed.
+                height, width, _ = images[0].shape
+                with PassingOnWarnings():
+                    device = denoiser.device._native()
+                    shot = _Shot(denoiser._create(device, width, height, len(images) - 1, temporal=mode))
+            result = np.empty(color.shape, images[0].dtype)
+            if not frame.is_context:
+                shot.waiting.append(result)
+            roles = bool(frame.reset), shown, is_window and bool(frame.is_context)
+            numbers = (passes, frame.jitter, motion_scale, *camera, *roles)
+            yield from shot.run(images, result, frame.input_scale or 0, numbers)
+        yield from shot.drain() if shot else ()
+
+    return results()
