@@ -22,14 +22,20 @@ Effects::Effects(const host::Gpu& gpu, const std::string& model, VkExtent2D larg
       largest_render_(largest_render) {}
 
 bool Effects::denoise(VkCommandBuffer commands, const Settings& settings, mf_vulkan_denoise_job job) {
-  denoiser_.get(settings.quality, [this, quality = settings.quality] {
+  const mf_temporal temporal = settings.is_temporal ? MF_TEMPORAL_CAUSAL : MF_TEMPORAL_OFF;
+  denoiser_.get({settings.quality, temporal}, [this, quality = settings.quality, temporal] {
     return Denoiser(device_, {.width = static_cast<int32_t>(largest_render_.width),
                               .height = static_cast<int32_t>(largest_render_.height),
                               .guides = MF_GUIDES_ALBEDO_NORMAL,
-                              .quality = quality});
+                              .quality = quality,
+                              .temporal = temporal});
   });
   job.profile = settings.profiles ? 1 : 0;
-  // Until a denoiser of the new quality is there, the old one serves.
+  // Until a denoiser of the new kind is there, the old one serves.
+  if (denoiser_.latest_key().second == MF_TEMPORAL_OFF) {
+    job.depth = job.motion = nullptr;
+    job.frame = nullptr;
+  }
   return denoiser_.latest()->record(commands, job);
 }
 

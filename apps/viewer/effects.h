@@ -29,6 +29,7 @@ class Remade {
     return key == key_ ? latest() : nullptr;
   }
   [[nodiscard]] Handle* latest() const { return current_.get(); }
+  [[nodiscard]] const Key& latest_key() const { return key_; }
 
  private:
   std::unique_ptr<Handle> current_;
@@ -50,7 +51,8 @@ class Effects {
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] bool has_model() const { return model_.has_value(); }
 
-  // False where nothing was recorded, because the plan for this size is not ready.
+  // False where nothing was recorded, because the plan for this size is not ready. `job` has what a
+  // temporal denoiser needs too.
   bool denoise(VkCommandBuffer commands, const Settings& settings, mf_vulkan_denoise_job job);
   // Null without a model, and while the upscaler for this size is not ready.
   Upscaler* upscaler_for(VkExtent2D output);
@@ -63,7 +65,7 @@ class Effects {
   std::optional<Model> model_;
   Device device_;
   VkExtent2D largest_render_;
-  Remade<Denoiser, mf_quality> denoiser_;
+  Remade<Denoiser, std::pair<mf_quality, mf_temporal>> denoiser_;
   Remade<Upscaler, std::pair<uint32_t, uint32_t>> upscaler_;
 };
 

@@ -62,6 +62,7 @@ void describe(CLI::App& app, Options& options, bool& is_headless) {
   app.add_option("--split", settings.split, "The share of the width that shows what was traced")
       ->check(CLI::Range(0.0, 1.0));
   app.add_flag_callback("--no-denoise", [&] { settings.denoises = false; }, "Leave the noise in");
+  app.add_flag("--temporal", settings.is_temporal, "Also denoise with earlier frames, against flicker");
   app.add_flag_callback("--still", [&] { settings.turns = false; }, "Keep the camera from turning by itself");
   app.add_flag("--validate", options.validates, "Run under the validation layer, and fail on any message");
 }

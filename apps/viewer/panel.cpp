@@ -42,8 +42,12 @@ void show_switches(Settings& settings, bool has_model) {
   ImGui::SameLine();
   ImGui::Checkbox("denoise", &settings.denoises);
   ImGui::SameLine();
+  ImGui::Checkbox("temporal", &settings.is_temporal);
+  ImGui::SameLine();
   ImGui::BeginDisabled(!has_model);
   ImGui::Checkbox("upscale", &settings.upscales);
+  ImGui::EndDisabled();
+  ImGui::BeginDisabled(!has_model && !settings.is_temporal);
   choose("view", settings.view, "result\0motion\0disocclusion\0blend\0mismatch\0");
   ImGui::EndDisabled();
   choose("quality", settings.quality, "high\0balanced\0fast\0");

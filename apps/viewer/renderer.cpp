@@ -92,14 +92,29 @@ void Renderer::trace(VkCommandBuffer commands, const Settings& settings, VkExten
                 std::as_bytes(std::span(&constants, 1)), size);
 }
 
-bool Renderer::denoise(VkCommandBuffer commands, const Settings& settings, VkExtent2D size) {
+bool Renderer::denoise(VkCommandBuffer commands, const Settings& settings, VkExtent2D size,
+                       const mf_upscale_frame& numbers, bool shows_view) {
   const VkRect2D rect{{}, size};
   const mf_vulkan_image color = targets_->color.rectangle(rect);
   const mf_vulkan_image albedo = targets_->albedo.rectangle(rect);
   const mf_vulkan_image normal = targets_->normal.rectangle(rect);
   const mf_vulkan_image output = targets_->denoised.rectangle(rect);
+  const mf_vulkan_image depth = targets_->depth.rectangle(rect);
+  const mf_vulkan_image motion = targets_->motion.rectangle(rect);
+  const mf_temporal_frame frame{.jitter_x = numbers.jitter_x,
+                                .jitter_y = numbers.jitter_y,
+                                .near_plane = kNearPlane,
+                                .far_plane = kFarPlane,
+                                .reset = has_denoised_ ? 0 : 1,
+                                .view = shows_view ? settings.view : MF_VIEW_RESULT};
   return effects_.denoise(commands, settings,
-                          {.input = &color, .albedo = &albedo, .normal = &normal, .output = &output});
+                          {.input = &color,
+                           .albedo = &albedo,
+                           .normal = &normal,
+                           .output = &output,
+                           .depth = &depth,
+                           .motion = &motion,
+                           .frame = &frame});
 }
 
 bool Renderer::upscale(VkCommandBuffer commands, Upscaler& upscaler, const Texture& color, VkExtent2D size,
@@ -147,7 +162,9 @@ VkCommandBuffer Renderer::record(const Settings& settings, VkExtent2D size) {
   frames_.timestamp();
 
   const auto start = std::chrono::steady_clock::now();
-  const Texture& clean = settings.denoises && denoise(commands, settings, traced) ? t.denoised : t.color;
+  // The last of the effects that have debug views shows them.
+  has_denoised_ = settings.denoises && denoise(commands, settings, traced, numbers, upscaler == nullptr);
+  const Texture& clean = has_denoised_ ? t.denoised : t.color;
   frames_.timestamp();
   has_upscaled_ =
       upscaler != nullptr && upscale(commands, *upscaler, clean, size, numbers, settings.profiles);
@@ -161,7 +178,7 @@ VkCommandBuffer Renderer::record(const Settings& settings, VkExtent2D size) {
   const ComposeConstants view{
       size, traced, has_upscaled_ ? size : traced,
       static_cast<int32_t>(std::lround(settings.split * static_cast<float>(size.width))),
-      has_upscaled_ && settings.view != MF_VIEW_RESULT ? 1 : 0};
+      (has_upscaled_ || (has_denoised_ && settings.is_temporal)) && settings.view != MF_VIEW_RESULT ? 1 : 0};
   compose_.record(commands, frames_.number(), {&t.screen, &t.color, has_upscaled_ ? &t.upscaled : &clean},
                   std::as_bytes(std::span(&view, 1)), size);
   frames_.timestamp();

@@ -38,7 +38,8 @@ class Renderer {
   void note_times();
   void trace(VkCommandBuffer commands, const Settings& settings, VkExtent2D size,
              const mf_upscale_frame& numbers);
-  bool denoise(VkCommandBuffer commands, const Settings& settings, VkExtent2D size);
+  bool denoise(VkCommandBuffer commands, const Settings& settings, VkExtent2D size,
+               const mf_upscale_frame& numbers, bool shows_view);
   bool upscale(VkCommandBuffer commands, Upscaler& upscaler, const host::Texture& color, VkExtent2D size,
                const mf_upscale_frame& numbers, bool profiles);
 
@@ -48,6 +49,7 @@ class Renderer {
   Pass compose_;
   std::optional<Targets> targets_;
   std::optional<OrbitCamera> previous_camera_;
+  bool has_denoised_ = false;
   bool has_upscaled_ = false;
   std::array<double, kStageNames.size()> stage_seconds_{};
   double recording_seconds_ = 0;

@@ -20,6 +20,7 @@ struct Settings {
   bool turns = true;
   int samples = 1;
   bool denoises = true;
+  bool is_temporal = false;
   mf_quality quality = MF_QUALITY_HIGH;
   bool upscales = true;
   mf_upscale_view view = MF_VIEW_RESULT;

@@ -40,6 +40,7 @@ def test_each_effect_brings_the_picture_closer_to_a_converged_one(tmp_path):
     noisy = error(render(tmp_path / "b.png", "--frames", 1, "--no-denoise"))
     denoised = error(render(tmp_path / "c.png", "--frames", 1))
     assert denoised < 0.9 * noisy
+    assert error(render(tmp_path / "e.png", "--frames", 4, "--temporal")) < denoised
     if not MODEL.exists():
         assert "CI" not in os.environ
         pytest.skip(f"{MODEL} is missing")
