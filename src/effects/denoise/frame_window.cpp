@@ -55,7 +55,8 @@ uint64_t FrameWindow::memory_bytes() const {
 
 TensorMemory FrameWindow::plane_of(int64_t number, temporal::Plane plane) {
   return {.buffer = slot(number).buffer,
-          .offset = temporal::plane_start(plane, settings_.extent) * sizeof(temporal::Texel)};
+          .offset = static_cast<uint64_t>(temporal::plane_start(plane, settings_.extent)) *
+                    sizeof(temporal::Texel)};
 }
 
 bool FrameWindow::is_wanted(int64_t number, int64_t count) {
