@@ -116,12 +116,9 @@ Clearer claim_for_job(mf_denoiser& handle) {
   return claimed;
 }
 
-DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
-  const Clearer running(&handle.is_running);
-  // A job that fails has told of any loss, so the next starts from whatever is held.
-  const bool follows_frames = std::exchange(handle.holds_frames, false);
-  const DenoiseResult result = handle.denoiser.run(job, [&](DenoiseJob& copy, Attempt& attempt) {
-    copy.follows_frames = follows_frames;
+DenoiseResult run_on_any_device(mf_denoiser& handle, const DenoiseJob& job) try {
+  return handle.denoiser.run(job, [&](DenoiseJob& copy, Attempt& attempt) {
+    copy.follows_frames = handle.holds_frames;
     for (Image& input : copy.inputs) attempt.reads(input);
     if (copy.temporal) {
       attempt.reads(copy.temporal->depth);
@@ -133,6 +130,15 @@ DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
                    std::min(copy.output.channels, copy.inputs.empty() ? 4 : copy.inputs[0].channels));
     attempt.reports_to(copy.keep_going);
   });
+} catch (const Error& error) {
+  // A loss of frames is told once.
+  if (error.fault() == Fault::kDevice) handle.holds_frames = false;
+  throw;
+}
+
+DenoiseResult run_job(mf_denoiser& handle, const DenoiseJob& job) {
+  const Clearer running(&handle.is_running);
+  const DenoiseResult result = run_on_any_device(handle, job);
   handle.holds_frames = result.holds_frames;
   if (result.has_lost_history)
     handle.device.warn("the GPU failed, so the denoiser's history starts again with this frame");

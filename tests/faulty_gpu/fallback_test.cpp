@@ -304,6 +304,33 @@ TEST_F(Fallback, TakesAnUpscalersHistoryFromAGpuThatStillWorks) {
   expect_one_warning("can bind at most");
 }
 
+TEST_F(Fallback, TellsOnceThatADenoisersFramesWereLost) {
+  const midframe::Model model = blurring_model(1, 3, 3);
+  const Picture picture = random_picture(48, 32);
+  const Picture result{48, 32};
+  const std::array images{picture.image(), result.image()};
+  const mf_temporal_frame frame{.depth_flags = MF_DEPTH_DISTANCE};
+  const mf_denoise_job job{.input = images.data(),
+                           .output = &images[1],
+                           .depth = images.data(),
+                           .motion = images.data(),
+                           .frame = &frame};
+  const midframe::Device device = open();
+  midframe::Denoiser causal(
+      device, {.width = 48, .height = 32, .model = model.get(), .temporal = MF_TEMPORAL_CAUSAL});
+  midframe::Denoiser window(
+      device, {.width = 48, .height = 32, .model = model.get(), .temporal = MF_TEMPORAL_WINDOW});
+  causal.run(job);
+  window.run(job);
+  lose_the_gpu();
+  for (int i = 0; i < 2; ++i) causal.run(job);
+  ASSERT_EQ(warnings.size(), 2);
+  EXPECT_NE(warnings[1].find("history starts again"), std::string::npos);
+  expect_failure(MF_ERROR_DEVICE, "frames were lost", [&] { window.run(job); });
+  window.run(job);
+  EXPECT_NE(window.run({.output = &images[1]}).has_output, 0);
+}
+
 TEST_F(Fallback, StartsAnUpscalersHistoryAgainAfterALoss) {
   const std::vector<std::byte> file = miniature_upscaler_vgf();
   const midframe::Model model(file);
