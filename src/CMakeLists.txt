@@ -71,6 +71,7 @@ add_library(midframe_core STATIC
   compiler/mir/rewrites.cpp
   compiler/mir/contractions.cpp
   compiler/mir/wide_values.cpp
+  compiler/conv_passes.cpp
   compiler/memory.cpp
   compiler/occupancy.cpp
   compiler/passes/activations.cpp

@@ -10,6 +10,9 @@ target_include_directories(midframe_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_D
 target_compile_options(midframe_test_support PRIVATE -O1)
 target_link_libraries(midframe_test_support PUBLIC midframe midframe_core GTest::gtest_main OpenEXR::OpenEXR PNG::PNG
   OpenImageDenoise)
+if(MIDFRAME_VULKAN)
+  add_subdirectory(support/emulated)
+endif()
 if(MIDFRAME_SANITIZE)
   # Instrumented, the oracle would take several times as long as what it checks. So the tests have a plain copy of the
   # reference evaluator, which the linker finds before the core's. The library and the fuzzers keep the core's.
@@ -52,7 +55,7 @@ endfunction()
 # its compiler, so there the API's tests on one kind stand for the rest, and `repetition` waits for --full.
 set(gpus "")
 if(MIDFRAME_VULKAN)
-  list(APPEND gpus vulkan_matrices vulkan_fp32 vulkan_fp16)
+  list(APPEND gpus vulkan_matrices vulkan_standard vulkan_emulated vulkan_fp32 vulkan_fp16)
 endif()
 if(MIDFRAME_WEBGPU)
   list(APPEND gpus webgpu_fp32 webgpu_fp16)

@@ -49,6 +49,8 @@ void add_device_options(CLI::App& command, DeviceChoice& choice) {
   add_number(command, "--threads", "N", 0, kMaxThreads, "CPU threads; every core by default",
              [&](int count) { choice.threads = count; });
   command.add_flag("--no-matrices", choice.no_matrices, "Use only the portable GPU kernels");
+  command.add_flag("--standard-matrices", choice.standard_matrices,
+                   "Use the matrix kernels that suit any vendor");
   command.add_flag("--no-cache", choice.no_cache, "Neither read nor write the GPU pipeline cache");
 }
 

@@ -114,7 +114,9 @@ typedef enum mf_device_flag {
   MF_DEVICE_NO_CACHE = 2,    /* neither read nor write the pipeline cache on disk */
   /* The device's denoisers, runners and upscalers share their working memory, and their jobs take turns. A
    * progress callback must not make, run or release another of them. Adopted devices ignore this flag. */
-  MF_DEVICE_SHARE_MEMORY = 4
+  MF_DEVICE_SHARE_MEMORY = 4,
+  /* Of the matrix kernels, use only those that keep to the standard loads and stores. */
+  MF_DEVICE_STANDARD_MATRICES = 8
 } mf_device_flag;
 
 typedef struct mf_device_options {

@@ -48,11 +48,13 @@ DeviceOptions mf::api::read_device_options(const mf_device_options& given) {
   if (given.threads < 0 || given.threads > kMaxThreads) {
     fail(Fault::kInvalidArgument, "the thread count is ", given.threads, ", but must be 0 to ", kMaxThreads);
   }
-  if ((given.flags & ~uint32_t{MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE | MF_DEVICE_SHARE_MEMORY}) != 0) {
+  if ((given.flags & ~uint32_t{MF_DEVICE_NO_MATRICES | MF_DEVICE_NO_CACHE | MF_DEVICE_SHARE_MEMORY |
+                               MF_DEVICE_STANDARD_MATRICES}) != 0) {
     fail(Fault::kInvalidArgument, "the device flags ", given.flags, " include unknown bits");
   }
   DeviceOptions options{.threads = given.threads,
                         .use_matrices = (given.flags & MF_DEVICE_NO_MATRICES) == 0,
+                        .use_lane_layouts = (given.flags & MF_DEVICE_STANDARD_MATRICES) == 0,
                         .use_cache = (given.flags & MF_DEVICE_NO_CACHE) == 0,
                         .shares_memory = (given.flags & MF_DEVICE_SHARE_MEMORY) != 0,
                         .cache_directory = given.cache_directory != nullptr ? given.cache_directory : ""};

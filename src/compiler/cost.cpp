@@ -11,8 +11,8 @@ namespace {
 double pixel_bytes(const Plan& plan, const PlanValue& value) {
   if (value.is_bound_image()) return 3 * sizeof(float);
   if (value.kind != ValueKind::kBlocked) return static_cast<double>(value.channels * sizeof(float));
-  return static_cast<double>(round_up(value.channels, plan.target.channel_block) *
-                             size_of(plan.target.blocked_type));
+  const int block = value.narrow_channels != 0 ? value.narrow_channels : plan.target.channel_block;
+  return static_cast<double>(round_up(value.channels, block) * size_of(plan.target.blocked_type));
 }
 
 double products_for_each_result(const TensorStep& step) {
@@ -60,7 +60,7 @@ double written_flops(const Plan& plan, const Launch& launch) {
     return 2 * products_for_each_result(*tensors) * static_cast<double>(element_count(tensors->shape));
   const auto* conv = std::get_if<ConvStep>(&plan.steps[launch.step].operation);
   if (conv == nullptr) return 0;
-  return 2.0 * static_cast<double>(conv->weights.size()) *
+  return 2.0 * static_cast<double>(conv->weights.size() + (conv->leader ? conv->leader->weights.size() : 0)) *
          static_cast<double>(evaluated_region(plan.steps[launch.step], launch.region).area());
 }
 

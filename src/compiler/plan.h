@@ -57,6 +57,8 @@ struct PlanValue {
   // weights.
   std::shared_ptr<const Tensor> constant;
   StateRole state = StateRole::kNone;
+  // When not 0, a blocked tensor is one block of this many channels, which is fewer than the target's.
+  int narrow_channels = 0;
 
   [[nodiscard]] bool is_bound_image() const { return kind == ValueKind::kImage && binding >= 0; }
   [[nodiscard]] bool is_bound_tensor() const { return kind == ValueKind::kTensor && binding >= 0; }
@@ -82,6 +84,11 @@ struct ConvStep {
   // Its rows are evaluated in Winograd tiles of kWinogradRows, counted from the image's top. Every region is
   // made of whole tiles, because a result's rounding depends on all rows of its tile.
   bool has_winograd_rows = false;
+  // Net of upsamplings, since the start of its partition. Unlike a size, this is the same for every job.
+  int poolings = 0;
+  // A convolution with at most a ReLU, which reads the step's source and makes the fine source of this one.
+  // Its result never leaves the kernel.
+  std::shared_ptr<const ConvStep> leader;
 };
 
 // What is left of upsampling, pooling, stacking and ReLU when no convolution absorbs them: one or two
@@ -142,7 +149,8 @@ struct Plan {
   int input_count = 0;  // The bindings from here on are outputs.
   // The size of the images that steps may repair, for the map of one bit a pixel that counts each once.
   Extent repair_extent;
-  bool may_use_scratch = true;  // A host's, which loses its content between recordings.
+  bool allows_half_sums = false;  // As in StepOptions.
+  bool may_use_scratch = true;    // A host's, which loses its content between recordings.
 
   [[nodiscard]] uint64_t working_bytes() const;
 };

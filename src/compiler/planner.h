@@ -25,6 +25,7 @@ enum class Precision { kDeclared, kFp32, kFp16, kFp16Weights };
 struct StepOptions {
   bool fuses = true;  // Without, no pass runs, and each node that is no view has a step of its own.
   Precision precision = Precision::kDeclared;
+  bool allows_half_sums = false;  // Convolutions of blocked halves may sum in fp16, where that is faster.
 };
 
 // The first half of planning: passes, layouts and steps.

@@ -72,8 +72,9 @@ Rect evaluated_region(const Step& step, const Rect& region) {
 
 Rect input_region(const Step& step, int input, const Rect& region) {
   const Rect evaluated = evaluated_region(step, region);
-  if (!std::holds_alternative<ConvStep>(step.operation))
-    return upsamples(step) ? halved(evaluated) : evaluated;
+  const auto* conv = std::get_if<ConvStep>(&step.operation);
+  if (conv == nullptr) return upsamples(step) ? halved(evaluated) : evaluated;
+  if (conv->leader) return grown(grown(evaluated));
   return input == 0 && upsamples(step) ? halved(grown(evaluated)) : grown(evaluated);
 }
 
@@ -118,8 +119,9 @@ View view_of(const Plan& plan, const PlanValue& value, const Rect& window) {
   // One spare pixel a row is both the right border of that row and the left border of the next.
   const int border = plan.target.has_border ? 1 : 0;
   const int row_pitch = round_up(window.width() + border, plan.target.row_alignment);
+  // Kernels may read one row above the border too, for results that they throw away.
   return {window, row_pitch, int64_t{row_pitch} * (window.height() + 2 * border),
-          border * (row_pitch + plan.target.row_alignment)};
+          border * (2 * row_pitch + plan.target.row_alignment)};
 }
 
 uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
@@ -129,7 +131,8 @@ uint64_t window_bytes(const Plan& plan, const PlanValue& value, Extent window) {
   const Target& target = plan.target;
   const int64_t pixels = view.plane_pitch * ceil_div(value.channels, target.channel_block) +
                          view.first_pixel + int64_t{target.overrun_rows} * view.row_pitch;
-  return pixels * target.channel_block * size_of(target.blocked_type);
+  return pixels * (value.narrow_channels != 0 ? value.narrow_channels : target.channel_block) *
+         size_of(target.blocked_type);
 }
 
 }  // namespace mf

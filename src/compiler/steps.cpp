@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compiler/conv_passes.h"
 #include "compiler/mir/blocked.h"
 #include "compiler/mir/partitions.h"
 #include "compiler/mir/tensor_lowering.h"
 #include "compiler/passes/rewriter.h"
 #include "compiler/planner.h"
-#include "compiler/regions.h"
 #include "ir/reference.h"
 
 namespace mf {
@@ -124,26 +124,14 @@ void repeat_packing(Plan& plan) {
   plan.steps = std::move(steps);
 }
 
-// Sets ConvStep::has_winograd_rows where the target wants it and the values are known to be finite.
-void choose_winograd_rows(Plan& plan) {
-  std::vector<int> poolings(plan.values.size());
-  for (Step& step : plan.steps) {
-    if (step.inputs.empty() || plan.values[step.inputs[0]].kind != ValueKind::kBlocked) continue;
-    const int level = poolings[step.inputs[0]] - (upsamples(step) ? 1 : 0);
-    poolings[step.output] = level + evaluated_region(step, {0, 0, 1, 1}).width() / 2;
-    if (auto* conv = std::get_if<ConvStep>(&step.operation))
-      conv->has_winograd_rows =
-          level < plan.target.winograd_levels && !conv->has_unbounded_sources && !conv->epilogue;
-  }
-}
-
 }  // namespace
 
 Plan plan_steps(const Graph& graph, const Target& target, const StepOptions& options) {
   if (!options.fuses) return StepLowering(graph, target, options).run();
   Plan plan = StepLowering(Rewriter(graph, target).run(), target, options).run();
   if (target.repeats_packing) repeat_packing(plan);
-  choose_winograd_rows(plan);
+  shape_convolutions(plan);
+  plan.allows_half_sums = options.allows_half_sums;
   return plan;
 }
 

@@ -45,6 +45,10 @@ struct Target {
   bool fuses_epilogues = false;
   // Convolutions after fewer poolings than this get ConvStep::has_winograd_rows.
   int winograd_levels = 0;
+  // When not 0, a convolution may have a ConvStep::leader, if neither makes more channels than this.
+  int most_led_channels = 0;
+  // Convolutions read a fine source that has PlanValue::narrow_channels.
+  bool reads_narrow = false;
 };
 
 }  // namespace mf

@@ -33,10 +33,11 @@ struct ImageTraits {
 
   const char* name;  // Of its kernels.
   Access access;
-  bool marks_repairs = false;    // In the job's map of repaired pixels.
-  bool may_be_epilogue = false;  // Of the convolution that makes its first input.
-  int inner_channels = 1;        // Of an image that it makes, unless that is an output of the graph.
-  size_t cpu_scratch_bytes = 0;  // For each thread.
+  bool marks_repairs = false;     // In the job's map of repaired pixels.
+  bool may_be_epilogue = false;   // Of the convolution that makes its first input.
+  bool may_write_narrow = false;  // Its GPU kernel knows PlanValue::narrow_channels.
+  int inner_channels = 1;         // Of an image that it makes, unless that is an output of the graph.
+  size_t cpu_scratch_bytes = 0;   // For each thread.
 };
 
 class ImageOp {

@@ -34,7 +34,9 @@ struct DeviceOptions {
   int threads = 0;  // 0: every core that the process may use.
   HostParallelFor parallel_for;
   bool use_matrices = true;
-  bool use_dot_products = true;  // Tests turn this off to reach the plain int8 kernels.
+  bool use_lane_layouts = true;   // Otherwise matrices are reached through the standard loads and stores.
+  bool forces_half_sums = false;  // Tests set this to reach them on a device that gains nothing by them.
+  bool use_dot_products = true;   // Tests turn this off to reach the plain int8 kernels.
   bool use_cache = true;
   bool shares_memory = false;
   std::string cache_directory;

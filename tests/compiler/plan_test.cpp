@@ -184,7 +184,8 @@ TEST(Memory, NeverLosesALiveValue) {
                         .subtile_granule = 2 + 2 * below(8),
                         .repeats_packing = below(2) == 0,
                         .fuses_epilogues = below(2) == 0,
-                        .winograd_levels = below(4)};
+                        .winograd_levels = below(4),
+                        .most_led_channels = 32 * below(2)};
     const Rehearsal rehearsal(
         make_plan(graph, target, {.max_pixels = 1000 << below(6), .min_side = 16}, below(4) != 0));
     ASSERT_FALSE(HasFailure());

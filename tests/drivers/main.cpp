@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <ranges>
 #include <spirv/unified1/spirv.hpp>
 
 #include "api/handles.h"
@@ -17,12 +18,11 @@ namespace {
 
 // Nothing executes under the shims, so this states what gpu::probe_matrices would find on the real chip.
 gpu::DeviceCaps caps_after_probes(const gpu::Traits& traits) {
-  constexpr uint32_t kAmd = 0x1002;
   constexpr gpu::MatrixShape kRdna3Shape{16, 16};
   gpu::DeviceCaps caps = traits.caps;
   // On RDNA3, lane l holds row l % 16 of the left matrix and column l % 16 of the right one. Its sums are in
   // that column, in rows 2 i + l / 16.
-  if (traits.info.vendor_id == kAmd && std::ranges::count(traits.matrix_shapes, kRdna3Shape) != 0) {
+  if (traits.info.vendor_id == gpu::kAmd && std::ranges::count(traits.matrix_shapes, kRdna3Shape) != 0) {
     caps.matrices = {.shape = kRdna3Shape,
                      .lanes = traits.matrix_lanes,
                      .lane_weights = 16,
@@ -30,6 +30,10 @@ gpu::DeviceCaps caps_after_probes(const gpu::Traits& traits) {
                      .lane_outputs = 8,
                      .lane_pixels = 1,
                      .rules = {{{15, 4}, {0, 0}, {15, 4}, {16, 5}}}};
+  }
+  for (const gpu::StandardShape& shape : traits.standard_shapes | std::views::reverse) {
+    if (shape.kind == gpu::StandardShape::Kind::kHalves) caps.standard_halves = shape;
+    if (shape.kind == gpu::StandardShape::Kind::kBytes) caps.standard_bytes = shape;
   }
   return caps;
 }

@@ -54,7 +54,8 @@ TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
 
 TEST(GpuProgram, AsksDriversToKeepNanAndInfinitiesInEveryStepOfAModel) {
   TensorCase net;
-  const ValueId blocked = net.conv(net.input({1, 16, 128, 128}), 16, 3, {.pad = {1, 1, 1, 1}});
+  const op::Conv padded{.pad = {1, 1, 1, 1}};
+  const ValueId blocked = net.conv(net.conv(net.input({1, 16, 128, 128}), 16, 3, padded), 16, 3, padded);
   net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 1}, {blocked}));
   const gpu::Program program = gpu::make_program(plan_for_webgpu(net, {}), {});
   ASSERT_GE(program.steps.size(), 4);
@@ -70,15 +71,15 @@ TEST(GpuProgram, AsksDriversToKeepNanAndInfinitiesInEveryStepOfAModel) {
 class GpuTensors : public testing::TestWithParam<KernelSet> {
  protected:
   static void check(const TensorCase& net, const std::string& kernel) {
-    const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net));
-    const auto executor = device_for(GetParam()).create_executor(plan);
-    std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + "\n";
+    const std::string names = kernel_names(GetParam(), expect_tensors_match(GetParam(), net));
     EXPECT_NE(names.find(kernel), std::string::npos) << names << "lacks: " << kernel;
   }
 
+  static std::string matrix_kernel() {
+    return GetParam().uses_grids() ? "grid_conv" : "standard_product_conv";
+  }
   static std::string int8_kernel() {
-    if (GetParam().uses_matrices) return "grid_conv_int8";
+    if (GetParam().uses_matrices) return matrix_kernel() + "_int8";
     return GetParam().uses_dot_products ? "_conv_dot" : "_conv_int8";
   }
 
@@ -123,17 +124,29 @@ TEST_P(GpuTensors, ConvolveIntegersInSeveralSlabsAndBlocks) {
 TEST_P(GpuTensors, UseLargeTilesWhereThereIsEnoughWork) {
   TensorCase product;
   check(product.output(product.linear(product.input({2100, 8}), 1016)),
-        GetParam().uses_matrices ? "grid_conv" : "tiled_conv 128x64");
+        GetParam().uses_matrices ? matrix_kernel() : "tiled_conv 128x64");
   TensorCase depthwise;
   const op::Conv geometry{.pad = {1, 1, 1, 1}, .groups = 96};
   check(depthwise.output(depthwise.conv(feature_map(depthwise, {1, 75, 75, 96}, kFloat32), 96, 3, geometry)),
         "depthwise 4 pixels");
 }
 
+TEST_P(GpuTensors, ConvolveFromPatches) {
+  if (GetParam().uses_matrices) GTEST_SKIP() << "matrices do these";
+  for (const auto& [side, geometry] : {std::pair{5, op::Conv{.stride = {2, 2}}},
+                                       {3, {.dilation = {2, 3}, .pad = {2, 0, 1, 3}, .groups = 2}}}) {
+    TensorCase net;
+    net.non_finite_rounds = 1;
+    check(net.output(
+              net.conv(feature_map(net, {2, 33, 65, 6 * geometry.groups}, kFloat32), 30, side, geometry)),
+          "patch_conv");
+  }
+}
+
 TEST_P(GpuTensors, ShareALongDepthAmongThreads) {
   TensorCase net;
   check(net.output(net.linear(net.input({21, 1096}), 40)),
-        GetParam().uses_matrices ? "grid_conv" : "sliced_conv");
+        GetParam().uses_grids() ? "grid_conv" : "sliced_conv");
 }
 
 std::vector<KernelSet> gpu_kernel_sets() {

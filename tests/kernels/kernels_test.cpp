@@ -52,6 +52,22 @@ TEST_P(Kernels, ConvolveUpsampledAndStackedSources) {
   }
 }
 
+// A few channels are packed tightly for the matrices, and a first convolution then leads the second.
+TEST_P(Kernels, ConvolveANarrowSourceTwiceInTiles) {
+  for (const bool pools : {true, false}) {
+    Network net({141, 45}, 9);
+    const ValueId input = net.input(2, pools ? 1 : 3);
+    const int block = device_for(GetParam()).target(GetParam().precision).channel_block;
+    const ValueId twice = net.layer(net.layer(input, block), 7);
+    Case test_case = net.finish(pools ? net.layer(net.join({net.up(net.pool(twice)), input}), 8) : twice);
+    test_case.limits = {.max_pixels = 140 * 32, .min_side = 16};
+    const Plan plan = check(test_case);
+    if (!pools || !GetParam().uses_grids()) continue;
+    EXPECT_EQ(plan.values[plan.steps[2].output].narrow_channels, 4);
+    EXPECT_TRUE(std::get<ConvStep>(plan.steps[3].operation).leader);
+  }
+}
+
 TEST_P(Kernels, StackWhatNoConvolutionAbsorbs) {
   Network net(kOddSize, 5);
   const ValueId input = net.input();
@@ -90,8 +106,8 @@ TEST_P(Kernels, LeaveNoSeamsBetweenBlocks) {
   test_case.subtile_bytes = 150 * 130 * 16 * size_of(GetParam().precision) / 4;
   const Plan plan = check(test_case);
   const FusionGroup last = plan.segments.back().groups.back();
-  // Whole Winograd tiles widen the halo, which ends a group of such small sub-tiles sooner.
-  EXPECT_GE(last.end - last.first, plan.target.winograd_levels > 0 ? 2 : 3);
+  // Whole Winograd tiles widen the halo, which ends a group of such small sub-tiles sooner. So does a leader.
+  EXPECT_GE(last.end - last.first, plan.target.winograd_levels > 0 || GetParam().uses_grids() ? 2 : 3);
   EXPECT_LT(last.subtile.area(), 150 * 130 / 2);
 }
 

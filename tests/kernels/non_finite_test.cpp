@@ -10,16 +10,13 @@ namespace {
 class NonFinite : public testing::TestWithParam<KernelSet> {
  protected:
   // Returns the names of the kernels that ran.
-  std::string check() {
-    const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net_));
-    const std::unique_ptr<Executor> executor = device_for(GetParam()).create_executor(plan);
-    std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + ";";
-    return names;
-  }
+  std::string check() { return kernel_names(GetParam(), expect_tensors_match(GetParam(), net_)); }
   void check_attention() {
     const std::string names = check();
-    EXPECT_NE(names.find(GetParam().uses_matrices ? "grid_attention" : "attention"), std::string::npos)
+    EXPECT_NE(names.find(GetParam().uses_grids()    ? "grid_attention"
+                         : GetParam().uses_matrices ? "standard_attention"
+                                                    : "attention"),
+              std::string::npos)
         << names;
   }
   static bool is_on_cpu() { return !GetParam().simd_target.empty(); }

@@ -1,5 +1,6 @@
 #include "support/harness.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -7,6 +8,7 @@
 #include "backends/gpu/vulkan/vulkan_device.h"
 #include "backends/gpu/webgpu/webgpu_device.h"
 #include "base/half.h"
+#include "support/emulated/emulated_device.h"
 #include "support/pictures.h"
 #include "support/stored_image.h"
 
@@ -50,8 +52,38 @@ std::vector<KernelSet> all_kernel_sets() {
 #ifdef MIDFRAME_TEST_VULKAN
   sets.push_back({"vulkan_fp32", "", ElementType::kFloat32, false, false});
   sets.push_back({"vulkan_fp16", "", ElementType::kFloat16});
-  sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
 #endif
+  std::ranges::copy(matrix_kernel_sets(), std::back_inserter(sets));
+  if (is_full_run()) std::ranges::copy(emulated_kernel_sets(), std::back_inserter(sets));
+  return sets;
+}
+
+std::vector<KernelSet> matrix_kernel_sets() {
+  std::vector<KernelSet> sets;
+#ifdef MIDFRAME_TEST_VULKAN
+  sets.push_back({"vulkan_matrices", "", ElementType::kFloat16, true});
+  sets.push_back({"vulkan_standard", "", ElementType::kFloat16, true, true, false});
+#endif
+  return sets;
+}
+
+std::vector<KernelSet> emulated_kernel_sets() {
+  struct Chip {
+    std::string name;
+    gpu::StandardShape halves;
+    int byte_depth;
+  };
+  std::vector<KernelSet> sets;
+  for (const auto& [name, halves, byte_depth] :
+       {Chip{"arc", {8, 8, 16, 8}, 32}, Chip{"xe2", {8, 16, 16, 16}, 32}, Chip{"rdna", {16, 16, 16, 64}, 16},
+        Chip{"apple", {8, 8, 8, 32}, 8}}) {
+    gpu::StandardShape bytes = halves;
+    bytes.depth = byte_depth;
+    bytes.kind = gpu::StandardShape::Kind::kBytes;
+    if (!matrix_kernel_sets().empty())
+      sets.push_back(
+          {"vulkan_emulated_" + name, "", ElementType::kFloat16, true, true, false, {halves, bytes}});
+  }
   return sets;
 }
 
@@ -61,15 +93,28 @@ Device& device_for(const KernelSet& kernels) {
   std::shared_ptr<Device>& device = devices[kernels.name];
   if (!device) {
     const DeviceOptions options{.use_matrices = kernels.uses_matrices,
+                                .use_lane_layouts = kernels.uses_lane_layouts,
+                                .forces_half_sums = kernels.uses_matrices && kernels.emulated_shapes.empty(),
                                 .use_dot_products = kernels.uses_dot_products,
                                 .warn = [](const std::string& message) { ADD_FAILURE() << message; }};
     const auto create_gpu =
         kernels.name.starts_with("webgpu") ? webgpu::create_device : vulkan::create_device;
+#ifdef MIDFRAME_TEST_VULKAN
+    if (!kernels.emulated_shapes.empty())
+      return *(device = open_emulated_device(kernels.emulated_shapes, options));
+#endif
     device = kernels.simd_target.empty() ? create_gpu(options, std::nullopt)
                                          : cpu::create_device(options, kernels.simd_target);
   }
   EXPECT_EQ(device->info().has_matrices, kernels.uses_matrices);
   return *device;
+}
+
+std::string kernel_names(const KernelSet& kernels, const Plan& plan) {
+  const auto executor = device_for(kernels).create_executor(std::make_shared<Plan>(plan));
+  std::string names;
+  for (int step = 0; step < std::ssize(plan.steps); ++step) names += executor->kernel_name(step) + "\n";
+  return names;
 }
 
 ValueId Case::add_parameter(double value) {
@@ -103,7 +148,8 @@ Plan expect_matches_reference(const KernelSet& kernels, Case test_case) {
   Target target = device.target(kernels.precision);
   target.subtile_bytes = test_case.subtile_bytes.value_or(target.subtile_bytes);
   if (!kernels.uses_dot_products) target.winograd_levels = 0;  // This set stands for the plainest GPUs.
-  auto plan = std::make_shared<Plan>(plan_steps(test_case.graph, target, {test_case.fuse}));
+  auto plan = std::make_shared<Plan>(plan_steps(
+      test_case.graph, target, {.fuses = test_case.fuse, .allows_half_sums = test_case.allows_half_sums}));
   plan_tiles(*plan, test_case.limits);
 
   const size_t count = test_case.bound.size();

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/gpu/standard_shape.h"
 #include "compiler/planner.h"
 #include "reference/evaluate.h"
 #include "runtime/device.h"
@@ -21,11 +22,21 @@ struct KernelSet {
   ElementType precision = ElementType::kFloat32;
   bool uses_matrices = false;
   bool uses_dot_products = true;
+  bool uses_lane_layouts = true;
+  std::vector<gpu::StandardShape> emulated_shapes;
+
+  // Whether strided steps get the kernels whose names start with "grid_".
+  [[nodiscard]] bool uses_grids() const { return uses_matrices && uses_lane_layouts; }
 };
 
+// A full run has the emulated ones among them.
 std::vector<KernelSet> all_kernel_sets();
+std::vector<KernelSet> matrix_kernel_sets();
+std::vector<KernelSet> emulated_kernel_sets();
 // Opened once. Any warning, a validation message included, fails the test that is running.
 Device& device_for(const KernelSet& kernels);
+// A line for each step.
+std::string kernel_names(const KernelSet& kernels, const Plan& plan);
 
 // They differ, or a copy that overran would put one guard in the place of another. The inputs' is a NaN, so
 // that a read of it shows too.
@@ -47,6 +58,7 @@ struct Case {
   std::vector<reference::Array> bound;  // As for reference::evaluate.
   std::vector<ImageFormat> formats;     // One for each of `bound`; only images use theirs.
   bool fuse = true;
+  bool allows_half_sums = false;
   TileLimits limits;
   std::optional<uint64_t> subtile_bytes;
   // Errors are measured against each value plus this share of the output's largest.

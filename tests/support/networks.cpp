@@ -14,12 +14,13 @@ ValueId Network::add(op::Operator op, std::vector<ValueId> inputs) {
   return case_.graph.add_node(text("v", case_.graph.values().size()), std::move(op), std::move(inputs));
 }
 
-ValueId Network::input(int multiple) {
+ValueId Network::input(int multiple, int images) {
   const ValueId requested = case_.add_parameter(1);
-  std::vector<ValueId> operands(4);
+  std::vector<ValueId> operands(1 + images);
   for (size_t i = 1; i < operands.size(); ++i) operands[i] = case_.add_image(extent_, {}, 0, 1, random_);
   scale_ = operands[0] = add(op::Exposure{}, {add(op::CellLuminance{}, {operands[1], requested}), requested});
-  return add(op::Encode{{{}, {}, {}}, round_up(extent_.height, multiple), round_up(extent_.width, multiple)},
+  return add(op::Encode{std::vector<op::Encode::Source>(images), round_up(extent_.height, multiple),
+                        round_up(extent_.width, multiple)},
              operands);
 }
 

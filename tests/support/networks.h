@@ -9,8 +9,8 @@ class Network {
  public:
   Network(Extent extent, unsigned seed);
 
-  // Nine channels in [0, 1], zero-padded to a multiple of `multiple`.
-  ValueId input(int multiple = 2);
+  // Three channels for each image, in [0, 1], zero-padded to a multiple of `multiple`.
+  ValueId input(int multiple = 2, int images = 3);
   ValueId conv(ValueId source, int channels);
   ValueId relu(ValueId source) { return add(op::kRelu, {source}); }
   ValueId layer(ValueId source, int channels) { return relu(conv(source, channels)); }

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "support/pictures.h"
+
 namespace mf::test {
 namespace {
 
@@ -28,6 +30,8 @@ std::vector<Backend> all_backends() {
   backends.push_back({"vulkan_fp32", "vulkan", MF_PRECISION_FP32, MF_DEVICE_NO_MATRICES});
   backends.push_back({"vulkan_fp16", "vulkan", MF_PRECISION_FP16, MF_DEVICE_NO_MATRICES});
   backends.push_back({"vulkan_matrices", "vulkan", MF_PRECISION_FP16});
+  if (is_full_run())
+    backends.push_back({"vulkan_standard", "vulkan", MF_PRECISION_FP16, MF_DEVICE_STANDARD_MATRICES});
 #endif
   return backends;
 }

@@ -25,7 +25,8 @@ TEST(Wgsl, EveryPortableKernelCompilesAndOnlyThoseForHalvesNeedAFeature) {
   ASSERT_NE(folder, nullptr);
   int count = 0;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
-    if (file.extension() != ".wgsl") continue;
+    // wgpu-native has no matrices. The npm package's tests run those kernels on Dawn.
+    if (file.extension() != ".wgsl" || file.stem().string().starts_with("standard_")) continue;
     std::stringstream code;
     code << std::ifstream(file).rdbuf();
     const bool is_for_halves = file.stem().string().ends_with("_f16");

@@ -30,6 +30,7 @@ void check_for_graph(const DeviceChoice& choice) {
 Device open_device(const DeviceChoice& choice) {
   uint32_t flags = 0;
   if (choice.no_matrices) flags |= MF_DEVICE_NO_MATRICES;
+  if (choice.standard_matrices) flags |= MF_DEVICE_STANDARD_MATRICES;
   if (choice.no_cache) flags |= MF_DEVICE_NO_CACHE;
   if (choice.shares_memory) flags |= MF_DEVICE_SHARE_MEMORY;
   return Device(mf_device_options{

@@ -12,6 +12,7 @@ struct DeviceChoice {
   std::string id = "auto";
   int threads = 0;
   bool no_matrices = false;
+  bool standard_matrices = false;
   bool no_cache = false;
   bool shares_memory = false;
   mf_precision precision = MF_PRECISION_AUTO;

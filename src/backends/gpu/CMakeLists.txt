@@ -6,7 +6,8 @@ set(kernel_folder ${PROJECT_BINARY_DIR}/kernels)
 file(MAKE_DIRECTORY ${kernel_folder})
 set(kernel_names "")
 set(kernel_files "")
-set(kernel_paths ${CMAKE_CURRENT_SOURCE_DIR}/kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor)
+set(kernel_paths ${CMAKE_CURRENT_SOURCE_DIR}/kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels/standard
+  ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor)
 
 # add_kernel(NAME SOURCE [PORTABLE] -DMACRO...): SPIR-V always, and WGSL too for a portable kernel. WGSL has one
 # variant for buffers and textures, which halves what a page loads and compiles. SOURCE and its modules are looked
@@ -24,9 +25,10 @@ function(add_kernel name source)
     endif()
     list(APPEND search -I ${path})
   endforeach()
-  # 41012 only says which SPIR-V capabilities a kernel needs beyond the profile.
+  # 41012 only says which SPIR-V capabilities a kernel needs beyond the profile. 39001 is about a binding that
+  # is seen as two types, and 41017 about shared memory that another module writes.
   set(slangc ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SLANGC} ${input} ${kernel_UNPARSED_ARGUMENTS} ${search}
-    -entry main -O0 -Wno-41012 -warnings-as-errors all)
+    -entry main -O0 -Wno-41012 -Wno-39001 -Wno-41017 -warnings-as-errors all)
   set(outputs ${base}.spv)
   if(kernel_PORTABLE)
     list(APPEND outputs ${base}.wgsl)
@@ -35,7 +37,7 @@ function(add_kernel name source)
   add_custom_command(OUTPUT ${outputs} DEPENDS ${input} DEPFILE ${base}.d VERBATIM
     COMMAND ${slangc} -target spirv -profile spirv_1_5 -o ${base}.spv -depfile ${base}.d
     COMMAND ${MIDFRAME_KERNEL_LAUNCHER} ${MIDFRAME_SPIRV_OPT} --target-env=vulkan1.2
-      -Oconfig=${CMAKE_CURRENT_SOURCE_DIR}/kernels/spirv-opt.flags ${base}.spv -o ${base}.spv
+      -Oconfig=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels/spirv-opt.flags ${base}.spv -o ${base}.spv
     ${translate}
     COMMENT "Compiling kernel ${name}")
   set(kernel_names ${kernel_names} ${name} PARENT_SCOPE)
@@ -67,6 +69,7 @@ macro(add_epilogue_kernels name)
   foreach(shape IN LISTS matrix_shapes)
     add_image_kernel(matrix_conv_${name}_${shape} matrix_conv ${flags_${shape}} -DEPILOGUE)
   endforeach()
+  add_image_kernel(standard_conv_${name} standard_conv ${flags_f16} -DEPILOGUE)
 endmacro()
 
 add_kernel(image_to_tensor image_to_tensor PORTABLE -DTEXTURES)
@@ -78,10 +81,19 @@ foreach(real IN LISTS precisions)
   endforeach()
 endforeach()
 foreach(shape IN LISTS matrix_shapes)
-  foreach(source matrix_probe matrix_conv matrix_peak)
+  foreach(source matrix_probe matrix_conv)
     add_kernel(${source}_${shape} ${source} ${flags_${shape}})
+    if(shape MATCHES "x8")
+      add_kernel(${source}_half_sums_${shape} ${source} ${flags_${shape}} -DHALF_SUMS)
+    endif()
   endforeach()
 endforeach()
+add_kernel(matrix_peak matrix_peak ${flags_16x16})
+foreach(source standard_probe standard_conv)
+  add_kernel(${source} ${source} ${flags_f16})
+  add_kernel(${source}_half_sums ${source} ${flags_f16} -DHALF_SUMS)
+endforeach()
+add_kernel(standard_probe_int8 standard_probe PORTABLE -DQUANTIZED)
 
 add_kernel(map tensor/map PORTABLE -fp-mode precise)
 foreach(source copy integer_map resample reduce normalize attention depthwise)
@@ -94,6 +106,13 @@ foreach(method tiled sliced)
   add_kernel(${method}_conv_int8 tensor/${method}_product PORTABLE -DQUANTIZED)
   add_kernel(${method}_conv_dot tensor/${method}_product PORTABLE -DQUANTIZED -DDOT)
 endforeach()
+add_kernel(patch_conv tensor/patch_conv PORTABLE)
+add_kernel(patch_conv_int8 tensor/patch_conv PORTABLE -DQUANTIZED)
+add_kernel(patch_conv_dot tensor/patch_conv PORTABLE -DQUANTIZED -DDOT)
+add_kernel(standard_product_conv tensor/standard_product PORTABLE -DHALVES)
+add_kernel(standard_product_conv_int8 tensor/standard_product PORTABLE -DQUANTIZED)
+add_kernel(standard_product_matmul tensor/standard_product PORTABLE -DHALVES -DMATMUL)
+add_kernel(standard_attention tensor/standard_attention PORTABLE -DHALVES)
 # The grids of backends/gpu/lane_grid.h, by their lanes.
 set(grid_32 -DLANES=32 -DACROSS=4 -DROWS=16)
 set(grid_8 -DLANES=8 -DACROSS=8 -DROWS=8)
@@ -151,11 +170,14 @@ add_library(midframe_gpu OBJECT
   lane_grid.cpp
   matrix_conv.cpp
   matrix_layout.cpp
+  matrix_weights.cpp
   parameters.cpp
   portable_conv.cpp
   probes.cpp
   program.cpp
   spirv.cpp
+  standard_conv.cpp
+  standard_shape.cpp
   target.cpp
   tensor/attention.cpp
   tensor/byte_conv.cpp
@@ -164,6 +186,7 @@ add_library(midframe_gpu OBJECT
   tensor/elementwise.cpp
   tensor/launches.cpp
   tensor/matmul.cpp
+  tensor/patch_conv.cpp
   tensor/rows.cpp
   tensor/tiles.cpp
   tensor/walk.cpp

@@ -3,13 +3,17 @@
 
 #include "backends/gpu/kernel.h"
 #include "backends/gpu/matrix_layout.h"
+#include "backends/gpu/standard_shape.h"
 #include "compiler/plan.h"
 
 namespace mf::gpu {
 
-StepKernel portable_conv(const ConvStep& conv, ElementType precision);
+StepKernel portable_conv(const ConvStep& conv, ElementType precision, bool has_few_registers);
 StepKernel winograd_conv(const ConvStep& conv, ElementType precision);
-StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout);
+StepKernel standard_conv(const ConvStep& conv, const StandardShape& shape);
+// `narrow_channels` is that of the step's fine source.
+StepKernel matrix_conv(const ConvStep& conv, const MatrixLayout& layout, int narrow_channels,
+                       bool sums_in_halves);
 
 // What an epilogue adds to a kernel's name.
 inline std::string epilogue_of(const ConvStep& conv) {

@@ -55,14 +55,23 @@ float ConvWeights::weight(const Tap& tap, int output, int channel_in_block) cons
   return sum;
 }
 
-PackedWeights ConvWeights::packed_later(
-    uint64_t bytes, std::function<std::vector<std::byte>(const ConvWeights&)> pack) const {
-  return {.sources = {std::as_bytes(std::span(conv_.weights)), std::as_bytes(std::span(conv_.bias))},
-          .layout = {-block_, conv_.coarse_channels, conv_.fine_channels, conv_.epilogue ? 1 : 0,
-                     conv_.has_winograd_rows ? 1 : 0},
+void ConvWeights::append_quad(std::vector<float>& values, const Tap& tap, int quad) const {
+  for (int i = 0; i < kQuad * kQuad; ++i) values.push_back(weight(tap, quad * kQuad + i % kQuad, i / kQuad));
+}
+
+PackedWeights ConvWeights::packed_later(std::vector<int> choices, uint64_t bytes,
+                                        std::function<std::vector<std::byte>()> pack) const {
+  std::vector<std::span<const std::byte>> sources;
+  for (const ConvStep* conv = &conv_; conv != nullptr; conv = conv->leader.get())
+    sources.insert(sources.end(),
+                   {std::as_bytes(std::span(conv->weights)), std::as_bytes(std::span(conv->bias))});
+  choices.insert(choices.begin(), {-block_, conv_.coarse_channels, conv_.fine_channels,
+                                   conv_.epilogue ? 1 : 0, conv_.has_winograd_rows ? 1 : 0});
+  return {.sources = std::move(sources),
+          .layout = std::move(choices),
           .bytes = bytes,
-          .pack = [weights = *this, bytes, pack = std::move(pack)](std::byte* zeros) {
-            const std::vector<std::byte> packed = pack(weights);
+          .pack = [bytes, pack = std::move(pack)](std::byte* zeros) {
+            const std::vector<std::byte> packed = pack();
             if (packed.size() != bytes) fail(Fault::kInternal, "its weights were miscounted");
             std::ranges::copy(packed, zeros);
           }};

@@ -1,4 +1,4 @@
-// A convolution's weights in the order in which both GPU kernels meet them; see kernels/conv_shape.slang.
+// A convolution's weights in the order in which the GPU kernels meet them; see kernels/conv_shape.slang.
 #pragma once
 
 #include <cstddef>
@@ -33,9 +33,11 @@ class ConvWeights {
 
   // Of all phases together.
   [[nodiscard]] size_t tap_count() const { return phase_count() * taps(0).size(); }
-  // `pack` gives `bytes` bytes. Its order depends on the device and on the layer alone.
-  [[nodiscard]] PackedWeights packed_later(
-      uint64_t bytes, std::function<std::vector<std::byte>(const ConvWeights&)> pack) const;
+  // The four inputs of a tap, each for the four outputs of `quad`.
+  void append_quad(std::vector<float>& values, const Tap& tap, int quad) const;
+  // `pack` gives `bytes` bytes, in an order that depends only on the device, the layer and `choices`.
+  [[nodiscard]] PackedWeights packed_later(std::vector<int> choices, uint64_t bytes,
+                                           std::function<std::vector<std::byte>()> pack) const;
 
   // Sets what kernels/conv_shape.slang reads.
   void describe(StepKernel& step) const;

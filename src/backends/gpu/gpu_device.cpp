@@ -35,7 +35,7 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override {
     DeviceInfo info = hal().traits().info;
-    info.has_matrices = services_->caps.matrices.has_value();
+    info.has_matrices = services_->caps.has_matrices();
     return info;
   }
 

@@ -160,6 +160,7 @@ struct Traits {
   // The matrices that the device advertises, and their subgroup size.
   std::vector<MatrixShape> matrix_shapes;
   std::vector<LaneGrid> lane_grids;
+  std::vector<StandardShape> standard_shapes;  // The best first.
   int matrix_lanes = 0;
 
   const char* why_no_queue = nullptr;  // Null where Midframe may submit.

@@ -37,10 +37,21 @@ enum Constant {
   kRows = 18,
   kSpans = 19,
   kTileBlocks = 20,
+  kLeaderBlocks = 21,
+  kNarrowChannels = 22,
+  kLeaderRelu = 23,
+  kTurns = 24,
+  kPairs = 25,
   kKeepsNan = 35,
   kSpareChannels = 36,
+  // A StandardShape, in either layout.
+  kMatrixRows = 37,
+  kMatrixColumns = 38,
+  kMatrixDepth = 39,
+  kMatrixLanes = 40,
+  kMatrixKind = 41,
 };
-constexpr int kConstantCount = 37;
+constexpr int kConstantCount = 42;
 
 // The bindings of backends/gpu/kernels/launch.slang. A step without weights has the repair map in their slot.
 enum Slot { kOutputSlot = 0, kFirstInputSlot = 1, kWeightsSlot = 7, kSlotCount };
@@ -62,6 +73,7 @@ struct Grid {
   // The evaluated pixels of one task. Across the image, a tile may take several tasks (its phases) and a
   // workgroup may run several.
   Extent tile{32, 4};
+  Extent overhang{0, 0};  // The tiles start this far left of the region and above it.
   int tasks_a_tile = 1;
   int tasks_a_group = 1;
   // Workgroups for the same pixels, along z; or along x, so that they run together.
@@ -87,7 +99,7 @@ struct GroupRange {
 // plan for another size has them on the device already.
 struct PackedWeights {
   // These two decide the packed bytes. The sources live as long as the plan and `pack` both do.
-  std::array<std::span<const std::byte>, 2> sources;
+  std::vector<std::span<const std::byte>> sources;
   std::vector<int> layout;
   uint64_t bytes = 0;
   std::function<void(std::byte* zeros)> pack;
@@ -116,7 +128,8 @@ struct StepKernel {
   // The most pixels of a source that a tile reads with no check of its bounds.
   Extent reach;
   double flops_a_tile = 0;
-  std::optional<WholeLaunch> whole;  // Where this is set, the four fields above are not.
+  std::optional<WholeLaunch> whole;    // Where this is set, the four fields above are not.
+  bool is_idle_under_a_scale = false;  // A launch that has a requested scale is left out.
   AddressList addresses;
   // The weights' slot holds the tables and then the weights.
   std::vector<std::byte> tables;

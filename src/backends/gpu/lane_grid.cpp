@@ -46,8 +46,8 @@ int LaneGrid::register_order(int row, int at_depth) const {
   return (at_depth / part * lane_rows() + row) * part + at_depth % part;
 }
 
-GridProbe make_probe(const LaneGrid& grid) {
-  GridProbe probe{.factors = grid.has_bytes ? whole_factors(grid) : lanes_factors(grid)};
+MatrixProbe make_probe(const LaneGrid& grid) {
+  MatrixProbe probe{.factors = grid.has_bytes ? whole_factors(grid) : lanes_factors(grid)};
   for (int lane = 0; lane < grid.lanes; ++lane) {
     for (int i = 0; i < grid.lane_rows() * grid.lane_columns(); ++i) {
       const int row = i / grid.lane_columns() * grid.down() + lane / grid.across;

@@ -40,12 +40,14 @@ constexpr LaneGrid kLaneGrids[] = {{32, 4, 16, 16, 48 << 10},
                                    {8, 8, 8, 8, 32 << 10},
                                    {8, 8, 8, 8, 32 << 10, true}};
 
-// One product by kernels/tensor/grid_probe.slang or byte_probe.slang, which comes out right only if the lanes
-// form the grid.
-struct GridProbe {
+// What a probe's kernel reads, and what it must write.
+struct MatrixProbe {
   std::vector<int32_t> factors;
   std::vector<int32_t> sums;
 };
-GridProbe make_probe(const LaneGrid& grid);
+
+// One product by kernels/tensor/grid_probe.slang or byte_probe.slang, which comes out right only if the lanes
+// form the grid.
+MatrixProbe make_probe(const LaneGrid& grid);
 
 }  // namespace mf::gpu

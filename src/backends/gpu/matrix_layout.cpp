@@ -83,7 +83,7 @@ std::optional<MatrixLayout::LaneRule> find_rule(const std::vector<int>& coordina
   for (int bit = 1; bit < lanes; bit *= 2) mask |= coordinates[bit] != 0 ? bit : 0;
   for (int shift = 0; shift < kShifts; ++shift) {
     int lane = 0;
-    while (lane < lanes && coordinates[lane] == (lane & mask) << 4 >> shift) ++lane;
+    while (lane < lanes && coordinates[lane] == MatrixLayout::LaneRule{mask, shift}.at(lane)) ++lane;
     if (lane == lanes) return MatrixLayout::LaneRule{mask, shift};
   }
   return std::nullopt;
@@ -105,9 +105,9 @@ std::optional<MatrixLayout> read_probe(MatrixShape shape, int lanes, std::span<c
                       .lane_inputs = gathers ? 1 : static_cast<int>(pixels[0].size()),
                       .lane_pixels = sums[0][0].row == sums[0][1].row ? 2 : 1};
   layout.lane_outputs = static_cast<int>(sums[0].size()) / layout.lane_pixels;
-  // The kernel moves weights eight at a time, inputs four and outputs two.
+  // The kernel moves weights eight at a time, inputs and biases four, and outputs two.
   if (layout.lane_weights % 8 != 0 || (!gathers && layout.lane_inputs % 4 != 0) ||
-      layout.lane_outputs % 2 != 0)
+      layout.lane_sums() % 4 != 0 || layout.lane_outputs % 2 != 0)
     return std::nullopt;
 
   const auto inputs = number_rows(pixels, shape.block, gathers ? shape.columns : 1);
@@ -130,6 +130,18 @@ std::optional<MatrixLayout> read_probe(MatrixShape shape, int lanes, std::span<c
   // Pooling takes the neighbouring pixel from the neighbouring lane.
   if (layout.lane_pixels == 1 && (coordinates[2][1] != 1 || coordinates[3][1] != 0)) return std::nullopt;
   return layout;
+}
+
+bool hold_alike(int lanes, std::span<const float> report, std::span<const float> other) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (const Record record : {kWeights, kPixels, kSums}) {
+      const size_t used = 1 + static_cast<size_t>(record_of(report, lane, record)[0]);
+      if (!std::ranges::equal(record_of(report, lane, record).first(used),
+                              record_of(other, lane, record).first(used)))
+        return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace mf::gpu

@@ -29,6 +29,8 @@ struct MatrixLayout {
   struct LaneRule {
     int mask = 0;
     int shift = 0;
+
+    [[nodiscard]] int at(int lane) const { return (lane & mask) << 4 >> shift; }
   };
   struct WeightPlace {
     int output_channel = 0;
@@ -43,6 +45,10 @@ struct MatrixLayout {
   int lane_pixels = 0;
   std::array<LaneRule, 4> rules;     // Input column and channel, output column and channel.
   std::vector<WeightPlace> weights;  // [lane][element]
+
+  [[nodiscard]] int lane_sums() const { return lane_outputs * lane_pixels; }
+  // Only a software driver gathers, and it takes many seconds to compile large or unrolled tiles.
+  [[nodiscard]] bool is_software() const { return lane_inputs == 1; }
 };
 
 // The sizes of the buffers of backends/gpu/kernels/matrix_probe.slang, in elements.
@@ -52,5 +58,8 @@ constexpr size_t probe_report_size(int lanes) { return 4 * kProbeRecord * lanes;
 
 // Empty if the kernels cannot use this layout. Fails if the device multiplied wrongly.
 std::optional<MatrixLayout> read_probe(MatrixShape shape, int lanes, std::span<const float> report);
+
+// Whether the lanes of two probes held the same elements.
+bool hold_alike(int lanes, std::span<const float> report, std::span<const float> other);
 
 }  // namespace mf::gpu

@@ -65,6 +65,8 @@ Parameters make_parameters(const Plan& plan, const StepKernel& kernel, const Lau
   parameters.output = operand(step.output, launch.output);
   for (size_t i = 0; i < step.inputs.size(); ++i)
     parameters.inputs.at(i) = operand(step.inputs[i], launch.inputs.at(i));
+  if (const auto* conv = std::get_if<ConvStep>(&step.operation); conv != nullptr && conv->leader)
+    parameters.inputs[1] = std::bit_cast<Parameters::Operand>(launch.inputs[0].window);
   return parameters;
 }
 

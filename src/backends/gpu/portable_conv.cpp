@@ -14,6 +14,7 @@ struct PortableTile {
 
 // 64 sums a thread: 32 load too much for their arithmetic, and 128 leave too few threads to hide latency.
 constexpr PortableTile kBlockedTile{8, 2};
+constexpr PortableTile kLeanTile{4, 2};
 constexpr PortableTile kImageTile{4, 1};
 
 std::vector<float> order_weights(const ConvWeights& weights, int quads) {
@@ -22,10 +23,7 @@ std::vector<float> order_weights(const ConvWeights& weights, int quads) {
     for (int phase = 0; phase < weights.phase_count(); ++phase) {
       for (int i = 0; i < quads * kQuad; ++i) values.push_back(weights.bias(first * kQuad + i));
       for (const ConvWeights::Tap& tap : weights.taps(phase)) {
-        for (int quad = first; quad < first + quads; ++quad) {
-          for (int i = 0; i < kQuad * kQuad; ++i)
-            values.push_back(weights.weight(tap, quad * kQuad + i % kQuad, i / kQuad));
-        }
+        for (int quad = first; quad < first + quads; ++quad) weights.append_quad(values, tap, quad);
       }
     }
   }
@@ -34,15 +32,16 @@ std::vector<float> order_weights(const ConvWeights& weights, int quads) {
 
 }  // namespace
 
-StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
+StepKernel portable_conv(const ConvStep& conv, ElementType precision, bool has_few_registers) {
   const ConvWeights weights(conv, kQuad);
-  const PortableTile tile = conv.epilogue ? kImageTile : kBlockedTile;
+  const PortableTile tile = conv.epilogue ? kImageTile : has_few_registers ? kLeanTile : kBlockedTile;
   const int columns = conv.pool ? 2 : 1;
   const int step = weights.output_step();
 
   StepKernel result;
   result.kernel.code = "conv" + epilogue_of(conv) + suffix_of(precision);
   weights.describe(result);
+  result.kernel.constants[kRows] = tile.pixels;
   result.label = result.kernel.code;
   result.grid = {.tile = {kPortableThreads.width * columns * step,
                           kPortableThreads.height * tile.pixels / columns * step},
@@ -53,13 +52,12 @@ StepKernel portable_conv(const ConvStep& conv, ElementType precision) {
   result.flops_a_tile = 2.0 * static_cast<double>(kPortableThreads.area() * weights.taps(0).size()) *
                         result.grid.depth * tile.pixels * tile.quads * kQuad * kQuad;
   const uint64_t outputs = static_cast<uint64_t>(round_up(weights.output_blocks(), tile.quads)) * kQuad;
-  result.weights =
-      weights.packed_later(outputs * (weights.phase_count() + weights.tap_count() * kQuad) * sizeof(float),
-                           [tile](const ConvWeights& same) {
-                             std::vector<std::byte> bytes;
-                             append_values(bytes, order_weights(same, tile.quads), ElementType::kFloat32);
-                             return bytes;
-                           });
+  result.weights = weights.packed_later(
+      {}, outputs * (weights.phase_count() + weights.tap_count() * kQuad) * sizeof(float), [weights, tile] {
+        std::vector<std::byte> bytes;
+        append_values(bytes, order_weights(weights, tile.quads), ElementType::kFloat32);
+        return bytes;
+      });
   return result;
 }
 

@@ -1,8 +1,10 @@
 #include "backends/gpu/probes.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "backends/gpu/conv_weights.h"
 #include "backends/gpu/parameters.h"
@@ -58,7 +60,7 @@ class Probe {
   std::unique_ptr<CommandBuffer> commands_;
 };
 
-std::optional<MatrixLayout> probe_layout(Hal& hal, MatrixShape shape) {
+std::vector<float> report_lanes(Hal& hal, const std::string& code) {
   const int lanes = hal.traits().matrix_lanes;
   std::vector<float> counting(kProbeCounting);
   std::iota(counting.begin(), counting.end(), 0.0F);
@@ -66,21 +68,55 @@ std::optional<MatrixLayout> probe_layout(Hal& hal, MatrixShape shape) {
   append_values(halves, counting, ElementType::kFloat16);
   std::vector<float> report(probe_report_size(lanes));
   const size_t bytes = std::span(report).size_bytes();
-  Probe probe(hal, {.code = "matrix_probe_" + shape.name(), .subgroup_size = lanes}, bytes,
+  Probe probe(hal, {.code = code, .subgroup_size = lanes}, bytes,
               {halves, std::as_bytes(std::span(counting))});
   std::memcpy(report.data(), probe.run(), bytes);
-  return read_probe(shape, lanes, report);
+  return report;
+}
+
+bool passes(Hal& hal, const Kernel& kernel, const MatrixProbe& product) {
+  const size_t bytes = std::span(product.sums).size_bytes();
+  Probe probe(hal, kernel, bytes, {std::as_bytes(std::span(product.factors))});
+  return std::memcmp(probe.run(), product.sums.data(), bytes) == 0;
+}
+
+void check_shape(Hal& hal, const StandardShape& shape) {
+  Kernel kernel{.code = "standard_probe" + shape.suffix()};
+  shape.specialize(kernel);
+  if (!passes(hal, kernel, make_probe(shape))) fail(Fault::kDevice, "a cooperative matrix product was wrong");
+}
+
+std::optional<StandardShape> probe_standard(Hal& hal, StandardShape::Kind kind) {
+  const std::vector<StandardShape>& listed = hal.traits().standard_shapes;
+  const auto best = std::ranges::find(listed, kind, &StandardShape::kind);
+  if (best == listed.end()) return std::nullopt;
+  check_shape(hal, *best);
+  return *best;
+}
+
+// In the matrices that blocked convolutions use.
+bool can_sum_in_halves(Hal& hal, const DeviceCaps& caps) {
+  StandardShape shape = caps.standard_halves.value_or(StandardShape{});
+  if (caps.matrices) {
+    const auto [block, columns] = caps.matrices->shape;
+    shape = {block, columns, block, caps.matrices->lanes};
+  }
+  shape.kind = StandardShape::Kind::kHalfSums;
+  if (std::ranges::count(hal.traits().standard_shapes, shape) == 0) return false;
+  check_shape(hal, shape);
+  if (!caps.matrices) return true;
+  const std::string name = caps.matrices->shape.name();
+  return shape.columns == 8 && hold_alike(shape.lanes, report_lanes(hal, "matrix_probe_" + name),
+                                          report_lanes(hal, "matrix_probe_half_sums_" + name));
 }
 
 bool forms_grid(Hal& hal, const LaneGrid& grid) {
-  const GridProbe product = make_probe(grid);
+  const MatrixProbe product = make_probe(grid);
   Kernel kernel{.code = text("grid_probe_", grid.has_bytes ? "int8_" : "", grid.lanes),
                 .subgroup_size = grid.lanes};
   kernel.constants[id::kNumbersByRow] = grid.numbers_by_row ? 1 : 0;
   kernel.constants[id::kStagedUnits] = static_cast<int32_t>(product.factors.size());
-  const size_t bytes = std::span(product.sums).size_bytes();
-  Probe probe(hal, kernel, bytes, {std::as_bytes(std::span(product.factors))});
-  return std::memcmp(probe.run(), product.sums.data(), bytes) == 0;
+  return passes(hal, kernel, product);
 }
 
 void probe_lane_grids(Hal& hal, DeviceCaps& caps) {
@@ -97,14 +133,20 @@ void probe_lane_grids(Hal& hal, DeviceCaps& caps) {
 
 DeviceCaps probe_matrices(Hal& hal, const Warn& warn) {
   DeviceCaps caps = hal.traits().caps;
+  const bool wants_half_sums = std::exchange(caps.prefers_half_sums, false);
   try {
     for (const MatrixShape shape : hal.traits().matrix_shapes) {
-      if (!caps.matrices) caps.matrices = probe_layout(hal, shape);
+      if (caps.matrices) break;
+      caps.matrices =
+          read_probe(shape, hal.traits().matrix_lanes, report_lanes(hal, "matrix_probe_" + shape.name()));
     }
     if (caps.matrices) probe_lane_grids(hal, caps);
+    if (!caps.half_grid) caps.standard_halves = probe_standard(hal, StandardShape::Kind::kHalves);
+    if (!caps.byte_grid) caps.standard_bytes = probe_standard(hal, StandardShape::Kind::kBytes);
+    caps.prefers_half_sums = wants_half_sums && can_sum_in_halves(hal, caps);
   } catch (const Error& error) {
     if (error.fault() != Fault::kDevice) throw;
-    warn(text(hal.traits().info.name, " runs ", caps.matrices ? "some graphs " : "",
+    warn(text(hal.traits().info.name, " runs ", caps.has_matrices() ? "some graphs " : "",
               "without its matrix units, because ", error.what()));
   }
   return caps;
@@ -121,10 +163,13 @@ double measure_peak(Hal& hal, const DeviceCaps& caps, ElementType precision) {
   constexpr double kTotalSeconds = 1;
   Kernel kernel{.code = "peak"};
   int products_a_thread = 4;
-  if (caps.uses_matrices(precision)) {
-    const MatrixShape shape = caps.matrices->shape;
-    kernel = {.code = "matrix_peak_" + shape.name(), .subgroup_size = caps.matrices->lanes};
-    products_a_thread = shape.block * shape.block * shape.columns / kernel.subgroup_size;
+  std::optional<StandardShape> shape = caps.standard_halves;
+  if (const auto& layout = caps.matrices)
+    shape = {layout->shape.block, layout->shape.columns, layout->shape.block, layout->lanes};
+  if (precision == ElementType::kFloat16 && shape) {
+    kernel = {.code = "matrix_peak"};
+    shape->specialize(kernel);
+    products_a_thread = shape->lane_sums() * shape->depth;
   }
   Probe probe(hal, kernel, kThreads * sizeof(float));
   Parameters parameters{.region = {.x0 = 1}, .requested_scale = 0.37F};

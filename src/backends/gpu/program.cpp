@@ -17,9 +17,7 @@ class KernelChooser : KernelContext {
   KernelChooser(const KernelContext& context, const DeviceCaps& caps) : KernelContext(context), caps_(caps) {}
 
   StepKernel operator()(const ConvStep& conv) const {
-    StepKernel result = caps_.uses_matrices(precision()) ? matrix_conv(conv, *caps_.matrices)
-                        : conv.has_winograd_rows         ? winograd_conv(conv, precision())
-                                                         : portable_conv(conv, precision());
+    StepKernel result = choose_conv(conv);
     result.kernel.constants[kBlockQuads] = block_quads();
     if (result.reach.height + ceil_div(result.reach.width, plan.target.row_alignment) >
         plan.target.overrun_rows) {
@@ -69,6 +67,22 @@ class KernelChooser : KernelContext {
   }
 
  private:
+  [[nodiscard]] StepKernel choose_conv(const ConvStep& conv) const {
+    if (precision() != ElementType::kFloat16 || !caps_.has_matrices()) {
+      return conv.has_winograd_rows ? winograd_conv(conv, precision())
+                                    : portable_conv(conv, precision(), caps_.has_few_registers);
+    }
+    // The last layer's rounding would reach the image whole.
+    const bool sums_in_halves = plan.allows_half_sums && caps_.prefers_half_sums && !conv.epilogue;
+    if (caps_.matrices) {
+      const int fine_source = conv.coarse_channels > 0 ? step.inputs.back() : step.inputs[0];
+      return matrix_conv(conv, *caps_.matrices, plan.values[fine_source].narrow_channels, sums_in_halves);
+    }
+    StandardShape shape = caps_.standard_halves.value_or(StandardShape{});
+    if (sums_in_halves) shape.kind = StandardShape::Kind::kHalfSums;
+    return standard_conv(conv, shape);
+  }
+
   static void describe_tensor(StepKernel& kernel, const Operand& tensor, int slot, const PlanValue& blocked) {
     const Shape shape{blocked.channels, blocked.extent.height, blocked.extent.width};
     kernel.kernel.constants[id::kFormats] =

@@ -16,7 +16,10 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
   // The tallest tile is 16 rows of a source, and on the narrowest window its width counts as a few more.
   constexpr int kOverrunRows = 32;
 
-  const int block = caps.uses_matrices(precision) ? caps.matrices->shape.block : kQuad;
+  const bool uses_matrices = caps.has_matrices() && precision == ElementType::kFloat16;
+  int block = kQuad;
+  if (uses_matrices && caps.standard_halves) block = caps.standard_halves->depth;
+  if (uses_matrices && caps.matrices) block = caps.matrices->shape.block;
   Target target{.blocked_type = precision,
                 .channel_block = block,
                 .row_alignment = kCacheLineBytes / (block * static_cast<int>(size_of(precision))),
@@ -29,12 +32,22 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
                 .subtile_bytes = kSubtileBytes,
                 .subtile_granule = 16,
                 .fuses_epilogues = true};
-  // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.
-  if (caps.prefers_winograd && !caps.uses_matrices(precision)) target.winograd_levels = 3;
+  if (!uses_matrices) {
+    // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.
+    if (!caps.has_few_registers) target.winograd_levels = 3;
+    // A lone convolution gains less in the blocked layout than packing and unpacking cost.
+    target.least_partition_convs = 2;
+    return target;
+  }
   // On smaller maps, the two launches that pack and unpack cost more than the kernel on blocked tensors
   // gains.
-  if (caps.half_grid && caps.uses_matrices(precision) && !caps.half_grid->is_software())
-    target.least_blocked_pixels = 16384;
+  if (block > 8) target.least_blocked_pixels = 16384;
+  if (!caps.matrices) return target;
+  target.reads_narrow = true;
+  // Where a lane has more sums, the two convolutions' would not fit its registers.
+  if (caps.matrices->lane_sums() <= 4) target.most_led_channels = 2 * block;
+  // With more, lavapipe compiles the kernel for minutes.
+  if (caps.matrices->is_software()) target.most_led_channels = block;
   return target;
 }
 

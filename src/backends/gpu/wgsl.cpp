@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/standard_shape.h"
 #include "base/error.h"
 
 namespace mf::gpu {
@@ -42,6 +43,23 @@ std::string with_first_group(std::string_view wgsl) {
     code.insert(parameter, "in_range_");
   }
   return code;
+}
+
+std::string wgsl_text(const Kernel& kernel) {
+  const std::string_view stored = wgsl_of(kernel.code).text;
+  std::string source = kernel.takes_ranges ? with_first_group(stored) : std::string(stored);
+  const std::optional<StandardShape> shape = StandardShape::of(kernel);
+  if (!shape) return source;
+  const bool has_bytes = shape->kind == StandardShape::Kind::kBytes;
+  const char* factor = has_bytes ? "i8" : "f16";
+  const char* sum = has_bytes ? "i32" : shape->kind == StandardShape::Kind::kHalfSums ? "f16" : "f32";
+  // Each subgroup has its own offsets, which the analysis of uniformity refuses.
+  return text("enable f16;\nenable chromium_experimental_subgroup_matrix;\n",
+              "diagnostic(off, chromium.subgroup_matrix_uniformity);\n", source,
+              "\nalias Left = subgroup_matrix_left<", factor, ", ", shape->depth, ", ", shape->rows,
+              ">;\nalias Right = subgroup_matrix_right<", factor, ", ", shape->columns, ", ", shape->depth,
+              ">;\nalias Product = subgroup_matrix_result<", sum, ", ", shape->columns, ", ", shape->rows,
+              ">;\n");
 }
 
 }  // namespace mf::gpu

@@ -26,4 +26,7 @@ const WgslSource& wgsl_of(const std::string& code);
 // which it reads from the three words after its ParameterWords.
 std::string with_first_group(std::string_view wgsl);
 
+// What to compile: the source, with any first workgroup and the types of any standard matrices.
+std::string wgsl_text(const Kernel& kernel);
+
 }  // namespace mf::gpu

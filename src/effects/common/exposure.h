@@ -51,6 +51,8 @@ struct CellLuminance {
 // none. Then the desaturation that every cell is content with, or zeros unless it `measures_gamut`.
 struct Exposure {
   bool measures_gamut = false;
+  bool is_fallback =
+      false;  // Its readers take a requested scale themselves, so the result is then not needed.
 
   [[nodiscard]] static ImageTraits traits() { return {"exposure", ImageTraits::Access::kReduction}; }
   [[nodiscard]] static Value infer(const Operands& operands);

@@ -11,12 +11,13 @@ enum ExposureConstant { kMeasuresGamut = 4, kRepairsCells = 5 };
 
 void CellLuminance::choose_kernel(const gpu::KernelContext& /*context*/, gpu::StepKernel& kernel) const {
   kernel = {.kernel = {"cell_luminance"}, .label = "cell_luminance", .grid = {.tile = {1, 1}}};
+  kernel.is_idle_under_a_scale = !measures_gamut;
   kernel.kernel.constants[kRepairsCells] = repair ? 1 : 0;
   kernel.kernel.constants[kMeasuresGamut] = measures_gamut ? 1 : 0;
 }
 
 void Exposure::choose_kernel(const gpu::KernelContext& /*context*/, gpu::StepKernel& kernel) const {
-  kernel = {.kernel = {"exposure"}, .label = "exposure"};
+  kernel = {.kernel = {"exposure"}, .label = "exposure", .is_idle_under_a_scale = is_fallback};
   kernel.kernel.constants[kMeasuresGamut] = measures_gamut ? 1 : 0;
 }
 

@@ -18,6 +18,7 @@ inline Recipe denoise_recipe(const DenoiseSettings& settings, const DenoiseNetwo
                 return build(sized, networks);
               },
           .blocked_type = [type = settings.precision](const Graph& /*graph*/) { return type; },
+          .steps = {.allows_half_sums = settings.quality != Quality::kHigh},
           .max_memory_bytes = settings.max_memory_bytes - settings.max_memory_bytes / graphs * (graphs - 1),
           .memory_halvings = settings.memory_halvings,
           .is_tiled = true};

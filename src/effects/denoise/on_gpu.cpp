@@ -55,6 +55,7 @@ void Encode::choose_kernel(const gpu::KernelContext& context, gpu::StepKernel& k
         << (8 * constants[kImageCount]++);
   }
   constants[kRepairs] = repair ? 1 : 0;
+  constants[gpu::kNarrowChannels] = context.plan.values[context.step.output].narrow_channels;
   kernel.channel_counts[2] = context.output_quads();
 }
 

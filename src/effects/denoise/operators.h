@@ -24,7 +24,10 @@ struct Encode {
   int size_multiple = 1;  // To which a smaller image is padded.
 
   [[nodiscard]] ImageTraits traits() const {
-    return {.name = "encode", .access = ImageTraits::Access::kPointwise, .marks_repairs = repair};
+    return {.name = "encode",
+            .access = ImageTraits::Access::kPointwise,
+            .marks_repairs = repair,
+            .may_write_narrow = true};
   }
   [[nodiscard]] Value infer(const Operands& operands) const;
   [[nodiscard]] Extent extent_for(Extent images) const;

@@ -38,7 +38,7 @@ Graph build_upscale_graph(const Model& model, const UpscaleShape& shape) {
 
   const ValueId requested = inputs[nss::kExposure];
   const ValueId cells = graph.add_node("luminance", op::CellLuminance{}, {inputs[nss::kColor], requested});
-  inputs[nss::kExposure] = graph.add_node("exposure", op::Exposure{}, {cells, requested});
+  inputs[nss::kExposure] = graph.add_node("exposure", op::Exposure{.is_fallback = true}, {cells, requested});
   const ValueId prepared =
       graph.add_node("pre-process", op::NssPrepare{shape.history, height, width}, inputs);
   const std::vector<ValueId> heads = lower_model(model, graph, {prepared});

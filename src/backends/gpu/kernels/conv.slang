@@ -25,11 +25,13 @@ StructuredBuffer<Quad> second_source;
 StructuredBuffer<float4> weights;
 
 // backends/gpu/portable_conv.cpp has the same sizes.
+[vk::constant_id(18)]
+const int kPixels = 8;
 #ifdef EPILOGUE
-static const int kPixels = 4;
+static const int kMostPixels = 4;
 static const int kQuads = 1;
 #else
-static const int kPixels = 8;
+static const int kMostPixels = 8;
 static const int kQuads = 2;
 #endif
 static const int kWidth = 32;
@@ -41,7 +43,7 @@ static const int kStagedTaps = kStagingTurns * kWidth * kHeight / kTapWeights;  
 
 // WebGPU checks every variable index, so a tap is found once and its weights by constants.
 groupshared float4 staged[kStagedTaps][kTapWeights];
-static float4 sums[kPixels][kQuads];
+static float4 sums[kMostPixels][kQuads];
 static int next_weights;
 
 // A pooling thread's pixels form two columns, so that it holds whole 2x2 blocks; otherwise one.
@@ -54,7 +56,7 @@ void add_column(StructuredBuffer<Quad> source, int column, int row_pitch, int fi
     float4 tap[kTapWeights];
     [ForceUnroll]
     for (int i = 0; i < kTapWeights; ++i) tap[i] = staged[first_tap + ky][i];
-    FOR_UNROLLED(p, kPixels, kPixels) {
+    FOR_UNROLLED(p, kPixels, kMostPixels) {
       const int2 offset = pixel_offset(p) * step + int2(0, ky);
       const float4 value = float4(source[column + offset.y * row_pitch + offset.x]);
       [ForceUnroll]
@@ -143,7 +145,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   for (int q = 0; q < kQuads; ++q) {
     const float4 bias = weights[next_weights++];
     [ForceUnroll]
-    for (int p = 0; p < kPixels; ++p) sums[p][q] = bias;
+    for (int p = 0; p < kMostPixels; ++p) sums[p][q] = bias;
   }
 #ifndef EPILOGUE
   if (kUpsample != 0) {
@@ -162,12 +164,14 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   for (int q = 0; q < kQuads; ++q) {
     if (kPool != 0) {
       [ForceUnroll]
-      for (int p = 0; p < kPixels; p += 4) {
+      for (int p = 0; p < kMostPixels; p += 4) {
+        if (p >= kPixels)
+          break;
         write((position + pixel_offset(p)) / 2, first_quad + q,
               larger(larger(sums[p][q], sums[p + 1][q]), larger(sums[p + 2][q], sums[p + 3][q])));
       }
     } else {
-      FOR_UNROLLED(p, kPixels, kPixels) {
+      FOR_UNROLLED(p, kPixels, kMostPixels) {
         write(position + pixel_offset(p) * output_step(), first_quad + q, sums[p][q]);
       }
     }

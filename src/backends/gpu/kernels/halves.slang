@@ -14,12 +14,16 @@ uint narrow_to_half(float value, uint overflow) {
   return bits | (asuint(value) >> 16 & 0x8000);
 }
 
-// By hand, since WGSL leaves its own conversion of NaN and infinity undefined.
+// By hand in WGSL, which leaves its own conversion of NaN and infinity undefined.
 float widen_half(uint bits) {
+#ifdef WGSL
   const uint magnitude = bits & 0x7FFF;
   const uint bias = magnitude >= 0x7C00 ? 224 << 23 : 112 << 23;
   const uint wide = magnitude < 0x400 ? asuint(float(magnitude) / 16777216) : (magnitude << 13) + bias;
   return asfloat(wide | (bits & 0x8000) << 16);
+#else
+  return unpackHalf2x16ToFloat(bits).x;
+#endif
 }
 
 float4 widen_halves(uint2 words) {

@@ -9,6 +9,7 @@ struct Parameters {
   // Textures: the corner's x and y, nothing, then the same + 16, + 32 for floats of 11 and 10 bits,
   // and + 64 for bytes.
   // Tensors: the offset, then the strides of channels, rows and columns.
+  // For a convolution with a leader, input 1 is the rectangle of the source's window.
   int4 output;
   int4 inputs[4];
   int2 image_size;

@@ -8,12 +8,17 @@ typealias WeightMatrix =
     linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kBlock, linalg.CoopMatMatrixUse.MatrixA>;
 typealias PixelMatrix =
     linalg.CoopMat<half, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixB>;
+#ifdef HALF_SUMS
+typealias Sum = half;
+#else
+typealias Sum = float;
+#endif
 typealias SumMatrix =
-    linalg.CoopMat<float, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixAccumulator>;
+    linalg.CoopMat<Sum, MemoryScope.Subgroup, kBlock, kColumns, linalg.CoopMatMatrixUse.MatrixAccumulator>;
 
 static const int kThreads = 128;
 
 [ForceInline]
 SumMatrix multiply_add(WeightMatrix weights, PixelMatrix pixels, SumMatrix sums) {
-  return linalg.coopMatMulAdd<float, false>(weights, pixels, sums);
+  return linalg.coopMatMulAdd<Sum, false>(weights, pixels, sums);
 }

@@ -1,4 +1,4 @@
-// Matrix multiply-adds and nothing else, to measure the device's ceiling.
+// Matrix multiply-adds and nothing else, to measure the device's ceiling. The host sets their shape.
 import launch;
 import matrix;
 

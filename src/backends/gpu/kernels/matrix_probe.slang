@@ -18,7 +18,11 @@ void main() {
     return;
   let weights = WeightMatrix.Load<linalg.CoopMatMatrixLayout.RowMajor>(half_counting, 0, kBlock);
   let pixels = PixelMatrix.Load<linalg.CoopMatMatrixLayout.RowMajor>(half_counting, 0, kColumns);
+#ifdef HALF_SUMS
+  let sums = SumMatrix.Load<linalg.CoopMatMatrixLayout.RowMajor>(half_counting, 0, kColumns);
+#else
   let sums = SumMatrix.Load<linalg.CoopMatMatrixLayout.RowMajor>(float_counting, 0, kColumns);
+#endif
   let product = multiply_add(weights, pixels, sums);
   const uint start = WaveGetLaneIndex() * 4 * kRecord;
   report[start] = WeightMatrix.GetLength();

@@ -1,241 +1,328 @@
-// The portable 3x3 convolution of finite values, by Winograd's F(4, 3) down the columns: a tile of four rows
-// takes six products for each column of taps instead of twelve. A thread has kTiles tiles of kQuads quads of
-// output channels; all threads of a workgroup read the same weights.
+// The portable 3x3 convolution by Winograd's F(4, 3) down the columns: a tile of four rows takes six
+// products, one at each point, for a column of taps that would take twelve.
 //
-// With a coarse source, even and odd output columns have their own weights and workgroups.
-import conv_shape;
+// A workgroup makes 32 x 8 pixels of 32 channels. It transforms a block of input channels into shared memory
+// once, for all its threads. A thread sums three points of eight tiles side by side by a quad of channels,
+// and the points meet again in shared memory.
+//
+// With a coarse source, an odd column and the even one after it see the same two pixels, and take three
+// products between them as in matrix_pairs.slang. Tiles then start one column before the region.
 import blocked;
+import conv_shape;
 import launch;
+import maximum;
 
 // backends/gpu/winograd_conv.cpp has the same sizes.
-static const int kTiles = 2;
-static const int kQuads = 2;
-static const int kWidth = 32;
-static const int kHeight = 4;
-
 static const int kPoints = 6;
-static const int kPointWeights = 4 * kQuads;
-static const int kColumnWeights = kPoints * kPointWeights;
-static const int kStagingTurns = 6;
-static const int kStagedColumns = kStagingTurns * kWidth * kHeight / kColumnWeights;  // In 12 KB.
+static const int kWidth = 32;
+static const int kQuads = 8;
+static const int kThreads = 128;
+static const int kBlockWeights = kPoints * 3 * 4 * kQuads;
+static const int kWeightLoads = (kBlockWeights + kThreads - 1) / kThreads;
 
-// The weights for one column of taps on one block of input channels. WebGPU checks every variable index, so
-// a column is found once and its weights by constants.
-struct Column {
-  float4 at[kColumnWeights];
-};
+// Whether there is a fine source.
+[vk::constant_id(7)]
+const int kHasFine = 1;
 
-// What a column of taps covers under each of a thread's tiles: six fine rows, or four coarse ones.
-struct Pixels {
-  Quad at[kTiles][6];
-};
+typealias Pair = vector<Real, 2>;
 
 [[vk::binding(0)]]
 RWStructuredBuffer<Quad> output;
 [[vk::binding(1)]]
-StructuredBuffer<Quad> first_source;
+StructuredBuffer<Pair> first_source;
 [[vk::binding(2)]]
-StructuredBuffer<Quad> second_source;
-// Each workgroup's run of columns starts with one that holds its biases.
+StructuredBuffer<Pair> second_source;
+// Each workgroup's run starts with its biases.
 [[vk::binding(7)]]
-StructuredBuffer<Column> weights;
+StructuredBuffer<float4> weights;
 
-groupshared Column staged[kStagedColumns];
-static float4 sums[kTiles][kPoints][kQuads];
-static int next_weights;
+// WebGPU checks every variable index, so the sums read rows that are constants, in one column a thread.
+// Weights are [own point][tap][channel] by [side][quad]. Inputs are [own point][pair of channels][unit] by
+// [side][row of tiles][strip], and a unit is those channels of two pixels.
+static const int kInputRow = kBlockWeights / 16;
+// The unit that follows the last strip, as [own point][pair][side][row of tiles].
+static const int kEdgeRow = kInputRow + 24;
+groupshared float4 staged[kEdgeRow + 2][16];
 
-// A pooling thread's tiles lie side by side, so that it holds whole 2x2 blocks.
-int2 tile_offset(int tile) { return kPool != 0 ? int2(tile, 0) : int2(0, 4 * tile); }
+static float4 sums[3][8];
+// As variables of the module, since Slang's WGSL would put off their loads until they are used.
+static Pair next_pixels[6][2];
+static float4 next_weights[kWeightLoads];
 
-[ForceInline]
-void add_point(int point, float4 inputs[kTiles], int column, int first_weight) {
-  [ForceUnroll]
-  for (int i = 0; i < kPointWeights; ++i) {
-    const float4 weight = staged[column].at[first_weight + i];
-    [ForceUnroll]
-    for (int t = 0; t < kTiles; ++t)
-      sums[t][point][i / 4] = mad(float4(inputs[t][i % 4]), weight, sums[t][point][i / 4]);
-  }
+// Neighbouring threads share their weights or their inputs, which halves the time of a load on NVIDIA.
+struct Thread {
+  int index;
+
+  int side() { return index >> 6; }  // It has the points from three times this.
+  int tile_row() { return index >> 5 & 1; }
+  int strip() { return index & 1 | index >> 3 & 2; }  // Of eight pixels.
+  int quad() { return index >> 1 & 7; }
+};
+
+// The column and the row of a unit. `line` is the side and the row of tiles.
+int2 input_place(int own, int pair, int line, int strip, int unit) {
+  const int edge = (2 * own + pair) * 4 + line;
+  return strip < 4 ? int2(4 * line + strip, kInputRow + (2 * own + pair) * 4 + unit)
+                   : int2(edge & 15, kEdgeRow + (edge >> 4));
+}
+
+float4[6] fine_points(float4 d[6]) {
+  const float4 even = mad(-4.0, d[2], d[4]);
+  const float4 odd = mad(-4.0, d[1], d[3]);
+  const float4 even_step = d[4] - d[2];
+  const float4 odd_step = d[3] - d[1];
+  return { mad(4.0, d[0] - d[2], even_step),
+           even + odd,
+           even - odd,
+           mad(2.0, odd_step, even_step),
+           mad(-2.0, odd_step, even_step),
+           mad(-4.0, odd_step, d[5] - d[3]) };
+}
+
+// The same of six upsampled rows, which are four coarse ones. Point 2 is always zero.
+float4[6] coarse_points(float4 c[6]) {
+  const float4 step = c[2] - c[1];
+  return { mad(4.0, c[0] - c[1], step), mad(-4.0, c[1], c[2]), float4(0), step, step,
+           mad(-4.0, step, c[3] - c[2]) };
 }
 
 [ForceInline]
-void add_fine_column(Pixels pixels, int column) {
-  float4 inputs[kPoints][kTiles];
+void add_point<let kIsCoarse : bool>(int own, Thread thread) {
+  const int line = 2 * thread.side() + thread.tile_row();
   [ForceUnroll]
-  for (int t = 0; t < kTiles; ++t) {
-    float4 d[6];
+  for (int pair = 0; pair < 2; ++pair) {
+    float4 inputs[5];
     [ForceUnroll]
-    for (int i = 0; i < 6; ++i) d[i] = float4(pixels.at[t][i]);
-    const float4 even = mad(-4.0, d[2], d[4]);
-    const float4 odd = mad(-4.0, d[1], d[3]);
-    const float4 even_step = d[4] - d[2];
-    const float4 odd_step = d[3] - d[1];
-    inputs[0][t] = mad(4.0, d[0] - d[2], even_step);
-    inputs[1][t] = even + odd;
-    inputs[2][t] = even - odd;
-    inputs[3][t] = mad(2.0, odd_step, even_step);
-    inputs[4][t] = mad(-2.0, odd_step, even_step);
-    inputs[5][t] = mad(-4.0, odd_step, d[5] - d[3]);
-  }
-  [ForceUnroll]
-  for (int i = 0; i < kPoints; ++i) add_point(i, inputs[i], column, i * kPointWeights);
-}
-
-// The same transform of six upsampled rows, which are four coarse ones. Point 2 is always zero.
-[ForceInline]
-void add_coarse_column(Pixels pixels, int column) {
-  float4 inputs[kPoints - 1][kTiles];
-  [ForceUnroll]
-  for (int t = 0; t < kTiles; ++t) {
-    float4 c[4];
-    [ForceUnroll]
-    for (int i = 0; i < 4; ++i) c[i] = float4(pixels.at[t][i]);
-    const float4 step = c[2] - c[1];
-    inputs[0][t] = mad(4.0, c[0] - c[1], step);
-    inputs[1][t] = mad(-4.0, c[1], c[2]);
-    inputs[2][t] = step;
-    inputs[3][t] = step;
-    inputs[4][t] = mad(-4.0, step, c[3] - c[2]);
-  }
-  [ForceUnroll]
-  for (int i = 0; i < kPoints - 1; ++i) add_point(i < 2 ? i : i + 1, inputs[i], column, i * kPointWeights);
-}
-
-// `rows` are offsets from `top`. Repeated loads of one pixel are left for the compiler to merge.
-[ForceInline]
-Pixels load_pixels(StructuredBuffer<Quad> source, int top, int rows[10], bool is_coarse) {
-  Pixels pixels;
-  [ForceUnroll]
-  for (int t = 0; t < kTiles; ++t) {
+    for (int unit = 0; unit < 4; ++unit)
+      inputs[unit] = staged[kInputRow + (2 * own + pair) * 4 + unit][4 * line + thread.strip()];
+    const int2 beyond = input_place(own, pair, line, thread.strip() + 1, 0);
+    inputs[4] = kIsCoarse ? 0 : staged[beyond.y][beyond.x];
     [ForceUnroll]
     for (int i = 0; i < 6; ++i) {
-      const int fine = kPool != 0 ? rows[i] + t : rows[4 * t + i];
-      pixels.at[t][i] = source[top + (is_coarse ? rows[2 * t + min(i, 3)] : fine)];
+      const int tap = i / 2;
+      const float4 weight = staged[(3 * own + tap) * 4 + 2 * pair + i % 2][8 * thread.side() + thread.quad()];
+      [ForceUnroll]
+      for (int x = 0; x < 8; ++x) {
+        // A coarse unit is a pixel and its difference to the next.
+        const int pixel = kIsCoarse ? x / 2 * 2 + min(tap, 1) : x + tap;
+        if (!kIsCoarse || x % 2 == tap / 2)
+          sums[own][x] = mad(float4(inputs[pixel / 2][pixel % 2 * 2 + i % 2]), weight, sums[own][x]);
+      }
     }
   }
-  return pixels;
 }
 
-// All loads come before the first store, so that their latencies overlap.
+// With no branch, since the driver would wait for the loads where its arms meet.
 [ForceInline]
-void stage_weights(int count, uint thread) {
-  float4 held[kStagingTurns];
+void fetch<let kRows : int>(StructuredBuffer<Pair> source, int plane, int rows[6], int first_weight,
+                            int index) {
   [ForceUnroll]
-  for (int turn = 0; turn < kStagingTurns; ++turn) {
-    const uint i = turn * kWidth * kHeight + thread;
-    held[turn] = weights[next_weights + min(int(i / kColumnWeights), count - 1)].at[i % kColumnWeights];
-  }
-  GroupMemoryBarrierWithGroupSync();
+  for (int i = 0; i < 2 * kRows; ++i) next_pixels[i / 2][i % 2] = source[plane + rows[i / 2] + i % 2 * 2];
   [ForceUnroll]
-  for (int turn = 0; turn < kStagingTurns; ++turn) {
-    const uint i = turn * kWidth * kHeight + thread;
-    staged[i / kColumnWeights].at[i % kColumnWeights] = held[turn];
-  }
-  GroupMemoryBarrierWithGroupSync();
-  next_weights += count;  // No sooner: Slang's WGSL repeats the loads where `held` is read.
+  for (int i = 0; i < kWeightLoads; ++i)
+    next_weights[i] = weights[first_weight + min(i * kThreads + index, kBlockWeights - 1)];
 }
 
-// Each column's pixels are loaded while the one before is summed. A thread outside the region only helps to
-// stage the weights.
+// The unit that a thread transforms. Neighbours stage different columns, which lie in different banks.
+struct Task {
+  bool exists;
+  int tile_row;
+  int pair;
+  int strip;
+  int unit;
+
+  __init(int index, bool is_coarse) {
+    const bool is_edge = index >= 64;
+    exists = index < (is_coarse ? 64 : 68);
+    tile_row = (is_edge ? index : index >> 2) & 1;
+    pair = (is_edge ? index >> 1 : index >> 3) & 1;
+    strip = is_edge ? 4 : index & 3;
+    unit = is_edge ? 0 : index >> 4;
+  }
+};
+
 [ForceInline]
-void add_source(StructuredBuffer<Quad> source, Window window, int blocks, int2 corner, bool is_coarse,
-                uint thread, bool is_inside) {
+void stage<let kIsCoarse : bool>(Task task, int index) {
+  GroupMemoryBarrierWithGroupSync();
+  [ForceUnroll]
+  for (int i = 0; i < kWeightLoads; ++i) {
+    if ((i + 1) * kThreads <= kBlockWeights || i * kThreads + index < kBlockWeights)
+      staged[i * kThreads / 16 + (index >> 4)][index & 15] = next_weights[i];
+  }
+  if (task.exists) {
+    float4 column[6] = {};
+    [ForceUnroll]
+    for (int i = 0; i < (kIsCoarse ? 4 : 6); ++i) {
+      column[i] = float4(next_pixels[i][0], next_pixels[i][1]);
+      if (kIsCoarse)
+        column[i].zw -= column[i].xy;
+    }
+    column = kIsCoarse ? coarse_points(column) : fine_points(column);
+    [ForceUnroll]
+    for (int i = 0; i < kPoints; ++i) {
+      const int2 place = input_place(i % 3, task.pair, i / 3 * 2 + task.tile_row, task.strip, task.unit);
+      if (!kIsCoarse || i != 2)
+        staged[place.y][place.x] = column[i];
+    }
+  }
+  GroupMemoryBarrierWithGroupSync();
+}
+
+// Each block is fetched while the one before is summed.
+[ForceInline]
+void add_source<let kIsCoarse : bool>(StructuredBuffer<Pair> source, Window window, int blocks, int2 corner,
+                                      int first_weight, Thread thread) {
+  static const int kRows = kIsCoarse ? 4 : 6;
+  const Task task = Task(thread.index, kIsCoarse);
+  const int x = corner.x + (4 * task.strip + task.unit) * (kIsCoarse ? 1 : 2);
   // Where the image ends within a tile, the row of zeros below it stands for all further ones.
-  const int last_row = (evaluated_region().w >> int(is_coarse)) - corner.y;
-  int rows[10];
+  int rows[6];
   [ForceUnroll]
-  for (int i = 0; i < 10; ++i) rows[i] = min(i, last_row) * window.row_pitch;
-
-  const int across = is_coarse ? 2 : 3;
-  const int columns = across * blocks;
-  int block_corner = window.pixel(corner);
-  int kx = 0;
-  Pixels next = {};
-  if (is_inside && columns > 0)
-    next = load_pixels(source, block_corner, rows, is_coarse);
+  for (int i = 0; i < 6; ++i) {
+    const int y = min(corner.y + task.tile_row * (kRows - 2) + i, evaluated_region().w >> int(kIsCoarse));
+    rows[i] = 2 * window.pixel(int2(x, y)) + task.pair;
+  }
+  fetch<kRows>(source, 0, rows, first_weight, thread.index);
   [loop]
-  for (int first = 0; first < columns; first += kStagedColumns) {
-    const int count = min(kStagedColumns, columns - first);
-    stage_weights(count, thread);
-    [loop]
-    for (int i = 0; i < (is_inside ? count : 0); ++i) {
-      const Pixels pixels = next;
-      kx = kx + 1 == across ? 0 : kx + 1;
-      block_corner += kx == 0 && first + i + 1 < columns ? window.plane_pitch : 0;
-      next = load_pixels(source, block_corner + kx, rows, is_coarse);
-      if (is_coarse)
-        add_coarse_column(pixels, i);
-      else
-        add_fine_column(pixels, i);
+  for (int block = 0; block < blocks; ++block) {
+    stage<kIsCoarse>(task, thread.index);
+    const int next = min(block + 1, blocks - 1);
+    fetch<kRows>(source, 2 * next * window.plane_pitch, rows, first_weight + next * kBlockWeights,
+                 thread.index);
+    [ForceUnroll]
+    for (int own = 0; own < 3; ++own) {
+      if (!kIsCoarse || own < 2 || thread.side() != 0)
+        add_point<kIsCoarse>(own, thread);
     }
   }
 }
 
-[ForceInline]
-float4[4] finish_tile(int tile, int quad) {
-  const float4 near_sum = sums[tile][1][quad] + sums[tile][2][quad];
-  const float4 near_difference = sums[tile][1][quad] - sums[tile][2][quad];
-  const float4 far_sum = sums[tile][3][quad] + sums[tile][4][quad];
-  const float4 far_difference = sums[tile][3][quad] - sums[tile][4][quad];
-  return { sums[tile][0][quad] + near_sum + far_sum, mad(2.0, far_difference, near_difference),
-           mad(4.0, far_sum, near_sum), mad(8.0, far_difference, near_difference) + sums[tile][5][quad] };
+int run_weights() { return kQuads + (coarse_blocks() + fine_blocks()) * kBlockWeights; }
+
+// One output by the direct method. Its weights follow all the runs, as [quad][phase][tap][channel].
+float4 direct_sum(int2 position, int quad) {
+  const int phase = kUpsample != 0 ? position.x & 1 | (position.y & 1) << 1 : 0;
+  const int runs = (output_blocks() + kQuads - 1) / kQuads;
+  const int first = runs * run_weights() + (quad * phase_count() + phase) * taps_times_blocks() * 4;
+  float4 sum = weights[quad / kQuads * run_weights() + quad % kQuads];
+  [loop]
+  for (int tap = 0; tap < taps_times_blocks(); ++tap) {
+    const int fine = tap - 4 * coarse_blocks();
+    const Window window = input_window(kUpsample != 0 && fine >= 0 ? 1 : 0);
+    const int2 place = fine < 0 ? coarse_corner(position) + int2(tap / 2 % 2, tap % 2)
+                                : fine_corner(position) + int2(fine / 3 % 3, fine % 3);
+    const int index = 2 * (window.pixel(place) + (fine < 0 ? tap / 4 : fine / 9) * window.plane_pitch);
+    float4 value;
+    if (kUpsample != 0 && fine >= 0)
+      value = float4(second_source[index], second_source[index + 1]);
+    else
+      value = float4(first_source[index], first_source[index + 1]);
+    [ForceUnroll]
+    for (int i = 0; i < 4; ++i) sum = mad(float4(value[i]), weights[first + 4 * tap + i], sum);
+  }
+  return sum;
 }
+
+// Half a row of tiles is staged at a time, as [point][quad] by pixel. The columns are shuffled, so that the
+// threads write to different banks.
+int sum_column(int quad, int x) { return x ^ (2 * quad & 6 | x >> 3); }
+
+// `position` is of the tile's top.
+[ForceInline]
+float4[4] finish_tile(int2 position, int quad, int x, float4 bias) {
+  float4 m[kPoints];
+  [ForceUnroll]
+  for (int i = 0; i < kPoints; ++i) m[i] = staged[i * kQuads + (quad & 7)][sum_column(quad, x)];
+  const float4 near_sum = m[1] + m[2] + bias;
+  const float4 near_difference = m[1] - m[2] + bias;
+  const float4 far_sum = m[3] + m[4];
+  const float4 far_difference = m[3] - m[4];
+  float4 rows[4] = { m[0] + near_sum + far_sum, mad(2.0, far_difference, near_difference),
+                     mad(4.0, far_sum, near_sum), mad(8.0, far_difference, near_difference) + m[5] };
+  // The transform spreads a NaN, an infinity or the rounding of a huge value over the whole tile.
+  const float size = dot(abs(m[0]) + abs(near_sum) + abs(m[3]) + abs(m[4]) + abs(m[5]), 1);
+  if (kKeepsNan != 0 && (asuint(size) & 0x7FFFFFFF) > asuint(1e12)) {
+    [loop]
+    for (int y = position.y; y < position.y + 4; ++y)
+      rows = { rows[1], rows[2], rows[3],
+               direct_sum(int2(position.x, min(y, evaluated_region().w - 1)), quad) };
+  }
+  return rows;
+}
+
+float4 larger(float4 a, float4 b) { return kKeepsNan != 0 ? maximum_or_nan(a, b) : max(a, b); }
 
 void write(int2 position, int quad, float4 sum) {
-  if (is_in_region(position) && quad < output_blocks())
-    output[quad_index(output_window(), position, quad)] = Quad(kRelu != 0 ? max(sum, 0) : sum);
+  if ((kSpareChannels != 0) & (quad == output_blocks() - 1))
+    sum = select(int4(3, 2, 1, 0) < kSpareChannels, 0.0, sum);
+  if (is_in_region(position))
+    output[quad_index(output_window(), position, quad)] = Quad(kRelu != 0 ? larger(sum, 0) : sum);
+}
+
+// A thread takes a quad of a tile, or of two where it pools.
+void write_tiles(int2 corner, int first_quad, int index) {
+  const int x = index << kPool & kWidth / 2 - 1;
+  const int2 position = corner + int2(x, 0);
+  const int quad = first_quad + (index << kPool >> 4);
+  if (quad >= min(first_quad + kQuads, output_blocks()) || any(position >= evaluated_region().zw) ||
+      position.x < evaluated_region().x)
+    return;
+  const float4 bias = weights[quad / kQuads * run_weights() + quad % kQuads];
+  const float4 rows[4] = finish_tile(position, quad, x, bias);
+  if (kPool != 0) {
+    const float4 beside[4] = finish_tile(position + int2(1, 0), quad, x + 1, bias);
+    [ForceUnroll]
+    for (int i = 0; i < 4; i += 2) {
+      write((position + int2(0, i)) >> 1, quad,
+            larger(larger(rows[i], rows[i + 1]), larger(beside[i], beside[i + 1])));
+    }
+  } else {
+    [ForceUnroll]
+    for (int i = 0; i < 4; ++i) write(position + int2(0, i), quad, rows[i]);
+  }
 }
 
 [shader("compute")]
-[numthreads(kWidth, kHeight, 1)]
-void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
-  // Channels and parities vary fastest, so that workgroups which read the same pixels run together.
-  const int parity = int(group.x) % output_step();
-  const int first_quad = int(group.x) / output_step() * kQuads;
-  const int2 patch_size = tile_offset(kTiles - 1) + int2(1, 4);
+[numthreads(kThreads, 1, 1)]
+void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
+  // Channels vary fastest, so that workgroups which read the same pixels run together.
+  const int first_quad = int(group.x) * kQuads;
+  const Thread thread = { int(index % kThreads) };
+  const int left = evaluated_region().x - kUpsample;
   if (group.z == 0) {
-    const int threads = kWidth * kHeight;
-    if (parity == 0) {
-      clear_border(output, first_quad, min(first_quad + kQuads, output_blocks()),
-                   int(group.y * threads + index), tiles_across(kWidth * patch_size.x) * threads);
-    }
+    clear_border(output, first_quad, min(first_quad + kQuads, output_blocks()),
+                 int(group.y * kThreads + index),
+                 (evaluated_region().z - left + kWidth - 1) / kWidth * kThreads);
     return;
   }
-  const int2 patch = int2(group.y * kWidth, group_row(group.z) * kHeight) + int2(local.xy);
-  const int2 position = evaluated_region().xy + patch * patch_size * int2(output_step(), 1) + int2(parity, 0);
-  const bool is_inside = all(position < evaluated_region().zw);
-
-  next_weights = int(group.x) * (1 + 2 * coarse_blocks() + 3 * fine_blocks());
-  [ForceUnroll]
-  for (int q = 0; q < kQuads; ++q) {
-    // Point 1 counts once in each of a tile's rows.
-    const float4 bias = weights[next_weights].at[q];
-    [ForceUnroll]
-    for (int i = 0; i < kTiles * kPoints; ++i)
-      sums[i / kPoints][i % kPoints][q] = i % kPoints == 1 ? bias : 0.0;
-  }
-  ++next_weights;
+  const int2 corner = { left + int(group.y) * kWidth, evaluated_region().y + group_row(group.z) * 8 };
+  const int first_weight = int(group.x) * run_weights() + kQuads;
+  sums = {};
   if (kUpsample != 0) {
-    add_source(first_source, input_window(0), coarse_blocks(), coarse_corner(position), true, index,
-               is_inside);
-    add_source(second_source, input_window(1), fine_blocks(), fine_corner(position), false, index, is_inside);
+    add_source<true>(first_source, input_window(0), coarse_blocks(), coarse_corner(corner), first_weight,
+                     thread);
+    [ForceUnroll]
+    for (int i = 0; i < 24; i += 2) sums[i / 8][i % 8 + 1] += sums[i / 8][i % 8];
+    if (kHasFine != 0) {
+      add_source<false>(second_source, input_window(1), fine_blocks(), fine_corner(corner),
+                        first_weight + coarse_blocks() * kBlockWeights, thread);
+    }
   } else {
-    add_source(first_source, input_window(0), fine_blocks(), fine_corner(position), false, index, is_inside);
+    add_source<false>(first_source, input_window(0), fine_blocks(), fine_corner(corner), first_weight,
+                      thread);
   }
 
-  [ForceUnroll]
-  for (int q = 0; q < kQuads; ++q) {
-    const float4 tiles[kTiles][4] = { finish_tile(0, q), finish_tile(1, q) };
-    if (kPool != 0) {
+  [loop]
+  for (int turn = 0; turn < 4; ++turn) {
+    GroupMemoryBarrierWithGroupSync();
+    if (2 * thread.tile_row() + thread.strip() / 2 == turn) {
       [ForceUnroll]
-      for (int row = 0; row < 4; row += 2) {
-        write((position + int2(0, row)) / 2, first_quad + q,
-              max(max(tiles[0][row], tiles[0][row + 1]), max(tiles[1][row], tiles[1][row + 1])));
+      for (int i = 0; i < 24; ++i) {
+        const int column = sum_column(thread.quad(), thread.strip() % 2 * 8 + i % 8);
+        staged[(3 * thread.side() + i / 8) * kQuads + thread.quad()][column] = sums[i / 8][i % 8];
       }
-    } else {
-      [ForceUnroll]
-      for (int row = 0; row < 4 * kTiles; ++row)
-        write(position + int2(0, row), first_quad + q, tiles[row / 4][row % 4]);
     }
+    GroupMemoryBarrierWithGroupSync();
+    write_tiles(corner + int2(turn % 2 * kWidth / 2, turn / 2 * 4), first_quad, thread.index);
   }
 }

@@ -1,4 +1,4 @@
-// The host's side of kernels/tensor/attention_launch.slang, and the choice between its two kernels.
+// The host's side of kernels/tensor/attention_launch.slang, and the choice among its kernels.
 #include <algorithm>
 
 #include "backends/gpu/tensor/tensor_kernels.h"
@@ -34,14 +34,17 @@ std::array<int, 4> find_alignments(const TensorStep& step, int64_t keys) {
   return alignments;
 }
 
+bool has_halves(const TensorStep& step) {
+  return std::ranges::all_of(std::span(step.inputs).first(kFirstBiasSlot - 1),
+                             [](const Operand& input) { return input.type == ElementType::kFloat16; });
+}
+
 bool suits_matrices(const TensorStep& step, const AttentionParameters& sizes,
                     const std::array<int, 4>& alignments) {
   // A subgroup holds its queries and its sums in registers.
   constexpr int kLongestRow = 128;
-  for (int slot = 1; slot < kFirstBiasSlot; ++slot) {
-    if (operand_at(step, slot).type != ElementType::kFloat16 || alignments.at(slot) < kHalfRun) return false;
-  }
-  return sizes.depth % kHalfRun == 0 && sizes.width % kHalfRun == 0 &&
+  return has_halves(step) && std::ranges::min(std::span(alignments).subspan(1)) >= kHalfRun &&
+         sizes.depth % kHalfRun == 0 && sizes.width % kHalfRun == 0 &&
          std::max(sizes.depth, sizes.width) <= kLongestRow;
 }
 
@@ -90,7 +93,7 @@ int use_matrices(LaunchWriter& launch, const AttentionParameters& sizes, int64_t
 }  // namespace
 
 StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, const DeviceCaps& caps) {
-  // A workgroup's share in kernels/tensor/attention.slang.
+  // A workgroup's share in kernels/tensor/attention.slang and standard_attention.slang.
   constexpr int kQueries = 32;
   constexpr int kColumns = 64;
   const size_t leading = step.shape.size() - 2;
@@ -121,6 +124,10 @@ StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, 
   launch.set(id::kZeroesNan, attention.zeroes_nan);
   launch.set(id::kIsRagged, parameters.depth % kQuad != 0 || parameters.width % kQuad != 0);
 
+  if (caps.standard_halves && has_halves(step)) {
+    launch.use("standard_attention");
+    launch.set_matrices(*caps.standard_halves, kQueries, kColumns);
+  }
   const int64_t each_head =
       caps.half_grid && suits_matrices(step, parameters, alignments)
           ? use_matrices(launch, parameters, heads.count(), biases > 0, *caps.half_grid)

@@ -52,7 +52,7 @@ struct Staging {
 PatchTile choose_tile(const ConvParameters& sizes, const Filter& filter, const LaneGrid& grid) {
   constexpr int kLargestSlab = 64;
   // Measured on an H100: 32 sums a lane do best, even where that leaves few workgroups.
-  constexpr int64_t kEnoughWorkgroups = 200;
+  constexpr int64_t kEnoughWorkgroups = 400;
   const int least_columns = kQuad * grid.across;
   const int channels = round_up(sizes.channels, kRunBytes);
   PatchTile tile{.rows = grid.is_software() ? 1 : 4,

@@ -76,10 +76,10 @@ StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Devi
 
   const ConvFactors factors{weights.bytes, narrow(size_of(weights.type))};
   if (launch.is_depthwise()) return launch.finish_depthwise("", factors);
-  if (caps.half_grid && has_half_weights && step.inputs[0].type == ElementType::kFloat16 &&
-      caps.half_grid->takes_pieces_of(launch.piece_bytes(2)))
+  const bool has_halves = has_half_weights && step.inputs[0].type == ElementType::kFloat16;
+  if (caps.half_grid && has_halves && caps.half_grid->takes_pieces_of(launch.piece_bytes(2)))
     return launch.finish_matrices(factors, *caps.half_grid);
-  return launch.finish_portable("", factors);
+  return launch.finish_product("", factors, caps, has_halves ? caps.standard_halves : std::nullopt);
 }
 
 StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, const DeviceCaps& caps) {
@@ -118,7 +118,8 @@ StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, c
     const int table_bytes = narrow(std::span(conv.tables).size_bytes());
     if (auto kernel = launch.finish_staged(factors, *caps.byte_grid, table_bytes)) return std::move(*kernel);
   }
-  return launch.finish_portable(caps.has_dot_products ? "_dot" : "_int8", factors);
+  return launch.finish_product(caps.has_dot_products ? "_dot" : "_int8", factors, caps,
+                               has_zeros ? std::nullopt : caps.standard_bytes);
 }
 
 }  // namespace mf::gpu

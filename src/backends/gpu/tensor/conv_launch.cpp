@@ -152,10 +152,11 @@ StepKernel ConvLaunch::finish_depthwise(const std::string& suffix, const ConvFac
   set(id::kPixels, pixels);
   set(id::kGroupColumns, group_columns_);
   set(id::kKnownWidth, taps_across_ <= kMostKnownTaps ? taps_across_ : 0);
-  set(id::kKnownHeight,
-      parameters.channels == 1 && taps_across_ <= kMostKnownTaps && taps_ <= kMostUnrolledTaps
-          ? taps_ / taps_across_
-          : 0);
+  set(id::kKnownHeight, parameters.channels == 1 &&
+                                std::max(taps_across_, taps_ / taps_across_) <= kMostKnownTaps &&
+                                taps_ <= kMostUnrolledTaps
+                            ? taps_ / taps_across_
+                            : 0);
   // The pixels that a thread has past the end of a row must not read outside either.
   set(id::kHasPadding, has_padding_ || parameters.size.width % pixels != 0);
 
@@ -172,7 +173,8 @@ StepKernel ConvLaunch::finish_depthwise(const std::string& suffix, const ConvFac
   return finish_tiling({ceil_div<int64_t>(threads, kThreads), threads * kQuad * pixels});
 }
 
-StepKernel ConvLaunch::finish_portable(const std::string& suffix, const ConvFactors& factors) {
+StepKernel ConvLaunch::finish_product(const std::string& suffix, const ConvFactors& factors,
+                                      const DeviceCaps& caps, const std::optional<StandardShape>& matrices) {
   constexpr int kStagedWords = 16;
   const int word_channels = factors.element_bytes == 1 ? 4 : 1;
   const int tap_words = kQuad * ceil_div(parameters.channels, kQuad * word_channels);
@@ -195,7 +197,13 @@ StepKernel ConvLaunch::finish_portable(const std::string& suffix, const ConvFact
     }
   };
   pack_later(factors, std::ssize(channels) * words * word_channels, {kPortableOrder}, order);
-  return finish_tiling(use_portable_product(*this, "conv" + suffix, size(taps_ * tap_words / kQuad)));
+  const ProductSize product = size(taps_ * tap_words / kQuad);
+  if (matrices) {
+    if (const auto tiling = use_standard_product(*this, "conv", product, *matrices))
+      return finish_tiling(*tiling);
+  }
+  if (auto kernel = finish_patches(suffix, tap_words / kQuad, caps)) return std::move(*kernel);
+  return finish_tiling(use_portable_product(*this, "conv" + suffix, product, caps));
 }
 
 StepKernel ConvLaunch::finish_matrices(const ConvFactors& factors, const LaneGrid& grid) {

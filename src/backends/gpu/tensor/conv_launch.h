@@ -65,7 +65,9 @@ class ConvLaunch : public LaunchWriter {
   // Each of these ends the stored data with the weights, after 16 bytes that are all `outside`.
   // `suffix` ends the kernel's name. A depthwise kernel takes integer weights as whole words.
   StepKernel finish_depthwise(const std::string& suffix, const ConvFactors& factors);
-  StepKernel finish_portable(const std::string& suffix, const ConvFactors& factors);
+  // `matrices` are the standard ones for its factors, where it may use them.
+  StepKernel finish_product(const std::string& suffix, const ConvFactors& factors, const DeviceCaps& caps,
+                            const std::optional<StandardShape>& matrices);
   StepKernel finish_matrices(const ConvFactors& factors, const LaneGrid& grid);
   // For bytes whose zero point is 0. Nothing, and no change, where a patch does not fit or is mostly empty.
   std::optional<StepKernel> finish_staged(const ConvFactors& factors, const LaneGrid& grid, int table_bytes);
@@ -84,6 +86,8 @@ class ConvLaunch : public LaunchWriter {
   // shape.
   void pack_later(const ConvFactors& factors, int64_t count, std::vector<int> layout,
                   std::function<void(WeightWriter&)> order);
+  // Nothing where a patch does not fit or is mostly empty. A tap's channels are `tap_runs` loads.
+  std::optional<StepKernel> finish_patches(const std::string& suffix, int tap_runs, const DeviceCaps& caps);
   StepKernel finish_tiling(const Tiling& tiling);
 
   int groups_;

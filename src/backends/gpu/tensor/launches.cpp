@@ -44,6 +44,19 @@ void LaunchWriter::set_epilogue(const work::Epilogue& epilogue) {
   set(id::kResidual, epilogue.residual);
 }
 
+void LaunchWriter::set_matrices(const StandardShape& shape, int rows, int columns) {
+  // A square share loads the fewest matrices for its products.
+  const auto down = [&](int column_groups) { return rows / shape.rows * column_groups / shape.subgroups(); };
+  const auto across = [&](int column_groups) { return columns / shape.columns / column_groups; };
+  int column_groups = 1;
+  while (column_groups < shape.subgroups() && across(column_groups) > 2 * down(column_groups))
+    column_groups *= 2;
+  shape.specialize(result_.kernel);
+  set(id::kRows, down(column_groups));
+  set(id::kTiles, across(column_groups));
+  set(id::kStagedColumnGroups, column_groups);
+}
+
 void LaunchWriter::take_addresses(int lanes, std::vector<int> slots) {
   constexpr int kFirstAddressWord = 24;
   result_.kernel.subgroup_size = lanes;

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-#include "backends/gpu/kernel.h"
+#include "backends/gpu/standard_shape.h"
 #include "base/arithmetic.h"
 #include "compiler/tensor_step.h"
 
@@ -33,7 +33,8 @@ enum Conv {
   kPieceBytes
 };
 enum Depthwise { kPixels = 8, kGroupColumns, kKnownWidth, kKnownHeight };
-enum Product { kRows = 8, kQuads, kColumnThreads, kSlices, kInputLoads = 26, kWeightLoads };
+enum Product { kRows = 8, kQuads, kColumnThreads, kSlices, kSlabQuads = 11, kInputLoads = 26, kWeightLoads };
+enum StagedProduct { kStagedColumnGroups = 11 };
 enum MatrixProduct {
   kSpans = 8,
   kTiles,
@@ -102,6 +103,8 @@ class LaunchWriter {
   }
   void set(int constant, auto value) { result_.kernel.constants.at(constant) = static_cast<int32_t>(value); }
   void set_aligned(int slot, bool is_aligned);
+  // For kernels/tensor/staged_product.slang, with a workgroup's rows and columns.
+  void set_matrices(const StandardShape& shape, int rows, int columns);
   void set_epilogue(const work::Epilogue& epilogue);
   // The slots whose addresses end the parameters.
   void take_addresses(int lanes, std::vector<int> slots);

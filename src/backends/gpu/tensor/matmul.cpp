@@ -60,8 +60,9 @@ StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const
   const int first_piece = 2 * std::gcd(piece, alignment_of(first, first_shape, last));
   const int second_piece = 2 * std::gcd(piece, alignment_of(second, second_shape, last - 1));
   const bool has_quads = alignment_of(second, second_shape, last) >= kQuad && size.columns % kQuad == 0;
-  if (grid && first.type == ElementType::kFloat16 && second.type == ElementType::kFloat16 &&
-      grid->takes_pieces_of(first_piece) && (has_quads || grid->takes_pieces_of(second_piece))) {
+  const bool has_halves = first.type == ElementType::kFloat16 && second.type == ElementType::kFloat16;
+  if (grid && has_halves && grid->takes_pieces_of(first_piece) &&
+      (has_quads || grid->takes_pieces_of(second_piece))) {
     size.depth_runs = ceil_div(parameters.depth, kHalfRun);
     const MatrixTiling matrices = use_matrix_product(launch, "matmul", size, *grid);
     launch.set(id::kPieceBytes, first_piece);
@@ -70,7 +71,10 @@ StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const
     launch.take_addresses(grid->lanes, {1, 2, kWeightsSlot});
     tiling = {matrices.workgroups, matrices.sums};
   } else {
-    tiling = use_portable_product(launch, "matmul", size);
+    std::optional<Tiling> standard;
+    if (has_halves && caps.standard_halves)
+      standard = use_standard_product(launch, "matmul", size, *caps.standard_halves);
+    tiling = standard ? *standard : use_portable_product(launch, "matmul", size, caps);
   }
   parameters.workgroups = narrow(tiling.workgroups);
   return launch.finish(parameters, tiling.workgroups,

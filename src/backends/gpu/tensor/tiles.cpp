@@ -7,6 +7,8 @@ namespace {
 
 // One for each multiprocessor of an H100.
 constexpr int64_t kEnoughWorkgroups = 128;
+// With fewer rows, a tile is mostly empty.
+constexpr int kFewRows = 8;
 
 Tiling cover(const ProductSize& size, int rows, int columns) {
   const int64_t workgroups = size.batches * ceil_div(size.rows, rows) * ceil_div(size.columns, columns);
@@ -24,10 +26,11 @@ struct ThreadTile {
 };
 
 // The largest that gives enough workgroups and is not half empty.
-ThreadTile choose_thread_tile(const ProductSize& size) {
+ThreadTile choose_thread_tile(const ProductSize& size, bool has_few_registers) {
   constexpr ThreadTile kTiles[] = {{8, 2, 8}, {4, 2, 8}, {4, 2, 4}, {2, 2, 4},
                                    {4, 1, 4}, {2, 1, 8}, {2, 1, 4}};
   for (const ThreadTile& tile : kTiles) {
+    if (has_few_registers && tile.rows * tile.quads > 4) continue;
     const Tiling tiling = cover(size, tile.group_rows(), tile.group_columns());
     if (tiling.workgroups >= 2 * kEnoughWorkgroups &&
         2 * tiling.sums < 3 * size.batches * size.rows * size.columns)
@@ -82,9 +85,9 @@ MatrixTile choose_matrix_tile(const ProductSize& size, const LaneGrid& grid) {
   if (workgroups(tile) >= 2 * kEnoughWorkgroups || chunks < 4) return tile;
 
   // Otherwise subgroups share the depth, and unrolled code keeps more loads in flight.
-  constexpr int kLongDepth = 16;
+  constexpr int kManyChunks = 16;
   constexpr int kMostUnrolled = 16;
-  const bool is_long = chunks >= kLongDepth;
+  const bool is_long = chunks >= kManyChunks;
   tile = {.spans = is_long ? 4 : 2,
           .tiles = power_of_two(matrices, 1, 4),
           .slices = is_long ? 4 : 2,
@@ -100,16 +103,32 @@ MatrixTile choose_matrix_tile(const ProductSize& size, const LaneGrid& grid) {
 
 }  // namespace
 
-Tiling use_portable_product(LaunchWriter& launch, const std::string& operands, const ProductSize& size) {
+std::optional<Tiling> use_standard_product(LaunchWriter& launch, const std::string& operands,
+                                           const ProductSize& size, const StandardShape& shape) {
+  const int columns = power_of_two(size.columns, 16, 64);
+  Extent tile{columns, columns < 64 ? 128 : 64};
+  if (shape.has_few_registers())
+    tile = {std::min(columns, 32), 64};
+  else if (columns >= 32 && cover(size, tile.height, columns).workgroups < 2 * kEnoughWorkgroups)
+    tile = {32, 64};
+  const Tiling tiling = cover(size, tile.height, tile.width);
+  if (size.rows <= kFewRows ||
+      (4 * tiling.workgroups < kEnoughWorkgroups && size.depth_runs >= kLongDepthRuns))
+    return std::nullopt;
+  launch.use("standard_product_" + operands + shape.suffix());
+  launch.describe(tile.height, "x", tile.width);
+  launch.set_matrices(shape, tile.height, tile.width);
+  return tiling;
+}
+
+Tiling use_portable_product(LaunchWriter& launch, const std::string& operands, const ProductSize& size,
+                            const DeviceCaps& caps) {
   // The rows that one load by every thread stages, and the words of depth that are staged at a time.
   constexpr int kRowsALoad = 32;
   constexpr int kStagedWords = 16;
-  // With fewer rows, a tile is mostly empty. With less depth, there is little to slice.
-  constexpr int kFewRows = 8;
-  constexpr int kLongDepth = 64;
-  const ThreadTile tile = choose_thread_tile(size);
+  const ThreadTile tile = choose_thread_tile(size, caps.has_few_registers);
   const Tiling tiling = cover(size, tile.group_rows(), tile.group_columns());
-  if (size.rows <= kFewRows || (tiling.workgroups < kEnoughWorkgroups && size.depth_runs >= kLongDepth))
+  if (size.rows <= kFewRows || (tiling.workgroups < kEnoughWorkgroups && size.depth_runs >= kLongDepthRuns))
     return use_sliced_product(launch, operands, size);
   launch.use("tiled_" + operands);
   launch.describe(tile.group_rows(), "x", tile.group_columns());

@@ -15,6 +15,7 @@ add_library(midframe_vulkan OBJECT
   float_controls.cpp
   functions.cpp
   instance.cpp
+  matrix_types.cpp
   memory.cpp
   open_device.cpp
   pipelines.cpp

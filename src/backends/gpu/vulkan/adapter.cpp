@@ -14,6 +14,18 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
   return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceKind::kSoftwareGpu : DeviceKind::kIntegratedGpu;
 }
 
+std::optional<gpu::StandardShape::Kind> kind_of(const VkCooperativeMatrixPropertiesKHR& offered) {
+  using Kind = gpu::StandardShape::Kind;
+  if (offered.scope != VK_SCOPE_SUBGROUP_KHR || offered.saturatingAccumulation == VK_TRUE ||
+      offered.AType != offered.BType || offered.CType != offered.ResultType)
+    return std::nullopt;
+  if (offered.AType == VK_COMPONENT_TYPE_SINT8_KHR && offered.CType == VK_COMPONENT_TYPE_SINT32_KHR)
+    return Kind::kBytes;
+  if (offered.AType != VK_COMPONENT_TYPE_FLOAT16_KHR) return std::nullopt;
+  if (offered.CType == VK_COMPONENT_TYPE_FLOAT16_KHR) return Kind::kHalfSums;
+  return offered.CType == VK_COMPONENT_TYPE_FLOAT32_KHR ? std::optional(Kind::kHalves) : std::nullopt;
+}
+
 class AdapterReader {
  public:
   AdapterReader(const InstanceFunctions& vk, VkPhysicalDevice handle, Features allowed)
@@ -81,13 +93,14 @@ class AdapterReader {
     adapter_.is_portability_subset = has_extension("VK_KHR_portability_subset");
     adapter_.crashes_unrolling = v12.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
 
-    // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads.
-    constexpr uint32_t kPreferredLanes = 32;
+    // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads. On Intel's GPUs
+    // they would have a quarter of the registers each.
+    const uint32_t preferred_lanes = all.properties.vendorID == gpu::kIntel ? 8 : 32;
     adapter_.can_require_subgroup_size =
         (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
     adapter_.matrix_subgroup_size =
         static_cast<int>(adapter_.can_require_subgroup_size
-                             ? std::clamp(kPreferredLanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
+                             ? std::clamp(preferred_lanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
                              : v11.subgroupSize);
     can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
 
@@ -110,7 +123,9 @@ class AdapterReader {
     VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &ids};
     vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
     adapter_.info.vendor_id = all.properties.vendorID;
-    adapter_.caps.prefers_winograd = gpu::gains_from_winograd(all.properties.vendorID);
+    adapter_.caps.has_few_registers = all.properties.vendorID == gpu::kIntel;
+    // GeForce cards have twice the rate for them. An H100 has not, and still gains 7%.
+    adapter_.caps.prefers_half_sums = all.properties.vendorID == gpu::kNvidia;
     std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());
     if (!has_address) return;
     adapter_.info.pci_address =
@@ -135,30 +150,62 @@ class AdapterReader {
       read_matrix_shapes(has_all(features, kInt8Feature));
   }
 
+  // Several drivers offer matrices on chips that have no units for them. Timing them would let a busy GPU
+  // change its arithmetic from one run to the next.
+  [[nodiscard]] bool has_matrix_units() const {
+    const uint32_t chip = adapter_.properties.deviceID;
+    switch (adapter_.properties.vendorID) {
+      case gpu::kNvidia:  // All but the GTX 16 series' TU116 and TU117.
+        return chip >> 7 != 0x2180 >> 7 && chip >> 7 != 0x1F80 >> 7;
+      case gpu::kAmd: return accelerates_mixed_signs();  // Both came with RDNA 3.
+      case gpu::kIntel:  // Xe2 and later, which have no subgroups of 8; Arc A; and Arrow Lake H.
+        return adapter_.matrix_subgroup_size > 8 || chip >> 8 == 0x56 || chip == 0x7D51 || chip == 0x7DD1;
+      default: return adapter_.info.kind == DeviceKind::kSoftwareGpu;  // For tests.
+    }
+  }
+
+  [[nodiscard]] bool accelerates_mixed_signs() const {
+    VkPhysicalDeviceShaderIntegerDotProductProperties dots{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
+    VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &dots};
+    if (has_all(adapter_.offered, kDotProductFeature))
+      vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
+    return dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated == VK_TRUE;
+  }
+
   void read_matrix_shapes(bool has_bytes) {
+    using Kind = gpu::StandardShape::Kind;
+    adapter_.emulates_matrices = !has_matrix_units();
+    if (adapter_.emulates_matrices) return;
     const auto offered = list_of<VkCooperativeMatrixPropertiesKHR>(
         [&](uint32_t* count, VkCooperativeMatrixPropertiesKHR* items) {
           check(vk_.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(adapter_.handle, count, items),
                 "list matrix shapes");
         },
         {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    std::vector<gpu::StandardShape>& shapes = adapter_.standard_shapes;
+    for (const VkCooperativeMatrixPropertiesKHR& found : offered) {
+      const std::optional<Kind> kind = kind_of(found);
+      const gpu::StandardShape shape{static_cast<int>(found.MSize), static_cast<int>(found.NSize),
+                                     static_cast<int>(found.KSize), adapter_.matrix_subgroup_size,
+                                     kind.value_or(Kind::kHalves)};
+      if (kind && (has_bytes || kind != Kind::kBytes) && shape.fits_kernels()) shapes.push_back(shape);
+    }
+    std::ranges::stable_sort(shapes, std::greater(), [](const gpu::StandardShape& shape) {
+      return shape.rows * shape.columns * shape.depth;
+    });
     const auto is_offered = [&](int rows, int columns, int depth, bool of_bytes) {
-      const auto factors = of_bytes ? VK_COMPONENT_TYPE_SINT8_KHR : VK_COMPONENT_TYPE_FLOAT16_KHR;
-      const auto sums = of_bytes ? VK_COMPONENT_TYPE_SINT32_KHR : VK_COMPONENT_TYPE_FLOAT32_KHR;
-      return std::ranges::any_of(offered, [&](const VkCooperativeMatrixPropertiesKHR& found) {
-        return std::cmp_equal(found.MSize, rows) && std::cmp_equal(found.NSize, columns) &&
-               std::cmp_equal(found.KSize, depth) && found.scope == VK_SCOPE_SUBGROUP_KHR &&
-               found.AType == factors && found.BType == factors && found.CType == sums &&
-               found.ResultType == sums && found.saturatingAccumulation == VK_FALSE;
-      });
+      return std::ranges::count(shapes,
+                                gpu::StandardShape{rows, columns, depth, adapter_.matrix_subgroup_size,
+                                                   of_bytes ? Kind::kBytes : Kind::kHalves}) != 0;
     };
     for (const gpu::MatrixShape shape : gpu::kMatrixShapes) {
       if (is_offered(shape.block, shape.columns, shape.block, false)) adapter_.matrix_shapes.push_back(shape);
     }
-    adapter_.info.has_matrices = !adapter_.matrix_shapes.empty();
+    adapter_.info.has_matrices = std::ranges::count(shapes, Kind::kHalves, &gpu::StandardShape::kind) != 0;
+    if (!adapter_.info.has_matrices) shapes.clear();
     for (const gpu::LaneGrid& grid : gpu::kLaneGrids) {
-      if (adapter_.info.has_matrices && grid.lanes == adapter_.matrix_subgroup_size &&
-          (has_bytes || !grid.has_bytes) &&
+      if (grid.lanes == adapter_.matrix_subgroup_size &&
           std::cmp_less_equal(grid.shared_bytes, adapter_.properties.limits.maxComputeSharedMemorySize) &&
           is_offered(grid.rows, gpu::LaneGrid::kColumns, grid.depth, grid.has_bytes))
         adapter_.lane_grids.push_back(grid);
@@ -173,10 +220,14 @@ class AdapterReader {
 
 }  // namespace
 
+bool Adapter::has_byte_matrices() const {
+  return std::ranges::count(standard_shapes, gpu::StandardShape::Kind::kBytes, &gpu::StandardShape::kind) !=
+         0;
+}
+
 Features Adapter::features_in_use() const {
-  return (info.has_fp16 ? kFp16Features : 0) | (matrix_shapes.empty() ? 0 : kMatrixFeatures) |
-         (std::ranges::any_of(lane_grids, &gpu::LaneGrid::has_bytes) ? kInt8Feature : 0) |
-         (caps.has_dot_products ? kDotProductFeature : 0);
+  return (info.has_fp16 ? kFp16Features : 0) | (standard_shapes.empty() ? 0 : kMatrixFeatures) |
+         (has_byte_matrices() ? kInt8Feature : 0) | (caps.has_dot_products ? kDotProductFeature : 0);
 }
 
 std::optional<Adapter> read_adapter(const Instance& instance, VkPhysicalDevice handle, Features allowed,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/gpu/device_caps.h"
+#include "backends/gpu/spirv.h"
 #include "backends/gpu/vulkan/device_features.h"
 #include "backends/gpu/vulkan/instance.h"
 
@@ -23,6 +24,8 @@ struct Adapter {
 
   std::vector<gpu::MatrixShape> matrix_shapes;
   std::vector<gpu::LaneGrid> lane_grids;  // Those whose shapes are offered.
+  std::vector<gpu::StandardShape> standard_shapes;
+  bool emulates_matrices = false;  // Then none is listed above.
   int matrix_subgroup_size = 0;
   bool can_require_subgroup_size = false;
   // The float widths for which kernels ask to round to nearest even. AMD otherwise truncates to fp16,
@@ -31,9 +34,12 @@ struct Adapter {
   // Those for which the driver can be told to keep NaN and infinities.
   std::vector<uint32_t> preserved_widths;
 
+  decltype(&gpu::spirv_of) spirv_of = gpu::spirv_of;  // Tests have kernels that emulate matrices.
+
   // Chosen by "auto": a job that fails here is repeated, with smaller tiles or on the CPU.
   bool may_fall_back = false;
 
+  [[nodiscard]] bool has_byte_matrices() const;
   // By the kernels on buffers, and so by a device of our own.
   [[nodiscard]] Features features_in_use() const;
 };

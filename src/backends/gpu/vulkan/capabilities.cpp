@@ -25,7 +25,10 @@ std::string matrix_obstacle(const Context& context, bool may_use_matrices, bool 
   const Adapter& adapter = context.adapter();
   const Features needed = kFp16Features | kMatrixFeatures | (of_bytes ? kInt8Feature : 0);
   // Midframe asks a host only for features that it would use, so the others are not the host's to enable.
-  const Features asked = read_adapter(context.instance(), adapter.handle).value_or(adapter).features_in_use();
+  const Adapter whole = read_adapter(context.instance(), adapter.handle).value_or(adapter);
+  if (whole.emulates_matrices)
+    return "the device is not known to have matrix units, and may emulate them slowly";
+  const Features asked = whole.features_in_use();
   if (has_all(adapter.offered, needed) && !has_all(asked, needed))
     return "Midframe has no kernel for the matrix shapes and subgroup operations that the device offers";
   const std::string missing = missing_features(adapter, needed);
@@ -45,8 +48,8 @@ std::vector<Capability> list_capabilities(const Context& context, const gpu::Dev
     return is_adopted ? obstacle : "the device is Midframe's own, and not one that was adopted";
   };
   return {{"fp16", missing_features(adapter, kFp16Features)},
-          {"matrices", matrix_obstacle(context, may_use_matrices, false, caps.matrices.has_value())},
-          {"int8 matrices", matrix_obstacle(context, may_use_matrices, true, caps.byte_grid.has_value())},
+          {"matrices", matrix_obstacle(context, may_use_matrices, false, caps.has_matrices())},
+          {"int8 matrices", matrix_obstacle(context, may_use_matrices, true, caps.has_byte_matrices())},
           {"int8 dot products", missing_features(adapter, kDotProductFeature)},
           {"timestamps", unless(adapter.timestamp_bits != 0, "the queue family keeps no time")},
           {"blocking calls", unless(context.has_queue(), "the device was adopted without a queue")},

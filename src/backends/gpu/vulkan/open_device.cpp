@@ -11,11 +11,13 @@ namespace mf::vulkan {
 namespace {
 
 Adapter restricted(Adapter adapter, const DeviceOptions& options) {
-  if (!options.use_matrices) {
+  if (!options.use_matrices) adapter.standard_shapes.clear();
+  if (!options.use_matrices || !options.use_lane_layouts) {
     adapter.matrix_shapes.clear();
     adapter.lane_grids.clear();
   }
   adapter.caps.has_dot_products &= options.use_dot_products;
+  adapter.caps.prefers_half_sums |= options.forces_half_sums;
   return adapter;
 }
 
@@ -25,6 +27,7 @@ gpu::Traits traits_of(const Context& context) {
           .caps = adapter.caps,
           .matrix_shapes = adapter.matrix_shapes,
           .lane_grids = adapter.lane_grids,
+          .standard_shapes = adapter.standard_shapes,
           .matrix_lanes = adapter.matrix_subgroup_size,
           .why_no_queue = context.has_queue()
                               ? nullptr
@@ -99,7 +102,7 @@ class VulkanHal final : public gpu::Hal {
 // The probes need a queue, and their answers are the same on every device that is opened on this hardware.
 gpu::DeviceCaps probe_aside(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                             const DeviceOptions& options) {
-  if (adapter.matrix_shapes.empty()) return adapter.caps;
+  if (adapter.standard_shapes.empty()) return adapter.caps;
   try {
     VulkanHal aside(options, instance, adapter);
     return gpu::probe_matrices(aside, options.warn);

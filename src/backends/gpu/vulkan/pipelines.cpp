@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/gpu/spirv.h"
 #include "backends/gpu/vulkan/cache_file.h"
 #include "backends/gpu/vulkan/float_controls.h"
+#include "backends/gpu/vulkan/matrix_types.h"
 #include "backends/gpu/vulkan/spirv_edits.h"
 #include "base/error.h"
 #include "base/machine.h"
@@ -78,10 +78,11 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   const Adapter& adapter = context_.adapter();
   const std::string action = "compile the kernel " + kernel.code;
   std::vector<uint32_t> code =
-      with_float_controls(gpu::spirv_of(kernel.code), adapter.rounded_widths,
+      with_float_controls(adapter.spirv_of(kernel.code), adapter.rounded_widths,
                           kernel.meets_non_finite ? adapter.preserved_widths : std::span<const uint32_t>());
   keep_halves_to_storage_buffers(code);
   if (adapter.crashes_unrolling) drop_unroll_hints(code);
+  if (const auto shape = gpu::StandardShape::of(kernel)) code = with_matrix_shape(code, *shape);
   const Owned<VkShaderModule> module =
       context_.create(resources_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
                       VkShaderModuleCreateInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,

@@ -37,12 +37,11 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
 
   const Functions& wgpu = context_.wgpu();
   WGPUDevice device = context_.device();
-  const std::string for_ranges = kernel.takes_ranges ? gpu::with_first_group(wgsl.text) : "";
   const auto known = kernel.takes_ranges ? modules_.end() : modules_.find(kernel.code);
   Owned<WGPUShaderModule> made;
   context_.checked(text("compile the kernel ", kernel.code).c_str(), [&] {
-    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL},
-                                      view_of(kernel.takes_ranges ? for_ranges : wgsl.text)};
+    const std::string complete = known == modules_.end() ? gpu::wgsl_text(kernel) : "";
+    const WGPUShaderSourceWGSL source{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(complete)};
     const WGPUShaderModuleDescriptor code{.nextInChain = &source.chain, .label = view_of(kernel.code)};
     if (known == modules_.end())
       made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code),

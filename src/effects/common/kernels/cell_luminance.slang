@@ -37,8 +37,6 @@ Excess summed_excess() {
 [shader("compute")]
 [numthreads(kSide, kSide / kRowsAThread, 1)]
 void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
-  if (launch.requested_scale != 0 && kMeasuresGamut == 0)
-    return;
   const ImageLayout image = input_image(0);
   const int2 cell_count = int2(launch.output.y, launch.output.z / launch.output.y);
   const int2 cell = launch.region.xy + int2(group.xy);

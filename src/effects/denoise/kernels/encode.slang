@@ -3,6 +3,7 @@ import blocked;
 import image_read;
 import launch;
 import launch_images;
+import narrow;
 import normals;
 import repair;
 import scale;
@@ -71,8 +72,11 @@ float3 encode(StructuredBuffer<uint> words, int image, int2 position, float3 pix
 void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
   const int quads = launch.channel_counts.z;
   if (group.y == 0) {
-    clear_border(output, 0, quads, int(group.x * kWidth * kHeight + index),
-                 groups_across(kWidth) * kWidth * kHeight);
+    const int thread = int(group.x * kWidth * kHeight + index);
+    if (is_narrow())
+      clear_narrow_border(thread, groups_across(kWidth) * kWidth * kHeight);
+    else
+      clear_border(output, 0, quads, thread, groups_across(kWidth) * kWidth * kHeight);
     return;
   }
   const int2 row_start = launch.region.xy + int2(group.x * kWidth, group_row(group.y) * kHeight + local.y);
@@ -94,7 +98,18 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV
   staged[local.y][local.x][3] = Quad(0);
   GroupMemoryBarrierWithGroupSync();
 
-  // Neighbouring threads write neighbouring quads, whichever pixel those belong to.
+  // Neighbouring threads write neighbouring pairs or quads, whichever pixel those belong to.
+  if (is_narrow()) {
+    [ForceUnroll]
+    for (int turn = 0; turn < 5; ++turn) {
+      const int2 place = narrow_place(turn * kWidth + local.x);
+      if (place.x < kWidth && is_in_region(row_start + int2(place.x, 0))) {
+        const Quad quad = staged[local.y][place.x][place.y / 2];
+        write_narrow(row_start, turn * kWidth + int(local.x), place.y % 2 == 0 ? quad.xy : quad.zw);
+      }
+    }
+    return;
+  }
   [ForceUnroll]
   for (int turn = 0; turn < kMostQuads; ++turn) {
     const int within = turn % kBlockQuads * kWidth + int(local.x);

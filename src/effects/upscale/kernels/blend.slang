@@ -46,6 +46,7 @@ struct Spline {
     const float down = scale * middle.x;
     float3 sum = centre * (across * middle.x) + left * (across * first.x) + right * (across * last.x) +
                  rows[0] * (down * first.y) + rows[3] * (down * last.y);
+    [branch]
     if (smallest(sum) < 0) {
       sum = clamp(sum, min(min(centre, min(left, right)), min(rows[0], rows[3])),
                   max(max(centre, max(left, right)), max(rows[0], rows[3])));
@@ -53,20 +54,22 @@ struct Spline {
     return exposed(sum);
   }
 
-  // After a reset there is nothing to read, and perhaps NaN.
+  // The history under N - 3 by N - 3 pixels. After a reset there is nothing to read, and perhaps NaN.
   [ForceInline]
-  void fetch<let N : int>(int2 pixel, out float3 texels[N][N]) {
-    const int2 size = before().history;
-    [ForceUnroll]
-    for (int i = 0; i < N * N; ++i) texels[i / N][i % N] = 0;
+  void sample<let N : int>(int2 pixel, out float3 kept[(N - 3) * (N - 3)]) {
+    kept = {};
     if (is_reset())
       return;
+    const int2 size = before().history;
+    float3 texels[N][N] = {};
     [ForceUnroll]
     for (int i = 0; i < N * N; ++i) {
       const int2 position = clamped(pixel + back + int2(i % N, i / N), size);
       if (i % N % (N - 1) != 0 || i / N % (N - 1) != 0)
         texels[i / N][i % N] = history_texel(position.y * size.x + position.x);
     }
+    [ForceUnroll]
+    for (int i = 0; i < (N - 3) * (N - 3); ++i) kept[i] = apply<N>(texels, i & 1, i >> 1);
   }
 };
 

@@ -104,12 +104,8 @@ void resolve_doubled(int2 origin, int2 local, int thread) {
   const int2 position = min(origin + local, now().padded() - 1);
   const Surface surface = Surface(position);
   stage_patch(origin, thread);
-  const Spline spline = Spline(surface.moved);
-  float3 texels[5][5];
-  spline.fetch<5>(2 * position, texels);
   float3 kept[4];
-  [ForceUnroll]
-  for (int i = 0; i < 4; ++i) kept[i] = spline.apply<5>(texels, i & 1, i >> 1);
+  Spline(surface.moved).sample<5>(2 * position, kept);
   GroupMemoryBarrierWithGroupSync();
   if (any(position != origin + local))
     return;
@@ -224,10 +220,9 @@ void resolve_pixel(int2 pixel) {
       blend.centre = color;
   }
   blend.fresh /= total;
-  const Spline spline = Spline(surface.moved);
-  float3 texels[4][4];
-  spline.fetch<4>(pixel, texels);
-  blend.kept = spline.apply<4>(texels, 0, 0);
+  float3 kept[1];
+  Spline(surface.moved).sample<4>(pixel, kept);
+  blend.kept = kept[0];
   blend.set_factors(interpolate(low, high, fraction, kBlendHead).xy, pixel, surface.moved, all(lands[1]));
   finish(pixel, blend, surface);
 }
@@ -241,36 +236,58 @@ uint narrowed(float value) {
   return (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13 | asuint(value) >> 16 & 0x8000;
 }
 
-// Of a pixel in halves or floats. The output has an alpha of 1; see nss::StateLayout for the history.
-uint result_word(int pixel, int word, bool is_half, bool is_history) {
-  if (!is_half)
-    return asuint(word == 3 ? 1.0 : results[min(word, 2) * kPlane + pixel]);
-  float3 color = { results[pixel], results[kPlane + pixel], results[2 * kPlane + pixel] };
-  uint last = 0x3C00 << 16;
-  if (is_history) {
-    const uint exponent = asuint(largest(abs(color))) >> 23;
-    last = (max(exponent, kHistoryExponent + 1) - kHistoryExponent) << 23;
-    color *= asfloat((254 << 23) - last);
-  }
-  return narrowed(word == 0 ? color.r : color.b) | (word == 0 ? narrowed(color.g) << 16 : last);
+float3 result_at(int pixel) {
+  return { results[pixel], results[kPlane + pixel], results[2 * kPlane + pixel] };
 }
 
-int2 in_tile(int pixel) { return { pixel % kTileWidth, pixel / kTileWidth }; }
+int2 in_tile(int pixel) { return int2(uint(pixel) % kTileWidth, uint(pixel) / kTileWidth); }
 
+// See nss::StateLayout.
 [ForceInline]
-void write_words<let kWords : int>(int2 origin, int thread, bool is_history) {
-  const int2 size = is_history ? now().history : output_size();
-  UNROLLED_UNLESS_WGSL
-  for (int i = 0; i < 4 * kWords; ++i) {
-    const uint index = i * kThreadCount + thread;
-    const int2 pixel = origin + in_tile(index / kWords);
-    const uint word = result_word(index / kWords, index % kWords, kWords == 2, is_history);
+void write_history(int2 origin, int thread) {
+  const int2 size = now().history;
+  [ForceUnroll]
+  for (int row = 0; row < 8; row += 2) {
+    const int2 pixel = origin + in_tile(thread) + int2(0, row);
+    const int first = (pixel.y * size.x + pixel.x) * kHistoryWords;
+    float3 color = result_at(thread + row * kTileWidth);
     if (!is_inside(pixel, size))
       continue;
-    if (is_history)
-      next_state[(pixel.y * size.x + pixel.x) * kWords + index % kWords] = word;
-    else
-      output_words[(output_image().address(pixel, 0) >> 1) + index % kWords].store(word);
+    if (kHistoryWords == 3) {
+      [ForceUnroll]
+      for (int c = 0; c < 3; ++c) next_state[first + c] = asuint(color[c]);
+      continue;
+    }
+    const uint exponent = asuint(largest(abs(color))) >> 23;
+    const uint factor = (max(exponent, kHistoryExponent + 1) - kHistoryExponent) << 23;
+    color *= asfloat((254 << 23) - factor);
+    next_state[first] = narrowed(color.r) | narrowed(color.g) << 16;
+    next_state[first + 1] = narrowed(color.b) | factor;
+  }
+}
+
+// Of an output pixel in halves or floats, with an alpha of 1.
+uint output_word(int pixel, int word, bool is_half) {
+  if (!is_half)
+    return asuint(word == 3 ? 1.0 : results[min(word, 2) * kPlane + pixel]);
+  const uint low = narrowed(results[2 * word * kPlane + pixel]);
+  return low | (word == 0 ? narrowed(results[kPlane + pixel]) : 0x3C00) << 16;
+}
+
+// A thread has the same word of the same column in every other row.
+[ForceInline]
+void write_words<let kWords : int>(int2 origin, int thread) {
+  UNROLLED_UNLESS_WGSL
+  for (int i = 0; i < kWords; ++i) {
+    const uint index = i * kThreadCount + thread;
+    const int2 top = origin + in_tile(index / kWords);
+    const int first = (output_image().address(top, 0) >> 1) + index % kWords;
+    [ForceUnroll]
+    for (int row = 0; row < 8; row += 2) {
+      const uint word = output_word(index / kWords + row * kTileWidth, index % kWords, kWords == 2);
+      if (is_inside(top + int2(0, row), output_size()))
+        output_words[first + row / 2 * output_image().fields.z].store(word);
+    }
   }
 }
 
@@ -279,12 +296,12 @@ void write_output(int2 origin, int thread) {
   // See launch.slang. A texture's format has further bits, and so is none of these.
   const int format = output_image().fields.w;
   if (format == 3)
-    return write_words<3>(origin, thread, false);
+    return write_words<3>(origin, thread);
   if (format == 4)
-    return write_words<4>(origin, thread, false);
+    return write_words<4>(origin, thread);
   if (format == 8 + 4 &&
       ((output_image().fields.x | output_image().fields.y | output_image().fields.z) & 1) == 0)
-    return write_words<2>(origin, thread, false);
+    return write_words<2>(origin, thread);
   [loop]
   for (int i = thread; i < kTilePixels; i += kThreadCount) {
     if (is_inside(origin + in_tile(i), output_size())) {
@@ -310,10 +327,7 @@ void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID) {
     }
   }
   GroupMemoryBarrierWithGroupSync();
-  if (kHistoryWords == 2)
-    write_words<2>(origin, thread, true);
-  else
-    write_words<3>(origin, thread, true);
+  write_history(origin, thread);
   if (chosen_view() == 0)
     write_output(origin, thread);
   [loop]

@@ -4,6 +4,7 @@ import elements;
 import epilogue;
 import halves;
 import output;
+import words;
 
 [[vk::binding(2)]]
 ByteAddressBuffer residuals;
@@ -16,17 +17,21 @@ const int kHasRaggedChannels = 0;
 static const int kQuadChannels = 4;
 
 [ForceInline]
-float4 load_channels(int place, int left, bool is_inside) {
+Words load_channels(int place, int left, bool is_inside) {
   const Run run = { place, 1, kHasRaggedChannels != 0 ? min(4, left) : 4 };
   if (!is_inside)
     return 0;
-  return select(run.has(), load_floats(source, 1, run), 0.0);
+  return select(run.has(), load_words(source, 1, run), Words(0));
 }
 
-float4 stored_weights(int index) {
+Words stored_weights(int index) {
+#ifdef HALVES
+  return weights.LoadAligned<uint2>(launch.weights_start + 8 * index).xxyy >> uint4(0, 16, 0, 16);
+#else
   if (kHasHalfWeights != 0)
     return widen_halves(weights.LoadAligned<uint2>(launch.weights_start + 8 * index));
   return asfloat(weights.LoadAligned<uint4>(launch.weights_start + 16 * index));
+#endif
 }
 
 struct Columns {

@@ -4,6 +4,8 @@ import conv_operands;
 import elements;
 import words;
 
+#include "unrolled.slang"
+
 [vk::constant_id(8)]
 const int kPixels = 4;
 [vk::constant_id(9)]
@@ -17,11 +19,11 @@ const int kKnownHeight = 0;
 
 static const int kThreads = 128;
 static const int kMostPixels = 4;
+static const int kMostKnownTaps = 7;
 
 static Sums sums[kMostPixels];
 
 // What is loaded outside the source is thrown away. Without a branch, equal loads can be merged.
-[ForceInline]
 Sums load_pixel(Row row, int2 offset, int4 channels, int count) {
   const Tap tap = { offset, 0 };
   const int place = tap.is_inside(row) ? tap.place(row) : launch.source.x;
@@ -38,21 +40,18 @@ Sums load_pixel(Row row, int2 offset, int4 channels, int count) {
 #endif
 }
 
-[ForceInline]
 void add_tap(Row row, int x, int y, int4 channels, int count, int weight) {
   const Sums factors = Sums(stored_weights(weight + x * column_quads()));
-  [unroll]
-  for (int p = 0; p < kPixels; ++p)
+  FOR_UNROLLED(p, kPixels, kMostPixels) {
     sums[p] +=
         factors * load_pixel(row, int2(x * kDilationX + p * kStrideX, y * kDilationY), channels, count);
+  }
 }
 
-[ForceInline]
 void add_row(Row row, int channel, int y, Run run, int quad) {
   const int4 channels = run.indices() / kGroupColumns * (kKnownHeight != 0 ? 1 : launch.channels) + channel;
   const int weight = (channel * kHeight + y) * kWidth * column_quads() + quad;
-  [unroll]
-  for (int tap = 0; tap < kKnownWidth; ++tap) add_tap(row, tap, y, channels, run.count, weight);
+  FOR_UNROLLED(tap, kKnownWidth, kMostKnownTaps) add_tap(row, tap, y, channels, run.count, weight);
   if (kKnownWidth != 0)
     return;
   [loop]
@@ -75,18 +74,15 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const Row row = window_at(int3(x, int(line) - int(image) * launch.size.y, int(image)), 0);
   const Run run = columns_at(0, 0, quad);
   const Columns columns = load_columns(0, quad);
-  [unroll]
-  for (int p = 0; p < kPixels; ++p) sums[p] = Sums(0);
-  [unroll]
-  for (int y = 0; y < kKnownHeight; ++y) add_row(row, 0, y, run, quad);
+  FOR_UNROLLED(p, kPixels, kMostPixels) sums[p] = Sums(0);
+  FOR_UNROLLED(y, kKnownHeight, kMostKnownTaps) add_row(row, 0, y, run, quad);
   if (kKnownHeight == 0) {
     [loop]
     for (int channel = 0; channel < launch.channels; ++channel) {
       for (int y = 0; y < kHeight; ++y) add_row(row, channel, y, run, quad);
     }
   }
-  [unroll]
-  for (int p = 0; p < kPixels; ++p) {
+  FOR_UNROLLED(p, kPixels, kMostPixels) {
     if (x + p < launch.size.x)
       finish(0, first_row + p, quad, sums[p], columns, load_residual(0, first_row + p, quad));
   }

@@ -66,7 +66,7 @@ bool4 is_finite(float4 x) { return (asuint(x) & 0x7F800000) != 0x7F800000; }
 uint2 join_halves(uint4 bits) { return (bits.xz & 0xFFFF) | bits.yw << 16; }
 
 uint2 to_half_pairs(float4 x) {
-#ifdef LANES
+#if defined(LANES) || (defined(HALVES) && !defined(WGSL))
   // The matrix kernels have fp16, and the binder asks for its rounding to even.
   return { bit_cast<uint>(half2(x.xy)), bit_cast<uint>(half2(x.zw)) };
 #else

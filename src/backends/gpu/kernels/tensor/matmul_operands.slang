@@ -4,6 +4,7 @@ import elements;
 import epilogue;
 import output;
 import walk;
+import words;
 
 struct Parameters {
   int rows;
@@ -48,20 +49,20 @@ Run columns_at(int place, int stride, int quad) {
 }
 
 [ForceInline]
-float4 load_inputs(Row row, int quad) {
+Words load_inputs(Row row, int quad) {
   const Run run = { row + 4 * quad * launch.input_strides.y, launch.input_strides.y,
                     kHasRaggedDepth != 0 ? min(4, launch.depth - 4 * quad) : 4 };
   if (quad >= depth_quads())
     return 0;
-  return select(run.has(), load_floats(first, 1, run), 0.0);
+  return select(run.has(), load_words(first, 1, run), Words(0));
 }
 
 [ForceInline]
-float4 load_weights(Batch batch, int word, int quad) {
+Words load_weights(Batch batch, int word, int quad) {
   if (word >= launch.depth)
     return 0;
-  return load_floats(second, 2,
-                     columns_at(batch.at(2) + word * launch.weight_strides.x, launch.weight_strides.y, quad));
+  return load_words(second, 2,
+                    columns_at(batch.at(2) + word * launch.weight_strides.x, launch.weight_strides.y, quad));
 }
 
 Columns load_columns(Batch batch, int quad) { return {}; }

@@ -6,6 +6,8 @@ import output;
 import walk;
 import wide;
 
+#include "unrolled.slang"
+
 [[vk::binding(1)]]
 ByteAddressBuffer source;
 [[vk::binding(2)]]
@@ -62,7 +64,6 @@ float4 combine_floats(float4 a, float4 b) {
   return select(is_nan(a), a, select(is_nan(b), b, kKind == kMin ? min(a, b) : max(a, b)));
 }
 
-[ForceInline]
 Partial combine(Partial a, Partial b) {
   if (has_floats()) {
     a.values.low = asuint(combine_floats(asfloat(a.values.low), asfloat(b.values.low)));
@@ -95,7 +96,6 @@ Bits widened(Bits bits, int type, int4 positions) {
   return extended( { uint4(select(is_negative, -size, size)), uint4(0) }, kInt32);
 }
 
-[ForceInline]
 Partial read(Spot spot, uint turn, Bits centre) {
   const Spot inner = locate_stored(min(turn, turns() - 1), 1 + kRank, kInnerRank, kIsAlongRows != 0 ? 4 : 1);
   Run run = kIsAlongRows != 0 ? inner.run(1) : spot.run(1);
@@ -153,8 +153,7 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   [loop]
   for (uint turn = sharer; exists & (turn < turns()); turn += sharers() * kBatch) {
     Partial batch = neutral();
-    [unroll]
-    for (int i = 0; i < kBatch; ++i) batch = combine(batch, read(spot, turn + i * sharers(), centre));
+    FOR_UNROLLED(i, kBatch, 4) batch = combine(batch, read(spot, turn + i * sharers(), centre));
     total = combine(total, batch);
   }
   if (kIsAlongRows != 0) {

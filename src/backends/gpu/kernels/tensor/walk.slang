@@ -56,8 +56,11 @@ struct Spot {
 Spot locate_stored(uint number, int start, int rank, int width) {
   const Record header = stored_record(start);
   Spot spot = { header, header, 1 };
+  // WGSL's loops stay rolled, so the usual first axis comes before.
+  if (rank > 0)
+    spot.advance(number, stored_record(start + 1), 0, rank, width);
   [unroll]
-  for (int axis = 0; axis < rank; ++axis)
+  for (int axis = 1; axis < rank; ++axis)
     spot.advance(number, stored_record(start + 1 + axis), axis, rank, width);
   return spot;
 }

@@ -1,6 +1,14 @@
-// What the portable products multiply: a word is a float, or four signed bytes along the depth.
+// What the products multiply: a word is a float, or four signed bytes along the depth. For standard matrices
+// it is the bits of a half.
+import elements;
 
-#ifdef QUANTIZED
+#ifdef HALVES
+typealias Words = uint4;
+typealias Sums = float4;
+
+[ForceInline]
+Words load_words(ByteAddressBuffer source, int slot, Run run) { return load(source, slot, run).low; }
+#elif defined(QUANTIZED)
 typealias Words = uint4;
 typealias Sums = int4;
 
@@ -28,6 +36,9 @@ int add_to_total(Words inputs, int total) {
 #else
 typealias Words = float4;
 typealias Sums = float4;
+
+[ForceInline]
+Words load_words(ByteAddressBuffer source, int slot, Run run) { return load_floats(source, slot, run); }
 
 Sums multiply_add(float input, Words weights, Sums sums) { return mad(float4(input), weights, sums); }
 int add_to_total(Words inputs, int total) { return total; }
