@@ -53,23 +53,16 @@ int2 position_of(int2 within) {
   return output_position(corner + within, int(workgroup.x % uint(phase_count())));
 }
 
-// A column of pixel matrices is loaded once for all the taps above one another.
+// `pixels` has a matrix for each row of the source, from `first_row` on.
 [ForceInline]
-void add_column<let kInput : int, let kTaps : int, let kStep : int>(inout Sums sums, int corner,
-                                                                    int row_pitch, int kx) {
-  Left pixels[(kMostRows - 1) * kStep + kTaps];
-  FOR_UNROLLED(row, (kRows - 1) * kStep + kTaps, (kMostRows - 1) * kStep + kTaps) {
-    pixels[row] = load_left<kInput>((corner + row * row_pitch + kx) * depth_units(), kStep * depth_units());
-  }
-  [ForceUnroll]
-  for (int ky = 0; ky < kTaps; ++ky) {
-    FOR_UNROLLED(tile, kTiles, kMostTiles) {
-      const int first = tile * kMatrixColumns * column_units(kTaps) + (kx * kTaps + ky) * depth_units();
-      const Right tap = staged_columns(first, column_units(kTaps));
-      FOR_UNROLLED(row, kRows, kMostRows) {
-        sums[kMostRows * tile + row] =
-            add_product(pixels[row * kStep + ky], tap, sums[kMostRows * tile + row]);
-      }
+void add_tap<let kTaps : int, let kStep : int, let kCount : int>(inout Sums sums, Left pixels[kCount],
+                                                                 int first_row, int tap) {
+  FOR_UNROLLED(tile, kTiles, kMostTiles) {
+    const Right weights = staged_columns(tile * kMatrixColumns * column_units(kTaps) + tap * depth_units(),
+                                         column_units(kTaps));
+    FOR_UNROLLED(row, kRows, kMostRows) {
+      sums[kMostRows * tile + row] =
+          add_product(pixels[first_row + row * kStep], weights, sums[kMostRows * tile + row]);
     }
   }
 }
@@ -77,13 +70,28 @@ void add_column<let kInput : int, let kTaps : int, let kStep : int>(inout Sums s
 [ForceInline]
 void add_block<let kInput : int, let kTaps : int, let kStep : int>(inout Sums sums, int corner,
                                                                    int row_pitch) {
-  if (has_few_registers()) {
-    // Intel's compiler would load all the taps first, and spill them.
-    [loop]
-    for (int kx = 0; kx < kTaps; ++kx) add_column<kInput, kTaps, kStep>(sums, corner, row_pitch, kx);
-  } else {
+  // Intel's compiler would load all the taps first, and spill them.
+  [loop]
+  for (int tap = 0; tap < (has_few_registers() ? kTaps * kTaps : 0); ++tap) {
+    Left pixels[kMostRows * kStep];
+    FOR_UNROLLED(row, kRows, kMostRows) {
+      pixels[row * kStep] =
+          load_left<kInput>((corner + (row * kStep + tap % kTaps) * row_pitch + tap / kTaps) * depth_units(),
+                            kStep * depth_units());
+    }
+    add_tap<kTaps, kStep>(sums, pixels, 0, tap);
+  }
+  if (has_few_registers())
+    return;
+  // A column of pixel matrices is loaded once for all the taps above one another.
+  [ForceUnroll]
+  for (int kx = 0; kx < kTaps; ++kx) {
+    Left pixels[(kMostRows - 1) * kStep + kTaps];
+    FOR_UNROLLED(row, (kRows - 1) * kStep + kTaps, (kMostRows - 1) * kStep + kTaps) {
+      pixels[row] = load_left<kInput>((corner + row * row_pitch + kx) * depth_units(), kStep * depth_units());
+    }
     [ForceUnroll]
-    for (int kx = 0; kx < kTaps; ++kx) add_column<kInput, kTaps, kStep>(sums, corner, row_pitch, kx);
+    for (int ky = 0; ky < kTaps; ++ky) add_tap<kTaps, kStep>(sums, pixels, ky, kx * kTaps + ky);
   }
 }
 

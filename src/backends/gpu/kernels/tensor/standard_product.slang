@@ -1,5 +1,5 @@
 // A product of halves or bytes on standard matrices, through shared memory, 64 bytes of depth at a time.
-// Threads fetch their part of the next operands meanwhile.
+// Threads fetch their part of the next operands meanwhile, where they have the registers.
 import elements;
 import product;
 import staged_product;
@@ -102,12 +102,15 @@ void main(uint3 group: SV_GroupID, uint index: SV_GroupIndex) {
   FOR_UNROLLED(i, rows_a_thread(), 4) rows[i] = locate_row(tile.batch, tile.first_row + thread / 4 + 32 * i);
   SubgroupSums sums;
   clear(sums);
-  fetch(tile, 0, thread);
+  if (!has_few_registers())
+    fetch(tile, 0, thread);
   [loop]
-  for (int next = kStagedQuads; next - kStagedQuads < depth_quads(); next += kStagedQuads) {
+  for (int first = 0; first < depth_quads(); first += kStagedQuads) {
+    if (has_few_registers())
+      fetch(tile, first, thread);
     stage(thread);
-    if (next < depth_quads())
-      fetch(tile, next, thread);
+    if (!has_few_registers() && first + kStagedQuads < depth_quads())
+      fetch(tile, first + kStagedQuads, thread);
     add_staged<kRowLoads == 1>(sums, subgroup, { 0, kPitch }, staged_weights(), kDepthUnits);
   }
   stage_sums(sums, subgroup, group_columns());
