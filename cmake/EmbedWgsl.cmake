@@ -1,5 +1,5 @@
-# cmake -DFILES=a.wgsl,b.wgsl -DOUTPUT=... -P EmbedWgsl.cmake
-# Writes the table of gpu::WgslSource that backends/gpu/wgsl.cpp includes.
+# cmake -DFILES=a.wgsl,b.wgsl -DOUTPUT=... [-DWITHOUT_TEXT=ON] -P EmbedWgsl.cmake
+# Writes the table of gpu::WgslSource that backends/gpu/wgsl_table.cpp includes.
 
 # Sets `result` to a mask with a bit for the number that each match of `pattern` in `text` captures.
 function(mask_of result pattern)
@@ -29,6 +29,9 @@ foreach(path IN LISTS files)
   mask_of(constants "${constant}")
   mask_of(unsigned "${constant}u32")
   string(FIND "${text}" "@group(1)" textures)
+  if(WITHOUT_TEXT)
+    set(text "")
+  endif()
   file(APPEND ${OUTPUT}
     "{\"${name}\", R\"wgsl(${text})wgsl\"sv, ${slots}, ${written}, ${constants}, ${unsigned}, ${textures} >= 0},\n")
 endforeach()

@@ -61,6 +61,7 @@ require_chromium() {
 
 install_packages
 python "$root/tools/web_layouts.py"
+python "$root/tools/web_kernels.py" "$root/build/kernels"
 case ${1:-build} in
   build)
     build_package

@@ -121,7 +121,7 @@ function report({ name, job, results }, first) {
   const cells = ["wallMs", "burstMs", "deviceMs"].map((field) => cell(results, field, 3));
   cells.push(cell(results.slice(0, 1), "firstMs", 0), cell(results.slice(1), "firstMs", 0));
   const notes = Object.entries(job.choice).map(([setting, value]) => `${setting} ${value}`);
-  if (job.isExperimental) notes.push(...results[0].features.filter((feature) => feature.includes("matrix")));
+  if (job.isExperimental) notes.push(results[0].matrices);
   let agrees = true;
   if (SUBJECTS[job.subject].kind === "model" && results[0] !== first) {
     const error = relativeError(results[0], first);

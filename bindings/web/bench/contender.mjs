@@ -12,7 +12,8 @@ const { arrays, expected, limit } = makeData(options);
 installDawn(options.isExperimental);
 
 let start = performance.now();
-const { device, bind, adapt = (same) => same } = await (await import(options.module)).open(options);
+const program = await (await import(options.module)).open(options);
+const { device, bind, adapt = (same) => same } = program;
 const openingMs = performance.now() - start;
 device.addEventListener("uncapturederror", ({ error }) => {
   console.error(error.message);
@@ -57,6 +58,6 @@ if (expected) {
   writeFileSync(options.outputFile, output);
 }
 result.device = `${device.adapterInfo.device}, ${device.adapterInfo.description}`;
-result.features = [...device.features].sort();
+result.matrices = program.describeMatrices?.();
 writeFileSync(options.resultFile, JSON.stringify(result));
 process.exit();

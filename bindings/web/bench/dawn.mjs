@@ -15,10 +15,10 @@ export function installDawn(isExperimental = false) {
 }
 
 /** `dist` is the package's folder of that name, and `weights` holds the .tza files. */
-export async function openPackage(dist, weights) {
+export async function openPackage(dist, weights, options = {}) {
   const { Midframe } = await import(join(dist, "index.js"));
   const wasm = await readFile(join(dist, "midframe.wasm"));
-  return Midframe.create({ wasm, weights: (name) => readFile(join(weights, name)) });
+  return Midframe.create({ wasm, weights: (name) => readFile(join(weights, name)), ...options });
 }
 
 export function openOnDawn(dist, weights, isExperimental = false) {

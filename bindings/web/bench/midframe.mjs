@@ -76,5 +76,10 @@ export async function open(options) {
       deviceMs: async () => (await run(job)).deviceMs,
     };
   }
-  return { device, bind };
+  const describeMatrices = () => {
+    const { matrices, int8Matrices } = midframe.capabilities();
+    const describe = ({ shape, reason }) => shape?.join("x") ?? `none (${reason})`;
+    return `matrices ${describe(matrices)}, int8 ${describe(int8Matrices)}`;
+  };
+  return { device, bind, describeMatrices };
 }

@@ -1,30 +1,31 @@
-// node size.mjs DIST: what a page loads for each entry, with each file gzipped on its own and nothing minified.
+// node size.mjs DIST: what a page loads before its first result on a device with f16 and no matrices, with each
+// file gzipped on its own and nothing minified.
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 
-/** The file and all that it imports or locates, now or later. */
+/** The file and all that it imports at once or locates. */
 function reachedFrom(path, reached = new Set()) {
   if (reached.has(path)) return reached;
   reached.add(path);
   if (!path.endsWith(".js")) return reached;
-  for (const [, name] of readFileSync(path, "utf8").matchAll(/"(\.\.?\/[^"]+\.(?:js|wasm))"/g))
+  for (const [, name] of readFileSync(path, "utf8").matchAll(/(?<!import\()"(\.\.?\/[^"]+\.(?:js|wasm))"/g))
     reachedFrom(join(dirname(path), name), reached);
   return reached;
 }
 
-for (const [entry, file] of Object.entries({
-  "midframe/denoiser": "denoiser_only.js",
-  midframe: "index.js",
-})) {
-  const paths = [...reachedFrom(join(process.argv[2], file))];
-  const kilobytes = (suffix) => {
-    const sizes = paths
-      .filter((path) => path.endsWith(suffix))
-      .map((path) => gzipSync(readFileSync(path), { level: 9 }).length);
-    return Math.round(sizes.reduce((sum, size) => sum + size, 0) / 1000);
-  };
-  console.log(
-    `${entry}: ${kilobytes("")} KB gzipped (WebAssembly ${kilobytes(".wasm")}, JavaScript ${kilobytes(".js")})`,
-  );
+const ENTRIES = {
+  "midframe/denoiser": ["denoiser_only.js", "images", "fp16"],
+  midframe: ["index.js", "images", "fp16", "fp32", "graphs"],
+};
+
+const kilobytes = (paths) =>
+  Math.round(paths.reduce((sum, path) => sum + gzipSync(readFileSync(path), { level: 9 }).length, 0) / 1000);
+
+for (const [entry, [file, ...packs]] of Object.entries(ENTRIES)) {
+  const code = [...reachedFrom(join(process.argv[2], file))];
+  const kernels = packs.map((pack) => join(process.argv[2], `kernels/${pack}.js`));
+  const [wasm, scripts] = [".wasm", ".js"].map((end) => kilobytes(code.filter((path) => path.endsWith(end))));
+  const parts = `WebAssembly ${wasm}, JavaScript ${scripts}, kernels ${kilobytes(kernels)}`;
+  console.log(`${entry}: ${kilobytes([...code, ...kernels])} KB gzipped (${parts})`);
 }

@@ -28,6 +28,8 @@ function mappedRangeOf(buffer: GPUBuffer): ArrayBuffer {
 }
 
 export class Binder {
+  /** What this gives stands for the compilation in `compiled`. */
+  watchCompilation = (_kernel: string, compiled: Promise<void>) => compiled;
   readonly #objects = new Map<number, object>();
   readonly #borrowed = new Map<object, { handle: number; count: number }>();
   readonly #compilations = new Set<Promise<unknown>>();
@@ -151,7 +153,8 @@ export class Binder {
       pipeline.failure = failure;
       throw failure;
     };
-    track(this.#compilations, device.createComputePipelineAsync(descriptor).then(keep, keepFailure));
+    const compiled = device.createComputePipelineAsync(descriptor).then(keep, keepFailure);
+    track(this.#compilations, this.watchCompilation(descriptor.label ?? "", compiled));
     return pipeline;
   }
 

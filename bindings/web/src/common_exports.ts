@@ -2,7 +2,8 @@ export type { DenoiseImages, DenoiseJob, DenoiseResult, DenoiserOptions } from "
 export type { Denoiser } from "./denoiser.js";
 export { type ErrorCode, MidframeError } from "./errors.js";
 export type { AnyImage, BufferImage, GpuImage, HostImage, Rect, TextureImage } from "./images.js";
-export type { MidframeOptions } from "./midframe.js";
+export type { Capability } from "./matrices.js";
+export type { Capabilities, MidframeOptions } from "./midframe.js";
 export type { Model } from "./model.js";
 export type { Size } from "./network_stages.js";
 export type { Resources, ResourceTally } from "./resources.js";

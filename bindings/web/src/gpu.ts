@@ -1,5 +1,6 @@
 // Small needs of WebGPU that several parts share.
 import { MidframeError } from "./errors.js";
+import { MATRIX_FEATURES } from "./matrix_adapters.js";
 
 /** WebGPU copies and binds whole words. */
 export const WORD_BYTES = 4;
@@ -25,16 +26,17 @@ export async function checked<T>(device: GPUDevice, work: () => T): Promise<T> {
 }
 
 /** With every feature that Midframe uses, and the largest buffers that the adapter has. */
-export async function openDevice(): Promise<GPUDevice> {
+export async function openDevice(wantsMatrices: boolean): Promise<GPUDevice> {
   if (!globalThis.navigator?.gpu)
     throw new MidframeError("unsupported", "this browser has no WebGPU, or the page is not a secure context");
   const adapter = await navigator.gpu.requestAdapter({ powerPreference: "high-performance" });
   if (!adapter) throw new MidframeError("unsupported", "WebGPU finds no adapter");
   const { maxBufferSize, maxStorageBufferBindingSize, maxTextureDimension2D } = adapter.limits;
+  const isOffered = (name: GPUFeatureName) => adapter.features.has(name);
+  const matrices = wantsMatrices && MATRIX_FEATURES.every(isOffered) ? MATRIX_FEATURES : [];
+  const wanted = new Set<GPUFeatureName>(["shader-f16", "timestamp-query", ...matrices]);
   const opened = adapter.requestDevice({
-    requiredFeatures: (["shader-f16", "timestamp-query"] as const).filter((name) =>
-      adapter.features.has(name),
-    ),
+    requiredFeatures: [...wanted].filter(isOffered),
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxTextureDimension2D },
   });
   return opened.catch((cause: Error) => {

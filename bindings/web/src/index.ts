@@ -10,7 +10,8 @@ export type { UpscaleInputs, UpscaleJob, Upscaler, UpscalerOptions } from "./ups
 
 export class Midframe extends MidframeBase {
   static async create(options: MidframeOptions = {}): Promise<Midframe> {
-    return new Midframe(await openRuntime(options, new URL("./midframe.wasm", import.meta.url)));
+    const wasm = new URL("./midframe.wasm", import.meta.url);
+    return new Midframe(await openRuntime(options, wasm, ["images", "graphs", "fp32"]));
   }
 
   createUpscaler(options: UpscalerOptions): Promise<Upscaler> {

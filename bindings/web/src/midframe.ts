@@ -6,10 +6,13 @@ import { Denoiser } from "./denoiser.js";
 import { MidframeError } from "./errors.js";
 import { checkFields, checkSignal } from "./fields.js";
 import { checked, openDevice } from "./gpu.js";
+import { KernelTexts, type Pack } from "./kernel_texts.js";
+import { type Capability, capability, MATRIX_MODES, type MatrixMode, missingFeature } from "./matrices.js";
 import { Model } from "./model.js";
 import type { Resources } from "./resources.js";
 import { Runtime, type WeightsSource } from "./runtime.js";
 import { loadBytes, type Source } from "./sources.js";
+import { enumValue } from "./structs.js";
 
 export interface MidframeOptions {
   /** The page's own, which needs no feature and only the default limits. By default Midframe opens one. */
@@ -20,30 +23,53 @@ export interface MidframeOptions {
   wasm?: Source;
   /** For each denoiser or runner, beside the one that it was made with. By default 4. */
   maxCachedPlans?: number;
+  /**
+   * Subgroup matrices. "auto", the default, uses them on GPUs that are known to have matrix units. "any" also takes
+   * a driver's slow emulation, and is for tests.
+   */
+  matrices?: MatrixMode;
   /** Aborts the creation. */
   signal?: AbortSignal;
 }
 
-/** @internal */
-export async function openRuntime(given: MidframeOptions, wasm: URL): Promise<Runtime> {
-  const options = checkFields(given, "the options", "device weights wasm maxCachedPlans signal");
-  checkSignal(options.signal);
-  const source = options.wasm ?? wasm;
-  const module = await WebAssembly.compile(await loadBytes(source, options.signal)).catch((cause) => {
+export type Capabilities = Record<
+  "fp16" | "matrices" | "int8Matrices" | "int8DotProducts" | "timestamps",
+  Capability
+>;
+
+async function openCore(source: Source, signal?: AbortSignal): Promise<Core> {
+  const module = await WebAssembly.compile(await loadBytes(source, signal)).catch((cause) => {
     throw new MidframeError("io", `Midframe's WebAssembly did not compile: ${cause.message}`, { cause });
   });
-  const core = await Core.instantiate(module);
-  options.signal?.throwIfAborted();
-  const device = options.device ?? (await openDevice());
+  return Core.instantiate(module);
+}
+
+/** @internal `packs` are loaded at once, with those of the device's precision. Any other costs a plan more. */
+export async function openRuntime(given: MidframeOptions, wasm: URL, packs: Pack[]): Promise<Runtime> {
+  const options = checkFields(given, "the options", "device weights wasm maxCachedPlans matrices signal");
+  checkSignal(options.signal);
+  enumValue(MATRIX_MODES, options.matrices, "matrices");
+  const { matrices = "auto" } = options;
+  const kernels = new KernelTexts();
+  // The downloads and the device do not wait for each other.
+  const loading = Promise.all([openCore(options.wasm ?? wasm, options.signal), kernels.load(...packs)]);
+  loading.catch(() => {});
+  const device = options.device ?? (await openDevice(matrices !== "off"));
   const close = () => options.device || device.destroy();
   let runtime: Runtime | undefined;
   try {
+    const [[core]] = await Promise.all([
+      loading,
+      kernels.load(device.features?.has("shader-f16") ? "fp16" : "fp32"),
+    ]);
+    options.signal?.throwIfAborted();
     core.withArguments((args) => args.object(device, GPUDevice, "the device"));
     const opened = await checked(device, () => {
-      runtime = new Runtime(core, device, options, close);
+      runtime = new Runtime(core, device, kernels, options, close);
       core.binder.check();
       return runtime;
     });
+    await opened.matrices.find(matrices, packs.includes("graphs"));
     options.signal?.throwIfAborted();
     return opened;
   } catch (error) {
@@ -75,6 +101,17 @@ export abstract class MidframeBase {
   /** Says that every encoder that was given to an `encode` has been submitted or dropped. */
   submitted(): void {
     this.runtime.submitted();
+  }
+
+  /** What Midframe uses of the device at this moment, and why it does without the rest. */
+  capabilities(): Capabilities {
+    const { device, hasDotProducts, matrices } = this.runtime;
+    return {
+      fp16: capability(missingFeature(device, "shader-f16")),
+      ...structuredClone(matrices.report),
+      int8DotProducts: capability(hasDotProducts ? "" : "its WGSL lacks packed_4x8_integer_dot_product"),
+      timestamps: capability(missingFeature(device, "timestamp-query")),
+    };
   }
 
   /** What is held at this moment, by kind. */

@@ -36,7 +36,6 @@ import {
 } from "./tensors.js";
 
 const PRECISIONS = ["auto", "fp32", "fp16", "fp16-weights"] as const;
-/** An mf_dimension is a pointer and, 8 bytes on, an int64. */
 
 export interface RunnerOptions {
   model: Model | Source;
@@ -103,6 +102,7 @@ export class Runner {
   readonly #handle: number;
   readonly #copies: Copies;
   readonly #prewarming = new Prewarming();
+  readonly #preparing = new Set<number[]>();
 
   private constructor(runtime: Runtime, lifetime: Lifetime, handle: number) {
     this.#runtime = runtime;
@@ -152,9 +152,11 @@ export class Runner {
           return describeTensor(core, TENSOR_INFO.read(core.view, info));
         });
       };
-      await this.#runtime.build(both, describe, () => {
+      const forget = () => {
         if (!this.#lifetime.isDisposed) core.call("web_runner_forget_size", this.#handle, ...sides);
-      });
+      };
+      this.#preparing.add(sides);
+      await this.#runtime.build(both, describe, forget).finally(() => this.#preparing.delete(sides));
       return outputs;
     });
   }
@@ -198,10 +200,15 @@ export class Runner {
   encode(encoder: GPUCommandEncoder, given: RunTensors<GpuTensor> & EncodeOptions): void {
     const job = checkFields(given, "the job", "inputs outputs size timestampWrites");
     this.#lifetime.check();
-    this.#prewarming.encode(
-      () => this.#runtime.encode(encoder, this.#recorder(job)),
-      () => this.prepare(job.size as Size),
-    );
+    const record = () => {
+      const isWanted = ([width, height]: number[]) =>
+        width === job.size?.width && height === job.size?.height;
+      // A matrix kernel that turned out not to compile would make the host's whole encoder invalid.
+      if (this.#runtime.matrices.isCompiling && [...this.#preparing].some(isWanted))
+        throw new MidframeError("not-ready", "the kernels for this size are being compiled");
+      this.#runtime.encode(encoder, this.#recorder(job));
+    };
+    this.#prewarming.encode(record, () => this.prepare(job.size as Size));
   }
 
   /** Aborts its jobs, and resolves once they have ended. May be called more than once. */

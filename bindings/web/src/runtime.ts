@@ -2,7 +2,9 @@
 import type { Arguments, Core, FunctionName } from "./core.js";
 import { MidframeError } from "./errors.js";
 import { checked } from "./gpu.js";
+import { type KernelTexts, packOf } from "./kernel_texts.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
+import { Matrices } from "./matrices.js";
 import { coreResources, Ledger, type Resources } from "./resources.js";
 import { inFolder, loadBytes, type Source } from "./sources.js";
 import { checkNumber, DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
@@ -30,6 +32,12 @@ export interface Outcome {
 /** Adds a recording to the encoder, which is given as its handle. */
 export type Recorder<T> = (encoder: number, args: Arguments) => T;
 
+interface Attempt {
+  /** Loads what the core asked for in vain. */
+  loadMissing?: (signal: AbortSignal) => Promise<void>;
+  releases: (() => void)[];
+}
+
 const NO_DOT_PRODUCTS = 1;
 const NO_INDEX = 2 ** 32 - 1;
 const DEFAULT_CACHED_PLANS = 4;
@@ -52,12 +60,15 @@ export function writeTimestamps(args: Arguments, writes: GPUComputePassTimestamp
 export class Runtime {
   readonly lifetime = new Lifetime("Midframe");
   readonly ledger = new Ledger();
+  readonly matrices: Matrices;
   readonly maxCachedPlans: number;
+  readonly hasDotProducts = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
   /** The mf_device, or 0 once it has gone. */
   handle: number;
   readonly #weightsSource?: WeightsSource;
   readonly #weights = new Map<string, number>();
-  #missingWeights?: string;
+  /** The call of `make` that `build` is in. */
+  #attempt?: Attempt;
   // A browser orders everything after a submission, so for the core a frame has finished once it is submitted.
   #frame = 0;
   #firstUnsubmitted?: number;
@@ -67,24 +78,33 @@ export class Runtime {
   constructor(
     readonly core: Core,
     readonly device: GPUDevice,
+    readonly kernels: KernelTexts,
     options: RuntimeOptions,
     closeDevice: () => unknown,
   ) {
     this.maxCachedPlans = options.maxCachedPlans || DEFAULT_CACHED_PLANS;
     this.#weightsSource = options.weights;
-    const hasDotProducts = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
+    this.matrices = new Matrices(this);
     this.handle = core.withArguments((args) => {
       const given = args.struct(DEVICE_OPTIONS, {
         device: args.object(device, GPUDevice, "the device"),
-        flags: hasDotProducts ? 0 : NO_DOT_PRODUCTS,
+        flags: this.hasDotProducts ? 0 : NO_DOT_PRODUCTS,
         maxCachedPlans: this.maxCachedPlans,
       });
       core.binder.borrow(device);
       return core.create("web_adopt_device", given);
     });
     core.findWeights = (name) => {
-      if (!this.#weights.has(name)) this.#missingWeights = name;
+      if (!this.#weights.has(name) && this.#attempt)
+        this.#attempt.loadMissing = (signal) => this.#loadWeights(name, signal);
       return this.#weights.get(name) ?? 0;
+    };
+    core.findKernel = (name) => {
+      const text = kernels.copyTo(core, name);
+      const pack = packOf(name);
+      if (text === 0 && pack && this.#attempt)
+        this.#attempt.loadMissing = (signal) => untilAborted(kernels.load(pack), signal);
+      return text;
     };
     this.lifetime.onDispose(() => {
       core.call("mf_device_release", this.handle);
@@ -113,27 +133,32 @@ export class Runtime {
   }
 
   /**
-   * Calls `make` until it has all the weights that it asks for, then waits for what it has started. `onRefusal`
-   * hears of a failure even after an abort, when nobody waits any more.
+   * Calls `make` until it has all the weights and kernels that it asks for, then waits for what it has started.
+   * If a matrix kernel fails, what `make` gave to `own` is released, and it is called again for the portable ones.
+   * `onRefusal` hears of a failure even after an abort, when nobody waits any more.
    */
   async build(signal: AbortSignal, make: (args: Arguments) => void, onRefusal = () => {}): Promise<void> {
     for (;;) {
       signal.throwIfAborted();
-      this.#missingWeights = undefined;
+      const attempt: Attempt = { releases: [] };
+      this.#attempt = attempt;
       const made = checked(this.device, () => this.core.onWebGpu(make));
-      const missing: string | undefined = this.#missingWeights;
-      if (missing === undefined) {
-        const compiled = this.core.binder.compiled().catch((cause: Error) => {
-          throw new MidframeError("device", `a kernel did not compile: ${cause.message}`, { cause });
-        });
-        const both = Promise.all([made, compiled]);
-        // Nothing is built for an invalid size, though a cached plan may seem to hold it.
-        both.catch((error) => error?.code === "invalid-argument" || onRefusal());
-        await untilAborted(both, signal);
-        return this.checkDevice();
+      this.#attempt = undefined;
+      if (attempt.loadMissing) {
+        made.catch(() => {});
+        await attempt.loadMissing(signal);
+        continue;
       }
-      made.catch(() => {});
-      await this.#loadWeights(missing, signal);
+      const isSound = this.#isSound(made);
+      isSound.then(
+        (holds) => holds || onRefusal(),
+        // Nothing is built for an invalid size, though a cached plan may seem to hold it.
+        (error) => error?.code === "invalid-argument" || onRefusal(),
+      );
+      const holds = await untilAborted(isSound, signal);
+      this.checkDevice();
+      if (holds) return;
+      for (const release of attempt.releases) release();
     }
   }
 
@@ -176,10 +201,15 @@ export class Runtime {
   /** Hands the handle to `lifetime`, and counts it. */
   own(lifetime: Lifetime, kind: string, handle: number, release: FunctionName): number {
     const counted = this.ledger.count(kind, 0, lifetime === this.lifetime);
-    lifetime.onDispose(() => {
+    let isHeld = true;
+    const releaseOnce = () => {
+      if (!isHeld) return;
+      isHeld = false;
       this.core.call(release, handle);
       counted.noteDestroyed();
-    });
+    };
+    lifetime.onDispose(releaseOnce);
+    this.#attempt?.releases.push(releaseOnce);
     return handle;
   }
 
@@ -189,6 +219,24 @@ export class Runtime {
     const leftOver = { live, created: live, destroyed: 0, pending: 0, peak: live, bytes: 0, isShared: true };
     const ofCore = this.handle !== 0 ? coreResources(this.core, this.handle) : { "shared objects": leftOver };
     return { ...ofCore, ...this.ledger.snapshot() };
+  }
+
+  /** False if what was made may hold a matrix kernel that has failed. */
+  async #isSound(made: Promise<void>): Promise<boolean> {
+    const failuresBefore = this.matrices.failureCount;
+    const isUnchanged = () => this.matrices.failureCount === failuresBefore;
+    const compiled = this.core.binder.compiled().catch((cause: Error) => {
+      throw new MidframeError("device", `a kernel did not compile: ${cause.message}`, { cause });
+    });
+    try {
+      await Promise.all([made, compiled]);
+    } catch (error) {
+      if ((error as MidframeError)?.code !== "device") throw error;
+      // A shader's error comes before that of its pipeline, which tells whose it was.
+      if (this.matrices.isCompiling) await compiled;
+      if (isUnchanged()) throw error;
+    }
+    return isUnchanged();
   }
 
   /** Recordings must be submitted in the order in which they were made. */

@@ -21,12 +21,25 @@ list(TRANSFORM patterns REPLACE ".+" "${src}/\\0/*.cpp")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER sources EXCLUDE REGEX "/backends/gpu/vulkan/|/simd/|/on_cpu[.]cpp$")
 list(FILTER sources EXCLUDE REGEX
-  "/(absent|builder_api|device_choice|external_data|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl)[.]cpp$")
-add_library(core STATIC ${sources} ${src}/base/files.cpp ${src}/base/text.cpp network_json.cpp page_external_data.cpp
+  "/(absent|builder_api|device_choice|external_data|safetensors|spirv|vulkan_[a-z_]*|webgpu_device|weights_folder|wgsl_table)[.]cpp$")
+
+# The kernels' text comes apart, from tools/web_kernels.py.
+file(GLOB kernels CONFIGURE_DEPENDS ${MIDFRAME_KERNEL_DIR}/*.wgsl)
+list(JOIN kernels "," file_list)
+set(table ${CMAKE_CURRENT_BINARY_DIR}/kernels/wgsl_table.inc)
+add_custom_command(OUTPUT ${table} VERBATIM DEPENDS ${kernels} ${src}/../cmake/EmbedWgsl.cmake
+  COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${table} -DWITHOUT_TEXT=ON -P ${src}/../cmake/EmbedWgsl.cmake)
+set_source_files_properties(page_kernels.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/kernels)
+
+add_library(core STATIC ${sources} ${src}/base/files.cpp ${src}/base/text.cpp)
+include(${src}/../cmake/Unity.cmake)
+midframe_unity_build(core)
+target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp page_external_data.cpp page_kernels.cpp
   page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp)
 
 set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
-  web_stages_create web_stages_describe
+  web_matrices_drop web_matrices_fit web_probe_accept web_probe_create web_probe_record web_probe_release
+  web_probe_result_bytes web_stages_create web_stages_describe
   web_stages_get_outcome web_stages_record web_stages_release mf_last_error mf_device_begin_frame
   mf_device_get_resources mf_device_release mf_model_load_memory mf_model_release mf_denoiser_abort_slices
   mf_denoiser_create mf_denoiser_get_info mf_denoiser_get_outcome mf_denoiser_prepare mf_denoiser_release
@@ -37,19 +50,11 @@ set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_siz
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)
 
-# add_module(NAME KERNEL_PATTERN ABSENT_IMPORTER...)
-function(add_module name kernel_pattern)
-  file(GLOB kernels CONFIGURE_DEPENDS ${MIDFRAME_KERNEL_DIR}/*.wgsl)
-  list(FILTER kernels INCLUDE REGEX "/(${kernel_pattern})[.]wgsl$")
-  list(JOIN kernels "," file_list)
-  set(table ${CMAKE_CURRENT_BINARY_DIR}/${name}_kernels/wgsl_table.inc)
-  add_custom_command(OUTPUT ${table} VERBATIM DEPENDS ${kernels} ${src}/../cmake/EmbedWgsl.cmake
-    COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${table} -P ${src}/../cmake/EmbedWgsl.cmake)
-
-  add_executable(${name} ${src}/import/absent.cpp ${src}/backends/gpu/wgsl.cpp ${table})
+# add_module(NAME ABSENT_IMPORTER...)
+function(add_module name)
+  add_executable(${name} ${src}/import/absent.cpp)
   list(TRANSFORM ARGN PREPEND MIDFRAME_WITHOUT_ OUTPUT_VARIABLE absent)
   target_compile_definitions(${name} PRIVATE ${absent})
-  target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_kernels)
   target_link_libraries(${name} PRIVATE core)
   list(TRANSFORM ${name}_exports PREPEND _ OUTPUT_VARIABLE exports)
   list(JOIN exports "," exports)
@@ -60,7 +65,5 @@ function(add_module name kernel_pattern)
   set_target_properties(${name} PROPERTIES SUFFIX .wasm)
 endfunction()
 
-add_module(denoiser
-  "(conv|conv_decode|winograd_conv|decode|encode|pack|remap|unpack)_f..|cell_luminance|exposure|image_to_tensor|tensor_to_image"
-  ONNX VGF SAFETENSORS)
-add_module(midframe "[^/]*" SAFETENSORS)
+add_module(denoiser ONNX VGF SAFETENSORS)
+add_module(midframe SAFETENSORS)

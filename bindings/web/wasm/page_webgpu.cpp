@@ -41,6 +41,9 @@ constexpr std::pair<WGPUTextureFormat, const char*> kFormats[] = {
     {WGPUTextureFormat_Depth32Float, "depth32float"},
     {WGPUTextureFormat_Depth32FloatStencil8, "depth32float-stencil8"}};
 
+constexpr std::pair<uint32_t, const char*> kVendors[] = {
+    {mf::gpu::kNvidia, "nvidia"}, {mf::gpu::kAmd, "amd"}, {mf::gpu::kIntel, "intel"}};
+
 const char* name_of(WGPUTextureFormat format) {
   return std::ranges::find(kFormats, format, [](const auto& entry) { return entry.first; })->second;
 }
@@ -114,8 +117,10 @@ WGPUStatus wgpuAdapterGetInfo(WGPUAdapter adapter, WGPUAdapterInfo* info) {
                            page_equals(adapter, "adapterInfo.architecture", "swiftshader");
   static constexpr char kName[] = "the page's device";
   *info = {.device = {kName, sizeof kName - 1},
-           .adapterType = is_software ? WGPUAdapterType_CPU : WGPUAdapterType_Unknown,
-           .vendorID = page_equals(adapter, "adapterInfo.vendor", "nvidia") ? mf::gpu::kNvidia : 0};
+           .adapterType = is_software ? WGPUAdapterType_CPU : WGPUAdapterType_Unknown};
+  for (const auto& [vendor, name] : kVendors) {
+    if (page_equals(adapter, "adapterInfo.vendor", name)) info->vendorID = vendor;
+  }
   return WGPUStatus_Success;
 }
 

@@ -32,6 +32,7 @@ class GpuDevice final : public Device {
   }
 
   [[nodiscard]] Hal& hal() const { return *services_->hal; }
+  [[nodiscard]] DeviceCaps& caps() const { return services_->caps; }
 
   [[nodiscard]] DeviceInfo info() const override {
     DeviceInfo info = hal().traits().info;
@@ -86,5 +87,7 @@ std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const DeviceCaps& 
 }
 
 Hal& hal_of(const Device& device) { return static_cast<const GpuDevice&>(device).hal(); }
+
+DeviceCaps& caps_of(Device& device) { return static_cast<GpuDevice&>(device).caps(); }
 
 }  // namespace mf::gpu

@@ -20,5 +20,7 @@ std::shared_ptr<Device> make_device(std::shared_ptr<Hal> hal, const DeviceCaps& 
 
 // The device is one of make_device's.
 Hal& hal_of(const Device& device);
+// For a page, which learns of its matrices later and has one thread. Existing plans keep their kernels.
+DeviceCaps& caps_of(Device& device);
 
 }  // namespace mf::gpu

@@ -1,22 +1,9 @@
 #include "backends/gpu/wgsl.h"
 
-#include <algorithm>
-
 #include "backends/gpu/standard_shape.h"
 #include "base/error.h"
 
 namespace mf::gpu {
-namespace {
-
-#include "wgsl_table.inc"
-
-}  // namespace
-
-const WgslSource& wgsl_of(const std::string& code) {
-  const auto* found = std::ranges::find(kSources, code, &WgslSource::name);
-  if (found == std::end(kSources)) fail(Fault::kInternal, "there is no portable kernel named ", code);
-  return *found;
-}
 
 std::string with_first_group(std::string_view wgsl) {
   std::string code(wgsl);

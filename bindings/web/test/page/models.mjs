@@ -23,12 +23,12 @@ const numbersOf = (array) => Array.from(array, array instanceof Uint16Array ? wi
 export const load = async ({ url, type }, read = download) => new ARRAYS[type](await read(url));
 
 /** Runs a case of model_fixtures.py, and gives each output beside what was expected. */
-export async function runCase(midframe, { model, inputs, outputs, names }, read = download) {
+export async function runCase(midframe, { model, inputs, outputs, names }, read = download, options = {}) {
   const arrays = await Promise.all(inputs.map((input) => load(input, read)));
   const examples = Object.fromEntries(
     names.map((name, i) => [name, { shape: inputs[i].shape, data: arrays[i] }]),
   );
-  const runner = await midframe.createRunner({ model: await read(model), inputs: examples });
+  const runner = await midframe.createRunner({ model: await read(model), inputs: examples, ...options });
   const given = runner.inputs
     .filter(({ isFixed }) => !isFixed)
     .map(({ name }) => [name, examples[name].data]);

@@ -1,6 +1,12 @@
 #include "backends/gpu/webgpu/bind_sets.h"
 
 namespace mf::webgpu {
+namespace {
+
+// Dawn wants room for a whole matrix in any binding that a kernel could load one from.
+constexpr uint64_t kStandInBytes = 1024;
+
+}  // namespace
 
 BindSets::BindSets(Context& context, ResourceGroup& resources, const Textures& textures,
                    const gpu::BindSetCounts& counts)
@@ -10,8 +16,8 @@ BindSets::BindSets(Context& context, ResourceGroup& resources, const Textures& t
       bytes_a_copy_(counts.dispatches * sizeof(PaddedParameters)),
       uniforms_(context.create_buffer(resources, counts.copies * bytes_a_copy_,
                                       WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst)),
-      never_read_(context.create_buffer(resources, gpu::kWidestElement, WGPUBufferUsage_Storage)),
-      never_written_(context.create_buffer(resources, gpu::kWidestElement, WGPUBufferUsage_Storage)) {
+      never_read_(context.create_buffer(resources, kStandInBytes, WGPUBufferUsage_Storage)),
+      never_written_(context.create_buffer(resources, kStandInBytes, WGPUBufferUsage_Storage)) {
   parameters_.reserve(counts.dispatches);
 }
 
@@ -27,7 +33,7 @@ void BindSets::write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descr
     entries.at(count++) = {.binding = slot,
                            .buffer = view.handle != 0 ? buffer_of(view) : stand_in.get(),
                            .offset = view.offset,
-                           .size = view.handle != 0 ? view.bytes : gpu::kWidestElement};
+                           .size = view.handle != 0 ? view.bytes : kStandInBytes};
   }
   const WGPUBindGroupDescriptor descriptor{
       .layout = compiled.layout.get(), .entryCount = count, .entries = entries.data()};

@@ -16,8 +16,8 @@ std::vector<Capability> list_capabilities(const Context& context, bool is_adopte
       unless(is_adopted, "the device is Midframe's own, and not one that was adopted");
   return {
       {"fp16", unless(context.info().has_fp16, "the device lacks the feature shader-f16")},
-      {"matrices", "WebGPU has none"},
-      {"int8 matrices", "WebGPU has none"},
+      {"matrices", "wgpu-native 27 has none"},
+      {"int8 matrices", "wgpu-native 27 has none"},
       {"int8 dot products",
        unless(context.caps().has_dot_products, "its WGSL lacks packed_4x8_integer_dot_product")},
       {"timestamps", unless(context.clock().period != 0, "the device lacks the feature timestamp-query")},
