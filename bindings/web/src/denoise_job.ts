@@ -1,11 +1,12 @@
 // What a denoiser is made for and is given, and the same as the core takes them. midframe.h explains each.
 import type { Arguments } from "./core.js";
+import { type FrameNumbers, frameFields } from "./frame_numbers.js";
 import { type AnyImage, type GpuImage, type Rect, writeImage } from "./images.js";
 import type { Model } from "./model.js";
 import type { Size } from "./network_stages.js";
 import type { Outcome } from "./runtime.js";
 import type { Source } from "./sources.js";
-import { DENOISE_JOB, DENOISER_OPTIONS, enumValue } from "./structs.js";
+import { DENOISE_JOB, DENOISER_OPTIONS, enumValue, TEMPORAL_FRAME } from "./structs.js";
 import type { WebnnOptions } from "./webnn/executor.js";
 
 const CONTENTS = [
@@ -22,6 +23,9 @@ const GUIDES = ["none", "albedo", "albedo-normal"] as const;
 const GUIDE_NOISES = ["noisy", "clean", "prefilter"] as const;
 const QUALITIES = ["high", "balanced", "fast"] as const;
 const ALPHAS = ["keep", "denoise"] as const;
+const NORMAL_ENCODINGS = ["signed", "unorm", "octahedral", "octahedral-unorm"] as const;
+const DEPTH_DISTANCE = 4;
+export const TEMPORAL_MODES = ["off", "causal"] as const;
 export const PRECISIONS = ["auto", "fp32", "fp16"] as const;
 export const EXECUTORS = ["webgpu", "webnn", "auto"] as const;
 
@@ -31,6 +35,9 @@ export interface DenoiserOptions extends Size {
   content?: (typeof CONTENTS)[number];
   guides?: (typeof GUIDES)[number];
   guideNoise?: (typeof GUIDE_NOISES)[number];
+  normalEncoding?: (typeof NORMAL_ENCODINGS)[number];
+  /** Causal also uses earlier frames, against flicker. Its jobs then bring depth and motion, and have one tile. */
+  temporal?: (typeof TEMPORAL_MODES)[number];
   quality?: (typeof QUALITIES)[number];
   /** Auto is fp16 where the device has shader-f16. */
   precision?: (typeof PRECISIONS)[number];
@@ -48,11 +55,16 @@ export interface DenoiserOptions extends Size {
   signal?: AbortSignal;
 }
 
-/** The images share one size, which may be another than the denoiser's. */
-export interface DenoiseImages<Image> {
+/**
+ * The images share one size, which may be another than the denoiser's. A temporal denoiser takes
+ * depth, motion and the frame's numbers as the upscaler does. Without the planes, its depth is a distance.
+ */
+export interface DenoiseImages<Image> extends FrameNumbers {
   input: Image;
   albedo?: Image;
   normal?: Image;
+  depth?: Image;
+  motion?: Image;
   output: Image;
   /** Multiplies the input on the way in and is divided out again. By default, automatic exposure for HDR. */
   inputScale?: number;
@@ -90,10 +102,23 @@ export function writeOptions(args: Arguments, options: DenoiserOptions, model: n
     repair: options.repair === false ? 1 : 0,
     maxMemoryBytes: Math.ceil(Math.min(options.maxMemoryBytes ?? 0, Number.MAX_SAFE_INTEGER)),
     model,
+    temporal: enumValue(TEMPORAL_MODES, options.temporal, "temporal"),
+    normalEncoding: enumValue(NORMAL_ENCODINGS, options.normalEncoding, "normalEncoding"),
   });
 }
 
-export function writeJob(args: Arguments, job: DenoiseImages<GpuImage>, timestamps = 0): number {
+function writeFrame(args: Arguments, job: FrameNumbers): number {
+  const fields = frameFields(job);
+  const isDistance = job.nearPlane === undefined && job.farPlane === undefined && !job.reversedDepth;
+  return args.struct(TEMPORAL_FRAME, isDistance ? { ...fields, depthFlags: DEPTH_DISTANCE } : fields);
+}
+
+export function writeJob(
+  args: Arguments,
+  job: DenoiseImages<GpuImage>,
+  timestamps = 0,
+  isTemporal = false,
+): number {
   return args.struct(DENOISE_JOB, {
     input: writeImage(args, job.input, "input"),
     albedo: writeImage(args, job.albedo, "albedo"),
@@ -102,5 +127,8 @@ export function writeJob(args: Arguments, job: DenoiseImages<GpuImage>, timestam
     inputScale: job.inputScale,
     exposure: writeImage(args, job.exposure, "exposure"),
     timestamps,
+    depth: writeImage(args, job.depth, "depth"),
+    motion: writeImage(args, job.motion, "motion"),
+    frame: isTemporal ? writeFrame(args, job) : 0,
   });
 }

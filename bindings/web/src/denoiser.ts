@@ -7,6 +7,7 @@ import {
   type DenoiserOptions,
   EXECUTORS,
   PRECISIONS,
+  TEMPORAL_MODES,
 } from "./denoise_job.js";
 import { type ErrorCode, MidframeError } from "./errors.js";
 import { checkFields } from "./fields.js";
@@ -24,8 +25,9 @@ const WATCHED_BUDGET_MS = 16;
 /** Few waits between slices, and still far from any GPU's watchdog. */
 const UNWATCHED_BUDGET_MS = 200;
 const OPTION_NAMES =
-  "width height content guides guideNoise quality precision alpha repair maxMemoryBytes model executor webnn signal";
-const IMAGE_NAMES = "input albedo normal output inputScale exposure";
+  "width height content guides guideNoise normalEncoding temporal quality precision alpha repair maxMemoryBytes model executor webnn signal";
+const IMAGE_NAMES =
+  "input albedo normal output inputScale exposure depth motion motionScale jitter nearPlane farPlane reversedDepth reset view";
 const FAULTS_OF_WEBNN: ErrorCode[] = ["unsupported", "out-of-memory", "device"];
 
 async function createEngine(
@@ -41,7 +43,10 @@ async function createEngine(
   // WebNN holds the whole image, so it cannot keep to a bound.
   if (executor === "webnn" && options.maxMemoryBytes)
     throw new MidframeError("unsupported", "WebNN does not tile, and so takes no maxMemoryBytes");
-  if (executor !== "webgpu" && !options.maxMemoryBytes) {
+  const isTemporal = enumValue(TEMPORAL_MODES, options.temporal, "temporal") !== 0;
+  if (executor === "webnn" && isTemporal)
+    throw new MidframeError("unsupported", "WebNN has no temporal denoising");
+  if (executor !== "webgpu" && !options.maxMemoryBytes && !isTemporal) {
     const trial = new Lifetime("the denoiser", lifetime);
     try {
       return await trial.run(signal, async (both) => {
@@ -159,6 +164,8 @@ export class Denoiser {
       input: copies.image("input", job.input),
       albedo: copies.image("albedo", job.albedo),
       normal: copies.image("normal", job.normal),
+      depth: copies.image("depth", job.depth),
+      motion: copies.image("motion", job.motion),
       output: copies.image("output", output, keepsAlpha),
     };
   }

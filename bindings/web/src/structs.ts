@@ -99,6 +99,7 @@ export const IMAGE = new Struct(layouts.mf_webgpu_image);
 export const DENOISER_OPTIONS = new Struct(layouts.mf_denoiser_options);
 export const DENOISER_INFO = new Struct(layouts.mf_denoiser_info);
 export const DENOISE_JOB = new Struct(layouts.mf_webgpu_denoise_job);
+export const TEMPORAL_FRAME = new Struct(layouts.mf_temporal_frame);
 export const RECT = new Struct(layouts.mf_rect);
 export const SLICE_REPORT = new Struct(layouts.mf_slice_report);
 export const UPSCALER_OPTIONS = new Struct(layouts.mf_upscaler_options);

@@ -3,8 +3,8 @@
 import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { PRECISIONS } from "./denoise_job.js";
-import { MidframeError } from "./errors.js";
 import { checkFields } from "./fields.js";
+import { frameFields, type VIEWS } from "./frame_numbers.js";
 import { type AnyImage, type GpuImage, type HostImage, writeImage } from "./images.js";
 import { Lifetime } from "./lifetime.js";
 import { Model } from "./model.js";
@@ -17,7 +17,6 @@ const OPTION_NAMES =
   "model outputWidth outputHeight maxRenderWidth maxRenderHeight minRenderWidth minRenderHeight historyPrecision signal";
 const JOB_NAMES =
   "color depth motion output motionScale jitter exposure nearPlane farPlane verticalFov reversedDepth reset view";
-const VIEWS = ["result", "motion", "disocclusion", "blend", "mismatch"] as const;
 
 /** On each axis the output is one to two times the render size. Exactly two is the fastest. */
 export interface UpscalerOptions {
@@ -68,33 +67,17 @@ export interface UpscaleJob<Output> extends UpscaleInputs<AnyImage> {
   signal?: AbortSignal;
 }
 
-function pairOf(given: ArrayLike<number> | undefined, name: string): number[] {
-  const numbers = Array.from(given ?? [], (number) => checkNumber(number, "f32", name));
-  if (numbers.length > 2) throw new MidframeError("invalid-argument", `${name} has more than 2 entries`);
-  return numbers;
-}
-
 function writeJob(args: Arguments, job: GpuJob): number {
   const { exposure } = job;
-  const isInfinite = job.farPlane === Number.POSITIVE_INFINITY;
-  const [jitterX, jitterY] = pairOf(job.jitter, "jitter");
-  const [motionScaleX, motionScaleY] = pairOf(job.motionScale, "motionScale");
   return args.struct(UPSCALE_JOB, {
     color: writeImage(args, job.color, "color"),
     depth: writeImage(args, job.depth, "depth"),
     motion: writeImage(args, job.motion, "motion"),
     output: writeImage(args, job.output, "output"),
     frame: args.struct(UPSCALE_FRAME, {
-      ...job,
-      jitterX,
-      jitterY,
-      motionScaleX,
-      motionScaleY,
+      ...frameFields(job),
+      verticalFov: job.verticalFov,
       exposure: typeof exposure === "number" ? exposure : 0,
-      farPlane: isInfinite ? 0 : job.farPlane,
-      depthFlags: (job.reversedDepth ? 1 : 0) | (isInfinite ? 2 : 0),
-      reset: job.reset ? 1 : 0,
-      view: enumValue(VIEWS, job.view, "view"),
     }),
     exposure: typeof exposure === "number" ? 0 : writeImage(args, exposure, "exposure"),
     timestamps: writeTimestamps(args, job.timestampWrites),

@@ -28,6 +28,7 @@ export class WebGpuEngine implements DenoiseEngine {
     readonly runtime: Runtime,
     readonly lifetime: Lifetime,
     readonly handle: number,
+    readonly isTemporal: boolean,
   ) {
     const { precision } = runtime.core.query(DENOISER_INFO, "mf_denoiser_get_info", handle);
     this.precision = PRECISIONS[precision] === "fp16" ? "fp16" : "fp32";
@@ -45,7 +46,7 @@ export class WebGpuEngine implements DenoiseEngine {
       handle = runtime.core.create("mf_denoiser_create", runtime.handle, writeOptions(args, options, model));
       runtime.own(lifetime, "denoisers", handle, "mf_denoiser_release");
     });
-    return new WebGpuEngine(runtime, lifetime, handle);
+    return new WebGpuEngine(runtime, lifetime, handle, options.temporal === "causal");
   }
 
   prepare({ width, height }: Size, signal: AbortSignal): Promise<void> {
@@ -62,30 +63,45 @@ export class WebGpuEngine implements DenoiseEngine {
 
   encode(encoder: GPUCommandEncoder, images: DenoiseImages<GpuImage>, options: EncodeOptions): void {
     this.runtime.encode(encoder, (commands, args) => {
-      const job = writeJob(args, images, writeTimestamps(args, options.timestampWrites));
+      const job = writeJob(args, images, writeTimestamps(args, options.timestampWrites), this.isTemporal);
       this.runtime.core.check("mf_webgpu_record_denoise", this.handle, commands, job);
     });
   }
 
   async run(job: EngineJob): Promise<Outcome> {
+    if (this.isTemporal) return this.#runWhole(job);
     const { core } = this.runtime;
     // The core holds the images' handles until the last slice.
     const args = new Arguments(core);
     try {
       const given = writeJob(args, job.images);
-      const start = () => core.check("mf_webgpu_start_slices", this.handle, given);
-      try {
-        start();
-      } catch (error) {
-        if (!(error instanceof MidframeError && error.code === "not-ready")) throw error;
-        await this.prepare(job.size, job.signal);
-        start();
-      }
+      await this.#withPlan(job, () => core.check("mf_webgpu_start_slices", this.handle, given));
       return await this.#runSlices(job);
     } finally {
       core.check("mf_denoiser_abort_slices", this.handle);
       args.free();
     }
+  }
+
+  async #withPlan<T>({ size, signal }: EngineJob, work: () => T | Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof MidframeError && error.code === "not-ready")) throw error;
+      await this.prepare(size, signal);
+      return work();
+    }
+  }
+
+  async #runWhole(job: EngineJob): Promise<Outcome> {
+    const record = (commands: number, args: Arguments) =>
+      args.core.check("mf_webgpu_record_denoise", this.handle, commands, writeJob(args, job.images, 0, true));
+    job.signal.throwIfAborted();
+    const [, outcome] = await this.#withPlan(job, () =>
+      this.runtime.submit(record, "mf_denoiser_get_outcome", this.handle),
+    );
+    await job.onSlice([{ x: 0, y: 0, ...job.size }], 1);
+    return outcome;
   }
 
   async #runSlices({ budgetMs, signal, onSlice }: EngineJob): Promise<Outcome> {

@@ -34,6 +34,47 @@ for (const [entry, chosen] of CASES) {
   });
 }
 
+test("a causal denoiser averages frames, through a larger size, until a reset", async () => {
+  const { changes, refusal } = await inPage(async () => {
+    const { Midframe } = await import("midframe/denoiser");
+    const { watchedDevice, failureOf } = await import("/test/gpu.mjs");
+    const { device } = await watchedDevice([]);
+    const midframe = await Midframe.create({ device, weights: "/weights" });
+    const options = { width: 16, height: 8, quality: "fast" };
+    const alone = await midframe.createDenoiser(options);
+    const causal = await midframe.createDenoiser({ ...options, temporal: "causal" });
+    let seed = 1;
+    const random = () => {
+      seed = (seed * 16807) % 2147483647;
+      return seed / 2147483647;
+    };
+    const changes = [];
+    for (const [width, reset] of [[16], [16], [20], [16, true]]) {
+      const input = { data: Float32Array.from({ length: width * 8 * 3 }, random), width, height: 8 };
+      const texture = (format) =>
+        device.createTexture({ size: [width, 8], format, usage: GPUTextureUsage.TEXTURE_BINDING });
+      const passes = {
+        depth: texture("depth32float"),
+        motion: texture("rg16float"),
+        nearPlane: 0.1,
+        farPlane: 100,
+      };
+      const expected = (await alone.denoise({ input })).output.data;
+      const { output } = await causal.denoise({ input, ...passes, reset });
+      changes.push(Math.max(...output.data.map((value, i) => Math.abs(value / expected[i] - 1))));
+    }
+    const input = { data: new Float32Array(16 * 8 * 3), width: 16, height: 8 };
+    return { changes, refusal: await failureOf(() => causal.denoise({ input })) };
+  });
+  // A history has the precision of a half.
+  assert.deepEqual(
+    changes.map((change) => change > 2e-3),
+    [false, true, true, false],
+    String(changes),
+  );
+  assert.match(refusal, /^invalid-argument: depth/);
+});
+
 test(
   "takes textures, buffers and an odd number of halves, on a device with no feature",
   needsData,
