@@ -7,6 +7,8 @@ namespace {
 
 using namespace temporal;
 
+static_assert(kLanes % kCell == 0 && kTemporalTile.width % kLanes == 0);
+
 Planes own_frame(const TemporalJob& job) { return {job.tensors[0], job.frame.size}; }
 Planes neighbour(const TemporalJob& job, int link) {
   return {job.tensors[1 + link], job.frame.previous_size};
@@ -20,47 +22,76 @@ HWY_INLINE void for_each_link(const TemporalJob& job, const Path& start, int end
     Planes here = own_frame(job);
     for (int link = direction; link < end && job.frame.has_link(link); link += 2) {
       const Planes there = neighbour(job, link);
-      path.follow(link, here, there);
+      direction == 0 ? path.step_back(here, there) : path.step_forwards(here, there);
       visit(link, there, path);
       here = there;
     }
   }
 }
 
-HWY_INLINE void compare_pixel(const TemporalJob& job, int x, int y, std::array<Cell, kLinks>& sums) {
+// For each link and each field of CellSums, a sum down each lane's column.
+struct ColumnSums {
+  HWY_ALIGN float values[kLinks][kCellFields][kLanes];
+};
+
+HWY_INLINE void compare_pixels(const TemporalJob& job, int x, int y, ColumnSums& sums) {
   const Planes own = own_frame(job);
   const Path start(own, x, y);
-  const Quad color = color_of(own.at(kColor, x, y));
-  const float noise = start.surface.noise();
+  const Colors color = gather(own, kColor, start.index).color();
+  const Vector floor = splat(std::bit_cast<float>(own.header()[0]));
+  const Vector noise = start.surface.noise();
   for_each_link(job, start, job.stage.links(), [&](int link, const Planes& frame, const Path& path) HWY_ATTR {
-    if (!path.is_whole) return;
-    const Quad other = sample<2>(frame, kColor, path.position);
-    const Quad contrast = (color - other) / norm(color, other, std::bit_cast<float>(own.header()[0]));
-    const float there = job.stage.is_window ? Surface{frame.at(kSurface, x, y)}.noise() : 0;
-    const float shared = std::copysign(std::min(squared(noise), squared(there)), noise * there);
-    Cell& cell = sums[link];
-    cell.first = cell.first + contrast + hn::Dup128VecFromValues(kQuads, 0, 0, 0, 1);
-    cell.second = cell.second + hn::Dup128VecFromValues(kQuads, mean_of(contrast * contrast), squared(noise),
-                                                        squared(path.surface.noise()), shared);
+    const Colors other = sample<2>(frame, kColor, path);
+    const Colors contrast = (color - other) / norm(color, other, floor);
+    const Vector there = job.stage.is_window ? gather(frame, kSurface, start.index).noise() : splat(0);
+    const Vector terms[kCellFields] = {contrast.r,
+                                       contrast.g,
+                                       contrast.b,
+                                       splat(1),
+                                       (contrast * contrast).mean(),
+                                       squared(noise),
+                                       squared(path.surface.noise()),
+                                       hn::CopySign(hn::Min(squared(noise), squared(there)), noise * there)};
+    for (int field = 0; field < kCellFields; ++field) {
+      float* sum = sums.values[link][field];
+      store(load(sum) + hn::IfThenElseZero(path.is_whole, terms[field]), sum);
+    }
   });
 }
 
 void compare(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*/) {
   const Cells cells(job.output, job.frame.size);
   for (int row = tile.y0; row < tile.y1; ++row) {
-    for (int column = tile.x0; column < tile.x1; ++column) {
-      std::array<Cell, kLinks> sums;
-      const Rect pixels = intersection({column * kCell, row * kCell, (column + 1) * kCell, (row + 1) * kCell},
-                                       job.frame.size.rect());
-      for (int y = pixels.y0; y < pixels.y1; ++y)
-        for (int x = pixels.x0; x < pixels.x1; ++x) compare_pixel(job, x, y, sums);
+    for (int first = tile.x0; first < tile.x1; first += kLanes / kCell) {
+      ColumnSums sums{};
+      for (int y = row * kCell; y < std::min((row + 1) * kCell, job.frame.size.height); ++y)
+        compare_pixels(job, first * kCell, y, sums);
       for (int link = 0; link < job.stage.links(); ++link) {
-        hn::StoreU(sums[link].first, kQuads, cells.at(link, column, row));
-        hn::StoreU(sums[link].second, kQuads, cells.at(link, column, row) + 4);
+        for (int cell = 0; cell < std::min(kLanes / kCell, tile.x1 - first); ++cell) {
+          for (int field = 0; field < kCellFields; ++field)
+            cells.at(link, first + cell, row)[field] =
+                hn::ReduceSum(kQuads, hn::LoadU(kQuads, sums.values[link][field] + cell * kCell));
+        }
       }
     }
   }
 }
+
+// CellSums or a Verdict, as two vectors.
+struct Cell {
+  Quad first;
+  Quad second;
+
+  HWY_INLINE Cell() : first(all(0)), second(all(0)) {}
+  HWY_INLINE void add(const float* other, float weight) {
+    first = hn::MulAdd(hn::LoadU(kQuads, other), all(weight), first);
+    second = hn::MulAdd(hn::LoadU(kQuads, other + 4), all(weight), second);
+  }
+  template <class Fields>
+  [[nodiscard]] HWY_INLINE Fields as() const {
+    return std::bit_cast<Fields>(std::array{lanes_of(first), lanes_of(second)});
+  }
+};
 
 // The weighted means of the cells around one.
 struct Pool {
@@ -126,102 +157,118 @@ void judge(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*/) {
   }
 }
 
-HWY_INLINE Quad codes_of(uint32_t guide) {
-  const auto code = [&](int c) { return static_cast<int32_t>(guide >> 10 * c & 1023); };
-  return hn::ConvertTo(kQuads,
-                       hn::Dup128VecFromValues(hn::RebindToSigned<Quads>(), code(0), code(1), code(2), 0));
+HWY_INLINE Colors codes_of(IntegerVector guide) {
+  const IntegerVector mask = whole(1023);
+  return {to_floats(hn::And(guide, mask)), to_floats(hn::And(hn::ShiftRight<10>(guide), mask)),
+          to_floats(hn::And(hn::ShiftRight<20>(guide), mask))};
 }
 
-HWY_INLINE void accumulate_pixel(const TemporalJob& job, int x, int y) {
+HWY_INLINE void store_triples(IntegerVector a, IntegerVector b, IntegerVector c, int count, std::byte* to) {
+  HWY_ALIGN int32_t words[3 * kLanes];
+  hn::StoreInterleaved3(a, b, c, kIntegers, words);
+  std::memcpy(to, words, 3 * sizeof(int32_t) * count);
+}
+
+HWY_INLINE void accumulate_pixels(const TemporalJob& job, const VerdictRow& verdicts, int x, int y,
+                                  int count) {
   const Center center(own_frame(job), kColor, x, y);
-  const Cells verdicts(job.tensors[1 + kLinks], job.frame.size);
-  Quad noisy = all(0);
-  Quad albedo = all(0);
-  Quad normal = all(0);
-  float samples = 0;
-  const auto add_sample = [&](const Planes& frame, const Path& path, Quad color, Quad gain,
-                              float weight) HWY_ATTR {
-    const Texel& guides = frame.at(kGuides, path.x, path.y);
-    noisy = hn::MulAdd(hn::MulAdd(gain, color_of(frame.at(kResidual, path.x, path.y)), color), all(weight),
-                       noisy);
-    albedo = hn::MulAdd(codes_of(guides[0]), all(weight), albedo);
-    normal = hn::MulAdd(codes_of(guides[1]), all(weight), normal);
-    samples += weight;
+  Colors noisy = grey(splat(0));
+  Colors albedo = noisy;
+  Colors normal = noisy;
+  Vector samples = splat(0);
+  const auto add_sample = [&](const Planes& frame, const Path& path, const Colors& color, const Colors& gain,
+                              Vector weight) HWY_ATTR {
+    const Texels guides = gather(frame, kGuides, path.index);
+    noisy = noisy + (color + gain * gather(frame, kResidual, path.index).color()) * grey(weight);
+    albedo = albedo + codes_of(guides.first) * grey(weight);
+    normal = normal + codes_of(guides.second) * grey(weight);
+    samples = samples + weight;
   };
-  add_sample(own_frame(job), center.path, center.color, all(1), 1);
-  Quad blend = center.color;
-  float blended = 1;
-  float variance = 0;
+  const Colors one = grey(splat(1));
+  add_sample(own_frame(job), center.path, center.color, one, splat(1));
+  Colors blend = center.color;
+  Vector blended = splat(1);
+  Vector variance = splat(0);
   for_each_link(job, center.path, kLinks, [&](int link, const Planes& frame, const Path& path) HWY_ATTR {
     const Offer offer = center.weigh(frame, kColor, path, verdicts, link);
-    const float weight = path.is_whole ? 1 / (1 + kWindowDoubt * offer.doubt) : 0;
-    const Quad shift = clamped(offer.shift, all(-kLargestShift), all(kLargestShift));
-    add_sample(frame, path, offer.relit, (all(1) + shift) / (all(1) - shift), weight * offer.independence);
-    blend = hn::MulAdd(offer.in_range, all(weight), blend);
-    blended += weight;
-    variance = std::max(variance, offer.variance);
+    const Vector weight = hn::IfThenElseZero(path.is_whole, offer.weight_in_window());
+    const Colors shift = clamped(offer.shift, grey(splat(-kLargestShift)), grey(splat(kLargestShift)));
+    add_sample(frame, path, offer.relit, (one + shift) / (one - shift), weight * offer.independence);
+    blend = blend + offer.in_range * grey(weight);
+    blended = blended + weight;
+    variance = hn::Max(variance, offer.variance);
   });
 
-  noisy = noisy / all(samples);
-  const std::array color =
-      lanes_of(hn::IfThenElse(hn::Lt(center.color, all(0)), noisy, hn::Max(noisy, all(0))));
-  const std::array guides{pack_halves((albedo / all(samples) - all(kAlbedoZero)) / all(kAlbedoSteps)),
-                          pack_halves((normal / all(samples) - all(kNormalZero)) / all(kNormalSteps))};
-  const Texel texel =
-      make_texel(blend / all(blended), kLargestTag * kBlendShare / (1 + variance / kHeavyVariance));
+  const Colors share = grey(splat(1) / samples);
+  noisy = noisy * share;
+  albedo = (albedo * share - grey(splat(kAlbedoZero))) * grey(splat(1 / kAlbedoSteps));
+  normal = (normal * share - grey(splat(kNormalZero))) * grey(splat(1 / kNormalSteps));
+  const auto color_bits = [](Vector average, Vector own) HWY_ATTR {
+    return hn::BitCast(kIntegers, hn::IfThenElse(hn::Lt(own, splat(0)), average, hn::Max(average, splat(0))));
+  };
   const auto place = [&](AveragePart part, int words) {
     return job.output + sizeof(uint32_t) * (part * plane_texels(job.frame.size) +
                                             words * (int64_t{y} * job.frame.size.width + x));
   };
-  constexpr size_t kGuideBytes = 3 * sizeof(uint16_t);
-  std::memcpy(place(kAverageColor, 3), color.data(), 3 * sizeof(float));
-  std::memcpy(place(kAverageGuides, 3), guides[0].data(), kGuideBytes);
-  std::memcpy(place(kAverageGuides, 3) + kGuideBytes, guides[1].data(), kGuideBytes);
-  std::memcpy(place(kAverageBlend, 2), texel.data(), sizeof(texel));
+  store_triples(color_bits(noisy.r, center.color.r), color_bits(noisy.g, center.color.g),
+                color_bits(noisy.b, center.color.b), count, place(kAverageColor, 3));
+  store_triples(pack_pair(albedo.r, albedo.g), pack_pair(albedo.b, normal.r), pack_pair(normal.g, normal.b),
+                count, place(kAverageGuides, 3));
+  make_texels(blend / grey(blended),
+              splat(kLargestTag * kBlendShare) / (splat(1) + variance * splat(1 / kHeavyVariance)))
+      .store(place(kAverageBlend, 2), count);
 }
 
 void accumulate(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*/) {
-  for (int y = tile.y0; y < tile.y1; ++y)
-    for (int x = tile.x0; x < tile.x1; ++x) accumulate_pixel(job, x, y);
+  VerdictRow verdicts;
+  for (int y = tile.y0; y < tile.y1; ++y) {
+    verdicts.read(Cells(job.tensors[1 + kLinks], job.frame.size), job.frame.links, tile, y);
+    for (int x = tile.x0; x < tile.x1; x += kLanes)
+      accumulate_pixels(job, verdicts, x, y, std::min(kLanes, tile.x1 - x));
+  }
 }
 
 // Gives what the view shows.
-HWY_INLINE Quad blend_pixel(const TemporalJob& job, int x, int y) {
+HWY_INLINE Colors blend_pixels(const TemporalJob& job, const VerdictRow& verdicts, int x, int y, int count) {
   const bool is_window = job.stage.is_window;
   const int plane = is_window ? kResult : kColor;
   const Center center(own_frame(job), plane, x, y);
-  const Cells verdicts(job.tensors[3], job.frame.size);
-  Quad sum = center.color;
-  float total = 1;
-  bool was_seen = false;
-  Quad mismatch = all(0);
+  Colors sum = center.color;
+  Vector total = splat(1);
+  Vector unseen = splat(1);
+  Colors mismatch = grey(splat(0));
   for_each_link(job, center.path, is_window ? 2 : 1,
                 [&](int link, const Planes& frame, const Path& path) HWY_ATTR {
                   const Offer offer = center.weigh(frame, plane, path, verdicts, link);
                   if (link == 0) {
-                    was_seen = path.is_whole;
-                    mismatch = hn::Abs(offer.contrast);
+                    unseen = hn::IfThenZeroElse(path.is_whole, unseen);
+                    mismatch = offer.contrast.abs();
                   }
-                  if (!path.is_whole) return;
-                  const float frames = tag_of(frame.at(plane, path.x, path.y)) / kTagsAFrame;
-                  const float weight = is_window ? 1 / (1 + kWindowDoubt * offer.doubt)
-                                                 : frames / (1 + frames * (offer.doubt + kLeastDoubt));
-                  sum = hn::MulAdd(offer.in_range, all(weight), sum);
-                  total += weight;
+                  Vector weight = offer.weight_in_window();
+                  if (!is_window) {
+                    const Vector frames = gather(frame, plane, path.index).tag() * splat(1 / kTagsAFrame);
+                    weight = frames / (splat(1) + frames * (offer.doubt + splat(kLeastDoubt)));
+                  }
+                  weight = hn::IfThenElseZero(path.is_whole, weight);
+                  sum = sum + offer.in_range * grey(weight);
+                  total = total + weight;
                 });
-  const Quad color = hn::Min(sum / all(total), all(job.frame.ceiling));
+  const Colors color = lesser(sum / grey(total), grey(splat(job.frame.ceiling)));
+  const Texels& surface = center.path.surface;
   if (!is_window) {
     const Planes history(job.tensors[4], job.frame.size);
-    history.at(kSurface, x, y) = center.path.surface.texel;
-    history.at(kColor, x, y) = make_texel(color, total * kTagsAFrame);
+    surface.store(&history.at(kSurface, x, y), count);
+    make_texels(color, total * splat(kTagsAFrame)).store(&history.at(kColor, x, y), count);
   }
   switch (job.frame.view) {
     case temporal::View::kResult: break;
     case temporal::View::kMotion:
-      return clamped(hn::MulAdd(center.path.surface.motion(), all(0.5F / kFullMotion), all(0.5F)), all(0),
-                     all(1));
-    case temporal::View::kDisocclusion: return all(was_seen ? 0 : 1);
-    case temporal::View::kBlend: return all(1 - 1 / total);
+      return clamped(Colors{low_half(surface.first), high_half(surface.first), splat(0)} *
+                             grey(splat(0.5 / kFullMotion)) +
+                         grey(splat(0.5)),
+                     grey(splat(0)), grey(splat(1)));
+    case temporal::View::kDisocclusion: return grey(unseen);
+    case temporal::View::kBlend: return grey(splat(1) - splat(1) / total);
     case temporal::View::kMismatch: return mismatch;
   }
   return color;
@@ -240,11 +287,14 @@ void blend(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*/) {
     alpha.row_stride = alpha.pixel_stride * job.frame.size.width;
   }
   Span span{};
+  VerdictRow verdicts;
   for (int y = tile.y0; y < tile.y1; ++y) {
-    for (int x = tile.x0; x < tile.x1; ++x) {
-      Quad color = first_three(blend_pixel(job, x, y));
-      if (output.channels == 1) color = all(mean_of(color));
-      hn::StoreU(clamped(color, all(-largest), all(largest)), kQuads, span.values + 3 * (x - tile.x0));
+    verdicts.read(Cells(job.tensors[3], job.frame.size), job.frame.links & 3, tile, y);
+    for (int x = tile.x0; x < tile.x1; x += kLanes) {
+      Colors color = blend_pixels(job, verdicts, x, y, std::min(kLanes, tile.x1 - x));
+      if (output.channels == 1) color = grey(color.mean());
+      color = clamped(color, grey(splat(-largest)), grey(splat(largest)));
+      hn::StoreInterleaved3(color.r, color.g, color.b, kFloats, span.values + 3 * (x - tile.x0));
     }
     write_span(span, output, tile.x0, y, tile.width());
     if (output.channels == 4) copy_grey(alpha, output.channel(3), tile.x0, y, tile.width());

@@ -1,222 +1,327 @@
-// Following a pixel into a neighbouring frame, and weighing what is there. See effects/denoise/temporal.h.
+// Following pixels into a neighbouring frame, and weighing what is there. See effects/denoise/temporal.h.
+// Each lane is one pixel of a row.
 #pragma once
+
+#include <cstddef>
+#include <utility>
 
 #include "effects/denoise/simd/texels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Quad pair_of(float x, float y) { return hn::Dup128VecFromValues(kQuads, x, y, 0, 0); }
-HWY_INLINE Quad pair_of(Extent size) {
-  return pair_of(static_cast<float>(size.width), static_cast<float>(size.height));
+constexpr int kCellFields = sizeof(temporal::CellSums) / sizeof(float);
+
+HWY_INLINE IntegerVector whole(int value) { return hn::Set(kIntegers, value); }
+HWY_INLINE Vector to_floats(IntegerVector v) { return hn::ConvertTo(kFloats, v); }
+HWY_INLINE Vector squared(Vector v) { return v * v; }
+HWY_INLINE IntegerVector inside(IntegerVector v, int side) {
+  return hn::Min(hn::Max(v, whole(0)), whole(side - 1));
 }
-HWY_INLINE Quad unpack_pair(uint32_t halves) { return unpack_halves({halves, 0}); }
 
-struct Surface {
-  Texel texel;
+struct Colors {
+  Vector r;
+  Vector g;
+  Vector b;
 
-  [[nodiscard]] HWY_INLINE Quad motion() const { return unpack_pair(texel[0]); }
-  [[nodiscard]] float edge() const {
-    return static_cast<float>(texel[1] >> 11 & temporal::kLargestEdge) / temporal::kEdgeSteps;
+  [[nodiscard]] HWY_INLINE Vector mean() const { return (r + g + b) * splat(1.0 / 3); }
+  [[nodiscard]] HWY_INLINE Colors abs() const { return {hn::Abs(r), hn::Abs(g), hn::Abs(b)}; }
+  HWY_INLINE Colors operator+(const Colors& other) const { return {r + other.r, g + other.g, b + other.b}; }
+  HWY_INLINE Colors operator-(const Colors& other) const { return {r - other.r, g - other.g, b - other.b}; }
+  HWY_INLINE Colors operator*(const Colors& other) const { return {r * other.r, g * other.g, b * other.b}; }
+  HWY_INLINE Colors operator/(const Colors& other) const { return {r / other.r, g / other.g, b / other.b}; }
+};
+
+HWY_INLINE Colors grey(Vector v) { return {v, v, v}; }
+HWY_INLINE Colors lesser(const Colors& a, const Colors& b) {
+  return {hn::Min(a.r, b.r), hn::Min(a.g, b.g), hn::Min(a.b, b.b)};
+}
+HWY_INLINE Colors greater(const Colors& a, const Colors& b) {
+  return {hn::Max(a.r, b.r), hn::Max(a.g, b.g), hn::Max(a.b, b.b)};
+}
+HWY_INLINE Colors clamped(const Colors& v, const Colors& low, const Colors& high) {
+  return lesser(greater(v, low), high);
+}
+
+HWY_INLINE Colors norm(const Colors& a, const Colors& b, Vector floor) {
+  const Colors sum = a.abs() + b.abs();
+  return sum + grey(hn::MulAdd(sum.mean(), splat(temporal::kGreyShare), floor));
+}
+
+// These three are for finite values. The first two move a half's fields into a float's, and correct its
+// exponent. A subnormal half may read as 0.
+HWY_INLINE Vector high_half(IntegerVector words) {
+  return hn::BitCast(kFloats, hn::And(hn::ShiftRight<3>(words), whole(static_cast<int32_t>(0x8FFFE000)))) *
+         splat(0x1p112);
+}
+HWY_INLINE Vector low_half(IntegerVector words) { return high_half(hn::ShiftLeft<16>(words)); }
+
+HWY_INLINE IntegerVector pack_pair(Vector low, Vector high) {
+  const auto narrow = [](Vector v) HWY_ATTR {
+    if constexpr (kConvertsHalves)
+      return hn::PromoteTo(kIntegers, hn::BitCast(HalfBits(), hn::DemoteTo(Halves(), v)));
+    HWY_ALIGN float floats[kLanes];
+    HWY_ALIGN int32_t halves[kLanes];
+    store(v, floats);
+    std::ranges::transform(floats, halves, float_to_half);
+    return hn::Load(kIntegers, halves);
+  };
+  return hn::Or(narrow(low), hn::ShiftLeft<16>(narrow(high)));
+}
+
+struct Texels {
+  IntegerVector first;
+  IntegerVector second;
+
+  [[nodiscard]] HWY_INLINE Colors color(Vector weight) const {
+    const Vector factor = hn::BitCast(kFloats, hn::And(second, whole(temporal::kFactorMask)));
+    return Colors{low_half(first), high_half(first), low_half(second)} * grey(factor * weight);
   }
-  [[nodiscard]] float noise() const {
-    return static_cast<float>(static_cast<int32_t>(texel[1] << 21) >> 21) / temporal::kNoiseSteps;
+  [[nodiscard]] HWY_INLINE Colors color() const { return color(splat(1)); }
+  [[nodiscard]] HWY_INLINE Vector tag() const {
+    return to_floats(hn::And(hn::ShiftRight<16>(second), whole(temporal::kLargestTag)));
   }
-  [[nodiscard]] bool lies_near(Surface other) const {
-    return std::abs(static_cast<int>(texel[1] >> 17) - static_cast<int>(other.texel[1] >> 17)) <=
-           temporal::kDepthTolerance;
+
+  // These three are for surfaces.
+  [[nodiscard]] HWY_INLINE Vector edge() const {
+    return to_floats(hn::And(hn::ShiftRight<11>(second), whole(temporal::kLargestEdge))) *
+           splat(1 / temporal::kEdgeSteps);
+  }
+  [[nodiscard]] HWY_INLINE Vector noise() const {
+    return to_floats(hn::ShiftRight<21>(hn::ShiftLeft<21>(second))) * splat(1 / temporal::kNoiseSteps);
+  }
+  [[nodiscard]] HWY_INLINE Vector depth_key() const {
+    return to_floats(hn::And(hn::ShiftRight<17>(second), whole(0x7FFF)));
+  }
+
+  HWY_INLINE void store(void* to, int count) const {
+    HWY_ALIGN int32_t words[2 * kLanes];
+    hn::StoreInterleaved2(first, second, kIntegers, words);
+    std::memcpy(to, words, sizeof(Texel) * count);
   }
 };
 
+HWY_INLINE Texels make_texels(const Colors& color, Vector tag) {
+  const Colors sizes = color.abs();
+  const IntegerVector largest = hn::BitCast(kIntegers, hn::Max(sizes.r, hn::Max(sizes.g, sizes.b)));
+  const IntegerVector exponent = hn::Max(hn::ShiftRight<23>(largest) - whole(temporal::kTexelExponent),
+                                         whole(temporal::kLeastFactorExponent));
+  const Colors halves = color * grey(hn::BitCast(kFloats, hn::ShiftLeft<23>(whole(254) - exponent)));
+  const IntegerVector tags =
+      hn::ConvertTo(kIntegers, hn::Min(tag + splat(0.5), splat(temporal::kLargestTag)));
+  return {pack_pair(halves.r, halves.g),
+          hn::Or3(pack_pair(halves.b, splat(0)), hn::ShiftLeft<23>(exponent), hn::ShiftLeft<16>(tags))};
+}
+
+HWY_INLINE Texels gather(const Planes& frame, int plane, IntegerVector index) {
+  const hn::Repartition<int64_t, Integers> pairs;
+  const auto* texels = reinterpret_cast<const int64_t*>(frame.row(plane, 0));
+  const int first = hn::GetLane(index);
+  // Where the motion is smooth, the lanes lie side by side.
+  const bool is_run = hn::AllTrue(kIntegers, hn::Eq(index, hn::Iota(kIntegers, 0) + whole(first)));
+  const IntegerVector low =
+      hn::BitCast(kIntegers, is_run ? hn::LoadU(pairs, texels + first)
+                                    : hn::GatherIndex(pairs, texels, hn::PromoteLowerTo(pairs, index)));
+  const IntegerVector high =
+      hn::BitCast(kIntegers, is_run ? hn::LoadU(pairs, texels + first + kLanes / 2)
+                                    : hn::GatherIndex(pairs, texels, hn::PromoteUpperTo(pairs, index)));
+  return {hn::ConcatEven(kIntegers, high, low), hn::ConcatOdd(kIntegers, high, low)};
+}
+
 struct Path {
-  bool is_whole = true;
-  Quad position;  // Pixels have their centres at whole numbers. It is inside the image even if not whole.
-  int x;          // These two are of the nearest pixel.
-  int y;
-  Surface surface;
+  hn::Mask<Floats> is_whole;
+  Vector x;  // Pixels have their centres at whole numbers. It is inside the image even if not whole.
+  Vector y;
+  IntegerVector index;  // Of the nearest pixel.
+  Texels surface;
 
-  HWY_INLINE Path(const Planes& frame, int column, int row)
-      : position(pair_of({column, row})),
-        x(column),
-        y(row),
-        surface{frame.at(temporal::kSurface, column, row)} {}
+  // Lanes beyond the row's end are not whole.
+  HWY_INLINE Path(const Planes& frame, int column, int row) : is_whole(hn::FirstN(kFloats, kLanes)) {
+    land(frame, to_floats(hn::Iota(kIntegers, column)), splat(row));
+  }
 
-  HWY_INLINE void land(const Planes& frame, Quad wanted) {
-    const Quad end = pair_of(frame.size()) - all(0.5F);
-    is_whole =
-        is_whole && hn::CountTrue(kQuads, hn::And(hn::Gt(wanted, all(-0.5F)), hn::Lt(wanted, end))) == 2;
-    position = clamped(wanted, all(-0.5F), end);
-    const std::array nearest = lanes_of(position + all(0.5F));
-    x = std::min(static_cast<int>(nearest[0]), frame.size().width - 1);
-    y = std::min(static_cast<int>(nearest[1]), frame.size().height - 1);
-    surface = {frame.at(temporal::kSurface, x, y)};
+  HWY_INLINE void land(const Planes& frame, Vector wanted_x, Vector wanted_y) {
+    const auto move = [&](Vector wanted, int side, Vector& position) HWY_ATTR {
+      is_whole = hn::And(is_whole, hn::And(hn::Gt(wanted, splat(-0.5)), hn::Lt(wanted, splat(side - 0.5))));
+      position = clip(wanted, splat(-0.5), splat(side - 0.5));
+      return inside(hn::ConvertTo(kIntegers, position + splat(0.5)), side);
+    };
+    index = move(wanted_x, frame.size().width, x) +
+            move(wanted_y, frame.size().height, y) * whole(frame.size().width);
+    surface = gather(frame, temporal::kSurface, index);
+  }
+
+  HWY_INLINE void end_unless_within(Vector a, Vector b, double tolerance) {
+    is_whole = hn::And(is_whole, hn::Le(hn::AbsDiff(a, b), splat(tolerance)));
   }
 
   HWY_INLINE void step_back(const Planes& here, const Planes& to) {
-    const Surface from = surface;
-    Quad wanted = position - from.motion();
-    if (to.size() != here.size())
-      wanted = (wanted + all(0.5F)) * pair_of(to.size()) / hn::Max(pair_of(here.size()), all(1)) - all(0.5F);
-    land(to, wanted);
-    is_whole = is_whole && surface.lies_near(from);
+    const Texels from = surface;
+    Vector wanted_x = x - low_half(from.first);
+    Vector wanted_y = y - high_half(from.first);
+    if (to.size() != here.size()) {
+      wanted_x = (wanted_x + splat(0.5)) * splat(to.size().width) / splat(here.size().width) - splat(0.5);
+      wanted_y = (wanted_y + splat(0.5)) * splat(to.size().height) / splat(here.size().height) - splat(0.5);
+    }
+    land(to, wanted_x, wanted_y);
+    end_unless_within(surface.depth_key(), from.depth_key(), temporal::kDepthTolerance);
   }
 
   HWY_INLINE void step_forwards(const Planes& here, const Planes& to) {
     const Path from = *this;
-    land(to, from.position + unpack_pair(here.at(temporal::kExtras, x, y)[1]));
-    const Quad first = surface.motion();
-    land(to, from.position + first);
-    const Quad second = surface.motion();
-    is_whole = from.is_whole &&
-               hn::AllTrue(kQuads, hn::Le(hn::AbsDiff(second, first), all(temporal::kMotionTolerance)));
-    land(to, from.position + second);
-    is_whole = is_whole && surface.lies_near(from.surface);
-  }
-
-  // Links of one direction come in order, so `here` is the frame that the path has got to.
-  HWY_INLINE void follow(int link, const Planes& here, const Planes& to) {
-    link % 2 == 0 ? step_back(here, to) : step_forwards(here, to);
+    IntegerVector motion = gather(here, temporal::kExtras, index).second;
+    IntegerVector earlier = motion;
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      if (attempt > 0) earlier = std::exchange(motion, surface.first);
+      is_whole = from.is_whole;
+      land(to, from.x + low_half(motion), from.y + high_half(motion));
+    }
+    end_unless_within(low_half(motion), low_half(earlier), temporal::kMotionTolerance);
+    end_unless_within(high_half(motion), high_half(earlier), temporal::kMotionTolerance);
+    end_unless_within(surface.depth_key(), from.surface.depth_key(), temporal::kDepthTolerance);
   }
 };
 
-template <int kTaps>
-HWY_INLINE std::array<float, kTaps> tap_weights(float t) {
-  if constexpr (kTaps == 2) {
-    return {1 - t, t};
-  } else {
-    constexpr float kSlope = temporal::kCubicSlope;
-    const float u = 1 - t;
-    return {kSlope * t * u * u, 1 + t * t * ((kSlope + 2) * t - (kSlope + 3)),
-            1 + u * u * ((kSlope + 2) * u - (kSlope + 3)), kSlope * t * t * u};
-  }
-}
+// Along one axis. They are bilinear if there are two, and cubic if there are four.
+template <int kCount>
+struct Taps {
+  Vector weights[kCount];
+  IntegerVector places[kCount];
 
-// Bilinear with two taps a side, and cubic with four.
-template <int kTaps>
-HWY_INLINE Quad sample(const Planes& frame, int plane, Quad position) {
-  const Quad floored = hn::Floor(position);
-  const std::array corner = lanes_of(floored);
-  const std::array t = lanes_of(position - floored);
-  const std::array across = tap_weights<kTaps>(t[0]);
-  const std::array down = tap_weights<kTaps>(t[1]);
-  const auto tap = [&](int axis, int i, int side) {
-    return std::clamp(static_cast<int>(corner[axis]) + i + 1 - kTaps / 2, 0, side - 1);
-  };
-  std::array<int, kTaps> columns{};
-  for (int i = 0; i < kTaps; ++i) columns[i] = tap(0, i, frame.size().width);
-  Quad sum = all(0);
-  HWY_UNROLL(4)
-  for (int j = 0; j < kTaps; ++j) {
-    const Texel* row = frame.row(plane, tap(1, j, frame.size().height));
-    Quad line = weighted_color(row[columns[0]], across[0]);
-    HWY_UNROLL(4)
-    for (int i = 1; i < kTaps; ++i) line = line + weighted_color(row[columns[i]], across[i]);
-    sum = hn::MulAdd(line, all(down[j]), sum);
-  }
-  return first_three(sum);
-}
-
-// CellSums or a Verdict, as two vectors.
-struct Cell {
-  Quad first;
-  Quad second;
-
-  HWY_INLINE Cell() : first(all(0)), second(all(0)) {}
-  HWY_INLINE void add(const float* other, float weight) {
-    first = hn::MulAdd(hn::LoadU(kQuads, other), all(weight), first);
-    second = hn::MulAdd(hn::LoadU(kQuads, other + 4), all(weight), second);
-  }
-  template <class Fields>
-  [[nodiscard]] HWY_INLINE Fields as() const {
-    return std::bit_cast<Fields>(std::array{lanes_of(first), lanes_of(second)});
+  HWY_INLINE Taps(Vector position, int side, int stride) {
+    const Vector corner = hn::Floor(position);
+    const Vector t = position - corner;
+    const Vector u = splat(1) - t;
+    if constexpr (kCount == 2) {
+      weights[0] = u;
+      weights[1] = t;
+    } else {
+      constexpr double kSlope = temporal::kCubicSlope;
+      weights[0] = splat(kSlope) * t * u * u;
+      weights[1] = splat(1) + t * t * (splat(kSlope + 2) * t - splat(kSlope + 3));
+      weights[2] = splat(1) + u * u * (splat(kSlope + 2) * u - splat(kSlope + 3));
+      weights[3] = splat(kSlope) * t * t * u;
+    }
+    for (int i = 0; i < kCount; ++i)
+      places[i] = inside(hn::ConvertTo(kIntegers, corner) + whole(i + 1 - kCount / 2), side) * whole(stride);
   }
 };
 
-class Cells {
+template <int kCount>
+HWY_INLINE Colors sample(const Planes& frame, int plane, const Path& path) {
+  const Taps<kCount> across(path.x, frame.size().width, 1);
+  const Taps<kCount> down(path.y, frame.size().height, frame.size().width);
+  Colors sum = grey(splat(0));
+  for (int j = 0; j < kCount; ++j) {
+    for (int i = 0; i < kCount; ++i)
+      sum =
+          sum +
+          gather(frame, plane, down.places[j] + across.places[i]).color(across.weights[i] * down.weights[j]);
+  }
+  return sum;
+}
+
+// The verdicts for one row of a tile, interpolated between rows of cells. They start a cell before the tile.
+class VerdictRow {
  public:
-  Cells(std::byte* cells, Extent image)
-      : floats_(reinterpret_cast<float*>(cells)), size_(temporal::cells_of(image)) {}
-
-  [[nodiscard]] Extent size() const { return size_; }
-  [[nodiscard]] float* at(int link, int x, int y) const {
-    return floats_ + 8 * ((int64_t{link} * size_.height + y) * size_.width + x);
-  }
-
- private:
-  float* floats_;
-  Extent size_;
-};
-
-// What a neighbour has for a pixel.
-struct Offer {
-  Quad contrast;
-  Quad shift;
-  Quad relit;
-  Quad in_range;  // The same, for blending.
-  float doubt;
-  float variance;
-  float independence;
-};
-
-// A frame's own pixel.
-struct Center {
-  Path path;
-  float floor;
-  Quad color;
-  Quad low;  // These two are of the 3x3 pixels around.
-  Quad high;
-
-  HWY_INLINE Center(const Planes& frame, int plane, int x, int y)
-      : path(frame, x, y),
-        floor(std::bit_cast<float>(frame.header()[0])),
-        color(color_of(frame.at(plane, x, y))),
-        low(color),
-        high(color) {
-    for (const int row : {std::max(y - 1, 0), y, std::min(y + 1, frame.size().height - 1)}) {
-      for (const int column : {std::max(x - 1, 0), x, std::min(x + 1, frame.size().width - 1)}) {
-        const Quad beside = color_of(frame.at(plane, column, row));
-        low = hn::Min(low, beside);
-        high = hn::Max(high, beside);
+  void read(const Cells& cells, uint32_t links, const Rect& tile, int y) {
+    first_ = tile.x0;
+    const float place = std::max((static_cast<float>(y) + 0.5F) / temporal::kCell - 0.5F, 0.0F);
+    const auto row = static_cast<int>(place);
+    const float t = place - static_cast<float>(row);
+    for (int link = 0; link < temporal::kLinks; ++link) {
+      for (int i = 0; (links >> link & 1) != 0 && i < kCells; ++i) {
+        const int column = std::clamp(first_ / temporal::kCell + i - 1, 0, cells.size().width - 1);
+        const float* above = cells.at(link, column, row);
+        const float* below = cells.at(link, column, std::min(row + 1, cells.size().height - 1));
+        for (int field = 0; field < kFields; ++field)
+          values_[link][field][i] = (1 - t) * above[field] + t * below[field];
       }
     }
   }
 
-  [[nodiscard]] HWY_INLINE Cell verdict(const Cells& verdicts, int link) const {
-    const Extent last{verdicts.size().width - 1, verdicts.size().height - 1};
-    const std::array place = lanes_of(clamped(
-        (path.position + all(0.5F)) * all(1.0F / temporal::kCell) - all(0.5F), all(0), pair_of(last)));
-    const auto x = static_cast<int>(place[0]);
-    const auto y = static_cast<int>(place[1]);
-    const std::array across = tap_weights<2>(place[0] - static_cast<float>(x));
-    const std::array down = tap_weights<2>(place[1] - static_cast<float>(y));
-    Cell sum;
-    HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i) {
-      sum.add(verdicts.at(link, std::min(x + i % 2, last.width), std::min(y + i / 2, last.height)),
-              across[i % 2] * down[i / 2]);
+  // A field of Verdict, for the pixels from x on.
+  [[nodiscard]] HWY_INLINE Vector at(int link, int field, int x) const {
+    static_assert(temporal::kCell == 4);
+    const IntegerVector steps = hn::Iota(kIntegers, 2);
+    const auto lanes = hn::IndicesFromVec(kFloats, hn::ShiftRight<2>(steps));
+    const Vector t = hn::MulAdd(to_floats(hn::And(steps, whole(3))), splat(0.25), splat(0.125));
+    const float* cells = &values_[link][field][(x - first_) / temporal::kCell];
+    return (splat(1) - t) * hn::TableLookupLanes(hn::LoadU(kFloats, cells), lanes) +
+           t * hn::TableLookupLanes(hn::LoadU(kFloats, cells + 1), lanes);
+  }
+
+ private:
+  static constexpr int kCells = kTemporalTile.width / temporal::kCell + 2;
+  static constexpr int kFields = offsetof(temporal::Verdict, unused) / sizeof(float);
+
+  int first_ = 0;
+  float values_[temporal::kLinks][kFields][kCells + kLanes]{};
+};
+
+// What a neighbour has for some pixels.
+struct Offer {
+  Colors contrast;
+  Colors shift;
+  Colors relit;
+  Colors in_range;  // The same, for blending.
+  Vector doubt;
+  Vector variance;
+  Vector independence;
+
+  [[nodiscard]] HWY_INLINE Vector weight_in_window() const {
+    return splat(1) / hn::MulAdd(doubt, splat(temporal::kWindowDoubt), splat(1));
+  }
+};
+
+// A frame's own pixels.
+struct Center {
+  int first;
+  Path path;
+  Vector floor;
+  Colors color;
+  Colors low;  // These two are of the 3x3 pixels around.
+  Colors high;
+
+  HWY_INLINE Center(const Planes& frame, int plane, int x, int y)
+      : first(x),
+        path(frame, x, y),
+        floor(splat(std::bit_cast<float>(frame.header()[0]))),
+        color(gather(frame, plane, path.index).color()),
+        low(color),
+        high(color) {
+    const auto [width, height] = frame.size();
+    for (int i = 0; i < 9; ++i) {
+      const IntegerVector index = inside(hn::Iota(kIntegers, x + i % 3 - 1), width) +
+                                  whole(std::clamp(y + i / 3 - 1, 0, height - 1) * width);
+      const Colors beside = gather(frame, plane, index).color();
+      low = lesser(low, beside);
+      high = greater(high, beside);
     }
-    return sum;
   }
 
   [[nodiscard]] HWY_INLINE Offer weigh(const Planes& frame, int plane, const Path& there,
-                                       const Cells& verdicts, int link) const {
-    const Cell cell = verdict(verdicts, link);
-    const auto fields = cell.as<temporal::Verdict>();
-    const Quad other = sample<4>(frame, plane, there.position);
-    const Quad scale = norm(color, other, floor);
-    const Quad contrast = (color - other) / scale;
-    const Quad shift = first_three(cell.first);
-    const Quad rest = contrast - shift;
-    const Quad relit = hn::NegMulAdd(rest, scale, color);
-    const Quad margin = all(temporal::kRangeMargin * std::sqrt(fields.variance)) * scale;
+                                       const VerdictRow& verdicts, int link) const {
+    const Colors shift{verdicts.at(link, 0, first), verdicts.at(link, 1, first), verdicts.at(link, 2, first)};
+    const Vector trust = verdicts.at(link, 3, first);
+    const Vector variance = verdicts.at(link, 4, first);
+    const Colors other = sample<4>(frame, plane, there);
+    const Colors scale = norm(color, other, floor);
+    const Colors contrast = (color - other) / scale;
+    const Colors rest = contrast - shift;
+    const Colors relit = color - rest * scale;
+    const Colors margin = grey(splat(temporal::kRangeMargin) * hn::Sqrt(variance)) * scale;
+    const Vector doubt =
+        splat(1) / trust - splat(1) +
+        squared(splat(temporal::kPixelWeight) * (rest * rest).mean() / variance) +
+        squared(splat(temporal::kEdgeWeight) * hn::Max(path.surface.edge(), there.surface.edge()));
     return {contrast,
             shift,
             relit,
-            clamped(relit, hn::Max(low - margin, hn::Min(low, all(0))), high + margin),
-            1 / fields.trust - 1 + squared(temporal::kPixelWeight * mean_of(rest * rest) / fields.variance) +
-                squared(temporal::kEdgeWeight * std::max(path.surface.edge(), there.surface.edge())),
-            fields.variance,
-            fields.independence};
+            clamped(relit, greater(low - margin, lesser(low, grey(splat(0)))), high + margin),
+            doubt,
+            variance,
+            verdicts.at(link, 5, first)};
   }
 };
 

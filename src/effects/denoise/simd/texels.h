@@ -1,5 +1,5 @@
-// The formats of effects/denoise/temporal.h. Each pixel goes its own way through a neighbouring frame, so a
-// vector here holds the channels of one pixel, with 0 in the fourth lane.
+// The formats of effects/denoise/temporal.h. A quad holds the channels of one pixel, with 0 in the fourth
+// lane. paths.h has the same for a pixel in each lane.
 #pragma once
 
 #include <bit>
@@ -62,11 +62,9 @@ HWY_INLINE Texel make_texel(Quad color, float tag) {
   return {halves[0], (halves[1] & 0xFFFF) | top << 16};
 }
 
-// Times a weight, and with a finite number of no meaning in the fourth lane.
-HWY_INLINE Quad weighted_color(const Texel& texel, float weight) {
-  return unpack_halves(texel) * all(weight * std::bit_cast<float>(texel[1] & temporal::kFactorMask));
+HWY_INLINE Quad color_of(const Texel& texel) {
+  return first_three(unpack_halves(texel)) * all(std::bit_cast<float>(texel[1] & temporal::kFactorMask));
 }
-HWY_INLINE Quad color_of(const Texel& texel) { return first_three(weighted_color(texel, 1)); }
 HWY_INLINE float tag_of(const Texel& texel) {
   return static_cast<float>(texel[1] >> 16 & temporal::kLargestTag);
 }
@@ -92,6 +90,21 @@ class Planes {
   Extent size_;
   int64_t pitch_;
   int64_t origin_;
+};
+
+class Cells {
+ public:
+  Cells(std::byte* cells, Extent image)
+      : floats_(reinterpret_cast<float*>(cells)), size_(temporal::cells_of(image)) {}
+
+  [[nodiscard]] Extent size() const { return size_; }
+  [[nodiscard]] float* at(int link, int x, int y) const {
+    return floats_ + 8 * ((int64_t{link} * size_.height + y) * size_.width + x);
+  }
+
+ private:
+  float* floats_;
+  Extent size_;
 };
 
 }  // namespace mf::cpu::HWY_NAMESPACE
