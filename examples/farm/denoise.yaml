@@ -9,6 +9,8 @@ parameterDefinitions:
   - {name: Frames, type: STRING, description: "Such as 1001-1100, or 1-9:2,20"}
   - {name: ChunkSize, type: INT, default: 10, minValue: 1}
   - {name: Quality, type: STRING, default: high, allowedValues: [high, balanced, fast]}
+  # With window, a task also reads the three frames on each side of its chunk.
+  - {name: Temporal, type: STRING, default: "off", allowedValues: ["off", window]}
   - {name: Device, type: STRING, default: auto}
 steps:
   - name: Denoise
@@ -28,6 +30,7 @@ steps:
             - --output={{Param.OutputFolder}}/{{Param.Pattern}}
             - --frames={{Task.Param.Chunk}}
             - --quality={{Param.Quality}}
+            - --temporal={{Param.Temporal}}
             - --device={{Param.Device}}
             - --skip-existing
           cancelation: {mode: NOTIFY_THEN_TERMINATE}

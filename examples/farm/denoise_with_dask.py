@@ -7,6 +7,8 @@ from distributed import Client, as_completed
 
 # Enough for a process to overlap its files and to pay for its start, and few enough to share out evenly.
 CHUNK_SIZE = 8
+# With --temporal window a task also works on six frames around its own, which a longer chunk pays for.
+WINDOW_CHUNK_SIZE = 24
 
 
 def denoise(frames: str, arguments: list[str]) -> tuple[int, str]:
@@ -20,8 +22,9 @@ def denoise(frames: str, arguments: list[str]) -> tuple[int, str]:
 
 def main() -> int:
     scheduler, first, last, *arguments = sys.argv[1:]
-    starts = range(int(first), int(last) + 1, CHUNK_SIZE)
-    chunks = [f"{start}-{min(start + CHUNK_SIZE - 1, int(last))}" for start in starts]
+    size = WINDOW_CHUNK_SIZE if {"window", "--temporal=window"} & set(arguments) else CHUNK_SIZE
+    starts = range(int(first), int(last) + 1, size)
+    chunks = [f"{start}-{min(start + size - 1, int(last))}" for start in starts]
     worst = 0
     with Client(scheduler) as client:
         tasks = client.map(denoise, chunks, arguments=arguments, retries=2, pure=False)
