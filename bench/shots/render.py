@@ -143,6 +143,12 @@ def flash() -> None:
     film(lambda f: (-0.9 + 0.16 * f, -4.8 + 0.05 * f, 1.4), lambda f: (-1.0 + 0.2 * f, 0, 1.1))
 
 
+def still() -> None:
+    """For the manual's animation: flicker shows best where little moves."""
+    build_hall(0.3)
+    film(lambda f: (0.3, -4.6, 1.4), lambda f: (0, 0, 1.1))
+
+
 def cut() -> None:
     build_hall(0.3)
     build_yard(0.4, x=40)
@@ -185,6 +191,7 @@ SHOTS = {
     "flash": Shot(flash, range(1, 11), range(4, 10), 8, 160),
     "cut": Shot(cut, range(1, 9), range(3, 8), 4, 96, has_fixed_seed=True),
     "blur": Shot(blur, range(1, 8), range(4, 7), 2, 40, width=960, has_motion_blur=True),
+    "still": Shot(still, range(0, 14), range(5, 9), 4, 160),
     "dusk": Shot(dusk, range(1, 10), range(3, 9), 8, 160),
     "clean": Shot(flash, range(2, 11), range(4, 10), 32, 160),
 }
