@@ -72,6 +72,7 @@ GivenTensor read_tensor(const mf_tensor& given, const Device& device) {
 std::vector<GivenTensor> read_tensors(const mf_tensor* first, size_t count, const char* name,
                                       const Device& device) {
   std::vector<GivenTensor> tensors;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count is not yet checked.
   for (size_t i = 0; i < count; ++i) tensors.push_back(read_tensor(read_struct_at(first, i, name), device));
   return tensors;
 }

@@ -94,9 +94,9 @@ StepKernel winograd_conv(const ConvStep& conv, ElementType precision) {
   const uint64_t coarse_taps = kCoarsePoints.size() * kCoarseColumns.size() * result.channel_counts[0];
   const uint64_t fine_taps = kFinePoints.size() * kFineColumns.size() * result.channel_counts[1];
   const uint64_t channels = static_cast<uint64_t>(result.grid.depth) * kWinogradChannels;
+  const uint64_t operations = coarse_taps * 5 / 6 + 2 * fine_taps;
   result.flops_a_tile =
-      static_cast<double>((coarse_taps * 5 / 6 + 2 * fine_taps) * kQuad * channels * kWinogradPixels.area()) /
-      kWinogradRows;
+      static_cast<double>(operations * kQuad * channels * kWinogradPixels.area()) / kWinogradRows;
   uint64_t floats = channels * (1 + (coarse_taps + fine_taps) * kQuad);
   if (conv.has_unbounded_sources) floats += weights.output_blocks() * weights.tap_count() * kQuad * kQuad;
   result.weights = weights.packed_later({}, floats * sizeof(float), [weights, &conv] {
