@@ -121,6 +121,13 @@ TEST_P(GpuTensors, ConvolveIntegersInSeveralSlabsAndBlocks) {
         int8_kernel());
 }
 
+TEST_P(GpuTensors, ConvolveIntegersToColumnsThatLeaveASpareMatrix) {
+  if (!GetParam().uses_grids()) GTEST_SKIP() << "only the register-fed kernel has one";
+  TensorCase net;
+  check(net.output(net.quantized_conv(feature_map(net, {1, 250, 300, 4}, kInt8), 22, 1, {}, true)),
+        int8_kernel());
+}
+
 TEST_P(GpuTensors, UseLargeTilesWhereThereIsEnoughWork) {
   TensorCase product;
   check(product.output(product.linear(product.input({2100, 8}), 1016)),

@@ -58,6 +58,10 @@ PatchTile choose_tile(const ConvParameters& sizes, const Filter& filter, const L
   PatchTile tile{.rows = grid.is_software() ? 1 : 4,
                  .columns = sizes.columns > least_columns ? 32 : least_columns,
                  .slab_bytes = round_up(channels / ceil_div(channels, kLargestSlab), kRunBytes)};
+  // Rescaling costs more than the products, so a spare matrix pays where it saves a quarter of the columns.
+  const int with_spare = least_columns + LaneGrid::kColumns;
+  if (grid.lane_columns() == 2 && round_up(sizes.columns, LaneGrid::kColumns) == with_spare)
+    tile.columns = with_spare;
   const auto is_too_coarse = [&] {
     return int64_t{sizes.rows} * sizes.columns <
            kEnoughWorkgroups * kSubgroups * tile.rows * grid.rows * tile.columns;
@@ -73,7 +77,8 @@ PatchTile choose_tile(const ConvParameters& sizes, const Filter& filter, const L
 }
 
 // The output channel, within its block, that a column of the right matrices sums.
-int channel_of(int column, const LaneGrid& grid) {
+int channel_of(int column, int columns, const LaneGrid& grid) {
+  if (column >= columns - columns % (kQuad * grid.across)) return column;  // In a spare matrix.
   const int quad_tiles = kQuad / grid.lane_columns();
   const auto [tile, within] = std::div(column, LaneGrid::kColumns);
   return (tile / quad_tiles * grid.across + within / grid.lane_columns()) * kQuad +
@@ -139,7 +144,7 @@ std::optional<StepKernel> ConvLaunch::finish_staged(const ConvFactors& factors, 
         const std::vector<int> depths =
             column_depths(filter, staging, grid, sizes.channels, slab * tile.slab_bytes, tile.slab_bytes);
         for (int column = 0; column < tile.columns; ++column) {
-          const int own = block % blocks * tile.columns + channel_of(column, grid);
+          const int own = block % blocks * tile.columns + channel_of(column, tile.columns, grid);
           for (const int at : depths)
             writer.put(own < sizes.columns ? block / blocks * sizes.columns + own : -1, at);
         }

@@ -9,14 +9,24 @@ namespace {
 
 enum class RescaleKind { kKeepsSums, kScalesFloats, kKeepsHighWord, kRoundsOnce, kRoundsTwice };
 
+// What rounds a product's high word, and adds the zero point, before it is shifted.
+int64_t high_addend(const op::Rescale& rescale, size_t channel) {
+  return (2 * int64_t{rescale.zeros[channel]} + 1) << (rescale.shifts[channel] - 33);
+}
+
+// With a shift over 32, the low word of the product has no part in the result. The high one is within 2^30.
+bool keeps_high_word(const op::Rescale& rescale) {
+  for (size_t channel = 0; channel < rescale.shifts.size(); ++channel) {
+    if (rescale.shifts[channel] <= 32 || std::abs(high_addend(rescale, channel)) >= 1 << 30) return false;
+  }
+  return true;
+}
+
 RescaleKind kind_of(const std::optional<op::Rescale>& rescale) {
-  // From here on, the low word of the product has no part in the result.
-  constexpr int kLeastHighShift = 33;
   if (!rescale) return RescaleKind::kKeepsSums;
   if (!rescale->scales.empty()) return RescaleKind::kScalesFloats;
   if (rescale->rounds_twice) return RescaleKind::kRoundsTwice;
-  return std::ranges::min(rescale->shifts) >= kLeastHighShift ? RescaleKind::kKeepsHighWord
-                                                              : RescaleKind::kRoundsOnce;
+  return keeps_high_word(*rescale) ? RescaleKind::kKeepsHighWord : RescaleKind::kRoundsOnce;
 }
 
 // What turns a value of this type into a signed byte.
@@ -25,7 +35,7 @@ int signing_offset(ElementType type) { return type == ElementType::kUint8 ? -128
 struct ColumnRecord {
   std::array<uint32_t, kQuad> biases{};
   std::array<int32_t, kQuad> factors{};
-  std::array<int32_t, kQuad> zeros{};
+  std::array<int32_t, kQuad> zeros{};  // Or high addends.
   std::array<uint32_t, kQuad> details{};
 };
 
@@ -34,6 +44,7 @@ std::vector<ColumnRecord> make_records(const work::QuantizedConv& conv, const st
                                        const std::vector<int32_t>& centred, int input_zero,
                                        const std::vector<int8_t>& weight_zeros) {
   const size_t depth = centred.size() / conv.bias.size();
+  const bool has_addends = kind_of(conv.rescale) == RescaleKind::kKeepsHighWord;
   std::vector<ColumnRecord> records(channels.size() / kQuad);
   for (size_t column = 0; column < channels.size(); ++column) {
     const int channel = std::max(channels[column], 0);
@@ -47,7 +58,7 @@ std::vector<ColumnRecord> make_records(const work::QuantizedConv& conv, const st
     if (!conv.tables.empty()) record.details.at(i) |= static_cast<uint32_t>(conv.table_of[channel]) << 16;
     if (!conv.rescale) continue;
     const op::Rescale& rescale = *conv.rescale;
-    record.zeros.at(i) = rescale.zeros[channel];
+    record.zeros.at(i) = has_addends ? narrow(high_addend(rescale, channel)) : rescale.zeros[channel];
     record.factors.at(i) =
         rescale.scales.empty() ? rescale.multipliers[channel] : bits_of(rescale.scales[channel]);
     if (rescale.scales.empty()) record.details.at(i) |= rescale.shifts[channel];

@@ -160,6 +160,8 @@ void main(uint3 place: SV_GroupID) {
   [unroll]
   for (int quad = 0; quad < kTiles / kQuadTiles; ++quad)
     columns[quad] = load_columns(group, first_quad + quad * kAcross);
+  const int spare_quad = first_quad - lane_across() + kTiles / kQuadTiles * kAcross + lane_across() / 2;
+  const Columns spare_columns = load_columns(group, spare_quad);
   [unroll]
   for (int i = 0; i < kSubgroupRows * kTiles; ++i) sums[i] = Product(0);
   const Row corner = window_at(origin, group * launch.channels);
@@ -191,4 +193,18 @@ void main(uint3 place: SV_GroupID) {
                     columns[quad]);
     }
   }
+#if LANES > 8
+  // A spare matrix gives a lane two columns of two pixels. Neighbours trade them, for a quad of one pixel
+  // each.
+  [unroll]
+  for (int row = 0; row < kSubgroupRows * (kTiles % kQuadTiles); ++row) {
+    const Product spare = sums[row * kTiles + kTiles - 1];
+    const int2 upper = { spare[sum_index(0, 0)], spare[sum_index(0, 1)] };
+    const int2 lower = { spare[sum_index(1, 0)], spare[sum_index(1, 1)] };
+    const int side = lane_across() % 2;
+    const int2 traded = WaveShuffle(side == 0 ? lower : upper, lane_index() ^ 1);
+    finish_quad(origin + int3(lane_down() + side * kDown, subgroup * kSubgroupRows + row, 0), group,
+                spare_quad, side == 0 ? int4(upper, traded) : int4(traded, lower), spare_columns);
+  }
+#endif
 }

@@ -53,7 +53,7 @@ uint4 stored_weights(int index) { return weights.LoadAligned<uint4>(launch.weigh
 struct Columns {
   int4 biases;
   int4 factors;  // A scale or a multiplier.
-  int4 zeros;
+  int4 zeros;    // With kKeepsHighWord, shifted left and with the rounding added.
   int4 details;  // The shift in a byte, the weights' zero point in a byte, and the table.
 };
 
@@ -73,8 +73,6 @@ float4 load_residual(int group, int row, int quad) { return 0; }
 int multiply_and_shift(int sum, int multiplier, uint shift) {
   const int kFar = 1 << 30;
   Wide product = signed_product(sum, multiplier);
-  if (kRescale == kKeepsHighWord)
-    return (int(product.y) + (1 << (shift - 33))) >> (shift - 32);
   product = wide_sum(product, shift > 32 ? Wide(0, 1u << (shift - 33)) : Wide(1u << (shift - 1), 0));
   if ((kRescale == kRoundsTwice) & (shift > 31))
     product = wide_sum(product, widen(sum >= 0 ? 1 << 30 : -(1 << 30)));
@@ -89,19 +87,25 @@ int4 rescaled(int4 sums, Columns columns) {
   int4 result = sums + columns.biases;
   if (kRescale == kScalesFloats) {
     result = int4(round_to_even(clamp(float4(result) * asfloat(columns.factors), -1e9, 1e9)));
+  } else if (kRescale == kKeepsHighWord) {
+    [ForceUnroll]
+    for (int i = 0; i < 4; ++i)
+      result[i] = (int(signed_product(result[i], columns.factors[i]).y) + columns.zeros[i]) >>
+                  (columns.details[i] & 31);
   } else if (kRescale != kKeepsSums) {
     [ForceUnroll]
     for (int i = 0; i < 4; ++i)
       result[i] = multiply_and_shift(result[i], columns.factors[i], uint(columns.details[i] & 0xFF));
   }
   if (kRescale != kKeepsSums)
-    result = min(max(result + columns.zeros, launch.limits.x), launch.limits.y);
+    result =
+        min(max(result + (kRescale == kKeepsHighWord ? 0 : columns.zeros), launch.limits.x), launch.limits.y);
   return result;
 }
 
 // Among the tables' bytes.
 int4 table_places(int4 results, Columns columns) {
-  return int4(uint4(columns.details) >> 16 << 8) + (results & 0xFF);
+  return int4(uint4(columns.details) >> 16 << 8) | (results & 0xFF);
 }
 
 [ForceInline]
