@@ -69,3 +69,5 @@ void stage_product(Product product, int first, int pitch) {
   for (int i = 0; i < lane_sums(); i += 2)
     staged[start + i / 2] = bit_cast<uint2>(vector<Sum, 2>(product.held[i], product.held[i + 1]));
 }
+
+void show_read<let kInput : int>() {}

@@ -214,7 +214,11 @@ void write_sums(Sums sums, int subgroup, uint thread) {
 void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   workgroup = group;
   if (group.z == 0) {
+    if (launch.region.z < 0)
+      show_read<0>();
 #ifndef EPILOGUE
+    if (launch.region.z < 0)
+      show_read<1>();
     const int first_quad = channel_group() * tile_channels() / 4;
     if (group.x % uint(phase_count()) == 0) {
       clear_border(output, first_quad, min(first_quad + tile_channels() / 4, output_blocks() * kBlockQuads),

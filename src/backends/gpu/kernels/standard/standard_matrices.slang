@@ -34,6 +34,7 @@ Left load_left<let kInput : int>(int first, int pitch) {
     return left_from(first_units, first, pitch);
   return left_from(second_units, first, pitch);
 }
+void show_read<let kInput : int>() {}
 Left staged_left(int first, int pitch) { return left_in(staged, first, pitch); }
 Right staged_columns(int first, int pitch) { return columns_in(staged, first, pitch); }
 Right staged_rows(int first, int pitch) { return rows_in(staged, first, pitch); }
@@ -62,6 +63,15 @@ Left load_left<let kInput : int>(int first, int pitch) {
   if (kInput == 0)
     return Left.Load<linalg.CoopMatMatrixLayout.RowMajor>(first_halves, 4 * first, 4 * pitch);
   return Left.Load<linalg.CoopMatMatrixLayout.RowMajor>(second_halves, 4 * first, 4 * pitch);
+}
+
+// The validation layer sees no access in a matrix's load, and then reports a hazard. This need never run.
+[ForceInline]
+void show_read<let kInput : int>() {
+  if (kInput == 0)
+    staged[0].x = pair_bits(first_halves[0]);
+  else
+    staged[1].x = pair_bits(second_halves[0]);
 }
 #endif
 
