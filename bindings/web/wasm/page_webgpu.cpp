@@ -41,8 +41,10 @@ constexpr std::pair<WGPUTextureFormat, const char*> kFormats[] = {
     {WGPUTextureFormat_Depth32Float, "depth32float"},
     {WGPUTextureFormat_Depth32FloatStencil8, "depth32float-stencil8"}};
 
-constexpr std::pair<uint32_t, const char*> kVendors[] = {
-    {mf::gpu::kNvidia, "nvidia"}, {mf::gpu::kAmd, "amd"}, {mf::gpu::kIntel, "intel"}};
+constexpr std::pair<uint32_t, const char*> kVendors[] = {{mf::gpu::kNvidia, "nvidia"},
+                                                         {mf::gpu::kAmd, "amd"},
+                                                         {mf::gpu::kIntel, "intel"},
+                                                         {mf::gpu::kMesaSoftware, "mesa"}};
 
 const char* name_of(WGPUTextureFormat format) {
   return std::ranges::find(kFormats, format, [](const auto& entry) { return entry.first; })->second;

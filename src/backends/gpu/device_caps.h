@@ -16,12 +16,17 @@ constexpr uint32_t kAmd = 0x1002;
 constexpr uint32_t kIntel = 0x8086;
 constexpr uint32_t kMesaSoftware = 0x10005;
 
+// Intel's GPUs spill what takes more than about 120 words a thread, and SwiftShader compiles it for minutes.
+constexpr bool needs_lean_kernels(uint32_t vendor, bool is_software) {
+  return vendor == kIntel || (is_software && vendor != kMesaSoftware);
+}
+
 struct DeviceCaps {
   uint64_t max_binding_bytes = uint64_t{128} << 20;
   uint64_t max_buffer_bytes = uint64_t{256} << 20;
   bool may_read_and_write_one_buffer = false;
   bool has_dot_products = false;   // Of four bytes packed in a word.
-  bool has_few_registers = false;  // Intel's GPUs spill what takes more than about 120 words a thread.
+  bool has_few_registers = false;  // See needs_lean_kernels.
   // Matrices whose lanes' layout is known: for blocked convolutions, and for strided steps in fp16 and on
   // bytes.
   std::optional<MatrixLayout> matrices;

@@ -123,7 +123,8 @@ class AdapterReader {
     VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &ids};
     vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
     adapter_.info.vendor_id = all.properties.vendorID;
-    adapter_.caps.has_few_registers = all.properties.vendorID == gpu::kIntel;
+    adapter_.caps.has_few_registers =
+        gpu::needs_lean_kernels(all.properties.vendorID, adapter_.info.kind == DeviceKind::kSoftwareGpu);
     // GeForce cards have twice the rate for them. An H100 has not, and still gains 7%.
     adapter_.caps.prefers_half_sums = all.properties.vendorID == gpu::kNvidia;
     std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());

@@ -52,7 +52,7 @@ Context::Context(const Functions& wgpu, WGPUDevice device, DeviceInfo info, bool
       .max_binding_bytes = limits.maxStorageBufferBindingSize / gpu::kWidestElement * gpu::kWidestElement,
       .max_buffer_bytes = limits.maxBufferSize / gpu::kWidestElement * gpu::kWidestElement,
       .has_dot_products = has_dot_products,
-      .has_few_registers = info_.vendor_id == gpu::kIntel};
+      .has_few_registers = gpu::needs_lean_kernels(info_.vendor_id, info_.kind == DeviceKind::kSoftwareGpu)};
   info_.has_fp16 = wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_ShaderF16) != 0;
   if (wgpu.wgpuDeviceHasFeature(device, WGPUFeatureName_TimestampQuery) == 0) return;
   clock_.period = 1e-9 * wgpu.wgpuQueueGetTimestampPeriod(queue());
