@@ -49,7 +49,8 @@ void check_temporal_input(const DenoiseSettings& settings, const TemporalInput& 
   }
   if (!input.planes) return;
   const auto [near_plane, far_plane] = *input.planes;
-  if (!(near_plane > 0 && far_plane > near_plane && std::isfinite(far_plane))) {
+  const bool are_in_order = near_plane > 0 && far_plane > near_plane && std::isfinite(far_plane);
+  if (!are_in_order) {
     fail(Fault::kInvalidArgument, "the planes are at ", near_plane, " and ", far_plane,
          ", but need 0 < near < far, unless depth is flagged as infinite or as a distance");
   }

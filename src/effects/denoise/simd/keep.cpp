@@ -82,8 +82,8 @@ HWY_INLINE uint32_t noise_bits(Quad noisy, Quad denoised, float floor) {
   constexpr float kLargest = kLargestNoise / kNoiseSteps;
   const Quad relative =
       clamped((noisy - denoised) / norm(denoised, denoised, floor), all(-2 * kLargest), all(2 * kLargest));
-  const auto noise =
-      static_cast<int>(std::min(std::sqrt(mean_of(relative * relative)), kLargest) * kNoiseSteps + 0.5F);
+  const auto noise = static_cast<int>(
+      std::floor(std::min(std::sqrt(mean_of(relative * relative)), kLargest) * kNoiseSteps + 0.5F));
   return (mean_of(relative) < 0 ? -noise : noise) & 0x7FF;
 }
 
@@ -111,7 +111,7 @@ void keep_frame(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*/
                                  depth_key(frame, depths.values[3 * i]) << 17 |
                                      static_cast<uint32_t>(edges[i]) << 11 |
                                      noise_bits(load_color(noisy.values + 3 * i), denoised, floor)};
-      kept.at(kColor, x, y) = make_texel(denoised, 0);
+      kept.at(kColor, x, y) = make_texel(denoised);
       if (!job.stage.is_window && frame.has_alpha == 0) continue;
       const float alpha =
           frame.has_alpha != 0 ? reinterpret_cast<const float*>(job.images[0].at(x, y))[3] : 1;
@@ -139,7 +139,7 @@ void keep_samples(const TemporalJob& job, const Rect& tile, std::byte* /*scratch
       decode_normals(job.normal_encoding, normal, tile.width());
     }
     for (int i = 0, x = tile.x0; x < tile.x1; i += 3, ++x) {
-      kept.at(kResidual, x, y) = make_texel(load_color(noisy.values + i) - read_denoised(job, x, y), 0);
+      kept.at(kResidual, x, y) = make_texel(load_color(noisy.values + i) - read_denoised(job, x, y));
       kept.at(kGuides, x, y) = {pack_guide(albedo.values + i, kAlbedoSteps, kAlbedoZero),
                                 pack_guide(normal.values + i, kNormalSteps, kNormalZero)};
     }
@@ -154,7 +154,7 @@ void keep_result(const TemporalJob& job, const Rect& tile, std::byte* /*scratch*
       const Texel& blend = blends.at(kResult, x, y);
       const float share = tag_of(blend) / kLargestTag;
       kept.at(kResult, x, y) =
-          make_texel(all(1 - share) * read_denoised(job, x, y) + all(share) * color_of(blend), 0);
+          make_texel(all(1 - share) * read_denoised(job, x, y) + all(share) * color_of(blend));
     }
   }
 }

@@ -54,12 +54,12 @@ HWY_INLINE Texel pack_halves(Quad values) {
   return std::bit_cast<Texel>(halves);
 }
 
-HWY_INLINE Texel make_texel(Quad color, float tag) {
+// With the tag 0.
+HWY_INLINE Texel make_texel(Quad color) {
   const auto largest = std::bit_cast<int32_t>(hn::ReduceMax(kQuads, hn::Abs(color)));
   const int exponent = std::max((largest >> 23) - temporal::kTexelExponent, temporal::kLeastFactorExponent);
   const Texel halves = pack_halves(color * all(std::bit_cast<float>((254 - exponent) << 23)));
-  const int top = exponent << 7 | std::min(static_cast<int>(tag + 0.5F), temporal::kLargestTag);
-  return {halves[0], (halves[1] & 0xFFFF) | top << 16};
+  return {halves[0], (halves[1] & 0xFFFF) | exponent << 23};
 }
 
 HWY_INLINE Quad color_of(const Texel& texel) {
