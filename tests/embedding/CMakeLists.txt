@@ -35,7 +35,8 @@ endif()
 # For tools/test-threads.sh: the parts of the library that threads share, again with ThreadSanitizer.
 set(library ${PROJECT_SOURCE_DIR}/src)
 file(GLOB watched CONFIGURE_DEPENDS ${library}/api/*.cpp ${library}/api/fallback/*.cpp ${library}/runtime/*.cpp
-  ${library}/backends/gpu/executor/*.cpp ${library}/backends/gpu/vulkan/*.cpp)
+  ${library}/backends/gpu/executor/*.cpp ${library}/backends/gpu/vulkan/*.cpp
+  ${library}/base/thread_pool.cpp)
 list(FILTER watched EXCLUDE REGEX "webgpu_")
 add_library(midframe_watched OBJECT EXCLUDE_FROM_ALL ${watched})
 target_include_directories(midframe_watched SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
