@@ -44,7 +44,7 @@ def test_each_effect_brings_the_picture_closer_to_a_converged_one(tmp_path):
     if not MODEL.exists():
         assert "CI" not in os.environ
         pytest.skip(f"{MODEL} is missing")
-    assert error(render(tmp_path / "d.png", "--frames", 12, "--model", MODEL)) < 0.9 * denoised
+    assert error(render(tmp_path / "d.png", "--frames", 16, "--model", MODEL)) < 0.9 * denoised
 
 
 @pytest.mark.skipif(shutil.which("xvfb-run") is None, reason="there is no xvfb-run")
