@@ -34,11 +34,12 @@ build_core() {
       -DMIDFRAME_HEADER_DIR="$CONDA_PREFIX/include"
     echo "$toolchain $CONDA_PREFIX" >"$out/core/.environment"
   fi
-  cmake --build "$out/core"
+  cmake --build "$out/core" --target all "$@"
 }
 
+# The arguments are further targets.
 build_package() {
-  build_core
+  build_core "$@"
   rm -rf "$out/package" "$out"/midframe-*.tgz
   npm run --silent build
   cp "$out"/core/*.wasm "$out/package/dist"
@@ -70,7 +71,7 @@ case ${1:-build} in
   lint) npm run --silent lint ;;
   test)
     require_chromium
-    build_package
+    build_package frames
     if [[ $# -gt 1 ]]; then node --test --test-reporter=spec "${@:2}"; else npm test; fi
     ;;
   bench)
@@ -81,7 +82,7 @@ case ${1:-build} in
     node bench/compare.mjs "${@:2}"
     ;;
   demo)
-    build_package
+    build_package frames
     exec npm run --silent demo -- "${@:2}"
     ;;
   *)

@@ -31,6 +31,7 @@ add_library(midframe_tool_parts STATIC
   denoise/sequence_job.cpp
   denoise/sequence_pattern.cpp
   denoise/shot_plan.cpp
+  denoise/straight_target.cpp
   image/color.cpp
   image/data_passes.cpp
   image/exr_chroma.cpp

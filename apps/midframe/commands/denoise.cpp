@@ -12,6 +12,7 @@
 #include "commands/json.h"
 #include "denoise/sequence_job.h"
 #include "denoise/shot_plan.h"
+#include "denoise/straight_target.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/console.h"

@@ -4,9 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "alpha/mirror.h"
-#include "alpha/straight_color.h"
 #include "commands/progress.h"
+#include "denoise/straight_target.h"
 #include "support/failure.h"
 #include "support/names.h"
 #include "weights/catalogue.h"
@@ -120,15 +119,6 @@ void FrameDenoiser::hold_exposure(Frame frame, const std::string& file) {
   if (!frame.targets.empty()) denoise(frame, file, "exposure");
 }
 
-// Always, except from premultiplied floats to premultiplied floats, which may hold light without alpha.
-bool FrameDenoiser::filters_straight_color(const Target& target, const Image& image) const {
-  if (!is_color(target.content) || is_opaque(target.pixels)) return false;
-  const SampleType type = image.parts[target.layer.part].channels[target.layer.components.front()].type;
-  if (!is_premultiplied(image) || is_normalised(type)) return true;
-  return target.coding == IntegerCoding::kSrgb &&
-         stores_straight_color(request_.settings.output, type, request_.settings.bit_depth);
-}
-
 void FrameDenoiser::check_guides(Frame& frame, const std::string& file) const {
   for (const Target& target : frame.targets) {
     if (model_ && model_guides_ != guides_in(target)) {
@@ -215,18 +205,7 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
   const float scale =
       sets_exposure || held == held_exposures_.end() ? request_.input_scale : held->second.scale;
 
-  if (filters_straight_color(target, image)) {
-    const Holes& holes = target.holes.emplace(find_holes(target.pixels, is_premultiplied(image)));
-    std::vector<size_t> sources = mirror_sources(holes, {target.pixels.width, target.pixels.height});
-    straighten_and_fill(target.pixels, holes, is_premultiplied(image));
-    drop_lamp_sources(sources, target.pixels, holes);
-    copy_from_sources(target.pixels, sources);
-    for (Guide* guide : {target.albedo.get(), target.normal.get()}) {
-      if (guide == nullptr) continue;
-      straighten_guide(guide->pixels, target.pixels, holes);
-      copy_from_sources(guide->pixels, sources);
-    }
-  }
+  straighten_target(target, image, request_.settings);
 
   const mf_image main = main_view_of(target);
   const mf_image albedo = target.albedo ? view_of(target.albedo->pixels, 3) : mf_image{};
@@ -256,12 +235,6 @@ LayerReport FrameDenoiser::denoise_layer(Target& target, const Image& image, con
           .precision = info.precision,
           .tile_count = info.tile_count,
           .result = result};
-}
-
-void finish_targets(Frame& frame) {
-  for (Target& target : frame.targets) {
-    if (target.holes) restore_alpha_form(target.pixels, *target.holes, is_premultiplied(frame.image));
-  }
 }
 
 }  // namespace midframe::tool

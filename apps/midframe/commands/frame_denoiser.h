@@ -36,7 +36,6 @@ class FrameDenoiser {
   };
 
   [[nodiscard]] bool would_set_exposure(const Target& target, const Image& image) const;
-  [[nodiscard]] bool filters_straight_color(const Target& target, const Image& image) const;
   void check_guides(Frame& frame, const std::string& file) const;
   Denoiser make_denoiser(mf_denoiser_options options, const Pixels& pixels);
   Denoiser& denoiser_for(const mf_denoiser_options& options, const Pixels& pixels);
@@ -54,9 +53,5 @@ class FrameDenoiser {
   bool has_warned_of_memory_ = false;
   std::map<LayerKey, HeldExposure> held_exposures_;
 };
-
-// For a denoised frame of which no target is waiting. Undoes what was done to its pixels for the denoiser's
-// sake.
-void finish_targets(Frame& frame);
 
 }  // namespace midframe::tool

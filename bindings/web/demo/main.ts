@@ -1,25 +1,25 @@
-import { Midframe, probeWebnn } from "midframe";
+import { probeWebnn } from "midframe/denoiser";
 import { denoise, type Request } from "./denoise.js";
-import { writeExr } from "./exr.js";
-import { guessRole, readPictures, save, writePng } from "./files.js";
+import { save } from "./files.js";
+import { openMidframe, withMidframe } from "./gpu.js";
 import * as page from "./page.js";
-import { type Picture, type Pictures, ROLES, type Role } from "./picture.js";
+import { GUIDES, type Picture, ROLES, type Role } from "./picture.js";
+import { addFiles, planOf, removeGuide, type Selection } from "./selection.js";
 
 const { find } = page;
-const opening = Midframe.create({ weights: new URL("weights/", location.href) });
 
-let pictures: Pictures = {};
-let result: Picture | undefined;
+let selection: Selection = { files: {}, removed: [], notes: [] };
+let results: Picture[] | undefined;
 let running: AbortController | undefined;
-/** Files are taken in the order in which they were given, however long each takes to read. */
-let loading = Promise.resolve();
+/** Changes are made in the order in which they were asked for, however long a file takes to read. */
+let changing = Promise.resolve();
 
 function updateButtons(): void {
   const enabled = {
-    denoise: pictures.input && !running,
+    denoise: selection.frame && !running,
     cancel: running,
-    "save-png": result,
-    "save-exr": result?.content === "hdr",
+    "save-png": results,
+    "save-exr": results && selection.frame?.format === "exr",
   };
   for (const [id, isEnabled] of Object.entries(enabled)) find<HTMLButtonElement>(id).disabled = !isEnabled;
 }
@@ -34,79 +34,58 @@ function readSettings(): Pick<Request, "quality" | "executor" | "isTiled"> {
 
 /** Takes the place of any run in progress. */
 async function run(): Promise<void> {
-  const { input } = pictures;
-  if (!input) return;
+  const { frame } = selection;
+  if (!frame) return;
   running?.abort();
   const controller = new AbortController();
   const { signal } = controller;
   running = controller;
-  result = undefined;
+  results = undefined;
   updateButtons();
   page.showError();
   page.showReport({});
   page.showProgress("Preparing…", 0);
-  page.startComparison(input);
-  page.outlineTile(input);
+  page.startComparison(frame);
+  const request: Request = {
+    ...readSettings(),
+    targets: planOf(selection).targets,
+    signal,
+    onTile(target, output, tile, fraction) {
+      if (signal.aborted) return;
+      if (target === 0) page.showTile(frame, output, tile);
+      page.showProgress(`Denoising… ${Math.round(100 * fraction)}%`, fraction);
+    },
+  };
   try {
-    const { output, report } = await denoise(await opening, {
-      ...readSettings(),
-      pictures: { ...pictures, input },
-      signal,
-      onTile(output, tile, fraction) {
-        if (signal.aborted) return;
-        page.draw("after", output, tile);
-        page.outlineTile(input, tile);
-        page.showProgress(`Denoising… ${Math.round(100 * fraction)}%`, fraction);
-      },
-    });
+    const { outputs, report } = await withMidframe((midframe) => denoise(midframe, request));
     signal.throwIfAborted();
-    result = output;
-    page.draw("after", output);
-    page.showSplit(50);
+    results = outputs;
+    page.endComparison(frame, outputs[0]);
     page.showReport(report);
     page.showProgress("Done", 1);
   } catch (error) {
     if (running !== controller) return;
+    page.endComparison(frame);
     page.showProgress(signal.aborted ? "Cancelled" : "Failed", 0);
     if (!signal.aborted) page.showError(error);
   }
   running = undefined;
-  page.outlineTile(input);
   updateButtons();
 }
 
-function checkSizes({ input, albedo, normal }: Pictures): void {
-  const size = ({ width, height }: Picture) => `${width} × ${height}`;
-  for (const guide of [albedo, normal]) {
-    if (input && guide && size(guide) !== size(input)) {
-      throw new Error(`${guide.label} is ${size(guide)}, but the render is ${size(input)}`);
-    }
-  }
-}
-
-/** Nothing changes unless every file is good. */
-async function load(files: File[], slot?: Role): Promise<void> {
-  const roleOf = (file: File) => slot ?? guessRole(file);
-  const [render, second] = files.filter((file) => roleOf(file) === "input");
-  if (render && second) throw new Error(`${render.name} and ${second.name} both look like renders; give one`);
-  // A new render drops the guides of the last one.
-  const next = render && pictures.input ? {} : { ...pictures };
-  for (const role of ROLES) {
-    const file = files.find((candidate) => roleOf(candidate) === role);
-    if (file) Object.assign(next, await readPictures(file, role));
-  }
-  checkSizes(next);
-  pictures = next;
-  for (const role of ROLES) {
-    const label = pictures[role]?.label ?? "";
-    Object.assign(find(`${role}-name`), { textContent: label, title: label });
-  }
-  page.showError();
-  void run();
+function change(make: (before: Selection) => Promise<Selection>): void {
+  const apply = async () => {
+    selection = await make(selection);
+    page.showSelection(selection);
+    page.showError();
+    if (!selection.frame) page.showProgress("Now choose the render", 0);
+    void run();
+  };
+  changing = changing.then(apply).catch(page.showError);
 }
 
 function take(files: File[], slot?: Role): void {
-  if (files.length > 0) loading = loading.then(() => load(files, slot)).catch(page.showError);
+  if (files.length > 0) change((before) => addFiles(before, files, slot));
 }
 
 function onClick(id: string, action: () => unknown): void {
@@ -122,6 +101,7 @@ for (const role of ROLES) {
     chooser.value = "";
   });
 }
+for (const guide of GUIDES) onClick(`${guide}-remove`, () => change((before) => removeGuide(before, guide)));
 for (const type of ["dragover", "dragleave", "drop"] as const) {
   addEventListener(type, (event) => {
     event.preventDefault();
@@ -129,15 +109,18 @@ for (const type of ["dragover", "dragleave", "drop"] as const) {
     if (type === "drop") take([...(event.dataTransfer?.files ?? [])]);
   });
 }
+for (const id of ["quality", "executor", "tiled"]) find(id).addEventListener("change", run);
 const split = find<HTMLInputElement>("split");
 split.addEventListener("input", () => page.showSplit(split.valueAsNumber));
 onClick("example", async () => take([new File([await (await fetch("example.exr")).blob()], "example.exr")]));
 onClick("denoise", run);
 onClick("cancel", () => running?.abort());
-for (const [extension, write] of Object.entries({ png: writePng, exr: writeExr })) {
-  onClick(`save-${extension}`, async () => {
-    const picture = result as Picture;
-    save(await write(picture), picture.label, extension);
+for (const format of ["png", "exr"] as const) {
+  onClick(`save-${format}`, () => {
+    const { frame } = selection;
+    if (frame && results) save(frame.encode(results, format), frame.name, format);
   });
 }
-opening.then(({ device }) => probeWebnn(device)).then(page.showProbe, page.showError);
+openMidframe()
+  .then(({ device }) => probeWebnn(device))
+  .then(page.showProbe, page.showError);

@@ -1,6 +1,8 @@
 // The page's elements, and what shows things in them. All text goes in as text, never as markup.
-import type { WebnnProbe } from "midframe";
-import { type Picture, type Rectangle, toImageData } from "./picture.js";
+import type { WebnnProbe } from "midframe/denoiser";
+import type { Frame } from "./frame.js";
+import { GUIDES, type Picture, type Rectangle, toImageData } from "./picture.js";
+import { planOf, type Selection } from "./selection.js";
 
 export function find<T extends HTMLElement = HTMLElement>(id: string): T {
   return document.getElementById(id) as T;
@@ -34,13 +36,37 @@ export function showProbe({ availability, fp16Convolution, interop }: WebnnProbe
   find("webnn-findings").replaceChildren(...lines);
 }
 
-/** Without `part`, the canvas takes the picture's size. */
-export function draw(side: "before" | "after", picture: Picture, part?: Rectangle): void {
+export function showSelection(selection: Selection): void {
+  const { targets, notes } = planOf(selection);
+  const show = (id: string, text = "") => Object.assign(find(id), { textContent: text, title: text });
+  show("input-name", selection.files.input?.name);
+  for (const guide of GUIDES) {
+    const name = selection.files[guide]?.name ?? targets[0]?.[guide]?.origin;
+    show(`${guide}-name`, name);
+    find(`${guide}-remove`).hidden = !name;
+  }
+  const uses = targets.map(({ layer, albedo, normal }) => {
+    const guides = [albedo, normal].flatMap((guide) => guide?.origin ?? []).join(" and ");
+    return create("li", `Layer "${layer}", with ${guides || "no guides"}`);
+  });
+  find("layers").replaceChildren(...uses);
+  find("notes").replaceChildren(...notes.map((note) => create("li", note)));
+}
+
+/** Where a part of the data window lies in the display window, which the canvases show. */
+const onCanvas = ({ window, display }: Frame, part: Rectangle): Rectangle => ({
+  ...part,
+  x: part.x + window.x - display.x,
+  y: part.y + window.y - display.y,
+});
+
+/** Without `part`, the canvas starts afresh. */
+function draw(side: "before" | "after", frame: Frame, picture: Picture, part?: Rectangle): void {
   const canvas = find<HTMLCanvasElement>(side);
-  const { width, height } = picture;
-  if (!part) Object.assign(canvas, { width, height });
-  const area = part ?? { x: 0, y: 0, width, height };
-  canvas.getContext("2d")?.putImageData(toImageData(picture, area), area.x, area.y);
+  if (!part) Object.assign(canvas, { width: frame.display.width, height: frame.display.height });
+  const area = part ?? { x: 0, y: 0, width: picture.width, height: picture.height };
+  const { x, y } = onCanvas(frame, area);
+  canvas.getContext("2d")?.putImageData(toImageData(picture, frame, area), x, y);
 }
 
 export function showSplit(percent: number): void {
@@ -49,25 +75,39 @@ export function showSplit(percent: number): void {
 }
 
 /** Both sides begin noisy, and all of the side where tiles will appear is in view. */
-export function startComparison(picture: Picture): void {
+export function startComparison(frame: Frame): void {
+  const { width, height } = frame.display;
   const figure = find("comparison");
   find("welcome").hidden = true;
   figure.hidden = false;
-  figure.style.setProperty("--aspect", String(picture.width / picture.height));
+  figure.dataset.state = "running";
+  figure.style.setProperty("--aspect", String(width / height));
   // Smoothing an enlarged picture would hide its noise.
-  figure.style.setProperty("--scaling", figure.clientWidth > picture.width ? "pixelated" : "auto");
+  figure.style.setProperty("--scaling", figure.clientWidth > width ? "pixelated" : "auto");
+  find("tile").hidden = true;
   showSplit(0);
-  draw("before", picture);
-  draw("after", picture);
+  draw("before", frame, frame.noisy);
+  draw("after", frame, frame.noisy);
 }
 
-export function outlineTile(picture: Picture, tile?: Rectangle): void {
-  find("tile").hidden = !tile;
-  if (!tile) return;
+export function showTile(frame: Frame, output: Picture, tile: Rectangle): void {
+  draw("after", frame, output, tile);
+  const { x, y, width, height } = onCanvas(frame, tile);
+  const across = (pixels: number) => `${(100 * pixels) / frame.display.width}%`;
+  const down = (pixels: number) => `${(100 * pixels) / frame.display.height}%`;
+  find("tile").hidden = false;
   Object.assign(find("tile").style, {
-    left: `${(100 * tile.x) / picture.width}%`,
-    top: `${(100 * tile.y) / picture.height}%`,
-    width: `${(100 * tile.width) / picture.width}%`,
-    height: `${(100 * tile.height) / picture.height}%`,
+    left: across(x),
+    top: down(y),
+    width: across(width),
+    height: down(height),
   });
+}
+
+/** Without a result, only the noisy side is left. */
+export function endComparison(frame: Frame, result?: Picture): void {
+  find("tile").hidden = true;
+  find("comparison").dataset.state = result ? "done" : "stopped";
+  if (result) draw("after", frame, result);
+  showSplit(result ? 50 : 100);
 }

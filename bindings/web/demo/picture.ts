@@ -1,18 +1,16 @@
+/** Linear light, or a guide. */
 export interface Picture {
   /** Rows from the top. */
   data: Float32Array<ArrayBuffer>;
   width: number;
   height: number;
   channels: 3 | 4;
-  /** "hdr" is linear with premultiplied alpha, and "srgb" is as an integer file holds it, in [0, 1]. */
-  content: "hdr" | "srgb";
-  /** Where it came from, for the user. */
-  label: string;
 }
 
-export const ROLES = ["input", "albedo", "normal"] as const;
+export const GUIDES = ["albedo", "normal"] as const;
+export const ROLES = ["input", ...GUIDES] as const;
+export type Guide = (typeof GUIDES)[number];
 export type Role = (typeof ROLES)[number];
-export type Pictures = Partial<Record<Role, Picture>>;
 
 export interface Rectangle {
   x: number;
@@ -21,26 +19,35 @@ export interface Rectangle {
   height: number;
 }
 
-export function toLinear(value: number): number {
-  return value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4;
+export function joinBytes(pieces: Uint8Array[]): Uint8Array {
+  const joined = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    joined.set(piece, at);
+    at += piece.length;
+  }
+  return joined;
 }
 
 function toSrgb(value: number): number {
   return value <= 0.0031308 ? 12.92 * value : 1.055 * value ** (1 / 2.4) - 0.055;
 }
 
-/** For a screen. Light beyond white is clipped. */
-export function toImageData({ data, width, channels, content }: Picture, part: Rectangle): ImageData {
+/** For a screen, with the alpha of `noisy`. Light beyond white is clipped. */
+export function toImageData(
+  { data, width, channels }: Picture,
+  { noisy, isPremultiplied }: { noisy: Picture; isPremultiplied: boolean },
+  part: Rectangle,
+): ImageData {
   const image = new ImageData(part.width, part.height);
   let to = 0;
   for (let y = part.y; y < part.y + part.height; ++y) {
     for (let x = part.x; x < part.x + part.width; ++x) {
-      const from = (y * width + x) * channels;
-      const alpha = channels === 4 ? (data[from + 3] as number) : 1;
-      for (let channel = 0; channel < 3; ++channel) {
-        const value = data[from + channel] as number;
-        image.data[to++] = 255 * (content === "hdr" ? toSrgb(value / (alpha || 1)) : value);
-      }
+      const pixel = y * width + x;
+      const alpha = noisy.channels === 4 ? (noisy.data[4 * pixel + 3] as number) : 1;
+      const divisor = (isPremultiplied && alpha) || 1;
+      for (let channel = 0; channel < 3; ++channel)
+        image.data[to++] = 255 * toSrgb((data[pixel * channels + channel] as number) / divisor);
       image.data[to++] = 255 * alpha;
     }
   }

@@ -10,14 +10,17 @@ const EXR_READER = "exrs_raw_wasm_bindgen_bg.wasm";
 
 function assemble(site: string, packageFolder: string): void {
   const weights = join(ROOT, "build/share/midframe/weights");
-  for (const folder of [packageFolder, weights]) {
-    if (!existsSync(folder)) throw new Error(`${folder} is absent; run ./dev web build`);
+  const frames = join(ROOT, "build/web/core/demo/frames");
+  for (const path of [packageFolder, weights, `${frames}.wasm`]) {
+    if (!existsSync(path)) throw new Error(`${path} is absent; run ./dev web demo`);
   }
   rmSync(site, { recursive: true, force: true });
   const copies = {
     "index.html": join(HERE, "index.html"),
     "style.css": join(HERE, "style.css"),
     "example.exr": join(ROOT, "examples/noisy.exr"),
+    "frames.js": `${frames}.js`,
+    "frames.wasm": `${frames}.wasm`,
     midframe: join(packageFolder, "dist"),
     [EXR_READER]: join(HERE, "../node_modules/exrs/node_modules/exrs-raw-wasm-bindgen", EXR_READER),
   };
@@ -41,7 +44,7 @@ async function serve(): Promise<void> {
     bundle: true,
     format: "esm",
     // The page imports the package as it is shipped. The EXR reader asks for the rest only under Node.
-    external: ["midframe", "fs", "path", "module"],
+    external: ["midframe/denoiser", "./frames.js", "fs", "path", "module"],
   });
   await bundler.rebuild();
   const { port } = await bundler.serve({ host: "127.0.0.1", port: Number(values.port), servedir: site });

@@ -8,7 +8,8 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import * as harness from "./harness.mjs";
 
-const { assertMatchesOidn, needsData, python, ROOT, SCRATCH } = harness;
+const IS_FULL = Boolean(process.env.MIDFRAME_TEST_FULL);
+const { needsData, python, ROOT, SCRATCH } = harness;
 const withPage = harness.useBrowser([], { sharesPage: true });
 const FILES = join(import.meta.dirname, "demo_files.py");
 const HOSTILE = '<img src=x onerror="throw 1">/../.a';
@@ -30,6 +31,7 @@ function keepPipelines() {
   globalThis.kept ??= [];
   const create = GPUDevice.prototype.createComputePipelineAsync;
   GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
+    globalThis.lastDevice = this;
     kept.push(create.call(this, descriptor));
     return kept.at(-1);
   };
@@ -39,19 +41,23 @@ function keepPipelines() {
 const withDemo = (body) =>
   withPage(async (page) => {
     page.setDefaultTimeout(300_000);
-    if (!(await page.evaluate(() => "kept" in globalThis))) await page.evaluate(keepPipelines);
-    await page.selectOption("#quality", "fast");
+    if (!(await page.evaluate(() => "kept" in globalThis))) {
+      await page.evaluate(keepPipelines);
+      await page.selectOption("#quality", "fast");
+    }
     await body(page);
   }, url);
 
-function createFiles(options, { source, crop = [290, 170, 37, 21] } = {}) {
-  const fixture = harness.renderFixture(
-    { guides: "albedo-normal", quality: "fast", ...options },
-    { source, crop },
-  );
-  python(FILES, "make", fixture.folder, ...crop.slice(2));
-  return { fixture, file: (name) => readFileSync(join(fixture.folder, name)) };
+let folder;
+function pathOf(name) {
+  if (!folder) {
+    const crop = [290, 170, 37, 21];
+    ({ folder } = harness.renderFixture({ guides: "albedo-normal", quality: "fast" }, { crop }));
+    python(FILES, "make", folder, ...crop.slice(2));
+  }
+  return join(folder, name);
 }
+const file = (name) => readFileSync(pathOf(name));
 
 /** `files` maps names to contents. */
 async function drop(page, files) {
@@ -63,67 +69,63 @@ async function drop(page, files) {
   }, entries);
 }
 
+async function choose(page, slot, name) {
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser", { timeout: 10_000 }),
+    page.locator(".slot", { hasText: new RegExp(`^${slot}`) }).click(),
+  ]);
+  await chooser.setFiles(pathOf(name));
+}
+
 async function waitForEnd(page, expected = "Done") {
-  await page.locator("#status", { hasText: /Done|Failed|Cancelled/ }).waitFor();
+  const ends = page.locator("#status", { hasText: /Done|Failed|Cancelled/ });
+  await ends
+    .or(page.locator("#error", { hasText: /./ }))
+    .first()
+    .waitFor();
   assert.equal(await page.textContent("#status"), expected, await page.textContent("#error"));
   // So that the next wait is for the next run.
   await page.locator("#status").evaluate((status) => status.replaceChildren());
 }
 
-async function save(page, extension) {
+let savedCount = 0;
+/** Gives a job for `assertAsCommand`, which has the command's arguments. */
+async function save(page, extension, ...parameters) {
   const [download] = await Promise.all([page.waitForEvent("download"), page.click(`#save-${extension}`)]);
-  await download.saveAs(join(SCRATCH, `saved.${extension}`));
-  python(FILES, "read", join(SCRATCH, `saved.${extension}`));
-  return { name: download.suggestedFilename(), rgb: harness.readFloats(join(SCRATCH, "saved.f32")) };
+  const name = `saved-${savedCount++}.${extension}`;
+  await download.saveAs(pathOf(name));
+  return Object.assign([name, ...parameters], { suggested: download.suggestedFilename() });
+}
+
+const assertAsCommand = (...jobs) => assert.equal(python(FILES, "compare", folder, ...jobs.map(String)), "");
+
+/** The command would write tiles again, which the comparison cannot read. */
+const SAME_PIXELS = { "tiles.exr": "border.exr" };
+
+async function denoiseEach(page, names) {
+  const jobs = [];
+  for (const name of names) {
+    await drop(page, { [name]: file(name) });
+    await waitForEnd(page);
+    jobs.push(await save(page, name.slice(-3), SAME_PIXELS[name] ?? name));
+  }
+  return jobs;
 }
 
 const pixelsOf = (page, id) => page.locator(id).evaluate((canvas) => canvas.toDataURL());
+const failAtOnce = (page) => page.selectOption("#executor", "webnn").then(() => waitForEnd(page, "Failed"));
 
-test(
-  "an EXR's layers and three PFMs give Open Image Denoise's result, under any name",
-  needsData,
-  async () => {
-    const { fixture, file } = createFiles();
-    const pfms = {
-      "a_normal.pfm": file("normal.pfm"),
-      "a.pfm": file("render.pfm"),
-      "a.albedo.pfm": file("albedo.pfm"),
-    };
-    for (const [files, shownName, savedName] of [
-      [
-        { [`${HOSTILE}.exr`]: file("layers.exr") },
-        `${HOSTILE}.exr`,
-        "_img_src_x_onerror_throw_1_a-denoised.exr",
-      ],
-      [pfms, "a.pfm", "a-denoised.exr"],
-    ]) {
-      await withDemo(async (page) => {
-        await drop(page, files);
-        await waitForEnd(page);
-        assert.equal(await page.textContent("#input-name"), shownName);
-        assert.equal(await page.locator("img").count(), 0);
-        assert.match(await page.textContent("#report"), /albedo and normal.*WebGPU.*Denoising[\d.]+ m?s/);
-        const { name, rgb } = await save(page, "exr");
-        assert.equal(name, savedName);
-        assertMatchesOidn(rgb, fixture, "fp16");
-      });
-    }
-  },
-);
-
-test("PNGs are denoised as sRGB and compared, and bad files lose nothing", needsData, () =>
+test("files are chosen by clicks, and 16-bit PNGs give the command's result", needsData, () =>
   withDemo(async (page) => {
-    const { fixture, file } = createFiles({ content: "srgb" }, { source: "spheres" });
-    const chosen = ["normal.png", "render.png"].map((name) => join(fixture.folder, name));
-    await page.setInputFiles("#input-file", chosen);
-    // This takes the place of the run that has just begun.
-    await page.setInputFiles("#albedo-file", {
-      name: "b.png",
-      mimeType: "image/png",
-      buffer: file("albedo.png"),
-    });
-    await page.locator("#report", { hasText: "sRGBGuidesalbedo and normal" }).waitFor();
+    await choose(page, "Albedo", "albedo.png");
+    await choose(page, "Normal", "normal.png");
+    await page.locator("#normal-name", { hasText: "normal.png" }).waitFor();
+    assert.equal(await page.textContent("#status"), "Now choose the render");
+    await choose(page, "Render", "render.png");
     await waitForEnd(page);
+    assert.equal(await page.textContent("#layers"), 'Layer "RGB", with albedo.png and normal.png');
+    assert(await page.isDisabled("#save-exr"));
+    const guided = await save(page, "png", "render.png", "--albedo", "albedo.png", "--normal", "normal.png");
 
     assert.notEqual(await pixelsOf(page, "#after"), await pixelsOf(page, "#before"));
     const { width, height } = await page.locator("#comparison").boundingBox();
@@ -131,33 +133,78 @@ test("PNGs are denoised as sRGB and compared, and bad files lose nothing", needs
     const clip = await page.locator("#after").evaluate((canvas) => getComputedStyle(canvas).clipPath);
     assert.equal(clip, "inset(0px 0px 0px 25%)");
 
-    const onePixel = `Pf\n1 1\n-1\n\0\0\0\0`;
-    for (const [files, message] of [
-      [{ [HOSTILE]: "text" }, `Cannot read ${HOSTILE}: it is damaged, or is not an EXR`],
-      [{ "cut.exr": file("layers.exr").subarray(0, 2000) }, "Cannot read cut.exr: "],
-      [{ "cut.pfm": file("render.pfm").subarray(0, 2000) }, "Cannot read cut.pfm: it is truncated"],
-      [{ "albedo.pfm": onePixel }, "albedo.pfm is 1 × 1, but the render is 37 × 21"],
-      [{ "a.pfm": onePixel, "b.pfm": onePixel }, "a.pfm and b.pfm both look like renders"],
-    ]) {
-      await drop(page, files);
-      await page.locator("#error", { hasText: message }).waitFor({ timeout: 10_000 });
-    }
-    assert.equal(await page.locator("img").count(), 0);
-
-    const { rgb } = await save(page, "png");
-    const worst = Math.max(...rgb.map((value, i) => Math.abs(value - fixture.expected[i])));
-    assert(worst < 1 / 255, `the saved PNG is off by ${255 * worst} codes`);
-    assert(await page.isDisabled("#save-exr"));
+    await page.click("#albedo-remove");
+    await waitForEnd(page);
+    assert.match(await page.textContent("#notes"), /the normal normal.png is not used/);
+    const unguided = await save(page, "png", "render.png");
+    const cutout = await denoiseEach(page, ["cutout.png"]);
+    assert.match(await page.textContent("#notes"), /normal.png was a guide of the last render/);
+    const rarer = await denoiseEach(page, IS_FULL ? ["keyed.png", "palette.png", "bits.png"] : []);
+    assertAsCommand(guided, unguided, ...cutout, ...rarer);
   }),
 );
 
-test("tiles appear one by one, and a run can be cancelled", () =>
+test("EXRs give the command's result, with all their layers and windows", needsData, () =>
+  withDemo(async (page) => {
+    const jobs = await denoiseEach(page, ["overscan.exr"]);
+    const shown = await page.locator("#after").evaluate(({ width, height }) => [width, height]);
+    assert.deepEqual(shown, [29, 15]);
+    jobs.push(await save(page, "png", "overscan.exr"), ...(await denoiseEach(page, ["composite.exr"])));
+    assert.match(
+      await page.textContent("#layers"),
+      /^Layer "ViewLayer.Combined", with .*Albedo" and .*Normal"$/,
+    );
+    assert.match(await page.textContent("#notes"), /not denoised: "Composite.Combined"/);
+    const rarer = "border grey two tiles parts rle zips piz half_piz pxr24 b44 b44a dwab".split(" ");
+    const names = ["dwaa", ...(IS_FULL ? rarer : [])].map((name) => `${name}.exr`);
+    assertAsCommand(...jobs, ...(await denoiseEach(page, names)));
+  }),
+);
+
+test("names tell guides from renders, and bad files lose nothing", needsData, () =>
+  withDemo(async (page) => {
+    const render = `${HOSTILE}_normal_lens.pfm`;
+    const guides = { "a_normal.0001.pfm": file("normal.pfm"), "a.albedo.pfm": file("albedo.pfm") };
+    await drop(page, { ...guides, [render]: file("render.pfm") });
+    await waitForEnd(page);
+    assert.equal(await page.textContent("#input-name"), render);
+    const onePixel = `Pf\n1 1\n-1\n\0\0\0\0`;
+    for (const [files, message] of [
+      [{ [HOSTILE]: "text" }, `Cannot read ${HOSTILE}: it is damaged, or is not an EXR`],
+      [{ "cut.exr": file("layers.exr").subarray(0, 2000) }, "Cannot read cut.exr: it is truncated"],
+      [{ "cut.png": file("render.png").subarray(0, 2000) }, "Cannot read cut.png: it is truncated"],
+      [{ "cut.pfm": file("render.pfm").subarray(0, 2000) }, /cut.pfm: .*truncated/],
+      [{ "a.exr": file("htj2k32.exr") }, /HTJ2K.*Save it as a flat EXR with ZIP/],
+      [{ "a.tif": file("render.tif") }, /no TIFF decoder.*midframe denoise/],
+      [{ "nobeauty.exr": file("nobeauty.exr") }, /nobeauty.exr: .*its layers are/],
+      [{ "albedo.pfm": onePixel }, "albedo.pfm: the albedo is 1x1, but the image's size is 37x21"],
+      [{ "a.pfm": onePixel, "b.pfm": onePixel }, "a.pfm and b.pfm both look like renders"],
+      [{ "a_alb.pfm": onePixel, "b_alb.pfm": onePixel }, "both look like albedos"],
+    ]) {
+      await drop(page, files);
+      const told = page.locator("#error", { hasText: message }).waitFor({ timeout: 10_000 });
+      await told.catch(async () => assert.fail(`${message}, but: ${await page.textContent("#error")}`));
+    }
+    assert.equal(await page.locator("img").count(), 0);
+    const job = await save(page, "exr", "render.pfm", "--albedo", "albedo.pfm", "--normal", "normal.pfm");
+    assert.equal(job.suggested, "_img_src_x_onerror_throw_1_a_normal_lens-denoised.exr");
+    assertAsCommand(job);
+  }),
+);
+
+test("tiles appear one by one, and a cancelled run is not called denoised", () =>
   withDemo(async (page) => {
     const [width, height] = [400, 4];
     const noise = Float32Array.from({ length: width * height }, (_, i) => ((i * 7919) % 101) / 101);
     // Cancelling from the page itself leaves no time for a second tile.
-    await page.locator("#status").evaluate((status) => {
-      const cancel = () => status.textContent.includes("%") && document.getElementById("cancel").click();
+    await page.evaluate(() => {
+      document.getElementById("error").replaceChildren();
+      const status = document.getElementById("status");
+      const cancel = (_, observer) => {
+        if (!status.textContent.includes("%")) return;
+        observer.disconnect();
+        document.getElementById("cancel").click();
+      };
       new MutationObserver(cancel).observe(status, { childList: true });
     });
     await drop(page, {
@@ -170,25 +217,42 @@ test("tiles appear one by one, and a run can be cancelled", () =>
       return [0, width - 16].map((x) => end("before", x) !== end("after", x));
     }, width);
     assert.deepEqual(endsChanged, [true, false]);
+    assert(await page.isHidden(".tag.right"));
     assert(await page.isDisabled("#save-png"));
     assert(await page.isEnabled("#denoise"));
   }));
 
-test("the example loads, and a missing WebNN is explained", () =>
+test("a lost device is replaced", { skip: !IS_FULL && "every kernel compiles again" }, () =>
   withDemo(async (page) => {
-    await page.reload();
-    await page.selectOption("#executor", "webnn");
-    await page.click("#example");
-    await waitForEnd(page, "Failed");
-    assert.equal(await page.textContent("#albedo-name"), "ViewLayer.Denoising Albedo");
+    await page.evaluate(() => lastDevice.destroy());
+    assertAsCommand(...(await denoiseEach(page, ["grey.exr"])));
+  }),
+);
+
+test("a changed setting runs again, and its failure is in view on a phone", () =>
+  withDemo(async (page) => {
+    await page.setViewportSize({ width: 375, height: 667 });
+    await failAtOnce(page);
     assert.match(await page.textContent("#error"), /WebNN is unavailable: .*navigator\.ml/);
     assert.match(await page.textContent("#webnn-findings"), /^Available: no; .*navigator\.ml/);
+    assert(await page.isHidden(".tag.right"));
+    await page.locator("#denoise").scrollIntoViewIfNeeded();
+    assert((await page.evaluate(() => scrollY)) > 0);
+    for (const id of ["#error", "#comparison", "#progress", "#cancel"]) {
+      const { x, y, width, height } = await page.locator(id).boundingBox();
+      assert(x >= 0 && y >= 0 && x + width <= 375 && y + height <= 667, id);
+    }
   }));
 
-test("JPEG and WebP are read", () =>
+// WebNN is still chosen, and its failure spares a run.
+test("the example, JPEG and WebP are read", () =>
   withDemo(async (page) => {
-    // This fails at once, which spares a run.
-    await page.selectOption("#executor", "webnn");
+    const afterReading = (name) => page.locator("#input-name", { hasText: name }).waitFor();
+    await page.evaluate(() => document.getElementById("example").click());
+    await afterReading("example.exr");
+    assert.equal(await page.textContent("#albedo-name"), '"ViewLayer.Denoising Albedo"');
+    await page.click("#normal-remove");
+    await page.locator("#layers", { hasText: /Albedo"$/ }).waitFor();
     for (const [type, grey] of Object.entries({ jpeg: 60, webp: 180 })) {
       const bytes = await page.evaluate(
         async ([type, grey]) => {
@@ -200,7 +264,7 @@ test("JPEG and WebP are read", () =>
         [type, grey],
       );
       await drop(page, { [`grey.${type}`]: bytes });
-      await waitForEnd(page, "Failed");
+      await afterReading(`grey.${type}`);
       const shown = await page
         .locator("#before")
         .evaluate((canvas) => canvas.getContext("2d").getImageData(4, 4, 1, 1).data[0]);
@@ -208,11 +272,13 @@ test("JPEG and WebP are read", () =>
     }
   }));
 
-test("a browser without WebGPU is told so", () =>
+test("a browser without WebGPU is told what to do", () =>
   withDemo(async (page) => {
     await page.addInitScript(() => delete Navigator.prototype.gpu);
     await page.reload();
-    await page.locator("#error", { hasText: "WebGPU" }).waitFor({ timeout: 10_000 });
+    await page
+      .locator("#error", { hasText: /needs WebGPU.*Chrome.*Firefox.*Safari/ })
+      .waitFor({ timeout: 10_000 });
   }));
 
 test("the server is on loopback, and gives only the site", async () => {

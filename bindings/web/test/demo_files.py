@@ -1,38 +1,153 @@
-"""Makes the demo's input files from a fixture, and turns what the demo saved into packed float RGB."""
+"""Makes the demo's input files from a fixture, and holds what the demo saved against the command's output."""
 
+import os
+import struct
+import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
-from oracle import support
+from oracle import ROOT, support
 from PIL import Image
 
+TOOL = ROOT / "build/bin/midframe"
+CHANNELS_OF_PNG_TYPES = {0: 1, 2: 3, 4: 2, 6: 4}
 
-def make(folder, width, height):
-    colour, albedo, normal = (
-        np.fromfile(folder / f"{name}.f32", "f4").reshape(int(height), int(width), 3)
+
+def call(*command):
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def convert(source, target, compression, part="all"):
+    call("exrmetrics", "--convert", "-p", part, "-z", compression, source, "-o", target)
+
+
+def write_deep_png(path, values):
+    """RGBA of 16 bits, with a comment."""
+    codes = np.rint(65535 * values.clip(0, 1)).astype(">u2")
+    chunks = [
+        (b"IHDR", struct.pack(">2I5B", *codes.shape[1::-1], 16, 6, 0, 0, 0)),
+        (b"tEXt", b"Comment\0kept"),
+        (b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in codes))),
+        (b"IEND", b""),
+    ]
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(support.png_chunk(*chunk) for chunk in chunks))
+
+
+def make_exrs(colour, albedo, normal):
+    guides = support.unstack(albedo, "ViewLayer.Denoising Albedo.")
+    guides |= support.unstack(normal, "ViewLayer.Denoising Normal.", "XYZ")
+    guides |= support.unstack(normal * 0, "ViewLayer.Normal.", "XYZ")
+    layers = guides | support.unstack(colour, "ViewLayer.Combined.")
+    halves = {name: values.astype("<f2") for name, values in layers.items()}
+    ramp = np.arange(colour[..., 0].size).reshape(colour.shape[:2])
+    mixed = halves | {"ViewLayer.Depth.Z": ramp.astype("<f4") / 7, "ViewLayer.Index.X": ramp.astype("<u4")}
+    support.write_exr("layers.exr", layers)
+    support.write_exr("nobeauty.exr", guides)
+    support.write_exr("overscan.exr", mixed, (-4, -3), (29, 15), [("owner", "string", b"someone")])
+    support.write_exr("border.exr", halves, (10, 8), (60, 40))
+    support.write_exr("grey.exr", {"Y": halves["ViewLayer.Combined.G"]})
+    support.write_exr("composite.exr", layers | support.unstack(colour / 2, "Composite.Combined."))
+    support.write_exr("two.exr", layers | {k.replace("View", "Other"): v / 2 for k, v in layers.items()})
+    for compression in ["rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa", "dwab", "htj2k32"]:
+        convert("overscan.exr", f"{compression}.exr", compression)
+    convert("border.exr", "half_piz.exr", "piz")
+    call("exrmaketiled", "-t", "16", "16", "border.exr", "tiles.exr")
+    for name, pixels in [("rgb", colour), ("albedo", albedo), ("N", normal)]:
+        support.write_exr(f"{name}.exr", support.unstack(pixels, ""))
+    call("exrmultipart", "-combine", "-i", "rgb.exr", "albedo.exr", "N.exr", "-o", "joined.exr")
+    convert("joined.exr", "parts.exr", "zip")
+
+
+def make_pngs(colour, albedo, normal):
+    opaque = np.ones_like(colour[..., :1])
+    shown = support.to_srgb(colour.clip(0, 1))
+    for name, codes in [("render", shown), ("albedo", support.to_srgb(albedo)), ("normal", normal / 2 + 0.5)]:
+        write_deep_png(Path(f"{name}.png"), np.dstack([codes, opaque]))
+    fading = opaque * np.linspace(-0.5, 2, colour.shape[1]).clip(0, 1)[:, None]
+    write_deep_png(Path("cutout.png"), np.dstack([shown, fading]))
+    small = Image.fromarray(np.rint(255 * shown).astype("u1"))
+    small.save("keyed.png", transparency=small.getpixel((3, 3)))
+    small.quantize(16).save("palette.png", transparency=0)
+    small.convert("1").save("bits.png")
+    small.save("render.tif")
+
+
+def make(width, height):
+    images = [
+        np.fromfile(f"{name}.f32", "f4").reshape(int(height), int(width), 3)
         for name in ("input", "albedo", "normal")
-    )
-    layers = support.unstack(colour, "ViewLayer.Combined.")
-    layers |= support.unstack(albedo, "ViewLayer.Denoising Albedo.")
-    layers |= support.unstack(normal, "ViewLayer.Denoising Normal.", "XYZ")
-    layers |= support.unstack(normal * 0, "ViewLayer.Normal.", "XYZ")
-    support.write_exr(folder / "layers.exr", layers)
-    for name, pixels, codes in [
-        ("render", colour, colour),
-        ("albedo", albedo, support.to_srgb(albedo)),
-        ("normal", normal, normal / 2 + 0.5),
-    ]:
-        support.write_pfm(folder / f"{name}.pfm", pixels)
-        Image.fromarray(np.rint(255 * codes.clip(0, 1)).astype("u1")).save(folder / f"{name}.png")
+    ]
+    make_exrs(*images)
+    make_pngs(*images)
+    for name, pixels in zip(("render", "albedo", "normal"), images, strict=True):
+        support.write_pfm(f"{name}.pfm", pixels)
 
 
-def read(path):
-    if path.suffix == ".exr":
-        pixels = support.stack(support.read_exr(path)[0], "")
-    else:
-        pixels = np.asarray(Image.open(path).convert("RGB"), "f4") / 255
-    pixels.tofile(path.with_suffix(".f32"))
+def read_png(path):
+    """Pillow has no 16-bit colour, so this undoes the filters itself."""
+    rest, chunks = Path(path).read_bytes()[8:], {}
+    while rest:
+        size = int.from_bytes(rest[:4])
+        chunks[rest[4:8]] = chunks.get(rest[4:8], b"") + rest[8 : 8 + size]
+        rest = rest[12 + size :]
+    width, height, depth, kind = struct.unpack_from(">2I2B", chunks[b"IHDR"])
+    step = CHANNELS_OF_PNG_TYPES[kind] * depth // 8
+    stored = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), "u1").reshape(height, -1).tolist()
+    rows = [[0] * (step + width * step)]
+    for method, *deltas in stored:
+        row, above = [0] * step, rows[-1]
+        for i, delta in enumerate(deltas):
+            a, b, c = row[i], above[i + step], above[i]
+            nearest = min((a, b, c), key=lambda guess, plane=a + b - c: abs(plane - guess))
+            row.append((delta + [0, a, b, (a + b) // 2, nearest][method]) % 256)
+        rows.append(row)
+    codes = np.array(rows, "u1")[1:, step:].copy().view(f">u{depth // 8}")
+    return codes.reshape(height, width, -1), chunks.get(b"tEXt")
 
 
-{"make": make, "read": read}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+def compare_pngs(saved, wanted):
+    (actual, comment), (expected, kept) = read_png(saved), read_png(wanted)
+    assert (actual.dtype, actual.shape, comment) == (expected.dtype, expected.shape, kept)
+    worst = np.abs(actual.astype(int) - expected).max()
+    # One code of 8 bits; and of 16, a tenth of that.
+    assert worst <= (1 if actual.itemsize == 1 else 25), f"off by {worst} codes"
+
+
+def read_parts(path):
+    for part in range(Path(path).read_bytes().count(b"dataWindow\0box2i")):
+        convert(path, "plain.exr", "none", str(part))
+        yield support.read_exr("plain.exr")
+
+
+def compare_exrs(saved, wanted, is_lossy):
+    parts, expected_parts = read_parts(saved), read_parts(wanted)
+    for (channels, attributes), (expected, kept) in zip(parts, expected_parts, strict=True):
+        assert list(channels) == list(expected)
+        for name in ("channels", "dataWindow", "displayWindow", "owner"):
+            assert attributes.get(name) == kept.get(name), name
+        for name, values in channels.items():
+            a, b = values.astype("f8"), expected[name].astype("f8")
+            error = np.mean(np.abs(a - b) / (np.abs(a) + np.abs(b) + 0.01))
+            is_denoised = name[-1] in "RGBY" and ("." not in name or "Layer.Combined" in name)
+            assert error <= (0.0001 if is_denoised or is_lossy else 0), f"{name} is off by {error}"
+
+
+def compare(*jobs):
+    """Each job is the saved file and the command's arguments, with commas between. Prints what differs."""
+    for job in jobs:
+        saved, *arguments = job.split(",")
+        wanted = "wanted" + Path(saved).suffix
+        call(TOOL, "denoise", *arguments, "-o", wanted, "--device", "cpu", "--quality", "fast", "--quiet")
+        try:
+            if saved.endswith(".png"):
+                compare_pngs(saved, wanted)
+            else:
+                compare_exrs(saved, wanted, is_lossy="dwa" in arguments[0])
+        except AssertionError as error:
+            print(f"{job}: {error!r}")
+
+
+os.chdir(sys.argv[2])
+{"make": make, "compare": compare}[sys.argv[1]](*sys.argv[3:])

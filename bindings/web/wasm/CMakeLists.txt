@@ -67,3 +67,5 @@ endfunction()
 
 add_module(denoiser ONNX VGF SAFETENSORS)
 add_module(midframe SAFETENSORS)
+
+add_subdirectory(../demo/wasm demo)

@@ -1,0 +1,76 @@
+// A render and its guides, chosen, read and written by the command's own code.
+import { encodeExr } from "./exr_writer.js";
+import type { DecodedFile } from "./files.js";
+import instantiate from "./frames.js";
+import type { Picture, Rectangle, Role } from "./picture.js";
+import { encodePng } from "./png.js";
+
+export type Files = Partial<Record<Role, DecodedFile>>;
+
+export interface Codecs {
+  read(name: string): DecodedFile | undefined;
+  encodeExr: typeof encodeExr;
+  encodePng: typeof encodePng;
+}
+
+/** A layer to denoise. */
+export interface Target {
+  layer: string;
+  content: "hdr" | "ldr";
+  input: Picture;
+  albedo?: Picture & { origin: string };
+  normal?: Picture & { origin: string };
+}
+
+export interface FrameContent {
+  targets: [Target, ...Target[]];
+  warnings: string[];
+  /** The first target as the file has it, with its alpha. It fills `window`, of which `display` is shown. */
+  noisy: Picture;
+  isPremultiplied: boolean;
+  window: Rectangle;
+  display: Rectangle;
+}
+
+export interface Frame extends FrameContent {
+  name: string;
+  /** The one that loses nothing of the file. */
+  format: "exr" | "png";
+  encode(results: Picture[], format: Frame["format"]): Blob;
+}
+
+const explainFlags = (message: string) =>
+  / --\w/.test(message) ? `${message}. Flags belong to the command, midframe denoise.` : message;
+
+function orThrow<T>(result: T | string): T {
+  if (typeof result === "string") throw new Error(explainFlags(result));
+  return result;
+}
+
+export async function readFrame({ input, albedo, normal }: Files & { input: DecodedFile }): Promise<Frame> {
+  const named = new Map<string, DecodedFile>();
+  function nameOf(file: DecodedFile | undefined, role: Role): string {
+    if (!file) return "";
+    // Files from different folders may share a name.
+    const name = named.has(file.name) ? `${file.name} (${role})` : file.name;
+    named.set(name, file);
+    return name;
+  }
+  const names = [nameOf(input, "input"), nameOf(albedo, "albedo"), nameOf(normal, "normal")] as const;
+  const format = input.png ? "png" : "exr";
+  const module = await instantiate();
+  const codecs = { read: (name: string) => named.get(name), encodeExr, encodePng };
+  const content = orThrow(module.read(codecs, ...names, `denoised.${format}`));
+  const notes = [...named.values()].flatMap(({ note }) => note ?? []);
+  return {
+    ...content,
+    warnings: [...content.warnings.map(explainFlags), ...notes],
+    name: input.name,
+    format,
+    encode(results, wanted) {
+      const floats = results.map(({ data }) => data);
+      const type = wanted === "png" ? "image/png" : "image/x-exr";
+      return new Blob([orThrow(module.encode(floats, `denoised.${wanted}`))], { type });
+    },
+  };
+}

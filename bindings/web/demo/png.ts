@@ -1,0 +1,80 @@
+// PNG through a library, since a canvas has only 8 bits, and loses the colour of transparent pixels.
+import { convertIndexedToRgb, type DecodedPng, decode, encode } from "fast-png";
+import { joinBytes } from "./picture.js";
+
+export const PNG_SIGNATURE = Uint8Array.of(0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a);
+const END_OF_HEADER = 33;
+/** Those that stay true when the pixels change. */
+const KEPT_CHUNKS = "cHRM cICP cLLI eXIf gAMA iCCP iTXt mDCV oFFs pHYs sRGB tEXt zTXt".split(" ");
+const SRGB_GAMMA = 45455;
+
+export interface Png {
+  width: number;
+  height: number;
+  channels: number;
+  depth: 8 | 16;
+  /** Whole pixels, in the machine's byte order. */
+  samples: Uint8Array;
+  chunks: Uint8Array;
+  hasOtherColors?: boolean;
+}
+
+function* chunksOf(file: Uint8Array) {
+  const view = new DataView(file.buffer, file.byteOffset, file.length);
+  for (let at = PNG_SIGNATURE.length, type = ""; type !== "IEND"; ) {
+    const end = at + 12 > file.length ? Number.POSITIVE_INFINITY : at + 12 + view.getUint32(at);
+    if (end > file.length) throw new Error("it is truncated");
+    type = String.fromCharCode(...file.subarray(at + 4, at + 8));
+    yield { type, bytes: file.subarray(at, end), firstNumber: view.getUint32(at + 8) };
+    at = end;
+  }
+}
+
+/** Palettes, transparent colours and depths below 8 bits become plain samples. */
+function expand(png: DecodedPng): Pick<DecodedPng, "data" | "channels"> {
+  const { data, channels, depth, transparency, palette } = png;
+  const opaque = 2 ** depth - 1;
+  if (palette || depth < 8) {
+    const greyOf = (_: unknown, code: number) =>
+      transparency ? [(255 * code) / opaque, code === transparency[0] ? 0 : 255] : [(255 * code) / opaque];
+    const colors = palette ?? Array.from({ length: opaque + 1 }, greyOf);
+    return { data: convertIndexedToRgb({ ...png, palette: colors }), channels: colors[0]?.length ?? 0 };
+  }
+  if (!transparency) return png;
+  const pixels = data.length / channels;
+  const wider = new (depth === 16 ? Uint16Array : Uint8Array)(data.length + pixels);
+  for (let i = 0; i < pixels; ++i) {
+    const pixel = data.subarray(i * channels, (i + 1) * channels);
+    wider.set(pixel, i * (channels + 1));
+    wider[i * (channels + 1) + channels] = transparency.every((code, c) => code === pixel[c]) ? 0 : opaque;
+  }
+  return { data: wider, channels: channels + 1 };
+}
+
+export function decodePng(file: Uint8Array): Png {
+  const chunks = [...chunksOf(file)];
+  const find = (wanted: string) => chunks.find(({ type }) => type === wanted);
+  if ((find("acTL")?.firstNumber ?? 0) > 1) throw new Error("it is animated");
+  const png = decode(file, { checkCrc: true });
+  const { data, channels } = expand(png);
+  const gamma = find("gAMA")?.firstNumber ?? SRGB_GAMMA;
+  return {
+    ...{ width: png.width, height: png.height, channels },
+    depth: png.depth === 16 ? 16 : 8,
+    samples: new Uint8Array(data.buffer, data.byteOffset, data.byteLength),
+    chunks: joinBytes(chunks.filter(({ type }) => KEPT_CHUNKS.includes(type)).map(({ bytes }) => bytes)),
+    hasOtherColors:
+      Boolean(find("cICP") ?? find("iCCP")) || (!find("sRGB") && Math.abs(gamma - SRGB_GAMMA) > 200),
+  };
+}
+
+export function encodePng({ width, height, channels, depth, samples, chunks }: Png): Uint8Array {
+  const file = encode({
+    width,
+    height,
+    channels,
+    depth,
+    data: depth === 16 ? new Uint16Array(samples.buffer) : samples,
+  });
+  return joinBytes([file.subarray(0, END_OF_HEADER), chunks, file.subarray(END_OF_HEADER)]);
+}
