@@ -36,7 +36,7 @@ endif()
 set(library ${PROJECT_SOURCE_DIR}/src)
 file(GLOB watched CONFIGURE_DEPENDS ${library}/api/*.cpp ${library}/api/fallback/*.cpp ${library}/runtime/*.cpp
   ${library}/backends/gpu/executor/*.cpp ${library}/backends/gpu/vulkan/*.cpp
-  ${library}/base/thread_pool.cpp)
+  ${library}/base/*.cpp)
 list(FILTER watched EXCLUDE REGEX "webgpu_")
 add_library(midframe_watched OBJECT EXCLUDE_FROM_ALL ${watched})
 target_include_directories(midframe_watched SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})
