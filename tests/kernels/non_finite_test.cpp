@@ -69,6 +69,13 @@ TEST_P(NonFinite, StaysWithinTheReachOfAFilter) {
   }
 }
 
+TEST_P(NonFinite, NorDoesAHugeValueReachFurther) {
+  if (GetParam().precision != ElementType::kFloat32) GTEST_SKIP() << "it is an infinity in fp16";
+  net_.output(blur(blur(input_with({1, 16, 26, 62}, {{{0, 3, 8, 20}, 1e11F}}), 16), 16));
+  net_.error_floor = 1e-8;
+  check();
+}
+
 TEST_P(NonFinite, PassesThroughBlockedTensorsWithPaddedChannels) {
   const ValueId x = input_with(
       {1, 11, 26, 62}, {{{0, 3, 0, 0}, kInfinity}, {{0, 10, 13, 29}, -kInfinity}, {{0, 0, 18, 53}, NAN}});

@@ -227,6 +227,9 @@ float4 direct_sum(int2 position, int quad) {
 // threads write to different banks.
 int sum_column(int quad, int x) { return x ^ (2 * quad & 6 | x >> 3); }
 
+// Rounding a sum this large moves its neighbours by whole units. Trained networks stay far below it.
+static const float kLargeTileSum = 16777216.0;
+
 // `position` is of the tile's top.
 [ForceInline]
 float4[4] finish_tile(int2 position, int quad, int x, float4 bias) {
@@ -241,7 +244,7 @@ float4[4] finish_tile(int2 position, int quad, int x, float4 bias) {
                      mad(4.0, far_sum, near_sum), mad(8.0, far_difference, near_difference) + m[5] };
   // The transform spreads a NaN, an infinity or the rounding of a huge value over the whole tile.
   const float size = dot(abs(m[0]) + abs(near_sum) + abs(m[3]) + abs(m[4]) + abs(m[5]), 1);
-  if (kKeepsNan != 0 && (asuint(size) & 0x7FFFFFFF) > asuint(1e12)) {
+  if (kKeepsNan != 0 && (asuint(size) & 0x7FFFFFFF) > asuint(kLargeTileSum)) {
     [loop]
     for (int y = position.y; y < position.y + 4; ++y)
       rows = { rows[1], rows[2], rows[3],
