@@ -20,7 +20,7 @@ const HAS_UNITS: Record<string, ((info: GPUAdapterInfo) => boolean) | undefined>
   // Turing includes the GTX 16 series, and browsers usually withhold the name that tells them apart.
   nvidia: ({ architecture, device }) => architecture !== "turing" || /rtx/i.test(device),
   amd: ({ architecture }) => /^rdna-[3-9]/.test(architecture),
-  intel: ({ architecture }) => /^(gen-12hp|xe-[2-9])/.test(architecture),
+  // Intel's are left out: WebGPU reports 32 lanes for them, and the kernels' tiles for that many would spill.
   apple: () => true,
 };
 

@@ -133,10 +133,10 @@ test("only GPUs with matrix units are picked", async () => {
     return hasMatrixUnits({ vendor, architecture, device });
   };
   const real =
-    "nvidia nvidia/ampere nvidia/turing/rtx-2080 amd/rdna-3 intel/gen-12hp intel/xe-2lpg apple/metal-3";
-  const emulated =
-    "nvidia/turing amd amd/rdna-2 intel/gen-12lp intel/xe-lpg mesa/software qualcomm/adreno-7xx";
-  assert.deepEqual(`${real} ${emulated}`.split(" ").filter(has), real.split(" "));
+    "nvidia nvidia/ampere nvidia/turing/rtx-2080 amd/rdna-3 apple/metal-3";
+  const others =
+    "nvidia/turing amd amd/rdna-2 intel/gen-12lp intel/xe-2lpg mesa/software qualcomm/adreno-7xx";
+  assert.deepEqual(`${real} ${others}`.split(" ").filter(has), real.split(" "));
 });
 
 test("a probe that does not compile, or is wrong, gives way to the portable kernels", async (t) => {
