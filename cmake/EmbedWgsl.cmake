@@ -32,6 +32,13 @@ foreach(path IN LISTS files)
   if(WITHOUT_TEXT)
     set(text "")
   endif()
+  # Slang's spelling would make the library half a megabyte larger.
+  string(REGEX REPLACE "([iu])32\\(([0-9]+)\\)" "\\2\\1" text "${text}")
+  string(REGEX REPLACE "(vec[234])<([fiu])32>" "\\1\\2" text "${text}")
+  string(REGEX REPLACE "([^>]) ([:=+*]) " "\\1\\2" text "${text}")
+  string(REGEX REPLACE "([,;{])[ \n]+" "\\1" text "${text}")
+  string(REPLACE "\n{" "{" text "${text}")
+  string(REPLACE "_S" "S" text "${text}")
   file(APPEND ${OUTPUT}
     "{\"${name}\", R\"wgsl(${text})wgsl\"sv, ${slots}, ${written}, ${constants}, ${unsigned}, ${textures} >= 0},\n")
 endforeach()

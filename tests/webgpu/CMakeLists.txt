@@ -14,7 +14,8 @@ set_tests_properties(webgpu_host PROPERTIES LABELS same_when_sanitized
 # Only so that the compiler's warnings and the linter see what is otherwise built for WebAssembly alone.
 file(GLOB page_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/web/wasm/*.cpp)
 add_library(midframe_page_sources OBJECT ${page_sources})
-target_include_directories(midframe_page_sources SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR})
+target_include_directories(midframe_page_sources SYSTEM PRIVATE ${MIDFRAME_WEBGPU_INCLUDE_DIR} ${PROJECT_BINARY_DIR}/kernels)
+add_dependencies(midframe_page_sources midframe_wgsl)
 target_include_directories(midframe_page_sources PRIVATE ${PROJECT_SOURCE_DIR}/bindings/web)
 target_compile_options(midframe_page_sources PRIVATE -O0)
 target_link_libraries(midframe_page_sources PRIVATE midframe_internal)

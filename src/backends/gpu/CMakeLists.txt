@@ -197,7 +197,9 @@ target_link_libraries(midframe_gpu PRIVATE midframe_internal)
 
 if(MIDFRAME_WEBGPU)
   list(FILTER kernel_files INCLUDE REGEX "[.]wgsl$")
-  list(JOIN kernel_files "," file_list)
+  set(embedded ${kernel_files})
+  list(FILTER embedded EXCLUDE REGEX "/standard_[^/]*$")  # Only the npm package has WebGPU's matrices.
+  list(JOIN embedded "," file_list)
   add_custom_command(OUTPUT ${kernel_folder}/wgsl_table.inc VERBATIM
     DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedWgsl.cmake
     COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${kernel_folder}/wgsl_table.inc

@@ -17,7 +17,7 @@ std::string with_first_group(std::string_view wgsl) {
   };
   code.insert(after("}", after("struct Parameters")) - 1,
               text("@align(", sizeof(ParameterWords), ") first_group : vec3<u32>,"));
-  const std::string first = up_to(' ', after("var<uniform> ")) + ".first_group";
+  const std::string first = up_to(':', after("var<uniform> ")) + ".first_group";
   const std::pair<std::string_view, std::string> starts[] = {
       {"@builtin(workgroup_id) ", first},
       {"@builtin(global_invocation_id) ",
@@ -25,7 +25,7 @@ std::string with_first_group(std::string_view wgsl) {
   for (const auto& [builtin, start] : starts) {
     if (code.find(builtin) == std::string::npos) continue;
     const size_t parameter = after(builtin);
-    const std::string name = up_to(' ', parameter);
+    const std::string name = up_to(':', parameter);
     code.insert(after("{", parameter), text("let ", name, " = in_range_", name, " + ", start, ";"));
     code.insert(parameter, "in_range_");
   }
