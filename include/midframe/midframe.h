@@ -147,7 +147,8 @@ typedef enum mf_precision {
   /* For a denoiser: fp16 where the device has it, else fp32. For a runner: what the model declares. */
   MF_PRECISION_AUTO = 0,
   MF_PRECISION_FP32 = 1,
-  /* Stores in fp16 and sums in fp32. A denoiser refuses it where mf_device_info.has_fp16 is 0. */
+  /* Stores in fp16 and sums in fp32, but a denoiser below quality high sums in fp16 on NVIDIA's matrices. A
+   * denoiser refuses it where mf_device_info.has_fp16 is 0. */
   MF_PRECISION_FP16 = 2,
   MF_PRECISION_FP16_WEIGHTS = 3 /* only for a runner: narrows the weights and nothing else */
 } mf_precision;

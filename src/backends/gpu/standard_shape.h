@@ -1,5 +1,5 @@
-// A shape of cooperative matrices for kernels/standard_matrices.slang, whose kernels need no knowledge of
-// which lane holds what. One kernel serves all shapes: each API's pipelines fill in its matrices' types.
+// A shape of cooperative matrices for kernels/standard/, whose kernels need no knowledge of which lane
+// holds what. One kernel serves all shapes: each API's pipelines fill in its matrices' types.
 #pragma once
 
 #include <optional>
