@@ -132,8 +132,7 @@ test("only GPUs with matrix units are picked", async () => {
     const [vendor, architecture = "", device = ""] = words.split("/");
     return hasMatrixUnits({ vendor, architecture, device });
   };
-  const real =
-    "nvidia nvidia/ampere nvidia/turing/rtx-2080 amd/rdna-3 apple/metal-3";
+  const real = "nvidia nvidia/ampere nvidia/turing/rtx-2080 amd/rdna-3 apple/metal-3";
   const others =
     "nvidia/turing amd amd/rdna-2 intel/gen-12lp intel/xe-2lpg mesa/software qualcomm/adreno-7xx";
   assert.deepEqual(`${real} ${others}`.split(" ").filter(has), real.split(" "));
