@@ -19,9 +19,10 @@ const runInPage = (one) =>
     }, one),
   );
 
-test("Chromium accepts every kernel that needs no f16", async () => {
+test("Chromium accepts every kernel that needs no feature", async () => {
   const folder = join(BUILD, "kernels");
-  const names = readdirSync(folder).filter((name) => name.endsWith(".wgsl") && !name.includes("f16"));
+  // The matrix kernels lack their types until a device is known; matrices.test.mjs runs them.
+  const names = readdirSync(folder).filter((name) => name.endsWith(".wgsl") && !/f16|^standard_/.test(name));
   assert(names.length > 0);
   const messages = await withPage((page) =>
     page.evaluate(
