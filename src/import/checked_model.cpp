@@ -50,7 +50,8 @@ Graph lower_on_trial(const Model& model) {
     }
     graph.add_input(input.name, ValueKind::kTensor, shape, input.type);
   }
-  for (const ValueId output : lower_model(model, graph, graph.inputs())) graph.add_output(output);
+  for (const LoweredOutput& output : lower_model(model, graph, graph.inputs()))
+    graph.add_output(output.value);
   return graph;
 }
 

@@ -43,7 +43,7 @@ class ModelLowering {
   ModelLowering(const Model& model, Graph& graph, std::string prefix)
       : model_(model), graph_(graph), prefix_(std::move(prefix)), emitter_(graph, allowance_of(model)) {}
 
-  Values run(const Values& inputs) && {
+  std::vector<LoweredOutput> run(const Values& inputs) && {
     require(inputs.size() == model_.inputs.size(), "the model has ", model_.inputs.size(),
             " inputs, but is given ", inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -60,8 +60,8 @@ class ModelLowering {
         if (exists(node)) lower(node);
       });
     }
-    Values outputs;
-    for (size_t i = 0; i < model_.outputs.size(); ++i) outputs.push_back(output(i));
+    std::vector<LoweredOutput> outputs;
+    for (size_t i = 0; i < model_.outputs.size(); ++i) outputs.push_back({output(i)});
     return outputs;
   }
 
@@ -161,8 +161,8 @@ void refuse_unsupported(const Model& model) {
   if (!names.empty()) fail(Fault::kUnsupported, "unsupported operators: ", names);
 }
 
-std::vector<ValueId> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                 const std::string& prefix) {
+std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
+                                       const std::string& prefix, const Bounds& /*bounds*/) {
   refuse_unsupported(model);
   return ModelLowering(model, graph, prefix).run(inputs);
 }

@@ -1,6 +1,7 @@
 // From a model's operators to the graph's own.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,11 +25,27 @@ const std::vector<OperatorUse>& supported_operators();
 // Names, in one failure, everything that Midframe lacks for this model.
 void refuse_unsupported(const Model& model);
 
+// An axis whose true extent depends on the data. The tensor's own extent there is the upper bound, and its
+// padding holds zeros.
+struct Length {
+  int axis = 0;
+  // An int64 scalar. It is above the bound or negative where the data has more elements than a bound allows.
+  ValueId count = -1;
+};
+
+struct LoweredOutput {
+  ValueId value = -1;
+  std::vector<Length> lengths;
+};
+
+// Upper bounds for such axes, by the name of the model's value that has one.
+using Bounds = std::map<std::string, int64_t>;
+
 // Appends a checked model to `graph`, reading `inputs`, and returns its outputs. A fixed input must be a
 // constant. The inputs' extents are checked, and so are their types, where any float type stands for another.
 // The names of the new values get `prefix` in front, and not all of those values need reach an output.
 // It begins with refuse_unsupported; other failures name the node.
-std::vector<ValueId> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                 const std::string& prefix = "");
+std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
+                                       const std::string& prefix = "", const Bounds& bounds = {});
 
 }  // namespace mf

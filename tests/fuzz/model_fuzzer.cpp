@@ -87,7 +87,10 @@ Graph lower(const Model& model) {
                             : Tensor::from_integers(shape, Shape(count, 1), input.type);
     inputs.push_back(graph.add_constant(input.name, std::make_shared<const Tensor>(ones)));
   }
-  for (const ValueId output : lower_model(model, graph, inputs)) graph.add_output(output);
+  for (const LoweredOutput& output : lower_model(model, graph, inputs)) {
+    graph.add_output(output.value);
+    for (const Length& length : output.lengths) graph.add_output(length.count);
+  }
   return graph;
 }
 

@@ -76,14 +76,14 @@ Shape encoded_shape(const BlockedSummary& summary, size_t image_count, Extent si
 }
 
 ValueId add_network(Graph& graph, const CheckedModel& network, ValueId encoded, const std::string& prefix) {
-  const std::vector<ValueId> results = lower_model(network.model, graph, {encoded}, prefix);
+  const std::vector<LoweredOutput> results = lower_model(network.model, graph, {encoded}, prefix);
   Shape wanted = graph.value(encoded).shape;
   wanted[1] = 3;
-  if (results.size() != 1 || graph.value(results[0]).shape != wanted) {
+  if (results.size() != 1 || graph.value(results[0].value).shape != wanted) {
     fail(Fault::kInvalidModel, "a denoiser needs one output of shape ", to_string(wanted), ", but it gives ",
-         results.size(), " of shape ", to_string(graph.value(results[0]).shape));
+         results.size(), " of shape ", to_string(graph.value(results[0].value).shape));
   }
-  return results[0];
+  return results[0].value;
 }
 
 // Each of its public functions gives one graph, and ends it.

@@ -124,12 +124,13 @@ Graph lower_network(const Model& model, const NetworkSettings& settings, Ports& 
     ports.fixed[i] = std::make_shared<const Tensor>(port.type, port.shape, read_elements(*examples[i]));
     operands.push_back(graph.add_constant(port.name, ports.fixed[i]));
   }
-  const std::vector<ValueId> results = lower_model(model, graph, operands);
+  const std::vector<LoweredOutput> results = lower_model(model, graph, operands);
   for (size_t i = 0; i < results.size(); ++i) {
     // A file may list one output twice.
     if (std::ranges::count(ports.outputs, model.outputs[i], &Port::name) != 0) continue;
-    ports.outputs.push_back({model.outputs[i], graph.value(results[i]).type, graph.value(results[i]).shape});
-    graph.add_output(results[i]);
+    ports.outputs.push_back(
+        {model.outputs[i], graph.value(results[i].value).type, graph.value(results[i].value).shape});
+    graph.add_output(results[i].value);
   }
   return graph;
 }
