@@ -129,6 +129,7 @@ add_library(midframe SHARED
   api/embed_api.cpp
   api/fallback/attempt.cpp
   api/fallback/fallback.cpp
+  api/fallback/history_backup.cpp
   api/fallback/mirrored_buffer.cpp
   api/fallback/movable.cpp
   api/fallback/pending_results.cpp

@@ -126,7 +126,7 @@ typedef struct mf_device_options {
    * Auto takes the best real Vulkan GPU that works, or only vulkan:N, and otherwise the CPU; never a software
    * driver. If that GPU later runs short of memory, tiles get smaller. If it cannot compile, hold or bind the
    * work, or is lost, the job finishes on the CPU with a warning. For that, a window or a job with host
-   * images copies its history to host memory. After a loss, a history that was not copied starts afresh. */
+   * images copies its history to host memory. For a job without any, see mf_history. */
   const char* id;
   int32_t threads; /* CPU threads; 0 for every core that the process may use */
   uint32_t flags;  /* mf_device_flag bits */
@@ -162,7 +162,7 @@ MF_API mf_status mf_device_measure_peak(mf_device* device, mf_precision precisio
 
 /* Memory on a device. Images that stay in buffers are not copied by a run. On a GPU that auto chose, the
  * content outlives the GPU: what the host writes is also kept in host memory, and a job's output is either
- * copied there or computed again on the CPU. */
+ * copied there or computed again on the CPU. The one exception is described at mf_history. */
 typedef struct mf_buffer mf_buffer;
 
 /* The content starts undefined. Reads and writes block, and must not touch bytes that a job is using. */
@@ -475,7 +475,8 @@ typedef enum mf_scale_use {
 } mf_scale_use;
 
 /* Every image has the denoiser's size. The output has the input's channel count, alpha aside, and may
- * overlap any input in any way. A half output stops at 65504. Equal jobs give equal bits. */
+ * overlap any input in any way. Equal jobs give equal bits. A half output saturates at 65504. If it is in
+ * host memory, a warning counts those pixels, except under MF_REPAIR_OFF. */
 typedef struct mf_denoise_job {
   size_t struct_size;
   const mf_image* input;
@@ -577,10 +578,10 @@ typedef struct mf_balance_result {
   double beauty_change;  /* how far the beauty gave way: the mean over its pixels, as a share of each */
 } mf_balance_result;
 
-/* Scales the denoised passes, by 0 to 4 in each pixel and channel, so that all passes add up to the denoised
- * beauty wherever they added up to the noisy one. Where that is not enough, the beauty becomes their sum.
- * It finds which passes are terms of the sum, so give it all; the others are left alone. result may be
- * NULL. */
+/* Scales the denoised passes, by 0 to 4 in each pixel and channel and within their type's range, so that all
+ * passes add up to the denoised beauty wherever they added up to the noisy one. Where that is not enough, the
+ * beauty becomes their sum. It finds which passes are terms of the sum, so give it all; the others are left
+ * alone. result may be NULL. */
 MF_API mf_status mf_balance_light_passes(const mf_balance_job* job, mf_balance_result* result);
 
 /* ---- Running any model ----------------------------------------------------------------------------- */
@@ -714,7 +715,7 @@ typedef struct mf_upscale_frame {
 
 /* The three inputs have one size, the render size, which may change from job to job. The output overlaps
  * none of them. Broken colour pixels are repaired as for MF_REPAIR_ON, and negative components are kept.
- * Motion that is not finite reads as 0, and NaN depth as the far plane. A half output stops at 65504. */
+ * Motion that is not finite reads as 0, and NaN depth as the far plane. Halves saturate as for a denoiser. */
 typedef struct mf_upscale_job {
   size_t struct_size;
   const mf_image* color;  /* linear, of any brightness */
@@ -753,7 +754,11 @@ MF_API mf_status mf_upscale_mip_bias(int32_t render_width, int32_t output_width,
 
 /* A copy, in host memory, of what an upscaler or a temporal denoiser keeps of earlier frames. It is immutable
  * and independent of any device, so it also serves a forked child. Adopted devices neither give nor take one.
- */
+ *
+ * An upscaler or a causal denoiser whose images are all in buffers keeps its frames on the GPU alone, even
+ * under auto. If that GPU is lost, saving and jobs fail with MF_ERROR_DEVICE, until a job sets `reset` or a
+ * history is restored; the CPU then goes on. Reading an output that only the GPU had, and that was made from
+ * earlier frames, fails in the same way until those bytes are written again. */
 typedef struct mf_history mf_history;
 
 MF_API mf_status mf_denoiser_save_history(mf_denoiser* denoiser, mf_history** history);

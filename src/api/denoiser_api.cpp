@@ -152,6 +152,7 @@ void reach_images(DenoiseJob& job, Attempt& attempt) {
     attempt.reads(job.temporal->depth);
     attempt.reads(job.temporal->motion);
     if (job.temporal->next_motion) attempt.reads(*job.temporal->next_motion);
+    if (job.temporal->is_reset) attempt.starts_afresh();
   }
   // An alpha that the input lacks stays untouched.
   attempt.writes(job.output, std::min(job.output.channels, job.inputs.empty() ? 4 : job.inputs[0].channels));

@@ -35,6 +35,7 @@ UpscaleSettings read_settings(const mf_upscaler_options& given) {
 void reach_upscale_images(UpscaleJob& job, Attempt& attempt) {
   for (Image* input : {&job.color, &job.depth, &job.motion}) attempt.reads(*input);
   attempt.writes(job.output, job.output.channels);
+  if (job.frame.is_reset) attempt.starts_afresh();
 }
 
 }  // namespace

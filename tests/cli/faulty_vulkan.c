@@ -7,6 +7,8 @@
  *   VULKAN_VENDOR              its vendorID, in decimal
  *   VULKAN_LOSE_AT             a device's submissions fail from this one on, counted from 1
  *   VULKAN_LOSE_LATE           the first of those is dropped, and only the wait for it fails
+ *   VULKAN_SHORT_AT            this submission runs out of memory, and the device goes on
+ *   VULKAN_SHORT_FOR           so do that many in all
  *   VULKAN_COMPUTE_FAMILY      there is a second queue family, for compute alone, and the first is refused
  *   VULKAN_MOBILE              as on Adreno under Android, there is no VK_EXT_debug_utils and there are no
  *                              halves in uniform buffers, and asking for either fails
@@ -213,6 +215,9 @@ static VkResult read_timestamps(VkDevice device, VkQueryPool pool, uint32_t firs
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
   is_lost |= ++submissions >= setting("VULKAN_LOSE_AT", UINT64_MAX);
   is_lost |= getenv("VULKAN_WATCHDOG") != NULL && recorded_nanoseconds >= 2000000000;
+  const uint64_t short_at = setting("VULKAN_SHORT_AT", UINT64_MAX);
+  if (submissions >= short_at && submissions - short_at < setting("VULKAN_SHORT_FOR", 1))
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   if (!is_lost) return real.vkQueueSubmit(queue, count, infos, fence);
   if (getenv("VULKAN_LOSE_LATE") == NULL || lost_fence != VK_NULL_HANDLE) return VK_ERROR_DEVICE_LOST;
   lost_fence = fence;

@@ -1,6 +1,4 @@
 // Where the device was not named, a job that the GPU cannot do ends as it would have on the CPU.
-#include <dlfcn.h>
-
 #include <array>
 
 #include "faulty_gpu.h"
@@ -26,27 +24,6 @@ Picture denoised_on_cpu(const Picture& picture) {
   Denoiser denoiser(midframe::Device("cpu"), fast_for(picture));
   return denoised(denoiser, picture);
 }
-
-std::vector<float> floats_in(const midframe::Buffer& buffer, size_t count, size_t first = 0) {
-  std::vector<float> values(count);
-  buffer.read(first * sizeof(float), std::as_writable_bytes(std::span(values)));
-  return values;
-}
-
-// The GPU computes nothing here, so a right result can only be the CPU's.
-class Fallback : public FaultyGpu {
- protected:
-  void SetUp() override { set_fault("VULKAN_IDLE"); }
-  void lose_the_gpu() { set_fault("VULKAN_LOSE_AT"); }
-
-  void expect_one_warning(const std::string& cause) const {
-    ASSERT_EQ(warnings.size(), 1);
-    EXPECT_TRUE(warnings[0].starts_with("using the CPU")) << warnings[0];
-    EXPECT_NE(warnings[0].find(cause), std::string::npos) << warnings[0];
-  }
-
-  const Picture noisy = random_picture(48, 32);
-};
 
 TEST_F(Fallback, FollowsAKernelThatDoesNotCompileUnlessTheGpuWasNamed) {
   set_fault("VULKAN_FAULT", "vkCreateComputePipelines");
@@ -427,117 +404,62 @@ TEST_F(Fallback, KeepsAnUpscalersHistoryAndOutputAfterALoss) {
   expect_one_warning("the device was lost");
 }
 
-// Calls a counter of the driver's.
-int64_t counted(const char* name) {
-  void* const driver = dlopen(MIDFRAME_FAULTY_VULKAN, RTLD_NOW);
-  const uint64_t count = reinterpret_cast<uint64_t (*)()>(dlsym(driver, name))();
-  dlclose(driver);
-  return static_cast<int64_t>(count);
-}
-
-// A causal denoiser of a still picture, whose images are all in buffers.
-struct BufferLoop {
-  BufferLoop(const midframe::Device& device, bool is_in_place)
-      : denoiser(device, {.width = 24,
-                          .height = 16,
-                          .content = MF_CONTENT_SRGB,
-                          .precision = MF_PRECISION_FP32,
-                          .model = model.get(),
-                          .temporal = MF_TEMPORAL_CAUSAL}),
-        buffer(device, 3 * kBytes),
-        output_offset(is_in_place ? 0 : kBytes) {
-    buffer.write(0, std::vector<std::byte>(3 * kBytes));
-  }
-
-  void write(unsigned frame) {
-    buffer.write(0, std::as_bytes(std::span<const float>(random_picture(24, 16, 3, frame).values)));
-  }
-  void run(const mf_image* motion = nullptr) {
-    const mf_image input = midframe::image(buffer, 24, 16, 3);
-    mf_image output = input;
-    output.offset = output_offset;
-    mf_image zeros = input;
-    zeros.offset = 2 * kBytes;
-    const mf_temporal_frame frame{.depth_flags = MF_DEPTH_DISTANCE};
-    denoiser.run({.input = &input,
-                  .output = &output,
-                  .depth = &zeros,
-                  .motion = motion != nullptr ? motion : &zeros,
-                  .frame = &frame});
-  }
-  [[nodiscard]] Picture read() const {
-    Picture picture{24, 16};
-    picture.values = floats_in(buffer, picture.values.size(), output_offset / sizeof(float));
-    return picture;
-  }
-  Picture denoise(unsigned frame, const mf_image* motion = nullptr) {
-    write(frame);
-    run(motion);
-    return read();
-  }
-
-  static constexpr size_t kBytes = sizeof(float) * 24 * 16 * 3;
-  midframe::Model model = blurring_model(1, 3, 3);
-  Denoiser denoiser;
-  midframe::Buffer buffer;
-  size_t output_offset;
-};
-
-TEST_F(Fallback, CopiesNoMoreThanANamedGpuInALoopOnBuffers) {
-  for (const bool is_in_place : {false, true}) {
-    const auto submissions = [&](const char* id) {
-      BufferLoop loop(open(id), is_in_place);
-      loop.denoise(1);
-      const int64_t before = counted("count_submissions");
-      for (const unsigned frame : {2, 3, 4}) {
-        if (is_in_place) loop.write(frame);
-        loop.run();
-      }
-      const int64_t unread = counted("count_submissions");
-      if (!is_in_place) std::ignore = loop.read();
-      for (const unsigned frame : {5, 6, 7}) loop.denoise(frame);
-      return std::pair(unread - before, counted("count_submissions") - unread);
-    };
-    const auto named = submissions("vulkan");
-    EXPECT_EQ(submissions("auto"), named) << is_in_place;
-  }
-}
-
-TEST_F(Fallback, StartsALoopOnBuffersAfreshAfterALoss) {
-  const midframe::Device cpu("cpu");
-  for (const bool is_in_place : {false, true}) {
-    unsetenv("VULKAN_LOSE_AT");
-    BufferLoop loop(open(), is_in_place);
-    loop.denoise(1);
-    loop.write(2);
-    loop.run();
-    lose_the_gpu();
-    EXPECT_EQ(loop.read().values, BufferLoop(cpu, false).denoise(2).values);
-    BufferLoop fresh(cpu, false);
-    for (const unsigned frame : {3, 4}) EXPECT_EQ(loop.denoise(frame).values, fresh.denoise(frame).values);
-    ASSERT_EQ(warnings.size(), 2);
-    EXPECT_NE(warnings[1].find("afresh"), std::string::npos) << warnings[1];
-  }
-}
-
-TEST_F(Fallback, TakesTheHistoryOfALoopOnBuffersFromAGpuThatStillWorks) {
+// A job that has written its output may still run out of memory, as it fetches that output or the history.
+TEST_F(Fallback, RepeatsAJobInPlaceFromItsInputWheneverMemoryRunsOut) {
   unsetenv("VULKAN_IDLE");
-  constexpr int64_t kRowStride = 1 << 18;
-  set_fault("VULKAN_BINDING_BYTES", kRowStride * 8);
+  const midframe::Model model = blurring_model(1, 3, 3);
+  const Picture input = random_picture(24, 16);
+  const Picture still{24, 16, 2};
+  const std::span bytes = std::as_bytes(std::span(input.values));
+  const mf_temporal_frame frame{.depth_flags = MF_DEPTH_DISTANCE};
   const midframe::Device device = open();
-  midframe::Buffer wide(device, kRowStride * 16);
-  wide.write(0, std::vector<std::byte>(kRowStride * 16));
-  mf_image too_wide_to_bind = midframe::image(wide, 24, 16, 2);
-  too_wide_to_bind.row_stride = kRowStride;
-  BufferLoop moving(device, false);
-  BufferLoop remembering(midframe::Device("cpu"), false);
-  for (const unsigned frame : {1, 2}) {
-    for (BufferLoop* loop : {&moving, &remembering}) loop->denoise(frame);
+  for (const mf_temporal temporal : {MF_TEMPORAL_OFF, MF_TEMPORAL_CAUSAL}) {
+    for (const bool uses_buffer : {false, true}) {
+      // Returns whether the job reached that submission.
+      const auto denoise = [&](const midframe::Device& on, int submission, Picture& picture) {
+        Denoiser denoiser(on, {.width = 24,
+                               .height = 16,
+                               .content = MF_CONTENT_SRGB,
+                               .precision = MF_PRECISION_FP32,
+                               .model = model.get(),
+                               .temporal = temporal});
+        midframe::Buffer buffer(on, bytes.size());
+        buffer.write(0, bytes);
+        const mf_image image = uses_buffer ? midframe::image(buffer, 24, 16, 3) : picture.image();
+        const mf_image zeros = still.image();
+        mf_denoise_job job{.input = &image, .output = &image};
+        if (temporal != MF_TEMPORAL_OFF)
+          job = {.input = &image, .output = &image, .depth = &zeros, .motion = &zeros, .frame = &frame};
+        const int64_t short_at = counted("count_submissions") + submission;
+        set_fault("VULKAN_SHORT_AT", short_at);
+        denoiser.run(job);
+        if (uses_buffer) picture.values = floats_in(buffer, picture.values.size());
+        unsetenv("VULKAN_SHORT_AT");
+        return counted("count_submissions") >= short_at;
+      };
+      Picture expected = input;
+      denoise(midframe::Device("cpu"), 1, expected);
+      int submission = 0;
+      for (bool was_short = true; was_short;) {
+        Picture result = input;
+        was_short = denoise(device, ++submission, result);
+        EXPECT_LT(difference(result, expected).mean, 1e-3) << temporal << uses_buffer << ", " << submission;
+      }
+      EXPECT_GT(submission, 3) << "a copy of the input, the work and a download";
+    }
   }
-  const Picture expected = remembering.denoise(3);
-  EXPECT_LT(difference(moving.denoise(3, &too_wide_to_bind), expected).mean,
-            difference(BufferLoop(midframe::Device("cpu"), false).denoise(3), expected).mean / 20);
-  expect_one_warning("can bind at most");
+}
+
+// Each write fits one staging buffer, so the read is the first to want a second.
+TEST_F(Fallback, DownloadsFromAGpuThatIsFull) {
+  const std::vector<float> values = random_picture(1024, 768).values;
+  const std::span bytes = std::as_bytes(std::span(values));
+  midframe::Buffer buffer(open("vulkan"), bytes.size());
+  const size_t third = bytes.size() / 3;
+  for (const size_t part : {0, 1, 2}) buffer.write(part * third, bytes.subspan(part * third, third));
+  set_fault("VULKAN_FREE_BYTES", 0);
+  EXPECT_TRUE(floats_in(buffer, values.size()) == values);
+  expect_failure(MF_ERROR_OUT_OF_MEMORY, "out of device memory", [&] { buffer.write(0, bytes); });
 }
 
 }  // namespace

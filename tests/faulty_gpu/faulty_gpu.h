@@ -1,6 +1,8 @@
 // Devices on the driver of cli/faulty_vulkan.c.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <random>
 #include <string>
@@ -51,6 +53,35 @@ inline Picture random_picture(int width, int height, int channels = 3, unsigned 
   std::minstd_rand random(seed);
   for (float& value : picture.values) value = static_cast<float>(random() % 1000) / 1000;
   return picture;
+}
+
+inline std::vector<float> floats_in(const midframe::Buffer& buffer, size_t count, size_t first = 0) {
+  std::vector<float> values(count);
+  buffer.read(first * sizeof(float), std::as_writable_bytes(std::span(values)));
+  return values;
+}
+
+// The GPU computes nothing here, so a right result can only be the CPU's.
+class Fallback : public FaultyGpu {
+ protected:
+  void SetUp() override { set_fault("VULKAN_IDLE"); }
+  void lose_the_gpu() { set_fault("VULKAN_LOSE_AT"); }
+
+  void expect_one_warning(const std::string& cause) const {
+    ASSERT_EQ(warnings.size(), 1);
+    EXPECT_TRUE(warnings[0].starts_with("using the CPU")) << warnings[0];
+    EXPECT_NE(warnings[0].find(cause), std::string::npos) << warnings[0];
+  }
+
+  const Picture noisy = random_picture(48, 32);
+};
+
+// Calls a counter of the driver's.
+inline int64_t counted(const char* name) {
+  void* const driver = dlopen(MIDFRAME_FAULTY_VULKAN, RTLD_NOW);
+  const uint64_t count = reinterpret_cast<uint64_t (*)()>(dlsym(driver, name))();
+  dlclose(driver);
+  return static_cast<int64_t>(count);
 }
 
 // The `progress_user` is a vector of doubles.

@@ -29,10 +29,13 @@ class Attempt {
   void reports_to(std::function<bool(double)>& keep_going);
   // For a job whose output may be another frame's, or may not come at all.
   void delays_output() { delays_output_ = true; }
+  // For a job that forgets the earlier frames, and so can run after they have been lost.
+  void starts_afresh() { needs_history_ = false; }
 
   // The rest is for when the job has named all of its memory.
 
   [[nodiscard]] const BufferJob& buffers() const { return buffers_; }
+  [[nodiscard]] bool needs_history() const { return needs_history_; }
   // Whether the mirrors have all the images that it takes to do the job again.
   [[nodiscard]] bool can_be_redone() const { return !uses_host_memory_ && !delays_output_; }
   // For a job that may fail after it has written its output: keeps the inputs in host memory that it
@@ -56,6 +59,7 @@ class Attempt {
   BufferJob buffers_;
   bool uses_host_memory_ = false;
   bool delays_output_ = false;
+  bool needs_history_ = true;
   bool has_run_ = false;
   std::vector<Image> host_inputs_;
   std::optional<Image> host_output_;

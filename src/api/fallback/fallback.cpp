@@ -15,13 +15,6 @@ void Fallback::give_up(const Error& cause) {
 void Fallback::note_loss(const Error& cause) {
   is_lost_ = true;
   give_up(cause);
-  if (has_unsaved_history_.exchange(false))
-    warn_("upscalers and causal denoisers whose images are all in buffers start afresh, as after a cut");
-}
-
-void Fallback::warn_of_fresh_history(const char* effect, const Error& cause) const {
-  warn_(text("this ", effect,
-             " starts afresh, as after a cut, because its history cannot be fetched: ", cause.what()));
 }
 
 void Fallback::warn_of_move(const char* effect, const Error& cause) const {

@@ -44,9 +44,6 @@ class Fallback {
   void note_loss(const Error& cause);
   // Warns that one effect is more than the GPU can hold or run.
   void warn_of_move(const char* effect, const Error& cause) const;
-  // Only the GPU has some effect's history, so its loss gets a second warning.
-  void note_unsaved_history() { has_unsaved_history_ = true; }
-  void warn_of_fresh_history(const char* effect, const Error& cause) const;
 
  private:
   std::shared_ptr<Device> gpu_;
@@ -57,7 +54,6 @@ class Fallback {
   std::atomic<bool> latest_is_cpu_ = false;
   std::atomic<bool> is_given_up_ = false;
   std::atomic<bool> is_lost_ = false;
-  std::atomic<bool> has_unsaved_history_ = false;
   PendingResults results_{*this};
 };
 

@@ -1,15 +1,8 @@
 #include "api/fallback/movable.h"
 
+#include <algorithm>
+
 namespace mf::api {
-namespace {
-
-HistoryCopy copy_of(const History& history) {
-  HistoryCopy copy;
-  copy.update(history);
-  return copy;
-}
-
-}  // namespace
 
 UntypedMovable::UntypedMovable(const mf_device& device, const char* name, Make make)
     : fallback_(device.fallback), name_(name) {
@@ -63,56 +56,43 @@ UntypedMovable::Placed UntypedMovable::placed(std::optional<Error> cause) const 
   return result;
 }
 
-void UntypedMovable::try_once(const UntypedJob& job, const Placed& now, Attempt& attempt) {
-  if (now.is_on_gpu && fallback_->is_lost()) fail(Fault::kDevice, "the device was lost");
-  void* const effect = now.effect.get();
-  const bool keeps_frames = !job.history_of(effect).pieces.empty();
-  if (backup_ && backed_up_.lock() != now.effect) backup_->restore(job.history_of(effect));
-  backed_up_ = now.effect;
-  if (!now.is_on_gpu) backup_.reset();
-
-  PendingResults& results = fallback_->results();
-  const std::function<void(void*)> run = job.bind(attempt);
-  BufferJob buffers = attempt.buffers();
-  results.prepare(buffers, !keeps_frames || attempt.can_be_redone());
-  if (now.is_on_gpu && keeps_frames && !attempt.can_be_redone()) {
-    if (!backup_) replace_backup(copy_of(job.history_of(effect)));
-    backed_up_ = now.effect;
-    attempt.save_overwritten(overwritten_);
-    run(effect);
-    attempt.note_run();
-    backed_up_.reset();
-    backup_->update(job.history_of(effect), [&] { results.add(std::move(buffers)); });
-    backed_up_ = now.effect;
-    return;
-  }
-  run(effect);
-  attempt.note_run();
-  if (now.is_on_gpu && keeps_frames) {
-    backup_.reset();
-    is_history_unsaved_ = true;
-    fallback_->note_unsaved_history();
-  }
-  if (now.is_on_gpu && attempt.can_be_redone()) {
-    double progress = 0;
-    Attempt later(Attempt::Place::kLater, results, progress);
-    buffers.redo = [make = make_, again = job.bind(later)](const std::shared_ptr<Device>& cpu) {
-      again(make(cpu, 0).get());
-    };
-  }
-  results.add(std::move(buffers));
+BufferJob::Redo UntypedMovable::redo_of(const UntypedJob& job) const {
+  double progress = 0;
+  Attempt later(Attempt::Place::kLater, fallback_->results(), progress);
+  return [make = make_, again = job.bind(later)](const std::shared_ptr<Device>& cpu) {
+    again(make(cpu, 0).get());
+  };
 }
 
-void UntypedMovable::rescue_history(const History& history) {
-  is_history_unsaved_ = false;
-  if (fallback_->is_lost()) return;
-  try {
-    replace_backup(copy_of(history));
-  } catch (const Error& error) {
-    if (!may_be_the_gpus_fault(error)) throw;
-    if (error.fault() == Fault::kDevice) return fallback_->note_loss(error);
-    fallback_->warn_of_fresh_history(name_, error);
+void UntypedMovable::try_once(const UntypedJob& job, const Placed& now, Attempt& attempt) {
+  using Place = HistoryBackup::Place;
+  const auto history = [&] { return job.history_of(now.effect.get()); };
+  const std::function<void(void*)> run = job.bind(attempt);
+  if (now.is_on_gpu && fallback_->is_lost()) fail(Fault::kDevice, "the device was lost");
+  backup_.load(now.effect, history(), attempt.needs_history());
+
+  const History before = history();
+  const bool keeps_frames = !before.pieces.empty();
+  const bool stays_on_gpu = now.is_on_gpu && attempt.can_be_redone();
+  Place place = Place::kEffect;
+  if (now.is_on_gpu && keeps_frames) place = stays_on_gpu ? Place::kGpu : Place::kCopy;
+
+  PendingResults& results = fallback_->results();
+  BufferJob buffers = attempt.buffers();
+  results.prepare(buffers, !keeps_frames || attempt.can_be_redone());
+  buffers.stays_on_gpu = stays_on_gpu;
+  const bool uses_frames =
+      attempt.needs_history() &&
+      std::ranges::any_of(before.pieces, [](const History::Piece& piece) { return piece.version != 0; });
+  if (stays_on_gpu && !uses_frames) buffers.redo = redo_of(job);
+  if (place == Place::kCopy) {
+    backup_.secure(now.effect, before);
+    attempt.save_overwritten(overwritten_);
   }
+
+  run(now.effect.get());
+  attempt.note_run();
+  backup_.advance(now.effect, history(), place, [&] { results.add(std::move(buffers)); });
 }
 
 void UntypedMovable::try_until_done(const UntypedJob& job) {
@@ -127,7 +107,7 @@ void UntypedMovable::try_until_done(const UntypedJob& job) {
       if (!now.is_on_gpu || !may_be_the_gpus_fault(error)) throw;
       if (error.fault() == Fault::kDevice) fallback_->note_loss(error);
       attempt.restore_overwritten();
-      if (is_history_unsaved_) rescue_history(job.history_of(now.effect.get()));
+      backup_.rescue(job.history_of(now.effect.get()), attempt.needs_history());
       cause = error;
       continue;
     }

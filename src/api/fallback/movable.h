@@ -10,8 +10,8 @@
 #include <string>
 
 #include "api/fallback/attempt.h"
+#include "api/fallback/history_backup.h"
 #include "api/handles.h"
-#include "runtime/history.h"
 
 namespace mf::api {
 
@@ -46,15 +46,9 @@ class UntypedMovable {
   // Runs `job` until it succeeds, or fails in a way that no move can help.
   void try_until_done(const UntypedJob& job);
 
-  // The history after the latest job, while the effect is on a GPU that it may have to leave. A job whose
-  // images are all in buffers leaves none, since the copy would take longer than the job.
-  [[nodiscard]] const std::optional<HistoryCopy>& backup() const { return backup_; }
+  [[nodiscard]] const HistoryBackup& backup() const { return backup_; }
   // The next job goes on from it.
-  void replace_backup(const HistoryCopy& history) {
-    backup_ = history;
-    backed_up_.reset();
-    is_history_unsaved_ = false;
-  }
+  void replace_backup(const HistoryCopy& history) { backup_.replace(history); }
 
  private:
   struct Placed {
@@ -67,8 +61,8 @@ class UntypedMovable {
   Placed placed(std::optional<Error> cause = {}) const;
   bool place_on_gpu(std::optional<Error>& cause) const;
   void try_once(const UntypedJob& job, const Placed& now, Attempt& attempt);
-  // Before the effect moves.
-  void rescue_history(const History& history);
+  // Runs the job again on the CPU, from no earlier frames.
+  [[nodiscard]] BufferJob::Redo redo_of(const UntypedJob& job) const;
 
   std::shared_ptr<Fallback> fallback_;
   const char* name_;
@@ -76,9 +70,7 @@ class UntypedMovable {
   mutable std::mutex mutex_;
   mutable Placed now_;
   mutable std::set<std::string, std::less<>> strings_;
-  std::optional<HistoryCopy> backup_;
-  std::weak_ptr<void> backed_up_;  // The effect whose history equals the backup.
-  bool is_history_unsaved_ = false;
+  HistoryBackup backup_{fallback_.get(), name_};
   std::vector<std::byte> overwritten_;
 };
 
@@ -113,10 +105,8 @@ class Movable : public UntypedMovable {
   }
 
   [[nodiscard]] HistoryCopy save_history() const {
-    if (backup()) return *backup();
-    HistoryCopy copy;
-    copy.update(get()->history());
-    return copy;
+    const std::shared_ptr<Effect> effect = get();
+    return can_move() ? backup().save(effect->history()) : copy_of(effect->history());
   }
   void restore_history(const HistoryCopy& copy) {
     if (can_move()) return replace_backup(copy);

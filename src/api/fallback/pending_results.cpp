@@ -60,6 +60,46 @@ void copy_footprint(std::span<std::byte> staged, const Footprint& footprint, std
   }
 }
 
+// Calls visit(part) for each unbroken part of the footprint that lies within `marks`.
+template <class Visit>
+void for_each_part(std::span<uint8_t> marks, const Footprint& footprint, const Visit& visit) {
+  const auto visit_within = [&](size_t begin, size_t bytes) {
+    if (begin < marks.size()) visit(marks.subspan(begin, std::min(bytes, marks.size() - begin)));
+  };
+  if (marks.empty()) return;
+  if (!footprint.pixels) return visit_within(footprint.begin, footprint.size());
+  const Image& image = *footprint.pixels;
+  for (int y = 0; y < image.extent.height; ++y) {
+    for (int x = 0; x < image.extent.width; ++x)
+      visit_within(image.offset + y * image.row_stride + x * image.pixel_stride, image.pixel_bytes());
+  }
+}
+
+bool has_mark(std::span<const uint8_t> marks) { return std::ranges::find(marks, 1) != marks.end(); }
+
+void mark_lost(const Range& range) {
+  std::vector<uint8_t>& lost = range.mirror->lost;
+  lost.resize(std::max(lost.size(), range.footprint.end));
+  for_each_part(lost, range.footprint, [](std::span<uint8_t> part) { std::ranges::fill(part, 1); });
+}
+
+void mark_written(const Range& range) {
+  std::vector<uint8_t>& lost = range.mirror->lost;
+  for_each_part(lost, range.footprint, [](std::span<uint8_t> part) { std::ranges::fill(part, 0); });
+  if (!has_mark(lost)) lost = std::vector<uint8_t>();
+}
+
+bool has_lost_bytes(const Range& range) {
+  bool has_any = false;
+  for_each_part(range.mirror->lost, range.footprint, [&](auto part) { has_any = has_any || has_mark(part); });
+  return has_any;
+}
+
+[[noreturn]] void report_lost_bytes() {
+  fail(Fault::kDevice,
+       "a result in the buffer was lost with the GPU, and so were the earlier frames that it was made from");
+}
+
 }  // namespace
 
 Footprint Footprint::of(Image image) {
@@ -121,22 +161,25 @@ void PendingResults::fetch(const BufferJob& job) {
   }
 }
 
+void PendingResults::settle(const BufferJob& job) {
+  try {
+    if (!fallback_.is_lost()) return fetch(job);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kOutOfMemory || !job.redo) throw;
+  }
+  if (job.redo) return job.redo(fallback_.cpu());
+  for (const Range& output : job.outputs) {
+    if (output.gpu) mark_lost(output);
+  }
+}
+
 void PendingResults::settle_if(const std::function<bool(const BufferJob&)>& is_wanted) {
-  const auto has_fetched = [&](const BufferJob& job) {
-    try {
-      fetch(job);
-      return true;
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kOutOfMemory) throw;
-      return false;
-    }
-  };
   for (auto job = jobs_.begin(); job != jobs_.end();) {
     if (!is_wanted(*job)) {
       ++job;
       continue;
     }
-    if (fallback_.is_lost() || !has_fetched(*job)) job->redo(fallback_.cpu());
+    settle(*job);
     job = jobs_.erase(job);
   }
 }
@@ -155,6 +198,7 @@ void PendingResults::write(const std::shared_ptr<Mirror>& mirror, size_t offset,
   locked([&] {
     settle_if([&](const BufferJob& job) { return disturb(written, job); });
     jobs_.remove_if([&](const BufferJob& job) { return replace_all(written, job); });
+    mark_written(written[0]);
     const std::shared_ptr<Buffer> gpu = on_gpu(*mirror);
     if (!gpu) return;
     try {
@@ -173,6 +217,7 @@ void PendingResults::read(const std::shared_ptr<Mirror>& mirror, size_t offset,
   const Range wanted[] = {{mirror, {offset, offset + destination.size()}}};
   const auto has_wanted = [&](const BufferJob& job) { return meet(wanted, job.outputs); };
   bool is_read = false;
+  bool is_lost = false;
   locked([&] {
     for (BufferJob& job : jobs_) job.bytes_read += has_wanted(job) ? destination.size() : 0;
     settle_if([&](const BufferJob& job) { return has_wanted(job) && is_being_read(job); });
@@ -186,7 +231,9 @@ void PendingResults::read(const std::shared_ptr<Mirror>& mirror, size_t offset,
       if (error.fault() != Fault::kOutOfMemory) throw;
     }
     if (!is_read) settle_if(has_wanted);
+    is_lost = has_lost_bytes(wanted[0]);
   });
+  if (is_lost) report_lost_bytes();
   if (!is_read) std::copy_n(mirror->bytes.get() + offset, destination.size(), destination.data());
 }
 
@@ -215,6 +262,7 @@ std::shared_ptr<Buffer> PendingResults::reach(const std::shared_ptr<Mirror>& mir
 // A job whose results are all about to be replaced stays until they have been.
 void PendingResults::prepare(const BufferJob& job, bool fills_outputs) {
   if (job.inputs.empty() && job.outputs.empty()) return;
+  bool is_lost = false;
   locked([&] {
     settle_if([&](const BufferJob& earlier) {
       return meet(job.inputs, earlier.outputs) || disturb(job.outputs, earlier) ||
@@ -222,16 +270,20 @@ void PendingResults::prepare(const BufferJob& job, bool fills_outputs) {
     });
     size_t count = jobs_.size();
     settle_if([&](const BufferJob& /*oldest*/) { return count-- >= kMostPendingJobs; });
+    is_lost = std::ranges::any_of(job.inputs, has_lost_bytes);
     if (!meet(job.inputs, job.outputs)) return;
     for (const Range& output : job.outputs) output.mirror->has_jobs_in_place = true;
   });
+  if (is_lost) report_lost_bytes();
 }
 
 void PendingResults::add(BufferJob job) {
   if (job.outputs.empty()) return;
   const std::scoped_lock lock(mutex_);
   jobs_.remove_if([&](const BufferJob& earlier) { return replace_all(job.outputs, earlier); });
-  if (!job.redo) return fetch(job);
+  std::ranges::for_each(job.outputs, mark_written);
+  if (!job.stays_on_gpu) return fetch(job);
+  if (!job.redo) job.inputs.clear();
   // An input that the host releases must not keep its memory on the GPU.
   for (Range& input : job.inputs) input.gpu = nullptr;
   jobs_.push_back(std::move(job));

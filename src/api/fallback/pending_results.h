@@ -3,6 +3,9 @@
 // Each buffer has a mirror in host memory, with all that the host has written. A job's results are pending
 // while only the GPU has them. They stay so only as long as the mirrors hold that job's inputs, so that the
 // CPU can compute them again. Settling a job brings its results into the mirrors, in one way or the other.
+//
+// Results that depend on earlier frames cannot be computed again. If the GPU is lost with them, whatever
+// reads those bytes fails until they have been written anew.
 #pragma once
 
 #include <functional>
@@ -34,6 +37,7 @@ struct Mirror {
   std::unique_ptr<std::byte[]> bytes;
   std::shared_ptr<Buffer> gpu;  // Null once the buffer has left the GPU. The mirror is then the buffer.
   bool has_jobs_in_place = false;
+  std::vector<uint8_t> lost;  // 1 for each byte that was lost with the GPU. Empty while there is none.
 };
 
 struct Range {
@@ -45,10 +49,13 @@ struct Range {
 bool meet(std::span<const Range> some, std::span<const Range> others);
 
 struct BufferJob {
+  using Redo = std::function<void(const std::shared_ptr<Device>& cpu)>;
+
   std::vector<Range> inputs;
   std::vector<Range> outputs;
-  std::function<void(const std::shared_ptr<Device>& cpu)> redo;  // From the mirrors to the mirrors.
-  size_t bytes_read = 0;  // Of its results, by the host, straight from the GPU.
+  bool stays_on_gpu = false;  // Its results are fetched only when they are needed.
+  Redo redo;                  // From the mirrors to the mirrors. Empty where that would give other results.
+  size_t bytes_read = 0;      // Of its results, by the host, straight from the GPU.
 };
 
 // Safe to use from several threads.
@@ -66,7 +73,7 @@ class PendingResults {
   std::shared_ptr<Buffer> reach(const std::shared_ptr<Mirror>& mirror, bool wants_gpu);
   // Before the job runs. `fills_outputs` says that it leaves nothing of their content.
   void prepare(const BufferJob& job, bool fills_outputs);
-  // After it has run. Without a redo, this fetches its results. If that fails, its inputs are as before.
+  // After it has run. If its results must be fetched now and that fails, its inputs are as before.
   void add(BufferJob job);
 
  private:
@@ -74,6 +81,7 @@ class PendingResults {
   void locked(const std::function<void()>& work);
   // The rest needs the lock.
   [[nodiscard]] std::shared_ptr<Buffer> on_gpu(const Mirror& mirror) const;
+  void settle(const BufferJob& job);
   void settle_if(const std::function<bool(const BufferJob&)>& is_wanted);
   void leave_gpu(const std::shared_ptr<Mirror>& mirror);
   void fetch(const BufferJob& job);

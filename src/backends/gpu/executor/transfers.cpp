@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "base/machine.h"
 
 namespace mf::gpu {
@@ -86,17 +87,25 @@ void Transfers::download(const BufferView& source, uint64_t bytes, uint64_t unit
   const uint64_t load = load_of(unit);
   const uint64_t count = ceil_div(bytes, load);
   auto size_at = [&](uint64_t turn) { return static_cast<size_t>(std::min(load, bytes - turn * load)); };
-  prepare(count);
-  for (uint64_t turn = 0; turn <= count; ++turn) {
+  uint64_t ahead = 1;  // Loads that are on their way while one is taken.
+  try {
+    prepare(count);
+  } catch (const Error& error) {
+    // What only the device has must get off it even when it is full, so one lane has to do.
+    if (error.fault() != Fault::kOutOfMemory) throw;
+    ahead = 0;
+  }
+  for (uint64_t turn = 0; turn < count + ahead; ++turn) {
     if (turn < count) {
-      CommandBuffer& commands = lane(turn);
+      CommandBuffer& commands = lane(turn * ahead);
       commands.submit("read a buffer", [&](Encoder& encoder) {
         encoder.copy(source.part(turn * load, round_up<uint64_t>(size_at(turn), alignment_)),
                      commands.readback().view());
       });
     }
-    if (turn > 0)
-      share_out((turn - 1) * load, {lane(turn - 1).readback().bytes(), size_at(turn - 1)}, unit, take);
+    if (turn < ahead) continue;
+    const uint64_t arrived = turn - ahead;
+    share_out(arrived * load, {lane(arrived * ahead).readback().bytes(), size_at(arrived)}, unit, take);
   }
 }
 
