@@ -298,17 +298,19 @@ std::pair<float, bool> run_denoiser(Denoiser& self, const std::vector<Array>& in
   return {result.input_scale, result.has_output != 0};
 }
 
-// Each pass is its noisy image, and perhaps its denoised one and its colour. Returns how far the beauty gave
-// way.
-double balance(const Array& noisy, const Array& denoised,
-               const std::vector<std::tuple<Array, std::optional<Array>, std::optional<Array>>>& given) {
+// As mf_light_pass.
+using LightPass = std::tuple<Array, std::optional<Array>, std::optional<Array>, std::optional<Array>>;
+
+// Returns how far the beauty gave way.
+double balance(const Array& noisy, const Array& denoised, const std::vector<LightPass>& given) {
   ImageViews views;
   std::vector<mf_light_pass> passes;
   passes.reserve(given.size());
-  for (const auto& [light, result, color] : given) {
+  for (const auto& [light, result, color, denoised_color] : given) {
     passes.push_back({.noisy = views.of(light),
                       .denoised = result ? views.of(*result) : nullptr,
-                      .color = color ? views.of(*color) : nullptr});
+                      .color = color ? views.of(*color) : nullptr,
+                      .denoised_color = denoised_color ? views.of(*denoised_color) : nullptr});
   }
   const std::pair beauty(views.of(noisy), views.of(denoised));
   if (views.has_cuda())

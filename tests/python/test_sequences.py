@@ -109,3 +109,24 @@ def test_light_passes_add_up():
     assert_array_equal(beauty[:, 8:], before[:, 8:])
     with pytest.raises(ValueError, match="pass 0: the noisy image is 40x3"):
         midframe.balance_light_passes(noisy, beauty, [midframe.LightPass(emission[:3])])
+
+
+def test_light_passes_add_up_with_a_denoised_color():
+    random = np.random.default_rng(5)
+    light = random.exponential(1, (24, 40, 3)).astype("f4")
+    color = random.uniform(0.3, 0.7, light.shape).astype("f4")
+    beauty, clean, smooth = (np.full_like(light, value) for value in (0.6, 1, 0.5))
+    midframe.balance_light_passes(light * color, beauty, [midframe.LightPass(light, clean, color, smooth)])
+    assert_allclose(clean, 1.2, rtol=1e-6)
+    with pytest.raises(ValueError, match="denoised_color, but no color"):
+        midframe.balance_light_passes(
+            light, beauty, [midframe.LightPass(light, clean, denoised_color=smooth)]
+        )
+
+
+def test_a_half_pass_that_cannot_grow_still_adds_up():
+    light, color = np.full((8, 8, 3), 50000, "f2"), np.full((8, 8, 3), 1 / 64, "f2")
+    noisy = light.astype("f4") * color
+    beauty, clean = 2 * noisy, light.copy()
+    assert midframe.balance_light_passes(noisy, beauty, [midframe.LightPass(light, clean, color)]) > 0.3
+    assert_allclose(clean.astype("f4") * color, beauty, rtol=1e-3)

@@ -14,11 +14,13 @@ class LightPass:
 
     denoised: is adjusted in place. Leave it out for a pass that stays as it is, such as emission.
     color: the colour pass that multiplies it, as in Cycles.
+    denoised_color: only if the composite will use this in place of `color`.
     """
 
     noisy: ArraySource
     denoised: ArraySource | None = None
     color: ArraySource | None = None
+    denoised_color: ArraySource | None = None
 
 
 def light_pass_albedo(color: ArraySource) -> Array:
@@ -46,6 +48,7 @@ def balance_light_passes(noisy: ArraySource, denoised: ArraySource, passes: Sequ
                 input_image("noisy", each.noisy),
                 None if each.denoised is None else adjusted(each.denoised),
                 None if each.color is None else input_image("color", each.color),
+                None if each.denoised_color is None else input_image("denoised_color", each.denoised_color),
             )
             for each in passes
         ]

@@ -172,6 +172,7 @@ Light balance_pixel(std::span<const LightPass* const> terms, int64_t pixel, cons
                     std::span<Light> lights) {
   Light fixed{};
   Light scalable{};
+  Light largest_gains{kLargestGain, kLargestGain, kLargestGain};
   for (size_t i = 0; i < terms.size(); ++i) {
     const LightPass& pass = *terms[i];
     lights[i] = read_light(pass.denoised ? *pass.denoised : pass.noisy, pixel);
@@ -183,13 +184,15 @@ Light balance_pixel(std::span<const LightPass* const> terms, int64_t pixel, cons
       if (pass.denoised && lights[i][c] > -kDarkLight * (size_of_light(beauty) + 1))
         lights[i][c] = std::max(lights[i][c], 0.0F);
       (pass.denoised && lights[i][c] > 0 ? scalable : fixed)[c] += lights[i][c] * factor[c];
+      if (pass.denoised && pass.denoised->type == ElementType::kFloat16 && lights[i][c] > 0)
+        largest_gains[c] = std::min(largest_gains[c], kHalfMax / lights[i][c]);
     }
   }
   Light gains{1, 1, 1};
   Light composite = beauty;
   for (int c = 0; c < 3; ++c) {
     const float wanted = scalable[c] > 0 ? (beauty[c] - fixed[c]) / scalable[c] : 1;
-    gains[c] = wanted > 0 ? std::min(wanted, kLargestGain) : 0;
+    gains[c] = wanted > 0 ? std::min(wanted, largest_gains[c]) : 0;
     if (gains[c] != wanted || scalable[c] <= 0) composite[c] = fixed[c] + gains[c] * scalable[c];
   }
   for (size_t i = 0; i < terms.size(); ++i) {
