@@ -82,5 +82,7 @@ void place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& lay
 // Checks the format, the strides and, for a buffer, the range.
 Image read_image(const mf_image* image, const char* name, const Device& device);
 Image read_host_image(const mf_image* image, const char* name);
+// For a finished output. It looks only at halves in host memory.
+void warn_of_saturation(const mf_device& device, const Image& output);
 
 }  // namespace mf::api

@@ -1,5 +1,6 @@
-// Checks the images that jobs bring.
+// Checks the images that jobs bring and leave.
 #include <cstdlib>
+#include <vector>
 
 #include "api/boundary.h"
 #include "api/handles.h"
@@ -110,4 +111,21 @@ Image mf::api::read_host_image(const mf_image* image, const char* name) {
       fail(Fault::kInvalidArgument, "it must be in host memory");
     return laid_out_image(given);
   });
+}
+
+void mf::api::warn_of_saturation(const mf_device& device, const Image& output) {
+  if (output.type != ElementType::kFloat16 || output.host == nullptr) return;
+  const auto is_largest = [](uint16_t half) { return (half & 0x7FFF) == 0x7BFF; };
+  std::vector<uint16_t> row(static_cast<size_t>(output.extent.width) * output.channels);
+  uint64_t count = 0;
+  for (int y = 0; y < output.extent.height; ++y) {
+    gather_rows(output, y, std::as_writable_bytes(std::span(row)));
+    uint16_t has_any = 0;  // Without an early exit, the loop is vectorised.
+    for (const uint16_t half : row) has_any |= is_largest(half) ? 1 : 0;
+    for (size_t at = 0; has_any != 0 && at < row.size(); at += output.channels)
+      count += std::any_of(&row[at], &row[at] + std::min(output.channels, 3), is_largest) ? 1 : 0;
+  }
+  if (count == 0) return;
+  device.warn(text("the half output stops at 65504 in ", count, count == 1 ? " pixel" : " pixels",
+                   "; a float output keeps brighter values"));
 }

@@ -64,7 +64,7 @@ def test_an_image_stays_on_the_gpu(denoiser):
 def test_any_strides_are_read_and_written(denoiser, whole, view):
     image, wanted = Foreign(whole, view), whole.copy()
     denoiser(view(wanted), out=view(wanted))
-    assert_array_equal(denoiser(image).numpy(), view(wanted))
+    assert_array_equal(denoiser(image).numpy().astype(whole.dtype), view(wanted))
     denoiser(image, out=image)
     assert_array_equal(image.read(), wanted)
 

@@ -76,3 +76,60 @@ def test_the_upscaler_finds_its_exposure():
 
     # Only the rounding of the exposure differs, which may move the network's integers by a step.
     assert np.abs(upscaled(2**20) - upscaled(1)).mean() < 1e-3
+
+
+def lamp(peak):
+    """A disc with hard edges, which the networks overshoot."""
+    y, x = np.mgrid[:32, :48]
+    return np.where(np.hypot(x - 24, y - 16)[..., None] < 9, peak, peak / 50).repeat(3, 2).astype("f2")
+
+
+STILL = np.zeros((32, 48, 2), "f4")
+
+
+def upscaled_frames(colors, **options):
+    upscaler = midframe.Upscaler((96, 64), model=orbit.model(), device="cpu")
+    camera = {"near": 0.1, "far": 100, "fov": 40, **options}
+    return [
+        upscaler(color, STILL[..., 0] + 0.5, STILL, jitter=upscaler.jitter(frame), **camera)
+        for frame, color in enumerate(colors)
+    ]
+
+
+def denoised_frames(colors, temporal):
+    frames = (midframe.Frame(color, depth=STILL[..., 0] + 1, motion=STILL) for color in colors)
+    return list(midframe.denoise_sequence(frames, temporal, quality="fast", device="cpu"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "process",
+    [
+        lambda colors: [denoised(color) for color in colors],
+        lambda colors: denoised_frames(colors, "causal"),
+        lambda colors: denoised_frames(colors, "window"),
+        upscaled_frames,
+    ],
+    ids=["alone", "causal", "window", "upscaler"],
+)
+def test_halves_give_halves_unless_the_result_does_not_fit(process):
+    # The float frame leaves a history that no half can hold.
+    colors = [lamp(100), lamp(5000), lamp(65504), lamp(65504), lamp(65504).astype("f4") * 2, lamp(65504)]
+    exact = process([color.astype("f4") for color in colors])
+    types = []
+    for color, result, wanted in zip(colors, process(colors), exact, strict=True):
+        assert result.dtype == (color.dtype if wanted.max() <= 65504 else "f4")
+        np.testing.assert_allclose(result, wanted, rtol=1e-3)
+        types.append((color.dtype.name, result.dtype.name))
+    assert {("float16", "float16"), ("float16", "float32")} <= set(types)
+
+
+def test_a_half_output_that_the_caller_gives_saturates_with_a_warning():
+    color = lamp(65504).astype("f4") * 4
+    count = (denoised(color) > 65504).any(2).sum()
+    out = np.full((32, 96, 4), 65504, "f2")[::-1, ::2]  # The alpha and the gaps are not results.
+    with pytest.warns(RuntimeWarning, match=f"stops at 65504 in {count} pixels"):
+        denoised(color, out=out)
+    np.testing.assert_allclose(out[..., :3], denoised(color).clip(0, 65504), rtol=1e-3)
+    with pytest.warns(RuntimeWarning, match="stops at 65504"):
+        upscaled_frames([color], out=np.empty((64, 96, 3), "f2"))

@@ -11,7 +11,6 @@ from ._arguments import (
     Result,
     as_array,
     as_output,
-    empty,
     input_image,
     number_of,
     open_model,
@@ -19,6 +18,7 @@ from ._arguments import (
 )
 from ._cuda import number_among
 from ._device import Device, resolve
+from ._halves import Headroom, narrowed
 from ._turn import Turn
 from ._warnings import PassingOnWarnings
 
@@ -88,6 +88,7 @@ class Denoiser:
         """The latest frame's exposure, or None if it had no light. Pass it as `input_scale` to hold it,
         until a frame is over 1,000 times too bright for it."""
         self._measured_scale: float | None = None
+        self._is_bounded = content not in ("hdr", "lightmap")
         self._create = functools.partial(
             _core.Denoiser,
             content=number_of("content", content, Content),
@@ -115,15 +116,16 @@ class Denoiser:
     ) -> Result:
         """Images are (height, width) or (height, width, 1 to 4), with the top row first.
 
-        The result has the shape of `color`, in float16 if that is and otherwise in float32. `out` receives it
-        instead, and may be `color` itself. `input_scale` replaces the automatic exposure. `progress` hears
-        fractions from 0 to 1, and cancels the job by raising.
+        The result has the shape of `color`, in float16 if that is and the result fits, and otherwise in
+        float32. `out` receives it instead, and may be `color` itself. `input_scale` replaces the automatic
+        exposure. `progress` hears fractions from 0 to 1, and cancels the job by raising.
 
-        Where `color` is in CUDA's memory, so is the result: a `CudaArray`.
+        Where `color` is in CUDA's memory, so is the result: a `CudaArray`, in float32 for HDR content.
         """
         main = as_array("color", color)
         images = checked_inputs(main, albedo, normal, input_scale)
-        result = empty(main.shape, images[0].dtype, number_among(main)) if out is None else as_output(out)
+        headroom = Headroom(self._is_bounded)
+        result = headroom.empty_result(main.shape, images[0]) if out is None else as_output(out)
         height, width, _ = images[0].shape
         with PassingOnWarnings(), self._turn(), output_image(result) as target:
             device = self.device._for_arrays(number_among(*images, target))
@@ -135,7 +137,7 @@ class Denoiser:
             scale, _ = self._prepared[job].run(images, target, input_scale or 0, is_held, progress, None)
             self.last_input_scale = scale or None
             self._measured_scale = self.last_input_scale if is_held else None
-        return result
+        return narrowed(result, images[0].dtype) if out is None else result
 
 
 def denoise(

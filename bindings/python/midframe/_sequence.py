@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Unpack
 
+import numpy as np
+
 from . import _core
-from ._arguments import AnyArray, ArraySource, Result, as_array, empty, input_image, number_of, output_image
+from ._arguments import AnyArray, ArraySource, Result, as_array, input_image, number_of, output_image
 from ._cuda import number_among
 from ._denoise import Denoiser, DenoiserOptions, checked_inputs
+from ._halves import Headroom, narrowed
 from ._history import WithHistory
 from ._upscale import DEPTH_INFINITE, DEPTH_REVERSED
 from ._warnings import PassingOnWarnings
@@ -47,23 +50,24 @@ class Frame:
 class _Shot:
     """Frames of one size and kind, and the results that they are waiting for."""
 
-    def __init__(self, native: WithHistory[_core.Denoiser]) -> None:
+    def __init__(self, native: WithHistory[_core.Denoiser], headroom: Headroom) -> None:
         self._native = native
-        self.waiting: deque[AnyArray] = deque()
+        self.headroom = headroom
+        self.waiting: deque[tuple[AnyArray, np.dtype[np.floating]]] = deque()  # Each with its colour's type.
 
     def run(
         self, images: list[AnyArray], spare: AnyArray, scale: float, frame: "_core.TemporalFrame | None"
     ) -> Iterator[Result]:
-        oldest = self.waiting[0] if self.waiting else spare
+        oldest = self.waiting[0][0] if self.waiting else spare
         on_cuda = number_among(*images, *(frame[0] if frame else ()), oldest)
         with PassingOnWarnings(), self._native.use(on_cuda) as native, output_image(oldest) as target:
             _, has_output = native.run(images, target, scale, False, None, frame)
         if has_output and self.waiting:
-            yield self.waiting.popleft()
+            yield narrowed(*self.waiting.popleft())
 
     def drain(self) -> Iterator[Result]:
         for _ in range(len(self.waiting)):
-            yield from self.run([], self.waiting[0], 0, None)
+            yield from self.run([], self.waiting[0][0], 0, None)
 
 
 def _depth_flags(near: float | None, far: float | None, reversed_depth: bool) -> int:
@@ -117,12 +121,11 @@ def denoise_sequence(
                     denoiser._create, width=width, height=height, guides=len(images) - 1, temporal=mode
                 )
                 with PassingOnWarnings():
-                    shot = _Shot(
-                        WithHistory(denoiser.device._for_arrays(number_among(*images, *passes)), create)
-                    )
-            result = empty(color.shape, images[0].dtype, number_among(color))
+                    device = denoiser.device._for_arrays(number_among(*images, *passes))
+                    shot = _Shot(WithHistory(device, create), Headroom(denoiser._is_bounded))
+            result = shot.headroom.empty_result(color.shape, images[0])
             if not frame.is_context:
-                shot.waiting.append(result)
+                shot.waiting.append((result, images[0].dtype))
             roles = bool(frame.reset), shown, is_window and bool(frame.is_context)
             numbers = (passes, frame.jitter, motion_scale, *camera, *roles)
             yield from shot.run(images, result, frame.input_scale or 0, numbers)

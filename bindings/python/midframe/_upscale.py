@@ -8,13 +8,13 @@ from ._arguments import (
     ModelSource,
     Result,
     as_output,
-    empty,
     input_image,
     open_model,
     output_image,
 )
 from ._cuda import number_among
 from ._device import Device, resolve
+from ._halves import Headroom, narrowed
 from ._history import WithHistory
 from ._warnings import PassingOnWarnings
 
@@ -49,6 +49,7 @@ class Upscaler:
         self.device = resolve(device)
         network = open_model(_fetched_model() if model is None else model)
         sizes = self.output_size, self.render_size
+        self._headroom = Headroom()
         with PassingOnWarnings():
             self._native = WithHistory(self.device, lambda on: _core.Upscaler(on, network, *sizes))
 
@@ -80,13 +81,16 @@ class Upscaler:
         fov: vertical, in degrees.
         exposure: brings the colour to about 1 for the network. By default it is measured in each frame.
         reset: forget earlier frames, as at a cut.
+        out: receives the result. The default is a new array, whose type is chosen as by a `Denoiser`.
         """
         images = input_image("color", color), input_image("depth", depth), input_image("motion", motion)
         shape = (*self.output_size[::-1], 3)
-        result = empty(shape, images[0].dtype, number_among(images[0])) if out is None else as_output(out)
+        if out is not None:
+            self._headroom.assume_bright()
+        result = self._headroom.empty_result(shape, images[0]) if out is None else as_output(out)
         flags = (DEPTH_REVERSED if reversed_depth else 0) | (DEPTH_INFINITE if math.isinf(far) else 0)
         camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
         on_cuda = number_among(*images, result)
         with PassingOnWarnings(), self._native.use(on_cuda) as native, output_image(result) as target:
             native.run(*images, target, jitter, motion_scale, exposure or 0, *camera, bool(reset))
-        return result
+        return narrowed(result, images[0].dtype) if out is None else result
