@@ -58,6 +58,7 @@ add_library(midframe_core STATIC
   ir/reference.cpp
   ir/reference_functions.cpp
   ir/reference_moves.cpp
+  ir/reference_selection.cpp
   ir/reference_sums.cpp
   ir/strided.cpp
   ir/tensor.cpp
@@ -74,6 +75,7 @@ add_library(midframe_core STATIC
   compiler/mir/maps.cpp
   compiler/mir/moves.cpp
   compiler/mir/rewrites.cpp
+  compiler/mir/selection.cpp
   compiler/mir/contractions.cpp
   compiler/mir/wide_values.cpp
   compiler/conv_passes.cpp

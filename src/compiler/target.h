@@ -39,6 +39,8 @@ struct Target {
   int least_partition_convs = 1;
   // The convolution of floats can read its source through work::Filter::picks.
   bool convolves_picks = false;
+  // When not 0, a power of two: one launch sorts runs of this many elements, and further ones merge them.
+  int sorted_span = 0;
   // Make blocked data from an image or a tensor once for each reader, rather than keep it between them.
   bool repeats_packing = false;
   // The convolution kernel can end in an image operator.

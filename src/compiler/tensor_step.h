@@ -147,11 +147,43 @@ struct Attention {
   bool zeroes_nan = false;
 };
 
+// The rest choose elements by their values. Their axes are neither merged nor ordered.
+
+// The shape is [rows, runs, kept], and the first input's strides are for [rows, length]. Each run is op::TopK
+// of the next `span` elements of its row, so the last may be short. With a `merged_span`, the second input is
+// the same for that span, of which kMergedRuns make one here. Only a Target with a sorted_span gets several.
+struct TopK {
+  static constexpr int kMergedRuns = 4;
+
+  bool largest = true;
+  int64_t length = 0;
+  int64_t span = 0;
+  int64_t merged_span = 0;
+};
+
+// op::NonZero, whose flags are [blocks, length].
+struct NonZero {
+  Shape extents;
+  int64_t blocks = 0;
+  int64_t length = 0;
+};
+
+// op::Suppress.
+struct Suppress {
+  int64_t boxes = 0;
+};
+
+// op::Invert. The step before it has filled the output with zeros.
+struct Invert {
+  int64_t targets = 0;
+};
+
 }  // namespace work
 
 struct TensorStep {
   std::variant<work::Map, work::IntegerMap, work::Gather, work::Resample, work::Reduce, work::Normalize,
-               work::Conv, work::QuantizedConv, work::MatMul, work::Attention>
+               work::Conv, work::QuantizedConv, work::MatMul, work::Attention, work::TopK, work::NonZero,
+               work::Suppress, work::Invert>
       work;
   Shape shape;  // Of the output. It has 1 to kMaxRank axes.
   Operand output;

@@ -28,6 +28,17 @@ add_library(midframe_import OBJECT
   lowering/tosa.cpp
   lowering/transposed_convolution.cpp
   lowering/values.cpp
+  lowering/varying/counts.cpp
+  lowering/varying/indexing_rules.cpp
+  lowering/varying/intervals.cpp
+  lowering/varying/layer_rules.cpp
+  lowering/varying/lengths.cpp
+  lowering/varying/padding.cpp
+  lowering/varying/rules.cpp
+  lowering/varying/selection_rules.cpp
+  lowering/varying/shape_tracer.cpp
+  lowering/varying/value_rules.cpp
+  lowering/varying/view_rules.cpp
   lowering/views.cpp
   lowering/windows.cpp)
 target_link_libraries(midframe_import PRIVATE midframe_internal)

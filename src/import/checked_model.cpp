@@ -41,7 +41,12 @@ bool suits_any_size(const Model& model) {
          });
 }
 
-Graph lower_on_trial(const Model& model) {
+struct Trial {
+  Graph graph;
+  std::vector<LoweredOutput> outputs;
+};
+
+Trial lower_on_trial(const Model& model) {
   Graph graph;
   for (const ModelInput& input : model.inputs) {
     Shape shape = input.shape;
@@ -50,9 +55,9 @@ Graph lower_on_trial(const Model& model) {
     }
     graph.add_input(input.name, ValueKind::kTensor, shape, input.type);
   }
-  for (const LoweredOutput& output : lower_model(model, graph, graph.inputs()))
-    graph.add_output(output.value);
-  return graph;
+  std::vector<LoweredOutput> outputs = lower_model(model, graph, graph.inputs());
+  for (const LoweredOutput& output : outputs) graph.add_output(output.value);
+  return {std::move(graph), std::move(outputs)};
 }
 
 void check_layer(const Graph& graph, const Node& conv) {
@@ -107,12 +112,13 @@ BlockedSummary summarise(const Graph& graph) {
 }
 
 // Where an input has a free extent, only the channels of feature maps are known not to follow it.
-void declare_outputs(Model& model, const Graph& trial) {
+void declare_outputs(Model& model, const Trial& trial) {
   for (size_t i = 0; i < model.outputs.size(); ++i) {
-    const Value& value = trial.value(trial.outputs()[i]);
+    const Value& value = trial.graph.value(trial.outputs[i].value);
     ModelOutput& output = model.declared_outputs[i];
     output = {output.name, value.shape, value.type};
     output.extent_names.resize(value.shape.size());
+    for (const Length& length : trial.outputs[i].lengths) output.shape[length.axis] = kFreeExtent;
     if (!has_free_extents(model)) continue;
     std::ranges::fill(output.shape, kFreeExtent);
     if (suits_any_size(model) && value.shape.size() == 4)
@@ -169,15 +175,16 @@ CheckedModel check_model(Model model) {
   CheckedModel checked = wired(std::move(model), false);
   refuse_unsupported(checked.model);
   if (std::ranges::any_of(checked.model.inputs, &ModelInput::is_fixed)) return checked;
-  Graph trial;
+  Trial trial;
   try {
     trial = lower_on_trial(checked.model);
-  } catch (const Error&) {
-    if (!has_free_extents(checked.model) || suits_any_size(checked.model)) throw;
+  } catch (const Error& error) {
+    const bool awaits_bound = error.fault() == Fault::kInvalidArgument;
+    if (!awaits_bound && (!has_free_extents(checked.model) || suits_any_size(checked.model))) throw;
     return checked;
   }
   declare_outputs(checked.model, trial);
-  if (takes_feature_maps(checked.model)) static_cast<BlockedSummary&>(checked) = summarise(trial);
+  if (takes_feature_maps(checked.model)) static_cast<BlockedSummary&>(checked) = summarise(trial.graph);
   return checked;
 }
 
@@ -196,7 +203,7 @@ BlockedSummary summarise_blocked(const CheckedModel& checked) {
   if (!takes_feature_maps(checked.model))
     fail(Fault::kInvalidModel,
          "it must have one input, of floats and of the shape [1, channels, height, width]");
-  return summarise(lower_on_trial(checked.model));
+  return summarise(lower_on_trial(checked.model).graph);
 }
 
 Weights load_weights(std::span<const std::byte> file) {

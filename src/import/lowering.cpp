@@ -4,6 +4,7 @@
 #include <set>
 
 #include "import/lowering/table.h"
+#include "import/lowering/varying/lengths.h"
 
 namespace mf {
 namespace {
@@ -14,15 +15,23 @@ int64_t allowance_of(const Model& model) {
   return kComputedElements + kComputedElementsPerWeight * static_cast<int64_t>(count_parameters(model));
 }
 
-std::string note_of(const OperatorRow& row) {
+// Such as "inputs 1, 2 fixed".
+std::string inputs_with_role(const OperatorRow& row, char role, const char* meaning) {
   std::string numbers;
   for (size_t i = 0; row.inputs[i] != 0; ++i) {
-    if (row.inputs[i] == 'c') numbers += text(numbers.empty() ? "" : ", ", i);
+    if (row.inputs[i] == role) numbers += text(numbers.empty() ? "" : ", ", i);
   }
+  return numbers.empty() ? "" : text(numbers.size() > 1 ? "inputs " : "input ", numbers, " ", meaning);
+}
+
+std::string note_of(const OperatorRow& row) {
   // TOSA's constant inputs are what other formats call attributes.
-  if (numbers.empty() || std::string_view(row.name).starts_with("tosa.")) return row.note;
-  return text(numbers.size() > 1 ? "inputs " : "input ", numbers, " fixed", *row.note != 0 ? "; " : "",
-              row.note);
+  if (std::string_view(row.name).starts_with("tosa.")) return row.note;
+  std::string note;
+  for (const std::string& part : {inputs_with_role(row, 'v', "fixed or computed"),
+                                  inputs_with_role(row, 'c', "fixed"), std::string(row.note)})
+    note += note.empty() || part.empty() ? part : "; " + part;
+  return note;
 }
 
 void check_input(const ModelInput& input, const Value& given) {
@@ -40,8 +49,12 @@ void check_input(const ModelInput& input, const Value& given) {
 
 class ModelLowering {
  public:
-  ModelLowering(const Model& model, Graph& graph, std::string prefix)
-      : model_(model), graph_(graph), prefix_(std::move(prefix)), emitter_(graph, allowance_of(model)) {}
+  ModelLowering(const Model& model, Graph& graph, std::string prefix, const Bounds& bounds)
+      : model_(model),
+        graph_(graph),
+        prefix_(std::move(prefix)),
+        emitter_(graph, allowance_of(model)),
+        lengths_(emitter_, bounds) {}
 
   std::vector<LoweredOutput> run(const Values& inputs) && {
     require(inputs.size() == model_.inputs.size(), "the model has ", model_.inputs.size(),
@@ -60,9 +73,9 @@ class ModelLowering {
         if (exists(node)) lower(node);
       });
     }
-    std::vector<LoweredOutput> outputs;
-    for (size_t i = 0; i < model_.outputs.size(); ++i) outputs.push_back({output(i)});
-    return outputs;
+    Values outputs;
+    for (size_t i = 0; i < model_.outputs.size(); ++i) outputs.push_back(output(i));
+    return lengths_.finish(model_.outputs, outputs);
   }
 
  private:
@@ -75,7 +88,8 @@ class ModelLowering {
   bool exists(const ModelNode& node) {
     if (node.guard.empty()) return true;
     const ValueId guard = find(node.guard);
-    return guard != kAbsent && emitter_.count(guard) == 1 && emitter_.floats(guard)[0] != 0;
+    if (guard == kAbsent || emitter_.count(guard) != 1) return false;
+    return !emitter_.is_known(guard) || emitter_.floats(guard)[0] != 0;
   }
 
   void lower(const ModelNode& node) {
@@ -88,11 +102,11 @@ class ModelLowering {
     }
     const auto first_new = static_cast<ValueId>(graph_.values().size());
     NodeReader reader(node, std::move(operands), model_.opset, emitter_, producers_);
-    const ValueId result = row.lower(emitter_, reader);
+    const Values results = lengths_.lower(node, reader);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (reader.wants_output(i)) scope_[node.outputs[i]] = i == 0 ? result : reader.further_output(i);
+      if (reader.wants_output(i)) scope_[node.outputs[i]] = results[i];
     }
-    if (result >= first_new) producers_.emplace(result, std::move(reader));
+    if (results[0] >= first_new) producers_.emplace(results[0], std::move(reader));
   }
 
   ValueId output(size_t index) {
@@ -110,6 +124,7 @@ class ModelLowering {
   Graph& graph_;
   std::string prefix_;
   Emitter emitter_;
+  Lengths lengths_;
   std::map<std::string, ValueId> scope_;
   Producers producers_;
 };
@@ -162,9 +177,9 @@ void refuse_unsupported(const Model& model) {
 }
 
 std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                       const std::string& prefix, const Bounds& /*bounds*/) {
+                                       const std::string& prefix, const Bounds& bounds) {
   refuse_unsupported(model);
-  return ModelLowering(model, graph, prefix).run(inputs);
+  return ModelLowering(model, graph, prefix, bounds).run(inputs);
 }
 
 }  // namespace mf

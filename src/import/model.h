@@ -44,7 +44,7 @@ struct ModelNode {
   std::vector<std::string> inputs;  // An empty name is an optional input or output left out.
   std::vector<std::string> outputs;
   std::map<std::string, Attribute> attributes;
-  // For a node from a branch of an If: the constant bool that must be true for the node to exist.
+  // For a node from a branch of an If: a bool. Where it is a constant and false, there is no such node.
   std::string guard;
   std::string lack;  // What the file gave this node that Midframe cannot hold, if anything.
 };
@@ -75,7 +75,7 @@ void sort_nodes(Model& model);
 void drop_unused(Model& model);
 
 // Of sorted nodes: marks the inputs whose elements decide a shape. Where that would be a picture or the
-// like, the shape would change with each run, and the node is marked as lacking instead.
+// like, the shape would change with each run. A node that cannot take that is marked as lacking instead.
 void find_fixed_inputs(Model& model);
 
 }  // namespace mf

@@ -27,22 +27,51 @@ char role_of(const ModelNode& node, size_t input) {
   return row != nullptr ? row->input_role(input) : 'x';
 }
 
-void mark_shapes_from_bulk_data(Model& model) {
-  std::map<std::string, std::string> sources;  // For each value computed from bulk data, one such input.
-  for (const ModelInput& input : model.inputs) {
-    if (is_bulk_data(input)) sources[input.name] = input.name;
-  }
-  for (ModelNode& node : model.nodes) {
+// Each value that is computed from the elements of these, with one of them.
+using Sources = std::map<std::string, std::string>;
+
+Sources with_results(const Model& model, Sources sources) {
+  for (const ModelNode& node : model.nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const auto source = sources.find(node.inputs[i]);
       if (source == sources.end() || role_of(node, i) == 's') continue;
-      if (role_of(node, i) == 'c' && node.lack.empty())
-        node.lack = text("input ", i, " must be constant, but is computed from '", source->second, "'");
       for (const std::string& output : node.outputs) {
         if (!output.empty()) sources.emplace(output, source->second);
       }
     }
   }
+  return sources;
+}
+
+Sources results_of_inputs(const Model& model, bool only_bulk_data) {
+  Sources inputs;
+  for (const ModelInput& input : model.inputs) {
+    if (!only_bulk_data || is_bulk_data(input)) inputs[input.name] = input.name;
+  }
+  return with_results(model, std::move(inputs));
+}
+
+void mark_shapes_from_bulk_data(Model& model, const Sources& sources) {
+  for (ModelNode& node : model.nodes) {
+    for (size_t i = 0; i < node.inputs.size() && node.lack.empty(); ++i) {
+      const auto source = sources.find(node.inputs[i]);
+      if (source != sources.end() && role_of(node, i) == 'c')
+        node.lack = text("input ", i, " must be constant, but is computed from '", source->second, "'");
+    }
+  }
+}
+
+// What is selected from an input, such as a detector's boxes, is data however small that input is.
+Sources with_selections(const Model& model, Sources bulk_data) {
+  const Sources given = results_of_inputs(model, false);
+  for (const ModelNode& node : model.nodes) {
+    const lowering::OperatorRow* row = lowering::find_operator(node.operation);
+    if (row == nullptr || row->lower != nullptr) continue;
+    for (const std::string& output : node.outputs) {
+      if (const auto source = given.find(output); source != given.end()) bulk_data.insert(*source);
+    }
+  }
+  return with_results(model, std::move(bulk_data));
 }
 
 }  // namespace
@@ -114,15 +143,18 @@ void drop_unused(Model& model) {
 }
 
 void find_fixed_inputs(Model& model) {
-  mark_shapes_from_bulk_data(model);
+  const Sources bulk_data = results_of_inputs(model, true);
+  mark_shapes_from_bulk_data(model, bulk_data);
+  const Sources data = with_selections(model, bulk_data);
   std::set<std::string> fixed;
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
     const bool is_fixed =
         std::ranges::any_of(node->outputs, [&](const std::string& name) { return fixed.contains(name); });
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const char role = role_of(*node, i);
-      if (!node->inputs[i].empty() && (role == 'c' || (is_fixed && role != 's')))
-        fixed.insert(node->inputs[i]);
+      const std::string& name = node->inputs[i];
+      const bool decides_shape = role == 'c' || (role == 'v' && !data.contains(name));
+      if (!name.empty() && (decides_shape || (is_fixed && role != 's'))) fixed.insert(name);
     }
   }
   for (ModelInput& input : model.inputs) input.is_fixed = fixed.contains(input.name) && !is_bulk_data(input);

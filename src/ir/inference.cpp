@@ -92,6 +92,42 @@ class Inference : Operands {
     return with_extent(at(0), concat.axis, total);
   }
 
+  Value operator()(const op::TopK& top) const {
+    expect_count(1, 1);
+    const Shape& keys = shape(0, ValueKind::kTensor, 2);
+    require(top.k >= 0 && top.k <= keys[1], describe(0), ", so a row has no ", top.k, " elements");
+    return tensor(ElementType::kInt32, {keys[0], top.k});
+  }
+
+  Value operator()(const op::NonZero& non_zero) const {
+    expect_count(2, 2);
+    const Shape& flags = shape(0, ValueKind::kTensor, 2);
+    for (const size_t input : {0, 1}) expect_type(input, ElementType::kInt32);
+    const int64_t elements = element_count(non_zero.shape);
+    require(at(1).shape == Shape{flags[0], 1} && non_zero.shape.size() <= kMaxRank &&
+                elements <= element_count(flags) && non_zero.most >= 0 && non_zero.most <= elements,
+            describe(0), ", which are not the flags of ", to_string(non_zero.shape));
+    return tensor(ElementType::kInt64, {std::ssize(non_zero.shape), non_zero.most});
+  }
+
+  Value operator()(const op::Suppress& suppress) const {
+    expect_count(4, 4);
+    const Shape& order = shape(1, ValueKind::kTensor, 3);
+    for (const size_t input : {0, 3}) expect_floats(input);
+    for (const size_t input : {1, 2}) expect_type(input, ElementType::kInt32);
+    require(at(0).shape == Shape{order[0], order[2], 4} && at(2).shape == Shape{order[0], order[1], 1} &&
+                at(3).shape.empty() && suppress.most >= 0 && suppress.most <= order[2],
+            describe(0), ", which does not fit the scores of ", to_string(order));
+    return tensor(ElementType::kInt32, {order[0], order[1], suppress.most});
+  }
+
+  Value operator()(const op::Invert& invert) const {
+    expect_count(1, 1);
+    expect(0, ValueKind::kTensor, 1);
+    expect_type(0, ElementType::kInt64);
+    return tensor(ElementType::kInt32, {invert.extent});
+  }
+
   Value operator()(const op::Gather& gather) const {
     expect_count(2, 2);
     const Shape& indices = at(1).shape;

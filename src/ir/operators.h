@@ -212,6 +212,43 @@ struct Normalize {
   float epsilon = 0;  // Added to the variance, or to the mean square.
 };
 
+// ---- Choosing elements by their values ----
+
+// tensor [rows, length] -> int32 [rows, k]: the positions of each row's k largest or smallest elements, in
+// order. Of equal ones the earlier comes first, and a NaN is larger than any number.
+struct TopK {
+  int64_t k = 0;
+  bool largest = true;
+
+  bool operator==(const TopK&) const = default;
+};
+
+// int32 flags [blocks, length] of 0 or 1, their sums [blocks, 1] -> int64 [rank, most]. The flags are the
+// elements of a tensor of `shape`, and then zeros. The result has the coordinates of the first `most` that
+// are set, and then zeros.
+struct NonZero {
+  Shape shape;
+  int64_t most = 0;
+
+  bool operator==(const NonZero&) const = default;
+};
+
+// Non-maximum suppression: floats boxes [batch, boxes, 4], int32 order [batch, classes, boxes], int32
+// candidates [batch, classes, 1], floats limit [] -> int32 [batch, classes, most]. A box is its lower corner
+// and its upper one. Of the first `candidates` boxes in `order`, each is kept unless its intersection over
+// union with a kept one exceeds the limit, in fp32. The result is 1 + the index of each, and then zeros.
+struct Suppress {
+  int64_t most = 0;
+};
+
+// int64 targets [count] -> int32 [extent]: 1 + the last position whose target is this element, or else 0.
+// With a Gather, this scatters.
+struct Invert {
+  int64_t extent = 0;
+
+  bool operator==(const Invert&) const = default;
+};
+
 // An operator that an effect brings, between images and tensors; see ir/image_op.h.
 struct Image {
   template <class Described>
@@ -227,7 +264,8 @@ struct Image {
 };
 
 using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
-                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize, Image>;
+                              Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize, TopK,
+                              NonZero, Suppress, Invert, Image>;
 
 template <class... Kinds>
 bool is_one_of(const Operator& op) {

@@ -57,4 +57,9 @@ void compute(const op::Attention& attention, Inputs inputs, Array& result);
 void compute(const op::Reduce& reduce, Inputs inputs, Array& result);
 void compute(const op::Normalize& normalize, Inputs inputs, Array& result);
 
+void compute(const op::TopK& top, Inputs inputs, Array& result);
+void compute(const op::NonZero& non_zero, Inputs inputs, Array& result);
+void compute(const op::Suppress& suppress, Inputs inputs, Array& result);
+void compute(const op::Invert& invert, Inputs inputs, Array& result);
+
 }  // namespace mf::reference

@@ -121,6 +121,65 @@ TEST_P(TensorKernels, GatherAndGiveZeroOutsideTheTable) {
   }
 }
 
+// The narrow ranges give many ties, and the longest rows are merged twice on a GPU.
+TEST_P(TensorKernels, FindTheTopOfEachRow) {
+  TensorCase net;
+  for (const auto& [rows, length, k] :
+       {std::array<int64_t, 3>{3, 1, 1}, {70, 37, 5}, {2, 1024, 1024}, {2, 5300, 300}, {1, 4500, 4500}}) {
+    const ValueId keys = net.add(op::Transpose{{1, 0}}, {net.input({length, rows}, kFloat32, -2, 2)});
+    net.output(net.add(op::TopK{k, length != 37}, {keys}));
+  }
+  for (const auto& [type, limit] : {std::pair{kInt64, 4e18}, {kInt64, 9.0}, {kUint8, 0.0}, {kFloat16, 1.0}}) {
+    const ValueId keys = net.input({2, 1100}, type, -limit, limit == 0 ? 255 : limit);
+    for (const bool largest : {true, false})
+      net.output(net.add(op::TopK{largest ? 7 : 1100, largest}, {keys}));
+  }
+  const ValueId odd =
+      net.input(Tensor::from_floats({1, 8}, {0, -NAN, -0.0F, kInfinity, -kInfinity, NAN, 0, -1}));
+  check(net.output(net.add(op::TopK{8, true}, {odd})).output(net.add(op::TopK{8, false}, {odd})));
+}
+
+TEST_P(TensorKernels, ListTheSetFlags) {
+  TensorCase net;
+  for (const auto& [one_in, most] : {std::pair{2, 2100}, {2, 700}, {900, 2100}}) {
+    std::vector<int64_t> flags(7 * 300);
+    for (int64_t& flag : flags) flag = net.random() % one_in == 0 ? 1 : 0;
+    const ValueId blocks = net.input(Tensor::from_integers({7, 300}, flags, kInt32));
+    const ValueId sums = net.add(op::Reduce{op::Reduce::Kind::kSum, {1}}, {blocks});
+    net.output(net.add(op::Transpose{{1, 0}}, {net.add(op::NonZero{{3, 1, 28, 25}, most}, {blocks, sums})}));
+    net.output(net.add(op::NonZero{{2100}, most}, {blocks, sums}));
+  }
+  check(net);
+}
+
+TEST_P(TensorKernels, SuppressOverlappingBoxes) {
+  constexpr int64_t kBoxes = 700;
+  TensorCase net;
+  // On a coarse grid many overlaps equal a limit exactly.
+  std::vector<float> corners;
+  for (int box = 0; box < 2 * kBoxes; ++box) {
+    const auto draw = [&](unsigned end) { return static_cast<float>(net.random() % end); };
+    corners.insert(corners.end(), {draw(30), draw(30)});
+    for (int side = 0; side < 2; ++side) corners.push_back(corners.end()[-2] + draw(7));
+  }
+  const ValueId boxes = net.input(Tensor::from_floats({2, kBoxes, 4}, corners));
+  const ValueId sorted = net.add(op::TopK{kBoxes}, {net.input({6, kBoxes})});
+  const ValueId order = net.add(op::Reshape{{2, 3, kBoxes}}, {sorted});
+  const ValueId candidates =
+      net.input(Tensor::from_integers({2, 3, 1}, {kBoxes, 0, 1, 256, 257, 600}, kInt32));
+  for (const auto& [limit, most] :
+       {std::pair{0.0F, kBoxes}, {1.0F / 7, 100}, {1.0F / 3, 270}, {0.6F, kBoxes}})
+    net.output(net.add(op::Suppress{most}, {boxes, order, candidates, net.scalar(limit)}));
+  expect_tensors_match(GetParam(), net);
+}
+
+TEST_P(TensorKernels, InvertTargets) {
+  TensorCase net;
+  net.output(net.add(op::Invert{300}, {net.input({700}, kInt64, -20, 320)}));
+  check(net.output(
+      net.add(op::Invert{3}, {net.input(Tensor::from_integers({2}, {1, (int64_t{1} << 32) + 2}))})));
+}
+
 TEST_P(TensorKernels, Resample) {
   for (const auto& [combine, taps, type] : {std::tuple{Combine::kPick, 1, kFloat32},
                                             {Combine::kPick, 1, kInt64},

@@ -20,14 +20,18 @@ add_library(midframe_cpu OBJECT
   tensor/elements.cpp
   tensor/gather.cpp
   tensor/integer_map.cpp
+  tensor/invert.cpp
   tensor/map.cpp
   tensor/matmul.cpp
+  tensor/non_zero.cpp
   tensor/normalize.cpp
   tensor/panels.cpp
   tensor/quantized_conv.cpp
   tensor/reduce.cpp
   tensor/resample.cpp
+  tensor/suppress.cpp
   tensor/tile_multiplier.cpp
+  tensor/top_k.cpp
   winograd.cpp)
 target_link_libraries(midframe_cpu PRIVATE midframe_internal)
 midframe_unity_build(midframe_cpu)

@@ -98,6 +98,11 @@ add_kernel(map tensor/map PORTABLE -fp-mode precise)
 foreach(source copy integer_map resample reduce normalize attention depthwise)
   add_kernel(${source} tensor/${source} PORTABLE)
 endforeach()
+foreach(source top_k non_zero invert)
+  add_kernel(${source} tensor/${source} PORTABLE)
+endforeach()
+add_kernel(top_k_merge tensor/top_k PORTABLE -DMERGE)
+add_kernel(suppress tensor/suppress PORTABLE -fp-mode precise)
 add_kernel(depthwise_int8 tensor/depthwise PORTABLE -DQUANTIZED)
 foreach(method tiled sliced)
   add_kernel(${method}_conv tensor/${method}_product PORTABLE)
@@ -193,6 +198,7 @@ add_library(midframe_gpu OBJECT
   tensor/matmul.cpp
   tensor/patch_conv.cpp
   tensor/rows.cpp
+  tensor/selection.cpp
   tensor/tiles.cpp
   tensor/walk.cpp
   winograd_conv.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/kernel.h"
+#include "backends/gpu/tensor/tensor_kernels.h"
 
 namespace mf::gpu {
 
@@ -31,6 +32,7 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
                 .may_read_and_write_one_buffer = caps.may_read_and_write_one_buffer,
                 .subtile_bytes = kSubtileBytes,
                 .subtile_granule = 16,
+                .sorted_span = kSortedSpan,
                 .fuses_epilogues = !caps.uses_starters};
   if (!uses_matrices) {
     // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.

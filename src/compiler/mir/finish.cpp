@@ -118,6 +118,10 @@ class Finisher {
   static void prepare(MirStep& step, work::MatMul& /*product*/) { simplify_axes(step, 2); }
   static void prepare(MirStep& step, work::Attention& /*attention*/) { simplify_axes(step, 2); }
   static void prepare(MirStep& /*step*/, work::QuantizedConv& /*conv*/) {}
+  static void prepare(MirStep& /*step*/, work::TopK& /*top*/) {}
+  static void prepare(MirStep& /*step*/, work::NonZero& /*non_zero*/) {}
+  static void prepare(MirStep& /*step*/, work::Suppress& /*suppress*/) {}
+  static void prepare(MirStep& /*step*/, work::Invert& /*invert*/) {}
 
   static void prepare(MirStep& step, work::Gather& gather) {
     simplify_axes(step, 0);

@@ -29,6 +29,12 @@ void mir_step(ValueMap& held, const Node& node, const op::Attention& attention);
 void mir_step(ValueMap& held, const Node& node, const op::Reduce& reduce);
 void mir_step(ValueMap& held, const Node& node, const op::Normalize& normalize);
 
+// compiler/mir/selection.cpp
+void mir_step(ValueMap& held, const Node& node, const op::TopK& top);
+void mir_step(ValueMap& held, const Node& node, const op::NonZero& non_zero);
+void mir_step(ValueMap& held, const Node& node, const op::Suppress& suppress);
+void mir_step(ValueMap& held, const Node& node, const op::Invert& invert);
+
 // compiler/mir/epilogues.cpp. Whether the step that wrote one of the node's inputs now does its work too.
 bool absorb(ValueMap& held, const Node& node, const op::Elementwise& elementwise);
 bool absorb(ValueMap& held, const Node& node, const op::Gather& table);

@@ -121,14 +121,19 @@ int64_t Emitter::folding_cost(const op::Operator& op, const Values& inputs, cons
   return static_cast<int64_t>(std::min(cost, 0x1p62));
 }
 
+const Node* Emitter::producer(ValueId id) const {
+  const auto node = std::ranges::lower_bound(graph_.nodes(), id, {}, &Node::output);
+  return node != graph_.nodes().end() && node->output == id ? &*node : nullptr;
+}
+
 void Emitter::keep_coordinates(ValueId id) {
   keep_precision(id);
   const auto moves_or_maps = [&](ValueId value) -> const Node* {
-    const auto node = std::ranges::lower_bound(graph_.nodes(), value, {}, &Node::output);
-    if (node == graph_.nodes().end() || node->output != value) return nullptr;
+    const Node* node = producer(value);
+    if (node == nullptr) return nullptr;
     const bool fits =
         op::is_view(node->op) || op::is_elementwise(node->op) || op::is_one_of<op::Concat>(node->op);
-    return fits ? &*node : nullptr;
+    return fits ? node : nullptr;
   };
   for (std::vector<const Node*> open{moves_or_maps(id)}; !open.empty();) {
     const Node* node = open.back();

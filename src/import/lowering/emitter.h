@@ -46,6 +46,7 @@ class Emitter {
   };
 
   void name_values(std::string name) { name_ = std::move(name); }
+  [[nodiscard]] const std::string& current_name() const { return name_; }
   void keep_precision(ValueId id) { graph_.keep_precision(id); }
   // Keeps the precision of a value, and of the views, concatenations and elementwise nodes that make it.
   void keep_coordinates(ValueId id);
@@ -58,6 +59,9 @@ class Emitter {
   [[nodiscard]] int64_t extent(ValueId id, int axis) const { return graph_.value(id).shape.at(axis); }
   [[nodiscard]] int64_t count(ValueId id) const { return element_count(graph_.value(id).shape); }
   [[nodiscard]] ElementType type(ValueId id) const { return graph_.value(id).type; }
+
+  // Null for an input or a constant. Adding a node may move it.
+  [[nodiscard]] const Node* producer(ValueId id) const;
 
   // Whether a value depends on constants alone. It may still be a node, if folding it would be wasteful.
   [[nodiscard]] bool is_known(ValueId id) const {

@@ -1,4 +1,6 @@
 // Operators that look elements up, or put them in place, by index.
+#include "import/lowering/indexing.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -48,21 +50,6 @@ ValueId gather_elements(Emitter& g, NodeReader& node) {
     if (other != axis) x = g.slice(x, other, 0, g.extent(indices, other));
   }
   return g.emit(op::Gather{axis, true}, {x, indices});
-}
-
-// Each row of `indices` has a coordinate for each of `extents`. One that is out of range gives `outside`.
-ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents, int64_t outside) {
-  const int last = g.rank(indices) - 1;
-  const ValueId limits = g.int_list(extents);
-  const ValueId zero = g.scalar(0, kIndex);
-  const ValueId is_negative = g.less(indices, zero);
-  indices = g.where(is_negative, g.add(indices, limits), indices);
-  const ValueId is_below = g.less(indices, limits);
-  const ValueId is_inside =
-      g.combine(Function::kMin, is_below, g.combine(Function::kLessOrEqual, zero, indices));
-  const ValueId offsets = g.mul(indices, g.int_list(row_major_strides(extents)));
-  const ValueId terms = g.where(is_inside, offsets, g.int_list({outside}));
-  return g.reduce(op::Reduce::Kind::kSum, terms, {last});
 }
 
 ValueId gather_nd(Emitter& g, NodeReader& node) {
@@ -197,36 +184,36 @@ ValueId eye(Emitter& g, NodeReader& node) {
   return g.cast(g.equal(diagonal, g.iota(g.extent(like, 1), kIndex)), asked.value_or(g.type(like)));
 }
 
-ValueId non_zero(Emitter& g, NodeReader& node) {
-  const Shape shape = g.shape(node.input(0, 1, kMaxRank));
-  const Floats elements = g.floats(node.input(0));
-  const Ints strides = row_major_strides(shape);
-  g.spend(std::ssize(elements) * std::ssize(shape));
-  Ints places;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      if (elements[i] != 0) places.push_back(i / strides[axis] % shape[axis]);
-    }
-  }
-  return g.reshape(g.int_list(places), {std::ssize(shape), std::ssize(places) / std::ssize(shape)});
-}
-
 constexpr const char* kOutOfRange = "an index out of range gives 0";
+constexpr const char* kFixedToReduce = "with a reduction, the indices must be fixed";
 
 constexpr OperatorRow kIndexingRows[] = {
     {"EyeLike", eye, "s", "dtype=float32|float16|int8|uint8|int32|int64|bool k"},
     {"Gather", gather, "xx", "axis", "an index out of range gives 0, or is refused if it is a constant"},
     {"GatherElements", gather_elements, "xx", "axis", kOutOfRange},
     {"GatherND", gather_nd, "xx", "batch_dims", kOutOfRange},
-    {"NonZero", non_zero, "c"},
     {"OneHot", one_hot, "xcx", "axis"},
-    {"Scatter", scatter_elements, "xcx", "axis"},
-    {"ScatterElements", scatter_elements, "xcx", "axis reduction=none|add|mul|min|max"},
-    {"ScatterND", scatter_nd, "xcx", "reduction=none|add|mul|min|max"},
+    {"Scatter", scatter_elements, "xvx", "axis"},
+    {"ScatterElements", scatter_elements, "xvx", "axis reduction=none|add|mul|min|max", kFixedToReduce},
+    {"ScatterND", scatter_nd, "xvx", "reduction=none|add|mul|min|max", kFixedToReduce},
     {"Trilu", triangle, "xx", "upper"},
 };
 
 }  // namespace
+
+ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents, int64_t outside) {
+  const int last = g.rank(indices) - 1;
+  const ValueId limits = g.int_list(extents);
+  const ValueId zero = g.scalar(0, kIndex);
+  const ValueId is_negative = g.less(indices, zero);
+  indices = g.where(is_negative, g.add(indices, limits), indices);
+  const ValueId is_below = g.less(indices, limits);
+  const ValueId is_inside =
+      g.combine(Function::kMin, is_below, g.combine(Function::kLessOrEqual, zero, indices));
+  const ValueId offsets = g.mul(indices, g.int_list(row_major_strides(extents)));
+  const ValueId terms = g.where(is_inside, offsets, g.int_list({outside}));
+  return g.reduce(op::Reduce::Kind::kSum, terms, {last});
+}
 
 Rows indexing_operators() { return kIndexingRows; }
 

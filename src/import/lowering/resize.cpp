@@ -191,7 +191,7 @@ ValueId pad_node(Emitter& g, NodeReader& node) {
 }
 
 constexpr OperatorRow kResizeRows[] = {
-    {"Pad", pad_node, "xcxc", "mode=constant|edge|reflect|wrap pads value"},
+    {"Pad", pad_node, "xvxc", "mode=constant|edge|reflect|wrap pads value"},
     {"Resize", resize, "xccc",
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
      "keep_aspect_ratio_policy=stretch|not_larger|not_smaller "

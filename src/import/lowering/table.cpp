@@ -49,8 +49,8 @@ const std::map<std::string, const OperatorRow*>& all_operators() {
     for (const Rows family :
          {attention_operators(), convolution_operators(), elementwise_operators(), grid_operators(),
           indexing_operators(), normalization_operators(), pooling_operators(), product_operators(),
-          quantized_operators(), reduction_operators(), resize_operators(), sequence_operators(),
-          tosa_operators(), value_operators(), view_operators()}) {
+          quantized_operators(), reduction_operators(), resize_operators(), selection_operators(),
+          sequence_operators(), tosa_operators(), value_operators(), view_operators()}) {
       for (const OperatorRow& row : family) rows[row.name] = &row;
     }
     return rows;

@@ -14,9 +14,10 @@ using Lowering = ValueId (*)(Emitter&, NodeReader&);
 
 struct OperatorRow {
   const char* name;
-  Lowering lower;
+  Lowering lower;  // Null where its rule in lowering/varying serves every case.
   // A letter for each input: x for data, c for what must be constant, and s where only the shape and the
-  // type are read. A final * repeats the letter before it.
+  // type are read. v is as c, unless it is computed from the data; then the operator's rule in
+  // lowering/varying applies. A final * repeats the letter before it.
   const char* inputs = "x";
   // Every attribute that is understood, between spaces, some with the values that are:  "axis mode=a|b".
   const char* attributes = "";
@@ -47,6 +48,7 @@ Rows product_operators();
 Rows quantized_operators();
 Rows reduction_operators();
 Rows resize_operators();
+Rows selection_operators();
 Rows sequence_operators();
 Rows tosa_operators();
 Rows value_operators();

@@ -85,11 +85,11 @@ ValueId choose_branch(Emitter& g, NodeReader& node) {
 
 constexpr OperatorRow kValueRows[] = {
     {"Constant", constant, "", "value value_float value_floats value_int value_ints"},
-    {"ConstantOfShape", constant_of_shape, "c", "value"},
+    {"ConstantOfShape", constant_of_shape, "v", "value"},
     {"Dropout", dropout, "xcc", "ratio seed is_test=1", "does nothing; refused where it would drop elements"},
     {"Identity", identity},
-    {"If", choose_branch, "cx*", "", "the branch is chosen when a runner is made"},
-    {"Range", range, "ccc"},
+    {"If", choose_branch, "vx*", "", "both branches run where the condition depends on the data"},
+    {"Range", range, "vvv"},
     {"Shape", shape, "s", "start end"},
     {"Size", size, "s"},
 };

@@ -7,9 +7,16 @@
 
 namespace mf::gpu {
 
+// The elements that a workgroup of kernels/tensor/top_k.slang sorts.
+constexpr int kSortedSpan = 1024;
+
 StepKernel kernel_for(const TensorStep& step, const work::Map& map, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::IntegerMap& map, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::Gather& gather, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::TopK& top, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::NonZero& non_zero, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::Suppress& suppress, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::Invert& invert, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::Resample& resample, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::Reduce& reduce, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::Normalize& normalize, const DeviceCaps& caps);

@@ -1,0 +1,157 @@
+#include "import/lowering/varying/padding.h"
+
+#include <algorithm>
+
+#include "import/limits.h"
+
+namespace mf::lowering {
+
+bool varies(std::span<const Count> extents) { return !std::ranges::all_of(extents, &Count::is_constant); }
+
+int64_t Padding::bound(Count count) {
+  if (count.is_constant()) return count.offset;
+  const double highest = counts.interval(count).highest;
+  if (highest >= static_cast<double>(kMaxTensorElements)) {
+    fail(Fault::kInvalidArgument,
+         "its length depends on the data and has no upper bound; give one as the dimension '",
+         g.current_name(), "'");
+  }
+  return static_cast<int64_t>(std::max(highest, 0.0));
+}
+
+Shape Padding::bounds(const Extents& extents) {
+  Shape shape;
+  for (const Count extent : extents) shape.push_back(bound(extent));
+  return shape;
+}
+
+ValueId Padding::positions(int64_t count) {
+  if (!positions_.contains(count)) positions_.emplace(count, g.iota(count, ElementType::kInt64));
+  return positions_.at(count);
+}
+
+ValueId Padding::resized(ValueId x, int axis, int64_t extent) {
+  if (extent <= g.extent(x, axis)) return g.slice(x, axis, 0, extent);
+  Shape added = g.shape(x);
+  added[axis] = extent - added[axis];
+  return g.concat({x, g.expand(g.scalar_like(0, x), added)}, axis);
+}
+
+ValueId Padding::fitted(ValueId x, const Extents& extents) {
+  require(g.rank(x) == std::ssize(extents), "'", g.name(x), "' is ", to_string(g.shape(x)),
+          ", but must have rank ", extents.size());
+  for (int axis = 0; axis < g.rank(x); ++axis) x = resized(x, axis, bound(extents[axis]));
+  return x;
+}
+
+ValueId Padding::masked(ValueId x, int axis, Count count, ValueId fill) {
+  const int64_t extent = g.extent(x, axis);
+  if (count == extent) return x;
+  const auto [mask, is_new] = masks_.try_emplace({count, extent});
+  if (is_new) {
+    const ValueId end = counts.value(count);
+    mask->second = g.less(positions(extent), end);
+  }
+  return g.where(g.along(mask->second, axis, g.rank(x)), x, fill);
+}
+
+ValueId Padding::masked(const Padded& x, ValueId fill) {
+  ValueId result = x.value;
+  for (int axis = 0; axis < g.rank(result); ++axis) result = masked(result, axis, x.extents[axis], fill);
+  return result;
+}
+
+ValueId Padding::extreme(ElementType type, bool is_highest) {
+  if (type == ElementType::kBool) return g.scalar(is_highest ? 1 : 0, type);
+  return g.cast(g.scalar(is_highest ? kInfinity : -kInfinity, kSingle), type);
+}
+
+Extents Padding::broadcast(Extents a, Extents b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  b.insert(b.begin(), a.size() - b.size(), 1);
+  for (size_t axis = 0; axis < a.size(); ++axis) {
+    Count& extent = a[axis];
+    const Count other = b[axis];
+    if (other == extent || other == 1) continue;
+    if (extent == 1 || (other.is_constant() && !extent.is_constant())) {
+      extent = other;
+    } else if (extent.is_constant()) {
+      require(!other.is_constant(), "the extents ", extent.offset, " and ", other.offset, " do not fit");
+    } else {
+      extent = counts.where(counts.equal(extent, 1), other, extent);
+    }
+  }
+  return a;
+}
+
+ValueId Padding::aligned(const Padded& x, const Extents& extents) {
+  require(x.extents.size() <= extents.size(), "'", g.name(x.value), "' has too many axes");
+  ValueId result = x.value;
+  for (int axis = 0; axis < std::ssize(x.extents); ++axis) {
+    const Count own = x.extents[axis];
+    const Count wanted = extents[extents.size() - x.extents.size() + axis];
+    if (own == 1 || own == wanted) continue;
+    // Where the count is 1, every position reads the first element.
+    const ValueId last = counts.value(counts.sub(own, 1));
+    result = g.emit(op::Gather{axis}, {result, g.combine(Function::kMin, positions(bound(wanted)), last)});
+  }
+  return result;
+}
+
+// The product of the constant extents in front, and then of each count with the constants after it. Within
+// such a run the true elements come first, as along one axis.
+Extents Padding::runs_of(const Extents& extents) {
+  Extents runs{1};
+  for (const Count extent : extents) {
+    if (!extent.is_constant()) runs.emplace_back(1);
+    runs.back() = counts.mul(runs.back(), extent);
+  }
+  return runs;
+}
+
+ValueId Padding::reshaped(const Padded& x, const Extents& extents) {
+  const auto padded_runs = [&](const Extents& each) {
+    Shape runs{1};
+    for (const Count extent : each) {
+      if (!extent.is_constant()) runs.push_back(1);
+      runs.back() = element_count({runs.back(), bound(extent)});
+    }
+    return runs;
+  };
+  const Extents from = runs_of(x.extents);
+  const Extents to = runs_of(extents);
+  const Shape padded_from = padded_runs(x.extents);
+  const Shape padded_to = padded_runs(extents);
+  // The last runs are equal if the others are, since the number of elements stays.
+  if (from.size() == to.size() && std::equal(from.begin(), from.end() - 1, to.begin())) {
+    const int last = static_cast<int>(from.size()) - 1;
+    if (last == 0) return g.reshape(x.value, bounds(extents));
+    return g.reshape(resized(g.reshape(x.value, padded_from), last, padded_to.back()), bounds(extents));
+  }
+  // Each element's number among the true ones, and from that its place among the padded ones.
+  ValueId numbers = positions(padded_to[0]);
+  for (size_t run = 1; run < to.size(); ++run) {
+    const ValueId starts = g.mul(numbers, counts.value(to[run]));
+    numbers = g.add(g.reshape(starts, {g.count(starts), 1}), positions(padded_to[run]));
+  }
+  ValueId places = numbers;
+  Count true_size = 1;
+  int64_t padded_size = 1;
+  for (size_t run = from.size() - 1; run > 0; --run) {
+    const Count gap = counts.mul(counts.sub(padded_from[run], from[run]), padded_size);
+    true_size = counts.mul(true_size, from[run]);
+    padded_size = element_count({padded_size, padded_from[run]});
+    const ValueId gaps_passed = g.div(numbers, counts.value(true_size));
+    places = g.add(places, g.mul(gaps_passed, counts.value(gap)));
+  }
+  return g.reshape(g.emit(op::Gather{0}, {g.reshape(x.value, {g.count(x.value)}), places}), bounds(extents));
+}
+
+ValueId Padding::wrapped(ValueId indices, const Extents& ends) {
+  if (!varies(ends) || intervals.of(indices).lowest >= 0) return indices;
+  indices = g.cast(indices, ElementType::kInt64);
+  const ValueId from_end = g.add(indices, ends.size() == 1 ? counts.value(ends[0]) : counts.list(ends));
+  return g.where(g.less(indices, counts.value(0)), from_end, indices);
+}
+
+}  // namespace mf::lowering

@@ -1,0 +1,59 @@
+// Tensors whose extents depend on the data are padded to their upper bounds. The true elements come first
+// along each axis, and the padding may hold anything, so whatever combines an axis must mask it first.
+#pragma once
+
+#include "import/lowering/varying/shape_tracer.h"
+
+namespace mf::lowering {
+
+bool varies(std::span<const Count> extents);
+
+struct Padded {
+  ValueId value = kAbsent;
+  Extents extents;
+};
+
+class Padding {
+ public:
+  explicit Padding(Emitter& emitter)
+      : g(emitter), counts(emitter), intervals(emitter), tracer(emitter, counts, intervals) {}
+
+  // Fails, asking for a bound for the node's result, where the count may be any size.
+  int64_t bound(Count count);
+  Shape bounds(const Extents& extents);
+
+  // 0, 1, ..., as int64.
+  ValueId positions(int64_t count);
+  // Crops, or adds zeros.
+  ValueId resized(ValueId x, int axis, int64_t extent);
+  // To the bounds of these extents.
+  ValueId fitted(ValueId x, const Extents& extents);
+  // With the scalar `fill` from position `count` on.
+  ValueId masked(ValueId x, int axis, Count count, ValueId fill);
+  // The same, along every axis.
+  ValueId masked(const Padded& x, ValueId fill);
+  // The lowest or the highest value of a type.
+  ValueId extreme(ElementType type, bool is_highest);
+
+  // By NumPy's rules, under which a count may turn out to be 1.
+  Extents broadcast(Extents a, Extents b);
+  // So that its padded shape broadcasts to the bounds of `extents`, as its true shape does to those.
+  ValueId aligned(const Padded& x, const Extents& extents);
+  // The same true elements, in row-major order.
+  ValueId reshaped(const Padded& x, const Extents& extents);
+  // Negative indices count from the true end.
+  ValueId wrapped(ValueId indices, const Extents& ends);
+
+  Emitter& g;
+  Counts counts;
+  Intervals intervals;
+  ShapeTracer tracer;
+
+ private:
+  Extents runs_of(const Extents& extents);
+
+  std::map<int64_t, ValueId> positions_;
+  std::map<std::pair<Count, int64_t>, ValueId> masks_;
+};
+
+}  // namespace mf::lowering

@@ -1,0 +1,80 @@
+#include "import/lowering/varying/rules.h"
+
+#include <ranges>
+
+namespace mf::lowering {
+
+VaryingNode::VaryingNode(Padding& shared, NodeReader& reader, std::vector<Extents> extents,
+                         std::optional<int64_t> bound, Count& exceeded)
+    : padding(shared),
+      g(shared.g),
+      counts(shared.counts),
+      node(reader),
+      extents_(std::move(extents)),
+      bound_(bound),
+      exceeded_(exceeded) {}
+
+Extents VaryingNode::counts_in(size_t index) {
+  const ValueId id = node.input(index);
+  expect_constant_extents(index);
+  std::optional<Extents> elements = padding.tracer.elements(id);
+  if (!elements) fail(Fault::kInvalidModel, "'", g.name(id), "' must hold integers");
+  return std::move(*elements);
+}
+
+Count VaryingNode::count_in(size_t index) {
+  const Extents elements = counts_in(index);
+  require(elements.size() == 1, "'", g.name(node.input(index)), "' must have one element");
+  return elements[0];
+}
+
+Count VaryingNode::limited(Count count) {
+  if (!bound_ || count.is_constant()) return count;
+  exceeded_ = counts.max(exceeded_, counts.less(*bound_, count));
+  return counts.min(count, *bound_);
+}
+
+Extents VaryingNode::limited(Extents extents) {
+  for (Count& extent : extents) extent = limited(extent);
+  return extents;
+}
+
+void VaryingNode::set_output(size_t index, Padded output) {
+  node.set_output(index, output.value);
+  further_extents_[index] = std::move(output.extents);
+}
+
+Padded VaryingNode::further_output(size_t index) const {
+  const ValueId id = node.further_output(index);
+  if (!further_extents_.contains(index))
+    fail(Fault::kUnsupported, "output ", index, " is not supported where a length depends on the data");
+  return {id, further_extents_.at(index)};
+}
+
+void VaryingNode::expect_constant_extents(size_t index, size_t first, size_t end) const {
+  for (size_t axis = first; node.has_input(index) && axis < std::min(end, extents_[index].size()); ++axis) {
+    if (!extents_[index][axis].is_constant()) {
+      fail(Fault::kUnsupported, "it needs a fixed extent on axis ", axis, " of '", g.name(node.input(index)),
+           "', but that depends on the data");
+    }
+  }
+}
+
+VaryingLowering find_varying_rule(const std::string& name) {
+  static const auto table = [] {
+    std::map<std::string, VaryingLowering> rules;
+    for (const OperatorRow& row : elementwise_operators()) rules[row.name] = broadcast_rule;
+    for (const VaryingRules family :
+         {indexing_rules(), layer_rules(), selection_rules(), value_rules(), view_rules()}) {
+      for (const VaryingRule& rule : family) {
+        for (const auto word : std::views::split(std::string_view(rule.names), ' '))
+          rules[std::string(word.begin(), word.end())] = rule.lower;
+      }
+    }
+    return rules;
+  }();
+  const auto found = table.find(name);
+  return found == table.end() ? nullptr : found->second;
+}
+
+}  // namespace mf::lowering

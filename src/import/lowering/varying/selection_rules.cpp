@@ -1,0 +1,176 @@
+// Operators that choose elements by their values. Their results are where most varying lengths begin.
+#include <algorithm>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "import/lowering/varying/rules.h"
+#include "ir/strided.h"
+
+namespace mf::lowering {
+namespace {
+
+// The operands of op::NonZero, and how many flags are set.
+struct FlagBlocks {
+  Values operands;
+  Count total;
+};
+
+FlagBlocks in_blocks(VaryingNode& v, ValueId flags) {
+  // Each block adds up the sums of all those before it, so there should not be too many.
+  constexpr int64_t kShortestBlock = 1024;
+  constexpr int64_t kMostBlocks = 2048;
+  Emitter& g = v.g;
+  const int64_t count = g.count(flags);
+  const int64_t length =
+      std::clamp<int64_t>(count, 1, std::max(kShortestBlock, ceil_div(count, kMostBlocks)));
+  const int64_t blocks = ceil_div(count, length);
+  const ValueId flat = g.reshape(g.cast(g.cast(flags, ElementType::kBool), kInt32), {count});
+  const ValueId rows = g.reshape(v.padding.resized(flat, 0, blocks * length), {blocks, length});
+  const ValueId sums = g.reduce(op::Reduce::Kind::kSum, rows, {1});
+  const ValueId total = blocks == 1 ? sums : g.reduce(op::Reduce::Kind::kSum, sums, {0});
+  return {{rows, sums}, v.limited(v.counts.variable(total, {0, static_cast<double>(count)}))};
+}
+
+ValueId coordinates_of(VaryingNode& v, const FlagBlocks& flags, Shape shape) {
+  return v.g.emit(op::NonZero{std::move(shape), v.padding.bound(flags.total)}, flags.operands);
+}
+
+Padded non_zero_rule(VaryingNode& v) {
+  const Padded x = v.input(0);
+  const FlagBlocks flags = in_blocks(v, v.padding.masked(x, v.g.scalar_like(0, x.value)));
+  // As in ONNX Runtime, a scalar counts as a vector.
+  const Shape shape = x.extents.empty() ? Shape{1} : v.g.shape(x.value);
+  return {coordinates_of(v, flags, shape), {std::ssize(shape), flags.total}};
+}
+
+Padded compress_rule(VaryingNode& v) {
+  Padded x = v.input(0);
+  if (!v.node.has("axis")) {
+    const Extents flat{v.counts.product(x.extents)};
+    x = {v.padding.reshaped(x, flat), flat};
+  }
+  const int axis = v.node.axis(v.g.rank(x.value), 0);
+  const ValueId condition = v.node.input(1, 1);
+  const Count length = v.counts.min(v.input(1).extents[0], x.extents[axis]);
+  const FlagBlocks flags =
+      in_blocks(v, v.padding.masked(condition, 0, length, v.g.scalar_like(0, condition)));
+  const ValueId places = coordinates_of(v, flags, v.g.shape(condition));
+  x.extents[axis] = flags.total;
+  return {v.g.emit(op::Gather{axis}, {x.value, v.g.reshape(places, {v.g.count(places)})}), x.extents};
+}
+
+ValueId top_positions(Emitter& g, ValueId keys, int axis, const op::TopK& top) {
+  const AxisOrder order = with_innermost(row_major_order(g.rank(keys)), axis);
+  std::vector<int> back = axis_range(0, g.rank(keys) - 1);
+  back.insert(back.begin() + axis, g.rank(keys) - 1);
+  const ValueId moved = g.transpose(keys, order);
+  const Shape rows = part_of(g.shape(moved), 0, order.size() - 1);
+  const ValueId found = g.emit(top, {g.reshape(moved, {element_count(rows), g.extent(keys, axis)})});
+  return g.transpose(g.reshape(found, joined({rows, {top.k}})), back);
+}
+
+Padded top_k_rule(VaryingNode& v) {
+  Emitter& g = v.g;
+  const ValueId x = v.node.input(0, 1, kMaxRank);
+  Extents extents = v.input(0).extents;
+  const int axis = v.node.axis(g.rank(x), -1);
+  const bool largest = v.node.flag("largest", true);
+  const Count length = extents[axis];
+  const Count k = v.node.has("k") ? v.node.integer("k") : v.count_in(1);
+  if (k.is_constant()) {
+    require(k.offset >= 0 && (!length.is_constant() || k.offset <= length.offset), "it cannot take ",
+            k.offset, " elements of ", g.extent(x, axis));
+  }
+  extents[axis] = v.limited(v.counts.clamp(k, 0, length));
+  // The padding loses every tie, since it comes last.
+  const ValueId last =
+      !largest && is_float(g.type(x)) ? g.scalar_like(NAN, x) : v.padding.extreme(g.type(x), !largest);
+  const ValueId places = top_positions(g, v.padding.masked(x, axis, length, last), axis,
+                                       {v.padding.bound(extents[axis]), largest});
+  v.set_output(1, {g.cast(places, ElementType::kInt64), extents});
+  return {g.emit(op::Gather{axis, true}, {x, places}), extents};
+}
+
+// The lower corner and then the upper one, in fp32.
+ValueId box_corners(Emitter& g, ValueId boxes, bool has_centres) {
+  g.keep_coordinates(boxes);
+  boxes = g.cast(boxes, kSingle);
+  const ValueId first = g.slice(boxes, 2, 0, 2);
+  const ValueId second = g.slice(boxes, 2, 2, 2);
+  if (!has_centres)
+    return g.concat({g.combine(Function::kMin, first, second), g.combine(Function::kMax, first, second)}, 2);
+  const ValueId half = g.times(second, 0.5);
+  return g.concat({g.sub(first, half), g.add(first, half)}, 2);
+}
+
+// As op::Suppress gives them, with zeros past `most`.
+ValueId kept_boxes(VaryingNode& v, Count most) {
+  Emitter& g = v.g;
+  const Emitter::Precise precise(g);
+  const auto threshold = [&](size_t index) {
+    const bool is_given = v.node.has_input(index) && g.count(v.node.input(index)) > 0;
+    return is_given ? g.cast(v.node.single_input(index), kSingle) : kAbsent;
+  };
+  const ValueId limit = threshold(3) != kAbsent ? threshold(3) : g.scalar(0, kSingle);
+  if (g.is_known(limit))
+    require(g.floats(limit)[0] >= 0 && g.floats(limit)[0] <= 1,
+            "the threshold of overlap must be from 0 to 1");
+  const ValueId scores = g.cast(v.node.input(1), kSingle);
+  const ValueId least = threshold(4);
+  const ValueId passes = v.padding.masked(
+      {least != kAbsent ? g.less(least, scores) : g.equal(scores, scores), v.input(1).extents},
+      g.scalar(0, ElementType::kBool));
+  const int64_t boxes = g.extent(scores, 2);
+  const Values operands{
+      box_corners(g, v.padding.fitted(v.node.input(0), {g.extent(scores, 0), boxes, 4}),
+                  v.node.flag("center_point_box")),
+      top_positions(g, g.where(passes, scores, v.padding.extreme(kSingle, false)), 2, {boxes}),
+      g.reduce(op::Reduce::Kind::kSum, g.cast(passes, kInt32), {2}), limit};
+  // One box beyond the caller's bound is enough to tell that it was exceeded.
+  const int64_t each = std::min(v.padding.bound(most) - 1, v.given_bound().value_or(boxes)) + 1;
+  const ValueId kept = g.emit(op::Suppress{each}, operands);
+  return most.is_constant() ? kept : v.padding.masked(kept, 2, most, g.scalar(0, kInt32));
+}
+
+Padded suppression_rule(VaryingNode& v) {
+  Emitter& g = v.g;
+  const Shape given = g.shape(v.node.input(0, 3));
+  const Shape scores = g.shape(v.node.input(1, 3));
+  const Extents boxes = v.input(0).extents;
+  const Extents scored = v.input(1).extents;
+  const auto may_be_equal = [](Count a, Count b) { return a == b || !a.is_constant() || !b.is_constant(); };
+  require(boxes[2] == 4 && may_be_equal(boxes[0], scored[0]) && may_be_equal(boxes[1], scored[2]),
+          "the boxes ", to_string(given), " do not fit the scores ", to_string(scores));
+  const bool has_most = v.node.has_input(2) && g.count(v.node.input(2)) > 0;
+  const ValueId kept = kept_boxes(v, v.counts.clamp(has_most ? v.count_in(2) : 0, 0, scores[2]));
+
+  const FlagBlocks flags = in_blocks(v, kept);
+  const ValueId places = coordinates_of(v, flags, {g.count(kept)});
+  const ValueId numbers = g.emit(op::Gather{0}, {g.reshape(kept, {g.count(kept)}), places});
+  // The maximum makes it plain that no index is negative, which spares each later Gather three steps.
+  const ValueId indices =
+      g.combine(Function::kMax, g.plus(g.cast(numbers, ElementType::kInt64), -1), v.counts.value(0));
+  const ValueId image_and_class = g.slice(coordinates_of(v, flags, g.shape(kept)), 0, 0, 2);
+  return {g.transpose(g.concat({image_and_class, indices}, 0), {1, 0}), {flags.total, 3}};
+}
+
+constexpr OperatorRow kSelectionRows[] = {
+    {"Compress", nullptr, "xx", "axis"},
+    {"NonMaxSuppression", nullptr, "xxxxx", "center_point_box=0|1"},
+    {"NonZero", nullptr},
+    {"TopK", nullptr, "xv", "axis k largest sorted", "always sorts, with NaN as the largest"},
+};
+
+constexpr VaryingRule kSelectionRules[] = {
+    {"Compress", compress_rule},
+    {"NonMaxSuppression", suppression_rule},
+    {"NonZero", non_zero_rule},
+    {"TopK", top_k_rule},
+};
+
+}  // namespace
+
+Rows selection_operators() { return kSelectionRows; }
+VaryingRules selection_rules() { return kSelectionRules; }
+
+}  // namespace mf::lowering

@@ -1,0 +1,78 @@
+// The operators that choose elements by their values.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "ir/reference_tensors.h"
+
+namespace mf::reference {
+namespace {
+
+bool sorts_below(const Array& keys, int64_t a, int64_t b) {
+  if (!is_float(keys.type)) return keys.integers[a] < keys.integers[b];
+  return keys.elements[a] < keys.elements[b] ||
+         (std::isnan(keys.elements[b]) && !std::isnan(keys.elements[a]));
+}
+
+using Corners = std::array<float, 4>;
+
+bool overlap_exceeds(const Corners& a, const Corners& b, float limit) {
+  const float height = std::min(a[2], b[2]) - std::max(a[0], b[0]);
+  const float width = std::min(a[3], b[3]) - std::max(a[1], b[1]);
+  const auto area = [](const Corners& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
+  const float shared = height * width;
+  return height > 0 && width > 0 && shared / (area(a) + area(b) - shared) > limit;
+}
+
+}  // namespace
+
+void compute(const op::TopK& top, Inputs inputs, Array& result) {
+  const Array& keys = *inputs[0];
+  const int64_t length = keys.shape[1];
+  std::vector<int64_t> order(length);
+  for (int64_t row = 0; row < keys.shape[0]; ++row) {
+    std::iota(order.begin(), order.end(), row * length);
+    std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+      return top.largest ? sorts_below(keys, b, a) : sorts_below(keys, a, b);
+    });
+    for (int64_t i = 0; i < top.k; ++i) result.integers[row * top.k + i] = order[i] - row * length;
+  }
+}
+
+void compute(const op::NonZero& non_zero, Inputs inputs, Array& result) {
+  int64_t found = 0;
+  for_each_position(non_zero.shape, [&](int64_t number, const Position& position) {
+    if (inputs[0]->integers[number] == 0 || found == non_zero.most) return;
+    for (int64_t axis = 0; axis < std::ssize(position); ++axis)
+      result.integers[axis * non_zero.most + found] = position[axis];
+    ++found;
+  });
+}
+
+void compute(const op::Suppress& suppress, Inputs inputs, Array& result) {
+  const Shape& shape = inputs[1]->shape;
+  const auto limit = static_cast<float>(inputs[3]->elements[0]);
+  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    std::vector<Corners> kept;
+    for (int64_t i = 0; i < inputs[2]->integers[row] && std::ssize(kept) < suppress.most; ++i) {
+      const int64_t index = inputs[1]->integers[row * shape[2] + i];
+      Corners box{};
+      for (int side = 0; side < 4; ++side)
+        box[side] = static_cast<float>(inputs[0]->elements[(row / shape[1] * shape[2] + index) * 4 + side]);
+      if (std::ranges::any_of(kept, [&](const Corners& other) { return overlap_exceeds(box, other, limit); }))
+        continue;
+      result.integers[row * suppress.most + std::ssize(kept)] = index + 1;
+      kept.push_back(box);
+    }
+  }
+}
+
+void compute(const op::Invert& invert, Inputs inputs, Array& result) {
+  const std::vector<int64_t>& targets = inputs[0]->integers;
+  for (int64_t i = 0; i < std::ssize(targets); ++i) {
+    if (targets[i] >= 0 && targets[i] < invert.extent) result.integers[targets[i]] = i + 1;
+  }
+}
+
+}  // namespace mf::reference
