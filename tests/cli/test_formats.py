@@ -56,6 +56,35 @@ def test_tiff_is_read_as_pillow_reads_it(mode, compression):
     np.testing.assert_allclose(255 * samples_of("in.tif", 4), Image.open("in.tif").convert("RGBA"), atol=0.01)
 
 
+@pytest.mark.parametrize(("unit", "white"), [(None, 65535), (1, 255), (256, 65280), (257, 65535)])
+@pytest.mark.parametrize("index_type", ["u1", "u2"])
+def test_tiff_with_a_palette_keeps_its_depth(index_type, unit, white):
+    random, count = np.random.default_rng(2), np.iinfo(index_type).max + 1
+    palette = (random.integers(0, 256 if unit else 65536, (3, count)) * (unit or 1)).astype("u2")
+    indices = random.integers(0, count, (24, 40)).astype(index_type)
+    tifffile.imwrite("in.tif", indices, photometric="palette", colormap=palette)
+    np.testing.assert_allclose(samples_of("in.tif"), palette.T[indices] / white, atol=1e-6)
+    quickly("in.tif", "out.tif")
+    assert tifffile.imread("out.tif").dtype == ("u1" if unit else "u2")
+
+
+@pytest.mark.parametrize("kind", ["u1", "i1", "u2"])
+def test_tiff_in_lab_keeps_its_precision_and_gamut(kind):
+    size = np.dtype(kind).itemsize
+    codes = WORDS[..., :3] if size == 2 else CODES[..., :3]
+    tifffile.imwrite("in.tif", codes.view(kind), photometric="cielab")
+    # CIE's formulas, and the matrix from XYZ under D50 to Rec. 709 with Bradford's adaptation.
+    a, b = np.moveaxis(codes[..., 1:].view(f"i{size}") / 256 ** (size - 1), 2, 0)
+    y = (codes[..., 0] / (256**size - 1) * 100 + 16) / 116
+    roots = np.stack([y + a / 500, y, y - b / 200], 2)
+    xyz = np.where(roots > 6 / 29, roots**3, 3 * (6 / 29) ** 2 * (roots - 4 / 29)) * [0.9642, 1, 0.8249]
+    matrix = [[3.1342, -1.6172, -0.4907], [-0.9787, 1.9161, 0.0334], [0.0720, -0.2290, 1.4057]]
+    expected = xyz @ np.transpose(matrix)
+    assert expected.min() < -0.1
+    np.testing.assert_allclose(samples_of("in.tif"), expected, atol=1e-3)
+    assert "Lab" in refusal_to_replace("in.tif")
+
+
 def test_tiff_in_which_zero_is_white():
     tifffile.imwrite("in.tif", WORDS[..., 0], photometric="miniswhite")
     np.testing.assert_allclose(samples_of("in.tif", 1), 1 - WORDS[..., :1] / 65535, atol=1e-6)

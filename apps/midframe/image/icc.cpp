@@ -119,4 +119,11 @@ bool apply_cmyk_icc(ByteView bytes, std::vector<float>& inks, Pixels& srgb) {
   return true;
 }
 
+void convert_lab(Pixels& pixels) {
+  const ColorTransform transform =
+      transform_to_rec709(Profile(cmsCreateLab4Profile(nullptr)), TYPE_Lab_FLT, kLinearTransfer);
+  if (!transform) throw std::bad_alloc();
+  cmsDoTransform(transform.get(), pixels.values.data(), pixels.values.data(), pixels.values.size() / 3);
+}
+
 }  // namespace midframe::tool

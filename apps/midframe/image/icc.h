@@ -23,4 +23,7 @@ Bytes write_icc(const Primaries& primaries, Transfer transfer, bool grey);
 // no use.
 bool apply_cmyk_icc(ByteView bytes, std::vector<float>& inks, Pixels& srgb);
 
+// From CIELAB to linear Rec. 709, with negative components outside that gamut.
+void convert_lab(Pixels& pixels);
+
 }  // namespace midframe::tool

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include "image/codecs.h"
 #include "image/color.h"
+#include "image/icc.h"
 #include "image/tiff_rest.h"
 #include "support/failure.h"
 
@@ -19,7 +21,7 @@ Window tiff_window(const TiffFile& file) {
   return checked_window(file.field<uint32_t>(TIFFTAG_IMAGEWIDTH), file.field<uint32_t>(TIFFTAG_IMAGELENGTH));
 }
 
-// Reads strips and tiles of grey, RGB and CMYK, of any depth, into channels of the nearest type.
+// Reads strips and tiles of any depth into channels of the nearest type.
 class TiffSamples {
  public:
   explicit TiffSamples(const TiffFile& file)
@@ -71,7 +73,9 @@ class TiffSamples {
     const auto format = file_.field<uint16_t>(TIFFTAG_SAMPLEFORMAT);
     if (is_float_ && (bits_ == 16 || bits_ == 32 || bits_ == 64))
       return bits_ == 16 ? SampleType::kHalf : bits_ == 32 ? SampleType::kFloat : SampleType::kDouble;
-    if ((format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID) &&
+    // Lab has signed and unsigned samples, so writers name either.
+    const bool is_lab = !is_float_ && file_.field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_CIELAB;
+    if ((format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID || is_lab) &&
         ((bits_ >= 1 && bits_ <= 16) || bits_ == 32))
       return bits_ <= 8 ? SampleType::kUint8 : bits_ <= 16 ? SampleType::kUint16 : SampleType::kUnorm32;
     fail("a TIFF file of ", bits_, "-bit ",
@@ -131,7 +135,57 @@ class TiffSamples {
   Part part_;
 };
 
-// libtiff converts palettes, YCbCr and Lab itself, to 8 bits.
+Part part_of_rgb(const Pixels& pixels, const Window& window, SampleType type) {
+  Image rgb{.parts = {make_flat_part(window, 3, type)}};
+  store_pixels(pixels, IntegerCoding::kPlain, list_layers(rgb).front(), rgb);
+  return std::move(rgb.parts.front());
+}
+
+// As floats, since no RGB integers hold Lab's gamut.
+Part read_lab(const TiffFile& file) {
+  const auto bits = file.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  if ((bits != 8 && bits != 16) || file.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != 3 ||
+      file.field<uint16_t>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP)
+    fail("a TIFF file in Lab is supported only with three integers of 8 or 16 bits");
+  const Part stored = TiffSamples(file).read();
+  Pixels pixels{stored.window.width, stored.window.height, 3, load_channels(stored, {0, 1, 2})};
+  // The largest code stands for a lightness of 100. The others are in two's complement, from -128.
+  const float span = bits == 8 ? 255 : 65535.0F / 256;
+  for (size_t i = 0; i < pixels.values.size(); ++i) {
+    float& value = pixels.values[i];
+    value = i % 3 == 0 ? 100 * value : span * value - (value > 0.5F ? 256.0F : 0.0F);
+  }
+  convert_lab(pixels);
+  return part_of_rgb(pixels, stored.window, SampleType::kFloat);
+}
+
+// A palette has 16 bits. Most writers hold 8, and put those in the high byte, the low one or both.
+Part read_palette(const TiffFile& file) {
+  const auto bits = file.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  std::array<const uint16_t*, 3> tables{};
+  if (bits > 16 || file.field<uint16_t>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP ||
+      TIFFGetField(file.get(), TIFFTAG_COLORMAP, tables.data(), &tables[1], &tables[2]) == 0)
+    fail("the TIFF file is damaged: it has no palette for its indices");
+  const size_t count = size_t{1} << bits;
+  float white = 65535;
+  SampleType type = SampleType::kUint16;
+  for (const int unit : {1, 256, 257}) {
+    const auto is_byte = [&](uint16_t entry) { return entry % unit == 0 && entry / unit <= 255; };
+    const auto has_bytes = [&](const uint16_t* table) { return std::all_of(table, table + count, is_byte); };
+    if (!std::ranges::all_of(tables, has_bytes)) continue;
+    white = static_cast<float>(255 * unit);
+    type = SampleType::kUint8;
+  }
+  const Part stored = TiffSamples(file).read();
+  Pixels pixels{stored.window.width, stored.window.height, 3, load_channels(stored, {0, 0, 0})};
+  for (size_t i = 0; i < pixels.values.size(); ++i) {
+    float& value = pixels.values[i];
+    value = static_cast<float>(tables.at(i % 3)[std::lround(value * static_cast<float>(count - 1))]) / white;
+  }
+  return part_of_rgb(pixels, stored.window, type);
+}
+
+// libtiff converts YCbCr itself, and names what is wrong with any other model.
 Part read_converted(const TiffFile& file, int orientation) {
   char reason[1024] = {};
   if (TIFFRGBAImageOK(file.get(), reason) == 0) fail("this kind of TIFF file is not supported: ", reason);
@@ -203,10 +257,13 @@ void read_tiff_pixels(const TiffFile& file, Image& image) {
     name_channels(file, is_cmyk ? 4 : model == PHOTOMETRIC_RGB ? 3 : 1, image);
   } else if (file.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) > (model == PHOTOMETRIC_PALETTE ? 1 : 3)) {
     fail("a TIFF file with more channels than its colours is supported only in grey, RGB and CMYK");
+  } else if (model == PHOTOMETRIC_CIELAB) {
+    image.parts.push_back(read_lab(file));
+    image.losses.emplace_back("its Lab colours become RGB");
+    return;
   } else {
-    image.parts.push_back(read_converted(file, image.orientation));
-    if (model != PHOTOMETRIC_PALETTE && model != PHOTOMETRIC_YCBCR)
-      image.losses.emplace_back("its Lab colours become 8-bit RGB");
+    image.parts.push_back(model == PHOTOMETRIC_PALETTE ? read_palette(file)
+                                                       : read_converted(file, image.orientation));
   }
   Part& part = image.parts.front();
   if (model == PHOTOMETRIC_MINISWHITE && is_normalised(part.channels.front().type)) {
