@@ -65,6 +65,7 @@ def test_any_strides_are_read_and_written(denoiser, whole, view):
     image, wanted = Foreign(whole, view), whole.copy()
     denoiser(view(wanted), out=view(wanted))
     assert_array_equal(denoiser(image).numpy().astype(whole.dtype), view(wanted))
+    assert denoiser(image).dtype == "f4", "halves may not hold the result"
     denoiser(image, out=image)
     assert_array_equal(image.read(), wanted)
 
