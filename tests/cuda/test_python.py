@@ -64,10 +64,15 @@ def test_an_image_stays_on_the_gpu(denoiser):
 def test_any_strides_are_read_and_written(denoiser, whole, view):
     image, wanted = Foreign(whole, view), whole.copy()
     denoiser(view(wanted), out=view(wanted))
-    assert_array_equal(denoiser(image).numpy().astype(whole.dtype), view(wanted))
-    assert denoiser(image).dtype == "f4", "halves may not hold the result"
+    assert_array_equal(denoiser(image).numpy(), view(wanted))
     denoiser(image, out=image)
     assert_array_equal(image.read(), wanted)
+
+
+def test_halves_give_floats_where_the_result_may_not_fit(denoiser):
+    color = Foreign(noise().astype("f2"))
+    assert denoiser(color).dtype == "f2"
+    assert midframe.denoise(color, **{**FAST, "content": "hdr"}).dtype == "f4"
 
 
 def test_host_and_cuda_arrays_mix(denoiser):
