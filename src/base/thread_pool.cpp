@@ -9,6 +9,8 @@
 
 #ifdef __x86_64__
 #include <emmintrin.h>
+
+#include "base/steady_clock.h"
 #endif
 
 namespace mf {
@@ -30,14 +32,14 @@ void pause() {
 // False if the condition does not come true within kPollTime.
 template <class Condition>
 bool poll(const Condition& is_met) {
-  const auto deadline = std::chrono::steady_clock::now() + kPollTime;
+  const auto deadline = SteadyClock::now() + kPollTime;
   do {
     for (int i = 0; i < kPausesPerYield; ++i) {
       if (is_met()) return true;
       pause();
     }
     std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
+  } while (SteadyClock::now() < deadline);
   return false;
 }
 

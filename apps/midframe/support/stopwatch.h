@@ -2,16 +2,18 @@
 
 #include <chrono>
 
+#include "base/steady_clock.h"
+
 namespace midframe::tool {
 
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    return std::chrono::duration<double>(mf::SteadyClock::now() - start_).count();
   }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  mf::SteadyClock::time_point start_ = mf::SteadyClock::now();
 };
 
 }  // namespace midframe::tool

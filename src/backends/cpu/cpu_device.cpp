@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/machine.h"
+#include "base/steady_clock.h"
 
 namespace mf::cpu {
 namespace {
@@ -92,7 +93,7 @@ class CpuDevice final : public Device {
 
   // The best of several short trials, since other work on the machine can only lower one.
   double measure_peak(ElementType /*precision*/) override {
-    using Clock = std::chrono::steady_clock;
+    using Clock = SteadyClock;
     constexpr int kTrials = 10;
     constexpr std::chrono::milliseconds kTrialTime{50};
     constexpr int kRounds = 20000;  // Under 100 us.

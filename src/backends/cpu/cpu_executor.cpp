@@ -10,12 +10,13 @@
 #include "backends/cpu/team.h"
 #include "backends/cpu/tensor/tensor_kernel.h"
 #include "base/error.h"
+#include "base/steady_clock.h"
 #include "compiler/cost.h"
 
 namespace mf::cpu {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = SteadyClock;
 
 // The kernels of a plan's steps on tensors, and the memory that they need.
 struct TensorTable {

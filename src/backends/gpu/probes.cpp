@@ -10,6 +10,7 @@
 #include "backends/gpu/parameters.h"
 #include "backends/gpu/tensor/launches.h"
 #include "base/error.h"
+#include "base/steady_clock.h"
 
 namespace mf::gpu {
 namespace {
@@ -175,9 +176,9 @@ double measure_peak(Hal& hal, const DeviceCaps& caps, ElementType precision) {
   Parameters parameters{.region = {.x0 = 1}, .requested_scale = 0.37F};
   double best = 0;
   for (double total = 0; total < kTotalSeconds;) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = SteadyClock::now();
     probe.run(parameters, kGroups);
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const double seconds = std::chrono::duration<double>(SteadyClock::now() - start).count();
     best = std::max(best,
                     2.0 * kGroups * kThreads * kChains * products_a_thread * parameters.region.x0 / seconds);
     if (seconds < kLongRunSeconds) parameters.region.x0 *= 2;

@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 #include <memory>
 
 #include "base/files.h"
 #include "base/machine.h"
 #include "base/shared_library.h"
+#include "base/steady_clock.h"
 #include "base/system.h"
 
 namespace mf {
@@ -166,6 +168,15 @@ void unpin_this_thread() {
   const GROUP_AFFINITY affinity{.Mask = ~KAFFINITY{0} >> (64 - GetActiveProcessorCount(group)),
                                 .Group = group};
   SetThreadGroupAffinity(GetCurrentThread(), &affinity, nullptr);
+}
+
+SteadyClock::time_point SteadyClock::now() {
+  LARGE_INTEGER ticks{};
+  LARGE_INTEGER each_second{};
+  QueryPerformanceCounter(&ticks);
+  QueryPerformanceFrequency(&each_second);
+  const auto [seconds, rest] = std::lldiv(ticks.QuadPart, each_second.QuadPart);
+  return time_point(std::chrono::seconds(seconds) + duration(rest * std::nano::den / each_second.QuadPart));
 }
 
 // The shortest sleep can last 15 ms.

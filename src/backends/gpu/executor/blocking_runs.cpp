@@ -4,6 +4,7 @@
 
 #include "backends/gpu/executor/device_buffer.h"
 #include "backends/gpu/executor/staging.h"
+#include "base/steady_clock.h"
 
 namespace mf::gpu {
 
@@ -167,7 +168,7 @@ void BlockingRuns::submit(Batch& batch, bool starts_job, bool ends_job, bool pro
 
 void BlockingRuns::note_submitted(Batch& batch) {
   batch.is_in_flight = true;
-  if (submissions_++ == 0) busy_since_ = std::chrono::steady_clock::now();
+  if (submissions_++ == 0) busy_since_ = SteadyClock::now();
 }
 
 void BlockingRuns::retire(Batch& batch, const RunControl& control) {
@@ -181,7 +182,7 @@ void BlockingRuns::retire(Batch& batch, const RunControl& control) {
   }
   const double timed = std::reduce(laps.begin(), laps.end());
   // On a device that keeps no time, the batch has had the GPU since the one before it finished.
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = SteadyClock::now();
   const std::chrono::duration<double> waited = now - std::exchange(busy_since_, now);
   const double seconds = timed > 0 ? timed : waited.count();
   device_seconds_ += seconds;

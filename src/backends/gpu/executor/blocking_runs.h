@@ -6,6 +6,7 @@
 
 #include "backends/gpu/executor/pacer.h"
 #include "backends/gpu/executor/plan_encoder.h"
+#include "base/steady_clock.h"
 
 namespace mf::gpu {
 
@@ -62,7 +63,7 @@ class BlockingRuns {
   // Of the run under way.
   std::vector<Piece> pieces_;
   size_t submissions_ = 0;
-  std::chrono::steady_clock::time_point busy_since_;
+  SteadyClock::time_point busy_since_;
   double done_cost_ = 0;
   double uploaded_fraction_ = 0;
   double device_seconds_ = 0;

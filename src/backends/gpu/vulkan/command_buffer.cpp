@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "backends/gpu/vulkan/encoder.h"
+#include "base/steady_clock.h"
 
 namespace mf::vulkan {
 
@@ -55,9 +56,9 @@ void CommandBuffer::wait() {
   // Waking from a driver's sleep took 0.15 to 0.6 ms, and even yielding 0.03; so a frame's wait polls.
   constexpr auto kLongestPoll = std::chrono::milliseconds(20);
   bool polls = context_.adapter().info.kind != DeviceKind::kSoftwareGpu;
-  for (const auto end = std::chrono::steady_clock::now() + kLongestPoll; polls;) {
-    polls = context_.vk().vkGetFenceStatus(context_.device(), fence) == VK_NOT_READY &&
-            std::chrono::steady_clock::now() < end;
+  for (const auto end = SteadyClock::now() + kLongestPoll; polls;) {
+    polls =
+        context_.vk().vkGetFenceStatus(context_.device(), fence) == VK_NOT_READY && SteadyClock::now() < end;
   }
   check(context_.vk().vkWaitForFences(context_.device(), 1, &fence, VK_TRUE, UINT64_MAX), "finish the work");
 }

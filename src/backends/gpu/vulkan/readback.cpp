@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/steady_clock.h"
 
 namespace mf::vulkan {
 
@@ -50,9 +51,8 @@ bool Readback::read_laps(std::span<double> seconds) {
 void Readback::wait_for_host_commands() const noexcept {
   // Longer than any system lets one submission run. The host may never submit them.
   constexpr auto kPatience = std::chrono::seconds(5);
-  const auto end = std::chrono::steady_clock::now() + kPatience;
-  while (!has_run() && std::chrono::steady_clock::now() < end)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const auto end = SteadyClock::now() + kPatience;
+  while (!has_run() && SteadyClock::now() < end) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace mf::vulkan

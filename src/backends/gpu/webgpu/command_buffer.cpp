@@ -5,6 +5,7 @@
 
 #include "backends/gpu/webgpu/encoder.h"
 #include "base/error.h"
+#include "base/steady_clock.h"
 
 namespace mf::webgpu {
 
@@ -45,10 +46,9 @@ void CommandBuffer::wait() {
   constexpr auto kLongestSpin = std::chrono::milliseconds(20);
   if (!std::exchange(is_pending_, false)) return;
   const bool may_spin = context_.info().kind != DeviceKind::kSoftwareGpu;
-  const auto end = std::chrono::steady_clock::now() + kLongestSpin;
+  const auto end = SteadyClock::now() + kLongestSpin;
   while (readback_.poll() == Readback::Status::kUnanswered && !context_.is_lost()) {
-    if (!may_spin || std::chrono::steady_clock::now() > end)
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    if (!may_spin || SteadyClock::now() > end) std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   if (readback_.poll() != Readback::Status::kWritten)
     fail(Fault::kDevice, "the device gave no result, and may be lost");
