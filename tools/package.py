@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 from bundle import ENVIRONMENT, ROOT, Platform, bundle_libraries, cross_platform, native_platform, run
+from repack import repack
 
 # Weights are most of the bytes, and higher levels gain 1% on them.
 COMPRESSION_LEVEL = 3
@@ -89,7 +90,9 @@ def make_wheel(platform: Platform, prefix: Path, python: str | Path, tag: str) -
         settings |= windows_wheel_settings(platform, tag)
     flags = [f"-C{name}={value}" for name, value in settings.items()]
     run(python, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w", output, *flags, ROOT)
-    return next(output.glob(f"*-{tag}-*.whl"))
+    wheel = next(output.glob(f"*-{tag}-*.whl"))
+    repack(wheel)
+    return wheel
 
 
 def make_wheels(platform: Platform, prefix: Path) -> list[Path]:

@@ -53,7 +53,7 @@ endif()
 if(SKBUILD AND WIN32)
   install(TARGETS _core LIBRARY DESTINATION midframe)
   install(DIRECTORY ${MIDFRAME_PREFIX}/bin ${MIDFRAME_PREFIX}/share DESTINATION midframe/_native
-    REGEX "OpenImageDenoise|oidnDenoise" EXCLUDE)
+    REGEX "OpenImageDenoise|oidnDenoise|noisy.exr" EXCLUDE)
 elseif(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION midframe)
   # conda-forge's compiler adds its own folder to every search path.
@@ -64,7 +64,8 @@ elseif(SKBUILD)
     RENAME $<TARGET_SONAME_FILE_NAME:midframe::midframe>)
   install(PROGRAMS ${MIDFRAME_PREFIX}/bin/midframe DESTINATION midframe/_native/bin)
   install(DIRECTORY ${MIDFRAME_PREFIX}/lib/midframe DESTINATION midframe/_native/lib OPTIONAL)
-  install(DIRECTORY ${MIDFRAME_PREFIX}/share/midframe ${MIDFRAME_PREFIX}/share/doc DESTINATION midframe/_native/share)
+  install(DIRECTORY ${MIDFRAME_PREFIX}/share/midframe ${MIDFRAME_PREFIX}/share/doc DESTINATION midframe/_native/share
+    PATTERN noisy.exr EXCLUDE)
 else()
   set(package ${CMAKE_CURRENT_BINARY_DIR}/midframe)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

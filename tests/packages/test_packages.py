@@ -71,8 +71,7 @@ def test_the_libraries_are_small_and_need_only_the_system(user, prefix):
     assert not list(prefix.glob("lib/*OpenImageDenoise*"))
 
 
-# The aim for the wheel is 60 MB, which it misses: libcurl and OpenSSL take 4 MB of it.
-@pytest.mark.parametrize(("pattern", "limit"), [("*.tar.gz", 75e6), ("*.whl", 63e6)])
+@pytest.mark.parametrize(("pattern", "limit"), [("*.tar.gz", 75e6), ("*.whl", 60e6)])
 def test_the_downloads_are_light(pattern, limit):
     assert max(path.stat().st_size for path in ROOT.glob(f"build/package/{pattern}")) <= limit
 

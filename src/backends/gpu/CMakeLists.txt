@@ -1,5 +1,6 @@
 find_program(MIDFRAME_SLANGC slangc HINTS $ENV{VULKAN_SDK}/bin REQUIRED)
 find_program(MIDFRAME_SPIRV_OPT spirv-opt HINTS $ENV{VULKAN_SDK}/bin REQUIRED)
+find_program(MIDFRAME_PYTHON3 NAMES python3 python REQUIRED)
 find_path(MIDFRAME_BOOST_INCLUDE_DIR boost/beast/zlib/inflate_stream.hpp REQUIRED)
 set(MIDFRAME_KERNEL_LAUNCHER "" CACHE STRING "A command that runs slangc and spirv-opt, such as a cache")
 
@@ -153,11 +154,9 @@ list(FILTER embedded EXCLUDE REGEX "/standard_[^/]*[.]wgsl$")  # Only the npm pa
 if(NOT MIDFRAME_WEBGPU)
   list(FILTER embedded EXCLUDE REGEX "[.]wgsl$")
 endif()
-list(JOIN embedded "," file_list)
-add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc VERBATIM
-  DEPENDS ${embedded} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
-  COMMAND ${CMAKE_COMMAND} -DFILES=${file_list} -DOUTPUT=${kernel_folder}/kernel_table.inc
-    -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.py)
+add_custom_command(OUTPUT ${kernel_folder}/kernel_table.inc DEPENDS ${embedded} ${embed} VERBATIM
+  COMMAND ${MIDFRAME_PYTHON3} -I ${embed} ${kernel_folder}/kernel_table.inc ${embedded})
 
 add_library(midframe_gpu OBJECT
   conv_weights.cpp
