@@ -125,6 +125,7 @@ add_library(midframe SHARED
   api/cuda/arrays.cpp
   api/cuda/bridge.cpp
   api/cuda/jobs_api.cpp
+  api/cuda/loss_watch.cpp
   api/cuda/memory_api.cpp
   api/denoiser_api.cpp
   api/device_api.cpp

@@ -15,7 +15,6 @@ ErrorListener record_failure(Device* device, Report& report) noexcept {
 
 void submit(Device& device, Timing timing, std::function<void()> task) {
   if (device.cuda() != nullptr) {
-    if (timing == Timing::kBlocking) device.finish_cuda_jobs();
     task();  // The stream is the queue.
     if (timing == Timing::kBlocking) device.finish();
     return;

@@ -18,8 +18,6 @@ void transfer(Buffer* handle, size_t offset, size_t bytes, Host* host, Timing ti
       if constexpr (std::is_const_v<Host>) {
         return stream->enqueue_copy(address, host, bytes);
       } else {
-        // CUDA waits for the stream before it copies to ordinary host memory.
-        if (bytes != 0 && stream->is_pageable(host)) buffer.device().finish_cuda_jobs();
         return stream->enqueue_copy(host, address, bytes);
       }
     }

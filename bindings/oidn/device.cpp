@@ -164,19 +164,21 @@ Storage Device::storage_at(const std::byte* address) const {
 
 void Device::wait() {
   queue_.wait();
-  if (!cuda_) return;
-  mf_device_finish_frames(opened_->get());  // As finish_cuda_jobs(), but it reports nothing.
-  cuda_->wait();
+  if (cuda_) cuda_->wait();
 }
 
 void Device::finish() {
   queue_.finish();
-  finish_cuda_jobs();
-  if (cuda_) cuda_->finish();
+  if (!cuda_) return;
+  cuda_->finish();
+  has_cuda_jobs_ = false;
+  check(mf_device_finish_frames(opened_->get()));
 }
 
-void Device::finish_cuda_jobs() {
-  if (cuda_) check(mf_device_finish_frames(opened_->get()));
+void Device::check_cuda_jobs() {
+  if (!has_cuda_jobs_ || opened_in_.is_inherited()) return;
+  const mf_status status = mf_cuda_check_jobs(opened_->get());
+  if (status != MF_OK && has_cuda_jobs_.exchange(false)) check(status);
 }
 
 void Device::warn(std::string_view message) const {

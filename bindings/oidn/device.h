@@ -47,8 +47,10 @@ class Device : public Counted {
   // For the work that is queued. finish() also reports its failure.
   void wait();
   void finish();
-  // Comes before a wait for a CUDA device's stream, which neither notices a lost GPU nor ends without this.
-  void finish_cuda_jobs();
+  // A host may wait for a CUDA device's stream itself, and then only ask for the error. The check fails once
+  // for a job without its output. It neither waits nor needs the mutex.
+  void note_cuda_job() { has_cuda_jobs_ = true; }
+  void check_cuda_jobs();
 
   [[nodiscard]] bool is_verbose() const { return verbosity_ > 0; }
   void warn(std::string_view message) const;
@@ -66,6 +68,7 @@ class Device : public Counted {
   std::string id_;
   mf_cuda_stream stream_;
   std::shared_ptr<const CudaStream> cuda_;
+  std::atomic<bool> has_cuda_jobs_ = false;
   std::atomic<int> verbosity_;
   int threads_;
   bool pins_threads_;

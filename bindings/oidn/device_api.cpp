@@ -163,6 +163,7 @@ MF_OIDN_API void oidnSetDeviceErrorFunction(Device* device, ErrorFunction functi
 }
 
 MF_OIDN_API Fault oidnGetDeviceError(Device* device, const char** message) {
+  if (device != nullptr) guarded(device, [&] { device->check_cuda_jobs(); });
   return (device != nullptr ? device->errors() : general_errors()).take(message);
 }
 

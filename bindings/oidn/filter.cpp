@@ -41,7 +41,6 @@ struct Execution {
     if (input_scale == 0 || std::isinf(input_scale)) {
       if (!report(0)) fail(Fault::kCancelled, "the job was cancelled");
       if (cuda_device != nullptr) {
-        cuda_device->finish_cuda_jobs();
         output.fill_with_zeros(cuda_device->opened(), *cuda_device->cuda());
       } else {
         output.fill_with_zeros();
@@ -57,7 +56,10 @@ struct Execution {
                        .normal = inputs.size() > 2 ? &images[2] : nullptr,
                        .output = &result,
                        .input_scale = std::isnan(input_scale) ? 0 : input_scale};
-    if (can_be_enqueued()) return denoiser->enqueue(cuda_device->cuda()->get(), job);
+    if (can_be_enqueued()) {
+      denoiser->enqueue(cuda_device->cuda()->get(), job);
+      return cuda_device->note_cuda_job();
+    }
     job.progress = [](void* self, double done) -> int32_t {
       return static_cast<Execution*>(self)->report(done);
     };

@@ -21,8 +21,10 @@
  *            releasing may wait for them, but need not: an object can be released at any time, and its jobs
  *            still finish. Enqueueing waits only if MF_CUDA_MAX_ENQUEUED_JOBS are unfinished, or while
  *            another thread is in a call that runs a job on the device or waits for one.
- * Loss       CUDA does not notice when Vulkan's device is lost: a stream may stall, or go on without a job's
- *            output. mf_device_finish_frames returns MF_ERROR_DEVICE then, and signals the stalled streams.
+ * Loss       If Vulkan's device is lost, the streams go on, and CUDA's own calls report nothing. A job that
+ * did not run to its end sets every bit of its outputs, which makes NaN; one that starts at an input's
+ *            address is left as it is. mf_cuda_check_jobs, mf_cuda_copy, mf_device_finish_frames, the
+ * outcomes and every later job then return MF_ERROR_DEVICE.
  */
 #ifndef MIDFRAME_CUDA_H
 #define MIDFRAME_CUDA_H
@@ -59,6 +61,10 @@ MF_API mf_status mf_cuda_enqueue_upscale(mf_upscaler* upscaler, mf_cuda_stream s
 /* Fixed inputs are left out. */
 MF_API mf_status mf_cuda_enqueue_run(mf_runner* runner, mf_cuda_stream stream, const mf_run_job* job);
 
+/* For a host that waits for its stream with CUDA's own calls. MF_OK says that each of the device's jobs which
+ * a stream had passed before this call wrote its results. It never waits. */
+MF_API mf_status mf_cuda_check_jobs(mf_device* device);
+
 /* ---- Jobs that block ------------------------------------------------------------------------------- */
 
 /* As mf_denoiser_run, mf_upscaler_run and mf_runner_run, with all that those can do. They wait for the
@@ -91,7 +97,7 @@ typedef struct mf_cuda_copy_job {
   int64_t source_strides[MF_MAX_RANK];      /* 0 repeats an element */
 } mf_cuda_copy_job;
 
-/* Waits for the stream's earlier work, and returns when the copy is complete. */
+/* Waits for the stream's earlier work, and returns when the copy is complete. It copies even after a loss. */
 MF_API mf_status mf_cuda_copy(mf_device* device, mf_cuda_stream stream, const mf_cuda_copy_job* job);
 
 #ifdef __cplusplus

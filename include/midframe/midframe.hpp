@@ -134,6 +134,7 @@ class Device : public detail::Handle<mf_device, mf_device_release> {
     check(mf_device_begin_frame(get(), frame, finished));
   }
   void finish_frames() { check(mf_device_finish_frames(get())); }
+  void check_cuda_jobs() const { check(mf_cuda_check_jobs(get())); }
   template <class Object = mf_device>
   void report_webgpu_loss() const {
     check(mf_webgpu_report_loss(static_cast<Object*>(get())));

@@ -33,7 +33,7 @@
   X(vkGetPhysicalDeviceQueueFamilyProperties, list_families) X(vkGetDeviceQueue, get_queue) \
   X(vkCreateCommandPool, create_command_pool) X(vkCreateInstance, create_instance) \
   X(vkEnumerateInstanceExtensionProperties, list_extensions) X(vkGetPhysicalDeviceFeatures2, get_features) \
-  X(vkCreateShaderModule, create_module)
+  X(vkCreateShaderModule, create_module) X(vkWaitSemaphores, wait_for_semaphores)
 /* clang-format on */
 
 #define DECLARE(name, replacement) PFN_##name name;
@@ -53,7 +53,7 @@ static struct {
 } pools[kMostPools];
 static uint64_t submissions;
 static uint64_t recorded_nanoseconds; /* in the latest command buffer */
-static int is_lost;
+static _Atomic int is_lost;
 static VkFence lost_fence;
 
 static uint64_t setting(const char* name, uint64_t unset) {
@@ -228,6 +228,10 @@ static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence* 
                                 uint64_t timeout) {
   const VkResult result = real.vkWaitForFences(device, count, fences, all, timeout);
   return fences[0] == lost_fence ? VK_ERROR_DEVICE_LOST : result;
+}
+
+static VkResult wait_for_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
+  return is_lost ? VK_ERROR_DEVICE_LOST : real.vkWaitSemaphores(device, info, timeout);
 }
 
 static PFN_vkVoidFunction replace(const char* wanted, PFN_vkVoidFunction found);

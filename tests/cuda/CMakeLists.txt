@@ -29,6 +29,7 @@ if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
   add_test(NAME cuda_front_ends
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
   list(APPEND environment
+    MIDFRAME_FAULTY_VULKAN=$<TARGET_FILE:faulty_vulkan>
     MIDFRAME_DROP_IN=$<TARGET_FILE:midframe_drop_in>
     MIDFRAME_ORIGINAL_OIDN=$<TARGET_FILE:OpenImageDenoise>
     PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/drop_in)

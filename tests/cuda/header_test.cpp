@@ -401,5 +401,37 @@ TEST(Cuda, DenoisersShareTheirWorkingMemory) {
   EXPECT_LT(new_denoiser().info().memory_bytes, first.info().memory_bytes);
 }
 
+// Last, and on a device of its own, because the stand-in's loss is for good.
+TEST(CudaLoss, ACopyEndsAndFailsAsDoTheCheckAndTheOutcome) {
+  if (std::getenv("MIDFRAME_CUDA_DRIVER") == nullptr) GTEST_SKIP() << "it needs the stand-in for CUDA";
+  const Bytes before = noise(13, size_t{kWidth} * kHeight * 3);
+  const OnGpu noisy(before);
+  const OnGpu clean(before);
+  midframe::Device lost("cuda:0");
+  Denoiser denoiser(lost, {.width = kWidth, .height = kHeight, .model = blur().get()});
+  const mf_image input = at(noisy.data());
+  const mf_image output = at(clean.data());
+  const mf_denoise_job job{.input = &input, .output = &output};
+  Bytes copied = before;
+  const mf_cuda_copy_job copy{.struct_size = sizeof(copy),
+                              .destination = copied.data(),
+                              .source = clean.data(),
+                              .element_bytes = copied.size()};
+  denoiser.enqueue(nullptr, job);
+  midframe::check(mf_cuda_copy(lost.get(), nullptr, &copy));
+  lost.check_cuda_jobs();
+  EXPECT_NE(copied, before);
+
+  setenv("STAND_IN_LOSS", "stuck", 1);
+  denoiser.enqueue(nullptr, job);
+  EXPECT_EQ(mf_cuda_copy(lost.get(), nullptr, &copy), MF_ERROR_DEVICE);
+  EXPECT_EQ(copied, Bytes(before.size(), std::byte{0xFF}));
+  expect_failure(MF_ERROR_DEVICE, "was lost", [&] { lost.check_cuda_jobs(); });
+  expect_failure(MF_ERROR_DEVICE, "was lost", [&] { denoiser.outcome(); });
+  expect_failure(MF_ERROR_DEVICE, "was lost", [&] { lost.finish_frames(); });
+  expect_failure(MF_ERROR_DEVICE, "was lost", [&] { denoiser.enqueue(nullptr, job); });
+  expect_failure(MF_ERROR_DEVICE, "was lost", [&] { denoiser.run_after(nullptr, job); });
+}
+
 }  // namespace
 }  // namespace mf::test

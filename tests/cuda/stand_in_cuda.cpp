@@ -342,6 +342,7 @@ STAND_IN_API int cuStreamCreate(Stream** stream, unsigned /*flags*/) {
   *stream = &state.streams.emplace_back();
   return kOk;
 }
+STAND_IN_API int cuStreamDestroy_v2(Stream* /*stream*/) { return kOk; }
 STAND_IN_API int cuStreamSynchronize(Stream* stream) { return wait_for(end_of(stream)); }
 STAND_IN_API int cuStreamBeginCapture_v2(Stream* stream, int /*mode*/) {
   stream->is_capturing = true;
@@ -365,11 +366,6 @@ STAND_IN_API int cuEventRecord(Event* event, Stream* stream) {
   *event = end_of(stream);
   return kOk;
 }
-STAND_IN_API int cuEventQuery(const Event* event) {
-  constexpr int kNotReady = 600;
-  const std::scoped_lock lock(state.mutex);
-  return event->stream == nullptr || event->stream->done >= event->position ? int{kOk} : kNotReady;
-}
 STAND_IN_API int cuEventSynchronize(const Event* event) { return wait_for(*event); }
 STAND_IN_API int cuStreamWaitEvent(Stream* stream, const Event* event, unsigned /*flags*/) {
   return add(stream, [recorded = *event] { wait_for(recorded); });
@@ -387,6 +383,13 @@ STAND_IN_API int cuMemcpyAsync(uintptr_t target, uintptr_t source, size_t bytes,
   return result;
 }
 
+STAND_IN_API int cuMemsetD32Async(uintptr_t target, unsigned value, size_t count, Stream* stream) {
+  return add(stream, [=] {
+    require(find(target, count * sizeof(value)) != nullptr, "a fill of memory that is not CUDA's");
+    std::fill_n(reinterpret_cast<unsigned*>(on_host(target)), count, value);
+  });
+}
+
 STAND_IN_API int cuModuleLoadData(int** module, const char* ptx) {
   return std::strstr(ptx, ".entry copy_elements") != nullptr ? create(module, 0) : kInvalidValue;
 }
@@ -402,6 +405,9 @@ STAND_IN_API int cuLaunchKernel(int* /*function*/, unsigned blocks, unsigned row
                                 Stream* stream, void** parameters, void** /*extra*/) {
   constexpr size_t kPieceBytes = 80;
   const auto piece_count = field_at<uint32_t>(parameters[1], 0);
+  const auto word = field_at<uintptr_t>(parameters[2], 0);
+  const auto wanted = field_at<uint32_t>(parameters[2], 8);
+  const bool leaves_target = field_at<uint32_t>(parameters[2], 12) != 0;
   if (blocks == 0 || rows == 0 || rows > 65535 || threads > 1024 || piece_count > 4) return kInvalidValue;
   int result = kOk;
   for (size_t piece = 0; piece < piece_count; ++piece) {
@@ -416,10 +422,15 @@ STAND_IN_API int cuLaunchKernel(int* /*function*/, unsigned blocks, unsigned row
     result = add(stream, [=] {
       target.check(counts, element);
       source.check(counts, element);
+      require(word == 0 || find(word, sizeof(wanted)) != nullptr, "a kernel's access to freed memory");
+      const bool is_met = word == 0 || field_at<uint32_t>(on_host(word), 0) == wanted;
+      if (!is_met && leaves_target) return;
       for (int64_t k = 0; k < counts[2]; ++k) {
         for (int64_t thread = 0; thread < in_row; ++thread) {
           const auto [j, i] = std::div(thread, counts[0]);
-          std::memcpy(on_host(target.at(i, j, k)), on_host(source.at(i, j, k)), element);
+          std::byte* written = on_host(target.at(i, j, k));
+          is_met ? std::memcpy(written, on_host(source.at(i, j, k)), element)
+                 : std::memset(written, 0xFF, element);
         }
       }
     });

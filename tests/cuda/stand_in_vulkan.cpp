@@ -2,10 +2,12 @@
 // timeline semaphore, so this hands the CUDA half functions that use it from the host.
 //
 // While STAND_IN_LOSS is set, a submission that signals a semaphore loses the device, and never runs. With
-// "stuck" the semaphore stays where it is, and with "raised" it goes on. Either way Vulkan reports the loss.
-// With "highest" the only sign is that the semaphore has the highest value.
+// "stuck" the semaphore stays where it is, and with "raised" it goes on. "dead" is as "stuck", and Vulkan can
+// neither read nor signal it any more. In all three a wait reports the loss. With "highest" the only sign is
+// that the semaphore has the highest value, and with "silent" it goes on and there is no sign at all.
 #include <dlfcn.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 #include <vulkan/vulkan_core.h>
 
 #include <atomic>
@@ -22,8 +24,8 @@ PFN_vkGetDeviceProcAddr real_device_lookup = nullptr;
 PFN_vkGetPhysicalDeviceProperties2 real_get_properties = nullptr;
 PFN_vkQueueSubmit real_submit = nullptr;
 std::atomic<VkDevice> latest_device = nullptr;
-std::atomic<bool> is_lost = false;
 std::atomic<bool> reports_loss = false;
+std::atomic<bool> is_dead = false;
 std::atomic<uint64_t> vulkan_bytes = 0;
 
 #define REAL(name) reinterpret_cast<PFN_##name>(real_device_lookup(device, #name))
@@ -47,11 +49,24 @@ VkResult create_semaphore(VkDevice device, const VkSemaphoreCreateInfo* info,
   return REAL(vkCreateSemaphore)(device, &plain, callbacks, semaphore);
 }
 
-// Lavapipe itself would fail on a value that does not rise.
-VkResult signal_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
+uint64_t value_of(VkDevice device, VkSemaphore semaphore) {
   uint64_t value = 0;
-  if (is_lost) REAL(vkGetSemaphoreCounterValue)(device, info->semaphore, &value);
-  return value >= info->value ? VK_SUCCESS : REAL(vkSignalSemaphore)(device, info);
+  REAL(vkGetSemaphoreCounterValue)(device, semaphore, &value);
+  return value;
+}
+
+// Lavapipe itself would fail on a value that does not rise.
+VkResult raise_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
+  return value_of(device, info->semaphore) >= info->value ? VK_SUCCESS
+                                                          : REAL(vkSignalSemaphore)(device, info);
+}
+
+VkResult signal_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
+  return is_dead ? VK_ERROR_DEVICE_LOST : raise_semaphore(device, info);
+}
+
+VkResult read_semaphore(VkDevice device, VkSemaphore semaphore, uint64_t* value) {
+  return is_dead ? VK_ERROR_DEVICE_LOST : REAL(vkGetSemaphoreCounterValue)(device, semaphore, value);
 }
 
 VkResult wait_for_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
@@ -62,13 +77,13 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* info, VkFence
   const char* loss = std::getenv("STAND_IN_LOSS");
   if (loss == nullptr || info->signalSemaphoreCount == 0) return real_submit(queue, count, info, fence);
   const std::string_view kind = loss;
-  is_lost = true;
-  reports_loss = kind != "highest";
+  is_dead = kind == "dead";
+  reports_loss = kind != "highest" && kind != "silent";
   const uint64_t done =
       *static_cast<const VkTimelineSemaphoreSubmitInfo*>(info->pNext)->pSignalSemaphoreValues;
   const VkSemaphoreSignalInfo raised{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr,
                                      *info->pSignalSemaphores, kind == "highest" ? UINT64_MAX : done};
-  return kind == "stuck" ? VK_SUCCESS : signal_semaphore(latest_device, &raised);
+  return kind == "stuck" || is_dead ? VK_SUCCESS : raise_semaphore(latest_device, &raised);
 }
 
 VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
@@ -80,12 +95,15 @@ VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
 VkResult export_semaphore(VkDevice device, const VkSemaphoreGetFdInfoKHR* info, int* descriptor) {
   const auto signal = [device, semaphore = info->semaphore](uint64_t value) {
     const VkSemaphoreSignalInfo raised{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, semaphore, value};
-    signal_semaphore(device, &raised);
+    raise_semaphore(device, &raised);
   };
   const auto wait = [device, semaphore = info->semaphore](uint64_t value) {
     const VkSemaphoreWaitInfo awaited{
         VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &semaphore, &value};
-    REAL(vkWaitSemaphores)(device, &awaited, UINT64_MAX);
+    // CUDA knows nothing of a loss that the driver behind this one reports.
+    while (REAL(vkWaitSemaphores)(device, &awaited, UINT64_MAX) != VK_SUCCESS &&
+           value_of(device, semaphore) < value)
+      usleep(100);
   };
   latest_device = device;
   *descriptor = eventfd(0, EFD_CLOEXEC);
@@ -107,6 +125,7 @@ PFN_vkVoidFunction look_up_on_device(VkDevice device, const char* text) {
   if (name == "vkGetSemaphoreFdKHR") return reinterpret_cast<PFN_vkVoidFunction>(export_semaphore);
   if (name == "vkGetMemoryFdKHR") return reinterpret_cast<PFN_vkVoidFunction>(export_memory);
   if (name == "vkSignalSemaphore") return reinterpret_cast<PFN_vkVoidFunction>(signal_semaphore);
+  if (name == "vkGetSemaphoreCounterValue") return reinterpret_cast<PFN_vkVoidFunction>(read_semaphore);
   if (name == "vkWaitSemaphores") return reinterpret_cast<PFN_vkVoidFunction>(wait_for_semaphores);
   if (name == "vkAllocateMemory") return reinterpret_cast<PFN_vkVoidFunction>(allocate_memory);
   if (name != "vkQueueSubmit") return real_device_lookup(device, text);

@@ -30,7 +30,6 @@ from oidn import (
     ORIGINAL,
     OUT_OF_MEMORY,
     PREFIX,
-    UNKNOWN,
     UNSUPPORTED_HARDWARE,
     Library,
     Progress,
@@ -337,38 +336,6 @@ def forking_host():
 @needs_stand_in
 def test_a_forked_child_gets_errors_and_the_parent_leaks_nothing():
     assert run_host(forking_host) == 0
-
-
-def losing_host():
-    """The errors of the first call that waits, and of two later ones."""
-    device, color = ours.device(CUDA), noise()
-    buffer = ours.NewBufferWithStorage(device, color.nbytes, DEVICE)
-    filter_ = in_place(device, buffer)
-    ours.ExecuteFilterAsync(filter_)
-    assert ours.error(device) == NONE
-    calls = {
-        "sync": lambda: ours.SyncDevice(device),
-        "read": lambda: ours.ReadBuffer(buffer, 0, color.nbytes, color),
-        "execute": lambda: ours.ExecuteFilterAsync(filter_),
-    }
-    errors = []
-    for name in os.environ["FIRST_WAIT"], "execute", "sync":
-        calls[name]()
-        code = ours.GetDeviceError(device, c.byref(message := c.c_char_p()))
-        errors.append([code, b"was lost" in (message.value or b"")])
-    cu("StreamSynchronize", None)
-    ours.ReleaseFilter(filter_)
-    ours.ReleaseBuffer(buffer)
-    ours.ReleaseDevice(device)
-    return errors
-
-
-@needs_stand_in
-@pytest.mark.parametrize(
-    ("loss", "first_wait"), [("stuck", "sync"), ("stuck", "read"), ("raised", "sync"), ("highest", "sync")]
-)
-def test_a_lost_device_is_reported_and_lets_the_stream_go_on(loss, first_wait):
-    assert run_host(losing_host, STAND_IN_LOSS=loss, FIRST_WAIT=first_wait) == [[UNKNOWN, True]] * 3
 
 
 if __name__ == "__main__":

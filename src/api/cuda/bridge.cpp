@@ -1,7 +1,6 @@
 #include "api/cuda/bridge.h"
 
-#include <chrono>
-#include <thread>
+#include <algorithm>
 
 #include "api/cuda/open_cuda.h"
 #include "runtime/frame_timeline.h"
@@ -10,10 +9,7 @@ namespace mf::api {
 namespace {
 
 using cuda::Driver;
-using std::chrono::milliseconds;
-using std::chrono::steady_clock;
-
-constexpr int kEventNotReady = 600;
+using vulkan::SharedSemaphore;
 
 #ifdef _WIN32
 constexpr auto kSharedMemoryType = cuda::MemoryHandleType::kWin32;
@@ -38,6 +34,22 @@ cuda::Copy backwards(const cuda::Copy& copy) {
   return result;
 }
 
+cuda::Object import_semaphore(const cuda::Context& context, vulkan::SharedQueue& queue,
+                              SharedSemaphore which) {
+  cuda::Object imported;
+  queue.export_semaphore(
+      which, [&](intptr_t handle) { imported = context.import_semaphore({kSharedSemaphoreType, {handle}}); });
+  return imported;
+}
+
+cuda::Object map_shared(const cuda::Context& context, const vulkan::SharedMemory& memory) {
+  cuda::Object imported;
+  memory.export_to([&](intptr_t handle) {
+    imported = context.import_memory({kSharedMemoryType, {handle}, memory.allocated_bytes});
+  });
+  return context.map(imported, memory.allocated_bytes);
+}
+
 }  // namespace
 
 DeviceInfo describe_cuda_device(size_t number) {
@@ -52,12 +64,16 @@ std::unique_ptr<mf_device> open_cuda_device(size_t number, const DeviceOptions& 
 }
 
 CudaBridge::CudaBridge(size_t number, std::unique_ptr<vulkan::SharedQueue> queue)
-    : queue_(std::move(queue)), context_(std::make_shared<cuda::Context>(number)), copier_(*context_) {
+    : queue_(std::move(queue)),
+      context_(std::make_shared<cuda::Context>(number)),
+      copier_(*context_),
+      copied_(import_semaphore(*context_, *queue_, SharedSemaphore::kCopied)),
+      computed_(import_semaphore(*context_, *queue_, SharedSemaphore::kComputed)),
+      stamp_(map_shared(*context_, queue_->stamp())),
+      watch_(*queue_, *context_, computed_.get()) {
   constexpr unsigned kWithoutTiming = 2;
   end_of_job_ =
       context_->create("create an event", &Driver::cuEventCreate, &Driver::cuEventDestroy_v2, kWithoutTiming);
-  queue_->export_semaphore(
-      [&](intptr_t handle) { semaphore_ = context_->import_semaphore({kSharedSemaphoreType, {handle}}); });
 }
 
 CudaBridge::~CudaBridge() {
@@ -68,64 +84,29 @@ CudaBridge::~CudaBridge() {
 uint64_t CudaBridge::begin_frame() {
   FrameTimeline& frames = *queue_->device()->frames();
   const uint64_t latest = frames.clock().current;
-  const uint64_t reached = queue_->reached() / 2;
+  const uint64_t reached = queue_->reached();
   // Frames after the last submission have no work.
-  frames.begin(latest + 1, reached >= submitted_frame_ ? latest : reached);
+  frames.begin(latest + 1, reached >= watch_.latest() ? latest : reached);
   return latest + 1;
 }
 
+// A loss that met no enqueued job leaves earlier results good to read.
+void CudaBridge::check_outputs() {
+  if (!queue_->has_run(watch_.latest())) watch_.check();
+}
+
 void CudaBridge::update() {
+  watch_.check();
   const std::unique_lock turn(queue_->turn(), std::try_to_lock);
   if (turn) begin_frame();
 }
 
-// CUDA's own wait would never end if Vulkan's device were lost. A short wait spins, as that one does.
-int CudaBridge::wait_for_event() {
-  constexpr milliseconds kSpin{20};
-  constexpr milliseconds kSleep{100};
-  const auto start = steady_clock::now();
-  for (;;) {
-    const int result = context_->try_call(&Driver::cuEventQuery, end_of_job_.get());
-    if (result != kEventNotReady) return result;
-    if (steady_clock::now() - start > kSpin && queue_->reaches(2 * submitted_frame_, kSleep))
-      return context_->try_call(&Driver::cuEventSynchronize, end_of_job_.get());
-    std::this_thread::yield();
-  }
-}
-
 void CudaBridge::wait_for_jobs() {
-  int result = 0;
-  try {
-    if (!is_lost_) {
-      result = wait_for_event();
-      // A CUDA that has failed, or has shut down as the process exits, would leave Vulkan waiting for ever.
-      if (result != 0) queue_->skip_to(2 * submitted_frame_);
-      queue_->wait_until(2 * submitted_frame_);
-      // Some systems end a lost device's waits by raising its semaphores to the highest value.
-      is_lost_ = queue_->reached() == UINT64_MAX;
-    }
-  } catch (const Error& error) {
-    if (error.fault() != Fault::kDevice) throw;
-    is_lost_ = true;
-  }
-  if (is_lost_) release_streams();
-  check_not_lost();
+  const int result = context_->try_call(&Driver::cuEventSynchronize, end_of_job_.get());
+  // A CUDA that has failed, or has shut down as the process exits, would leave Vulkan waiting for ever.
+  if (result != 0) queue_->skip_to(watch_.latest());
+  watch_.finish();
   cuda::check(result, "finish the jobs");
-}
-
-// The streams wait for values that a lost device never signals, and their own signals may lower the value.
-void CudaBridge::release_streams() {
-  constexpr milliseconds kPatience{5000};
-  const auto start = steady_clock::now();
-  while (context_->try_call(&Driver::cuEventQuery, end_of_job_.get()) == kEventNotReady &&
-         steady_clock::now() - start < kPatience) {
-    queue_->raise_after_loss(2 * submitted_frame_);
-    std::this_thread::sleep_for(milliseconds(1));
-  }
-}
-
-void CudaBridge::check_not_lost() const {
-  if (is_lost_) fail(Fault::kDevice, "the device was lost, and the outputs of its last jobs are not valid");
 }
 
 // CUDA may wait for all its streams when it frees, so this is only for calls that wait anyway.
@@ -161,19 +142,14 @@ CudaBridge::Staging& CudaBridge::staging(size_t index, uint64_t bytes) {
   uint64_t outgrown_bytes = 0;
   for (const Staging& room : rooms) outgrown_bytes += room.buffer.buffer->size();
   const vulkan::SharedBuffer shared = queue_->create_buffer(std::max(bytes, outgrown_bytes));
-  cuda::Object imported;
-  shared.export_to([&](intptr_t handle) {
-    imported = context_->import_memory({kSharedMemoryType, {handle}, shared.allocated_bytes});
-  });
-  rooms.push_back(
-      {{queue_->device(), shared.buffer}, shared.handle, context_->map(imported, shared.allocated_bytes)});
+  rooms.push_back({{queue_->device(), shared.buffer}, shared.handle, map_shared(*context_, shared.memory)});
   return rooms.back();
 }
 
 CudaBridge::Job::Job(CudaBridge& bridge, cuda::Stream stream)
     : bridge_(bridge), stream_(stream), turn_(bridge.queue_->turn()) {
   if (bridge.has_job_) fail(Fault::kBusy, "a job's callback cannot start another on the same CUDA device");
-  bridge.check_not_lost();
+  bridge.watch_.check();
   int capture = 0;
   context().call("use the stream", &Driver::cuStreamIsCapturing, stream, &capture);
   if (capture != 0)
@@ -197,6 +173,7 @@ CudaBridge::Staging& CudaBridge::Job::stage(cuda::Copy outward, bool is_read, bo
   Staging& room = bridge_.staging(staged_count_++, bytes);
   outward.source = static_cast<const std::byte*>(room.mapped.get());
   if (is_read) inputs_.push_back(backwards(outward));
+  if (!is_written) input_starts_.push_back(outward.target);
   if (is_written) outputs_.push_back(std::move(outward));
   return room;
 }
@@ -204,17 +181,30 @@ CudaBridge::Staging& CudaBridge::Job::stage(cuda::Copy outward, bool is_read, bo
 void CudaBridge::Job::enqueue(const std::function<void(gpu::Encoder&)>& encode) {
   vulkan::SharedQueue& queue = *bridge_.queue_;
   bridge_.copier_.enqueue(inputs_, stream_);
+  if (bridge_.watch_.latest() == 0)
+    context().call("clear memory", &Driver::cuMemsetD32Async, bridge_.stamp_.get(), 0U, size_t{1}, stream_);
   queue.make_room();
   const uint64_t frame = bridge_.begin_frame();
-  void* semaphore = bridge_.semaphore_.get();
-  const cuda::SemaphoreOperation copied{.value = 2 * frame - 1};
-  const cuda::SemaphoreOperation computed{.value = 2 * frame};
-  context().call("signal Vulkan", &Driver::cuSignalExternalSemaphoresAsync, &semaphore, &copied, 1U, stream_);
-  queue.submit(copied.value, encode);
-  bridge_.submitted_frame_ = frame;
-  context().call("wait for Vulkan", &Driver::cuWaitExternalSemaphoresAsync, &semaphore, &computed, 1U,
+  const cuda::SemaphoreOperation in_frame{.value = frame};
+  void* copied = bridge_.copied_.get();
+  void* computed = bridge_.computed_.get();
+  context().call("signal Vulkan", &Driver::cuSignalExternalSemaphoresAsync, &copied, &in_frame, 1U, stream_);
+  queue.submit(frame, encode);
+  bridge_.watch_.add(frame);
+  context().call("wait for Vulkan", &Driver::cuWaitExternalSemaphoresAsync, &computed, &in_frame, 1U,
                  stream_);
-  bridge_.copier_.enqueue(outputs_, stream_);
+  copy_outputs_of(frame);
+}
+
+// If the device is lost, an input that was to be replaced stays. No other output may pass for a result.
+void CudaBridge::Job::copy_outputs_of(uint64_t frame) {
+  const auto others = std::partition(outputs_.begin(), outputs_.end(), [&](const cuda::Copy& output) {
+    return std::ranges::count(input_starts_, output.target) != 0;
+  });
+  cuda::Proviso ran{bridge_.stamp_.get(), static_cast<uint32_t>(frame), cuda::Otherwise::kLeaveTarget};
+  bridge_.copier_.enqueue({outputs_.begin(), others}, stream_, ran);
+  ran.otherwise = cuda::Otherwise::kSetEveryBit;
+  bridge_.copier_.enqueue({others, outputs_.end()}, stream_, ran);
 }
 
 void CudaBridge::Job::run_blocking(const std::function<bool()>& run) {

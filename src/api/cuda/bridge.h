@@ -7,6 +7,7 @@
 #include <deque>
 #include <list>
 
+#include "api/cuda/loss_watch.h"
 #include "api/handles.h"
 #include "backends/cuda/copier.h"
 #include "backends/gpu/vulkan/shared_queue.h"
@@ -41,12 +42,15 @@ class CudaBridge final : public OwnFrames {
     void run_blocking(const std::function<bool()>& run);
 
    private:
+    void copy_outputs_of(uint64_t frame);
+
     CudaBridge& bridge_;
     cuda::Stream stream_;
     std::scoped_lock<std::recursive_mutex> turn_;
     size_t staged_count_ = 0;
     std::vector<cuda::Copy> inputs_;
     std::vector<cuda::Copy> outputs_;
+    std::vector<const std::byte*> input_starts_;  // Of the arrays that it only reads.
   };
 
   CudaBridge(size_t number, std::unique_ptr<vulkan::SharedQueue> queue);
@@ -56,6 +60,8 @@ class CudaBridge final : public OwnFrames {
 
   [[nodiscard]] cuda::Context& context() const { return *context_; }
   [[nodiscard]] const cuda::Copier& copier() const { return copier_; }
+  // Fails if a stream has gone on without a job's output, or will. It never waits.
+  void check_outputs();
 
   void update() override;
   void finish() override;
@@ -65,24 +71,21 @@ class CudaBridge final : public OwnFrames {
   Staging& staging(size_t index, uint64_t bytes);
   // Returns the new frame's number.
   uint64_t begin_frame();
-  // Returns CUDA's result. Fails if Vulkan's device is lost meanwhile.
-  int wait_for_event();
   void wait_for_jobs();
-  void release_streams();
-  void check_not_lost() const;
   void free_outgrown_staging();
 
   std::unique_ptr<vulkan::SharedQueue> queue_;
   std::shared_ptr<cuda::Context> context_;
   cuda::Copier copier_;
-  cuda::Object semaphore_;   // In frame n, CUDA raises it to 2n - 1 and Vulkan to 2n.
+  cuda::Object copied_;  // These three are the queue's, as CUDA sees them.
+  cuda::Object computed_;
+  cuda::Object stamp_;
   cuda::Object end_of_job_;  // An event, which orders the jobs of different streams.
   // For a job's first array, its second, and so on. The last of each list is in use; earlier jobs may still
   // need the others.
   std::deque<std::list<Staging>> staging_;
-  uint64_t submitted_frame_ = 0;
   bool has_job_ = false;
-  bool is_lost_ = false;
+  LossWatch watch_;
 };
 
 }  // namespace mf::api

@@ -136,6 +136,10 @@ mf_status mf_cuda_enqueue_run(mf_runner* runner, mf_cuda_stream stream, const mf
   });
 }
 
+mf_status mf_cuda_check_jobs(mf_device* device) {
+  return guarded([&] { bridge_of(required(device, "device")).check_outputs(); });
+}
+
 mf_status mf_cuda_denoise(mf_denoiser* denoiser, mf_cuda_stream stream, const mf_denoise_job* job,
                           mf_denoise_result* result) {
   return guarded([&] {

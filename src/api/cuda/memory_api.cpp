@@ -66,12 +66,13 @@ void mf_cuda_free(mf_device* device, void* pointer) {
 
 mf_status mf_cuda_copy(mf_device* device, mf_cuda_stream stream, const mf_cuda_copy_job* job) {
   return guarded([&] {
-    const CudaBridge& bridge = bridge_of(required(device, "device"));
+    CudaBridge& bridge = bridge_of(required(device, "device"));
     cuda::Copy copy = read_copy(read_struct(job, "job"));
     if (copy.element_bytes == 0) return;
     check_side(bridge.context(), copy, "the destination", copy.target, &cuda::Axis::target_stride);
     check_side(bridge.context(), copy, "the source", copy.source, &cuda::Axis::source_stride);
     bridge.copier().enqueue({&copy, 1}, stream);
     bridge.context().wait_for(stream);
+    bridge.check_outputs();
   });
 }

@@ -36,7 +36,7 @@ struct Piece {
   uint32_t rows;
 };
 using Pieces = std::array<Piece, 4>;
-static_assert(sizeof(void*) != 8 || sizeof(Pieces) == 320);
+static_assert(sizeof(void*) != 8 || (sizeof(Pieces) == 320 && sizeof(Proviso) == 16));
 
 // What one grid cannot cover is halved along its outermost axis that is in the way.
 void add_pieces(const Copy& copy, std::vector<Piece>& pieces) {
@@ -105,11 +105,11 @@ Copier::Copier(const Context& context)
 }
 
 // Within the GPU, the kernel is also faster than CUDA's own copy of a range of bytes.
-void Copier::enqueue(std::span<const Copy> copies, Stream stream) const {
+void Copier::enqueue(std::span<const Copy> copies, Stream stream, Proviso proviso) const {
   std::vector<Piece> pieces;
   for (const Copy& copy : copies) {
     const Copy simple = copy.merged();
-    if (simple.axes.empty() && simple.touches_host) {
+    if (simple.axes.empty() && simple.touches_host && proviso.word == nullptr) {
       context_.call("copy memory", &Driver::cuMemcpyAsync, simple.target, simple.source,
                     static_cast<size_t>(simple.element_bytes), stream);
     } else {
@@ -123,7 +123,7 @@ void Copier::enqueue(std::span<const Copy> copies, Stream stream) const {
     while (next < pieces.size() && count < alike.size() && pieces[next].rows == first.rows &&
            pieces[next].row_elements == first.row_elements)
       alike.at(count++) = pieces[next++];
-    std::array<void*, 2> parameters{&alike, &count};
+    std::array<void*, 3> parameters{&alike, &count, &proviso};
     const auto blocks = static_cast<unsigned>(ceil_div<int64_t>(first.row_elements, kBlockThreads)) * count;
     context_.call("copy an array", &Driver::cuLaunchKernel, kernel_, blocks, first.rows, 1U,
                   unsigned{kBlockThreads}, 1U, 1U, 0U, stream, parameters.data(), nullptr);

@@ -25,13 +25,22 @@ struct Copy {
   [[nodiscard]] Copy merged() const;
 };
 
+enum class Otherwise : uint32_t { kSetEveryBit, kLeaveTarget };
+
+// What a word in the GPU's memory must hold when the stream comes to a copy. Without a word it is always met.
+struct Proviso {
+  const void* word = nullptr;
+  uint32_t wanted = 0;
+  Otherwise otherwise = Otherwise::kSetEveryBit;
+};
+
 // Safe to use from several threads.
 class Copier {
  public:
   explicit Copier(const Context& context);
 
-  // None is empty, and they run in any order.
-  void enqueue(std::span<const Copy> copies, Stream stream) const;
+  // None is empty, and they run in any order. With a proviso, none touches pageable memory.
+  void enqueue(std::span<const Copy> copies, Stream stream, Proviso proviso = {}) const;
 
  private:
   const Context& context_;

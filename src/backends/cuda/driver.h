@@ -84,10 +84,10 @@ struct SemaphoreOperation {
   X(cuMemGetInfo_v2, size_t*, size_t*) X(cuMemAlloc_v2, void**, size_t) X(cuMemAllocManaged, void**, size_t, unsigned) \
   X(cuMemAllocHost_v2, void**, size_t) X(cuMemFree_v2, void*) X(cuMemFreeHost, void*) \
   X(cuPointerGetAttributes, unsigned, const int*, void**, const void*) \
-  X(cuMemcpyAsync, void*, const void*, size_t, Stream) \
+  X(cuMemcpyAsync, void*, const void*, size_t, Stream) X(cuMemsetD32Async, void*, unsigned, size_t, Stream) \
+  X(cuStreamCreate, Stream*, unsigned) X(cuStreamDestroy_v2, Stream) \
   X(cuStreamSynchronize, Stream) X(cuStreamIsCapturing, Stream, int*) X(cuStreamWaitEvent, Stream, void*, unsigned) \
   X(cuEventCreate, void**, unsigned) X(cuEventDestroy_v2, void*) X(cuEventRecord, void*, Stream) X(cuEventSynchronize, void*) \
-  X(cuEventQuery, void*) \
   X(cuModuleLoadData, void**, const void*) X(cuModuleUnload, void*) X(cuModuleGetFunction, void**, void*, const char*) \
   X(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**, void**) \
   X(cuImportExternalMemory, void**, const ExternalMemory*) X(cuDestroyExternalMemory, void*) \

@@ -1,6 +1,7 @@
 #include "backends/gpu/vulkan/shared_queue.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/probes.h"
@@ -78,8 +79,11 @@ class ExportedMemory final : public gpu::Memory {
              nullptr);
   }
 
-  [[nodiscard]] VkDeviceMemory handle() const { return memory_.get(); }
-  [[nodiscard]] uint64_t allocated_bytes() const { return allocated_bytes_; }
+  [[nodiscard]] SharedMemory shared(const Context& context) const {
+    return {allocated_bytes_, [&context, handle = memory_.get()](const Importer& importer) {
+              export_memory(context, handle, importer);
+            }};
+  }
 
  private:
   static uint32_t device_local_type(const Context& context, uint32_t allowed) {
@@ -110,15 +114,20 @@ class VulkanSharedQueue final : public SharedQueue {
                                                .turn = options.shares_memory ? turn_ : nullptr})),
         context_(context_of(*device_)),
         resources_(hal->tracker(), true),
+        stamp_(context_, hal->tracker(), sizeof(uint32_t)),
+        stamp_on_host_(context_, resources_, sizeof(uint64_t), gpu::Location::kHost),
         slots_(max_submissions) {
+    std::memset(stamp_on_host_.mapped(), 0, sizeof(uint64_t));
     const DeviceFunctions& vk = context_.vk();
     const VkExportSemaphoreCreateInfo exported{.sType = VK_STRUCTURE_TYPE_EXPORT_SEMAPHORE_CREATE_INFO,
                                                .handleTypes = kSemaphoreHandleType};
     const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, &exported,
                                          VK_SEMAPHORE_TYPE_TIMELINE};
-    semaphore_ = context_.create(resources_, vk.vkCreateSemaphore, vk.vkDestroySemaphore,
-                                 VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
-                                 "create a semaphore");
+    for (Owned<VkSemaphore>* semaphore : {&copied_, &computed_}) {
+      *semaphore = context_.create(resources_, vk.vkCreateSemaphore, vk.vkDestroySemaphore,
+                                   VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
+                                   "create a semaphore");
+    }
     pool_ = context_.create(resources_, vk.vkCreateCommandPool, vk.vkDestroyCommandPool,
                             VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
@@ -137,55 +146,55 @@ class VulkanSharedQueue final : public SharedQueue {
 
   SharedBuffer create_buffer(uint64_t bytes) override {
     auto memory = std::make_unique<ExportedMemory>(context_, resources_.tracker(), bytes);
-    SharedBuffer shared{.handle = memory->view().handle,
-                        .allocated_bytes = memory->allocated_bytes(),
-                        .export_to = [this, handle = memory->handle()](const Importer& importer) {
-                          export_memory(context_, handle, importer);
-                        }};
+    SharedBuffer shared{.handle = memory->view().handle, .memory = memory->shared(context_)};
     shared.buffer = gpu::buffer_on(*device_, std::move(memory));
     return shared;
   }
 
-  void export_semaphore(const Importer& importer) override {
-    vulkan::export_semaphore(context_, semaphore_.get(), importer);
+  void export_semaphore(SharedSemaphore which, const Importer& importer) override {
+    vulkan::export_semaphore(context_, (which == SharedSemaphore::kCopied ? copied_ : computed_).get(),
+                             importer);
+  }
+
+  [[nodiscard]] SharedMemory stamp() const override { return stamp_.shared(context_); }
+
+  [[nodiscard]] bool has_run(uint64_t frame) const override {
+    return *reinterpret_cast<const volatile uint64_t*>(stamp_on_host_.mapped()) >= frame;
   }
 
   [[nodiscard]] uint64_t reached() const override {
-    uint64_t value = 0;
-    check(context_.vk().vkGetSemaphoreCounterValue(context_.device(), semaphore_.get(), &value),
-          "read a semaphore");
-    return value;
+    const uint64_t frame = value_of(computed_);
+    check_has_run(frame);
+    return frame;
   }
 
-  void wait_until(uint64_t value) const override { check(wait(value, UINT64_MAX), "finish the work"); }
-
-  [[nodiscard]] bool reaches(uint64_t value, std::chrono::nanoseconds timeout) const override {
-    const VkResult result = wait(value, timeout.count());
-    if (result != VK_TIMEOUT) check(result, "finish the work");
-    return result == VK_SUCCESS;
+  void wait_until(uint64_t frame) const override {
+    check(wait(frame, UINT64_MAX), "finish the work");
+    check_has_run(frame);
   }
 
-  void raise_after_loss(uint64_t value) noexcept override {
-    const VkSemaphoreSignalInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, semaphore_.get(),
-                                     value};
-    context_.vk().vkSignalSemaphore(context_.device(), &info);
+  [[nodiscard]] bool reaches(uint64_t frame, std::chrono::nanoseconds timeout) const override {
+    const VkResult result = wait(frame, timeout.count());
+    if (result == VK_TIMEOUT) return false;
+    check(result, "finish the work");
+    check_has_run(frame);
+    return true;
   }
 
-  void skip_to(uint64_t value) override {
+  void raise_after_loss(uint64_t frame) noexcept override { signal(computed_, frame); }
+
+  void skip_to(uint64_t frame) override {
     for (size_t i = 0; i < slots_.size(); ++i) {
       const uint64_t done_at = slots_[(next_ + i) % slots_.size()].done_at;
-      if (done_at == 0 || done_at > value) continue;
-      const VkSemaphoreSignalInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, semaphore_.get(),
-                                       done_at - 1};
-      if (reached() < info.value)
-        check(context_.vk().vkSignalSemaphore(context_.device(), &info), "raise a semaphore");
+      if (done_at == 0 || done_at > frame) continue;
+      if (value_of(copied_) < done_at) check(signal(copied_, done_at), "raise a semaphore");
       wait_until(done_at);
     }
   }
 
   void make_room() override { wait_until(slots_[next_].done_at); }
 
-  void submit(uint64_t after, const std::function<void(gpu::Encoder&)>& encode) override {
+  void submit(uint64_t frame, const std::function<void(gpu::Encoder&)>& encode) override {
     const DeviceFunctions& vk = context_.vk();
     Slot& slot = slots_[next_];
     const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
@@ -195,16 +204,19 @@ class VulkanSharedQueue final : public SharedQueue {
     check(vk.vkBeginCommandBuffer(slot.commands, &begin), "begin a command buffer");
     Encoder encoder(context_, slot.commands);
     encode(encoder);
+    encoder.barrier();
+    record_stamps(slot.commands, frame);
+    encoder.barrier_for_host();
     check(vk.vkEndCommandBuffer(slot.commands), "end a command buffer");
 
-    const uint64_t done_at = after + 1;
-    VkSemaphore semaphore = semaphore_.get();
+    VkSemaphore copied = copied_.get();
+    VkSemaphore computed = computed_.get();
     const VkPipelineStageFlags stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
     const VkTimelineSemaphoreSubmitInfo values{
-        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, 1, &after, 1, &done_at};
+        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, 1, &frame, 1, &frame};
     context_.submit(
-        {VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, 1, &semaphore, &stages, 1, &slot.commands, 1, &semaphore});
-    slot.done_at = done_at;
+        {VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, 1, &copied, &stages, 1, &slot.commands, 1, &computed});
+    slot.done_at = frame;
     next_ = (next_ + 1) % slots_.size();
   }
 
@@ -214,8 +226,36 @@ class VulkanSharedQueue final : public SharedQueue {
     uint64_t done_at = 0;
   };
 
+  void record_stamps(VkCommandBuffer commands, uint64_t frame) const {
+    const auto write = [&](const gpu::Memory& memory, uint64_t offset, uint64_t word) {
+      context_.vk().vkCmdFillBuffer(commands, buffer_of(memory.view()), offset, sizeof(uint32_t),
+                                    static_cast<uint32_t>(word));
+    };
+    write(stamp_, 0, frame);
+    if (frame > UINT32_MAX) write(stamp_on_host_, sizeof(uint32_t), frame >> 32);
+    write(stamp_on_host_, 0, frame);
+  }
+
+  // For a frame that the driver calls finished. Vulkan lets a lost device's waits succeed.
+  void check_has_run(uint64_t frame) const {
+    if (!has_run(frame)) check(VK_ERROR_DEVICE_LOST, "finish the work");
+  }
+
+  [[nodiscard]] uint64_t value_of(const Owned<VkSemaphore>& semaphore) const {
+    uint64_t value = 0;
+    check(context_.vk().vkGetSemaphoreCounterValue(context_.device(), semaphore.get(), &value),
+          "read a semaphore");
+    return value;
+  }
+
+  VkResult signal(const Owned<VkSemaphore>& semaphore, uint64_t value) {
+    const VkSemaphoreSignalInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, semaphore.get(),
+                                     value};
+    return context_.vk().vkSignalSemaphore(context_.device(), &info);
+  }
+
   [[nodiscard]] VkResult wait(uint64_t value, uint64_t nanoseconds) const {
-    VkSemaphore semaphore = semaphore_.get();
+    VkSemaphore semaphore = computed_.get();
     const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                    .semaphoreCount = 1,
                                    .pSemaphores = &semaphore,
@@ -227,7 +267,10 @@ class VulkanSharedQueue final : public SharedQueue {
   std::shared_ptr<Device> device_;
   const Context& context_;
   ResourceGroup resources_;
-  Owned<VkSemaphore> semaphore_;
+  ExportedMemory stamp_;
+  Memory stamp_on_host_;  // The whole frame.
+  Owned<VkSemaphore> copied_;
+  Owned<VkSemaphore> computed_;
   Owned<VkCommandPool> pool_;
   std::vector<Slot> slots_;
   size_t next_ = 0;
