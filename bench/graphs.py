@@ -11,27 +11,13 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 from compare import HERE, Json, run_json
+from graph_models import DATA, MODELS, Array, provide
 from nss_peer import nss_model
-from PIL import Image
 
-Array = np.ndarray[Any, Any]
-
-DATA = Path(os.environ.get("MIDFRAME_TEST_DATA", HERE.parent.parent / "shared/data"))
-# Each model's input, and whether it was trained on ImageNet's normalisation.
-TRAINED = {
-    "espcn_x3": ((1, 1, 224, 224), False),
-    "style_transfer": ((1, 3, 960, 540), False),
-    "selfie_segmentation": ((1, 144, 256, 3), False),
-    "shufflenet_v2_int8": ((1, 3, 224, 224), True),
-    "resnet-50": ((1, 3, 224, 224), True),
-    "dinov2-small": ((1, 3, 518, 518), True),
-}
-EXPORTED = ["resnet-50", "dinov2-small"]
 TOLERANCES = {"auto": 1e-4, "fp32": 1e-4, "fp16": 2e-2, "fp16-weights": 2e-2}
 # Short turns keep a drift of the machine's speed from favouring either side.
 WARM_UP_SECONDS = 0.3
@@ -51,16 +37,6 @@ class Result:
         return statistics.median(self.peer_ms) / statistics.median(self.midframe_ms)
 
 
-def picture_tensor(shape: tuple[int, ...], is_normalised: bool) -> Array:
-    is_last = shape[3] == 3
-    height, width = shape[1:3] if is_last else shape[2:]
-    picture = Image.open(HERE.parent / "docs/images/before-after.jpg").resize((width, height))
-    pixels = np.atleast_3d(np.asarray(picture.convert("L" if shape[1] == 1 else "RGB"))) / 255
-    if is_normalised:
-        pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    return np.ascontiguousarray(pixels if is_last else pixels.transpose(2, 0, 1), "f4")[None]
-
-
 class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
@@ -76,16 +52,17 @@ class Bench:
         self.outputs = [np.load(each["file"]) for each in result.get("outputs", []) if each["file"]]
         return float(result["median_ms"])
 
-    def onnx_runtime(self, model: Path | bytes, tensor: Array) -> float:
+    def onnx_runtime(self, model: Path | bytes, *tensors: Array) -> float:
         """Its idle threads spin, which helps it and would hinder Midframe, so a session lasts one turn."""
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = self.options.threads
         settings.log_severity_level = 3
         session = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
-        name = session.get_inputs()[0].name
+        inputs = dict(zip([each.name for each in session.get_inputs()], tensors, strict=True))
         binding = session.io_binding()
-        binding.bind_cpu_input(name, tensor)
-        outputs = [np.zeros_like(output) for output in session.run(None, {name: tensor})]
+        for name, tensor in inputs.items():
+            binding.bind_cpu_input(name, tensor)
+        outputs = [np.zeros_like(output) for output in session.run(None, inputs)]
         for described, output in zip(session.get_outputs(), outputs, strict=True):
             binding.bind_ortvalue_output(described.name, onnxruntime.OrtValue.ortvalue_from_numpy(output))
 
@@ -115,32 +92,30 @@ class Bench:
         return result
 
     def trained(self, name: str) -> Result | None:
-        model = (
-            self.options.exports / f"{name}.onnx" if name in EXPORTED else DATA / "onnx" / name / "model.onnx"
-        )
-        if name in EXPORTED and not model.exists():
-            export = [HERE.parent / "dev", "export", name, "--weights", "real", "--output-dir", model.parent]
-            subprocess.run(export, stdout=sys.stderr, check=False)
+        model = provide(name, self.options.exports)
         if not model.exists():
             print(f"  {name:20}SKIPPED: there is no {model}")
             return None
-        tensor = picture_tensor(*TRAINED[name])
-        np.save(self.scratch / "picture.npy", tensor)
-        flags = ["--input", self.scratch / "picture.npy", "--output-dir", self.scratch / "outputs"]
-        result = self.take_turns(
-            name,
-            lambda: self.midframe("--model", model, "--precision", self.options.precision, *flags),
-            "ONNX Runtime",
-            lambda: self.onnx_runtime(model, tensor),
-        )
         # With AVX2 and no VNNI its int8 sums saturate. It is timed so, but must be exact to be the judge.
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.x64quantprecision", "1")
         judge = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
-        for ours, theirs in zip(
-            self.outputs, judge.run(None, {judge.get_inputs()[0].name: tensor}), strict=True
-        ):
+        inputs = dict(zip([each.name for each in judge.get_inputs()], MODELS[name].inputs(), strict=True))
+        expected = judge.run(None, inputs)
+        del judge
+
+        flags: list[object] = ["--output-dir", self.scratch / "outputs"]
+        for index, (input_name, tensor) in enumerate(inputs.items()):
+            np.save(self.scratch / f"{index}.npy", tensor)
+            flags += ["--input", f"{input_name}={self.scratch / f'{index}.npy'}"]
+        result = self.take_turns(
+            name,
+            lambda: self.midframe("--model", model, "--precision", self.options.precision, *flags),
+            "ONNX Runtime",
+            lambda: self.onnx_runtime(model, *inputs.values()),
+        )
+        for ours, theirs in zip(self.outputs, expected, strict=True):
             error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
             # Two right int8 kernels may round a tie differently, and the network magnifies that.
             agrees = (
@@ -193,7 +168,7 @@ class Bench:
 
 
 def parse_options() -> argparse.Namespace:
-    names = [*TRAINED, "unet", "nss"]
+    names = [*MODELS, "unet", "nss"]
     parser = argparse.ArgumentParser(prog="./dev bench graphs", description=__doc__)
     parser.add_argument("--model", nargs="+", choices=names, default=names)
     parser.add_argument("--device", default="cpu", help="Midframe's; ONNX Runtime is always on the CPU")
@@ -204,7 +179,7 @@ def parse_options() -> argparse.Namespace:
         "--exports",
         type=Path,
         default=os.environ.get("MIDFRAME_EXPORTS", "."),
-        help="where ./dev export writes",
+        help="where exported and downloaded models are kept",
     )
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="where bin/ and share/ are")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
@@ -219,7 +194,7 @@ def main() -> None:
     print(f"Midframe on {options.device}; {peer}; {options.threads} threads")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))
-        results = [bench.trained(name) for name in TRAINED if name in options.model]
+        results = [bench.trained(name) for name in MODELS if name in options.model]
         if speeds := [result.speed for result in results if result]:
             mean = statistics.geometric_mean(speeds)
             print(
