@@ -140,6 +140,109 @@ TEST_P(CpuTensors, SumAlongTheDepthForFewOutputs) {
   }
 }
 
+// The ReLU leaves a quarter of the inputs, so that whole groups of rows are zero at some steps.
+TEST_P(CpuTensors, SkipTheZerosOfARelu) {
+  for (const auto& [inputs, outputs, side, stride, function] :
+       {std::tuple{192, 136, 1, 1, Function::kHardSwish},
+        {96, 100, 3, 2, Function::kSilu},
+        {32, 64, 1, 2, Function::kIdentity},
+        {64, 245, 1, 1, Function::kIdentity}}) {
+    SCOPED_TRACE(inputs);
+    TensorCase net;
+    net.non_finite_rounds = 1;
+    const ValueId x = net.add(op::kRelu, {channels_last(net, net.input({2, 7, 7, inputs}, kFloat32, -3, 1))});
+    const int pad = side / 2;
+    const ValueId sum = net.conv(x, outputs, side, {.stride = {stride, stride}, .pad = {pad, pad, pad, pad}});
+    const Shape shape = net.shape(sum);
+    const ValueId residual = channels_last(net, net.input({2, shape[2], shape[3], outputs}));
+    net.output(net.apply(function, {net.apply(Function::kAdd, {sum, residual})}));
+    EXPECT_NE(check(net).find("sparse"), std::string::npos);
+  }
+}
+
+TEST_P(CpuTensors, MultiplyZerosByInfiniteWeights) {
+  TensorCase net;
+  const ValueId x = net.add(op::kRelu, {channels_last(net, net.input({1, 5, 6, 64}, kFloat32, -9, 1))});
+  const Shape shape{64, 64, 1, 1};
+  std::vector<float> values = net.draw(shape).to_floats();
+  values[0] = kInfinity;
+  const ValueId weights = net.constant(Tensor::from_floats(shape, values));
+  check(net.output(net.add(op::Conv{}, {x, weights, net.constant(net.draw({64}))})));
+}
+
+TEST_P(CpuTensors, ConvolveDepthwiseInStrips) {
+  for (const auto& [channels, height, width, side, geometry] :
+       {std::tuple{16, 9, 7, 3, kSameSize},
+        {149, 17, 43, 3, op::Conv{}},
+        {19, 2, 15, 5, op::Conv{.pad = {2, 2, 2, 2}}},
+        {64, 6, 60, 3, op::Conv{.stride = {2, 2}, .pad = {0, 0, 1, 1}}},
+        {24, 7, 17, 5, op::Conv{.stride = {3, 2}, .pad = {1, 2, 2, 2}}},
+        {33, 5, 9, 7, op::Conv{.pad = {3, 3, 3, 3}}},
+        {16, 8, 13, 7, op::Conv{.stride = {1, 2}, .pad = {3, 3, 3, 3}}}}) {
+    SCOPED_TRACE(testing::Message() << channels << " channels, " << side << " taps");
+    TensorCase net;
+    net.non_finite_rounds = 1;
+    op::Conv depthwise = geometry;
+    depthwise.groups = channels;
+    const ValueId sum =
+        net.conv(channels_last(net, net.input({2, height, width, channels})), channels, side, depthwise);
+    net.output(net.apply(height % 2 == 0 ? Function::kHardSwish : Function::kSilu, {sum}));
+    const std::string names = check(net);
+    EXPECT_TRUE(GetParam().precision != kFloat32 || names.find("strips") != std::string::npos) << names;
+  }
+}
+
+// Rows of the filter that are of odd length read one input twice.
+TEST_P(CpuTensors, MultiplyTwoStepsAtOnce) {
+  for (const auto& [inputs, side] : {std::pair{3, 3}, {5, 3}, {16, 1}, {90, 3}}) {
+    SCOPED_TRACE(inputs);
+    TensorCase net;
+    net.non_finite_rounds = 2;
+    const op::Conv geometry{.stride = {2, side}};
+    net.output(net.add(op::kRelu, {net.conv(net.input({2, inputs, 7, 59}), 4, side, geometry)}));
+    EXPECT_NE(check(net).find("pairs"), std::string::npos);
+  }
+}
+
+TEST_P(CpuTensors, ConvolvePlanesWithoutACopy) {
+  for (const auto& [outputs, side, geometry] :
+       {std::tuple{24, 3, op::Conv{.stride = {2, 2}, .pad = kSameSize.pad}},
+        {5, 1, op::Conv{}},
+        {2, 7, op::Conv{}},
+        {40, 3, kSameSize},
+        {20, 2, op::Conv{{5, 5}, {1, 2}}}}) {
+    SCOPED_TRACE(outputs);
+    TensorCase net;
+    const ValueId planes = net.add(op::Slice{3, 1, 37}, {net.input({2, 3, 12, 40})});
+    net.output(net.add(op::Transpose{{0, 2, 3, 1}}, {net.conv(planes, outputs, side, geometry)}));
+    const std::string names = check(net);
+    EXPECT_TRUE(GetParam().precision != kFloat32 || names.starts_with("conv")) << names;
+  }
+}
+
+TEST_P(CpuTensors, SoftenShortRowsSideBySide) {
+  for (const int length : {1, 2, 3, 17}) {
+    SCOPED_TRACE(length);
+    TensorCase net;
+    net.non_finite_rounds = 3;
+    const ValueId x = net.input({29, 6, length}, kFloat32, -9, 9);
+    for (const ValueId rows : {x, net.add(op::Slice{1, 1, 3}, {x})})
+      net.output(net.add(op::Normalize{op::Normalize::Kind::kSoftmax, 2}, {rows}));
+    EXPECT_NE(check(net).find("short"), std::string::npos);
+  }
+}
+
+TEST_P(CpuTensors, KeepTheChannelsLastInAPoolingToOneRow) {
+  TensorCase net;
+  const ValueId x = channels_last(net, net.input({1, 2, 4, 24}));
+  const op::Resample pooling{
+      .combine = op::Resample::Combine::kMax,
+      .axes = {{.axis = 2, .taps = 2, .indices = {0, 1}}, {.axis = 3, .taps = 2, .indices = {0, 1, 2, 3}}}};
+  net.output(net.add(op::Transpose{{0, 2, 3, 1}}, {net.add(pooling, {x})}));
+  const Plan plan = expect_tensors_match(GetParam(), net);
+  EXPECT_EQ(std::get<TensorStep>(plan.steps[0].operation).shape, (Shape{1, 2, 24}));
+}
+
 TEST_P(CpuTensors, MapBytesThroughATable) {
   for (const auto& [length, parts] : {std::pair{700, 1}, {70, 2}, {5, 2}, {70, 3}}) {
     TensorCase net;
@@ -220,10 +323,11 @@ TEST_P(CpuTensors, GiveTheSameBitsOnAnyNumberOfThreads) {
   const ValueId image = net.input(Tensor::from_floats({1, 3, 37, 59}, values));
   net.output(net.conv(image, 2, 3));
   ValueId x = net.conv(net.conv(image, 96, 3, {.stride = {2, 2}}), 112, 3, kSameSize);
-  x = net.conv(net.conv(net.conv(x, 112, 3, {.groups = 112}), 700, 1), 24, 1);
+  x = net.add(op::kRelu, {net.conv(net.conv(x, 112, 3, {.groups = 112}), 192, 1)});
+  x = net.conv(net.conv(x, 700, 1), 24, 1);
   const ValueId bytes = net.add(op::Cast{kInt8}, {net.apply(Function::kMul, {x, net.scalar(20)})});
   const ValueId sums = integer_sums(net, bytes, net.draw({70, 24, 3, 3}, kInt8, -128, 127), kSameSize, 3);
-  net.output(net.conv(x, 3, 5)).output(sums);
+  net.output(net.conv(x, 3, 5)).output(sums).output(net.conv(image, 16, 3, {.stride = {2, 2}}));
 
   const auto run_on = [&](int threads) {
     const std::shared_ptr<Device> device = cpu::create_device({.threads = threads}, GetParam().simd_target);

@@ -16,6 +16,7 @@ add_library(midframe_cpu OBJECT
   tensor/conv.cpp
   tensor/conv_staging.cpp
   tensor/conv_tiling.cpp
+  tensor/depthwise.cpp
   tensor/direct_sums.cpp
   tensor/elements.cpp
   tensor/gather.cpp
@@ -63,11 +64,13 @@ endif()
 
 set(primitive_sources
   kernels/bytes.cpp
+  kernels/depthwise.cpp
   kernels/float_products.cpp
   kernels/functions.cpp
   kernels/lines.cpp
   kernels/moves.cpp
   kernels/quantized.cpp
+  kernels/sparse_products.cpp
   kernels/tiles.cpp)
 if(NOT MSVC)
   # Fusing a product into a sum unasked would round one copy of a loop differently from another.

@@ -18,10 +18,33 @@ namespace {
 
 using Clock = SteadyClock;
 
+bool ends_in_relu(const Step& step) {
+  const auto* tensors = std::get_if<TensorStep>(&step.operation);
+  if (tensors == nullptr) return false;
+  op::Elementwise last;
+  if (const auto* conv = std::get_if<work::Conv>(&tensors->work)) {
+    if (conv->epilogue.residual != work::Epilogue::Residual::kAfterActivation)
+      last = conv->epilogue.activation;
+  } else if (const auto* map = std::get_if<work::Map>(&tensors->work)) {
+    if (!map->instructions.empty()) last = map->instructions.back().operation;
+  }
+  return last.function == Function::kClip && last.a == 0;
+}
+
+// For each value, whether there are steps that write it, and all end in a ReLU.
+std::vector<bool> find_rectified(const Plan& plan) {
+  std::vector<bool> is_rectified(plan.values.size());
+  for (const Step& step : plan.steps) is_rectified[step.output] = true;
+  for (const Step& step : plan.steps)
+    if (!ends_in_relu(step)) is_rectified[step.output] = false;
+  return is_rectified;
+}
+
 // The kernels of a plan's steps on tensors, and the memory that they need.
 struct TensorTable {
   TensorTable(const Plan& plan, const Primitives& primitives, int workers)
       : kernels(plan.steps.size()), slots(kernels.size()) {
+    const std::vector<bool> is_rectified = find_rectified(plan);
     for (size_t index = 0; index < kernels.size(); ++index) {
       const auto* step = std::get_if<TensorStep>(&plan.steps[index].operation);
       if (step == nullptr) continue;
@@ -29,7 +52,8 @@ struct TensorTable {
       fail(Fault::kUnsupported, "'", plan.steps[index].name,
            "' needs operators that this build of Midframe leaves out");
 #endif
-      const KernelSetup setup{*step, primitives, workers};
+      const KernelSetup setup{*step, primitives, workers,
+                              !step->inputs.empty() && is_rectified[plan.steps[index].inputs[0]]};
       kernels[index] = std::visit([&](const auto& work) { return make_kernel(work, setup); }, step->work);
       if (const size_t bytes = kernels[index]->held_bytes(); bytes > 0)
         slots[index] = held.add<std::byte>(bytes);

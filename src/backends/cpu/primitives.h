@@ -16,6 +16,9 @@ constexpr int kMaxLanes = 16;
 constexpr int kMaxPanelVectors = 4;
 constexpr int kMaxPanelColumns = kMaxPanelVectors * kMaxLanes;
 
+// A sparse product's panel is one to two panels wide. Its depth is whole vectors, up to this.
+constexpr int kMaxSparseDepth = 64;
+
 // Moves between planes and pixels of this many channels are fast.
 constexpr int kColors = 3;
 
@@ -57,6 +60,10 @@ inline Rows rows_in_scratch(float* data, int count, int columns, ptrdiff_t pitch
       .data = reinterpret_cast<std::byte*>(data), .count = count, .columns = columns, .row_stride = pitch};
 }
 
+constexpr bool is_register_activation(Function function) {
+  return function == Function::kIdentity || function == Function::kClip || function == Function::kHardSwish;
+}
+
 // sums[row][column] = start[row][column] + the sum over k of  input[rows[row] + steps[k]] *
 // weights[k][column]. The two tables make this a convolution as easily as a product of matrices with any
 // strides. With no depth, it only finishes the sums in `start`.
@@ -72,9 +79,11 @@ struct Product {
   const float* start = nullptr;
   ptrdiff_t start_pitch = 0;  // 0 for a bias.
   Rows output;                // Like the residual, it is fp32 with the column stride 1.
-  // For floats. The activation is kIdentity, kClip or kHardSwish.
+  // For floats, with an activation that is_register_activation.
   work::Epilogue epilogue;
   Rows residual;
+  // Where set, the caller will soon copy the output to these rows, so they are worth fetching.
+  const Rows* destination = nullptr;
   // What the next product will need, to be fetched meanwhile.
   const std::byte* ahead = nullptr;
   ptrdiff_t ahead_bytes = 0;
@@ -82,6 +91,30 @@ struct Product {
   // For floats. Where set, the first vector of each row's sums is added to this one, before the epilogue.
   // Every column multiplies every input, so it is then finite only if all the inputs were.
   float* probe = nullptr;
+};
+
+// One line of a depthwise convolution's output, for a vector of channels or more. The filter is 3, 5 or 7
+// taps wide, the stride is 1 or 2, and neither side has more than taps / 2 pixels of padding.
+struct DepthwiseLine {
+  static constexpr int kLeastWidth = 7;
+
+  const float* input = nullptr;  // The first pixel of the first row that is not padding.
+  ptrdiff_t row_stride = 0;
+  ptrdiff_t input_stride = 0;
+  int first_row = 0;  // Of the filter's rows that meet the source.
+  int rows = 0;
+  int source_width = 0;
+  int taps = 0;
+  int stride = 1;
+  int pad = 0;  // Negative for a line that starts further right.
+  // [vector][the bias, and then each tap][lane]. The last vector ends with the last channel.
+  const float* weights = nullptr;
+  ptrdiff_t weight_pitch = 0;
+  op::Elementwise activation;  // One that is_register_activation.
+  float* output = nullptr;
+  ptrdiff_t output_stride = 0;
+  int width = 0;
+  int channels = 0;
 };
 
 // A 3x3 convolution in fewer products, a square tile of outputs at a time. A tile's inputs are transformed,
@@ -218,6 +251,11 @@ struct Primitives {
                 float* result, int count);
 
   void (*multiply)(const Product& product);
+  // For inputs of which many are zero, and finite weights. The steps must follow one another in the input.
+  void (*multiply_sparse)(const Product& product);
+  // For one vector of columns, whose products would each wait for a load. Steps 2i and 2i + 1 must be
+  // neighbours in the input, and their weights are interleaved.
+  void (*multiply_pairs)(const Product& product);
   // Each column has its own input: the one `column` further on. Whole vectors of them are read.
   void (*multiply_depthwise)(const Product& product);
   // For up to kColors columns, which would leave most lanes empty. The lanes run along the depth instead: an
@@ -228,6 +266,7 @@ struct Primitives {
   // The same for four unsigned bytes and four signed ones. Null where no instruction does that exactly.
   void (*multiply_bytes)(const Product& product);
   void (*rescale)(const Rescaling& job);
+  void (*convolve_line)(const DepthwiseLine& line);
 
   void (*transform_tiles)(const Tiles& tiles, const TilePatch& patch);
   // `weights` is [position][depth][columns], and `columns` is whole vectors.

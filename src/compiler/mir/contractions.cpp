@@ -77,6 +77,16 @@ bool absorb_upsampling(const ValueMap& held, Strided& view) {
   return true;
 }
 
+// The CPU copies a patch of the source for each tile anyway, and can interleave a picture's planes meanwhile.
+bool reads_color_planes(ValueMap& held, const Node& node, const op::Conv& conv) {
+  if (!held.mir().plan.target.convolves_picks || !held.options().fuses || conv.groups != 1) return false;
+  const Expression& source = held.expression(node.inputs[0]);
+  const Strided& view = source.leaves[0];
+  return source.is_view() && view.shape[1] == 3 && view.strides[3] == 1 &&
+         held.mir().type_of(view) == ElementType::kFloat32 &&
+         held.storage_type(node.inputs[0]) == ElementType::kFloat32;
+}
+
 // Adds a step whose kernel sees its source and its result with their axes in this order.
 template <class Work>
 void add_transposed_step(ValueMap& held, const Node& node, Work work, const Strided& source,
@@ -124,7 +134,8 @@ Strided batched(const Strided& view, const Shape& result, int own = 2) {
 }  // namespace
 
 void mir_step(ValueMap& held, const Node& node, const op::Conv& conv) {
-  Strided source = viewed(held.view_for_contraction(node.inputs[0], 1), channels_last());
+  const int unit_axis = reads_color_planes(held, node, conv) ? 3 : 1;
+  Strided source = viewed(held.view_for_contraction(node.inputs[0], unit_axis), channels_last());
   work::Conv work{{conv, {}, filter_weights(*held.graph().value(node.inputs[1]).constant)},
                   held.graph().value(node.inputs[2]).constant->to_floats()};
   absorb_padding(held, work.filter.geometry, source, 0);

@@ -13,28 +13,33 @@ std::vector<Strided*> views_of(MirStep& step) {
   return views;
 }
 
-// Orders the output's first `count` axes as it is laid out, and every input's alike.
-AxisOrder sort_axes(MirStep& step, int count) {
-  AxisOrder order = order_of(step.output);
-  std::erase_if(order, [&](int axis) { return axis >= count; });
+// Puts the first axes of every operand in this order.
+void sort_axes(MirStep& step, const AxisOrder& order) {
   for (Strided* view : views_of(step)) {
     op::Transpose transpose{row_major_order(view->shape.size())};
     std::ranges::copy(order, transpose.order.begin());
     *view = viewed(*view, transpose);
   }
-  return order;
 }
 
 // All but the output's last `kept` axes.
 void simplify_axes(MirStep& step, int kept) {
   const int count = step.output.rank() - kept;
-  sort_axes(step, count);
+  AxisOrder order = order_of(step.output);
+  std::erase_if(order, [&](int axis) { return axis >= count; });
+  sort_axes(step, order);
   if (merge_axes(views_of(step), 0, count) + kept > 0) return;
   for (Strided* view : views_of(step)) view->insert_axis(0, 1, 1);
 }
 
 void simplify_axes(MirStep& step, op::Resample& resample) {
-  const AxisOrder order = sort_axes(step, step.output.rank());
+  AxisOrder order = order_of(step.output);
+  // An axis that is pooled down to one position must not take the last place, along which vectors run.
+  std::ranges::stable_partition(order, [&](int axis) {
+    const Strided& source = step.inputs[0];
+    return step.output.shape[axis] == 1 && (source.shape[axis] == 1 || source.strides[axis] != 1);
+  });
+  sort_axes(step, order);
   for (op::Resample::Axis& table : resample.axes)
     table.axis = static_cast<int>(std::ranges::find(order, table.axis) - order.begin());
   std::ranges::sort(resample.axes, {}, &op::Resample::Axis::axis);

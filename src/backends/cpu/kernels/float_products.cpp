@@ -54,7 +54,56 @@ HWY_NOINLINE void multiply_narrow_groups(const Product& product) {
   if (product.probe != nullptr) store(hn::Add(load(product.probe), probe), product.probe);
 }
 
+struct PairArithmetic : FloatArithmetic {
+  static HWY_INLINE Vector read(const float* input) {
+    double pair = 0;
+    std::memcpy(&pair, input, sizeof(pair));
+    return hn::BitCast(kFloats, hn::Set(hn::Repartition<double, Floats>(), pair));
+  }
+};
+
+// Even lanes sum the even steps, and odd lanes the odd ones.
+template <int kRows>
+HWY_NOINLINE HWY_FLATTEN void multiply_paired_groups(const Product& product, int first) {
+  GroupWriter<kRows, 1> writer(product, first);
+  const float* start = product.start + first * product.start_pitch;
+  for (; first + kRows <= product.count; first += kRows) {
+    writer.fetch_results(product, first);
+    const float* inputs[kRows];
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row)
+      inputs[row] = reinterpret_cast<const float*>(product.input) + product.rows[first + row];
+    GroupSums<PairArithmetic, kRows, 2> halves;
+    halves.clear();
+    const float* weights = product.weights;
+    const int32_t* const end = product.steps + product.depth;
+    HWY_UNROLL(1)
+    for (const int32_t* steps = product.steps; steps != end; steps += 2, weights += 2 * kLanes) {
+      const ptrdiff_t step = *steps;
+      halves.add([&](int row) { return inputs[row] + step; }, weights);
+    }
+    Vector sums[kRows][1];
+    Vector total = splat(0);
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row, start += product.start_pitch) {
+      const auto& [low, high] = halves.at[row];
+      sums[row][0] = hn::Add(hn::Add(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low)),
+                             load(start));
+      total = hn::Add(total, sums[row][0]);
+    }
+    if (product.probe != nullptr) store(hn::Add(load(product.probe), total), product.probe);
+    writer.finish(sums);
+    writer.template write<false>(sums);
+  }
+  if constexpr (kRows > 1)
+    if (first < product.count) multiply_paired_groups<std::max(kRows / 3, 1)>(product, first);
+}
+
 }  // namespace
+
+void multiply_pairs(const Product& product) {
+  multiply_paired_groups<std::min(8, 3 * kPanelVectors)>(product, 0);
+}
 
 void multiply_narrow(const Product& product) {
   if (product.columns == 1) return multiply_narrow_groups<1>(product);

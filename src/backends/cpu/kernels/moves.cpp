@@ -154,12 +154,45 @@ void separate_colors(const float* pixels, float* planes, ptrdiff_t stride, ptrdi
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+// Takes whole cache lines at both ends. The last squares move back over the ones before.
+void transpose_squares(const float* from, ptrdiff_t stride, float* to, ptrdiff_t pitch, int rows,
+                       int columns) {
+  for (int next_column = 0; next_column < columns; next_column += kLanes) {
+    for (int next_row = 0; next_row < rows; next_row += kLanes) {
+      const int column = std::min(next_column, columns - kLanes);
+      const int row = std::min(next_row, rows - kLanes);
+      Vector lines[kLanes];
+      HWY_UNROLL(16)
+      for (int i = 0; i < kLanes; ++i) lines[i] = hn::LoadU(kFloats, from + row + (column + i) * stride);
+      // Each perfect shuffle rotates the bits of an element's place by one.
+      HWY_UNROLL(4)
+      for (int bit = 1; bit < kLanes; bit *= 2) {
+        Vector shuffled[kLanes];
+        HWY_UNROLL(8)
+        for (int i = 0; i < kLanes / 2; ++i) {
+          shuffled[2 * i] = hn::InterleaveWholeLower(kFloats, lines[i], lines[i + kLanes / 2]);
+          shuffled[2 * i + 1] = hn::InterleaveWholeUpper(kFloats, lines[i], lines[i + kLanes / 2]);
+        }
+        HWY_UNROLL(16)
+        for (int i = 0; i < kLanes; ++i) lines[i] = shuffled[i];
+      }
+      HWY_UNROLL(16)
+      for (int i = 0; i < kLanes; ++i) hn::StoreU(lines[i], kFloats, to + (row + i) * pitch + column);
+    }
+  }
+}
+#endif
+
 // to[row * pitch + column] = from[row + column * stride]. Every target has vectors of four.
 void transpose(const float* from, ptrdiff_t stride, float* to, ptrdiff_t pitch, int rows, int columns) {
   if (columns == kColors && pitch == kColors && rows >= kLanes)
     return interleave_colors(from, stride, to, rows);
   if (rows == kColors && stride == kColors && columns >= kLanes)
     return separate_colors(from, to, pitch, columns);
+#if HWY_TARGET == HWY_AVX3
+  if (rows >= kLanes && columns >= kLanes) return transpose_squares(from, stride, to, pitch, rows, columns);
+#endif
   constexpr int kSide = 4;
   const hn::FixedTag<float, kSide> quad;
   int column = 0;

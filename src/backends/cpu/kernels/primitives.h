@@ -23,6 +23,13 @@ void apply(const op::Elementwise& operation, const float* x, const float* y, con
 void multiply(const Product& product);
 void multiply_depthwise(const Product& product);
 void multiply_narrow(const Product& product);
+void multiply_pairs(const Product& product);
+
+// sparse_products.cpp
+void multiply_sparse(const Product& product);
+
+// depthwise.cpp
+void convolve_line(const DepthwiseLine& line);
 
 // quantized.cpp
 void multiply_shorts(const Product& product);

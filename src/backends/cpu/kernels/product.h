@@ -38,6 +38,26 @@ class RowCursor {
   ptrdiff_t table_step_ = kRows;
 };
 
+template <int kRows, int kVectors, class Visit>
+HWY_INLINE void for_each_sum(Vector (&sums)[kRows][kVectors], const Visit& visit) {
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v) visit(sums[row][v], row, v);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void activate(const op::Elementwise& activation, Vector (&sums)[kRows][kVectors]) {
+  if (activation.function == Function::kClip) {
+    for_each_sum(sums, [&](Vector& sum, int, int) HWY_ATTR { sum = at_least(sum, splat(activation.a)); });
+    if (activation.b == kInfinity) return;
+    for_each_sum(sums, [&](Vector& sum, int, int) HWY_ATTR { sum = at_most(sum, splat(activation.b)); });
+  } else if (activation.function == Function::kHardSwish) {
+    for_each_sum(sums, [](Vector& sum, int, int) HWY_ATTR { sum = hard_swish(sum); });
+  }
+}
+
 // Applies the epilogue to a group's sums, and stores them.
 template <int kRows, int kVectors>
 class GroupWriter {
@@ -52,45 +72,51 @@ class GroupWriter {
         residual_(product.residual, first) {}
 
   // Rows that are far apart are no stream that the hardware would follow.
-  HWY_INLINE void fetch() const {
-    const bool has_residual = epilogue_.residual != Residual::kNone;
-    HWY_UNROLL(1)
-    for (int row = 0; row < kRows; ++row) {
-      HWY_UNROLL(4)
-      for (int column = 0; column < kVectors * kLanes; column += kMaxLanes) {
-        prefetch_to_l1(output_.at(row) + column);
-        if (has_residual) prefetch_to_l1(residual_.at(row) + column);
+  HWY_INLINE void fetch_results(const Product& product, int first) const {
+    // A shallower group is over before a fetch could arrive.
+    constexpr int kLeastDepthToFetch = 32;
+    if (product.fetcher != nullptr) return product.fetcher->announce_rows(kRows);
+    if (product.depth < kLeastDepthToFetch) return;
+    if (product.destination != nullptr) {
+      HWY_UNROLL(1)
+      for (int row = first; row < first + kRows; ++row)
+        fetch_row(product.destination->floats() + product.destination->offset(row));
+    } else if (product.output.offsets != nullptr) {
+      HWY_UNROLL(1)
+      for (int row = 0; row < kRows; ++row) {
+        fetch_row(output_.at(row));
+        if (epilogue_.residual != Residual::kNone) fetch_row(residual_.at(row));
       }
     }
   }
 
   HWY_INLINE void finish(Sums& sums) {
     if (epilogue_.residual == Residual::kBeforeActivation) add_residual(sums);
-    activate(sums);
+    activate(epilogue_.activation, sums);
     if (epilogue_.residual == Residual::kAfterActivation) add_residual(sums);
     residual_.advance();
   }
 
   template <bool kHasWholeVectors>
   HWY_INLINE void write(Sums& sums) {
+    // A store might change the table, for all that the compiler knows.
+    float* rows[kRows];
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) rows[row] = output_.at(row);
     if (kHasWholeVectors || HWY_LIKELY(last_columns_ == kLanes)) {
-      for_each(sums, [&](Vector& sum, int row, int v)
-                         HWY_ATTR { hn::StoreU(sum, kFloats, output_.at(row) + v * kLanes); });
+      for_each_sum(sums, [&](Vector& sum, int row, int v)
+                             HWY_ATTR { hn::StoreU(sum, kFloats, rows[row] + v * kLanes); });
     } else {
-      for_each(sums, [&](Vector& sum, int row, int v)
-                         HWY_ATTR { store_some(sum, kFloats, output_.at(row) + v * kLanes, columns_of(v)); });
+      for_each_sum(sums, [&](Vector& sum, int row, int v)
+                             HWY_ATTR { store_some(sum, kFloats, rows[row] + v * kLanes, columns_of(v)); });
     }
     output_.advance();
   }
 
  private:
-  template <class Visit>
-  static HWY_INLINE void for_each(Sums& sums, const Visit& visit) {
+  static HWY_INLINE void fetch_row(const float* row) {
     HWY_UNROLL(8)
-    for (int row = 0; row < kRows; ++row) {
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) visit(sums[row][v], row, v);
-    }
+    for (int column = 0; column < kVectors * kLanes; column += kMaxLanes) prefetch_to_l1(row + column);
   }
 
   [[nodiscard]] HWY_INLINE int columns_of(int vector) const {
@@ -98,22 +124,9 @@ class GroupWriter {
   }
 
   HWY_INLINE void add_residual(Sums& sums) const {
-    for_each(sums, [&](Vector& sum, int row, int v) HWY_ATTR {
+    for_each_sum(sums, [&](Vector& sum, int row, int v) HWY_ATTR {
       sum = hn::Add(sum, load_some(kFloats, residual_.at(row) + v * kLanes, columns_of(v)));
     });
-  }
-
-  HWY_INLINE void activate(Sums& sums) const {
-    const op::Elementwise& activation = epilogue_.activation;
-    if (activation.function == Function::kClip) {
-      for_each(sums,
-               [&](Vector& sum, int, int) HWY_ATTR { sum = at_least(sum, hn::Set(kFloats, activation.a)); });
-      if (activation.b == kInfinity) return;
-      for_each(sums,
-               [&](Vector& sum, int, int) HWY_ATTR { sum = at_most(sum, hn::Set(kFloats, activation.b)); });
-    } else if (activation.function == Function::kHardSwish) {
-      for_each(sums, [](Vector& sum, int, int) HWY_ATTR { sum = hard_swish(sum); });
-    }
   }
 
   const work::Epilogue epilogue_;
@@ -126,18 +139,10 @@ class GroupWriter {
 template <class Arithmetic, int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_groups(const Product& product, int first, Lookahead ahead) {
   using Input = Arithmetic::Input;
-  // A shallower group is over before a fetch could arrive.
-  constexpr int kLeastDepthToFetch = 32;
-  const bool fetches =
-      Arithmetic::kIsFloat && product.depth >= kLeastDepthToFetch && product.output.offsets != nullptr;
   GroupWriter<kRows, kVectors> writer(product, first);
   const float* start = product.start + first * product.start_pitch;
   for (; first + kRows <= product.count; first += kRows) {
-    if (product.fetcher != nullptr) {
-      product.fetcher->announce_rows(kRows);
-    } else if (fetches) {
-      writer.fetch();
-    }
+    if (Arithmetic::kIsFloat || product.fetcher != nullptr) writer.fetch_results(product, first);
     const Input* inputs[kRows];
     GroupSums<Arithmetic, kRows, kVectors> sums;
     HWY_UNROLL(8)

@@ -141,6 +141,8 @@ class AttentionKernel final : public TensorKernel {
       load_bias(item, bias, bias_run_, first, count);
       return add_rows(rows, scores, count * width);
     }
+    if (bias.outer_rows * bias.inner_rows == key_count_)
+      return add_rows(rows + first * width, scores, count * width);
     int outer = first / bias_run_;
     int inner = first % bias_run_;
     for (int key = 0; key < count; ++key, scores += width) {

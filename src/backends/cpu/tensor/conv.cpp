@@ -1,6 +1,8 @@
-// work::Conv, in one of three forms.
+// work::Conv, in the form that suits it.
 #include <algorithm>
+#include <cmath>
 
+#include "backends/cpu/tensor/depthwise.h"
 #include "backends/cpu/tensor/direct_sums.h"
 #include "backends/cpu/tensor/tile_multiplier.h"
 
@@ -10,20 +12,23 @@ namespace {
 // Weights are held as [panel][depth][the panel's columns], in their own type.
 class ConvKernel final : public TensorKernel {
  public:
-  ConvKernel(const work::Conv& conv, const KernelSetup& setup)
+  // With a `sparse_depth`, its products are sparse ones that deep.
+  ConvKernel(const work::Conv& conv, const KernelSetup& setup, int sparse_depth = 0)
       : TensorKernel(setup),
         conv_(conv),
         type_(conv.filter.weights->type),
         is_depthwise_(is_depthwise(conv.filter)),
-        tiling_(conv.filter, {.is_depthwise = is_depthwise_}, setup, scratch_),
+        is_sparse_(sparse_depth > 0),
+        tiling_(conv.filter, {.is_depthwise = is_depthwise_, .is_sparse = is_sparse_}, setup, scratch_),
         depth_(static_cast<int>(tiling_.steps().size())),
-        multiplier_(conv.epilogue, step_, primitives_, depth_, tiling_.most_rows(), scratch_) {
+        multiplier_(conv.epilogue, step_, primitives_, depth_, tiling_.most_rows(), scratch_, sparse_depth) {
     const size_t columns = tiling_.padded_columns();
     bias_ = held_.add<float>(columns);
     weights_ = held_.add<std::byte>(columns * depth_ * size_of(type_));
     if (type_ != ElementType::kFloat32)
-      widened_ = scratch_.add<float>(multiplier_.block_depth() * kMaxPanelColumns);
-    if (tiling_.fold() > 1 || has_gaps(conv.filter)) direct_.emplace(conv, tiling_, primitives_, scratch_);
+      widened_ = scratch_.add<float>(multiplier_.block_depth() * multiplier_.most_columns());
+    if (tiling_.fold() > 1 || tiling_.repeats_steps() || has_gaps(conv.filter))
+      direct_.emplace(conv, tiling_, primitives_, scratch_);
   }
 
   void pack(std::byte* held, Team& team) const override {
@@ -38,7 +43,10 @@ class ConvKernel final : public TensorKernel {
   }
 
   void run(const TensorRun& run) const override {
-    const auto multiply = is_depthwise_ ? primitives_.multiply_depthwise : primitives_.multiply;
+    const auto multiply = is_depthwise_         ? primitives_.multiply_depthwise
+                          : is_sparse_          ? primitives_.multiply_sparse
+                          : tiling_.has_pairs() ? primitives_.multiply_pairs
+                                                : primitives_.multiply;
     const double cycles = tiling_.sums() / primitives_.lanes * (depth_ / 2.0 + 3);
     tiling_.for_each_item(run, cycles, [&](const ConvItem& item, std::byte* scratch) {
       const ConvPanel& panel = tiling_.panels()[item.panel];
@@ -72,7 +80,8 @@ class ConvKernel final : public TensorKernel {
   }
 
   [[nodiscard]] std::string name() const override {
-    return text(is_depthwise_ ? "depthwise" : "conv", tiling_.fold() > 1 ? text("+fold", tiling_.fold()) : "",
+    return text(is_depthwise_ ? "depthwise" : "conv", is_sparse_ ? "+sparse" : "",
+                tiling_.has_pairs() ? "+pairs" : "", tiling_.fold() > 1 ? text("+fold", tiling_.fold()) : "",
                 type_ == ElementType::kFloat16 ? "+fp16 weights" : "");
   }
   [[nodiscard]] double flops() const override { return 2 * tiling_.sums() * depth_; }
@@ -89,21 +98,25 @@ class ConvKernel final : public TensorKernel {
     for (int column = 0; column < panel.columns; ++column) {
       if (!conv_.bias.empty()) bias[column] = conv_.bias[tiling_.channel_of(panel.first + column)];
       tiling_.list_weights(panel.first + column, indices);
-      for (ptrdiff_t k = 0; k < depth_; ++k)
-        if (indices[k] >= 0) to[k * panel.width + column] = from[indices[k]];
+      for (ptrdiff_t k = 0; k < depth_; ++k) {
+        const ptrdiff_t place =
+            tiling_.has_pairs() ? (k / 2 * panel.width + column) * 2 + k % 2 : k * panel.width + column;
+        if (indices[k] >= 0) to[place] = from[indices[k]];
+      }
     }
   }
 
   const work::Conv& conv_;
   ElementType type_;
   bool is_depthwise_;
+  bool is_sparse_;
   ConvTiling tiling_;
   int depth_;
   PanelMultiplier multiplier_;
   Slot<float> bias_;
   Slot<std::byte> weights_;
   Slot<float> widened_;
-  std::optional<DirectSums> direct_;  // For folded pixels, and for a filter with gaps.
+  std::optional<DirectSums> direct_;  // Where weights are padded with zeros, or have gaps.
 };
 
 class TiledConvKernel final : public TensorKernel {
@@ -159,12 +172,14 @@ class TiledConvKernel final : public TensorKernel {
 class NarrowConvKernel final : public TensorKernel {
  public:
   static bool suits(const work::Filter& filter, const Primitives& primitives) {
-    // Summing across the lanes takes about as long as this many steps.
+    // Summing across the lanes takes about as long as this many steps. A filter one pixel wide cannot
+    // fold pixels instead, so it needs fewer.
     constexpr int kFewestSteps = 8;
     const Shape& weights = filter.weights->shape;
     const int64_t run = weights[3] * (filter.geometry.dilation[1] == 1 ? weights[2] : 1);
     return filter.geometry.groups == 1 && weights[0] <= kColors && run >= primitives.lanes &&
-           weights[1] * weights[2] * weights[3] >= int64_t{kFewestSteps} * primitives.lanes;
+           weights[1] * weights[2] * weights[3] >=
+               (weights[2] > 1 ? kFewestSteps : 2 * weights[0]) * primitives.lanes;
   }
 
   NarrowConvKernel(const work::Conv& conv, const KernelSetup& setup)
@@ -228,14 +243,41 @@ class NarrowConvKernel final : public TensorKernel {
   Slot<float> weights_;
 };
 
+// Zero times a weight that is not finite is NaN, so such a product must not be left out.
+bool may_skip_zeros(const work::Filter& filter) {
+  return std::ranges::all_of(filter.weights->to_floats(), [](float x) { return std::isfinite(x); });
+}
+
+// The depth of a block of sparse products, which lies within one tap; 0 where they do not suit.
+int sparse_depth_for(const work::Filter& filter, const KernelSetup& setup) {
+  const Shape& weights = filter.weights->shape;
+  const int64_t pixels = setup.step.shape[0] * setup.step.shape[1] * setup.step.shape[2];
+  if (!setup.is_rectified || pixels < kRowUnit ||
+      weights[0] / filter.geometry.groups < int64_t{setup.primitives.lanes} * setup.primitives.panel_vectors)
+    return 0;
+  for (int depth = kMaxSparseDepth; depth >= kMaxSparseDepth / 2; depth -= kMaxLanes)
+    if (weights[3] % depth == 0) return may_skip_zeros(filter) && !has_gaps(filter) ? depth : 0;
+  return 0;
+}
+
+// With few tiles, Winograd's products wait for weights that are four times as large.
+bool tiles_wait(const work::Filter& filter, const Shape& result) {
+  constexpr int64_t kFewPixels = 320;
+  constexpr int64_t kManyWeights = 256 << 10;
+  return result[1] * result[2] < kFewPixels && element_count(filter.weights->shape) > kManyWeights;
+}
+
 }  // namespace
 
 KernelPointer make_kernel(const work::Conv& conv, const KernelSetup& setup) {
+  if (KernelPointer kernel = make_depthwise_kernel(conv, setup)) return kernel;
   if (NarrowConvKernel::suits(conv.filter, setup.primitives))
     return std::make_unique<NarrowConvKernel>(conv, setup);
-  if (tiles_pay(TileForm::kFloats, conv.filter, {}, setup.step, setup.primitives))
+  const int sparse_depth = sparse_depth_for(conv.filter, setup);
+  if (tiles_pay(TileForm::kFloats, conv.filter, {}, setup.step, setup.primitives) &&
+      (sparse_depth == 0 || !tiles_wait(conv.filter, setup.step.shape)))
     return std::make_unique<TiledConvKernel>(conv, setup);
-  return std::make_unique<ConvKernel>(conv, setup);
+  return std::make_unique<ConvKernel>(conv, setup, sparse_depth);
 }
 
 }  // namespace mf::cpu

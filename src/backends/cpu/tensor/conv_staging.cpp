@@ -42,8 +42,9 @@ ConvItem ConvTiling::prepare(const TensorRun& run, int index, int panel_index, s
   if (has_residual)
     item.residual = rows_of(step_.inputs[1], run.inputs[1], residual_strides_, residual_rows_.in(scratch));
 
-  const Rows source = Rows{run.inputs[0], step_.inputs[0].type, 0, panel.channels, source_strides_[2]}.moved(
-      tile.batch * source_strides_[0] + panel.first_channel);
+  const Rows source =
+      Rows{run.inputs[0], step_.inputs[0].type, 0, panel.channels, source_strides_[2], channel_stride_}.moved(
+          tile.batch * source_strides_[0] + panel.first_channel * channel_stride_);
   if (reads_in_place_) {
     item.input = source.moved(y_.source(tile.y, 0) * row_pitch_ + x_.source(tile.x, 0) * pixel_pitch_).data;
   } else if (staged.first_channel != panel.first_channel) {

@@ -17,7 +17,8 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
       input_(input),
       batches_(static_cast<int>(step_.shape[0])),
       group_channels_(static_cast<int>(filter.weights->shape[3])),
-      output_channels_(static_cast<int>(step_.shape[3])) {
+      output_channels_(static_cast<int>(step_.shape[3])),
+      channel_stride_(step_.inputs[0].strides[3]) {
   const op::Conv& geometry = filter.geometry;
   if (input.tiles) side_ = tile_side(*input.tiles);
   for (int i = 0; i < 2; ++i) {
@@ -47,10 +48,12 @@ ConvTiling::ConvTiling(const work::Filter& filter, const ConvInput& input, const
   const bool is_plain = !input.tiles && y_.is_plain() && x_.is_plain();
   const ElementType type = step_.inputs[0].type;
   // The elements of a step must all lie between two of the tensor's own.
-  reads_in_place_ = is_plain && !input.is_depthwise && group_channels_ >= input.step_elements() &&
+  reads_in_place_ = is_plain && channel_stride_ == 1 && !input.is_depthwise &&
+                    group_channels_ >= input.step_elements() &&
                     type == (input.form == ConvInput::kBytes ? ElementType::kUint8 : ElementType::kFloat32);
   if (is_plain && y_.taps * x_.taps == 1 && y_.stride == 1 && x_.stride == 1) merge_axes();
-  if (geometry.groups == 1 && !input.tiles && input.lanes == 1) choose_fold();
+  if (geometry.groups == 1 && !input.tiles && input.lanes == 1 && !input.is_sparse) choose_fold();
+  has_pairs_ = suits_pairs(geometry.groups);
   cut_for_workers(geometry.groups, setup.workers);
   for (size_t i = 1; i < panels_.size(); ++i)
     panels_[i].padded_first = panels_[i - 1].padded_first + panels_[i - 1].width;
@@ -107,16 +110,30 @@ void ConvTiling::choose_fold() {
     if (cost(fold) < cost(fold_)) fold_ = fold;
 }
 
+bool ConvTiling::suits_pairs(int groups) const {
+  // Adding the halves up takes about as long as this many steps save.
+  constexpr int kLeastDepth = 8;
+  const bool has_neighbours =
+      group_channels_ % 2 == 0 ||
+      (x_.taps > 1 && x_.dilation == 1 && (!reads_in_place_ || source_strides_[2] == group_channels_));
+  return input_.form == ConvInput::kFloats && !input_.tiles && input_.lanes == 1 && groups == 1 &&
+         fold_ == 1 && output_channels_ <= primitives_.lanes &&
+         y_.taps * x_.taps * group_channels_ >= kLeastDepth && has_neighbours;
+}
+
 // No sum depends on the panel or the tile that it is in, so these may follow the number of workers.
 void ConvTiling::cut_for_workers(int groups, int workers) {
-  int vectors = primitives_.panel_vectors;
+  int vectors = primitives_.panel_vectors * (input_.is_sparse ? 2 : 1);
   cut_into_panels(groups, vectors);
   int64_t rows = wanted_rows();
   choose_tiles(rows);
   // Smaller items are less efficient, but a few for each worker even out their ends.
   const int64_t least_rows = input_.tiles ? kMaxTileGroup : kRowUnit;
   while (items() < 3 * (workers - 1)) {
-    const bool may_narrow = !input_.is_depthwise && vectors > (input_.tiles && items() < workers ? 1 : 2);
+    // Sparse products lose more by it, as each tile draws all its weights into L1 again.
+    if (input_.is_sparse && items() % workers == 0) return;
+    const bool may_narrow =
+        !input_.is_depthwise && !input_.is_sparse && vectors > (input_.tiles && items() < workers ? 1 : 2);
     // Each tile reads all the weights, and each panel all the source.
     if (may_narrow && (!has_cached_weights() || rows < 2 * least_rows)) {
       cut_into_panels(groups, vectors /= 2);
@@ -167,18 +184,22 @@ bool ConvTiling::has_cached_weights() const {
 int64_t ConvTiling::wanted_rows() const {
   constexpr int64_t kSmallTileBytes = 16 << 10;
   constexpr int64_t kLargeTileBytes = 256 << 10;
+  constexpr int64_t kSparseTileBytes = 800 << 10;
   if (input_.tiles) return has_cached_weights() && side_ > 2 ? kRowUnit : 2 * kRowUnit;
   const int64_t element_bytes = input_.element_bytes();
   const int64_t channels = patch_channels();
   const int64_t row_bytes =
       element_bytes * channels * fold_ * std::min(y_.stride, y_.taps) * std::min(x_.stride, x_.taps);
+  if (input_.is_sparse) return std::clamp<int64_t>(kSparseTileBytes / row_bytes, 4 * kRowUnit, 9 * kRowUnit);
   return std::clamp<int64_t>((has_cached_weights() ? kSmallTileBytes : kLargeTileBytes) / row_bytes,
                              2 * kRowUnit, 12 * kRowUnit);
 }
 
 void ConvTiling::choose_tiles(int64_t rows) {
   // A copy's halo costs less in a tile of several rows.
-  const int least_height = reads_in_place_ ? 1 : std::min(y_.extent, input_.tiles ? 2 : 2 * y_.taps - 1);
+  // Planes are copied faster in long rows.
+  const bool is_flat = reads_in_place_ || (channel_stride_ != 1 && !input_.tiles);
+  const int least_height = is_flat ? 1 : std::min(y_.extent, input_.tiles ? 2 : 2 * y_.taps - 1);
   const int units = ceil_div(x_.extent, fold_);
   const int unit = input_.tiles ? kRowUnit / 4 : kRowUnit;
   const int64_t widest = std::max<int64_t>(rows / least_height, unit);
@@ -203,7 +224,8 @@ void ConvTiling::lay_out_patch() {
 
 void ConvTiling::choose_fetches(const work::Filter& filter) {
   // With more weights, the products take so long that the rest hardly counts, and they need all of L2.
-  if (!has_cached_weights()) return;
+  // Sparse products do their own fetching.
+  if (!has_cached_weights() || input_.is_sparse) return;
   const auto is_worth_it = [](const Shape& shape, const Operand& operand, ptrdiff_t pixel_stride) {
     // A smaller tensor is near enough that fetching it costs more than it saves. Whole lines of pixels are
     // fetched, gaps included.
@@ -211,7 +233,7 @@ void ConvTiling::choose_fetches(const work::Filter& filter) {
     return element_count(shape) * size_of(operand.type) >= kLeastBytes && pixel_stride > 0 &&
            pixel_stride <= 4 * shape[3];
   };
-  fetches_source_ = y_.stride <= y_.taps && y_.dilation == 1 && x_.dilation == 1 &&
+  fetches_source_ = channel_stride_ == 1 && y_.stride <= y_.taps && y_.dilation == 1 && x_.dilation == 1 &&
                     is_worth_it(filter.source, step_.inputs[0], source_strides_[2]);
   fetches_output_ = is_worth_it(step_.shape, step_.output, output_strides_[2]) &&
                     is_worth_it(step_.shape, step_.output, residual_strides_[2]);
@@ -223,6 +245,7 @@ void ConvTiling::list_steps() {
       for (int channel = 0; channel < group_channels_; ++channel)
         steps_.push_back(static_cast<int32_t>(tap_offset(y, x) + channel));
     }
+    if (repeats_steps()) steps_.insert(steps_.end() - 1, steps_.back() - 1);
   }
 }
 
@@ -259,8 +282,10 @@ void ConvTiling::list_weights(int column, std::vector<int32_t>& indices) const {
   const int run = x_.taps * group_channels_;
   const int shift = column / output_channels_ * x_.stride;
   for (int y = 0; y < y_.taps; ++y) {
-    int32_t* first = &indices[(y * folded_taps() + shift) * group_channels_];
+    const int repeats = repeats_steps() ? 1 : 0;
+    int32_t* first = &indices[(y * folded_taps() + shift) * group_channels_ + y * repeats];
     for (int i = 0; i < run; ++i) first[i] = (channel_of(column) * y_.taps + y) * run + i;
+    if (repeats_steps()) std::swap(first[run - 1], first[run]);
   }
 }
 

@@ -16,6 +16,7 @@ struct ConvInput {
   // Shorts are less their zero point, and bytes are unsigned.
   enum Form { kFloats, kShorts, kBytes } form = kFloats;
   bool is_depthwise = false;
+  bool is_sparse = false;  // For Primitives::multiply_sparse.
   bool upsamples = false;
   int zero = 0;  // In the source's type. It is also the padding.
   // Where set, a row is one of Winograd's tiles, and the depth runs over the channels alone.
@@ -69,6 +70,9 @@ class ConvTiling {
   // Where each position of the depth is, from a row's first input.
   [[nodiscard]] const std::vector<int32_t>& steps() const { return steps_; }
   [[nodiscard]] WideSteps wide_steps() const;
+  // The steps are for Primitives::multiply_pairs. A run of odd length has its last but one twice.
+  [[nodiscard]] bool has_pairs() const { return has_pairs_; }
+  [[nodiscard]] bool repeats_steps() const { return has_pairs_ && x_.taps * group_channels_ % 2 != 0; }
   // Where one of the filter's taps is, from a row's first input.
   [[nodiscard]] ptrdiff_t tap_offset(int y, int x) const {
     return y * (y_.is_unrolled ? 1 : ptrdiff_t{y_.dilation}) * row_pitch_ +
@@ -171,6 +175,7 @@ class ConvTiling {
   void lay_out_patch();
   void choose_fetches(const work::Filter& filter);
   void list_steps();
+  [[nodiscard]] bool suits_pairs(int groups) const;
   [[nodiscard]] int folded_taps() const { return x_.taps + (fold_ - 1) * x_.stride; }
 
   ConvItem prepare(const TensorRun& run, int index, int panel, std::byte* scratch) const;
@@ -191,11 +196,13 @@ class ConvTiling {
   Axis x_;
   int group_channels_;
   int output_channels_;
+  ptrdiff_t channel_stride_;  // Of the source. It is 1 unless that is in planes.
   Strides source_strides_;
   Strides output_strides_;
   Strides residual_strides_;
   int side_ = 1;  // Of a Winograd tile.
   int fold_ = 1;
+  bool has_pairs_ = false;
   bool reads_in_place_ = false;
   bool fetches_source_ = false;
   bool fetches_output_ = false;  // And the residual.

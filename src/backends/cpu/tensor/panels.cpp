@@ -9,10 +9,9 @@ using Residual = work::Epilogue::Residual;
 constexpr int kBlockDepth = 384;
 
 bool fits_registers(const work::Epilogue& epilogue, const TensorStep& step) {
-  const Function function = epilogue.activation.function;
   if (step.output.type != ElementType::kFloat32) return false;
   if (epilogue.residual != Residual::kNone && step.inputs.back().type != ElementType::kFloat32) return false;
-  return function == Function::kIdentity || function == Function::kClip || function == Function::kHardSwish;
+  return is_register_activation(epilogue.activation.function);
 }
 
 }  // namespace
@@ -30,28 +29,30 @@ std::vector<Panel> cut_panels(int columns, int lanes, int most_vectors) {
 }
 
 PanelMultiplier::PanelMultiplier(const work::Epilogue& epilogue, const TensorStep& step,
-                                 const Primitives& primitives, int depth, int most_rows, Layout& scratch)
+                                 const Primitives& primitives, int depth, int most_rows, Layout& scratch,
+                                 int sparse_depth)
     : epilogue_(epilogue),
       primitives_(primitives),
       ends_in_registers_(fits_registers(epilogue, step)),
       depth_(depth),
-      block_depth_(even_part(depth, kBlockDepth, 1)),
-      sums_(scratch.add<float>(most_rows * kMaxPanelColumns)),
-      residuals_(scratch.add<float>(kEpilogueRows * kMaxPanelColumns)) {}
+      block_depth_(sparse_depth > 0 ? sparse_depth : even_part(depth, kBlockDepth, 2)),
+      most_columns_((sparse_depth > 0 ? 2 : 1) * kMaxPanelColumns),
+      sums_(scratch.add<float>(most_rows * most_columns_)),
+      residuals_(scratch.add<float>(kEpilogueRows * most_columns_)) {}
 
 void PanelMultiplier::finish_sums(const Rows& output, const Rows& residual, std::byte* scratch) const {
   const int width = round_up(output.columns, primitives_.lanes);
-  Product product{.input = scratch,
-                  .rows = output.offsets,
-                  .count = output.count,
-                  .columns = output.columns,
-                  .start = sums(scratch),
-                  .start_pitch = width,
-                  .output = rows_in_scratch(sums(scratch), output.count, width, width)};
+  const Product product{.input = scratch,
+                        .rows = output.offsets,
+                        .count = output.count,
+                        .columns = output.columns,
+                        .start = sums(scratch),
+                        .start_pitch = width,
+                        .output = rows_in_scratch(sums(scratch), output.count, width, width)};
   finish(primitives_.multiply, product, output, residual, scratch);
 }
 
-void PanelMultiplier::finish(Multiply multiply, Product& product, const Rows& output, const Rows& residual,
+void PanelMultiplier::finish(Multiply multiply, Product product, const Rows& output, const Rows& residual,
                              std::byte* scratch) const {
   const op::Elementwise& activation = epilogue_.activation;
   if (ends_in_registers_) {
@@ -68,6 +69,8 @@ void PanelMultiplier::finish(Multiply multiply, Product& product, const Rows& ou
   product.ahead_bytes = ceil_div<ptrdiff_t>(product.ahead_bytes, ceil_div(count, kEpilogueRows));
   for (int first = 0; first < count; first += kEpilogueRows) {
     product.count = std::min(kEpilogueRows, count - first);
+    const Rows destination = output.part(first, product.count);
+    product.destination = output.type == ElementType::kFloat32 ? &destination : nullptr;
     multiply(product);
     const auto size = static_cast<int>(product.count * width);
     const auto add_residual = [&] {
@@ -78,7 +81,7 @@ void PanelMultiplier::finish(Multiply multiply, Product& product, const Rows& ou
     if (activation.function != Function::kIdentity)
       primitives_.apply(activation, sums, nullptr, nullptr, sums, size);
     if (epilogue_.residual == Residual::kAfterActivation) add_residual();
-    primitives_.store(sums, width, output.part(first, product.count));
+    primitives_.store(sums, width, destination);
     product.rows += product.count;
     product.start += product.count * product.start_pitch;
     product.ahead += product.ahead_bytes;

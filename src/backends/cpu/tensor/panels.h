@@ -30,17 +30,19 @@ class PanelMultiplier {
  public:
   using Multiply = void (*)(const Product&);
 
+  // A `sparse_depth` is that of the blocks of sparse products, whose panels are wider.
   PanelMultiplier(const work::Epilogue& epilogue, const TensorStep& step, const Primitives& primitives,
-                  int depth, int most_rows, Layout& scratch);
+                  int depth, int most_rows, Layout& scratch, int sparse_depth = 0);
 
   [[nodiscard]] int block_depth() const { return block_depth_; }
+  [[nodiscard]] int most_columns() const { return most_columns_; }
 
   // `product` has the rows' count, the columns, the bias and where the results go. For each block of the
   // depth, prepare(product, first) sets the inputs and the weights.
   template <class Prepare>
   void run(Multiply multiply, const Product& whole, std::byte* scratch, const Prepare& prepare) const {
-    Product last = multiply_all_but_last(multiply, whole, scratch, prepare);
-    finish(multiply, last, whole.output, whole.residual, scratch);
+    finish(multiply, multiply_all_but_last(multiply, whole, scratch, prepare), whole.output, whole.residual,
+           scratch);
   }
 
   // The same without the epilogue, which leaves the results in sums().
@@ -73,7 +75,7 @@ class PanelMultiplier {
   }
 
   // Does the last block.
-  void finish(Multiply multiply, Product& product, const Rows& output, const Rows& residual,
+  void finish(Multiply multiply, Product product, const Rows& output, const Rows& residual,
               std::byte* scratch) const;
 
   const work::Epilogue& epilogue_;
@@ -81,6 +83,7 @@ class PanelMultiplier {
   bool ends_in_registers_;
   int depth_;
   int block_depth_;
+  int most_columns_;
   Slot<float> sums_;
   Slot<float> residuals_;
 };

@@ -219,9 +219,14 @@ class BlendKernel final : public ResampleKernel {
   std::vector<Piece> cut_line() {
     // Longer than an image's row. A signal's line would otherwise take each thread hundreds of megabytes.
     constexpr int kMostPositions = 8192;
+    // Pixels of many channels come in pieces that stay in L1 between the two axes.
+    constexpr int kPieceFloats = 2048;
+    constexpr int kLeastPositions = 16;
+    const int most_positions =
+        width_ == 1 ? kMostPositions : std::max(kPieceFloats / width_, kLeastPositions);
     std::vector<Piece> pieces;
-    for (int first = 0; first < positions_; first += kMostPositions) {
-      const int count = std::min(kMostPositions, positions_ - first);
+    for (int first = 0; first < positions_; first += most_positions) {
+      const int count = std::min(most_positions, positions_ - first);
       const std::span indices = std::span(line_.indices).subspan(entry(first), entry(count));
       const int32_t last = std::max(std::ranges::max(indices), 0);
       int32_t least = last;
@@ -249,7 +254,13 @@ class BlendKernel final : public ResampleKernel {
              std::byte* scratch) const {
     float* blended = blended_.in(scratch);
     float* converted = converted_.in(scratch);
-    for (int i = 0; i < taps[0].count; ++i) {
+    const bool starts_with_two =
+        takes_maximum_ && taps[0].count > 1 && taps[1].count == 1 && source.is_dense_floats();
+    if (starts_with_two) {
+      const auto line = [&](int tap) { return source.floats() + taps[0].offset(tap) + taps[1].offset(0); };
+      primitives_.apply({Function::kMax}, line(0), line(1), nullptr, blended, source.size());
+    }
+    for (int i = starts_with_two ? 2 : 0; i < taps[0].count; ++i) {
       for (int j = 0; j < taps[1].count; ++j) {
         const Rows line = source.moved(taps[0].offset(i) + taps[1].offset(j));
         if (!line.is_dense_floats()) primitives_.load(line, converted, line.columns);

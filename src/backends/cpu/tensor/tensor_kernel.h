@@ -75,6 +75,7 @@ struct KernelSetup {
   const TensorStep& step;
   const Primitives& primitives;
   int workers;
+  bool is_rectified = false;  // The first input comes from a ReLU, so much of it is likely to be zero.
 };
 
 // Making one only lays out its memory, so that a plan's needs are known before anything large is allocated.
