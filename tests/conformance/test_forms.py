@@ -20,6 +20,12 @@ FORMS = {
         'y = Conv <auto_pad = "SAME_LOWER", strides = [2, 3]> (x, w)',
         {"w": noise(5, 4, 4, 4)},
     ),
+    "correlation with a template": (
+        13,
+        "f = Reshape (x, s) p = Slice (f, first, end) w = Reshape (p, t) "
+        "y = Conv <group = 4, strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 1]> (x, w, b)",
+        {"s": [-1], "first": [5], "end": [29], "t": [4, 1, 3, 2], "b": noise(4)},
+    ),
     "conv 1d": (
         13,
         "r = Reshape (x, s) y = Conv <pads = [2, 1]> (r, w)",

@@ -11,6 +11,54 @@ int narrowed(int64_t size) {
   return static_cast<int>(size);
 }
 
+// The output's axes, and then the filter's.
+ValueId windows_of(Emitter& g, const Convolution& conv) {
+  const int rank = g.rank(conv.input);
+  Ints pads(2 * rank);
+  for (int axis = 2; axis < rank; ++axis) {
+    pads[axis] = conv.window[axis - 2].before;
+    pads[rank + axis] = conv.window[axis - 2].after;
+  }
+  ValueId windows = pad(g, conv.input, pads);
+  for (int axis = 2; axis < rank; ++axis) {
+    const WindowAxis& each = conv.window[axis - 2];
+    windows = g.emit(op::Windows{axis, each.size, each.stride, each.dilation}, {windows});
+  }
+  return windows;
+}
+
+// Each channel has one small filter of its own, as where a tracker correlates a template with a picture.
+bool is_small_depthwise(Emitter& g, const Convolution& conv) {
+  constexpr int64_t kMostTaps = 64;
+  const Shape filter = g.shape(conv.weights);
+  const int64_t taps = extent_product(filter, 2);
+  return conv.groups > 1 && filter[0] == conv.groups && filter[1] == 1 && taps > 1 && taps <= kMostTaps;
+}
+
+// As a product of matrices, this would have one row, and copy the input once for each tap.
+ValueId convolve_tap_by_tap(Emitter& g, const Convolution& conv) {
+  const int rank = g.rank(conv.input);
+  const ValueId windows = windows_of(g, conv);
+  const Shape result = part_of(g.shape(windows), 0, rank);
+  const int64_t taps = extent_product(g.shape(conv.weights), 2);
+  const ValueId weights = g.reshape(conv.weights, {conv.groups, taps});
+  const auto term = [&](int64_t tap) {
+    const ValueId weight = g.along(g.reshape(g.slice(weights, 1, tap, 1), {conv.groups}), 1, rank);
+    ValueId inputs = windows;
+    for (int axis = rank - 3; axis >= 0; tap /= conv.window[axis--].size)
+      inputs = g.slice(inputs, rank + axis, tap % conv.window[axis].size, 1);
+    const ValueId product = g.mul(g.reshape(inputs, result), weight);
+    g.keep_precision(product);
+    return product;
+  };
+  ValueId sum = term(0);
+  for (int64_t tap = 1; tap < taps; ++tap) {
+    g.keep_precision(sum);
+    sum = g.add(sum, term(tap));
+  }
+  return sum;
+}
+
 ValueId conv_node(Emitter& g, NodeReader& node) {
   return convolve(g, read_convolution(g, node, node.input(0), node.input(1)), node.optional_input(2));
 }
@@ -81,18 +129,9 @@ ValueId convolve_as_planes(Emitter& g, Convolution conv, double zero, const Plan
 ValueId convolve_as_product(Emitter& g, const Convolution& conv,
                             const std::function<ValueId(ValueId, ValueId)>& multiply) {
   const int rank = g.rank(conv.input);
-  Ints pads(2 * rank);
-  for (int axis = 2; axis < rank; ++axis) {
-    pads[axis] = conv.window[axis - 2].before;
-    pads[rank + axis] = conv.window[axis - 2].after;
-  }
-  ValueId windows = pad(g, conv.input, pads);
+  const ValueId windows = windows_of(g, conv);
   std::vector<int> order{0, 1};
-  for (int axis = 2; axis < rank; ++axis) {
-    const WindowAxis& each = conv.window[axis - 2];
-    windows = g.emit(op::Windows{axis, each.size, each.stride, each.dilation}, {windows});
-    order.push_back(rank + axis - 2);
-  }
+  for (int axis = 2; axis < rank; ++axis) order.push_back(rank + axis - 2);
   for (int axis = 2; axis < rank; ++axis) order.push_back(axis);
   const Shape spread = g.shape(windows);
   const Shape filter = g.shape(conv.weights);
@@ -114,6 +153,8 @@ ValueId convolve(Emitter& g, const Convolution& conv, ValueId bias) {
     y = convolve_as_planes(g, conv, 0, [&](ValueId input, ValueId weights, const op::Conv& geometry) {
       return g.emit(geometry, {input, weights, constant_bias});
     });
+  } else if (is_small_depthwise(g, conv)) {
+    y = convolve_tap_by_tap(g, conv);
   } else {
     y = convolve_as_product(g, conv, [&](ValueId a, ValueId b) { return g.emit(op::MatMul{}, {a, b}); });
   }
