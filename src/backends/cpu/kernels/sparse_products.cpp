@@ -89,15 +89,19 @@ HWY_NOINLINE HWY_FLATTEN void multiply_used_steps(const Product& product, int fi
     const std::byte* const share_end = ahead.next + share;
     HWY_UNROLL(1)
     for (size_t done = 0; steps != 0; steps &= steps - 1, ++done) {
-      fetches.fetch(done);
+      // A step of fewer products has no instructions to spare.
+      if constexpr (kPanelVectors > 2) fetches.fetch(done);
       const size_t k = hwy::Num0BitsBelowLS1Bit_Nonzero64(steps);
       ahead.advance();
+      const float* columns = weights + k * kVectors * kLanes;
+      // Otherwise the compiler works the address out again for some of the loads.
+      asm("" : "+r"(columns));
       Vector values[kRows];
       HWY_UNROLL(4)
       for (int row = 0; row < kRows; ++row) values[row] = hn::Set(kFloats, inputs[row][k]);
       HWY_UNROLL(8)
       for (int v = 0; v < kVectors; ++v) {
-        Vector column = load(weights + (k * kVectors + v) * kLanes);
+        Vector column = load(columns + v * kLanes);
         keep_in_register(column);
         HWY_UNROLL(4)
         for (int row = 0; row < kRows; ++row) sums[row][v] = hn::MulAdd(values[row], column, sums[row][v]);

@@ -260,11 +260,13 @@ int sparse_depth_for(const work::Filter& filter, const KernelSetup& setup) {
   return 0;
 }
 
-// With few tiles, Winograd's products wait for weights that are four times as large.
-bool tiles_wait(const work::Filter& filter, const Shape& result) {
+// With few tiles, Winograd's products wait for weights that are four times as large. Shorter vectors multiply
+// no faster than those arrive.
+bool tiles_wait(const work::Filter& filter, const Shape& result, int lanes) {
   constexpr int64_t kFewPixels = 320;
   constexpr int64_t kManyWeights = 256 << 10;
-  return result[1] * result[2] < kFewPixels && element_count(filter.weights->shape) > kManyWeights;
+  return lanes == kMaxLanes && result[1] * result[2] < kFewPixels &&
+         element_count(filter.weights->shape) > kManyWeights;
 }
 
 }  // namespace
@@ -275,7 +277,7 @@ KernelPointer make_kernel(const work::Conv& conv, const KernelSetup& setup) {
     return std::make_unique<NarrowConvKernel>(conv, setup);
   const int sparse_depth = sparse_depth_for(conv.filter, setup);
   if (tiles_pay(TileForm::kFloats, conv.filter, {}, setup.step, setup.primitives) &&
-      (sparse_depth == 0 || !tiles_wait(conv.filter, setup.step.shape)))
+      (sparse_depth == 0 || !tiles_wait(conv.filter, setup.step.shape, setup.primitives.lanes)))
     return std::make_unique<TiledConvKernel>(conv, setup);
   return std::make_unique<ConvKernel>(conv, setup, sparse_depth);
 }
