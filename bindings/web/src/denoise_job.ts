@@ -24,6 +24,7 @@ const GUIDE_NOISES = ["noisy", "clean", "prefilter"] as const;
 const QUALITIES = ["high", "balanced", "fast"] as const;
 const ALPHAS = ["keep", "denoise"] as const;
 const NORMAL_ENCODINGS = ["signed", "unorm", "octahedral", "octahedral-unorm"] as const;
+const SCALE_USES = ["auto", "fixed", "held"] as const;
 const DEPTH_DISTANCE = 4;
 export const TEMPORAL_MODES = ["off", "causal"] as const;
 export const PRECISIONS = ["auto", "fp32", "fp16"] as const;
@@ -73,6 +74,11 @@ export interface DenoiseImages<Image> extends FrameNumbers {
   output: Image;
   /** Multiplies the input on the way in and is divided out again. By default, automatic exposure for HDR. */
   inputScale?: number;
+  /**
+   * A held inputScale gives way to automatic exposure in a frame that is far too bright for it, and a
+   * fixed one does not. By default it is held if this denoiser measured it and reported it last.
+   */
+  scaleUse?: (typeof SCALE_USES)[number];
   /** Instead of inputScale, a value on the GPU: the first channel of this image's first pixel. */
   exposure?: GpuImage;
 }
@@ -130,6 +136,7 @@ export function writeJob(
     normal: writeImage(args, job.normal, "normal"),
     output: writeImage(args, job.output, "output"),
     inputScale: job.inputScale,
+    scaleUse: enumValue(SCALE_USES, job.scaleUse, "scaleUse"),
     exposure: writeImage(args, job.exposure, "exposure"),
     timestamps,
     depth: writeImage(args, job.depth, "depth"),

@@ -28,7 +28,7 @@ const UNWATCHED_BUDGET_MS = 200;
 const OPTION_NAMES =
   "width height content guides guideNoise normalEncoding temporal quality precision alpha repair maxMemoryBytes model executor webnn quickStart signal";
 const IMAGE_NAMES =
-  "input albedo normal output inputScale exposure depth motion motionScale jitter nearPlane farPlane reversedDepth reset view";
+  "input albedo normal output inputScale scaleUse exposure depth motion motionScale jitter nearPlane farPlane reversedDepth reset view";
 const FAULTS_OF_WEBNN: ErrorCode[] = ["unsupported", "out-of-memory", "device"];
 
 async function createEngine(
