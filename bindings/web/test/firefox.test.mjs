@@ -62,21 +62,34 @@ async function runInSlices(model) {
 
   // A slice is the only submission with a compute pass, and its readback is the next buffer to be mapped.
   const slices = { count: 0, inFlight: 0, mostInFlight: 0 };
-  const { beginComputePass } = GPUCommandEncoder.prototype;
-  const { mapAsync } = GPUBuffer.prototype;
-  let isSlice = false;
-  GPUCommandEncoder.prototype.beginComputePass = function (...given) {
-    isSlice = true;
-    return beginComputePass.apply(this, given);
+  const originals = [];
+  const wrap = ({ prototype }, name, call) => {
+    const original = prototype[name];
+    originals.push([prototype, { [name]: original }]);
+    prototype[name] = function (...given) {
+      return call((...passed) => original.apply(this, passed), ...given);
+    };
   };
-  GPUBuffer.prototype.mapAsync = function (...given) {
-    const mapped = mapAsync.apply(this, given);
-    if (!isSlice) return mapped;
+  // Whatever the machine's load, each slice is said to take 1 ms, and each answer at least 100.
+  const late = (answer) => answer.finally(() => new Promise((resolve) => setTimeout(resolve, 100)));
+  const ticks = device.createBuffer({ size: 16, usage: GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST });
+  device.queue.writeBuffer(ticks, 0, BigUint64Array.of(0n, 1_000_000n));
+  wrap(GPUCommandEncoder, "copyBufferToBuffer", (copy, source, ...rest) =>
+    copy(source.usage & GPUBufferUsage.QUERY_RESOLVE ? ticks : source, ...rest),
+  );
+  wrap(GPUQueue, "onSubmittedWorkDone", (wait) => late(wait()));
+  let isSlice = false;
+  wrap(GPUCommandEncoder, "beginComputePass", (begin, descriptor) => {
+    isSlice = true;
+    return begin(descriptor);
+  });
+  wrap(GPUBuffer, "mapAsync", (map, ...given) => {
+    if (!isSlice) return map(...given);
     isSlice = false;
     slices.count += 1;
     slices.mostInFlight = Math.max(slices.mostInFlight, ++slices.inFlight);
-    return mapped.finally(() => --slices.inFlight);
-  };
+    return late(map(...given)).finally(() => --slices.inFlight);
+  });
   const assembled = new Float32Array(data.length);
   const tiles = [];
   function onTile(tile, fraction, output) {
@@ -87,7 +100,7 @@ async function runInSlices(model) {
     }
   }
   const job = { input, budgetMs: 0.001 };
-  const { deviceMs } = await denoiser.denoise({ ...job, onTile });
+  await denoiser.denoise({ ...job, onTile });
   const counted = { ...slices };
   const controller = new AbortController();
   const abort = (_, fraction) => fraction > 0.1 && controller.abort();
@@ -95,14 +108,14 @@ async function runInSlices(model) {
     denoiser.denoise({ ...job, onTile: abort, signal: controller.signal }),
   );
   const leftInFlight = slices.inFlight;
-  GPUCommandEncoder.prototype.beginComputePass = beginComputePass;
-  GPUBuffer.prototype.mapAsync = mapAsync;
-  const whole = (await denoiser.denoise({ input })).output.data;
+  for (const [prototype, methods] of originals) Object.assign(prototype, methods);
+  ticks.destroy();
+  const { output, deviceMs } = await denoiser.denoise({ input });
   await midframe.dispose();
   return {
     ...{ ...counted, tiles, deviceMs, aborted, leftInFlight, live: live() },
     uncovered: tiles.reduce((area, tile) => area - tile.width * tile.height, width * height),
-    isAsWhole: whole.every((value, i) => value === assembled[i] && value > 0),
+    isAsWhole: output.data.every((value, i) => value === assembled[i] && value > 0),
   };
 }
 
