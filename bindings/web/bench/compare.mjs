@@ -133,6 +133,7 @@ function report({ name, job, results }, first) {
   cells.push(cell(results.slice(0, 1), "firstMs", 0), cell(results.slice(1), "firstMs", 0));
   cells.push(cell(results.slice(0, 1), "settledMs", 0), cell(results, "pauseMs", 0));
   const notes = Object.entries(job.choice).map(([setting, value]) => `${setting} ${value}`);
+  if (results[0].encodedMs) notes.push(`one job through encode() ${cell(results, "encodedMs", 3)}`);
   if (job.isExperimental) notes.push(results[0].matrices);
   let agrees = true;
   if (SUBJECTS[job.subject].kind === "model" && results[0] !== first) {

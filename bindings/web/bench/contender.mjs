@@ -1,6 +1,7 @@
 // node contender.mjs OPTIONS_AS_JSON: one program on one subject, in a process of its own. For compare.mjs.
 //
-// A program's module exports `open(options)`. That gives its `device` and `bind(buffers)`, which gives `submit()`.
+// A program's module exports `open(options)`. That gives its `device` and `bind(buffers)`, which gives
+// `submit()`, and `runOne()` if the program has a call that also waits for the GPU.
 import { writeFileSync } from "node:fs";
 import { installDawn } from "./dawn.mjs";
 import { download, median, medianMs, timeDispatches, upload, withLongestPause } from "./measuring.mjs";
@@ -40,7 +41,8 @@ if (program.settle) {
   result.pauseMs = Math.max(program.pauseMs, pauseMs);
 }
 
-result.wallMs = await medianMs(run, options.seconds);
+result.wallMs = await medianMs(bound.runOne ?? run, options.seconds);
+if (bound.runOne) result.encodedMs = await medianMs(run, options.seconds / 4);
 if (options.seconds > 0 && !options.isTrial)
   result.burstMs = (await medianMs(() => run(BURST), options.seconds / 4)) / BURST;
 if (bound.deviceMs) result.deviceMs = await medianMs(bound.deviceMs, options.seconds / 4);

@@ -22,22 +22,28 @@ export async function medianMs(work, seconds) {
  * count: Dawn does that on this thread, but a browser in another process.
  */
 export async function withLongestPause(work) {
-  let [latest, longest] = [performance.now(), 0];
+  let [latest, longest, isDone] = [performance.now(), 0, false];
+  const { createShaderModule } = GPUDevice.prototype;
+  const { setImmediate } = globalThis;
+  // A timer would miss the gap between a task and an immediate one that follows it.
   const note = () => {
     longest = Math.max(longest, performance.now() - latest);
     latest = performance.now();
+    if (!isDone) setImmediate(note);
   };
-  const { createShaderModule } = GPUDevice.prototype;
   GPUDevice.prototype.createShaderModule = function (descriptor) {
     const start = performance.now();
     const module = createShaderModule.call(this, descriptor);
     latest += performance.now() - start;
     return module;
   };
-  const timer = setInterval(note, 1);
+  // Dawn polls through this while it waits. At full speed, collecting the garbage of that takes up to 100 ms.
+  globalThis.setImmediate = (poll) => setTimeout(poll, 1);
+  note();
   const result = await work();
-  clearInterval(timer);
   Object.assign(GPUDevice.prototype, { createShaderModule });
+  Object.assign(globalThis, { setImmediate });
+  isDone = true;
   note();
   return [result, longest];
 }

@@ -75,6 +75,8 @@ export async function open(options) {
     return {
       submitIn,
       submit: () => submitIn(device.createCommandEncoder()),
+      // A model's peer submits for itself too.
+      runOne: kind === "model" ? async () => void (await run(job)) : undefined,
       deviceMs: async () => (await run(job)).deviceMs,
     };
   }

@@ -3,11 +3,11 @@
 /** Chores share a task for this long. */
 const TURN_MS = 8;
 const waiting: (() => void)[] = [];
+const { setImmediate } = globalThis as { setImmediate?: (resume: () => void) => void };
 
 /** Unlike a timer, a message is not delayed in a hidden tab. */
 export function nextTask(): Promise<void> {
   // Node would load its HTTP client to deliver a message.
-  const { setImmediate } = globalThis as { setImmediate?: (resume: () => void) => void };
   if (setImmediate) return new Promise((resume) => setImmediate(resume));
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {
