@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "runtime/planning_pause.h"
 
 namespace mf {
 namespace {
@@ -59,7 +60,11 @@ std::shared_ptr<Executable> PlanCache::compile(Extent size, const Executable* si
     for (const auto* ids : {&graph.inputs(), &graph.outputs()}) {
       for (const ValueId id : *ids) shapes.push_back(graph.value(id).shape);
     }
-    plan = plan_steps(graph, device_->target(recipe_.blocked_type(graph)), recipe_.steps);
+    const auto make = [&] {
+      return plan_steps(graph, device_->target(recipe_.blocked_type(graph)), recipe_.steps);
+    };
+    PlanningPause* pause = sibling == nullptr ? PlanningPause::current : nullptr;
+    plan = pause != nullptr ? pause->take(shapes, make) : make();
   }
   TileLimits limits;
   if (sibling != nullptr) limits.existing_buffers = sibling->executor().shared_buffer_bytes();

@@ -16,7 +16,7 @@ function reachedFrom(path, reached = new Set()) {
 
 const ENTRIES = {
   "midframe/denoiser": ["denoiser_only.js", "images", "start_fp16"],
-  "midframe/denoiser, once settled": ["denoiser_only.js", "images", "start_fp16", "fp16"],
+  "midframe/denoiser, once settled": ["denoiser_only.js", "images", "start_fp16", "exposure", "fp16"],
   "midframe, for a model": ["index.js", "images", "start_fp16", "fp32", "graphs"],
 };
 

@@ -1,4 +1,5 @@
 // The core's way to WebGPU: a table of objects, and the functions of bindings/web/wasm/page.h. It decides nothing.
+import { chore } from "./chores.js";
 import { MidframeError } from "./errors.js";
 import { Pipeline, type PipelineRequest, Shader } from "./pipeline.js";
 
@@ -13,7 +14,8 @@ export interface Heap {
 const CONVERSIONS = ["image_to_tensor", "tensor_to_image"];
 const CONVERSION_DELAY_MS = 250;
 
-type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+type Method = (...args: unknown[]) => unknown;
+type Methods = Record<string, Method | undefined>;
 
 const mappedRanges = new WeakMap<GPUBuffer, ArrayBuffer>();
 
@@ -28,6 +30,8 @@ function mappedRangeOf(buffer: GPUBuffer): ArrayBuffer {
 export class Binder {
   /** What this gives stands for the compilation in `compiled`. */
   watchCompilation = (_kernel: string, compiled: Promise<void>) => compiled;
+  /** Of buffers, textures and the like, which commands that were recorded earlier may name. */
+  destroyedCount = 0;
   readonly #objects = new Map<number, object>();
   readonly #borrowed = new Map<object, { handle: number; count: number }>();
   /** With the names of their kernels. */
@@ -115,14 +119,27 @@ export class Binder {
       release: (handle: number) => {
         const object = this.#get<Partial<GPUBuffer>>(handle);
         this.#objects.delete(handle);
-        object.destroy?.();
+        if (!object.destroy) return;
+        object.destroy();
+        this.destroyedCount += 1;
       },
       number: (handle: number, path: number) => Number(property(handle, path) ?? 0),
       equals: (handle: number, path: number, text: number) => property(handle, path) === heap.text(text),
       hasFeature: (handle: number, name: number) => device(handle).features.has(heap.text(name)),
       invoke: (handle: number, method: number, json: number) => {
-        const made = this.#get<Methods>(handle)[heap.text(method)]?.(...parse(json));
+        const object = this.#get<Methods>(handle);
+        const made = (object[heap.text(method)] as Method).apply(object, parse(json));
         return made ? this.#add(made) : 0;
+      },
+      createBindGroup: (handle: number, layout: number, at: number, count: number) => {
+        const numbers = new Float64Array(heap.bytes(at, 0).buffer, at, 4 * count);
+        const entries = Array.from({ length: count }, (_, i) => {
+          const [binding = 0, object = 0, offset, size = 0] = numbers.subarray(4 * i);
+          const resource =
+            size < 0 ? this.#get<GPUTextureView>(object) : { buffer: buffer(object), offset, size };
+          return { binding, resource };
+        });
+        return this.#add(device(handle).createBindGroup({ layout: this.#get(layout), entries }));
       },
       createShader: (kernel: number, additions: number) =>
         this.#add(new Shader(heap.text(additions) + heap.kernelText(heap.text(kernel)))),
@@ -151,10 +168,16 @@ export class Binder {
 
   #compile(device: GPUDevice, request: PipelineRequest): Pipeline {
     const pipeline = new Pipeline(device, request);
-    if (CONVERSIONS.includes(request.label))
-      setTimeout(() => pipeline.compile().catch(() => {}), CONVERSION_DELAY_MS);
+    if (CONVERSIONS.includes(request.label)) this.#compileWhenIdle(pipeline).catch(() => {});
     else track(this.#compilations, request.label, this.watchCompilation(request.label, pipeline.compile()));
     return pipeline;
+  }
+
+  /** A browser has few threads for compiling, and the first job follows at once. */
+  async #compileWhenIdle(pipeline: Pipeline): Promise<void> {
+    await chore(() => Promise.allSettled(this.#compilations.keys()));
+    await new Promise((resolve) => setTimeout(resolve, CONVERSION_DELAY_MS));
+    await pipeline.compile();
   }
 
   /** JSON.parse takes several times as long with a reviver. */

@@ -55,7 +55,7 @@ export class Copies {
     readonly runtime: Runtime,
     lifetime: Lifetime,
   ) {
-    lifetime.onDispose(() => this.#forgetAll());
+    lifetime.onDispose(() => this.forgetAll());
   }
 
   /** Calls `take`, which uses the methods below, at once. Rejects if WebGPU refuses any of it. */
@@ -63,7 +63,7 @@ export class Copies {
     try {
       return await checked(this.runtime.device, take);
     } catch (error) {
-      this.#forgetAll(); // Some may be invalid.
+      this.forgetAll(); // Some may be invalid.
       throw error;
     }
   }
@@ -132,13 +132,13 @@ export class Copies {
     });
   }
 
-  async readBuffer(name: string, destination: ArrayBufferView): Promise<void> {
-    const source = this.#kept.get(name)?.resource as GPUBuffer;
-    await this.#read(
-      source.size,
-      (encoder, buffer) => encoder.copyBufferToBuffer(source, 0, buffer, 0, source.size),
-      (content) => bytesOf(destination).set(content.subarray(0, destination.byteLength)),
-    );
+  /** Where `name` can be copied to and mapped. */
+  staging(name: string, bytes: number): GPUBuffer {
+    return this.#buffer(`staging for ${name}`, bytes, GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST);
+  }
+
+  forgetAll(): void {
+    for (const name of this.#kept.keys()) this.#forget(name);
   }
 
   async #read(
@@ -200,9 +200,5 @@ export class Copies {
     kept?.resource.destroy();
     kept?.counted.noteDestroyed();
     this.#kept.delete(name);
-  }
-
-  #forgetAll(): void {
-    for (const name of this.#kept.keys()) this.#forget(name);
   }
 }

@@ -10,6 +10,7 @@ export type FunctionName = `mf_${string}` | `web_${string}` | "malloc" | "free" 
 const UNUSED_IMPORTS = /^(fd_|__syscall_|environ_get$|clock_time_get$|emscripten_notify_memory_growth$)/;
 const NOT_IMPLEMENTED = 52;
 const decoder = new TextDecoder();
+const encoder = new TextEncoder();
 
 export class Core implements Heap {
   readonly binder = new Binder();
@@ -132,7 +133,7 @@ export class Arguments {
   }
 
   text(text: string): number {
-    return this.bytes(new TextEncoder().encode(`${text}\0`));
+    return this.bytes(encoder.encode(`${text}\0`));
   }
 
   struct<F extends Fields>(struct: Struct<F>, values: Partial<Values<F>>): number {

@@ -4,11 +4,12 @@ import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { MidframeError } from "./errors.js";
 import { checkFields } from "./fields.js";
-import { type AnyImage, sizeOf } from "./images.js";
+import { type AnyImage, isHostImage, sizeOf } from "./images.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import { Model } from "./model.js";
 import type { Size } from "./network_stages.js";
 import { Prewarming } from "./prewarming.js";
+import { type Download, Replayer } from "./replayer.js";
 import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js";
 import { bytesOf, type Source } from "./sources.js";
 import {
@@ -94,6 +95,11 @@ const sidesOf = ({ width, height }: Size) => [
   checkNumber(height, "i32", "height"),
 ];
 
+function isOnHost(tensor: AnyTensor): boolean {
+  const { image } = (tensor ?? {}) as Partial<ImageTensor<AnyImage>>;
+  return ArrayBuffer.isView(tensor) || Boolean(image && isHostImage(image));
+}
+
 export class Runner {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
@@ -101,6 +107,7 @@ export class Runner {
   readonly #lifetime: Lifetime;
   readonly #handle: number;
   readonly #copies: Copies;
+  readonly #replayer: Replayer;
   readonly #prewarming = new Prewarming();
   readonly #preparing = new Set<number[]>();
 
@@ -109,6 +116,8 @@ export class Runner {
     this.#lifetime = lifetime;
     this.#handle = handle;
     this.#copies = new Copies(runtime, lifetime);
+    this.#replayer = new Replayer(runtime, this.#copies);
+    lifetime.onDispose(() => this.#replayer.forget());
     const { core } = runtime;
     const { inputCount, outputCount } = core.query(RUNNER_INFO, "mf_runner_get_info", handle);
     const list = (role: string, length: number) =>
@@ -175,21 +184,26 @@ export class Runner {
       const outputs =
         job.outputs ??
         (Object.fromEntries(described.map((info) => [info.name, blankTensor(info)])) as Outputs);
-      const onGpu = await this.#copies.checked(() => ({
-        inputs: this.#toGpu("input", job.inputs ?? {}, this.inputs, size),
+      const { inputs = {} } = job;
+      const toGpu = () => ({
+        inputs: this.#toGpu("input", inputs, this.inputs, size),
         outputs: this.#toGpu("output", outputs, described),
         size,
-      }));
+      });
+      // In a browser, asking for errors is a round trip to another process.
+      const hasCopies = [...Object.values(inputs), ...Object.values(outputs)].some(isOnHost);
+      const onGpu = hasCopies ? await this.#copies.checked(toGpu) : toGpu();
       signal.throwIfAborted();
-      const [, { deviceMs }] = await this.#runtime.submit(
-        this.#recorder(onGpu),
-        "mf_runner_get_outcome",
-        this.#handle,
-      );
+      const downloads = Object.entries(outputs).flatMap(([name, destination]): Download[] => {
+        const { buffer } = onGpu.outputs[name] as BufferTensor;
+        return ArrayBuffer.isView(destination)
+          ? [{ name: `output '${name}'`, source: buffer, destination }]
+          : [];
+      });
+      const deviceMs = await this.#replayer.run(onGpu, this.#recorder(onGpu), downloads);
       for (const [name, tensor] of Object.entries(outputs)) {
         const key = `output '${name}'`;
-        if (ArrayBuffer.isView(tensor)) await this.#copies.readBuffer(key, tensor);
-        else if ("image" in tensor)
+        if ("image" in tensor)
           await this.#copies.readImage(key, tensor.image, [{ x: 0, y: 0, ...sizeOf(tensor.image, key) }]);
       }
       return { outputs, deviceMs };
@@ -254,6 +268,7 @@ export class Runner {
 
   #recorder(job: RunTensors<GpuTensor> & EncodeOptions) {
     return (commands: number, args: Arguments) => {
+      this.#replayer.forget();
       const [inputs, inputCount] = writeTensors(args, job.inputs);
       const [outputs, outputCount] = writeTensors(args, job.outputs);
       const timestamps = writeTimestamps(args, job.timestampWrites);

@@ -6,6 +6,7 @@ import { checked } from "./gpu.js";
 import { type KernelTexts, type Pack, packOf } from "./kernel_texts.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import { Matrices } from "./matrices.js";
+import { PlanningPause } from "./planning_pause.js";
 import { coreResources, Ledger, type Resources } from "./resources.js";
 import { inFolder, loadBytes, type Source } from "./sources.js";
 import { checkNumber, DEVICE_OPTIONS, OUTCOME, TIMESTAMPS } from "./structs.js";
@@ -158,19 +159,7 @@ export class Runtime {
     mayUse?: (kernel: string) => boolean,
   ): Promise<void> {
     for (;;) {
-      signal.throwIfAborted();
-      const attempt: Attempt = { releases: [] };
-      this.#attempt = attempt;
-      const made = checked(this.device, () => this.core.onWebGpu(make));
-      this.#attempt = undefined;
-      const uploaded = this.#uploadWeights();
-      if (attempt.loadMissing) {
-        Promise.all([made, uploaded]).catch(() => {});
-        await attempt.loadMissing(signal);
-        await nextTask();
-        continue;
-      }
-      const isSound = this.#isSound(Promise.all([made, uploaded]), mayUse);
+      const { isSound, releases } = await this.#plan(signal, make, mayUse);
       isSound.then(
         (holds) => holds || onRefusal(),
         // Nothing is built for an invalid size, though a cached plan may seem to hold it.
@@ -179,13 +168,13 @@ export class Runtime {
       const holds = await untilAborted(isSound, signal);
       this.checkDevice();
       if (holds) return;
-      for (const release of attempt.releases) release();
+      for (const release of releases) release();
     }
   }
 
   /** For an encoder that the host submits. */
   encode<T>(encoder: GPUCommandEncoder, record: Recorder<T>): T {
-    const result = this.#record(encoder, record, false);
+    const result = this.record(encoder, record);
     this.#firstUnsubmitted ??= this.#frame;
     return result;
   }
@@ -204,7 +193,7 @@ export class Runtime {
     let answered: Promise<ReturnType<typeof read>> | undefined;
     const result = await checked(this.device, () => {
       const encoder = this.device.createCommandEncoder();
-      const recorded = this.#record(encoder, record, true);
+      const recorded = this.record(encoder, record, true);
       frame = this.#frame;
       this.device.queue.submit([encoder.finish()]);
       this.#beginFrame();
@@ -218,6 +207,25 @@ export class Runtime {
       throw new MidframeError("device", "the device gave no result, and may be lost");
     const { repairedPixels, inputScale } = outcome;
     return [result, { deviceMs: 1000 * outcome.deviceSeconds, repairedPixels, inputScale }];
+  }
+
+  /** Calls `work`, which must submit all that it records, once no encoder of the host is open. */
+  async inOwnFrame<T>(work: () => T): Promise<T> {
+    while (this.#firstUnsubmitted !== undefined) await this.#hostSubmission();
+    this.checkDevice();
+    return checked(this.device, () => {
+      const frame = this.#frame;
+      const result = work();
+      if (frame !== this.#frame) this.#beginFrame();
+      return result;
+    });
+  }
+
+  record<T>(encoder: GPUCommandEncoder, record: Recorder<T>, wantsOutcome = false): T {
+    this.checkDevice();
+    this.core.call("web_want_outcomes", this.handle, wantsOutcome);
+    this.#beginFrame();
+    return this.core.onWebGpu((args) => record(args.object(encoder, GPUCommandEncoder, "the encoder"), args));
   }
 
   /** Hands the handle to `lifetime`, and counts it. */
@@ -241,6 +249,31 @@ export class Runtime {
     const leftOver = { live, created: live, destroyed: 0, pending: 0, peak: live, bytes: 0, isShared: true };
     const ofCore = this.handle !== 0 ? coreResources(this.core, this.handle) : { "shared objects": leftOver };
     return { ...ofCore, ...this.ledger.snapshot() };
+  }
+
+  /** Calls `make`, each time in a task of its own, until it has neither paused nor lacked anything. */
+  async #plan(signal: AbortSignal, make: (args: Arguments) => void, mayUse?: (kernel: string) => boolean) {
+    const pause = new PlanningPause(this.core);
+    try {
+      for (;;) {
+        signal.throwIfAborted();
+        const attempt: Attempt = { releases: [] };
+        this.#attempt = attempt;
+        const planned = checked(this.device, () => pause.during(() => this.core.onWebGpu(make)));
+        this.#attempt = undefined;
+        const made = Promise.all([planned, this.#uploadWeights()]);
+        if (!attempt.loadMissing && !pause.isPaused)
+          return { isSound: this.#isSound(made, mayUse), releases: attempt.releases };
+        made.catch(() => {});
+        const { failureCount } = this.matrices;
+        await attempt.loadMissing?.(signal);
+        await nextTask();
+        // The steps may be laid out for matrices that have been dropped since.
+        if (failureCount !== this.matrices.failureCount) pause.clear();
+      }
+    } finally {
+      pause.release();
+    }
   }
 
   /** Those of the plans that have just been made, a layer at a time. */
@@ -281,13 +314,6 @@ export class Runtime {
   #beginFrame(): void {
     const finished = (this.#firstUnsubmitted ?? this.#frame + 1) - 1;
     this.core.check("mf_device_begin_frame", this.handle, BigInt(++this.#frame), BigInt(finished));
-  }
-
-  #record<T>(encoder: GPUCommandEncoder, record: Recorder<T>, wantsOutcome: boolean): T {
-    this.checkDevice();
-    this.core.call("web_want_outcomes", this.handle, wantsOutcome);
-    this.#beginFrame();
-    return this.core.onWebGpu((args) => record(args.object(encoder, GPUCommandEncoder, "the encoder"), args));
   }
 
   async #loadWeights(name: string, signal: AbortSignal): Promise<void> {

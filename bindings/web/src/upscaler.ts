@@ -104,7 +104,7 @@ export class Upscaler {
     const options = checkFields(given, "the options", OPTION_NAMES);
     const lifetime = new Lifetime("the upscaler", runtime.lifetime);
     return lifetime.create(options.signal, async (signal) => {
-      const kernels = runtime.loadGraphKernels("upscaler");
+      const kernels = runtime.loadGraphKernels("upscaler", "exposure");
       const model = await Model.handleFor(runtime, options.model, lifetime, signal);
       await untilAborted(kernels, signal);
       const historyPrecision = enumValue(PRECISIONS, options.historyPrecision, "historyPrecision");

@@ -18,7 +18,7 @@ import { type EncodeOptions, type Outcome, type Runtime, writeTimestamps } from 
 import { type Slice, SliceRunner } from "./slices.js";
 import { checkNumber, DENOISER_INFO, RECT, SLICE_REPORT } from "./structs.js";
 
-const FASTEST_PACKS: (Pack | undefined)[] = ["fp16", "fp32", "matrices"];
+const FASTEST_PACKS: (Pack | undefined)[] = ["exposure", "fp16", "fp32", "matrices"];
 const servesStarters = (kernel: string) => !FASTEST_PACKS.includes(packOf(kernel));
 
 function planWith<T>({ core, handle }: Runtime, usesStarters: boolean, plan: () => T): T {
@@ -58,7 +58,7 @@ export class WebGpuEngine implements DenoiseEngine {
   ) {
     const hasHalves = options.precision !== "fp32" && runtime.device.features.has("shader-f16");
     const packs: Pack[] = [hasHalves ? "start_fp16" : "start_fp32"];
-    if (!usesStarters) packs.push(hasHalves ? "fp16" : "fp32");
+    if (!usesStarters) packs.push("exposure", hasHalves ? "fp16" : "fp32");
     // Later plans do without a matrix kernel that has failed, so only these are compiled again.
     const portable = new Set<Pack | undefined>(packs);
     if (!usesStarters && hasHalves && runtime.matrices.report.matrices.isAvailable) packs.push("matrices");

@@ -167,6 +167,41 @@ test("a held exposure gives way to a fade-in after the move, and the page's own 
   assert.equal(await scaleOf(1, 20000), 20000);
 });
 
+test("scaleUse says whether a scale gives way to a fade-in", async (t) => {
+  const { denoiser } = await startQuickly(t);
+  const scaleOf = async (level, job) => (await denoiser.denoise({ input: grey(level), ...job })).inputScale;
+  const dark = await scaleOf(1e-5);
+  assert.equal(await scaleOf(1, { inputScale: dark, scaleUse: "fixed" }), dark);
+  const bright = await scaleOf(1, { inputScale: 20000, scaleUse: "held" });
+  assert(Math.abs(bright / 0.18 - 1) < 0.01, `${bright}`);
+  await assert.rejects(scaleOf(1, { scaleUse: "kept" }), { code: "invalid-argument", message: /scaleUse/ });
+});
+
+test("the first kernels measure and repair an image as the fastest ones do", async (t) => {
+  const own = await openPackage(DIST, WEIGHTS);
+  t.after(() => own.dispose());
+  const [width, height] = [37, 19];
+  const denoiser = await own.createDenoiser({ width, height, guides: "albedo-normal", quality: "fast" });
+  const image = (lowest, broken, flaw) => {
+    const data = Float32Array.from(
+      { length: 3 * width * height },
+      (_, i) => lowest + ((i * 7919) % 101) / 101,
+    );
+    return { data: data.fill(flaw, 3 * broken, 3 * broken + 1), width, height };
+  };
+  const job = {
+    input: image(-0.05, 40, 1e30),
+    albedo: image(0, 300, NaN),
+    normal: image(-0.5, 702, Infinity),
+  };
+  const first = await denoiser.denoise(job);
+  await denoiser.settle();
+  const settled = await denoiser.denoise(job);
+  assert.deepEqual([first.repairedPixels, settled.repairedPixels], [3, 3]);
+  assert(Math.abs(first.inputScale / settled.inputScale - 1) < 1e-5);
+  assert(first.output.data.every((value, i) => Math.abs(value - settled.output.data[i]) < 0.01));
+});
+
 test("a quick start can be declined", async (t) => {
   assert(!(await startQuickly(t, { quickStart: false })).usesStarter(16));
 });

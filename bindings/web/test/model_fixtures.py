@@ -77,6 +77,16 @@ def negation():
     yield {"model": "/fixtures/negation.onnx"}
 
 
+def rolls():
+    """Fifty products, each of which moves the elements one place along, and so is one dispatch."""
+    header = '<ir_version: 10, opset_import: ["": 18]>'
+    matrix = ", ".join(str(value) for value in np.roll(np.eye(8), 1, axis=1).flat)
+    nodes = " ".join(f"x{i + 1} = MatMul(x{i}, m)" for i in range(50))
+    source = f"rolls (float[1, 8] x0) => (float[1, 8] x50, float[1, 8] x1) <float[8, 8] m = {{{matrix}}}>"
+    onnx.save(onnx.parser.parse_model(f"{header} {source} {{ {nodes} }}"), FOLDER / "rolls.onnx")
+    yield {"model": "/fixtures/rolls.onnx"}
+
+
 def blur():
     """A denoiser so small that a software GPU runs a tile of it far sooner than Firefox answers."""
     header = '<ir_version: 10, opset_import: ["": 18]>'

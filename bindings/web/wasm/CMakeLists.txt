@@ -44,7 +44,8 @@ target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp page_exte
   page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp start_api.cpp ${src}/base/text.cpp)
 
 set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
-  web_denoiser_inherit_scale web_matrices_drop web_matrices_fit web_probe_accept web_probe_create web_probe_record
+  web_denoiser_inherit_scale web_matrices_drop web_matrices_fit web_pause_clear web_pause_create
+  web_pause_is_paused web_pause_release web_pause_use web_probe_accept web_probe_create web_probe_record
   web_probe_release web_probe_result_bytes web_stages_create web_stages_describe
   web_stages_get_outcome web_stages_record web_stages_release web_uploads_count web_uploads_release
   web_uploads_run_next web_uploads_take web_use_starters web_want_outcomes mf_last_error mf_device_begin_frame
@@ -52,7 +53,7 @@ set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_m
   mf_denoiser_create mf_denoiser_get_info mf_denoiser_get_outcome mf_denoiser_prepare mf_denoiser_release
   mf_webgpu_record_denoise mf_webgpu_record_slice mf_webgpu_start_slices)
 set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
-  mf_runner_get_input mf_runner_get_outcome mf_runner_get_output mf_runner_release
+  mf_runner_get_input mf_runner_get_output mf_runner_release
   web_runner_forget_size mf_model_get_info mf_model_get_input
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)

@@ -20,6 +20,16 @@ MF_FROM_PAGE(hasFeature) bool page_has_feature(PageObject device, const char* fe
 // The arguments are a JSON array, in which {"$": n} stands for an object. Gives null where the method does.
 MF_FROM_PAGE(invoke) void* page_invoke(PageObject object, const char* method, const char* arguments);
 
+// Each job makes some of these, so they do without JSON.
+struct PageBinding {
+  double binding;
+  double object;
+  double offset;
+  double size;  // -1 for a texture's view.
+};
+MF_FROM_PAGE(createBindGroup)
+void* page_create_bind_group(PageObject device, PageObject layout, const PageBinding* entries, size_t count);
+
 // `additions` is WGSL that goes with the kernel's own.
 MF_FROM_PAGE(createShader) void* page_create_shader(const char* kernel, const char* additions);
 // Compiles in the background.

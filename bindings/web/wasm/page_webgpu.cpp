@@ -83,12 +83,11 @@ Json describe(const WGPUBindGroupLayoutEntry& entry) {
   return described;
 }
 
-Json describe(const WGPUBindGroupEntry& entry) {
-  const Json resource =
-      entry.buffer == nullptr
-          ? refer(entry.textureView)
-          : Json::object({{"buffer", refer(entry.buffer)}, {"offset", entry.offset}, {"size", entry.size}});
-  return Json::object({{"binding", entry.binding}, {"resource", resource}});
+PageBinding binding_of(const WGPUBindGroupEntry& entry) {
+  const bool is_view = entry.buffer == nullptr;
+  const PageObject object = is_view ? PageObject{entry.textureView} : entry.buffer;
+  return {static_cast<double>(entry.binding), static_cast<double>(reinterpret_cast<uintptr_t>(object)),
+          static_cast<double>(entry.offset), is_view ? -1 : static_cast<double>(entry.size)};
 }
 
 Json describe(WGPUBindGroupLayout layout) { return refer(layout); }
@@ -184,9 +183,10 @@ WGPUBindGroupLayout wgpuDeviceCreateBindGroupLayout(WGPUDevice device,
 }
 
 WGPUBindGroup wgpuDeviceCreateBindGroup(WGPUDevice device, const WGPUBindGroupDescriptor* descriptor) {
-  return make<WGPUBindGroup>(device, "createBindGroup",
-                             {{"layout", refer(descriptor->layout)},
-                              {"entries", describe_all(descriptor->entries, descriptor->entryCount)}});
+  std::vector<PageBinding> entries(descriptor->entryCount);
+  std::ranges::transform(std::span(descriptor->entries, entries.size()), entries.begin(), binding_of);
+  return static_cast<WGPUBindGroup>(
+      page_create_bind_group(device, descriptor->layout, entries.data(), entries.size()));
 }
 
 WGPUPipelineLayout wgpuDeviceCreatePipelineLayout(WGPUDevice device,

@@ -5,6 +5,7 @@
 #include "backends/gpu/executor/services.h"
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/webgpu/open_device.h"
+#include "runtime/planning_pause.h"
 
 using namespace mf;
 
@@ -25,6 +26,12 @@ void web_denoiser_inherit_scale(mf_denoiser* heir, const mf_denoiser* from) {
 void web_want_outcomes(mf_device* device, bool wants) {
   webgpu::context_of(*device->device).want_outcomes(wants);
 }
+
+PlanningPause* web_pause_create() { return new PlanningPause; }
+void web_pause_use(PlanningPause* pause) { PlanningPause::current = pause; }
+bool web_pause_is_paused(const PlanningPause* pause) { return pause->is_paused(); }
+void web_pause_clear(PlanningPause* pause) { pause->clear(); }
+void web_pause_release(PlanningPause* pause) { delete pause; }
 
 // Of the plans that were made since the last call.
 WebUploads* web_uploads_take(mf_device* device) {

@@ -13,6 +13,9 @@
 namespace mf::gpu {
 namespace {
 
+// Each has a variant that compiles sooner, with the same constants and workgroups.
+constexpr std::string_view kWithStarters[] = {"cell_luminance", "exposure", "encode_f16", "encode_f32"};
+
 class KernelChooser : KernelContext {
  public:
   KernelChooser(const KernelContext& context, const DeviceCaps& caps) : KernelContext(context), caps_(caps) {}
@@ -71,6 +74,8 @@ class KernelChooser : KernelContext {
   StepKernel operator()(const op::Image& image) const {
     StepKernel result;
     image->choose_kernel(*this, result);
+    if (caps_.uses_starters && std::ranges::count(kWithStarters, result.kernel.code) != 0)
+      result.kernel.code.insert(0, "starter_");
     return result;
   }
 

@@ -36,7 +36,7 @@ void BindSets::write(size_t set, const gpu::Pipeline& pipeline, const gpu::Descr
                            .size = view.handle != 0 ? view.bytes : kStandInBytes};
   }
   const WGPUBindGroupDescriptor descriptor{
-      .layout = compiled.layout.get(), .entryCount = count, .entries = entries.data()};
+      .layout = compiled.layout, .entryCount = count, .entries = entries.data()};
   const Functions& wgpu = context_.wgpu();
   sets_[set] = {wgpu.own(wgpu.wgpuDeviceCreateBindGroup(context_.device(), &descriptor))};
   if (std::ranges::any_of(descriptors, [](const gpu::Descriptor& given) { return given.texture.is_texture; }))

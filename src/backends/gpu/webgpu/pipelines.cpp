@@ -11,9 +11,8 @@ const Pipeline& Pipelines::get(const gpu::Kernel& kernel) {
                                    : pipelines_.emplace(kernel, compile(kernel)).first->second;
 }
 
-Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
-  const gpu::WgslInterface& wgsl = gpu::wgsl_interface(kernel.code);
-  Pipeline pipeline{.source = &wgsl};
+const Pipelines::Layouts& Pipelines::layouts_of(const gpu::WgslInterface& wgsl) {
+  if (const auto found = layouts_.find(&wgsl); found != layouts_.end()) return found->second;
   std::vector<WGPUBindGroupLayoutEntry> entries{
       {.binding = gpu::kSlotCount,
        .visibility = WGPUShaderStage_Compute,
@@ -25,6 +24,23 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
                        .buffer = {.type = wgsl.written_slots[slot] ? WGPUBufferBindingType_Storage
                                                                    : WGPUBufferBindingType_ReadOnlyStorage}});
   }
+  const Functions& wgpu = context_.wgpu();
+  Layouts made;
+  context_.checked("lay out a kernel's bindings", [&] {
+    const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
+    made.group = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(context_.device(), &group));
+    const std::array groups{made.group.get(), textures_.layout()};
+    const WGPUPipelineLayoutDescriptor whole{.bindGroupLayoutCount = wgsl.has_textures ? groups.size() : 1,
+                                             .bindGroupLayouts = groups.data()};
+    made.whole = wgpu.own(wgpu.wgpuDeviceCreatePipelineLayout(context_.device(), &whole));
+  });
+  return layouts_.emplace(&wgsl, std::move(made)).first->second;
+}
+
+Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
+  const gpu::WgslInterface& wgsl = gpu::wgsl_interface(kernel.code);
+  const Layouts& layouts = layouts_of(wgsl);
+  Pipeline pipeline{.source = &wgsl, .layout = layouts.group.get()};
   std::array<std::string, gpu::kConstantCount> keys;
   std::vector<WGPUConstantEntry> constants;
   for (size_t id = 0; id < keys.size(); ++id) {
@@ -47,14 +63,8 @@ Pipeline Pipelines::compile(const gpu::Kernel& kernel) {
       made = wgpu.own(wgpu.wgpuDeviceCreateShaderModule(device, &code),
                       {context_.resources(), Resource::kOtherObjects});
     const Owned<WGPUShaderModule>& module = made ? made : known->second;
-    const WGPUBindGroupLayoutDescriptor group{.entryCount = entries.size(), .entries = entries.data()};
-    pipeline.layout = wgpu.own(wgpu.wgpuDeviceCreateBindGroupLayout(device, &group));
-    const std::array groups{pipeline.layout.get(), textures_.layout()};
-    const WGPUPipelineLayoutDescriptor whole{.bindGroupLayoutCount = wgsl.has_textures ? groups.size() : 1,
-                                             .bindGroupLayouts = groups.data()};
-    const auto layout = wgpu.own(wgpu.wgpuDeviceCreatePipelineLayout(device, &whole));
     const WGPUComputePipelineDescriptor descriptor{.label = view_of(kernel.code),
-                                                   .layout = layout.get(),
+                                                   .layout = layouts.whole.get(),
                                                    .compute = {.module = module.get(),
                                                                .entryPoint = view_of("main"),
                                                                .constantCount = constants.size(),

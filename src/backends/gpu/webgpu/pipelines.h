@@ -11,7 +11,7 @@ namespace mf::webgpu {
 struct Pipeline : gpu::Pipeline {
   const gpu::WgslInterface* source = nullptr;
   Owned<WGPUComputePipeline> handle;
-  Owned<WGPUBindGroupLayout> layout;
+  WGPUBindGroupLayout layout = nullptr;  // Shared by the pipelines of one kernel.
 };
 
 // Safe to use from several threads.
@@ -23,12 +23,19 @@ class Pipelines {
   [[nodiscard]] const Textures& textures() const { return textures_; }
 
  private:
+  struct Layouts {
+    Owned<WGPUBindGroupLayout> group;
+    Owned<WGPUPipelineLayout> whole;
+  };
+
+  const Layouts& layouts_of(const gpu::WgslInterface& wgsl);
   Pipeline compile(const gpu::Kernel& kernel);
 
   Context& context_;
   Textures textures_;
   std::mutex mutex_;
   std::map<std::string, Owned<WGPUShaderModule>> modules_;
+  std::map<const gpu::WgslInterface*, Layouts> layouts_;
   std::map<gpu::Kernel, Pipeline> pipelines_;
 };
 

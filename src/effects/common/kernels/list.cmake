@@ -1,2 +1,5 @@
 add_image_kernel(cell_luminance cell_luminance PORTABLE)
 add_kernel(exposure exposure PORTABLE)
+foreach(source cell_luminance exposure)
+  add_kernel(starter_${source} ${source} PORTABLE -DSTARTER)
+endforeach()

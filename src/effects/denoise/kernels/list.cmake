@@ -1,5 +1,6 @@
 foreach(real IN LISTS precisions)
   add_image_kernel(encode_${real} encode ${flags_${real}})
+  add_kernel(starter_encode_${real} encode ${flags_${real}} -DSTARTER)
   add_image_kernel(decode_${real} decode ${flags_${real}})
 endforeach()
 add_epilogue_kernels(decode)
