@@ -96,6 +96,15 @@ CLI::Option* add_names(CLI::App& command, const std::string& flag, std::vector<s
   return add_word(command, flag, "NAME", "a name", help, add)->take_all();
 }
 
+void add_frames_flag(CLI::App& command, std::vector<FrameRange>& frames) {
+  add_word(command, "--frames", "A-B", "",
+           "For ####, %04d, $F4, @@@@ or <frame>, such as 1-100 or 1-9x2,20; by default those that exist",
+           [&](const std::string& word) {
+             frames = parse_frame_list(word);
+             return true;
+           });
+}
+
 void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   FrameSettings& settings = request.settings;
   add_text(command, "input", "FILE", settings.input, "EXR, PFM, PNG, JPEG, TIFF or Radiance HDR", true);
@@ -113,12 +122,7 @@ void add_denoise_files(CLI::App& command, DenoiseRequest& request) {
   add_choice(command, "--guides", settings.guides_sought, kGuides, "Which guides to look for in the input");
   add_choice(command, "--content", settings.content, kContents,
              "What the input holds; hdr by default, and srgb for integer files");
-  add_word(command, "--frames", "A-B", "",
-           "For ####, %04d, $F4, @@@@ or <frame>, such as 1-100 or 1-9x2,20; by default those that exist",
-           [&](const std::string& word) {
-             request.frames = parse_frame_list(word);
-             return true;
-           });
+  add_frames_flag(command, request.frames);
   add_output_flags(command, settings.output, settings.bit_depth, settings.compression);
   command.add_flag("--replace-input", request.replace_input, "Allow the output to be one of the input files");
   command.add_flag("--skip-existing", request.skip_existing,
@@ -188,10 +192,14 @@ void add_run(CLI::App& program, Command& chosen) {
   add_text(command, "model", "MODEL", request.graph.model, "An ONNX or VGF file", true);
   command.add_flag("--quiet", request.quiet, "Print only warnings and errors");
   add_graph_flags(command, request.graph);
+  add_frames_flag(command, request.frames);
+  add_cuts_flag(command, request.cuts);
   add_picture_input_flags(command, request.graph.pictures);
   add_size(command, request.size, "Where the model leaves the size free; by default the picture's own");
   command.option_defaults()->group("OUTPUT");
-  add_text(command, "--output-dir", "DIR", request.output_folder, "Write each output as DIR/NAME.npy");
+  add_text(command, "--output-dir", "DIR", request.output_folder,
+           "Write each output as DIR/NAME.npy, or DIR/NAME.####.npy for a sequence");
+  command.add_flag("--write-state", request.writes_state, "Also write the outputs of --state there");
   add_picture_output_flags(command, request.pictures, request.picture_settings);
   command.add_flag("--replace-input", request.replace_input, "Allow an output to be one of the input files");
   add_device_options(command, request.device);

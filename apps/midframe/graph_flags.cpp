@@ -92,12 +92,21 @@ void add_change(CLI::App& command, const std::string& flag, Changes<Settings>& c
 void add_graph_flags(CLI::App& command, GraphRequest& request) {
   command.option_defaults()->group("MODEL");
   add_files(command, "-i,--input", request.inputs,
-            "A .npy or image file; a model with one input needs no name");
-  add_repeatable(command, "--dimension", "NAME=N", "a name and an extent, such as height=518",
-                 "Fix one of the model's named extents", [&](const std::string& word) {
-                   const auto [name, rest] = split_name(word);
-                   request.dimensions.push_back({name, parse_number<int64_t>(rest).value_or(-1)});
-                   return !name.empty() && request.dimensions.back().value >= 0;
+            "A .npy or image file, or numbers such as 0.25; a model with one input needs no name");
+  add_repeatable(
+      command, "--dimension", "NAME=N", "a name and an extent, such as height=518",
+      "Fix one of the model's named extents, or bound the length of a value that depends on the data",
+      [&](const std::string& word) {
+        const auto [name, rest] = split_name(word);
+        request.dimensions.push_back({name, parse_number<int64_t>(rest).value_or(-1)});
+        return !name.empty() && request.dimensions.back().value >= 0;
+      });
+  add_repeatable(command, "--state", "OUTPUT=INPUT", "an output and an input, such as r1o=r1i",
+                 "Feed an output to an input of the next run, which starts as zeros",
+                 [&](const std::string& word) {
+                   const auto [output, input] = split_name(word);
+                   request.states.emplace_back(output, input);
+                   return !output.empty() && !input.empty();
                  });
   command.add_flag("--no-passes", request.no_passes, "Run the nodes one by one, unfused");
 }

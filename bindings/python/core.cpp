@@ -37,6 +37,7 @@ PyObject* exception_for(mf_status status) {
     case MF_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
     case MF_ERROR_OUT_OF_MEMORY: return PyExc_MemoryError;
     case MF_ERROR_IO: return PyExc_OSError;
+    case MF_ERROR_OVERFLOW: return PyExc_OverflowError;
     default: return PyExc_RuntimeError;
   }
 }
@@ -204,6 +205,27 @@ void bind_devices(nb::module_& module) {
   module.def("take_warnings", take_warnings);
 }
 
+void create_runner(Runner* self, const Device& device, const Model& model, int precision,
+                   const NamedArrays& inputs, const std::vector<std::pair<nb::bytes, int64_t>>& named,
+                   const std::vector<std::pair<nb::bytes, nb::bytes>>& ties) {
+  const std::vector<mf_tensor> examples = tensors_of(inputs);
+  std::vector<mf_dimension> dimensions;
+  dimensions.reserve(named.size());
+  for (const auto& [name, extent] : named) dimensions.push_back({name.c_str(), extent});
+  std::vector<mf_state> states;
+  states.reserve(ties.size());
+  for (const auto& [output, input] : ties) states.push_back({output.c_str(), input.c_str()});
+  const gil::Released unlocked;
+  new (self) Runner(device, model,
+                    {.precision = static_cast<mf_precision>(precision),
+                     .dimensions = dimensions.data(),
+                     .dimension_count = dimensions.size(),
+                     .inputs = examples.data(),
+                     .input_count = examples.size(),
+                     .states = states.data(),
+                     .state_count = states.size()});
+}
+
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("__init__",
@@ -216,17 +238,12 @@ void bind_models(nb::module_& module) {
       .def("outputs", [](const Model& self) { return describe_tensors(self.outputs()); });
 
   nb::class_<Runner>(module, "Runner")
-      .def("__init__",
-           [](Runner* self, const Device& device, const Model& model, int precision,
-              const NamedArrays& inputs) {
-             const std::vector<mf_tensor> examples = tensors_of(inputs);
-             const gil::Released unlocked;
-             new (self) Runner(device, model,
-                               {.precision = static_cast<mf_precision>(precision),
-                                .inputs = examples.data(),
-                                .input_count = examples.size()});
-           })
+      .def("__init__", create_runner)
       .def("outputs", [](const Runner& self) { return describe_tensors(self.outputs()); })
+      .def("results", [](Runner& self) { return describe_tensors(self.results()); })
+      .def("reset", &Runner::reset)
+      .def("save_history", &Runner::save_history, WithoutGil())
+      .def("restore_history", &Runner::restore_history, WithoutGil())
       .def("run", [](Runner& self, const NamedArrays& inputs, const NamedArrays& outputs) {
         const std::vector<mf_tensor> read = tensors_of(inputs);
         const std::vector<mf_tensor> written = tensors_of(outputs);

@@ -58,7 +58,7 @@ MF_API mf_status mf_cuda_enqueue_denoise(mf_denoiser* denoiser, mf_cuda_stream s
                                          const mf_denoise_job* job);
 MF_API mf_status mf_cuda_enqueue_upscale(mf_upscaler* upscaler, mf_cuda_stream stream,
                                          const mf_upscale_job* job);
-/* Fixed inputs are left out. */
+/* Fixed inputs are left out. Outputs are padded, and come with counts, as in a recording. */
 MF_API mf_status mf_cuda_enqueue_run(mf_runner* runner, mf_cuda_stream stream, const mf_run_job* job);
 
 /* For a host that waits for its stream with CUDA's own calls. MF_OK says that each of the device's jobs which

@@ -59,7 +59,8 @@ typedef enum mf_status {
   MF_ERROR_BUSY = 7,   /* the object is already running a job */
   MF_ERROR_CANCELLED = 8,
   MF_ERROR_INTERNAL = 9,
-  MF_ERROR_NOT_READY = 10 /* nothing was recorded, because the plan for this size has not been built yet */
+  MF_ERROR_NOT_READY = 10, /* nothing was recorded, because the plan for this size has not been built yet */
+  MF_ERROR_OVERFLOW = 11   /* a model gave NaN or infinity in fp16 where fp32 does not */
 } mf_status;
 
 /* Why this thread's latest failed call failed. Never NULL; valid until its next failed call. */
@@ -257,6 +258,9 @@ typedef struct mf_tensor_info {
   /* An input whose elements decide a shape or a quantisation. A runner is made for those elements. */
   int32_t is_fixed;
   size_t bytes; /* 0 where an extent is free */
+  /* Only of a runner. */
+  int32_t is_state; /* an input or an output that an mf_state ties */
+  int32_t is_count; /* an output that holds a length of other outputs; see mf_runner_get_output */
 } mf_tensor_info;
 
 MF_API mf_status mf_model_get_input(const mf_model* model, size_t index, mf_tensor_info* info);
@@ -608,6 +612,16 @@ typedef struct mf_dimension {
   int64_t extent;
 } mf_dimension;
 
+/* Feeds an output to an input of the next job, blocking or recorded, with no copy. The input's free extents
+ * follow from the output's shape. The state starts as zeros; it does so again after mf_runner_reset, and when
+ * a recording's size changes its shape. A job that fails leaves it as it was.
+ * Jobs usually leave both tensors out. One that gives the input uses that in place of the state, and a
+ * blocking one broadcasts it. One that gives the output gets a copy. */
+typedef struct mf_state {
+  const char* output;
+  const char* input;
+} mf_state;
+
 typedef enum mf_runner_flag {
   MF_RUNNER_NO_PASSES = 1 /* run the nodes one by one, unfused, to tell a fault of a pass from a kernel's */
 } mf_runner_flag;
@@ -617,11 +631,14 @@ typedef struct mf_runner_options {
   mf_precision precision; /* inputs and outputs keep the types that the model declares */
   uint32_t flags;         /* mf_runner_flag bits */
   /* Free extents are fixed by name, or by an example of the input. An example needs no elements, unless
-   * the input is a fixed one; then they are in host memory, and are copied. */
+   * the input is a fixed one; then they are in host memory, and are copied. A dimension that names a value
+   * of the model, such as NonZero's output, is an upper bound on that value's data-dependent length. */
   const mf_dimension* dimensions;
   size_t dimension_count;
   const mf_tensor* inputs;
   size_t input_count;
+  const mf_state* states;
+  size_t state_count;
 } mf_runner_options;
 
 /* Plans, compiles and allocates: whatever can fail early fails here. options may be NULL. */
@@ -631,14 +648,17 @@ MF_API void mf_runner_release(mf_runner* runner);
 
 typedef struct mf_runner_info {
   size_t struct_size;
-  size_t input_count; /* as in the model, and in its order */
-  size_t output_count;
-  uint64_t memory_bytes; /* working memory and weights on the device; no inputs or outputs */
+  size_t input_count;    /* as in the model, and in its order */
+  size_t output_count;   /* the model's, and then any counts */
+  uint64_t memory_bytes; /* working memory, weights and state on the device; no other inputs or outputs */
   size_t step_count;
 } mf_runner_info;
 
 MF_API mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info);
 MF_API mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info);
+/* Where the length of an axis depends on the data, its extent is the upper bound, and its extent name is that
+ * of a further output: an int64 scalar that holds the true length. Jobs give tensors of the bound's shape.
+ * A recording pads them with zeros; its count is above the bound, or negative, if a bound was too low. */
 MF_API mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info);
 MF_API mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info);
 
@@ -662,8 +682,19 @@ typedef struct mf_run_result {
 } mf_run_result;
 
 /* Blocks until the outputs are written. result may be NULL. The first run with host tensors on a GPU
- * allocates room for copies of them. */
+ * allocates room for copies of them.
+ * An output whose length depends on the data is written densely in its true shape, from the start of its
+ * memory. If that exceeds a bound, the run fails with MF_ERROR_INVALID_ARGUMENT.
+ * Where finite inputs give NaN or infinity in fp16, the model is run again in fp32. If fp16 is to blame, the
+ * run fails with MF_ERROR_OVERFLOW and names the first step that overflowed. For that, a runner that uses
+ * fp16 keeps its model in host memory. */
 MF_API mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result* result);
+/* As mf_runner_get_output, with the true extents and bytes of the latest blocking run, which must have
+ * succeeded. */
+MF_API mf_status mf_runner_get_result(mf_runner* runner, size_t index, mf_tensor_info* info);
+
+/* For a cut: the next job finds zeros in every state. On an adopted device it neither allocates nor waits. */
+MF_API mf_status mf_runner_reset(mf_runner* runner);
 
 /* ---- Upscaling ------------------------------------------------------------------------------------- */
 
@@ -752,22 +783,25 @@ MF_API mf_status mf_upscale_mip_bias(int32_t render_width, int32_t output_width,
 
 /* ---- Histories ------------------------------------------------------------------------------------- */
 
-/* A copy, in host memory, of what an upscaler or a temporal denoiser keeps of earlier frames. It is immutable
- * and independent of any device, so it also serves a forked child. Adopted devices neither give nor take one.
+/* A copy, in host memory, of what an upscaler, a temporal denoiser or a runner keeps of earlier frames. It is
+ * immutable and independent of any device, so it also serves a forked child. Adopted devices neither give nor
+ * take one.
  *
- * An upscaler or a causal denoiser whose images are all in buffers keeps its frames on the GPU alone, even
- * under auto. If that GPU is lost, saving and jobs fail with MF_ERROR_DEVICE, until a job sets `reset` or a
- * history is restored; the CPU then goes on. Reading an output that only the GPU had, and that was made from
- * earlier frames, fails in the same way until those bytes are written again. */
+ * An upscaler, a causal denoiser or a runner whose images or tensors are all in buffers keeps its frames on
+ * the GPU alone, even under auto. If that GPU is lost, saving and jobs fail with MF_ERROR_DEVICE, until it is
+ * reset or a history is restored; the CPU then goes on. Reading an output that only the GPU had, and that was
+ * made from earlier frames, fails in the same way until those bytes are written again. */
 typedef struct mf_history mf_history;
 
 MF_API mf_status mf_denoiser_save_history(mf_denoiser* denoiser, mf_history** history);
 MF_API mf_status mf_upscaler_save_history(mf_upscaler* upscaler, mf_history** history);
+MF_API mf_status mf_runner_save_history(mf_runner* runner, mf_history** history);
 MF_API void mf_history_release(mf_history* history);
 /* The next job goes on from the history. It must come from an object with the same sizes, and with the same
- * content, guides and temporal mode, or the same history precision. */
+ * content, guides and temporal mode, the same history precision, or the same types and shapes of state. */
 MF_API mf_status mf_denoiser_restore_history(mf_denoiser* denoiser, const mf_history* history);
 MF_API mf_status mf_upscaler_restore_history(mf_upscaler* upscaler, const mf_history* history);
+MF_API mf_status mf_runner_restore_history(mf_runner* runner, const mf_history* history);
 
 #ifdef __cplusplus
 }

@@ -340,9 +340,11 @@ class Model : public detail::Handle<mf_model, mf_model_release> {
 
 class History : public detail::Handle<mf_history, mf_history_release> {
   friend class Denoiser;
+  friend class Runner;
   friend class Upscaler;
 
   explicit History(mf_denoiser* denoiser) { create(mf_denoiser_save_history, denoiser); }
+  explicit History(mf_runner* runner) { create(mf_runner_save_history, runner); }
   explicit History(mf_upscaler* upscaler) { create(mf_upscaler_save_history, upscaler); }
 };
 
@@ -448,6 +450,14 @@ class Runner : public detail::Handle<mf_runner, mf_runner_release> {
     const detail::SizedRunJob copies(with_tensors(job, inputs, outputs));
     check(mf_cuda_enqueue_run(get(), stream, &job));
   }
+  // The outputs, with their true shapes in the latest blocking run.
+  [[nodiscard]] std::vector<mf_tensor_info> results() {
+    return detail::query_all<mf_tensor_info>(info().output_count, mf_runner_get_result, get());
+  }
+
+  void reset() { check(mf_runner_reset(get())); }
+  [[nodiscard]] History save_history() { return History(get()); }
+  void restore_history(const History& history) { check(mf_runner_restore_history(get(), history.get())); }
 
   void prepare(int32_t width, int32_t height, mf_prepare_mode mode = MF_PREPARE_WAIT) {
     check(mf_runner_prepare(get(), width, height, mode));

@@ -161,7 +161,7 @@ typedef struct mf_vulkan_tensor {
 
   /* Dense and row-major, with the runner's type and shape. The offset is a multiple of 256. The buffer needs
    * VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, and VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT where that feature is
-   * enabled. Its size is a multiple of 4. */
+   * enabled. Its size is a multiple of 4. A state's output also needs VK_BUFFER_USAGE_TRANSFER_DST_BIT. */
   VkBuffer buffer;
   VkDeviceSize offset;
 
@@ -224,7 +224,8 @@ typedef struct mf_vulkan_upscale_job {
 MF_API mf_status mf_vulkan_record_upscale(mf_upscaler* upscaler, VkCommandBuffer commands,
                                           const mf_vulkan_upscale_job* job);
 
-/* Tensors go by name, in any order. Fixed inputs are left out, and an output that is left out is dropped. */
+/* Tensors go by name, in any order. Fixed inputs are left out, and an output that is left out is dropped.
+ * State moves on as the job is recorded, so call mf_runner_reset after discarding one. */
 typedef struct mf_vulkan_run_job {
   size_t struct_size;
   const mf_vulkan_tensor* inputs;

@@ -157,7 +157,8 @@ typedef struct mf_webgpu_tensor {
   const char* name;
 
   /* Dense and row-major, with the runner's type and shape. The offset is a multiple of 256. The buffer needs
-   * the usage Storage, and a size that is a multiple of 4. Give each output a buffer of its own. */
+   * the usage Storage, and a size that is a multiple of 4. Give each output a buffer of its own. A state's
+   * output also needs the usage CopyDst. */
   WGPUBuffer buffer;
   uint64_t offset;
 

@@ -46,10 +46,13 @@ struct mf_upscaler {
 struct mf_runner {
   mf_runner(const mf_device& opened, const std::shared_ptr<const mf::Model>& model,
             const mf::NetworkSettings& settings);
+  mf_runner(const mf_device& opened, mf::api::UntypedMovable::Make make)
+      : device(opened), network(opened, "model", std::move(make)) {}
 
   mf_device device;
   mf::api::Movable<mf::Network> network;
   mf::Network* in_frames = device.device->frames() != nullptr ? network.get().get() : nullptr;
+  std::optional<std::vector<mf::Shape>> result_shapes;  // Of the latest blocking run, if it succeeded.
   mf::ProcessFlag is_claimed;
 };
 
@@ -88,6 +91,7 @@ UpscaleFrame read_upscale_frame(const mf_upscale_frame* frame);
 
 void write_outcome(Instance& instance, mf_frame_outcome* outcome);
 
-mf_tensor_info describe_port(const std::vector<Port>& ports, size_t index, const char* role);
+// With `shape` in place of the planned one.
+mf_tensor_info describe_output(const mf_runner& runner, size_t index, const Shape& shape);
 
 }  // namespace mf::api

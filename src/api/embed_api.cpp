@@ -79,9 +79,8 @@ mf_status mf_runner_describe_size(mf_runner* runner, int32_t width, int32_t heig
         in_frames(required(runner, "runner")).outputs_and_step_count({width, height});
     if (step_count != nullptr) *step_count = steps;
     if (output == nullptr) return;
-    mf_tensor_info info = describe_port(outputs, output_index, "output");
-    info.name = runner->network->outputs()[output_index].name.c_str();
-    write_struct(output, "output", info);
+    write_struct(output, "output",
+                 describe_output(*runner, output_index, numbered(outputs, output_index, "output").shape));
   });
 }
 

@@ -54,6 +54,10 @@ mf_status mf_upscaler_save_history(mf_upscaler* upscaler, mf_history** history) 
   return save_history(upscaler, &mf_upscaler::upscaler, "upscaler", history);
 }
 
+mf_status mf_runner_save_history(mf_runner* runner, mf_history** history) {
+  return save_history(runner, &mf_runner::network, "runner", history);
+}
+
 void mf_history_release(mf_history* history) { release_handle(history); }
 
 mf_status mf_denoiser_restore_history(mf_denoiser* denoiser, const mf_history* history) {
@@ -62,4 +66,8 @@ mf_status mf_denoiser_restore_history(mf_denoiser* denoiser, const mf_history* h
 
 mf_status mf_upscaler_restore_history(mf_upscaler* upscaler, const mf_history* history) {
   return restore_history(upscaler, &mf_upscaler::upscaler, "upscaler", history);
+}
+
+mf_status mf_runner_restore_history(mf_runner* runner, const mf_history* history) {
+  return restore_history(runner, &mf_runner::network, "runner", history);
 }

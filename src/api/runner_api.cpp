@@ -79,6 +79,7 @@ std::vector<GivenTensor> read_tensors(const mf_tensor* first, size_t count, cons
 
 NetworkSettings read_settings(const mf_runner_options& given, const Device& device) {
   static_assert(static_cast<int>(Precision::kFp16Weights) == MF_PRECISION_FP16_WEIGHTS);
+  static_assert(static_cast<int>(kOverflowFault) == MF_ERROR_OVERFLOW);
   if ((given.flags & ~uint32_t{MF_RUNNER_NO_PASSES}) != 0)
     fail(Fault::kInvalidArgument, "the runner flags ", given.flags, " include unknown bits");
   NetworkSettings settings{
@@ -91,23 +92,37 @@ NetworkSettings read_settings(const mf_runner_options& given, const Device& devi
     if (!settings.dimensions.emplace(name, dimension.extent).second)
       fail(Fault::kInvalidArgument, "the dimension '", name, "' is given twice");
   }
+  for (const mf_state& state : read_array(given.states, given.state_count, "options.states")) {
+    settings.ties.push_back(
+        {required_text(state.output, "a state's output"), required_text(state.input, "a state's input")});
+  }
   return settings;
+}
+
+mf_tensor_info describe_port(const mf_runner& runner, const Port& port, const Shape& shape) {
+  mf_tensor_info info{.name = runner.network.lasting(port.name.c_str()),
+                      .type = public_type(port.type),
+                      .rank = static_cast<int32_t>(shape.size()),
+                      .bytes = static_cast<size_t>(Port{.type = port.type, .shape = shape}.bytes()),
+                      .is_state = port.is_state ? 1 : 0,
+                      .is_count = port.is_count ? 1 : 0};
+  std::ranges::copy(shape, info.extents);
+  std::ranges::fill(info.extent_names, "");
+  return info;
 }
 
 }  // namespace
 
 mf_runner::mf_runner(const mf_device& opened, const std::shared_ptr<const Model>& model,
                      const NetworkSettings& settings)
-    : device(opened), network(opened, "model", network_maker(model, settings)) {}
+    : mf_runner(opened, network_maker(model, settings)) {}
 
-mf_tensor_info mf::api::describe_port(const std::vector<Port>& ports, size_t index, const char* role) {
-  const Port& port = numbered(ports, index, role);
-  mf_tensor_info info{.name = port.name.c_str(),
-                      .type = public_type(port.type),
-                      .rank = static_cast<int32_t>(port.shape.size()),
-                      .bytes = static_cast<size_t>(port.bytes())};
-  std::ranges::copy(port.shape, info.extents);
-  std::ranges::fill(info.extent_names, "");
+mf_tensor_info mf::api::describe_output(const mf_runner& runner, size_t index, const Shape& shape) {
+  const std::shared_ptr<Network> network = runner.network.get();
+  const std::vector<Port>& outputs = network->outputs();
+  mf_tensor_info info = describe_port(runner, outputs[index], shape);
+  for (const auto& [axis, count] : outputs[index].lengths)
+    info.extent_names[axis] = runner.network.lasting(outputs[count].name.c_str());
   return info;
 }
 
@@ -131,7 +146,8 @@ mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
     write_struct(info, "info",
                  {.input_count = network->inputs().size(),
                   .output_count = network->outputs().size(),
-                  .memory_bytes = network->instance().memory_bytes(),
+                  .memory_bytes = network->instance().memory_bytes() +
+                                  network->state().bytes(network->instance().first()),
                   .step_count = network->instance().steps().size()});
   });
 }
@@ -139,8 +155,8 @@ mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* info) {
 mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
     const std::shared_ptr<Network> network = required(runner, "runner").network.get();
-    mf_tensor_info result = describe_port(network->inputs(), index, "input");
-    result.name = runner->network.lasting(result.name);
+    const Port& port = numbered(network->inputs(), index, "input");
+    mf_tensor_info result = describe_port(*runner, port, port.shape);
     result.is_fixed = network->is_fixed(index) ? 1 : 0;
     write_struct(info, "info", result);
   });
@@ -149,9 +165,30 @@ mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_i
 mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info) {
   return guarded([&] {
     const std::shared_ptr<Network> network = required(runner, "runner").network.get();
-    mf_tensor_info result = describe_port(network->outputs(), index, "output");
-    result.name = runner->network.lasting(result.name);
-    write_struct(info, "info", result);
+    write_struct(info, "info",
+                 describe_output(*runner, index, numbered(network->outputs(), index, "output").shape));
+  });
+}
+
+mf_status mf_runner_get_result(mf_runner* runner, size_t index, mf_tensor_info* info) {
+  return guarded([&] {
+    mf_runner& handle = required(runner, "runner");
+    const Clearer claimed = claim(handle.is_claimed, "runner");
+    if (!handle.result_shapes)
+      fail(Fault::kInvalidArgument, "the runner has had no blocking run, or the latest has failed");
+    write_struct(info, "info",
+                 describe_output(handle, index, numbered(*handle.result_shapes, index, "output")));
+  });
+}
+
+mf_status mf_runner_reset(mf_runner* runner) {
+  return guarded([&] {
+    mf_runner& handle = required(runner, "runner");
+    const Clearer claimed = claim(handle.is_claimed, "runner");
+    handle.network->state().reset();
+    if (handle.in_frames != nullptr) return;
+    // A backup would bring the state back if the GPU were lost.
+    handle.network.restore_history(copy_of(handle.network->history()));
   });
 }
 
@@ -176,11 +213,13 @@ mf_status mf_runner_run(mf_runner* runner, const mf_run_job* job, mf_run_result*
           return given.progress == nullptr || call_host(given.progress, given.progress_user, fraction) != 0;
         }};
     const Clearer claimed = claim(handle.is_claimed, "runner");
-    const RunReport report = handle.network.run(checked, [](NetworkJob& copy, Attempt& attempt) {
+    handle.result_shapes.reset();
+    NetworkReport report = handle.network.run(checked, [](NetworkJob& copy, Attempt& attempt) {
       for (GivenTensor& input : copy.inputs) attempt.reads(input.memory, input.port.bytes());
       for (GivenTensor& output : copy.outputs) attempt.writes(output.memory, output.port.bytes());
       attempt.reports_to(copy.keep_going);
     });
+    handle.result_shapes = std::move(report.shapes);
     if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
   });
 }

@@ -120,6 +120,8 @@ Recording Instance::describe(const std::shared_ptr<Executable>& plan, const Fram
   bind_state(plan, job.bindings);
   return {.bindings = job.bindings,
           .conversions = job.conversions,
+          .cleared = job.cleared,
+          .copies = job.copies,
           .scheduler = &plan->scheduler(),
           .tiles = plan->scheduler().tiles(),
           .profile = job.profile};

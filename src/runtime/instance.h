@@ -16,6 +16,9 @@ struct FrameJob {
   std::span<const Conversion> conversions;
   bool profile = false;
   int skipped_steps = 0;  // Leading steps to leave out, because the job supplies their result.
+  // As in a Recording.
+  std::span<const int> cleared;
+  std::span<const TensorCopy> copies;
 };
 
 struct SliceReport {

@@ -30,6 +30,12 @@ struct Conversion {
   bool must_be_positive = false;  // Anything else, infinity too, becomes 1.
 };
 
+// Fills a buffer of the host's from a bound output, after the last step.
+struct TensorCopy {
+  int value = 0;  // Among the plan's.
+  TensorMemory target;
+};
+
 // How long something should take is a fixed time for each launch, and a time for each unit of cost.
 struct Load {
   double cost = 0;
@@ -55,6 +61,8 @@ struct StepRange {
 struct Recording {
   std::span<const Binding> bindings;
   std::span<const Conversion> conversions;
+  std::span<const int> cleared;  // Bindings of tensors that are filled with zeros before the first step.
+  std::span<const TensorCopy> copies;
   Scheduler* scheduler = nullptr;  // At the job's size.
   std::span<const Tile> tiles;
   StepRange steps;  // The launches of other steps are left out.

@@ -29,7 +29,7 @@ def test_the_library_exports_what_its_headers_declare_and_nothing_else(interface
     [
         ("} mf_image;", "int64_t layer; } mf_image;", None),
         ("} mf_alpha;", ", MF_ALPHA_NEW = 2 } mf_alpha;", None),
-        ("MF_ERROR_BUSY = 7", "MF_ERROR_BUSY = 11", "MF_ERROR_BUSY"),
+        ("MF_ERROR_BUSY = 7", "MF_ERROR_BUSY = 99", "MF_ERROR_BUSY"),
         ("int32_t channels;", "float channels;", "channels"),
         ("float jitter_x;\n  float jitter_y;", "float jitter_y;\n  float jitter_x;", "jitter_x"),
         ("} mf_upscale_job;", "int32_t in_padding; } mf_upscale_job;", "padding"),

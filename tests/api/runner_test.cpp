@@ -361,6 +361,63 @@ TEST_P(Runners, NeverGatherFromOutsideTheTable) {
   for (const float value : y) EXPECT_TRUE(value == 0 || value == 10 || value == 20 || value == 30) << value;
 }
 
+TEST_P(Runners, KeepAStateThroughAFailedJobAndCopyItIntoBuffers) {
+  const mf_state state{"sum", "b"};
+  Runner runner(device(), pair_model(), {.states = &state, .state_count = 1});
+  EXPECT_EQ(runner.inputs()[1].is_state, 1);
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "no blocking run", [&] { std::ignore = runner.results(); });
+  runner.run(inputs, {});
+  const mf_progress_fn cancel = [](void* /*user*/, double done) -> int32_t { return done == 0 ? 0 : 1; };
+  expect_failure(MF_ERROR_CANCELLED, "cancelled", [&] { runner.run({inputs[0]}, {}, {.progress = cancel}); });
+  const midframe::History history = runner.save_history();
+  for (const size_t offset : {0, 256}) {
+    const Buffer buffer(device(), 512);
+    runner.run({inputs[0]}, {tensor(runner.outputs()[0], buffer, offset)});
+    buffer.read(offset, std::as_writable_bytes(std::span(sum)));
+    EXPECT_EQ(sum, (Floats{8, 8, 8, 8, 8, 8}));
+    runner.restore_history(history);
+  }
+  runner.reset();
+  runner.run({inputs[0]}, outputs);
+  EXPECT_EQ(sum, a);
+}
+
+TEST_P(Runners, FindAnOverflowInBuffers) {
+  Builder builder;
+  builder.add_input("x", {1, 1});
+  builder.add_weight("up", {1, 1}, Floats{1000}.data());
+  builder.add_weight("down", {1, 1}, Floats{0.001F}.data());
+  builder.add_node("MatMul", {"x", "up"}, {"big"});
+  Runner runner(device(), finish(builder, "MatMul", {"big", "down"}), {.precision = MF_PRECISION_FP16});
+  const Buffer y(device(), sizeof(float));
+  const auto run = [&](const Floats& x) {
+    runner.run({tensor("x", {1, 1}, x)}, {tensor(runner.outputs()[0], y)});
+  };
+  run({60});
+  expect_failure(MF_ERROR_OVERFLOW, "first in the step 'big'", [&] { run({70}); });
+}
+
+TEST_P(Runners, WriteAnOutputWhoseLengthVariesDenselyIntoBuffers) {
+  Builder builder;
+  builder.add_input("a", {2, 3});
+  const mf_dimension bound{"y", 4};
+  Runner runner(device(), finish(builder, "NonZero", {"a"}), {.dimensions = &bound, .dimension_count = 1});
+  const std::vector<mf_tensor_info> ports = runner.outputs();
+  ASSERT_EQ(ports.size(), 2);
+  EXPECT_EQ(ports[0].extents[1], 4);
+  EXPECT_STREQ(ports[0].extent_names[1], ports[1].name);
+  EXPECT_EQ(ports[1].is_count, 1);
+
+  const Buffer buffer(device(), 512);
+  const Floats sparse = {0, 1, 0, 1, 0, 1};
+  runner.run({tensor("a", {2, 3}, sparse)}, {tensor(ports[0], buffer, 256)});
+  EXPECT_EQ(runner.results()[0].extents[1], 3);
+  Integers places(runner.results()[0].bytes / sizeof(int64_t));
+  buffer.read(256, std::as_writable_bytes(std::span(places)));
+  EXPECT_EQ(places, (Integers{0, 1, 1, 1, 0, 2}));
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "raise the bound 'y'", [&] { runner.run({inputs[0]}, {}); });
+}
+
 // A runner's precision is its own option, so one back end stands for each device and its flags.
 std::vector<Backend> distinct_backends() {
   std::vector<Backend> backends = all_backends();

@@ -53,8 +53,9 @@ ModelInfo = struct(
     inputs=size, outputs=size, operators=size, opset=i32,
 )  # fmt: skip
 TensorInfo = struct(
-    name=text, type=i32, rank=i32, extents=Extents, extent_names=text * MAX_RANK, is_fixed=i32, bytes=size
-)
+    name=text, type=i32, rank=i32, extents=Extents, extent_names=text * MAX_RANK, is_fixed=i32, bytes=size,
+    is_state=i32, is_count=i32,
+)  # fmt: skip
 OperatorInfo = struct(name=text, node_count=size, is_supported=i32, note=text)
 StepInfo = struct(name=text, kernel=text, figures=c.c_double * 4)
 RunnerInfo = struct(inputs=size, outputs=size, memory=c.c_uint64, steps=size)
@@ -151,7 +152,12 @@ class Runner(Handle):
             output_count=len(outputs),
         )
         call("mf_runner_run", self, job, None)
-        return list(outputs.values())
+        results = self.each("mf_runner_get_result", TensorInfo, self.info.outputs)
+        return [
+            array.ravel()[: port.bytes // array.itemsize].reshape(port.extents[: port.rank])
+            for port, array in zip(results, outputs.values(), strict=True)
+            if not port.is_count
+        ]
 
 
 def run(source, inputs, **options):

@@ -91,6 +91,24 @@ def test_a_model_gives_cuda_arrays():
     assert_array_equal(outputs["y"].numpy(), values.T.clip(0).ravel())
 
 
+def test_a_model_takes_its_state_along_to_the_gpu():
+    text = "(float[2] x, float[2] before) => (float[2] total) { total = Add(x, before) }"
+    content = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> main ' + text)
+    model = midframe.load(content.SerializeToString(), state={"total": "before"})
+    x = np.float32([1, 2])
+    model.run(x)
+    for count in (2, 3):
+        assert_array_equal(model.run(Foreign(x))["total"].numpy(), count * x)
+
+
+def test_a_cuda_array_has_its_true_shape():
+    text = "(float[2, 3] x) => (int64[2, n] y) { y = NonZero(x) }"
+    content = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> main ' + text)
+    model = midframe.load(content.SerializeToString())
+    for x in (np.float32([[0, 1, 0], [1, 0, 1]]), np.zeros((2, 3), "f4")):
+        assert_array_equal(model.run(Foreign(x))["y"].numpy(), np.array(x.nonzero()), strict=True)
+
+
 def test_a_shot_takes_its_history_along_to_the_gpu():
     passes = {"depth": np.ones((21, 37), "f4"), "motion": np.zeros((21, 37, 2), "f4")}
     colors = [noise() + noise(seed=seed) / 20 for seed in (2, 3)]

@@ -9,6 +9,7 @@ add_executable(midframe_embed_tests
   shapes_test.cpp
   slices_test.cpp
   spy.cpp
+  state_test.cpp
   threads_test.cpp
   upscaler_test.cpp
   wrapper_test.cpp)

@@ -106,6 +106,27 @@ TEST(RecordedGraph, GivesTheCpusResultWholeAndInRanges) {
   }
 }
 
+TEST(RecordedGraph, GivesAVaryingOutputPaddedAndWithItsCount) {
+  Renderer renderer;
+  midframe::Builder builder;
+  builder.add_input("x", {2, 2});
+  builder.add_node("NonZero", {"x"}, {"y"});
+  builder.add_output("y");
+  const Own<mf_runner> runner = renderer.runner(midframe::Model(builder).get(), {2, 2});
+  const Buffer x = renderer.buffer(std::vector<float>{0, 1, 0, 1});
+  const Buffer results = renderer.buffer(std::vector<float>(128, 1));
+  Job job;
+  job.x.buffer = x.handle();
+  const mf_vulkan_tensor outputs[] = {{sizeof(mf_vulkan_tensor), "y", results.handle()},
+                                      {sizeof(mf_vulkan_tensor), "y.count", results.handle(), 256}};
+  job.job.outputs = outputs;
+  job.job.output_count = 2;
+  job.run(renderer, runner);
+  const auto* numbers = reinterpret_cast<const int64_t*>(results.mapped());
+  EXPECT_EQ(std::vector(numbers, numbers + 8), (std::vector<int64_t>{0, 1, 0, 0, 1, 1, 0, 0}));
+  EXPECT_EQ(numbers[256 / sizeof(int64_t)], 2);
+}
+
 TEST(RecordedGraph, GoesFromImageToImageAtAnySizeWithABoundedCache) {
   Renderer renderer(validated_gpu(), [](mf_vulkan_device_options& options) { options.max_cached_plans = 2; });
   const Own<mf_model> model = small_network(3);

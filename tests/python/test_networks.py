@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import support
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx_models import selection
 
 NSS = "nss/"
 
@@ -40,6 +41,22 @@ def test_inputs_go_by_order_or_by_name_and_shapes_may_change():
         for outputs in (model.run(x, 2.0), model.run(x, scale=2.0), model.run({"scale": 2.0, "x": x})):
             assert_array_equal(outputs["y"], 2 * x.astype("f4"), strict=True)
             assert_array_equal(outputs["over"], x > 1, strict=True)
+
+
+@pytest.mark.parametrize("device", support.DEVICES)
+def test_a_length_that_depends_on_the_data_is_as_in_onnx_runtime(device):
+    model = midframe.load(selection(), device=device, dimensions={"places": 4})
+    session = onnxruntime.InferenceSession(selection())
+    x = np.arange(24, dtype="f4").reshape(1, 6, 4)
+    with pytest.raises(ValueError, match="raise the bound 'places', which is 4"):
+        model.run(x, np.ones(6))
+    for score in np.float32([[0, 1, 0, 0, 1, 0], [0] * 6, [1, 1, 0, 0, 1, 1]]):
+        outputs = model.run(x, score)
+        assert list(outputs) == ["kept", "places"]
+        for got, wanted in zip(outputs.values(), session.run(None, {"x": x, "score": score}), strict=True):
+            assert_array_equal(got, wanted, strict=True)
+    with pytest.raises(ValueError, match="no input has a dimension named 'place'"):
+        midframe.load(selection(), device=device, dimensions={"place": 4}).run(x, score)
 
 
 def test_names_need_not_be_utf8():

@@ -15,7 +15,8 @@ class DeviceTensors {
                 const std::vector<mf_tensor_info>& described = {})
       : views_(views_of(arrays)), buffers_(arrays.size()) {
     for (size_t i = 0; i < arrays.size(); ++i) {
-      if (views_[i].bytes == 0 || (i < described.size() && described[i].is_fixed != 0)) continue;
+      const auto port = std::ranges::find(described, arrays[i].name, &mf_tensor_info::name);
+      if (views_[i].bytes == 0 || (port != described.end() && port->is_fixed != 0)) continue;
       views_[i].buffer = buffers_[i].emplace(device, views_[i].bytes).get();
       views_[i].data = nullptr;
     }
@@ -60,10 +61,11 @@ GraphMeasurement measure_graph(const Device& device, const Model& model, const G
                           .ready_seconds = creation.seconds(),
                           .plan = runner.info(),
                           .flops = flops_of(runner)};
-  const std::vector<NamedArray> expected = allocate_outputs(runner);
+  std::vector<NamedArray> expected = allocate_outputs(runner);
   runner.run(views_of(result.inputs), views_of(expected));
 
   result.outputs = inverted(expected);
+  trim_outputs(runner, expected);
   const DeviceTensors sources(device, result.inputs, runner.inputs());
   DeviceTensors targets(device, result.outputs);
   const TimedJob job{
@@ -71,10 +73,15 @@ GraphMeasurement measure_graph(const Device& device, const Model& model, const G
           [&](bool profile) {
             return runner.run(sources.views(), targets.views(), {.profile = profile ? 1 : 0}).device_seconds;
           },
-      .before_last_run = [&] { targets.write(result.outputs); },
+      .before_last_run =
+          [&] {
+            targets.write(result.outputs);
+            runner.reset();
+          },
       .steps = [&] { return runner.steps(); }};
   result.timing = time_job(job, timing);
   targets.read(result.outputs);
+  trim_outputs(runner, result.outputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     if (result.outputs[i].array.bytes != expected[i].array.bytes) {
       result.failure =

@@ -57,8 +57,28 @@ void check_header(ByteView start) {
   }
 }
 
+// A threshold or a ratio needs no file.
+std::optional<Array> array_of_numbers(const std::string& words, const mf_tensor_info& input) {
+  const std::optional<std::vector<double>> numbers = parse_reals(words);
+  std::error_code error;
+  if (!numbers || std::filesystem::exists(system_path(words), error)) return std::nullopt;
+  Shape shape = shape_of(input);
+  if (shape.size() == 1 || numbers->size() > 1) {
+    shape = {std::ssize(*numbers)};
+  } else {
+    std::ranges::fill(shape, 1);
+  }
+  Array array = zeros(input.type, shape);
+  naming_failures("the input " + in_quotes(input.name), [&] {
+    for (size_t i = 0; i < numbers->size(); ++i) array.set(i, (*numbers)[i]);
+  });
+  return array;
+}
+
 NamedArray read_input(const std::string& path, const mf_tensor_info& input, const GraphRequest& request,
                       std::optional<Size> size) {
+  if (std::optional<Array> numbers = array_of_numbers(path, input))
+    return {input.name, std::move(*numbers), path};
   const Bytes file = read_file(path, kMaxArrayBytes, check_header);
   const Shape declared = declared_shape(input, request);
   return naming_failures(text(path, ", for the input ", in_quotes(input.name)), [&]() -> NamedArray {
@@ -115,25 +135,35 @@ Array generate(mf_type type, const Shape& shape) {
   return array;
 }
 
-std::vector<std::string> files_of(const std::vector<mf_tensor_info>& inputs, const GraphRequest& request,
-                                  Absent absent) {
+}  // namespace
+
+std::vector<std::string> input_files(const Model& model, const GraphRequest& request, Absent absent) {
+  const std::vector<mf_tensor_info> inputs = model.inputs();
+  for (const auto& shape : request.shapes) check_tensor_name(shape.name, inputs, "input");
+  for (const auto& change : request.pictures) check_tensor_name(change.name, inputs, "input");
+  for (const auto& [output, input] : request.states) {
+    check_tensor_name(output, model.outputs(), "output");
+    check_tensor_name(input, inputs, "input");
+  }
+  const auto is_plain = [&](const mf_tensor_info& input) { return !request.is_state(input.name); };
   std::vector<std::string> files(inputs.size());
   for (const std::string& word : request.inputs) {
-    const auto [index, file] = split_assignment(word, inputs, "input");
+    const bool is_bare = word.find('=') == std::string::npos && std::ranges::count_if(inputs, is_plain) == 1;
+    const auto [index, file] = split_assignment(
+        is_bare ? text(std::ranges::find_if(inputs, is_plain)->name, '=', word) : word, inputs, "input");
     if (!files[index].empty())
       throw WrongCall(text("the input ", in_quotes(inputs[index].name), " is given twice"));
     files[index] = file;
   }
   std::vector<std::string> missing;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (files[i].empty()) missing.push_back(text(in_quotes(inputs[i].name), ' ', describe_shape(inputs[i])));
+    if (files[i].empty() && is_plain(inputs[i]))
+      missing.push_back(text(in_quotes(inputs[i].name), ' ', describe_shape(inputs[i])));
   }
   if (absent == Absent::kRefuse && !missing.empty())
     throw WrongCall("give --input NAME=FILE for " + join(missing, ", "));
   return files;
 }
-
-}  // namespace
 
 void check_tensor_name(const std::string& name, const std::vector<mf_tensor_info>& tensors,
                        const std::string& kind) {
@@ -168,18 +198,24 @@ std::pair<size_t, std::string> split_assignment(const std::string& word,
 
 std::vector<NamedArray> gather_inputs(const Model& model, const GraphRequest& request,
                                       std::optional<Size> size, Absent absent) {
+  return read_inputs(model, request, input_files(model, request, absent), size, absent);
+}
+
+std::vector<NamedArray> read_inputs(const Model& model, const GraphRequest& request,
+                                    const std::vector<std::string>& files, std::optional<Size> size,
+                                    Absent absent) {
   const std::vector<mf_tensor_info> inputs = model.inputs();
-  for (const auto& shape : request.shapes) check_tensor_name(shape.name, inputs, "input");
-  for (const auto& change : request.pictures) check_tensor_name(change.name, inputs, "input");
-  const std::vector<std::string> files = files_of(inputs, request, absent);
   std::vector<NamedArray> arrays;
-  for (const mf_tensor_info& input : inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
     stop_if_interrupted();
-    const std::string& file = files[arrays.size()];
-    if (!file.empty()) {
-      arrays.push_back(read_input(file, input, request, size));
+    const mf_tensor_info& input = inputs[i];
+    if (!files[i].empty()) {
+      arrays.push_back(read_input(files[i], input, request, size));
       continue;
     }
+    if (request.is_state(input.name) &&
+        std::ranges::count(request.shapes, input.name, &ForTensor<Shape>::name) == 0)
+      continue;
     if (input.is_fixed != 0)
       fail("the elements of the input ", in_quotes(input.name), " decide the plan; give them with --input");
     const Shape shape = assumed_shape(input, request, size);

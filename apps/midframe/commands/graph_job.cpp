@@ -1,7 +1,6 @@
 #include "commands/graph_job.h"
 
 #include <filesystem>
-#include <set>
 
 #include "support/console.h"
 #include "support/failure.h"
@@ -25,6 +24,9 @@ Runner make_runner(const Device& device, const Model& model, const GraphRequest&
   std::vector<mf_dimension> dimensions;
   dimensions.reserve(request.dimensions.size());
   for (const auto& [name, extent] : request.dimensions) dimensions.push_back({name.c_str(), extent});
+  std::vector<mf_state> states;
+  states.reserve(request.states.size());
+  for (const auto& [output, input] : request.states) states.push_back({output.c_str(), input.c_str()});
   const std::vector<mf_tensor> examples = views_of(inputs);
   return naming_failures(request.model, [&] {
     return Runner(device, model,
@@ -33,7 +35,9 @@ Runner make_runner(const Device& device, const Model& model, const GraphRequest&
                    .dimensions = dimensions.data(),
                    .dimension_count = dimensions.size(),
                    .inputs = examples.data(),
-                   .input_count = examples.size()});
+                   .input_count = examples.size(),
+                   .states = states.data(),
+                   .state_count = states.size()});
   });
 }
 
@@ -43,14 +47,27 @@ double flops_of(const Runner& runner) {
   return flops;
 }
 
-std::vector<NamedArray> allocate_outputs(const Runner& runner) {
+std::vector<NamedArray> allocate_outputs(const Runner& runner, const std::vector<std::string>& wanted) {
+  const std::vector<mf_tensor_info> all = runner.outputs();
+  const bool has_only_state =
+      std::ranges::all_of(all, [](const mf_tensor_info& output) { return output.is_state != 0; });
   std::vector<NamedArray> outputs;
-  std::set<std::string> names;
-  for (const mf_tensor_info& output : runner.outputs()) {
-    if (names.insert(output.name).second)
+  for (const mf_tensor_info& output : all) {
+    const bool is_wanted =
+        output.is_state == 0 || has_only_state || std::ranges::count(wanted, output.name) != 0;
+    if (is_wanted && output.is_count == 0)
       outputs.push_back({output.name, zeros(output.type, shape_of(output))});
   }
   return outputs;
+}
+
+void trim_outputs(Runner& runner, std::vector<NamedArray>& outputs) {
+  for (const mf_tensor_info& result : runner.results()) {
+    const auto output = std::ranges::find(outputs, result.name, &NamedArray::name);
+    if (output == outputs.end()) continue;
+    output->array.shape = shape_of(result);
+    output->array.bytes.resize(result.bytes);
+  }
 }
 
 std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays) {
@@ -61,19 +78,25 @@ std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays) {
   return views;
 }
 
-void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder) {
+void name_output_files(std::vector<NamedArray>& outputs, const std::string& folder,
+                       const std::string& suffix) {
   std::vector<std::string> names;
   names.reserve(outputs.size());
   for (const NamedArray& output : outputs) names.push_back(output.name);
   const std::vector<std::string> files = output_file_names(names);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].file = (std::filesystem::path(folder) / files[i]).string();
-    const OutputFile trial(outputs[i].file);
+    const std::string file = std::string(files[i]).insert(files[i].rfind('.'), suffix);
+    outputs[i].file = (std::filesystem::path(folder) / file).string();
     if (const std::string usual = output_file_names({names[i]}).front(); usual != files[i]) {
       print_warning(
           text("the output ", in_quotes(names[i]), " goes to ", files[i], ", since another has ", usual));
     }
   }
+}
+
+void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder) {
+  name_output_files(outputs, folder);
+  for (const NamedArray& output : outputs) const OutputFile trial(output.file);
 }
 
 void write_outputs(const std::vector<NamedArray>& outputs) {

@@ -1,6 +1,7 @@
 // What run, bench and inspect share: a model's inputs from flags and files, its runner, and its outputs.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -36,9 +37,14 @@ struct GraphRequest {
   std::string model = {};
   std::vector<std::string> inputs = {};  // [NAME=]FILE
   std::vector<ForTensor<int64_t>> dimensions = {};
-  std::vector<ForTensor<Shape>> shapes = {};  // of inputs that have no file
+  std::vector<ForTensor<Shape>> shapes = {};                     // of inputs that have no file
+  std::vector<std::pair<std::string, std::string>> states = {};  // each output, and the input that it feeds
   Changes<PictureInput> pictures = {};
   bool no_passes = false;
+
+  [[nodiscard]] bool is_state(std::string_view input) const {
+    return std::ranges::any_of(states, [&](const auto& state) { return state.second == input; });
+  }
 };
 
 struct NamedArray {
@@ -60,7 +66,15 @@ std::pair<size_t, std::string> split_assignment(const std::string& word,
 void check_tensor_name(const std::string& name, const std::vector<mf_tensor_info>& tensors,
                        const std::string& kind);
 
-// One for each of the model's inputs, in its order. `size` is for the free extents of pictures.
+// The file of each of the model's inputs, or "". Throws WrongCall.
+std::vector<std::string> input_files(const Model& model, const GraphRequest& request, Absent absent);
+
+// The model's inputs in its order, without any state that has neither a file nor a shape. `size` is for the
+// free extents of pictures.
+std::vector<NamedArray> read_inputs(const Model& model, const GraphRequest& request,
+                                    const std::vector<std::string>& files, std::optional<Size> size,
+                                    Absent absent);
+// The two in one.
 std::vector<NamedArray> gather_inputs(const Model& model, const GraphRequest& request,
                                       std::optional<Size> size, Absent absent);
 
@@ -73,13 +87,19 @@ Runner make_runner(const Device& device, const Model& model, const GraphRequest&
 // As the layers are written.
 double flops_of(const Runner& runner);
 
-// Zeros, one for each name among the runner's outputs.
-std::vector<NamedArray> allocate_outputs(const Runner& runner);
+// Zeros, one for each of the model's outputs. State is left out, unless it is `wanted` or there is nothing
+// else.
+std::vector<NamedArray> allocate_outputs(const Runner& runner, const std::vector<std::string>& wanted = {});
+// After a run, cuts each output whose length depends on the data to its true shape.
+void trim_outputs(Runner& runner, std::vector<NamedArray>& outputs);
 
 // Valid while the arrays stay where they are.
 std::vector<mf_tensor> views_of(const std::vector<NamedArray>& arrays);
 
-// Makes the folder, and sets each output's file to one in it that can be written.
+// Sets each output's file to one in the folder. `suffix` goes before the extension.
+void name_output_files(std::vector<NamedArray>& outputs, const std::string& folder,
+                       const std::string& suffix = "");
+// The same, and fails unless they can be written.
 void place_outputs(std::vector<NamedArray>& outputs, const std::string& folder);
 void write_outputs(const std::vector<NamedArray>& outputs);
 

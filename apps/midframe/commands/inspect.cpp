@@ -75,12 +75,19 @@ void print_tensors(const GraphInspectReport& report) {
   std::vector<TableRow> rows;
   const auto add_rows = [&](const char* kind, const std::vector<mf_tensor_info>& declared,
                             const std::vector<mf_tensor_info>& planned) {
-    for (size_t i = 0; i < declared.size(); ++i) {
-      std::string shape = describe_shape(declared[i]);
-      if (!planned.empty() && describe_shape(planned[i]) != shape)
-        shape += ", planned as " + describe_shape(planned[i]);
-      if (declared[i].is_fixed != 0) shape += "; its elements are fixed with the plan";
-      rows.push_back({kind, declared[i].name, name_of(declared[i].type, kTypes), shape});
+    for (const mf_tensor_info& tensor : declared) {
+      std::string shape = describe_shape(tensor);
+      const auto found = std::ranges::find(planned, std::string_view(tensor.name), &mf_tensor_info::name);
+      if (found != planned.end() && describe_shape(*found) != shape)
+        shape += ", planned as " + describe_shape(*found);
+      if (found != planned.end() && found->is_state != 0) shape += "; state";
+      if (tensor.is_fixed != 0) shape += "; its elements are fixed with the plan";
+      rows.push_back({kind, tensor.name, name_of(tensor.type, kTypes), shape});
+    }
+    for (const mf_tensor_info& tensor : planned) {
+      if (tensor.is_count != 0)
+        rows.push_back(
+            {"count", tensor.name, name_of(tensor.type, kTypes), "the true length, for recordings"});
     }
   };
   const std::vector<mf_tensor_info> none;

@@ -141,10 +141,17 @@ Json json_of(const mf_tensor_info& tensor) {
     const int64_t extent = tensor.extents[axis];
     shape.push_back(extent == kFreeExtent ? null_if_empty(tensor.extent_names[axis]) : Json(extent));
   }
-  return {{"name", tensor.name},
-          {"type", name_of(tensor.type, kTypes)},
-          {"shape", shape},
-          {"fixed", tensor.is_fixed != 0}};
+  Json counts = Json::array();
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (is_bounded(tensor, axis)) counts.push_back({{"axis", axis}, {"output", tensor.extent_names[axis]}});
+  }
+  Json result = {{"name", tensor.name},
+                 {"type", name_of(tensor.type, kTypes)},
+                 {"shape", shape},
+                 {"fixed", tensor.is_fixed != 0}};
+  if (tensor.is_state != 0) result["state"] = true;
+  if (!counts.empty()) result["counts"] = counts;
+  return result;
 }
 
 Json json_of(const mf_operator_info& used) {
@@ -177,6 +184,22 @@ Json json_of_sizes(Size render, Size output) {
           {"render_height", render.height},
           {"width", output.width},
           {"height", output.height}};
+}
+
+Json json_of(const RunReport& report) {
+  const auto list = [](const std::vector<NamedArray>& arrays) {
+    Json all = Json::array();
+    for (const NamedArray& each : arrays) all.push_back(json_of(each));
+    return all;
+  };
+  Json pictures = Json::array();
+  for (const auto& [output, file, range] : report.pictures) {
+    pictures.push_back(
+        {{"name", report.outputs[output].name}, {"file", file}, {"range", {range.low, range.high}}});
+  }
+  return {{"device", json_of(report.device)},    {"inputs", list(report.inputs)},
+          {"outputs", list(report.outputs)},     {"pictures", pictures},
+          {"memory_bytes", report.memory_bytes}, {"device_ms", report.device_seconds * 1e3}};
 }
 
 // A benchmark that has one result.
@@ -288,18 +311,16 @@ void print_json(const ModelsReport& report) {
   print({{"directory", report.directory}, {"weights", array_of(report.entries)}, {"upscaler", upscaler}});
 }
 
-void print_json(const RunReport& report) {
-  Json pictures = Json::array();
-  for (const auto& [output, file, range] : report.pictures) {
-    pictures.push_back(
-        {{"name", report.outputs[output].name}, {"file", file}, {"range", {range.low, range.high}}});
+void print_json(const RunReport& report) { print(json_of(report)); }
+
+void print_json(const RunSequenceReport& report) {
+  Json frames = Json::array();
+  for (const RunReport& one : report.frames) {
+    Json entry = {{"frame", one.frame}, {"error", null_if_empty(one.error)}};
+    if (one.error.empty()) entry.update(json_of(one));
+    frames.push_back(entry);
   }
-  print({{"device", json_of(report.device)},
-         {"inputs", array_of(report.inputs)},
-         {"outputs", array_of(report.outputs)},
-         {"pictures", pictures},
-         {"memory_bytes", report.memory_bytes},
-         {"device_ms", report.device_seconds * 1e3}});
+  print({{"frames", frames}});
 }
 
 void print_json(const UpscaleReport& report) {

@@ -14,6 +14,7 @@ struct GraphInspectReport;
 struct InspectReport;
 struct ModelsReport;
 struct RunReport;
+struct RunSequenceReport;
 struct UpscaleReport;
 struct UpscalerBenchReport;
 
@@ -25,6 +26,7 @@ void print_json(const GraphInspectReport& report);
 void print_json(const InspectReport& report);
 void print_json(const ModelsReport& report);
 void print_json(const RunReport& report);
+void print_json(const RunSequenceReport& report);
 void print_json(const UpscaleReport& report);
 void print_json(const UpscalerBenchReport& report);
 

@@ -7,9 +7,11 @@
 #include "commands/json.h"
 #include "commands/model_file.h"
 #include "commands/progress.h"
+#include "denoise/sequence_job.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "support/failure.h"
+#include "support/interrupt.h"
 #include "support/names.h"
 #include "support/output_file.h"
 
@@ -43,12 +45,6 @@ void place_picture(const RunRequest& request, const std::string& name, const std
                         settings_for(name, request.picture_settings));
   });
   report.pictures.push_back({static_cast<size_t>(output - report.outputs.begin()), file});
-}
-
-void protect_inputs(const RunRequest& request, const RunReport& report) {
-  const std::vector<std::string> read = files_read(request.graph, report.inputs);
-  for (const NamedArray& output : report.outputs) refuse_to_replace(read, output.file);
-  for (const RunReport::Picture& picture : report.pictures) refuse_to_replace(read, picture.file);
 }
 
 PictureLook look_of_first_picture(const std::vector<NamedArray>& inputs) {
@@ -86,6 +82,200 @@ void print_report(const RunReport& report) {
   print_line(text("ran on ", report.device.id, " in ", decimals(report.device_seconds * 1e3, 1), " ms"));
 }
 
+void print_frame(const RunReport& report, const std::string& input) {
+  std::vector<std::string> files;
+  for (const NamedArray& output : report.outputs) {
+    if (!output.file.empty()) files.push_back(output.file);
+  }
+  for (const RunReport::Picture& picture : report.pictures) files.push_back(picture.file);
+  print_line(text(input, " -> ", join(files, ", "), " on ", report.device.id, " in ",
+                  decimals(report.device_seconds * 1e3, 1), " ms"));
+}
+
+// The first input with a pattern decides the frames.
+Sequence find_sequence(const RunRequest& request, const Model& model, const std::vector<std::string>& files) {
+  const std::vector<mf_tensor_info> inputs = model.inputs();
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (request.graph.is_state(inputs[i].name) || !Sequence::is_pattern(files[i], !request.frames.empty()))
+      continue;
+    const Sequence sequence(files[i], request.frames);
+    if (const std::string gaps = request.frames.empty() ? describe_gaps(sequence.frames()) : "";
+        !gaps.empty())
+      print_warning(files[i] + ": " + gaps);
+    return sequence;
+  }
+  require(request.frames.empty(), "with --frames, an input's name needs a pattern such as #### or %04d");
+  require(request.cuts.empty(), "--cuts needs a pattern as an input");
+  return {"", {}};
+}
+
+// A single run is a sequence of one frame, whose files are literal.
+class ModelRun {
+ public:
+  ModelRun(const RunRequest& request, const Model& model)
+      : request_(request),
+        model_(model),
+        inputs_(model.inputs()),
+        pictures_(picture_files(request, model.outputs())),
+        files_(input_files(model, request.graph, Absent::kRefuse)),
+        sequence_(find_sequence(request, model, files_)) {
+    for (const std::string& file : files_) sources_.push_back(sequence_.companion(file));
+    for (const auto& [index, file] : pictures_) std::ignore = sequence_.output_for(file);
+  }
+
+  int run() {
+    if (!sequence_.frames().empty()) return run_sequence();
+    const RunReport report = run_frame(0, true);
+    if (request_.json) {
+      print_json(report);
+    } else if (!request_.quiet) {
+      print_report(report);
+    }
+    return kExitSuccess;
+  }
+
+ private:
+  int run_sequence() {
+    const std::vector<FrameRange>& frames = sequence_.frames();
+    const int64_t count = count_frames(frames);
+    for (int64_t index = 0; index < count; ++index) {
+      stop_if_interrupted();
+      std::error_code error;
+      for (const FramePattern& source : sources_)
+        all_inputs_.insert(real_path(source.at(frame_at(frames, index)), error));
+    }
+    RunSequenceReport report;
+    int64_t done = 0;
+    for (int64_t index = 0; index < count; ++index) {
+      const int frame = frame_at(frames, index);
+      const auto is_passed = [&](int cut) { return cut > frame_at(frames, index - 1) && cut <= frame; };
+      RunReport one = try_frame(frame, index == 0 || std::ranges::any_of(request_.cuts, is_passed));
+      const bool has_failed = !one.error.empty();
+      done += has_failed ? 0 : 1;
+      if (request_.json) report.frames.push_back(std::move(one));
+      // Later frames would have the wrong state, or the model cannot be planned at all.
+      if (has_failed && (!request_.graph.states.empty() || (device_ && !runner_))) break;
+    }
+    if (request_.json) print_json(report);
+    if (done < count && count > 1) print_error(text(count - done, " of ", count, " frames were not written"));
+    return done < count ? kExitFailedJob : kExitSuccess;
+  }
+
+  RunReport try_frame(int frame, bool starts_shot) {
+    try {
+      RunReport report = run_frame(frame, starts_shot);
+      if (!request_.json && !request_.quiet) print_frame(report, sequence_.input().at(frame));
+      for (auto* arrays : {&report.inputs, &report.outputs}) {
+        for (NamedArray& each : *arrays) each.array.bytes = Bytes();
+      }
+      return report;
+    } catch (const Failure& failure) {
+      print_error(text("frame ", frame, ": ", failure.what()));
+      return {.device = {}, .frame = frame, .error = failure.what()};
+    }
+  }
+
+  RunReport run_frame(int frame, bool starts_shot) {
+    // A state's file is only what it starts from.
+    std::vector<std::string> files(files_.size());
+    for (size_t i = 0; i < files.size(); ++i) {
+      if (starts_shot || !request_.graph.is_state(inputs_[i].name)) files[i] = sources_[i].at(frame);
+    }
+    std::vector<NamedArray> inputs =
+        read_inputs(model_, request_.graph, files, request_.size, Absent::kRefuse);
+    plan_for(inputs, frame, starts_shot);
+    RunReport report{.device = device_->info(),
+                     .inputs = std::move(inputs),
+                     .outputs = allocate_outputs(*runner_, wanted_states()),
+                     .memory_bytes = runner_->info().memory_bytes,
+                     .frame = frame};
+    place_files(report);
+
+    if (starts_shot) runner_->reset();
+    const std::string label = sequence_.frames().empty() ? "running" : text("frame ", frame);
+    report.device_seconds = naming_failures(request_.graph.model, [&] {
+                              return with_progress(label, [&](mf_progress_fn progress, void* user) {
+                                return runner_->run(views_of(report.inputs), views_of(report.outputs),
+                                                    {.progress = progress, .progress_user = user});
+                              });
+                            }).device_seconds;
+    report.device = device_->info();  // A GPU may have given way to the CPU.
+
+    trim_outputs(*runner_, report.outputs);
+    write_outputs(report.outputs);
+    for (RunReport::Picture& picture : report.pictures)
+      write_picture(request_, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
+    return report;
+  }
+
+  void plan_for(const std::vector<NamedArray>& inputs, int frame, bool starts_shot) {
+    std::vector<std::pair<Shape, Bytes>> wanted;
+    for (const auto& [name, array, file, look] : inputs) {
+      const bool is_fixed = std::ranges::find(inputs_, name, &mf_tensor_info::name)->is_fixed != 0;
+      if (!request_.graph.is_state(name)) wanted.emplace_back(array.shape, is_fixed ? array.bytes : Bytes());
+    }
+    if (runner_ && wanted == planned_) return;
+    if (!device_) device_ = open_device(request_.device);
+    Runner made = make_runner(*device_, model_, request_.graph, request_.device.precision, inputs);
+    if (runner_ && !starts_shot && !request_.graph.states.empty()) {
+      try {
+        made.restore_history(runner_->save_history());
+      } catch (const Error& error) {
+        print_warning(error.status() == MF_ERROR_INVALID_ARGUMENT
+                          ? text("frame ", frame, " changes the shape of the state, which starts afresh")
+                          : text("the state starts afresh at frame ", frame, ": ", error.what()));
+      }
+    }
+    runner_ = std::move(made);
+    planned_ = std::move(wanted);
+  }
+
+  [[nodiscard]] std::vector<std::string> wanted_states() const {
+    const std::vector<mf_tensor_info> outputs = model_.outputs();
+    std::vector<std::string> names;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (request_.writes_state || std::ranges::count(pictures_, i, &PictureFiles::value_type::first) != 0)
+        names.emplace_back(outputs[i].name);
+    }
+    return names;
+  }
+
+  void place_files(RunReport& report) {
+    const std::string& folder = request_.output_folder;
+    if (!folder.empty() && arrays_.empty()) {
+      const bool needs_number = !sequence_.frames().empty() && !FramePattern(folder + "/x").has_placeholder();
+      name_output_files(report.outputs, folder, needs_number ? ".####" : "");
+      for (const NamedArray& output : report.outputs) arrays_.push_back(sequence_.output_for(output.file));
+    }
+    const std::vector<mf_tensor_info> declared = model_.outputs();
+    for (const auto& [index, file] : pictures_)
+      place_picture(request_, declared[index].name, sequence_.output_for(file).at(report.frame), report);
+    for (size_t i = 0; i < arrays_.size(); ++i)
+      check_output(report.outputs[i].file = arrays_[i].at(report.frame), report);
+    for (const RunReport::Picture& picture : report.pictures) check_output(picture.file, report);
+  }
+
+  void check_output(const std::string& file, const RunReport& report) const {
+    const OutputFile trial(file);
+    if (request_.replace_input) return;
+    refuse_to_replace(files_read(request_.graph, report.inputs), file);
+    if (all_inputs_.contains(output_target(file))) refuse_to_replace({file}, file);
+  }
+
+  const RunRequest& request_;
+  const Model& model_;
+  std::vector<mf_tensor_info> inputs_;
+  PictureFiles pictures_;
+  std::vector<std::string> files_;  // For each input, as typed.
+  Sequence sequence_;
+  std::vector<FramePattern> sources_;
+  std::vector<FramePattern> arrays_;  // The .npy file of each output.
+  std::set<std::filesystem::path> all_inputs_;
+  std::optional<Device> device_;
+  std::optional<Runner> runner_;
+  std::vector<std::pair<Shape, Bytes>> planned_;  // What the runner was made for.
+};
+
 }  // namespace
 
 int run_model(const RunRequest& request) {
@@ -94,39 +284,7 @@ int run_model(const RunRequest& request) {
   set_exr_threads(request.device.threads);
   const Model model = open_model(request.graph.model);
   require_supported(model, request.graph.model);
-  const std::vector<mf_tensor_info> declared_outputs = model.outputs();
-  const PictureFiles pictures = picture_files(request, declared_outputs);
-  std::vector<NamedArray> inputs = gather_inputs(model, request.graph, request.size, Absent::kRefuse);
-
-  const Device device = open_device(request.device);
-  Runner runner = make_runner(device, model, request.graph, request.device.precision, inputs);
-  RunReport report{.device = device.info(),
-                   .inputs = std::move(inputs),
-                   .outputs = allocate_outputs(runner),
-                   .memory_bytes = runner.info().memory_bytes};
-  for (const auto& [index, file] : pictures)
-    place_picture(request, declared_outputs[index].name, file, report);
-  if (!request.output_folder.empty()) place_outputs(report.outputs, request.output_folder);
-  for (const RunReport::Picture& picture : report.pictures) const OutputFile trial(picture.file);
-  if (!request.replace_input) protect_inputs(request, report);
-
-  report.device_seconds = naming_failures(request.graph.model, [&] {
-                            return with_progress("running", [&](mf_progress_fn progress, void* user) {
-                              return runner.run(views_of(report.inputs), views_of(report.outputs),
-                                                {.progress = progress, .progress_user = user});
-                            });
-                          }).device_seconds;
-  report.device = device.info();  // A GPU may have given way to the CPU.
-
-  write_outputs(report.outputs);
-  for (RunReport::Picture& picture : report.pictures)
-    write_picture(request, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
-  if (request.json) {
-    print_json(report);
-  } else if (!request.quiet) {
-    print_report(report);
-  }
-  return kExitSuccess;
+  return ModelRun(request, model).run();
 }
 
 }  // namespace midframe::tool

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "commands/graph_job.h"
+#include "denoise/sequence.h"
 
 namespace midframe::tool {
 
 struct RunRequest {
   GraphRequest graph = {};
   std::optional<Size> size = {};
+  std::vector<FrameRange> frames = {};
+  std::vector<int> cuts = {};
   std::string output_folder = {};
+  bool writes_state = false;
   std::vector<std::string> pictures = {};  // [NAME=]FILE
   Changes<PictureOutput> picture_settings = {};
   DeviceChoice device = {};
@@ -28,6 +32,13 @@ struct RunReport {
   std::vector<Picture> pictures = {};
   uint64_t memory_bytes = 0;
   double device_seconds = 0;
+  int frame = 0;
+  std::string error = {};
+};
+
+// Its arrays hold no elements.
+struct RunSequenceReport {
+  std::vector<RunReport> frames = {};
 };
 
 int run_model(const RunRequest& request);

@@ -48,21 +48,33 @@ bool is_whole_image(const std::string& path) try {
 
 }  // namespace
 
-Sequence::Sequence(const std::string& input, const std::string& output, std::vector<FrameRange> frames)
-    : frames_(std::move(frames)), input_(input), output_(output) {
-  if (frames_.empty() && (!input_.has_placeholder() || exists_as_typed(input))) {
+bool Sequence::is_pattern(const std::string& input, bool has_frames) {
+  return FramePattern(input).has_placeholder() && (has_frames || !exists_as_typed(input));
+}
+
+Sequence::Sequence(const std::string& input, std::vector<FrameRange> frames)
+    : frames_(std::move(frames)), input_(input), output_(FramePattern::literal("")) {
+  if (!is_pattern(input, !frames_.empty())) {
+    require(frames_.empty(), input + ": with --frames the name needs a pattern such as #### or %04d");
     input_ = FramePattern::literal(input);
-    output_ = FramePattern::literal(output);
-    return;
-  }
-  require(input_.has_placeholder(), input + ": with --frames the name needs a pattern such as #### or %04d");
-  if (frames_.empty()) {
+  } else if (frames_.empty()) {
     frames_ = find_frames(input_, input);
   } else if (depends_on_files(input_)) {
     input_.match_files();
   }
-  require(output_.has_placeholder(), output + ": a sequence's output needs a pattern such as #### or %04d");
-  output_.pad_like(input_);
+}
+
+Sequence::Sequence(const std::string& input, const std::string& output, std::vector<FrameRange> frames)
+    : Sequence(input, std::move(frames)) {
+  output_ = output_for(output);
+}
+
+FramePattern Sequence::output_for(const std::string& path) const {
+  if (frames_.empty()) return FramePattern::literal(path);
+  FramePattern pattern(path);
+  require(pattern.has_placeholder(), path + ": a sequence's output needs a pattern such as #### or %04d");
+  pattern.pad_like(input_);
+  return pattern;
 }
 
 bool Sequence::depends_on_files(const FramePattern& pattern) const {

@@ -108,7 +108,9 @@ std::string describe_shape(const mf_tensor_info& info) {
   std::vector<std::string> extents;
   for (int axis = 0; axis < info.rank; ++axis) {
     const std::string name = *info.extent_names[axis] == '\0' ? "?" : info.extent_names[axis];
-    extents.push_back(info.extents[axis] == kFreeExtent ? name : text(info.extents[axis]));
+    extents.push_back(info.extents[axis] == kFreeExtent
+                          ? name
+                          : text(is_bounded(info, axis) ? "up to " : "", info.extents[axis]));
   }
   return text('[', join(extents, ", "), ']');
 }

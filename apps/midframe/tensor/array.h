@@ -38,8 +38,12 @@ Array zeros(mf_type type, const Shape& shape);
 inline bool is_float(mf_type type) { return type == MF_TYPE_FLOAT32 || type == MF_TYPE_FLOAT16; }
 // Empty where the rank is not known.
 Shape shape_of(const mf_tensor_info& info);
+// Whether the extent of a runner's output is only a bound on a length that depends on the data.
+inline bool is_bounded(const mf_tensor_info& info, int axis) {
+  return info.extents[axis] != kFreeExtent && *info.extent_names[axis] != '\0';
+}
 
-// "[1, 3, 224, 224]"; a free extent appears as its name, or as "?".
+// "[1, 3, 224, 224]"; a free extent appears as its name, or as "?", and a bound as "up to 100".
 std::string describe(const Shape& shape);
 std::string describe_shape(const mf_tensor_info& info);
 

@@ -117,6 +117,11 @@ def dense(array: CudaArray) -> CudaArray:
     return array if all(count == 1 or has == needs for count, has, needs in axes) else copy_of(array)
 
 
+def start_of(array: CudaArray, shape: tuple[int, ...]) -> CudaArray:
+    """The first elements of a dense array, in another shape."""
+    return replace(array, shape=shape, strides=_dense_strides(shape, array.itemsize))
+
+
 def with_last_axis(array: CudaArray) -> CudaArray:
     return replace(array, shape=(*array.shape, 1), strides=(*array.strides, array.itemsize))
 

@@ -1,4 +1,4 @@
-"""Carries the history of an upscaler or a shot on a GPU over a fork, or to a CUDA device."""
+"""Carries the history of an upscaler, a shot or a model on a GPU over a fork, or to a CUDA device."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from . import _core
 from ._device import Device
 from ._turn import Turn
 
-Native = TypeVar("Native", _core.Denoiser, _core.Upscaler)
+Native = TypeVar("Native", _core.Denoiser, _core.Runner, _core.Upscaler)
 
 _everyone: "set[weakref.ref[WithHistory[Any]]]" = set()
 # Several threads may fork at once.

@@ -10,6 +10,7 @@ export const ERROR_CODES = [
   "cancelled",
   "internal",
   "not-ready",
+  "overflow",
 ] as const;
 
 export type ErrorCode = (typeof ERROR_CODES)[number] | "disposed";

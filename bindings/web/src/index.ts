@@ -4,7 +4,7 @@ import { Runner, type RunnerOptions } from "./runner.js";
 import { Upscaler, type UpscalerOptions } from "./upscaler.js";
 
 export * from "./common_exports.js";
-export type { AnyTensor, Runner, RunnerOptions, RunTensors } from "./runner.js";
+export type { AnyTensor, Runner, RunnerOptions, RunResult, RunTensors } from "./runner.js";
 export type { BufferTensor, GpuTensor, ImageTensor, TensorData, TensorInfo, TensorType } from "./tensors.js";
 export type { UpscaleInputs, UpscaleJob, Upscaler, UpscalerOptions } from "./upscaler.js";
 

@@ -10,6 +10,7 @@ import { Model } from "./model.js";
 import type { Size } from "./network_stages.js";
 import { Prewarming } from "./prewarming.js";
 import { type Download, Replayer } from "./replayer.js";
+import { sumOfNonFinite, trueShape, withoutPadding } from "./run_results.js";
 import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js";
 import { bytesOf, type Source } from "./sources.js";
 import {
@@ -21,6 +22,7 @@ import {
   RUN_JOB,
   RUNNER_INFO,
   RUNNER_OPTIONS,
+  STATE,
   TENSOR_INFO,
 } from "./structs.js";
 import {
@@ -42,9 +44,14 @@ export interface RunnerOptions {
   model: Model | Source;
   /** Inputs and outputs keep the types that the model declares. */
   precision?: (typeof PRECISIONS)[number];
-  /** Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements. */
+  /**
+   * Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements. The name of
+   * a value whose length depends on the data gives that an upper bound.
+   */
   dimensions?: Record<string, number>;
   inputs?: Record<string, { shape: number[]; data?: TensorData }>;
+  /** Maps outputs to the inputs that they feed in the next job. They stay on the GPU, and start as zeros. */
+  state?: Record<string, string>;
   signal?: AbortSignal;
 }
 
@@ -52,10 +59,30 @@ export type AnyTensor = TensorData | BufferTensor | ImageTensor<AnyImage>;
 
 export interface RunTensors<Tensor> {
   inputs: Record<string, Tensor>;
-  /** One that is left out is dropped. Where run() is given none, it returns each in a new array. */
+  /**
+   * One that is left out is dropped. Where run() is given none, it returns each in a new array: all but the
+   * state's, or those if there are no others.
+   */
   outputs?: Record<string, Tensor>;
   /** Replaces the height and the width of each input that is shaped like an image and leaves both free. */
   size?: Size;
+  /** At a cut: this job finds zeros in every state. */
+  reset?: boolean;
+}
+
+export interface RunResult<Outputs> {
+  /** Where a length depends on the data, an array is dense and cut to its shape. A buffer stays padded. */
+  outputs: Outputs;
+  /** The true shape of each output. */
+  shapes: Record<string, number[]>;
+  deviceMs: number;
+}
+
+const blankTensors = (ports: readonly TensorInfo[]) =>
+  Object.fromEntries(ports.map((info) => [info.name, blankTensor(info)]));
+
+function usualOutputs(ports: readonly TensorInfo[]): readonly TensorInfo[] {
+  return ports.every(({ isState }) => isState) ? ports : ports.filter((one) => !one.isState && !one.isCount);
 }
 
 function writeOptions(args: Arguments, options: RunnerOptions, model: number): number {
@@ -81,12 +108,18 @@ function writeOptions(args: Arguments, options: RunnerOptions, model: number): n
     name: args.text(name),
     extent: checkNumber(extent, "i64", name),
   }));
+  const states = Object.entries(options.state ?? {}).map(([output, input]) => ({
+    output: args.text(output),
+    input: args.text(input),
+  }));
   return args.struct(RUNNER_OPTIONS, {
     precision: enumValue(PRECISIONS, options.precision, "precision"),
     dimensions: args.structs(DIMENSION, dimensions),
     dimensionCount: dimensions.length,
     inputs: args.structs(EXAMPLE_TENSOR, examples),
     inputCount: examples.length,
+    states: args.structs(STATE, states),
+    stateCount: states.length,
   });
 }
 
@@ -110,6 +143,8 @@ export class Runner {
   readonly #replayer: Replayer;
   readonly #prewarming = new Prewarming();
   readonly #preparing = new Set<number[]>();
+  /** Of the latest run, if its outputs were not finite and fp16 was not to blame. */
+  #ownSums?: Float32Array;
 
   private constructor(runtime: Runtime, lifetime: Lifetime, handle: number) {
     this.#runtime = runtime;
@@ -130,7 +165,7 @@ export class Runner {
 
   /** @internal */
   static async create(runtime: Runtime, given: RunnerOptions): Promise<Runner> {
-    const options = checkFields(given, "the options", "model precision dimensions inputs signal");
+    const options = checkFields(given, "the options", "model precision dimensions inputs state signal");
     const lifetime = new Lifetime("the runner", runtime.lifetime);
     return lifetime.create(options.signal, async (signal) => {
       const blocked = options.precision === "fp16" ? "fp16" : "fp32";
@@ -176,19 +211,23 @@ export class Runner {
   /** Submits the work itself. Jobs run in order, and their inputs must stay unchanged until they settle. */
   run<Outputs extends Record<string, AnyTensor> = Record<string, TensorData>>(
     given: RunTensors<AnyTensor> & { outputs?: Outputs; signal?: AbortSignal },
-  ): Promise<{ outputs: Outputs; deviceMs: number }> {
+  ): Promise<RunResult<Outputs>> {
     return this.#lifetime.queue(given?.signal, async (signal) => {
-      const job = checkFields(given, "the job", "inputs outputs size signal");
+      const job = checkFields(given, "the job", "inputs outputs size reset signal");
       const { size } = job;
       const described = size ? await this.prepare(size, signal) : this.outputs;
-      const outputs =
-        job.outputs ??
-        (Object.fromEntries(described.map((info) => [info.name, blankTensor(info)])) as Outputs);
+      const wanted: Record<string, AnyTensor> = job.outputs ?? blankTensors(usualOutputs(described));
+      const counts = described.filter(({ isCount }) => isCount);
+      const outputs: Record<string, AnyTensor> = { ...blankTensors(counts), ...wanted };
+      const unread = counts.find(({ name }) => !ArrayBuffer.isView(outputs[name]));
+      if (unread)
+        throw new MidframeError("invalid-argument", `run() takes '${unread.name}' only as an array`);
       const { inputs = {} } = job;
       const toGpu = () => ({
         inputs: this.#toGpu("input", inputs, this.inputs, size),
         outputs: this.#toGpu("output", outputs, described),
         size,
+        reset: job.reset,
       });
       // In a browser, asking for errors is a round trip to another process.
       const hasCopies = [...Object.values(inputs), ...Object.values(outputs)].some(isOnHost);
@@ -200,13 +239,29 @@ export class Runner {
           ? [{ name: `output '${name}'`, source: buffer, destination }]
           : [];
       });
-      const deviceMs = await this.#replayer.run(onGpu, this.#recorder(onGpu), downloads);
+      // The buffers of a state change places, so no job is like the one before.
+      const repeatable = this.inputs.some(({ isState }) => isState) ? undefined : onGpu;
+      const deviceMs = await this.#replayer.run(repeatable, this.#recorder(onGpu), downloads);
       for (const [name, tensor] of Object.entries(outputs)) {
         const key = `output '${name}'`;
         if ("image" in tensor)
           await this.#copies.readImage(key, tensor.image, [{ x: 0, y: 0, ...sizeOf(tensor.image, key) }]);
       }
-      return { outputs, deviceMs };
+      try {
+        await this.#checkOverflow(described, outputs, onGpu, signal);
+        const shapes = Object.fromEntries(described.map((info) => [info.name, trueShape(info, outputs)]));
+        const results = counts.length > 0 ? { ...wanted } : wanted;
+        for (const { name, shape } of described.filter((info) => info.counts.length > 0)) {
+          const tensor = results[name];
+          if (!ArrayBuffer.isView(tensor)) continue;
+          const dense = withoutPadding(tensor, shape, shapes[name] as number[]);
+          results[name] = job.outputs ? dense : dense.slice();
+        }
+        return { outputs: results as Outputs, shapes, deviceMs };
+      } catch (error) {
+        this.#runtime.core.call("web_runner_take_back", this.#handle);
+        throw error;
+      }
     });
   }
 
@@ -215,7 +270,7 @@ export class Runner {
    * plan throws "not-ready", and starts `prepare`.
    */
   encode(encoder: GPUCommandEncoder, given: RunTensors<GpuTensor> & EncodeOptions): void {
-    const job = checkFields(given, "the job", "inputs outputs size timestampWrites");
+    const job = checkFields(given, "the job", "inputs outputs size reset timestampWrites");
     this.#lifetime.check();
     const record = () => {
       const isWanted = ([width, height]: number[]) =>
@@ -231,6 +286,58 @@ export class Runner {
   /** Aborts its jobs, and resolves once they have ended. May be called more than once. */
   dispose(): Promise<void> {
     return this.#lifetime.dispose();
+  }
+
+  /** Only arrays are looked at, since anything else would take another trip to the GPU. */
+  async #checkOverflow(
+    ports: readonly TensorInfo[],
+    outputs: Record<string, AnyTensor>,
+    job: RunTensors<GpuTensor>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { core } = this.#runtime;
+    if (!core.call("web_runner_uses_halves", this.#handle)) return;
+    const sums = Float32Array.from(ports, (port) => {
+      const tensor = outputs[port.name];
+      return ArrayBuffer.isView(tensor) ? sumOfNonFinite(tensor, port) : 0;
+    });
+    // A model that masks its results gives the same infinities in every run. No NaN equals another.
+    if (this.#ownSums?.every((sum, i) => sum === sums[i])) return;
+    const wasFinite = !this.#ownSums && !this.inputs.some(({ name, isState }) => isState && job.inputs[name]);
+    this.#ownSums = undefined;
+    if (sums.every(Number.isFinite)) return;
+
+    const lifetime = new Lifetime("the runner", this.#lifetime);
+    try {
+      await untilAborted(this.#runtime.loadGraphKernels("fp32"), signal);
+      const [, wide] = await this.#probe(true, job, lifetime, signal);
+      const [probe, narrow] = await this.#probe(false, job, lifetime, signal);
+      core.withArguments((args) => {
+        const arrays = [sums, narrow, wide].map((array) => args.bytes(bytesOf(array)));
+        core.check("web_runner_judge", this.#handle, probe, ...arrays, wasFinite);
+      });
+      this.#ownSums = sums;
+    } finally {
+      await lifetime.dispose();
+    }
+  }
+
+  /** Gives the probe's handle, and its sums for the job's inputs. */
+  async #probe(
+    isWide: boolean,
+    { inputs, size }: RunTensors<GpuTensor>,
+    lifetime: Lifetime,
+    signal: AbortSignal,
+  ): Promise<[number, TensorData]> {
+    const runtime = this.#runtime;
+    const sides = size ? sidesOf(size) : [0, 0];
+    let handle = 0;
+    await runtime.build(signal, () => {
+      handle = runtime.core.create("web_runner_create_probe", this.#handle, Number(isWide), ...sides);
+      runtime.own(lifetime, "runners", handle, "mf_runner_release");
+    });
+    const { outputs } = await new Runner(runtime, lifetime, handle).run({ inputs, signal });
+    return [handle, outputs.sums as TensorData];
   }
 
   #toGpu(
@@ -280,6 +387,7 @@ export class Runner {
         ...job.size,
         timestamps,
       });
+      if (job.reset) args.core.check("mf_runner_reset", this.#handle);
       args.core.check("mf_webgpu_record_run", this.#handle, commands, given);
     };
   }

@@ -106,6 +106,7 @@ export const UPSCALER_OPTIONS = new Struct(layouts.mf_upscaler_options);
 export const UPSCALE_FRAME = new Struct(layouts.mf_upscale_frame);
 export const UPSCALE_JOB = new Struct(layouts.mf_webgpu_upscale_job);
 export const DIMENSION = new Struct(layouts.mf_dimension);
+export const STATE = new Struct(layouts.mf_state);
 export const EXAMPLE_TENSOR = new Struct(layouts.mf_tensor);
 export const RUNNER_OPTIONS = new Struct(layouts.mf_runner_options);
 export const RUNNER_INFO = new Struct(layouts.mf_runner_info);

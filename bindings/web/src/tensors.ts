@@ -29,6 +29,12 @@ export interface TensorInfo {
   bytes: number;
   /** An input whose elements decide a shape. It is given when the runner is made, and left out of jobs. */
   isFixed: boolean;
+  /** Tied by the option `state`. Jobs usually leave it out. */
+  isState: boolean;
+  /** For each axis whose length depends on the data, the output that holds that length. `shape` has the bound. */
+  counts: { axis: number; output: string }[];
+  /** Whether this is such an output: an int64 scalar, for encode(). */
+  isCount: boolean;
 }
 
 /** The offset is a multiple of 256, and the buffer has the usage STORAGE. Each output needs its own. */
@@ -56,6 +62,12 @@ export function describeTensor(core: Core, info: ReturnType<typeof TENSOR_INFO.r
     shape: info.extents.slice(0, Math.max(info.rank, 0)),
     bytes: info.bytes,
     isFixed: info.isFixed !== 0,
+    isState: info.isState !== 0,
+    counts: info.extentNames
+      .slice(0, Math.max(info.rank, 0))
+      .map((name, axis) => ({ axis, output: core.text(name) }))
+      .filter(({ output }) => output !== ""),
+    isCount: info.isCount !== 0,
   };
 }
 

@@ -87,6 +87,22 @@ def rolls():
     yield {"model": "/fixtures/rolls.onnx"}
 
 
+def small_models():
+    sources = {
+        "sum": """(float[2] x, float[n] before) => (float[2] y, float[2] total)
+            { total = Add(x, before)  y = Neg(total) }""",
+        "places": "(float[2, 3] x) => (int64[2, n] y) { y = NonZero(x) }",
+        "growth": """(float[1, 1] x, float[1, 1] before) => (float[1, 1] y, float[1, 1] total)
+            <float[1, 1] up = {1024}, float[1, 1] down = {0.0009765625}>
+            { total = Add(x, before)  big = MatMul(total, up)
+              small = MatMul(big, down)  y = Sqrt(small) }""",
+    }
+    for name, source in sources.items():
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> main {source}')
+        onnx.save(model, FOLDER / f"{name}.onnx")
+        yield {"model": f"/fixtures/{name}.onnx"}
+
+
 def blur():
     """A denoiser so small that a software GPU runs a tile of it far sooner than Firefox answers."""
     header = '<ir_version: 10, opset_import: ["": 18]>'

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,18 @@ namespace mf {
 
 // An input or an output.
 struct Port {
+  // An axis whose length depends on the data, and the output that holds that length.
+  struct Length {
+    int axis = 0;
+    size_t count = 0;
+  };
+
   std::string name;
   ElementType type = ElementType::kFloat32;
-  Shape shape;
+  Shape shape;  // With the bound on each axis of `lengths`.
+  std::vector<Length> lengths;
+  bool is_count = false;
+  bool is_state = false;
 
   [[nodiscard]] uint64_t bytes() const;
 };
@@ -26,24 +36,41 @@ struct GivenTensor {
   TensorMemory memory;
 };
 
+// An output that feeds an input of the next job.
+struct Tie {
+  std::string output;
+  std::string input;
+};
+
+// The names of a plan's steps, and whether each has an epilogue.
+using StepNames = std::map<std::string, bool>;
+
 struct NetworkSettings {
   StepOptions steps;
   std::map<std::string, int64_t> dimensions;
   std::vector<GivenTensor> examples;
-  int memory_halvings = 0;  // As in a Recipe.
+  std::vector<Tie> ties;
+  std::optional<StepNames> probed;  // If set, the network is a probe of these steps; see overflow.h.
+  int memory_halvings = 0;          // As in a Recipe.
 };
 
 struct Ports {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<std::shared_ptr<const Tensor>> fixed;  // For each input; null unless it is a fixed one.
+  std::vector<std::pair<int, int>> tied;             // The bindings of each tie's input and output.
+  std::map<std::string, int64_t> bounds;
+  std::vector<std::string> probed_steps;
 };
 
-// The graph's inputs are those that are not fixed.
+// The graph's inputs are those that are not fixed. Its outputs are the model's, and then the counts.
 Graph lower_network(const Model& model, const NetworkSettings& settings, Ports& ports);
 
 bool has_memory(const GivenTensor& tensor);
 std::vector<std::byte> read_elements(const GivenTensor& tensor);
+// Both work from the start of the tensor.
+void read_bytes(const TensorMemory& memory, std::span<std::byte> bytes);
+void write_bytes(const TensorMemory& memory, std::span<const std::byte> bytes);
 
 // For each port, the tensor of its name, or null. Fails on a name that is unknown or given twice.
 std::vector<const GivenTensor*> match_by_name(const std::vector<Port>& ports,

@@ -59,12 +59,15 @@ void Network::prepare_for_frames() {
     frame_ports_.push_back({&port, picture_of(instance_.first(), static_cast<int>(frame_ports_.size()))});
   };
   for (size_t i = 0; i < inputs().size(); ++i) {
-    free_pictures_.push_back(free_picture(model_->inputs[i], inputs()[i].shape));
+    free_pictures_.push_back(inputs()[i].is_state ? std::nullopt
+                                                  : free_picture(model_->inputs[i], inputs()[i].shape));
     if (!is_fixed(i)) add(inputs()[i]);
   }
   std::ranges::for_each(outputs(), add);
   bindings_.resize(frame_ports_.size());
   conversions_.reserve(frame_ports_.size());
+  cleared_.reserve(ties_.size());
+  copies_.reserve(ties_.size());
 }
 
 Extent Network::plan_size(Extent size) const {
@@ -85,16 +88,24 @@ Extent Network::plan_size(Extent size) const {
 }
 
 NetworkSettings Network::settings_for(Extent size) const {
-  NetworkSettings settings;
-  for (size_t i = 0; i < free_pictures_.size(); ++i) {
+  NetworkSettings settings{.dimensions = ports_.bounds, .ties = ties_};
+  for (size_t i = 0; i < inputs().size(); ++i) {
     GivenTensor& example = settings.examples.emplace_back(inputs()[i]);
     if (is_fixed(i)) example.memory.host = const_cast<std::byte*>(ports_.fixed[i]->bytes.data());
-    if (!free_pictures_[i]) continue;
+    if (size == Extent{} || !free_pictures_[i]) continue;
     const size_t axis = height_axis(example.port.shape, *free_pictures_[i]);
     example.port.shape[axis] = size.height;
     example.port.shape[axis + 1] = size.width;
   }
   return settings;
+}
+
+Graph Network::lower_at(Extent size) const {
+  Ports sized;
+  Graph graph = lower_network(*model_, settings_for(size), sized);
+  if (sized.outputs.size() != outputs().size())
+    fail(Fault::kUnsupported, "other lengths depend on the data at this size; make a runner for it");
+  return graph;
 }
 
 std::pair<std::vector<Port>, size_t> Network::outputs_and_step_count(Extent size) {
@@ -122,12 +133,17 @@ FrameTensor& Network::tensor(std::string_view name, bool is_output) {
 
 void Network::bind_frame(Executable& plan) {
   conversions_.clear();
+  cleared_.clear();
+  copies_.clear();
   for (int binding = 0; binding < std::ssize(frame_ports_); ++binding) {
     const auto& [port, first_picture, given] = frame_ports_[binding];
     const bool is_input = binding < plan.plan().input_count;
-    if (is_input && !given.is_given() && port->bytes() != 0)
-      fail(Fault::kInvalidArgument, "the input '", port->name, "' is missing");
     bindings_[binding].tensor = given.memory;
+    if (is_input && !given.is_given() && !port->is_state && port->bytes() != 0) {
+      if (lent_.empty() || !lent_[binding])
+        fail(Fault::kInvalidArgument, "the input '", port->name, "' is missing");
+      bindings_[binding].tensor.buffer = lent_[binding];
+    }
     if (given.conversion) {
       const std::optional<PictureShape> picture =
           picture_of(plan, binding, first_picture && first_picture->channels_are_last);
@@ -139,9 +155,23 @@ void Network::bind_frame(Executable& plan) {
       conversion.value = plan.value_of(binding);
       conversion.shape = *picture;
     }
-    if (given.conversion || (!is_input && !given.is_given()))
+    if (port->is_state) {
+      bind_frame_state(plan, binding);
+    } else if (given.conversion || (!is_input && !given.is_given())) {
       bindings_[binding].tensor.buffer = plan.spare(binding);
+    }
   }
+}
+
+void Network::bind_frame_state(Executable& plan, int binding) {
+  const FrameTensor& given = frame_ports_[binding].given;
+  const bool is_input = binding < plan.plan().input_count;
+  const bool has_buffer = given.memory.external.handle != 0;
+  if (is_input && has_buffer) return;
+  bindings_[binding].tensor = {.buffer = state_.buffer(plan, binding)};
+  if (element_count(plan.shape_of(binding)) == 0) return;
+  if (is_input && !given.is_given() && state_.is_fresh(plan)) cleared_.push_back(binding);
+  if (has_buffer) copies_.push_back({plan.value_of(binding), given.memory});
 }
 
 void Network::check_frame_overlaps(const Executable& plan) const {
@@ -172,8 +202,17 @@ bool Network::record(gpu::Encoder& commands, const FrameRun& run) {
   const std::unique_ptr<std::vector<Binding>, decltype(unbind)> unbinder(&bindings_, unbind);
   bind_frame(*plan);
   check_frame_overlaps(*plan);
-  instance_.record(commands, plan, {size, bindings_, conversions_, run.profile},
+  instance_.record(commands, plan,
+                   {.size = size,
+                    .bindings = bindings_,
+                    .conversions = conversions_,
+                    .profile = run.profile,
+                    .cleared = cleared_,
+                    .copies = copies_},
                    {static_cast<int>(run.first_step), static_cast<int>(end)});
+  state_.use_in(device_->frames()->clock().current);
+  if (run.first_step == 0) state_.start_job();
+  if (end == count) state_.advance(plan);
   return true;
 }
 

@@ -32,15 +32,15 @@ export async function runCase(midframe, { model, inputs, outputs, names }, read 
   const given = runner.inputs
     .filter(({ isFixed }) => !isFixed)
     .map(({ name }) => [name, examples[name].data]);
-  const results = (await runner.run({ inputs: Object.fromEntries(given) })).outputs;
+  const { outputs: results, shapes } = await runner.run({ inputs: Object.fromEntries(given) });
   await runner.dispose();
-  const describe = async ({ name, type, shape }, i) => ({
-    actual: { type, shape, elements: numbersOf(results[name]) },
+  const describe = async ({ name, type }, i) => ({
+    actual: { type, shape: shapes[name], elements: numbersOf(results[name]) },
     expected: {
       type: outputs[i].type,
       shape: outputs[i].shape,
       elements: numbersOf(await load(outputs[i], read)),
     },
   });
-  return Promise.all(runner.outputs.map(describe));
+  return Promise.all(runner.outputs.filter(({ isCount }) => !isCount).map(describe));
 }

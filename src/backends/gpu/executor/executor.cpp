@@ -76,6 +76,7 @@ class GpuExecutor final : public Executor, public Recorder {
         recording.continues_in_scratch && scratch != nullptr && scratch->user != this)
       fail(Fault::kInvalidArgument, "other work has used the scratch memory since the steps before");
     encoder_.job().take(recording.bindings, recording.conversions);
+    for (const TensorCopy& copy : recording.copies) std::ignore = encoder_.job().target_of(copy);
   }
 
   void record(Encoder& encoder, const Recording& recording) override {
@@ -95,6 +96,7 @@ class GpuExecutor final : public Executor, public Recorder {
     encode_setup(encoder);
     encoder_.forget_repairs();
     if (recording.starts_job) encoder_.start_job(encoder);
+    if (recording.starts_job) encoder_.job().clear(encoder, recording.cleared);
     encoder_.begin(pass, *results.readback);
     if (recording.starts_job) encoder_.convert(pass, recording.conversions, true);
     const Load load =
@@ -102,6 +104,7 @@ class GpuExecutor final : public Executor, public Recorder {
     if (recording.ends_job) encoder_.convert(pass, recording.conversions, false);
     PlanEncoder::end(pass);
     encoder_.copy_results(encoder, results.readback->view());
+    if (recording.ends_job) encoder_.job().copy(encoder, recording.copies);
     encoder.finish(*results.readback);
     encoder.pop_label();
     encoder_.release_job();

@@ -93,6 +93,25 @@ void JobBindings::take(std::span<const Binding> bindings, std::span<const Conver
   }
 }
 
+void JobBindings::clear(Encoder& encoder, std::span<const int> bindings) const {
+  for (const int binding : bindings) encoder.clear(descriptors_[binding].buffer);
+  if (!bindings.empty()) encoder.barrier();
+}
+
+BufferView JobBindings::target_of(const TensorCopy& copy) const {
+  const PlanValue& value = plan_.values[copy.value];
+  return hal_.borrow(
+      {copy.target.external.handle, copy.target.offset, descriptors_[value.binding].buffer.bytes}, value.name,
+      false);
+}
+
+void JobBindings::copy(Encoder& encoder, std::span<const TensorCopy> copies) const {
+  for (const TensorCopy& one : copies)
+    encoder.copy(descriptors_[plan_.values[one.value].binding].buffer, target_of(one));
+  // The host's own barrier waits only for the compute stage.
+  if (!copies.empty()) encoder.barrier();
+}
+
 void JobBindings::expose_guards(std::span<const Binding> bindings) {
   for (size_t i = 0; i < descriptors_.size(); ++i) {
     const auto& buffer = bindings[i].buffer();

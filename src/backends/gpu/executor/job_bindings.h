@@ -24,6 +24,13 @@ class JobBindings {
   // For tests: lets each range go on past its end. Drivers drop writes beyond a range, which would hide them.
   void expose_guards(std::span<const Binding> bindings);
 
+  // These three are for a recording's tensors, once they have been taken.
+  void clear(Encoder& encoder, std::span<const int> bindings) const;
+  // Fails, naming the tensor, on a buffer that is too short.
+  [[nodiscard]] BufferView target_of(const TensorCopy& copy) const;
+  // After a barrier.
+  void copy(Encoder& encoder, std::span<const TensorCopy> copies) const;
+
   // As taken, but holding no buffer, and with each image's offset counted from the start of its descriptor.
   [[nodiscard]] std::span<const Binding> bindings() const { return bindings_; }
   [[nodiscard]] const Descriptor& descriptor(int binding) const { return descriptors_[binding]; }

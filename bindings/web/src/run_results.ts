@@ -1,0 +1,59 @@
+// What run() does with a runner's outputs once they are in host memory.
+import { MidframeError } from "./errors.js";
+import { bytesOf } from "./sources.js";
+import type { TensorData, TensorInfo } from "./tensors.js";
+
+const product = (extents: number[]) => extents.reduce((a, b) => a * b, 1);
+
+/** Fails where a bound was too low. */
+export function trueShape(info: TensorInfo, outputs: Record<string, unknown>): number[] {
+  const shape = [...info.shape];
+  for (const { axis, output } of info.counts) {
+    const count = Number((outputs[output] as BigInt64Array)[0]);
+    if (count < 0 || count > (shape[axis] as number)) {
+      const message =
+        "the data gives a value more elements than its bound allows; raise the bound in dimensions";
+      throw new MidframeError("invalid-argument", message);
+    }
+    shape[axis] = count;
+  }
+  return shape;
+}
+
+/** Moves the elements of `shape` to the start of the array, and gives a view of them. */
+export function withoutPadding(data: TensorData, padded: number[], shape: number[]): TensorData {
+  const last = shape.findLastIndex((extent, axis) => extent !== padded[axis]);
+  if (last < 0) return data;
+  const bytes = bytesOf(data);
+  const run = product(shape.slice(last)) * data.BYTES_PER_ELEMENT;
+  let filled = 0;
+  const move = (axis: number, from: number) => {
+    if (axis === last) {
+      bytes.copyWithin(filled, from, from + run);
+      filled += run;
+      return;
+    }
+    const stride = product(padded.slice(axis + 1)) * data.BYTES_PER_ELEMENT;
+    for (let i = 0; i < (shape[axis] as number); ++i) move(axis + 1, from + i * stride);
+  };
+  move(0, 0);
+  return data.subarray(0, product(shape));
+}
+
+/** The sum of the elements that are not finite, and so 0 for a sound tensor. */
+export function sumOfNonFinite(data: TensorData, { type }: TensorInfo): number {
+  const [EXPONENT, MAGNITUDE] = [0x7c00, 0x7fff];
+  let sum = 0;
+  if (type === "float32") {
+    const floats = data as Float32Array;
+    for (let i = 0; i < floats.length; ++i) if (!Number.isFinite(floats[i])) sum += floats[i] as number;
+  } else if (type === "float16") {
+    const halves = new Uint16Array(data.buffer, data.byteOffset, data.length);
+    for (let i = 0; i < halves.length; ++i) {
+      const bits = halves[i] as number;
+      if ((bits & EXPONENT) !== EXPONENT) continue;
+      sum += (bits & MAGNITUDE) > EXPONENT ? Number.NaN : (bits === EXPONENT ? 1 : -1) / 0;
+    }
+  }
+  return sum;
+}
