@@ -168,7 +168,7 @@ struct NonZero {
   int64_t length = 0;
 };
 
-// op::Suppress.
+// op::Suppress. For a Target with a sorted_span, a fourth input has each row of scores sorted by op::TopK.
 struct Suppress {
   int64_t boxes = 0;
 };

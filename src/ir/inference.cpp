@@ -111,14 +111,13 @@ class Inference : Operands {
   }
 
   Value operator()(const op::Suppress& suppress) const {
-    expect_count(4, 4);
-    const Shape& order = shape(1, ValueKind::kTensor, 3);
-    for (const size_t input : {0, 3}) expect_floats(input);
-    for (const size_t input : {1, 2}) expect_type(input, ElementType::kInt32);
-    require(at(0).shape == Shape{order[0], order[2], 4} && at(2).shape == Shape{order[0], order[1], 1} &&
-                at(3).shape.empty() && suppress.most >= 0 && suppress.most <= order[2],
-            describe(0), ", which does not fit the scores of ", to_string(order));
-    return tensor(ElementType::kInt32, {order[0], order[1], suppress.most});
+    expect_count(3, 3);
+    const Shape& scores = shape(1, ValueKind::kTensor, 3);
+    for (const size_t input : {0, 1, 2}) expect_floats(input);
+    require(at(0).shape == Shape{scores[0], scores[2], 4} && at(2).shape == Shape{2} && suppress.most >= 0 &&
+                suppress.most <= scores[2],
+            describe(0), ", which does not fit the scores of ", to_string(scores));
+    return tensor(ElementType::kInt32, {scores[0], scores[1], suppress.most});
   }
 
   Value operator()(const op::Invert& invert) const {

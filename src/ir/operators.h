@@ -233,10 +233,10 @@ struct NonZero {
   bool operator==(const NonZero&) const = default;
 };
 
-// Non-maximum suppression: floats boxes [batch, boxes, 4], int32 order [batch, classes, boxes], int32
-// candidates [batch, classes, 1], floats limit [] -> int32 [batch, classes, most]. A box is its lower corner
-// and its upper one. Of the first `candidates` boxes in `order`, each is kept unless its intersection over
-// union with a kept one exceeds the limit, in fp32. The result is 1 + the index of each, and then zeros.
+// Non-maximum suppression: floats boxes [batch, boxes, 4], scores [batch, classes, boxes], limits [2] ->
+// int32 [batch, classes, most]. A box is its lower corner and its upper one. The boxes that score above the
+// second limit are taken in TopK's order. Each is kept unless its intersection over union with a kept one
+// exceeds the first limit, in fp32. The result is 1 + the index of each, and then zeros.
 struct Suppress {
   int64_t most = 0;
 };

@@ -15,6 +15,17 @@ bool sorts_below(const Array& keys, int64_t a, int64_t b) {
          (std::isnan(keys.elements[b]) && !std::isnan(keys.elements[a]));
 }
 
+// The positions in one row along the last axis.
+std::vector<int64_t> sorted_positions(const Array& keys, int64_t row, bool largest) {
+  const int64_t first = row * keys.shape.back();
+  std::vector<int64_t> order(keys.shape.back());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+    return sorts_below(keys, first + (largest ? b : a), first + (largest ? a : b));
+  });
+  return order;
+}
+
 using Corners = std::array<float, 4>;
 
 bool overlap_exceeds(const Corners& a, const Corners& b, float limit) {
@@ -28,16 +39,9 @@ bool overlap_exceeds(const Corners& a, const Corners& b, float limit) {
 }  // namespace
 
 void compute(const op::TopK& top, Inputs inputs, Array& result) {
-  const Array& keys = *inputs[0];
-  const int64_t length = keys.shape[1];
-  std::vector<int64_t> order(length);
-  for (int64_t row = 0; row < keys.shape[0]; ++row) {
-    std::iota(order.begin(), order.end(), row * length);
-    std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
-      return top.largest ? sorts_below(keys, b, a) : sorts_below(keys, a, b);
-    });
-    for (int64_t i = 0; i < top.k; ++i) result.integers[row * top.k + i] = order[i] - row * length;
-  }
+  for (int64_t row = 0; row < result.shape[0]; ++row)
+    std::copy_n(sorted_positions(*inputs[0], row, top.largest).begin(), top.k,
+                result.integers.begin() + row * top.k);
 }
 
 void compute(const op::NonZero& non_zero, Inputs inputs, Array& result) {
@@ -52,11 +56,12 @@ void compute(const op::NonZero& non_zero, Inputs inputs, Array& result) {
 
 void compute(const op::Suppress& suppress, Inputs inputs, Array& result) {
   const Shape& shape = inputs[1]->shape;
-  const auto limit = static_cast<float>(inputs[3]->elements[0]);
+  const auto limit = static_cast<float>(inputs[2]->elements[0]);
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
     std::vector<Corners> kept;
-    for (int64_t i = 0; i < inputs[2]->integers[row] && std::ssize(kept) < suppress.most; ++i) {
-      const int64_t index = inputs[1]->integers[row * shape[2] + i];
+    for (const int64_t index : sorted_positions(*inputs[1], row, true)) {
+      const bool is_candidate = inputs[1]->elements[row * shape[2] + index] > inputs[2]->elements[1];
+      if (!is_candidate || std::ssize(kept) == suppress.most) continue;
       Corners box{};
       for (int side = 0; side < 4; ++side)
         box[side] = static_cast<float>(inputs[0]->elements[(row / shape[1] * shape[2] + index) * 4 + side]);

@@ -163,13 +163,17 @@ TEST_P(TensorKernels, SuppressOverlappingBoxes) {
     for (int side = 0; side < 2; ++side) corners.push_back(corners.end()[-2] + draw(7));
   }
   const ValueId boxes = net.input(Tensor::from_floats({2, kBoxes, 4}, corners));
-  const ValueId sorted = net.add(op::TopK{kBoxes}, {net.input({6, kBoxes})});
-  const ValueId order = net.add(op::Reshape{{2, 3, kBoxes}}, {sorted});
-  const ValueId candidates =
-      net.input(Tensor::from_integers({2, 3, 1}, {kBoxes, 0, 1, 256, 257, 600}, kInt32));
-  for (const auto& [limit, most] :
-       {std::pair{0.0F, kBoxes}, {1.0F / 7, 100}, {1.0F / 3, 270}, {0.6F, kBoxes}})
-    net.output(net.add(op::Suppress{most}, {boxes, order, candidates, net.scalar(limit)}));
+  std::vector<float> drawn = net.draw({2, kBoxes, 3}).to_floats();
+  for (size_t i = 0; i < drawn.size(); i += 6) drawn[i] = NAN;
+  const ValueId scores =
+      net.add(op::Transpose{{0, 2, 1}}, {net.input(Tensor::from_floats({2, kBoxes, 3}, drawn))});
+  for (const auto& [overlap, least, most] : {std::tuple{0.0F, -2.0F, kBoxes},
+                                             {1.0F / 7, 0, 100},
+                                             {1.0F / 3, -0.9F, 270},
+                                             {0.6F, 0.25F, kBoxes},
+                                             {0.5F, 1, 9}})
+    net.output(net.add(op::Suppress{most},
+                       {boxes, scores, net.constant(Tensor::from_floats({2}, {overlap, least}))}));
   expect_tensors_match(GetParam(), net);
 }
 

@@ -6,6 +6,7 @@
 
 #include "import/lowering/resampling.h"
 #include "import/lowering/table.h"
+#include "import/lowering/varying/intervals.h"
 #include "import/stored_type.h"
 
 namespace mf::lowering {
@@ -205,11 +206,11 @@ ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents, int64_t 
   const int last = g.rank(indices) - 1;
   const ValueId limits = g.int_list(extents);
   const ValueId zero = g.scalar(0, kIndex);
-  const ValueId is_negative = g.less(indices, zero);
-  indices = g.where(is_negative, g.add(indices, limits), indices);
-  const ValueId is_below = g.less(indices, limits);
-  const ValueId is_inside =
-      g.combine(Function::kMin, is_below, g.combine(Function::kLessOrEqual, zero, indices));
+  const bool may_be_negative = Intervals(g).of(indices).lowest < 0;
+  if (may_be_negative) indices = g.where(g.less(indices, zero), g.add(indices, limits), indices);
+  ValueId is_inside = g.less(indices, limits);
+  if (may_be_negative)
+    is_inside = g.combine(Function::kMin, is_inside, g.combine(Function::kLessOrEqual, zero, indices));
   const ValueId offsets = g.mul(indices, g.int_list(row_major_strides(extents)));
   const ValueId terms = g.where(is_inside, offsets, g.int_list({outside}));
   return g.reduce(op::Reduce::Kind::kSum, terms, {last});

@@ -1,8 +1,10 @@
-// work::Suppress. Workers share out the classes, and a candidate meets a vector of kept boxes at a time.
+// work::Suppress. Workers share out the classes. Candidates come off a heap, and each meets a vector of kept
+// boxes at a time.
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/tensor/tensor_kernel.h"
+#include "backends/cpu/tensor/chunks.h"
+#include "backends/cpu/tensor/sort_keys.h"
 
 namespace mf::cpu {
 namespace {
@@ -43,14 +45,17 @@ struct KeptBoxes {
   std::array<float, kCount> areas;
 };
 
+constexpr auto kComesLater = [](const PackedEntry& a, const PackedEntry& b) { return b < a; };
+
 class SuppressKernel final : public TensorKernel {
  public:
   SuppressKernel(const work::Suppress& suppress, const KernelSetup& setup)
       : TensorKernel(setup),
-        boxes_(suppress.boxes),
+        boxes_(static_cast<int>(suppress.boxes)),
         most_(static_cast<int>(step_.shape[2])),
         kept_(scratch_.add<KeptBoxes>(ceil_div(most_, KeptBoxes::kCount))),
-        floats_(scratch_.add<float>(4)) {}
+        heap_(scratch_.add<PackedEntry>(boxes_)),
+        floats_(scratch_.add<float>(kChunkElements)) {}
 
   void run(const TensorRun& run) const override {
     const auto rows = static_cast<int>(step_.shape[0] * step_.shape[1]);
@@ -63,27 +68,57 @@ class SuppressKernel final : public TensorKernel {
   [[nodiscard]] std::string name() const override { return "suppress"; }
 
  private:
-  [[nodiscard]] int32_t* row_of(const Operand& operand, std::byte* data, int row) const {
-    return reinterpret_cast<int32_t*>(data) +
-           offset_of(row, std::span(step_.shape).first(2), operand.strides.data());
+  [[nodiscard]] ptrdiff_t row_offset(const Operand& operand, int row) const {
+    return offset_of(row, std::span(step_.shape).first(2), operand.strides.data());
+  }
+
+  // Returns the end of the heap, whose top is the best.
+  PackedEntry* heap_candidates(const TensorRun& run, int row, float least, std::byte* scratch) const {
+    // Few scores pass a detector's threshold, and a group of this many is tested in a few vectors.
+    constexpr int kGroup = 64;
+    const Operand& source = step_.inputs[1];
+    const Rows all =
+        Rows{.data = run.inputs[1], .type = source.type, .column_stride = source.strides[2]}.moved(
+            row_offset(source, row));
+    PackedEntry* end = heap_.in(scratch);
+    for (int first = 0; first < boxes_; first += kChunkElements) {
+      Rows part = all.moved(first * all.column_stride);
+      part.columns = std::min(boxes_ - first, kChunkElements);
+      if (!part.is_dense_floats()) primitives_.load(part, floats_.in(scratch), part.columns);
+      const float* scores = part.is_dense_floats() ? part.floats() : floats_.in(scratch);
+      for (int group = 0; group < part.columns; group += kGroup) {
+        const int group_end = std::min(group + kGroup, part.columns);
+        int passed = 0;
+        for (int i = group; i < group_end; ++i) passed += static_cast<int>(scores[i] > least);
+        for (int i = group; passed != 0 && i < group_end; ++i) {
+          if (scores[i] > least) *end++ = {~ordered_bits(scores[i]), first + i};
+        }
+      }
+    }
+    std::make_heap(heap_.in(scratch), end, kComesLater);
+    return end;
   }
 
   void suppress_row(const TensorRun& run, int row, std::byte* scratch) const {
     float* floats = floats_.in(scratch);
-    primitives_.load({.data = run.inputs[3], .type = step_.inputs[3].type, .columns = 1}, floats, 1);
+    const Operand& limits = step_.inputs[2];
+    primitives_.load(
+        {.data = run.inputs[2], .type = limits.type, .columns = 2, .column_stride = limits.strides[0]},
+        floats, 2);
     const float limit = floats[0];
+    PackedEntry* const heap = heap_.in(scratch);
+    PackedEntry* end = heap_candidates(run, row, floats[1], scratch);
     const Operand& source = step_.inputs[0];
     const Rows boxes =
         Rows{.data = run.inputs[0], .type = source.type, .columns = 4, .column_stride = source.strides[2]}
             .moved(row / step_.shape[1] * source.strides[0]);
-    const int32_t* order = row_of(step_.inputs[1], run.inputs[1], row);
-    const int32_t candidates = *row_of(step_.inputs[2], run.inputs[2], row);
-    int32_t* chosen = row_of(step_.output, run.output, row);
+    int32_t* chosen = reinterpret_cast<int32_t*>(run.output) + row_offset(step_.output, row);
     KeptBoxes* kept = kept_.in(scratch);
 
     int count = 0;
-    for (int i = 0; i < candidates && count < most_; ++i) {
-      const int32_t index = order[i * step_.inputs[1].strides[2]];
+    while (end != heap && count < most_) {
+      std::pop_heap(heap, end, kComesLater);
+      const int index = (--end)->position();
       primitives_.load(boxes.moved(index * source.strides[1]), floats, 4);
       const Candidate box{{floats[0], floats[1], floats[2], floats[3]},
                           (floats[2] - floats[0]) * (floats[3] - floats[1])};
@@ -96,9 +131,10 @@ class SuppressKernel final : public TensorKernel {
     for (; count < most_; ++count) chosen[count * step_.output.strides[2]] = 0;
   }
 
-  int64_t boxes_;
+  int boxes_;
   int most_;
   Slot<KeptBoxes> kept_;
+  Slot<PackedEntry> heap_;
   Slot<float> floats_;
 };
 

@@ -1,43 +1,13 @@
 // work::TopK. A row streams past a threshold, which tightens whenever the candidates fill their buffer.
 #include <algorithm>
-#include <bit>
+#include <optional>
 
 #include "backends/cpu/tensor/chunks.h"
 #include "backends/cpu/tensor/elements.h"
+#include "backends/cpu/tensor/sort_keys.h"
 
 namespace mf::cpu {
 namespace {
-
-// A key and its position, which sort in rising order. Keys of 32 bits share one word with theirs.
-struct PackedEntry {
-  using Key = int32_t;
-
-  PackedEntry(Key key, int position) : word(int64_t{key} * (int64_t{1} << 32) + position) {}
-  [[nodiscard]] Key key() const { return static_cast<Key>(word >> 32); }
-  [[nodiscard]] int position() const { return static_cast<int>(word); }
-  bool operator<(const PackedEntry& other) const { return word < other.word; }
-
-  int64_t word;
-};
-
-struct PairedEntry {
-  using Key = int64_t;
-
-  PairedEntry(Key key, int position) : pair(key, position) {}
-  [[nodiscard]] Key key() const { return pair.first; }
-  [[nodiscard]] int position() const { return pair.second; }
-  bool operator<(const PairedEntry& other) const { return pair < other.pair; }
-
-  std::pair<Key, int> pair;
-};
-
-// An integer in the floats' order, with both zeros equal and NaN above all.
-int32_t ordered_bits(float value) {
-  constexpr int32_t kInfinityBits = 0x7F800000;
-  const auto bits = std::bit_cast<int32_t>(value);
-  const int32_t size = bits & INT32_MAX;
-  return size > kInfinityBits ? INT32_MAX : bits < 0 ? -size : size;
-}
 
 template <class Entry>
 class TopKernel final : public TensorKernel {
@@ -116,22 +86,9 @@ class TopKernel final : public TensorKernel {
   }
 
   void write(Entry* entries, Entry* end, int32_t* positions) const {
-    const ptrdiff_t stride = step_.output.strides[2];
-    if (kept_ < length_) {
-      std::nth_element(entries, entries + kept_ - 1, end);
-      end = entries + kept_;
-    } else {
-      // Masked scores are often most of a row. They come last, and are in order already.
-      const Key worst = std::max_element(entries, end)->key();
-      const auto is_worst = [&](const Entry& entry) { return entry.key() == worst; };
-      int place = kept_;
-      for (int i = kept_; i-- > 0;) {
-        if (is_worst(entries[i])) positions[--place * stride] = i;
-      }
-      end = std::remove_if(entries, end, is_worst);
-    }
-    std::sort(entries, end);
-    for (ptrdiff_t i = 0; i < end - entries; ++i) positions[i * stride] = entries[i].position();
+    std::nth_element(entries, entries + kept_ - 1, end);
+    std::sort(entries, entries + kept_);
+    for (int i = 0; i < kept_; ++i) positions[i * step_.output.strides[2]] = entries[i].position();
   }
 
   Key flip_;

@@ -47,11 +47,11 @@ StepKernel kernel_for(const TensorStep& step, const work::NonZero& non_zero, con
   return launch.finish(parameters, non_zero.blocks);
 }
 
-StepKernel kernel_for(const TensorStep& step, const work::Suppress& /*suppress*/,
-                      const DeviceCaps& /*caps*/) {
+StepKernel kernel_for(const TensorStep& step, const work::Suppress& suppress, const DeviceCaps& /*caps*/) {
   LaunchWriter launch(step, "suppress");
-  return launch.finish(SelectionParameters(step, {step.shape[0], step.shape[1], step.shape[2]}),
-                       step.shape[0] * step.shape[1]);
+  return launch.finish(
+      SelectionParameters(step, {step.shape[0], step.shape[1], step.shape[2], suppress.boxes}),
+      step.shape[0] * step.shape[1]);
 }
 
 StepKernel kernel_for(const TensorStep& step, const work::Invert& invert, const DeviceCaps& /*caps*/) {

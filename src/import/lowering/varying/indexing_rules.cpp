@@ -49,17 +49,37 @@ size_t index_depth(VaryingNode& v, size_t skipped_axes) {
   return given.back();
 }
 
+// Exporters write x[mask] as a GatherND of the mask's transposed coordinates. One number for each element is
+// far less work. Absent if the indices are anything else.
+ValueId numbers_in_mask(Emitter& g, ValueId indices, const Shape& mask) {
+  const Node* moved = g.producer(indices);
+  const auto* transpose = moved != nullptr ? std::get_if<op::Transpose>(&moved->op) : nullptr;
+  const Node* listed =
+      transpose != nullptr && transpose->order == std::vector{1, 0} ? g.producer(moved->inputs[0]) : nullptr;
+  const auto* non_zero = listed != nullptr ? std::get_if<op::NonZero>(&listed->op) : nullptr;
+  if (non_zero == nullptr || non_zero->shape != mask) return kAbsent;
+  const int64_t most = non_zero->most;
+  return g.reshape(g.emit(op::NonZero{{element_count(mask)}, most}, listed->inputs), {most});
+}
+
 Padded gather_nd_rule(VaryingNode& v) {
   Padded x = v.input(0);
   const Padded indices = v.input(1);
   const size_t batch_rank = v.node.sizes("batch_dims", 1, 0, 0)[0];
   const size_t end = batch_rank + index_depth(v, batch_rank);
+  const Extents extents =
+      followed_by(some_of(indices.extents, 0, indices.extents.size() - 1), some_of(x.extents, end));
+  const Shape shape = v.g.shape(x.value);
+  if (const ValueId numbers = numbers_in_mask(v.g, indices.value, part_of(shape, 0, end));
+      numbers != kAbsent) {
+    const ValueId rows = v.g.reshape(x.value, joined({{extent_product(shape, 0, end)}, part_of(shape, end)}));
+    return {v.g.emit(op::Gather{0}, {rows, numbers}), extents};
+  }
   for (int axis = 0; std::cmp_less(axis, batch_rank); ++axis)
     x.value = v.padding.resized(x.value, axis, v.g.extent(indices.value, axis));
   v.node.replace_input(0, x.value);
   v.node.replace_input(1, v.padding.wrapped(indices.value, some_of(x.extents, batch_rank, end)));
-  return {v.lower_padded(),
-          followed_by(some_of(indices.extents, 0, indices.extents.size() - 1), some_of(x.extents, end))};
+  return {v.lower_padded(), extents};
 }
 
 Padded one_hot_rule(VaryingNode& v) {

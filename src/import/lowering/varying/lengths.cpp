@@ -57,6 +57,7 @@ Values Lengths::lower_by_rule(const ModelNode& node, NodeReader& reader) {
     Padded output = i == 0 ? first : v.further_output(i);
     output.extents = v.limited(output.extents);
     outputs[i] = padding_.fitted(output.value, output.extents);
+    if (node.operation == "NonZero") zero_padded_.insert(node.outputs[i]);
     if (varies(output.extents)) varying_[node.outputs[i]] = std::move(output.extents);
   }
   return outputs;
@@ -84,7 +85,8 @@ std::vector<LoweredOutput> Lengths::finish(const std::vector<std::string>& names
     const Padded output{outputs[i], extents_of(names[i], outputs[i])};
     LoweredOutput& result = results.emplace_back(LoweredOutput{output.value});
     if (!varies(output.extents)) continue;
-    result.value = padding_.masked(output, g_.scalar_like(0, output.value));
+    if (!zero_padded_.contains(names[i]))
+      result.value = padding_.masked(output, g_.scalar_like(0, output.value));
     for (int axis = 0; axis < std::ssize(output.extents); ++axis) {
       if (!output.extents[axis].is_constant()) result.lengths.push_back(length(axis, output.extents[axis]));
     }

@@ -1,6 +1,8 @@
 // The true extents of a model's values while it is lowered, for those whose length depends on the data.
 #pragma once
 
+#include <set>
+
 #include "import/lowering.h"
 #include "import/lowering/varying/rules.h"
 
@@ -27,6 +29,7 @@ class Lengths {
   const Bounds& bounds_;
   // By name, since one tensor of the graph may stand for several values: x and x[:n], for example.
   std::map<std::string, Extents> varying_;
+  std::set<std::string> zero_padded_;
   Count exceeded_;
 };
 

@@ -115,17 +115,20 @@ ValueId kept_boxes(VaryingNode& v, Count most) {
   if (g.is_known(limit))
     require(g.floats(limit)[0] >= 0 && g.floats(limit)[0] <= 1,
             "the threshold of overlap must be from 0 to 1");
-  const ValueId scores = g.cast(v.node.input(1), kSingle);
-  const ValueId least = threshold(4);
-  const ValueId passes = v.padding.masked(
-      {least != kAbsent ? g.less(least, scores) : g.equal(scores, scores), v.input(1).extents},
-      g.scalar(0, ElementType::kBool));
+  ValueId scores = v.node.input(1);
+  ValueId least = threshold(4);
+  if (least == kAbsent) {
+    // Then even a score of minus infinity passes.
+    least = v.padding.extreme(kSingle, false);
+    scores =
+        g.apply(Function::kClip, g.cast(scores, kSingle), std::numeric_limits<float>::lowest(), kInfinity);
+  }
   const int64_t boxes = g.extent(scores, 2);
   const Values operands{
       box_corners(g, v.padding.fitted(v.node.input(0), {g.extent(scores, 0), boxes, 4}),
                   v.node.flag("center_point_box")),
-      top_positions(g, g.where(passes, scores, v.padding.extreme(kSingle, false)), 2, {boxes}),
-      g.reduce(op::Reduce::Kind::kSum, g.cast(passes, kInt32), {2}), limit};
+      v.padding.masked({scores, v.input(1).extents}, v.padding.extreme(g.type(scores), false)),
+      g.concat({g.reshape(limit, {1}), g.reshape(least, {1})}, 0)};
   // One box beyond the caller's bound is enough to tell that it was exceeded.
   const int64_t each = std::min(v.padding.bound(most) - 1, v.given_bound().value_or(boxes)) + 1;
   const ValueId kept = g.emit(op::Suppress{each}, operands);

@@ -1,5 +1,6 @@
 // Operators that read a varying shape, make a tensor of one, or choose a branch in a run.
 #include <algorithm>
+#include <cmath>
 
 #include "import/lowering/varying/rules.h"
 
@@ -30,6 +31,16 @@ Padded constant_of_shape_rule(VaryingNode& v) {
   return {v.lower_padded(), extents};
 }
 
+// Of a scalar that may be a float with a fraction.
+Interval scalar_interval(VaryingNode& v, ValueId id) {
+  if (v.g.is_known(id)) {
+    const double value = v.g.floats(id)[0];
+    return std::isfinite(value) ? Interval{value, value} : Interval{};
+  }
+  const std::optional<Extents> element = v.padding.tracer.elements(id);
+  return element ? v.counts.interval(element->front()) : Interval{};
+}
+
 Count range_length(VaryingNode& v, const Values& operands) {
   Emitter& g = v.g;
   Extents whole;
@@ -46,7 +57,14 @@ Count range_length(VaryingNode& v, const Values& operands) {
   const Emitter::Precise precise(g);
   const ValueId distance = g.cast(g.sub(operands[1], operands[0]), kSingle);
   const ValueId steps = g.apply(Function::kCeil, g.div(distance, g.cast(operands[2], kSingle)));
-  return v.counts.max(v.counts.variable(steps, {}), 0);
+  const Interval reach =
+      interval_of(Function::kSub, scalar_interval(v, operands[1]), scalar_interval(v, operands[0]));
+  const Interval step = scalar_interval(v, operands[2]);
+  Interval most;
+  // One more allows for fp32's rounding.
+  if (step.lowest == step.highest && step.lowest != 0)
+    most.highest = std::ceil(std::max(reach.lowest / step.lowest, reach.highest / step.lowest)) + 1;
+  return v.counts.max(v.counts.variable(steps, most), 0);
 }
 
 Padded range_rule(VaryingNode& v) {

@@ -8,15 +8,16 @@ import thread_set;
 [[vk::binding(1)]]
 ByteAddressBuffer boxes;
 [[vk::binding(2)]]
-ByteAddressBuffer order;
+ByteAddressBuffer scores;
 [[vk::binding(3)]]
-ByteAddressBuffer candidates;
-[[vk::binding(4)]]
 ByteAddressBuffer limits;
+[[vk::binding(4)]]
+ByteAddressBuffer order;
 
 uint image_count() { return uint(launch.own[0].x); }
 uint class_count() { return uint(launch.own[0].y); }
 uint most() { return uint(launch.own[0].z); }
+uint box_count() { return uint(launch.own[0].w); }
 
 static const uint kUnsettled = ~0u;
 // The boxes that one turn of a loop meets. Lavapipe ends a thread's loops after 65,535 turns in all.
@@ -38,6 +39,10 @@ void output_barrier() {
 float4 box_at(uint image, uint index) {
   const int4 sides = place(1, image, index) + int4(0, 1, 2, 3) * launch.places[1].w;
   return narrow_to_floats(gather(boxes, type_of(1), sides), type_of(1));
+}
+
+float float_at(ByteAddressBuffer source, int slot, int element) {
+  return narrow_to_floats(gather(source, type_of(slot), int4(element)), type_of(slot)).x;
 }
 
 float area_of(float4 box) { return (box.z - box.x) * (box.w - box.y); }
@@ -93,17 +98,23 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
   const uint label = group_number(group) % class_count();
   if (image >= image_count())
     return;
-  const float limit = narrow_to_floats(gather(limits, type_of(4), int4(place(4, 0))), type_of(4)).x;
-  const uint count = load_int32(candidates, place(3, image, label));
+  const float limit = float_at(limits, 3, place(3, 0));
+  const float least = float_at(limits, 3, place(3, 1));
   const ThreadSet kept = { 0 };
   const ThreadSet unsettled = { kSetWords };
 
   uint total = 0;
   [loop]
-  for (uint first = 0; (first < count) & (total < most()); first += kThreads) {
-    const uint index = load_int32(order, place(2, image, label, min(first + thread, count - 1)));
+  for (uint first = 0; (first < box_count()) & (total < most()); first += kThreads) {
+    // NaN is sorted first, and must not end the search.
+    const float best =
+        float_at(scores, 2, place(2, image, label, load_int32(order, place(4, image, label, first))));
+    if (!is_nan(best).x & (best <= least))
+      break;
+    const uint index = load_int32(order, place(4, image, label, min(first + thread, box_count() - 1)));
     const float4 box = box_at(image, index);
-    bool is_alive = first + thread < count;
+    const float score = float_at(scores, 2, place(2, image, label, index));
+    bool is_alive = (first + thread < box_count()) & !is_nan(score).x & (score > least);
     [loop]
     for (uint met = 0; met < total; met += kThreads) {
       staged[thread] = 0;
