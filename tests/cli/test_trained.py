@@ -38,7 +38,12 @@ NETWORKS = [
     "sam2-decoder",
     "owlv2",
 ]
-EXPORTS = sorted(Path(os.environ["MIDFRAME_EXPORTS"]).glob("*.onnx")) if IS_FULL else []
+# The folder also has the benchmark's models.
+EXPORTS = [
+    model
+    for name in NETWORKS * IS_FULL
+    for model in sorted(Path(os.environ["MIDFRAME_EXPORTS"]).glob(f"{name}*.onnx"))
+]
 # Neither square nor the size that the position table was trained for.
 FREE_EXTENTS = {"height": 224, "width": 308}
 
@@ -198,3 +203,17 @@ def test_an_exported_network(model, device, precision):
         if model.stem == "sam2-encoder" and "can bind at most 134217728" in str(refusal):
             pytest.skip("this device binds only 128 MiB")
         raise
+
+
+@pytest.mark.skipif(not IS_FULL, reason="only in ./dev test --full")
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["detr", "faster-rcnn", "fcos", "retinanet"])
+def test_a_detector_with_its_post_processing(name, device):
+    model = Path(os.environ["MIDFRAME_EXPORTS"]) / f"detectors/{name}.onnx"
+    session = session_of(model)
+    inputs = {"image": planes(terrace(), *session.get_inputs()[0].shape[2:])}
+    if name == "detr":
+        inputs["threshold"] = np.array(0.002, "f4")
+    expected = outputs_of(session, inputs)
+    assert len(expected["labels"]) > 3, "so few boxes prove little"
+    assert_matches(model, inputs, expected, device)

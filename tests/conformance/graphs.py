@@ -48,7 +48,8 @@ def oracle(model, inputs, optimised=False):
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model if isinstance(model, Path) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options).run(None, inputs)
+    arrays = {name: np.asarray(value) for name, value in inputs.items()}
+    return onnxruntime.InferenceSession(source, options).run(None, arrays)
 
 
 def relative_error(actual, expected):

@@ -45,6 +45,10 @@ def struct(**fields):
     return Sized
 
 
+class Dimension(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("extent", c.c_int64)]
+
+
 text, size, pointer, i32, u32 = c.c_char_p, c.c_size_t, c.c_void_p, c.c_int32, c.c_uint32
 Extents = c.c_int64 * MAX_RANK
 DeviceOptions = struct(id=text, threads=i32, flags=u32, cache=text, warning=pointer, rest=pointer * 3)
@@ -64,8 +68,9 @@ Tensor = struct(
 )
 Tensors = c.POINTER(Tensor)
 RunnerOptions = struct(
-    precision=i32, flags=u32, dimensions=pointer, dimension_count=size, inputs=Tensors, input_count=size
-)
+    precision=i32, flags=u32, dimensions=c.POINTER(Dimension), dimension_count=size, inputs=Tensors,
+    input_count=size,
+)  # fmt: skip
 Job = struct(
     inputs=Tensors, input_count=size, outputs=Tensors, output_count=size, profile=i32, progress=pointer * 2
 )
@@ -124,9 +129,12 @@ class Model(Handle):
 
 
 class Runner(Handle):
-    def __init__(self, model, examples, precision="auto", passes=True, on=DEVICE):
+    def __init__(self, model, examples, precision="auto", passes=True, on=DEVICE, dimensions=None):
         self.examples = {name: np.array(array, order="C") for name, array in examples.items()}
+        named = [Dimension(name.encode(), extent) for name, extent in (dimensions or {}).items()]
         options = RunnerOptions(
+            dimensions=(Dimension * len(named))(*named),
+            dimension_count=len(named),
             precision=PRECISIONS.index(precision),
             flags=0 if passes else 1,
             inputs=tensors(self.examples),

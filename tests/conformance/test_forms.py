@@ -180,9 +180,9 @@ def test_an_input_that_decides_a_shape_is_fixed():
     expect_refusal(INVALID_ARGUMENT, "'s' is fixed", lambda: runner.run(inputs | {"s": np.int64([2, -1])}))
 
 
-def test_a_shape_that_depends_on_the_picture_is_refused():
-    source = "net (float[1, 3, h, w] x) => (float[] y) { i = ArgMax (x) y = Reshape (x, i) }"
-    expect_refusal(UNSUPPORTED, "Reshape (input 1 must be constant, but is computed from 'x')",
+def test_axes_that_depend_on_the_picture_are_refused():
+    source = "net (float[1, 3, h, w] x) => (float[] y) { i = ArgMax (x) y = Unsqueeze (x, i) }"
+    expect_refusal(UNSUPPORTED, "Unsqueeze (input 1 must be constant, but is computed from 'x')",
                    lambda: run(parse(source), {}))  # fmt: skip
 
 

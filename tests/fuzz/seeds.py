@@ -17,6 +17,7 @@ from PIL import Image, ImageCms
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "conformance"))
 
+import length_cases
 import node_cases
 
 LARGEST = 8192  # Mutations of a larger file mostly land in its weights.
@@ -76,6 +77,8 @@ def onnx_seeds():
     <domain: "local", opset_import: ["": 18]>
     Floor <by> (x) => (y) { m = Constant <value_float: float = @by> () y = Clip (x, m) }
     """).SerializeToString()
+    for body in [*length_cases.CASES.values(), *map(length_cases.random_chain, range(20))]:
+        yield length_cases.model_of(body).SerializeToString()
     for network in NETWORKS:
         model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> net {network}')
         for port in model.graph.input[1:]:

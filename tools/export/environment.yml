@@ -9,3 +9,5 @@ dependencies:
   - transformers=5.8
   - onnx
   - onnxscript=0.5
+  - torchvision=0.24.*=cpu*
+  - timm
