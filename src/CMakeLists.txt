@@ -58,6 +58,8 @@ add_library(midframe_core STATIC
   ir/reference.cpp
   ir/reference_functions.cpp
   ir/reference_moves.cpp
+  ir/reference_recurrence.cpp
+  ir/reference_sampling.cpp
   ir/reference_selection.cpp
   ir/reference_sums.cpp
   ir/strided.cpp
@@ -74,6 +76,8 @@ add_library(midframe_core STATIC
   compiler/mir/partitions.cpp
   compiler/mir/maps.cpp
   compiler/mir/moves.cpp
+  compiler/mir/recurrence.cpp
+  compiler/mir/sampling.cpp
   compiler/mir/rewrites.cpp
   compiler/mir/selection.cpp
   compiler/mir/contractions.cpp

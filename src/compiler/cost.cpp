@@ -23,6 +23,15 @@ double products_for_each_result(const TensorStep& step) {
   if (const auto* conv = std::get_if<work::Conv>(&step.work)) return taps(conv->filter);
   if (const auto* conv = std::get_if<work::QuantizedConv>(&step.work)) return taps(conv->filter);
   if (const auto* product = std::get_if<work::MatMul>(&step.work)) return static_cast<double>(product->depth);
+  if (const auto* align = std::get_if<work::RoiAlign>(&step.work)) {
+    constexpr int kUsualSamples = 4;
+    const int samples = align->operation.samples != 0 ? align->operation.samples : kUsualSamples;
+    return 4.0 * samples * samples;
+  }
+  if (std::holds_alternative<work::DeformedWindows>(step.work)) return 4;
+  if (const auto* part = std::get_if<work::Recurrence>(&step.work))
+    return static_cast<double>(part->operation.gates() * step.shape[3]) * part->count /
+           static_cast<double>(step.shape[0]);
   const auto* attention = std::get_if<work::Attention>(&step.work);
   if (attention == nullptr) return 0;
   return static_cast<double>(attention->keys) *
@@ -31,6 +40,9 @@ double products_for_each_result(const TensorStep& step) {
 
 // An input counts whole, even where the step sees only a part of it.
 double tensor_bytes(const Plan& plan, const Step& step, const TensorStep& tensors) {
+  // Each step of a recurrence reads the weights again.
+  if (const auto* part = std::get_if<work::Recurrence>(&tensors.work))
+    return static_cast<double>(plan.values[step.inputs[1]].tensor_bytes()) * part->count;
   uint64_t bytes = element_count(tensors.shape) * size_of(tensors.output.type);
   for (auto input = step.inputs.begin(); input != step.inputs.end(); ++input) {
     if (std::find(step.inputs.begin(), input, *input) == input) bytes += plan.values[*input].tensor_bytes();

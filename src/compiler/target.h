@@ -41,6 +41,8 @@ struct Target {
   bool convolves_picks = false;
   // When not 0, a power of two: one launch sorts runs of this many elements, and further ones merge them.
   int sorted_span = 0;
+  // A recurrence takes several launches, where one would be too long or would leave most cores idle.
+  bool splits_recurrences = false;
   // Make blocked data from an image or a tensor once for each reader, rather than keep it between them.
   bool repeats_packing = false;
   // The convolution kernel can end in an image operator.

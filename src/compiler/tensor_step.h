@@ -147,6 +147,29 @@ struct Attention {
   bool zeroes_nan = false;
 };
 
+// op::RoiAlign. The shape is [boxes, height * width, channels]. The first input's strides are for `source`,
+// and the last is 1. The boxes and their images have their own axes.
+struct RoiAlign {
+  op::RoiAlign operation;
+  Shape source;  // [batch, height, width, channels]
+};
+
+// op::DeformedWindows. The first input is as for RoiAlign, and the others have their own axes. The output's
+// last stride is 1.
+struct DeformedWindows {
+  op::DeformedWindows operation;
+  Shape source;
+};
+
+// Some of op::Recurrence's steps. The states pass from one such work to the next in the output, of which the
+// shape is the whole. The projections' last stride is 1. Every other operand of floats is row-major fp32,
+// from the start of its value.
+struct Recurrence {
+  op::Recurrence operation;
+  int first = 0;
+  int count = 0;
+};
+
 // The rest choose elements by their values. Their axes are neither merged nor ordered.
 
 // The shape is [rows, runs, kept], and the first input's strides are for [rows, length]. Each run is op::TopK
@@ -183,7 +206,7 @@ struct Invert {
 struct TensorStep {
   std::variant<work::Map, work::IntegerMap, work::Gather, work::Resample, work::Reduce, work::Normalize,
                work::Conv, work::QuantizedConv, work::MatMul, work::Attention, work::TopK, work::NonZero,
-               work::Suppress, work::Invert>
+               work::Suppress, work::Invert, work::RoiAlign, work::DeformedWindows, work::Recurrence>
       work;
   Shape shape;  // Of the output. It has 1 to kMaxRank axes.
   Operand output;

@@ -20,9 +20,11 @@ add_library(midframe_import OBJECT
   lowering/quantization.cpp
   lowering/quantized.cpp
   lowering/quantized_pairs.cpp
+  lowering/recurrent.cpp
   lowering/reductions.cpp
   lowering/resampling.cpp
   lowering/resize.cpp
+  lowering/sampling.cpp
   lowering/sequences.cpp
   lowering/table.cpp
   lowering/tosa.cpp

@@ -37,6 +37,19 @@ enum class Function {
   kSilu,         // x times Sigmoid
   kGelu,
   kGeluTanh,
+  kSoftsign,
+  kThresholdedRelu,  // 0 up to a
+  kScaledTanh,       // a tanh(b x)
+  kLog1p,
+  kExpm1,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   // Of two operands. All take integers, which wrap around. An integer divided by 0 gives 0, as do its
   // remainder and a negative power of any integer but 1 and -1.
   kAdd,
@@ -46,6 +59,11 @@ enum class Function {
   kModulo,     // Has the divisor's sign.
   kRemainder,  // Has the dividend's sign.
   kPow,
+  kBitAnd,  // These five take only integers.
+  kBitOr,
+  kBitXor,
+  kShiftLeft,  // A shift by a negative count moves every bit out, as one by too many does.
+  kShiftRight,
   kMin,  // These two are also And and Or. A NaN in either operand gives NaN.
   kMax,
   kEqual,
@@ -61,6 +79,9 @@ constexpr int arity(Function function) {
 }
 constexpr bool takes_integers(Function function) {
   return function <= Function::kSign || function >= Function::kAdd;
+}
+constexpr bool takes_floats(Function function) {
+  return function < Function::kBitAnd || function > Function::kShiftRight;
 }
 constexpr bool gives_bool(Function function) {
   return function == Function::kIsNan || (function >= Function::kEqual && function <= Function::kLessOrEqual);

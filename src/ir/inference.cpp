@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/arithmetic.h"
+#include "base/only_unets.h"
 #include "ir/image_op.h"
 #include "ir/operands.h"
 #include "ir/strided.h"
@@ -69,6 +71,7 @@ class Inference : Operands {
     const size_t first = function == Function::kWhere ? 1 : 0;
     if (first == 1) expect_type(0, ElementType::kBool);
     if (!takes_integers(function)) expect_floats(0);
+    require(takes_floats(function) || !is_float(at(0).type), "'", at(0).name, "' must hold integers");
     Value result = tensor(gives_bool(function) ? ElementType::kBool : at(first).type, at(0).shape);
     for (size_t i = first; i < count(); ++i) {
       expect_type(i, at(first).type);
@@ -238,6 +241,49 @@ class Inference : Operands {
     return with_extent(only(), normalize.axis, extent(0, normalize.axis));
   }
 
+  Value operator()(const op::RoiAlign& align) const {
+    expect_count(3, 3);
+    const int64_t channels = sampled_maps()[1];
+    const int64_t boxes = shape(2, ValueKind::kTensor, 1)[0];
+    expect_shape(1, {boxes, 4});
+    require(!is_float(at(2).type), "the indices '", at(2).name, "' must be integers");
+    require(align.height > 0 && align.width > 0 && align.samples >= 0 && align.samples <= align.kMaxSamples,
+            "its bins or their samples are out of range");
+    return tensor(at(0).type, {boxes, channels, align.height, align.width});
+  }
+
+  Value operator()(const op::DeformedWindows& windows) const {
+    expect_count(2, 3);
+    const Shape& input = sampled_maps();
+    const op::Conv& conv = windows.geometry;
+    require(conv.groups > 0 && input[1] % conv.groups == 0, describe(0), ", which cannot form ", conv.groups,
+            " groups");
+    const int64_t height = convolved_extent(conv, 0, windows.size[0]);
+    const int64_t width = convolved_extent(conv, 1, windows.size[1]);
+    const int64_t taps = element_count({windows.size[0], windows.size[1]});
+    expect_shape(1, {input[0], element_count({conv.groups, taps, 2}), height, width});
+    if (count() == 3) expect_shape(2, {input[0], conv.groups * taps, height, width});
+    return tensor(at(0).type, {input[0], height, width, taps, input[1]});
+  }
+
+  Value operator()(const op::Recurrence& recurrence) const {
+    using Cell = op::Recurrence::Cell;
+    expect_count(recurrence.cell == Cell::kGru ? 5 : 4,
+                 recurrence.cell == Cell::kGru || recurrence.cell == Cell::kLstm ? 5 : 4);
+    const int64_t steps = extent(0, 0);
+    const int64_t batch = extent(0, 1);
+    const int64_t directions = extent(0, 2);
+    const int64_t hidden = extent(2, 3);
+    expect_shape(0, {steps, batch, directions, recurrence.gates() * hidden});
+    expect_shape(
+        1, {directions, recurrence.gates(), ceil_div(hidden, recurrence.kPanel), hidden, recurrence.kPanel});
+    expect_shape(2, {recurrence.states(), batch, directions, hidden});
+    require(at(3).shape == Shape{batch}, describe(3), ", not ", to_string(Shape{batch}));
+    expect_type(3, kInt32);
+    if (count() == 5) expect_shape(4, {directions, recurrence.cell == Cell::kLstm ? 3 : 1, hidden});
+    return tensor(ElementType::kFloat32, {steps + recurrence.states(), batch, directions, hidden});
+  }
+
   Value operator()(const op::Image& image) const { return image->infer(*this); }
 
  private:
@@ -284,13 +330,29 @@ class Inference : Operands {
             " channels, but '", at(0).name, "' has ", input[1]);
     require(bias[0] == weights[0], "'", at(2).name, "' has ", bias[0], " elements for ", weights[0],
             " output channels");
+    return {input[0], weights[0], convolved_extent(conv, 0, weights[2]),
+            convolved_extent(conv, 1, weights[3])};
+  }
+
+  [[nodiscard]] int64_t convolved_extent(const op::Conv& conv, int axis, int64_t size) const {
     require(std::ranges::min(conv.pad) >= 0, "padding must not be negative");
-    auto side = [&](int axis) {
-      require(input[axis + 2] > 0, "'", at(0).name, "' is empty");
-      return positions(input[axis + 2] + conv.pad[axis] + conv.pad[axis + 2], weights[axis + 2],
-                       conv.stride[axis], conv.dilation[axis]);
-    };
-    return {input[0], weights[0], side(0), side(1)};
+    require(extent(0, axis + 2) > 0, "'", at(0).name, "' is empty");
+    return positions(extent(0, axis + 2) + conv.pad[axis] + conv.pad[axis + 2], size, conv.stride[axis],
+                     conv.dilation[axis]);
+  }
+
+  [[nodiscard]] const Shape& sampled_maps() const {
+    const Shape& maps = shape(0, ValueKind::kTensor, 4);
+    expect_floats(0);
+    if (std::max(maps[2], maps[3]) > op::kMaxSampledExtent)
+      fail(Fault::kUnsupported, describe(0), "; the limit of a sampled side is ", op::kMaxSampledExtent);
+    return maps;
+  }
+
+  // Of floats.
+  void expect_shape(size_t index, const Shape& wanted) const {
+    expect_floats(index);
+    require(at(index).shape == wanted, describe(index), ", not ", to_string(wanted));
   }
 
   void expect_matrices(size_t operands) const {
@@ -303,10 +365,24 @@ class Inference : Operands {
   [[nodiscard]] int64_t columns(size_t index) const { return at(index).shape.back(); }
 };
 
+template <class Operator, class... Kinds>
+constexpr bool kIsAmong = (std::is_same_v<Operator, Kinds> || ...);
+
+template <class Operator>
+Value infer(const Operator& op, std::span<const Value* const> operands) {
+  constexpr bool kIsInUnets =
+      kIsAmong<Operator, op::Elementwise, op::Cast, op::Concat, op::Resample, op::Conv, op::Image>;
+  if constexpr (kOnlyUnets && !kIsInUnets) {
+    fail(Fault::kUnsupported, "it is no part of a U-Net");
+  } else {
+    return Inference(operands)(op);
+  }
+}
+
 }  // namespace
 
 Value infer_result(const op::Operator& op, std::span<const Value* const> operands) {
-  Value result = std::visit(Inference(operands), op);
+  Value result = std::visit([&](const auto& chosen) { return infer(chosen, operands); }, op);
   if (result.shape.size() > kMaxRank)
     fail(Fault::kUnsupported, "it needs a tensor of rank ", result.shape.size(), "; the limit is ", kMaxRank);
   if (element_count(result.shape) > kMaxElements ||

@@ -249,6 +249,64 @@ struct Invert {
   bool operator==(const Invert&) const = default;
 };
 
+// ---- Sampling between pixels, at places that are known only when a plan runs. ----
+
+// feature maps, boxes [R, 4], integer images [R] -> [R, channels, height, width]. A box is (left, top, right,
+// bottom). It is cut into bins, and each bin pools a grid of bilinear samples; see ir/box_samples.h. A box
+// gives zeros if its image does not exist, or if a coordinate is NaN or beyond kMaxSampledExtent.
+struct RoiAlign {
+  static constexpr int kMaxSamples = 64;
+
+  int height = 1;
+  int width = 1;
+  int samples = 0;  // Along each side of a bin. With 0, as many as the bin is long, rounded up.
+  float scale = 1;  // From the boxes' units to pixels.
+  // Pixels have their centres at the halves. Otherwise at whole numbers, and a box is at least a pixel wide.
+  bool has_half_pixels = true;
+  // Of each of a sample's four weighted terms, as in ONNX. Otherwise a bin is its samples' mean.
+  bool takes_maximum = false;
+};
+
+// feature maps, offsets [batch, groups * taps * 2, y, x], optional mask [batch, groups * taps, y, x] ->
+// [batch, y, x, taps, channels]: what a convolution would multiply by its weights, if each tap were moved by
+// its offset (down, across) and scaled by its mask. Samples are bilinear, with zeros outside and at NaN.
+struct DeformedWindows {
+  Conv geometry;                  // Each of its groups of channels has offsets of its own.
+  std::array<int, 2> size{1, 1};  // y, x
+
+  [[nodiscard]] int taps() const { return size[0] * size[1]; }
+};
+
+// Up to here, fp32 can name every pixel.
+constexpr int kMaxSampledExtent = 1 << 24;
+
+// ---- Recurrent layers ----
+
+// projections [steps, batch, directions, gates * hidden]: the inputs' part of each gate, with the bias,
+// weights [directions, gates, panels, hidden, kPanel], in which the units are padded and cut into panels,
+// first states [states, batch, directions, hidden], int32 lengths [batch],
+// for some cells, vectors [directions, 3 or 1, hidden]
+// -> fp32 [steps + states, batch, directions, hidden]: the output of each step, and then the last states.
+// Gates are in ONNX's order. Outputs past a sequence's length are zero, as are an empty one's last states.
+struct Recurrence {
+  static constexpr int kPanel = 16;
+  enum class Cell {
+    kPlain,
+    kLstm,              // Its second state is the cell's. The vectors are peepholes.
+    kGru,               // Its vector is the candidate's recurrent bias, which is reset with the product.
+    kGruResettingFirst  // The state is reset before the candidate's product. It has no vector.
+  };
+
+  Cell cell = Cell::kPlain;
+  bool runs_back = false;                  // The last direction, from the end of each sequence.
+  std::array<Elementwise, 3> activations;  // Of the gates, the candidate and an LSTM's output.
+  float clip = kInfinity;                  // Of the first two activations' operands.
+  bool couples_gates = false;              // An LSTM's forget gate is 1 less its input gate.
+
+  [[nodiscard]] int gates() const { return cell == Cell::kPlain ? 1 : cell == Cell::kLstm ? 4 : 3; }
+  [[nodiscard]] int states() const { return cell == Cell::kLstm ? 2 : 1; }
+};
+
 // An operator that an effect brings, between images and tensors; see ir/image_op.h.
 struct Image {
   template <class Described>
@@ -265,7 +323,7 @@ struct Image {
 
 using Operator = std::variant<Reshape, Transpose, Slice, Expand, Windows, Elementwise, Cast, Concat, Gather,
                               Resample, Conv, QuantizedConv, MatMul, Attention, Reduce, Normalize, TopK,
-                              NonZero, Suppress, Invert, Image>;
+                              NonZero, Suppress, Invert, RoiAlign, DeformedWindows, Recurrence, Image>;
 
 template <class... Kinds>
 bool is_one_of(const Operator& op) {

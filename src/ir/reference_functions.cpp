@@ -72,6 +72,19 @@ double apply(const op::Elementwise& elementwise, double x, double y, double z) {
     case Function::kGelu: return x == -kInfinity ? 0 : x / 2 * std::erfc(-x / std::numbers::sqrt2);
     case Function::kGeluTanh:
       return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+    case Function::kSoftsign: return x / (1 + std::abs(x));
+    case Function::kThresholdedRelu: return x > a ? x : 0;
+    case Function::kScaledTanh: return a * std::tanh(b * x);
+    case Function::kLog1p: return std::log1p(x);
+    case Function::kExpm1: return std::expm1(x);
+    case Function::kAsin: return std::asin(x);
+    case Function::kAcos: return std::acos(x);
+    case Function::kAtan: return std::atan(x);
+    case Function::kSinh: return std::sinh(x);
+    case Function::kCosh: return std::cosh(x);
+    case Function::kAsinh: return std::asinh(x);
+    case Function::kAcosh: return std::acosh(x);
+    case Function::kAtanh: return std::atanh(x);
     case Function::kAdd: return x + y;
     case Function::kSub: return x - y;
     case Function::kMul: return x * y;
@@ -79,6 +92,11 @@ double apply(const op::Elementwise& elementwise, double x, double y, double z) {
     case Function::kModulo: return with_divisors_sign(std::fmod(x, y), y);
     case Function::kRemainder: return std::fmod(x, y);
     case Function::kPow: return std::pow(x, y);
+    case Function::kBitAnd:
+    case Function::kBitOr:
+    case Function::kBitXor:
+    case Function::kShiftLeft:
+    case Function::kShiftRight: fail(Fault::kInternal, "a function of integers was given floats");
     case Function::kMin: return std::isnan(y) ? y : std::min(x, y);
     case Function::kMax: return std::isnan(y) ? y : std::max(x, y);
     case Function::kEqual: return x == y ? 1 : 0;
@@ -106,6 +124,11 @@ int64_t apply_to_integers(Function function, int64_t x, int64_t y, int64_t z) {
     case Function::kModulo: return divides ? with_divisors_sign(x % y, y) : 0;
     case Function::kRemainder: return divides ? x % y : 0;
     case Function::kPow: return static_cast<int64_t>(integer_power(x, y));
+    case Function::kBitAnd: return x & y;
+    case Function::kBitOr: return x | y;
+    case Function::kBitXor: return x ^ y;
+    case Function::kShiftLeft: return right < 64 ? static_cast<int64_t>(left << right) : 0;
+    case Function::kShiftRight: return x >> std::min<uint64_t>(right, 63);
     case Function::kMin: return std::min(x, y);
     case Function::kMax: return std::max(x, y);
     case Function::kEqual: return x == y ? 1 : 0;

@@ -62,4 +62,9 @@ void compute(const op::NonZero& non_zero, Inputs inputs, Array& result);
 void compute(const op::Suppress& suppress, Inputs inputs, Array& result);
 void compute(const op::Invert& invert, Inputs inputs, Array& result);
 
+void compute(const op::RoiAlign& align, Inputs inputs, Array& result);
+void compute(const op::DeformedWindows& windows, Inputs inputs, Array& result);
+
+void compute(const op::Recurrence& recurrence, Inputs inputs, Array& result);
+
 }  // namespace mf::reference

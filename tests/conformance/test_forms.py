@@ -26,6 +26,8 @@ FORMS = {
         "y = Conv <group = 4, strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 1]> (x, w, b)",
         {"s": [-1], "first": [5], "end": [29], "t": [4, 1, 3, 2], "b": noise(4)},
     ),
+    "empty auto_pad": (11, 'y = Conv <auto_pad = "", pads = [1, 0, 1, 0]> (x, w)', {"w": noise(5, 4, 3, 3)}),
+    "no axes to unsqueeze": (13, "y = Unsqueeze (x, a)", {"a": np.int64([])}),
     "conv 1d": (
         13,
         "r = Reshape (x, s) y = Conv <pads = [2, 1]> (r, w)",

@@ -50,6 +50,20 @@ NETWORKS = [
         p = Pad (x, edge) q = Conv <group = 2, strides = [1, 1], dilations = [1, 1]> (p, a, b)
         r = BatchNormalization (q, b, b, b, b) s = Sigmoid (r) t = Mul (r, s) u = Conv (t, c)
         v = Conv (t, c, b) w = Add (u, x) z = Concat <axis = 1> (w, v) y = GlobalAveragePool (z) }""",
+    # The options that ONNX's node tests of recurrent layers and sampling leave out.
+    """(float[3, 2, 2] x, float[2, 8, 2] w, float[2, 16] b, float[2, 2, 2] s, float[2, 6] p, float[2, 6, 2] v)
+    => (float[] y, float[] z) <int32[2] n = {3, 1}> {
+        y, h = LSTM <direction = "bidirectional", clip = 2.0, input_forget = 1, activation_alpha = [0.5, 2.0],
+            activations = ["HardSigmoid", "Elu", "Tanh", "Sigmoid", "Softsign", "Relu"]>
+            (x, w, w, b, n, s, s, p)
+        z = GRU <direction = "bidirectional", linear_before_reset = 1> (x, v, v, "", n, h) }""",
+    """(float[2, 4, 5, 4] x, float[2, 2, 2, 1] w, float[2, 1, 3, 4] m) => (float[] y, float[] z)
+    <int64[2] rows = {-1, 4}, int64[4] four = {1, 4, 1, 1}, int64[4] two = {1, 2, 1, 1}, int64 one = {1}> {
+        r = Reshape (x, rows) c = ArgMin <axis = 1, keepdims = 0> (r) i = BitwiseAnd (c, one)
+        y = RoiAlign <output_height = 2, output_width = 3, sampling_ratio = 0, spatial_scale = 0.5> (x, r, i)
+        p = MaxPool <kernel_shape = [3, 1]> (x) o = Tile (p, two) k = Tile (m, four)
+        z = DeformConv <group = 2, offset_group = 2, dilations = [2, 1], strides = [1, 1],
+            pads = [0, 0, 0, 0]> (x, w, o, "", k) }""",
 ]
 
 

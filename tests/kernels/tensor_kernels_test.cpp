@@ -37,6 +37,7 @@ TEST_P(TensorKernels, ApplyEveryFunctionOfFloats) {
   const ValueId condition = net.input({3, 1}, kBool, 0, 1);
   for (int number = 0; number <= static_cast<int>(kWhere); ++number) {
     const auto function = static_cast<Function>(number);
+    if (!takes_floats(function)) continue;
     std::vector<ValueId> operands{condition, x, y};
     operands = function == kWhere ? operands : std::vector{x, y};
     operands.resize(arity(function));

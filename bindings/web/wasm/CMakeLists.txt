@@ -23,7 +23,7 @@ list(FILTER sources EXCLUDE REGEX "/api/cuda/|/backends/gpu/vulkan/|/simd/|/on_c
 list(FILTER sources EXCLUDE REGEX
   "/(absent|builder_api|device_choice|embedded_kernels|external_data|safetensors|vulkan_[a-z_]*|webgpu_device|weights_folder)[.]cpp$")
 # These read base/only_unets.h, and so each module compiles its own.
-set(own_sources backends/gpu/program.cpp compiler/passes/rewriter.cpp compiler/steps.cpp)
+set(own_sources backends/gpu/program.cpp compiler/passes/rewriter.cpp compiler/steps.cpp ir/inference.cpp)
 list(TRANSFORM own_sources PREPEND ${src}/)
 list(REMOVE_ITEM sources ${own_sources} ${src}/import/lowering.cpp)
 

@@ -16,6 +16,7 @@ add_library(midframe_cpu OBJECT
   tensor/conv.cpp
   tensor/conv_staging.cpp
   tensor/conv_tiling.cpp
+  tensor/deformed_windows.cpp
   tensor/depthwise.cpp
   tensor/direct_sums.cpp
   tensor/elements.cpp
@@ -28,8 +29,10 @@ add_library(midframe_cpu OBJECT
   tensor/normalize.cpp
   tensor/panels.cpp
   tensor/quantized_conv.cpp
+  tensor/recurrence.cpp
   tensor/reduce.cpp
   tensor/resample.cpp
+  tensor/roi_align.cpp
   tensor/suppress.cpp
   tensor/tile_multiplier.cpp
   tensor/top_k.cpp
@@ -70,6 +73,8 @@ set(primitive_sources
   kernels/lines.cpp
   kernels/moves.cpp
   kernels/quantized.cpp
+  kernels/sampling.cpp
+  kernels/states.cpp
   kernels/sparse_products.cpp
   kernels/tiles.cpp)
 if(NOT MSVC)

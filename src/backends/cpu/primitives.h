@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "backends/cpu/fetcher.h"
 #include "compiler/tensor_step.h"
@@ -232,6 +233,51 @@ struct SoftmaxBlock {
   int sum_rows = 0;
 };
 
+// A row or a column of a feature map, and its weight.
+struct WeightedLine {
+  int32_t offset = 0;
+  float weight = 0;
+};
+
+// Combines the pixels where rows and columns cross, each times both weights, into whole vectors of scratch.
+struct PixelPooling {
+  const std::byte* source = nullptr;
+  ElementType type = ElementType::kFloat32;
+  int channels = 0;
+  std::span<const WeightedLine> rows;
+  std::span<const WeightedLine> columns;
+  bool takes_maximum = false;
+  float start = 0;
+  float* result = nullptr;
+};
+
+// One position of op::DeformedWindows. A point is a tap of a group. Whole vectors of the tables are read.
+struct DeformedWindow {
+  const std::byte* source = nullptr;
+  ElementType type = ElementType::kFloat32;
+  int channels = 0;              // Of a group.
+  std::array<int, 2> extents{};  // y, x
+  std::array<int, 2> strides{};
+  std::array<float, 2> corner{};
+  int points = 0;
+  const float* taps = nullptr;      // [point][y, x], from the corner.
+  const float* offsets = nullptr;   // Likewise, from the taps.
+  const float* mask = nullptr;      // Or null.
+  const int32_t* starts = nullptr;  // Of each point's channels in a pixel.
+  const int32_t* places = nullptr;  // Of each point's channels in the result.
+  const float* zeros = nullptr;     // As many as the channels.
+  float* result = nullptr;
+};
+
+// Adds states times op::Recurrence's weights to rows of sums, which are aligned.
+struct StateProduct {
+  std::span<const float* const> states;
+  int depth = 0;
+  const float* weights = nullptr;  // [panel][depth][op::Recurrence::kPanel]
+  int panels = 0;
+  float* sums = nullptr;  // [state][panel][op::Recurrence::kPanel]
+};
+
 struct Primitives {
   int lanes;
   int panel_vectors;
@@ -283,6 +329,10 @@ struct Primitives {
   void (*softmax_block)(const SoftmaxBlock& job);
   // Adds biases to whole vectors of scores, as for op::Attention::bias_masks.
   void (*mask_scores)(const float* biases, float* scores, int count);
+
+  void (*pool_pixels)(const PixelPooling& job);
+  void (*sample_window)(const DeformedWindow& job);
+  void (*multiply_states)(const StateProduct& product);
 };
 
 }  // namespace mf::cpu

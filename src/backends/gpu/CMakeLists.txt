@@ -95,8 +95,10 @@ foreach(source standard_probe standard_conv)
 endforeach()
 add_kernel(standard_probe_int8 standard_probe PORTABLE -DQUANTIZED)
 
-add_kernel(map tensor/map PORTABLE -fp-mode precise)
-foreach(source copy integer_map resample reduce normalize attention depthwise)
+foreach(source map roi_align)
+  add_kernel(${source} tensor/${source} PORTABLE -fp-mode precise)
+endforeach()
+foreach(source copy integer_map resample reduce normalize attention depthwise deformed_windows recurrence)
   add_kernel(${source} tensor/${source} PORTABLE)
 endforeach()
 foreach(source top_k non_zero invert)
@@ -196,7 +198,9 @@ add_library(midframe_gpu OBJECT
   tensor/launches.cpp
   tensor/matmul.cpp
   tensor/patch_conv.cpp
+  tensor/recurrence.cpp
   tensor/rows.cpp
+  tensor/sampling.cpp
   tensor/selection.cpp
   tensor/tiles.cpp
   tensor/walk.cpp

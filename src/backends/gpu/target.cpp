@@ -33,6 +33,7 @@ Target make_target(const DeviceCaps& caps, ElementType precision) {
                 .subtile_bytes = kSubtileBytes,
                 .subtile_granule = 16,
                 .sorted_span = kSortedSpan,
+                .splits_recurrences = true,
                 .fuses_epilogues = !caps.uses_starters};
   if (!uses_matrices) {
     // Whole Winograd tiles widen a tile's margin by three rows a layer, which doubles with each pooling.

@@ -127,6 +127,9 @@ class Finisher {
   static void prepare(MirStep& /*step*/, work::NonZero& /*non_zero*/) {}
   static void prepare(MirStep& /*step*/, work::Suppress& /*suppress*/) {}
   static void prepare(MirStep& /*step*/, work::Invert& /*invert*/) {}
+  static void prepare(MirStep& /*step*/, work::RoiAlign& /*align*/) {}
+  static void prepare(MirStep& /*step*/, work::DeformedWindows& /*windows*/) {}
+  static void prepare(MirStep& /*step*/, work::Recurrence& /*recurrence*/) {}
 
   static void prepare(MirStep& step, work::Gather& gather) {
     simplify_axes(step, 0);

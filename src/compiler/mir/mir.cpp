@@ -7,6 +7,8 @@ namespace mf {
 bool MirStep::needs_unit_stride(int input) const {
   if (does<work::MatMul>()) return input < 0 || input == 2;
   if (does<work::Attention>()) return input < 3;
+  if (does<work::RoiAlign>() || does<work::Recurrence>()) return input == 0;
+  if (does<work::DeformedWindows>()) return input <= 0;
   // A source that is in planes has a kernel that takes any strides.
   if (input == 0 && does<work::Conv>()) return inputs[0].has_unit_stride(3);
   return does<work::Conv>() || does<work::QuantizedConv>() || does<work::Normalize>();

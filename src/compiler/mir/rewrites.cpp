@@ -42,7 +42,7 @@ class Mover {
       const std::optional<Strided> moved = carried_over(view, from, to);
       const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
                                           : step->output.value == to.value;
-      if (!moved || meets_itself ||
+      if (!moved || meets_itself || step->does<work::Recurrence>() ||
           (has_access(step->operation, ImageTraits::Access::kWhole) &&
            *moved != Strided{to.value, view.shape, view.strides}) ||
           (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))

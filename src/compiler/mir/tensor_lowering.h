@@ -35,6 +35,13 @@ void mir_step(ValueMap& held, const Node& node, const op::NonZero& non_zero);
 void mir_step(ValueMap& held, const Node& node, const op::Suppress& suppress);
 void mir_step(ValueMap& held, const Node& node, const op::Invert& invert);
 
+// compiler/mir/sampling.cpp
+void mir_step(ValueMap& held, const Node& node, const op::RoiAlign& align);
+void mir_step(ValueMap& held, const Node& node, const op::DeformedWindows& windows);
+
+// compiler/mir/recurrence.cpp
+void mir_step(ValueMap& held, const Node& node, const op::Recurrence& recurrence);
+
 // compiler/mir/epilogues.cpp. Whether the step that wrote one of the node's inputs now does its work too.
 bool absorb(ValueMap& held, const Node& node, const op::Elementwise& elementwise);
 bool absorb(ValueMap& held, const Node& node, const op::Gather& table);

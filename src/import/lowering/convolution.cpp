@@ -94,6 +94,15 @@ Convolution read_convolution(Emitter& g, const NodeReader& node, ValueId input, 
   return {input, weights, read_window(node, part_of(filter, 2), source), groups};
 }
 
+op::Conv plane_geometry(const Window& window, int64_t groups) {
+  const WindowAxis& y = window.at(0);
+  const WindowAxis& x = window.at(1);
+  return {{narrowed(y.stride), narrowed(x.stride)},
+          {narrowed(y.dilation), narrowed(x.dilation)},
+          {narrowed(y.before), narrowed(x.before), narrowed(y.after), narrowed(x.after)},
+          static_cast<int>(groups)};
+}
+
 ValueId convolve_as_planes(Emitter& g, Convolution conv, double zero, const PlaneConvolution& plane) {
   const Shape in = g.shape(conv.input);
   const Shape filter = g.shape(conv.weights);
@@ -117,13 +126,7 @@ ValueId convolve_as_planes(Emitter& g, Convolution conv, double zero, const Plan
     const ValueId y = convolve_as_planes(g, conv, zero, plane);
     return g.transpose(g.reshape(y, joined({{in[0], positions}, part_of(g.shape(y), 1)})), {0, 2, 1, 3, 4});
   }
-  const WindowAxis& y = conv.window[0];
-  const WindowAxis& x = conv.window[1];
-  return plane(conv.input, g.folded(conv.weights),
-               {{narrowed(y.stride), narrowed(x.stride)},
-                {narrowed(y.dilation), narrowed(x.dilation)},
-                {narrowed(y.before), narrowed(x.before), narrowed(y.after), narrowed(x.after)},
-                static_cast<int>(conv.groups)});
+  return plane(conv.input, g.folded(conv.weights), plane_geometry(conv.window, conv.groups));
 }
 
 ValueId convolve_as_product(Emitter& g, const Convolution& conv,

@@ -16,6 +16,9 @@ struct Convolution {
 
 Convolution read_convolution(Emitter& g, const NodeReader& node, ValueId input, ValueId weights);
 
+// Of a window with two axes.
+op::Conv plane_geometry(const Window& window, int64_t groups);
+
 // For known weights. `plane` gets an equivalent convolution of two spatial axes: its input, its constant
 // weights and its geometry. `zero` is the input's value in the padding.
 using PlaneConvolution = std::function<ValueId(ValueId, ValueId, const op::Conv&)>;

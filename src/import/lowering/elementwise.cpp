@@ -49,6 +49,14 @@ ValueId negation(Emitter& g, ValueId x) { return g.equal(x, g.scalar(0, ElementT
 ValueId logical_not(Emitter& g, NodeReader& node) { return negation(g, node.input(0)); }
 ValueId logical_xor(Emitter& g, NodeReader& node) { return negation(g, binary<kEqual>(g, node)); }
 
+ValueId bitwise_not(Emitter& g, NodeReader& node) {
+  return g.combine(kBitXor, node.input(0), g.scalar_like(-1, node.input(0)));
+}
+
+ValueId bit_shift(Emitter& g, NodeReader& node) {
+  return g.combine(node.word("direction") == "LEFT" ? kShiftLeft : kShiftRight, node.input(0), node.input(1));
+}
+
 ValueId where(Emitter& g, NodeReader& node) { return g.where(node.input(0), node.input(1), node.input(2)); }
 
 ValueId mod(Emitter& g, NodeReader& node) {
@@ -99,8 +107,7 @@ ValueId parametric_relu(Emitter& g, NodeReader& node) {
 }
 
 ValueId thresholded_relu(Emitter& g, NodeReader& node) {
-  const ValueId x = node.input(0);
-  return g.where(g.less(g.scalar_like(node.real("alpha", 1), x), x), x, g.scalar_like(0, x));
+  return g.apply(kThresholdedRelu, node.input(0), node.real("alpha", 1));
 }
 
 ValueId elu(Emitter& g, NodeReader& node) { return g.apply(kElu, node.input(0), node.real("alpha", 1)); }
@@ -150,8 +157,13 @@ ValueId mish(Emitter& g, NodeReader& node) {
   return g.mul(node.input(0), g.apply(kTanh, g.apply(kSoftplus, node.input(0))));
 }
 
-ValueId softsign(Emitter& g, NodeReader& node) {
-  return g.div(node.input(0), g.plus(g.apply(kAbs, node.input(0)), 1));
+template <Lowering Gate>
+ValueId gated(Emitter& g, NodeReader& node) {
+  require(g.shape(node.input(0)) == g.shape(node.input(1)), "the gate and the value differ in shape");
+  // The gate is not rounded to fp16 on its own.
+  const ElementType type = g.type(node.input(0));
+  node.replace_input(0, g.cast(node.input(0), kSingle));
+  return g.cast(g.mul(Gate(g, node), node.input(1)), type);
 }
 
 ValueId tangent(Emitter& g, NodeReader& node) { return g.div(unary<kSin>(g, node), unary<kCos>(g, node)); }
@@ -179,8 +191,19 @@ constexpr const char* kOldBroadcast = "axis broadcast";
 
 constexpr OperatorRow kElementwiseRows[] = {
     {"Abs", unary<kAbs>},
+    {"Acos", unary<kAcos>},
+    {"Acosh", unary<kAcosh>},
     {"Add", binary<kAdd>, "xx", kOldBroadcast},
     {"And", binary<kMin>, "xx", kOldBroadcast},
+    {"Asin", unary<kAsin>},
+    {"Asinh", unary<kAsinh>},
+    {"Atan", unary<kAtan>},
+    {"Atanh", unary<kAtanh>},
+    {"BitShift", bit_shift, "xx", "direction=LEFT|RIGHT"},
+    {"BitwiseAnd", binary<kBitAnd>, "xx"},
+    {"BitwiseNot", bitwise_not},
+    {"BitwiseOr", binary<kBitOr>, "xx"},
+    {"BitwiseXor", binary<kBitXor>, "xx"},
     // `saturate` and `round_mode` concern only 8-bit floats.
     {"Cast", cast, "x", "to=float32|float16|int8|uint8|int32|int64|bool|float64 saturate round_mode",
      "float64 is computed as float32"},
@@ -189,12 +212,15 @@ constexpr OperatorRow kElementwiseRows[] = {
     {"Celu", celu, "x", "alpha"},
     {"Clip", clip, "xxx", "min max"},
     {"Cos", unary<kCos>},
+    {"Cosh", unary<kCosh>},
     {"Div", binary<kDiv>, "xx", kOldBroadcast, "an integer divided by 0 gives 0"},
     {"Elu", elu, "x", "alpha"},
     {"Equal", binary<kEqual>, "xx", kOldBroadcast},
     {"Erf", unary<kErf>},
     {"Exp", unary<kExp>},
+    {"Expm1", unary<kExpm1>},
     {"Floor", unary<kFloor>},
+    {"GeGLU", gated<gelu>, "xx", "approximate=none|tanh"},
     {"Gelu", gelu, "x", "approximate=none|tanh"},
     {"Greater", swapped<kLess>, "xx", kOldBroadcast},
     {"GreaterOrEqual", swapped<kLessOrEqual>, "xx"},
@@ -206,6 +232,7 @@ constexpr OperatorRow kElementwiseRows[] = {
     {"Less", binary<kLess>, "xx", kOldBroadcast},
     {"LessOrEqual", binary<kLessOrEqual>, "xx"},
     {"Log", unary<kLog>},
+    {"Log1p", unary<kLog1p>},
     {"Max", variadic<kMax>, "x*"},
     {"Mean", mean, "x*"},
     {"Min", variadic<kMin>, "x*"},
@@ -225,11 +252,13 @@ constexpr OperatorRow kElementwiseRows[] = {
     {"Sigmoid", unary<kSigmoid>},
     {"Sign", unary<kSign>},
     {"Sin", unary<kSin>},
+    {"Sinh", unary<kSinh>},
     {"Softplus", unary<kSoftplus>},
-    {"Softsign", softsign},
+    {"Softsign", unary<kSoftsign>},
     {"Sqrt", unary<kSqrt>},
     {"Sub", binary<kSub>, "xx", kOldBroadcast},
     {"Sum", variadic<kAdd>, "x*"},
+    {"SwiGLU", gated<swish>, "xx", "alpha"},
     {"Swish", swish, "x", "alpha"},
     {"Tan", tangent},
     {"Tanh", unary<kTanh>},

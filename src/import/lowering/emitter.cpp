@@ -6,6 +6,7 @@
 #include <set>
 
 #include "import/limits.h"
+#include "ir/box_samples.h"
 
 namespace mf::lowering {
 namespace {
@@ -110,6 +111,11 @@ int64_t Emitter::folding_cost(const op::Operator& op, const Values& inputs, cons
     terms = static_cast<double>(extent_product(shape(inputs[1]), 1));
   } else if (std::holds_alternative<op::Attention>(op)) {
     terms = static_cast<double>(count(inputs[1]) + count(inputs[2]));
+  } else if (std::holds_alternative<op::Recurrence>(op)) {
+    terms = static_cast<double>(shape(inputs[0]).back());
+  } else if (std::holds_alternative<op::RoiAlign>(op)) {
+    terms = 4;
+    for (const int axis : {2, 3}) terms *= BoxSamples::most_inside(static_cast<int>(extent(inputs[0], axis)));
   }
   // A term of a sum costs far less than an element, which must be stored.
   constexpr double kTermsPerElement = 16;

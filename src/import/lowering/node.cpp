@@ -80,7 +80,7 @@ std::string NodeReader::word(const char* key, const char* fallback) const {
   if (!has(key) && fallback != nullptr) return fallback;
   const auto* value = std::get_if<std::string>(&attribute(key));
   require(value != nullptr, "'", key, "' must be text");
-  return *value;
+  return value->empty() && fallback != nullptr ? fallback : *value;
 }
 
 Ints NodeReader::sizes(const char* key, size_t count, int64_t least, std::optional<int64_t> fallback) const {

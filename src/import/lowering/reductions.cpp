@@ -84,20 +84,35 @@ ValueId arg_min(Emitter& g, NodeReader& node) {
                           is_float(g.type(x)) ? g.apply(Function::kNeg, x) : g.sub(g.scalar_like(-1, x), x));
 }
 
-// After the round with a given shift, each element holds the sum of twice that many.
-ValueId running_sum(Emitter& g, NodeReader& node) {
+ValueId hard_max(Emitter& g, NodeReader& node) {
+  const ValueId x = node.input(0);
+  if (g.count(x) == 0) return x;
+  // As for Softmax, older opsets take all the axes from `axis` on as one row.
+  const Shape shape = g.shape(x);
+  const int axis = node.axis(g.rank(x), node.opset() < 13 ? 1 : -1);
+  const size_t end = node.opset() < 13 ? shape.size() : axis + 1;
+  const int64_t length = extent_product(shape, axis, end);
+  const ValueId rows = g.reshape(x, {extent_product(shape, 0, axis), length, extent_product(shape, end)});
+  const ValueId places = g.reshape(g.iota(length, ElementType::kInt64), {length, 1});
+  return g.reshape(g.cast(g.equal(g.reduce(Kind::kArgMax, rows, {1}), places), g.type(x)), shape);
+}
+
+// After the round with a given shift, each element holds the sum or the product of twice that many.
+template <Function F>
+ValueId running(Emitter& g, NodeReader& node) {
   ValueId x = node.input(0);
   const ElementType type = g.type(x);
   const int axis = checked_axis(g.ints(node.single_input(1))[0], g.rank(x));
   if (g.count(x) == 0) return x;
   const bool runs_back = node.flag("reverse");
   auto shifted = [&](int64_t shift) {
-    return pad_axis(g, x, axis, runs_back ? -shift : shift, runs_back ? shift : -shift);
+    return pad_axis(g, x, axis, runs_back ? -shift : shift, runs_back ? shift : -shift,
+                    F == Function::kMul ? 1 : 0);
   };
   const Emitter::Precise precise(g);
   if (is_float(type)) x = g.cast(x, ElementType::kFloat32);
   if (node.flag("exclusive")) x = shifted(1);
-  for (int64_t shift = 1; shift < g.extent(x, axis); shift *= 2) x = g.add(x, shifted(shift));
+  for (int64_t shift = 1; shift < g.extent(x, axis); shift *= 2) x = g.combine(F, x, shifted(shift));
   return g.cast(x, type);
 }
 
@@ -106,7 +121,9 @@ constexpr const char* kReduction = "axes keepdims noop_with_empty_axes";
 constexpr OperatorRow kReductionRows[] = {
     {"ArgMax", arg_max, "x", "axis keepdims select_last_index"},
     {"ArgMin", arg_min, "x", "axis keepdims select_last_index"},
-    {"CumSum", running_sum, "xc", "exclusive reverse"},
+    {"CumProd", running<Function::kMul>, "xc", "exclusive reverse"},
+    {"CumSum", running<Function::kAdd>, "xc", "exclusive reverse"},
+    {"Hardmax", hard_max, "x", "axis"},
     {"ReduceL1", reduction<first_norm>, "xc", kReduction},
     {"ReduceL2", reduction<function_of_sum<Kind::kSquares, Function::kSqrt>>, "xc", kReduction},
     {"ReduceLogSum", reduction<function_of_sum<Kind::kSum, Function::kLog>>, "xc", kReduction},

@@ -29,7 +29,8 @@ std::string attribute_lack(const OperatorRow& row, const std::string& key, const
       given =
           is_type ? to_string(static_cast<StoredType>(numbers->front())) : std::to_string(numbers->front());
     }
-    if (std::ranges::count(split(halves[1], '|'), given) > 0) return "";
+    // An empty text stands for the default, in the files of some converters.
+    if (given.empty() || std::ranges::count(split(halves[1], '|'), given) > 0) return "";
     return text("'", key, "' = ", given);
   }
   return text("the attribute '", key, "'");
@@ -49,8 +50,9 @@ const std::map<std::string, const OperatorRow*>& all_operators() {
     for (const Rows family :
          {attention_operators(), convolution_operators(), elementwise_operators(), grid_operators(),
           indexing_operators(), normalization_operators(), pooling_operators(), product_operators(),
-          quantized_operators(), reduction_operators(), resize_operators(), selection_operators(),
-          sequence_operators(), tosa_operators(), value_operators(), view_operators()}) {
+          quantized_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
+          sampling_operators(), selection_operators(), sequence_operators(), tosa_operators(),
+          value_operators(), view_operators()}) {
       for (const OperatorRow& row : family) rows[row.name] = &row;
     }
     return rows;

@@ -47,7 +47,7 @@ ValueId squeeze(Emitter& g, NodeReader& node) {
 ValueId unsqueeze(Emitter& g, NodeReader& node) {
   Shape shape = g.shape(node.input(0));
   const Ints given = node.ints("axes", 1);
-  require(!given.empty() && given.size() <= kMaxRank, "it cannot add ", given.size(), " axes");
+  require(given.size() <= kMaxRank, "it cannot add ", given.size(), " axes");
   std::vector<int> axes = checked_axes(given, static_cast<int>(shape.size() + given.size()));
   std::ranges::sort(axes);
   for (const int axis : axes) shape.insert(shape.begin() + axis, 1);

@@ -34,6 +34,7 @@ enum AttributeField : uint64_t {
   kSubgraph = 6,
   kFloats = 7,
   kInts = 8,
+  kTexts = 9,
   kKind = 20,
   kReference = 21,
 };
@@ -179,14 +180,17 @@ class Reader {
     add_node(std::move(node), scope);
   }
 
+  // A list of texts becomes one, with a space after each.
   Attribute read_attribute(Bytes message, std::string& lack) {
     std::vector<int64_t> ints;
     std::vector<float> floats;
+    std::string words;
     const int64_t kind = find_integer(message, kKind);
     while (const auto field = Field::take(message)) {
       const uint64_t number = field->number();
       if (number == kInt || number == kInts) field->append_integers(ints, kMaxTensorElements, "elements");
       if (number == kText) return std::string(text_of(field->bytes()));
+      if (number == kTexts) words.append(text_of(field->bytes())).push_back(' ');
       if (number == kTensor) {
         const FileTensor read = read_tensor(field->bytes(), external_);
         if (!is_computable(read.stored)) lack = to_string(read.stored) + " values";
@@ -197,6 +201,7 @@ class Reader {
            rest = rest.subspan(sizeof(float)))
         std::memcpy(&floats.emplace_back(), rest.data(), sizeof(float));
     }
+    if (!words.empty()) return words;
     // Writers that follow proto3 leave out a number that is 0.
     if (ints.empty() && floats.empty() && (kind == kOneFloat || kind == kOneInt)) ints = {0};
     return floats.empty() ? Attribute(std::move(ints)) : Attribute(std::move(floats));

@@ -62,6 +62,23 @@ HWY_INLINE Vector gelu_tanh(Vector x) {
   return hn::Mul(x, sigmoid(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(kSlope * 0.044715), splat(kSlope)))));
 }
 
+// Short of where e^x overflows.
+HWY_INLINE Mask is_moderate(Vector x) { return hn::Le(hn::Abs(x), splat(80)); }
+HWY_INLINE Mask is_fraction(Vector x) { return hn::Lt(hn::Abs(x), splat(1)); }
+HWY_INLINE Mask is_finite_above(Vector x, float low) {
+  return hn::And(hn::Gt(x, splat(low)), hn::IsFinite(x));
+}
+
+// For functions that leave the origin with the slope 1. This keeps subnormal numbers and the sign of 0.
+HWY_INLINE Vector keep_tiny(Vector x, Vector result) {
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0x1p-25)), x, result);
+}
+
+HWY_INLINE Vector cosh(Vector x) {
+  const Vector grown = exp(hn::Abs(x));
+  return hn::MulAdd(grown, splat(0.5), hn::Div(splat(0.5), grown));
+}
+
 // In double precision, as the exponential magnifies the logarithm's error.
 HWY_INLINE Vector pow(Vector x, Vector y) {
   const hn::Repartition<double, Floats> doubles;
@@ -128,6 +145,8 @@ HWY_INLINE void for_each_few_vectors(const float* run, float* result, ptrdiff_t 
   for_each_vector(result, count, [&](Vector x) MF_INLINE_LAMBDA { return expression; }, first)
 #define MF_LONG_UNARY(expression) \
   for_each_few_vectors(xs, result, count, [&](Vector x) MF_INLINE_LAMBDA { return expression; })
+#define MF_UNARY_WHERE(is_usual, usual, name) \
+  MF_UNARY(unless(is_usual, usual, [](float v, float) { return std::name(v); }, x, x))
 #define MF_BINARY(expression) \
   for_each_vector(            \
       result, count, [&](Vector x, Vector y) MF_INLINE_LAMBDA { return expression; }, first, second)
@@ -159,12 +178,8 @@ void apply(const op::Elementwise& operation, const float* xs, const float* ys, c
     case kReciprocal: return MF_UNARY(hn::Div(splat(1), x));
     case kExp: return MF_UNARY(exp(x));
     case kLog: return MF_UNARY(log(x));
-    case kSin:
-      return MF_UNARY(
-          unless(is_small_angle(x), hn::Sin(kFloats, x), [](float v, float) { return std::sin(v); }, x, x));
-    case kCos:
-      return MF_UNARY(
-          unless(is_small_angle(x), hn::Cos(kFloats, x), [](float v, float) { return std::cos(v); }, x, x));
+    case kSin: return MF_UNARY_WHERE(is_small_angle(x), hn::Sin(kFloats, x), sin);
+    case kCos: return MF_UNARY_WHERE(is_small_angle(x), hn::Cos(kFloats, x), cos);
     case kErf: return MF_UNARY(erf(x));
     case kTanh: return MF_UNARY(tanh(x));
     case kSigmoid: return MF_LONG_UNARY(sigmoid(x));
@@ -180,6 +195,20 @@ void apply(const op::Elementwise& operation, const float* xs, const float* ys, c
     case kSilu: return MF_LONG_UNARY(hn::Mul(x, sigmoid(x)));
     case kGelu: return MF_LONG_UNARY(gelu(x));
     case kGeluTanh: return MF_LONG_UNARY(gelu_tanh(x));
+    case kSoftsign: return MF_UNARY(hn::Div(x, hn::Add(hn::Abs(x), splat(1))));
+    case kThresholdedRelu: return MF_UNARY(hn::IfThenElseZero(hn::Gt(x, a), x));
+    case kScaledTanh: return MF_UNARY(hn::Mul(a, tanh(hn::Mul(b, x))));
+    case kLog1p:
+      return MF_UNARY_WHERE(is_finite_above(x, -1), keep_tiny(x, hn::CallLog1p(kFloats, x)), log1p);
+    case kExpm1: return MF_UNARY_WHERE(is_moderate(x), keep_tiny(x, hn::CallExpm1(kFloats, x)), expm1);
+    case kAsin: return MF_UNARY_WHERE(is_fraction(x), hn::CallAsin(kFloats, x), asin);
+    case kAcos: return MF_UNARY_WHERE(is_fraction(x), hn::CallAcos(kFloats, x), acos);
+    case kAtan: return MF_UNARY_WHERE(hn::IsFinite(x), hn::CallAtan(kFloats, x), atan);
+    case kSinh: return MF_UNARY_WHERE(is_moderate(x), keep_tiny(x, hn::CallSinh(kFloats, x)), sinh);
+    case kCosh: return MF_UNARY_WHERE(is_moderate(x), cosh(x), cosh);
+    case kAsinh: return MF_UNARY_WHERE(hn::IsFinite(x), hn::CallAsinh(kFloats, x), asinh);
+    case kAcosh: return MF_UNARY_WHERE(is_finite_above(x, 1), hn::CallAcosh(kFloats, x), acosh);
+    case kAtanh: return MF_UNARY_WHERE(is_fraction(x), keep_tiny(x, hn::CallAtanh(kFloats, x)), atanh);
     case kAdd: return MF_BINARY(hn::Add(x, y));
     case kSub: return MF_BINARY(hn::Sub(x, y));
     case kMul: return MF_BINARY(hn::Mul(x, y));
@@ -190,6 +219,11 @@ void apply(const op::Elementwise& operation, const float* xs, const float* ys, c
       if (ys == nullptr && operation.a == 2) return MF_UNARY(hn::Mul(x, x));
       if (ys == nullptr && operation.a == 3) return MF_UNARY(hn::Mul(hn::Mul(x, x), x));
       return MF_BINARY(pow(x, y));
+    case kBitAnd:
+    case kBitOr:
+    case kBitXor:
+    case kShiftLeft:
+    case kShiftRight: return;  // These are for work::IntegerMap.
     case kMin: return MF_BINARY(minimum(x, y));
     case kMax: return MF_BINARY(maximum(x, y));
     case kEqual: return MF_BINARY(from_bool(hn::Eq(x, y)));

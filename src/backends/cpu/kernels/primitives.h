@@ -52,5 +52,12 @@ void normalize(const RowNormalization& job, const float* row, float* result);
 void softmax_block(const SoftmaxBlock& job);
 void mask_scores(const float* biases, float* scores, int count);
 
+// sampling.cpp
+void pool_pixels(const PixelPooling& job);
+void sample_window(const DeformedWindow& job);
+
+// states.cpp
+void multiply_states(const StateProduct& product);
+
 }  // namespace mf::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

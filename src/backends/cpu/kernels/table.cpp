@@ -41,7 +41,10 @@ constexpr Kernels make_kernels(const char* name) {
                          .resample_line = resample_line,
                          .normalize = normalize,
                          .softmax_block = softmax_block,
-                         .mask_scores = mask_scores}};
+                         .mask_scores = mask_scores,
+                         .pool_pixels = pool_pixels,
+                         .sample_window = sample_window,
+                         .multiply_states = multiply_states}};
 }
 
 #if MF_HAS_VNNI

@@ -50,6 +50,12 @@ void apply(Function function, int64_t* xs, const int64_t* ys, const int64_t* zs,
     case kModulo: return binary(modulo);
     case kRemainder: return binary(remainder);
     case kPow: return binary(power);
+    case kBitAnd: return binary(std::bit_and<>());
+    case kBitOr: return binary(std::bit_or<>());
+    case kBitXor: return binary(std::bit_xor<>());
+    case kShiftLeft: return binary([](int64_t x, int64_t y) { return bits(y) < 64 ? bits(x) << y : 0; });
+    case kShiftRight:
+      return binary([](int64_t x, int64_t y) { return x >> std::min<uint64_t>(bits(y), 63); });
     case kMin: return binary([](int64_t x, int64_t y) { return std::min(x, y); });
     case kMax: return binary([](int64_t x, int64_t y) { return std::max(x, y); });
     case kEqual: return binary(std::equal_to<>());

@@ -139,5 +139,8 @@ KernelPointer make_kernel(const work::Conv& conv, const KernelSetup& setup);
 KernelPointer make_kernel(const work::QuantizedConv& conv, const KernelSetup& setup);
 KernelPointer make_kernel(const work::MatMul& product, const KernelSetup& setup);
 KernelPointer make_kernel(const work::Attention& attention, const KernelSetup& setup);
+KernelPointer make_kernel(const work::RoiAlign& align, const KernelSetup& setup);
+KernelPointer make_kernel(const work::DeformedWindows& windows, const KernelSetup& setup);
+KernelPointer make_kernel(const work::Recurrence& recurrence, const KernelSetup& setup);
 
 }  // namespace mf::cpu

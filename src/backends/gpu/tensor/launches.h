@@ -72,6 +72,8 @@ enum Attention {
   kSlabs,
   kValueRun
 };
+enum RoiAlign { kTakesMaximum = 7, kHasHalfPixels };
+enum Recurrence { kDepthSlices = 8, kCouplesGates, kFirstActivation };
 }  // namespace id
 
 // The bytes that a thread or a lane loads at once.

@@ -24,5 +24,8 @@ StepKernel kernel_for(const TensorStep& step, const work::Conv& conv, const Devi
 StepKernel kernel_for(const TensorStep& step, const work::QuantizedConv& conv, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::MatMul& product, const DeviceCaps& caps);
 StepKernel kernel_for(const TensorStep& step, const work::Attention& attention, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::RoiAlign& align, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::DeformedWindows& windows, const DeviceCaps& caps);
+StepKernel kernel_for(const TensorStep& step, const work::Recurrence& part, const DeviceCaps& caps);
 
 }  // namespace mf::gpu

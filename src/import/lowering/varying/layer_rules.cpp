@@ -54,6 +54,35 @@ Padded regions_rule(VaryingNode& v) {
   return with_batch(v, regions);
 }
 
+// The sequences of a batch are independent, as the lines are that a text detector has found.
+Padded recurrent_rule(VaryingNode& v) {
+  constexpr size_t kLengths = 4;
+  const size_t axis = v.node.flag("layout") ? 0 : 1;
+  const Count batch = v.input(0, 3, 3).extents[axis];
+  const auto with_sequences = [&](ValueId id, size_t at) {
+    const Shape shape = v.g.shape(id);
+    require(at < shape.size(), "'", v.g.name(id), "' has too few axes");
+    Padded padded{id, {shape.begin(), shape.end()}};
+    padded.extents[at] = batch;
+    return padded;
+  };
+  for (size_t index = 0; index < v.node.input_count(); ++index) {
+    const bool has_batch = index == 0 || (index >= kLengths && index <= kLengths + 2);
+    const size_t at = !has_batch ? kMaxRank : index == kLengths ? 0 : axis;
+    v.expect_constant_extents(index, 0, at);
+    v.expect_constant_extents(index, at + 1);
+    if (has_batch && v.node.has_input(index)) {
+      const Padded operand = with_sequences(v.node.input(index), at);
+      v.node.replace_input(index, v.padding.fitted(operand.value, operand.extents));
+    }
+  }
+  const ValueId outputs = v.lower_padded();
+  for (size_t index = 1; index < v.node.output_count(); ++index) {
+    if (v.node.wants_output(index)) v.set_output(index, with_sequences(v.node.further_output(index), axis));
+  }
+  return with_sequences(outputs, 2 * axis);
+}
+
 Padded grid_sample_rule(VaryingNode& v) {
   const Extents maps = v.input(0, 3, kMaxRank).extents;
   const ValueId grid = v.node.input(1, static_cast<int>(maps.size()));
@@ -90,7 +119,8 @@ Padded softmax_rule(VaryingNode& v) {
 
 Padded running_sum_rule(VaryingNode& v) {
   const ValueId x = v.node.input(0);
-  neutralise(v, {checked_axis(v.g.ints(v.node.single_input(1))[0], v.g.rank(x))}, v.g.scalar_like(0, x));
+  neutralise(v, {checked_axis(v.g.ints(v.node.single_input(1))[0], v.g.rank(x))},
+             v.g.scalar_like(v.node.operation() == "CumProd" ? 1 : 0, x));
   return in_place_rule(v);
 }
 
@@ -191,11 +221,12 @@ constexpr VaryingRule kLayerRules[] = {
     {"CastLike DequantizeLinear Dropout Identity QuantizeLinear Trilu com.microsoft.DequantizeLinear "
      "com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid com.microsoft.QuantizeLinear",
      in_place_rule},
-    {"CumSum", running_sum_rule},
+    {"CumProd CumSum", running_sum_rule},
+    {"GRU LSTM RNN", recurrent_rule},
     {"Gemm", gemm_rule},
     {"GridSample", grid_sample_rule},
     {"LayerNormalization LpNormalization RMSNormalization", row_norm_rule},
-    {"LogSoftmax Softmax", softmax_rule},
+    {"Hardmax LogSoftmax Softmax", softmax_rule},
     {"MatMul", matmul_rule},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
      "ReduceSumSquare",

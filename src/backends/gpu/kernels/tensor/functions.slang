@@ -9,6 +9,7 @@ import wide;
 #include "unrolled.slang"
 
 static const float kLn2 = 0.693147181;
+static const float kPi = 3.14159265;
 
 // Moves an estimate of a / b by `share` of its error. That is found in integers, since WGSL cannot forbid a
 // driver to fuse or rearrange floats. It is a few units in the last place, so 32 bits of the product will do.
@@ -137,6 +138,55 @@ float4 power(float4 x, float4 y) {
                 select(has_no_value, not_a_number(), select(is_odd, with_sign_of(size, x), size)));
 }
 
+// For functions that leave the origin with the slope 1. This keeps subnormal numbers and the sign of 0.
+float4 keep_tiny(float4 x, float4 result) { return select(abs(x) < 3e-8, x, result); }
+
+float4 logarithm_of_one_plus(float4 x) {
+  return select((x > -0.29) & (x < 1), log_one_plus(x), logarithm(1 + x));
+}
+
+// The angle of the point (x, y), where neither is negative. The series is for up to an eighth of pi.
+float4 angle_of(float4 y, float4 x) {
+  const bool4 is_steep = y > 2.41421356 * x;
+  const bool4 is_flat = y < 0.41421356 * x;
+  const float4 s =
+      select(is_steep, -x, select(is_flat, y, y - x)) / select(is_steep, y, select(is_flat, x, y + x));
+  const float4 t = s * s;
+  const float4 tail = 1.0 / 9 + t * (-1.0 / 11 + t * (1.0 / 13 + t * (-1.0 / 15 + t * (1.0 / 17))));
+  return select(is_steep, float4(kPi / 2), select(is_flat, float4(0), float4(kPi / 4))) +
+         (s + s * t * (-1.0 / 3 + t * (1.0 / 5 + t * (-1.0 / 7 + t * tail))));
+}
+
+float4 inverse_sine(float4 x, bool is_cosine) {
+  const float4 size = abs(x);
+  const float4 other = sqrt(max((1 - size) * (1 + size), 0));
+  const float4 angle = angle_of(is_cosine ? other : size, is_cosine ? size : other);
+  return select(size > 1, not_a_number(),
+                is_cosine ? select(x < 0, kPi - angle, angle) : with_sign_of(angle, x));
+}
+
+float4 hyperbolic_sine(float4 x, bool is_cosine) {
+  const float4 grown = exp_minus_one(min(abs(x), 10));
+  const float4 near = is_cosine ? (grown + 1) / 2 + 0.5 / (grown + 1) : (grown + grown / (grown + 1)) / 2;
+  // e^x overflows before its half does.
+  const float4 size = select(abs(x) < 10, near, exp(abs(x) - 1) * 1.35914091);
+  return is_cosine ? size : with_sign_of(size, x);
+}
+
+float4 inverse_hyperbolic_sine(float4 x, bool is_cosine) {
+  // From here on the result is log 2x, and the squares would soon overflow.
+  const bool4 is_far = abs(x) > 1e5;
+  const float4 t = is_cosine ? max(x - 1, 0) : abs(x);
+  const float4 above_one = is_cosine ? t + sqrt(t * (t + 2)) : t + t * t / (1 + sqrt(1 + t * t));
+  const float4 size = logarithm_of_one_plus(select(is_far, abs(x) - 1, above_one)) + float4(is_far) * kLn2;
+  return is_cosine ? select(x < 1, not_a_number(), size) : with_sign_of(size, x);
+}
+
+float4 inverse_hyperbolic_tangent(float4 x) {
+  const float4 size = logarithm_of_one_plus(2 * abs(x) / (1 - abs(x))) / 2;
+  return select(abs(x) > 1, not_a_number(), with_sign_of(select(abs(x) == 1, infinity(), size), x));
+}
+
 [ForceInline]
 float4 apply_to_one(int function, float4 x, float a, float b) {
   switch (function) {
@@ -158,6 +208,18 @@ float4 apply_to_one(int function, float4 x, float a, float b) {
     case kSoftplus: return max(x, 0) + log_one_plus(exp(-abs(x)));
     case kAffine: return a * x + b;
     case kElu: return select(x < 0, a * exp_minus_one(x), x);
+    case kSoftsign: return divide(x, abs(x) + 1);
+    case kScaledTanh: return a * hyperbolic_tangent(b * x);
+    case kLog1p: return keep_tiny(x, logarithm_of_one_plus(x));
+    case kExpm1: return keep_tiny(x, exp_minus_one(x));
+    case kAsin:
+    case kAcos: return inverse_sine(x, function == kAcos);
+    case kAtan: return with_sign_of(angle_of(min(abs(x), 1e20), 1), x);
+    case kSinh:
+    case kCosh: return hyperbolic_sine(x, function == kCosh);
+    case kAsinh:
+    case kAcosh: return inverse_hyperbolic_sine(x, function == kAcosh);
+    case kAtanh: return inverse_hyperbolic_tangent(x);
     default: return activate(function, x, a, b);
   }
 }
@@ -167,6 +229,7 @@ float4 apply(int function, float4 x, float4 y, float4 z, float a, float b) {
   const bool4 has_nan = is_nan(x) | is_nan(y);
   switch (function) {
     case kIsNan: return float4(is_nan(x));
+    case kThresholdedRelu: return select(!is_nan(x) & (x > a), x, 0.0);
     case kAdd: return x + y;
     case kSub: return x - y;
     case kMul: return x * y;

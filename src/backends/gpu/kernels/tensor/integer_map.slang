@@ -42,6 +42,18 @@ Wide power(Wide x, Wide y) {
   return result;
 }
 
+Wide shift(Wide x, Wide y) {
+  const bool keeps_bits = (y.y == 0) & (y.x < 64);
+  if (is_zero(y))
+    return x;
+  if (kFunction == kShiftRight)
+    return shifted_right(x, keeps_bits ? y.x : 63);
+  if (y.x >= 32)
+    x = Wide(0, x.x);
+  const uint places = y.x & 31;
+  return keeps_bits ? Wide(x.x << places, x.y << places | x.x >> 1 >> (31 - places)) : Wide(0);
+}
+
 Wide apply(Wide x, Wide y, Wide z) {
   switch (kFunction) {
     case kNeg: return negated_if(x, true);
@@ -54,6 +66,11 @@ Wide apply(Wide x, Wide y, Wide z) {
     case kModulo:
     case kRemainder: return divide(x, y);
     case kPow: return power(x, y);
+    case kBitAnd: return x & y;
+    case kBitOr: return x | y;
+    case kBitXor: return x ^ y;
+    case kShiftLeft:
+    case kShiftRight: return shift(x, y);
     case kMin: return is_less(x, y) ? x : y;
     case kMax: return is_less(x, y) ? y : x;
     case kEqual: return widen(int(all(x == y)));
