@@ -4,8 +4,11 @@ import { checked } from "./gpu.js";
 import { specialize } from "./wgsl/specialize.js";
 import { type Module, parse } from "./wgsl/syntax.js";
 
-/** NVIDIA's driver makes 4% slower code of this one once it is specialised. No first image waits for it. */
-const KEPT_WHOLE = "winograd_conv_f16";
+/**
+ * NVIDIA's driver makes 4% slower code of the first once it is specialised. The others have too little
+ * dead code to repay specialising, and a first image waits for them.
+ */
+const KEPT_WHOLE = /^(winograd_conv_f16|starter_(conv|exposure|cell))/;
 
 export class Shader {
   whole?: GPUShaderModule;
@@ -44,7 +47,7 @@ export class Pipeline {
   async compile(): Promise<void> {
     this.#failure = undefined;
     const { label, compute } = this.request;
-    const writing = label === KEPT_WHOLE ? [] : [() => compute.module.parse(), () => this.#write()];
+    const writing = KEPT_WHOLE.test(label) ? [] : [() => compute.module.parse(), () => this.#write()];
     const stages = [...writing, () => this.#compileAsync()];
     try {
       await Promise.all(
@@ -75,7 +78,7 @@ export class Pipeline {
 
   #describe(): GPUComputePipelineDescriptor {
     const { label, layout, compute } = this.request;
-    if (label === KEPT_WHOLE) {
+    if (KEPT_WHOLE.test(label)) {
       compute.module.whole ??= this.device.createShaderModule({ label, code: compute.module.wgsl });
       this.#module = compute.module.whole;
       return {
