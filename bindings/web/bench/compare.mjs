@@ -122,8 +122,8 @@ function printRow(label, cells, note = "") {
 }
 
 /** Returns whether the program ran and, for a model, agreed with the first. */
-function report({ name, job, results }, first) {
-  const failed = results.find((result) => result.failure);
+function report({ name, job, results, pauses }, first) {
+  const failed = [...results, ...pauses].find((result) => result.failure);
   if (failed) {
     printRow(name, [], `FAILED with ${failed.failure}`);
     return false;
@@ -131,7 +131,7 @@ function report({ name, job, results }, first) {
   const cell = (some, field, digits) => median(some.map((result) => result[field]))?.toFixed(digits) ?? "";
   const cells = ["wallMs", "burstMs", "deviceMs"].map((field) => cell(results, field, 3));
   cells.push(cell(results.slice(0, 1), "firstMs", 0), cell(results.slice(1), "firstMs", 0));
-  cells.push(cell(results.slice(0, 1), "settledMs", 0), cell(results, "pauseMs", 0));
+  cells.push(cell(results.slice(0, 1), "settledMs", 0), cell(pauses, "pauseMs", 0));
   const notes = Object.entries(job.choice).map(([setting, value]) => `${setting} ${value}`);
   if (results[0].encodedMs) notes.push(`one job through encode() ${cell(results, "encodedMs", 3)}`);
   if (job.isExperimental) notes.push(results[0].matrices);
@@ -157,13 +157,16 @@ async function compare(subject) {
   const rows = [];
   for (const name of options.programs.filter((program) => PROGRAMS[program].kinds.includes(kind))) {
     const job = { ...PROGRAMS[name], subject };
-    rows.push({ name, job: { ...job, choice: await tune(job) }, results: [] });
+    rows.push({ name, job: { ...job, choice: await tune(job) }, results: [], pauses: [] });
   }
   // The first process to compile a shader also reads the driver's compiler from the disk.
   if (subject === options.subjects[0]) runContender({ ...rows[0]?.job, seconds: 0 }, join(scratch, "trials"));
   for (let round = 0; round < options.rounds; ++round) {
     for (const { name, job, results } of rows) results.push(runContender(job, join(scratch, subject, name)));
   }
+  // In a run of their own, since watching for them slows the start.
+  for (const { name, job, pauses } of rows.filter((row) => row.name.startsWith("midframe")))
+    pauses.push(runContender({ ...job, isForPauses: true }, join(scratch, subject, name, "pauses")));
   const first = rows.map(({ results }) => results[0]).find((result) => !result.failure);
   console.log(
     `${subject}${kind === "model" ? "" : ` at ${options.size}`}${first ? ` on ${first.device}` : ""}`,

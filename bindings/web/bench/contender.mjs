@@ -34,11 +34,15 @@ start = performance.now();
 await run();
 const result = { firstMs: openingMs + performance.now() - start };
 
+if (options.isForPauses) {
+  const [, pauseMs] = await withLongestPause(program.settle);
+  writeFileSync(options.resultFile, JSON.stringify({ pauseMs: Math.max(program.pauseMs, pauseMs) }));
+  process.exit();
+}
 if (program.settle) {
   start = performance.now();
-  const [, pauseMs] = await withLongestPause(program.settle);
+  await program.settle();
   result.settledMs = result.firstMs + performance.now() - start;
-  result.pauseMs = Math.max(program.pauseMs, pauseMs);
 }
 
 result.wallMs = await medianMs(bound.runOne ?? run, options.seconds);

@@ -64,7 +64,10 @@ export async function open(options) {
   const midframe = await openPackage(options.dist, options.weights, {}, kind === "denoiser");
   const { device } = midframe;
   const opener = { denoiser: openDenoiser, upscaler: openUpscaler, model: openModel };
-  const [{ object, run, jobOn }, pauseMs] = await withLongestPause(() => opener[kind](midframe, options));
+  const make = () => opener[kind](midframe, options);
+  const [{ object, run, jobOn }, pauseMs] = options.isForPauses
+    ? await withLongestPause(make)
+    : [await make()];
   function bind(buffers) {
     const job = jobOn(buffers);
     function submitIn(encoder) {
