@@ -1,5 +1,6 @@
 # A program of its own, because a process loads Vulkan once, and here that is through cli/faulty_vulkan.c.
-add_executable(midframe_faulty_gpu_tests buffer_loop_test.cpp fallback_test.cpp state_test.cpp watchdog_test.cpp)
+add_executable(midframe_faulty_gpu_tests buffer_loop_test.cpp fallback_test.cpp state_test.cpp
+  watchdog_test.cpp)
 target_compile_options(midframe_faulty_gpu_tests PRIVATE -O0)
 target_compile_definitions(midframe_faulty_gpu_tests PRIVATE MIDFRAME_FAULTY_VULKAN="$<TARGET_FILE:faulty_vulkan>")
 target_link_libraries(midframe_faulty_gpu_tests PRIVATE midframe_test_support)

@@ -45,8 +45,8 @@ export interface RunnerOptions {
   /** Inputs and outputs keep the types that the model declares. */
   precision?: (typeof PRECISIONS)[number];
   /**
-   * Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements. The name of
-   * a value whose length depends on the data gives that an upper bound.
+   * Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements.
+   * The name of a value whose length depends on the data gives that an upper bound.
    */
   dimensions?: Record<string, number>;
   inputs?: Record<string, { shape: number[]; data?: TensorData }>;

@@ -31,7 +31,7 @@ export interface TensorInfo {
   isFixed: boolean;
   /** Tied by the option `state`. Jobs usually leave it out. */
   isState: boolean;
-  /** For each axis whose length depends on the data, the output that holds that length. `shape` has the bound. */
+  /** For each axis whose length depends on the data, the output that holds it. `shape` has the bound. */
   counts: { axis: number; output: string }[];
   /** Whether this is such an output: an int64 scalar, for encode(). */
   isCount: boolean;

@@ -41,7 +41,8 @@ set_source_files_properties(${src}/ir/tensor.cpp PROPERTIES COMPILE_OPTIONS -O2)
 include(${src}/../cmake/Unity.cmake)
 midframe_unity_build(core)
 target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp overflow_api.cpp page_external_data.cpp
-  page_kernels.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp start_api.cpp ${src}/base/text.cpp)
+  page_kernels.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp start_api.cpp
+  ${src}/base/text.cpp)
 
 set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_model web_denoiser_forget_size
   web_denoiser_inherit_scale web_matrices_drop web_matrices_fit web_pause_clear web_pause_create
