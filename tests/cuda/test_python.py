@@ -109,6 +109,18 @@ def test_a_cuda_array_has_its_true_shape():
         assert_array_equal(model.run(Foreign(x))["y"].numpy(), np.array(x.nonzero()), strict=True)
 
 
+def test_an_overflow_in_a_large_cuda_array_is_found():
+    text = """(float[70000, 1] x) => (float[70000, 1] y) <float[1, 1] up = {1024}, float[1, 1] down = {0.125}>
+        { big = MatMul(x, up)  y = MatMul(big, down) }"""
+    content = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> main ' + text)
+    model = midframe.load(content.SerializeToString(), precision="fp16")
+    x = np.ones((70000, 1), "f4")
+    assert_array_equal(model.run(Foreign(x))["y"].numpy(), 128 * x)
+    x[-1] = 64
+    with pytest.raises(OverflowError, match="'big'"):
+        model.run(Foreign(x))
+
+
 def test_a_shot_takes_its_history_along_to_the_gpu():
     passes = {"depth": np.ones((21, 37), "f4"), "motion": np.zeros((21, 37, 2), "f4")}
     colors = [noise() + noise(seed=seed) / 20 for seed in (2, 3)]
