@@ -18,6 +18,8 @@ void transfer(Buffer* handle, size_t offset, size_t bytes, Host* host, Timing ti
       if constexpr (std::is_const_v<Host>) {
         return stream->enqueue_copy(address, host, bytes);
       } else {
+        // CUDA would wait inside the copy, where a stream cannot be released after a lost GPU.
+        if (bytes != 0 && stream->is_pageable(host)) stream->finish();
         return stream->enqueue_copy(host, address, bytes);
       }
     }

@@ -48,7 +48,9 @@ void move_bytes(void* destination, const void* source, size_t bytes, size_t thre
   for (std::future<void>& helper : helpers) helper.get();
 }
 
+// Waiting inside a copy of pageable memory would keep Midframe from releasing the stream after a lost GPU.
 void copy_in_stream(const CudaStream& stream, void* destination, const void* source, size_t bytes) {
+  stream.finish();
   stream.enqueue_copy(destination, source, bytes);
   stream.finish();
 }

@@ -422,7 +422,7 @@ TEST(CudaLoss, ACopyEndsAndFailsAsDoTheCheckAndTheOutcome) {
   lost.check_cuda_jobs();
   EXPECT_NE(copied, before);
 
-  setenv("STAND_IN_LOSS", "stuck", 1);
+  setenv("STAND_IN_LOSS", "dead", 1);
   denoiser.enqueue(nullptr, job);
   EXPECT_EQ(mf_cuda_copy(lost.get(), nullptr, &copy), MF_ERROR_DEVICE);
   EXPECT_EQ(copied, Bytes(before.size(), std::byte{0xFF}));

@@ -55,6 +55,7 @@ struct Event {
 
 struct State {
   std::mutex mutex;
+  std::mutex pageable_copy;
   std::condition_variable changed;
   std::map<uintptr_t, Allocation> allocations;
   std::map<int, Shared> offered;
@@ -342,6 +343,9 @@ STAND_IN_API int cuStreamCreate(Stream** stream, unsigned /*flags*/) {
   *stream = &state.streams.emplace_back();
   return kOk;
 }
+STAND_IN_API int cuStreamCreateWithPriority(Stream** stream, unsigned flags, int /*priority*/) {
+  return cuStreamCreate(stream, flags);
+}
 STAND_IN_API int cuStreamDestroy_v2(Stream* /*stream*/) { return kOk; }
 STAND_IN_API int cuStreamSynchronize(Stream* stream) { return wait_for(end_of(stream)); }
 STAND_IN_API int cuStreamBeginCapture_v2(Stream* stream, int /*mode*/) {
@@ -371,7 +375,8 @@ STAND_IN_API int cuStreamWaitEvent(Stream* stream, const Event* event, unsigned 
   return add(stream, [recorded = *event] { wait_for(recorded); });
 }
 
-// As with the real driver, a copy of ordinary host memory is over when the call returns.
+// As with the real driver, a copy of ordinary host memory is over when the call returns, and no other thread
+// can signal a semaphore meanwhile.
 STAND_IN_API int cuMemcpyAsync(uintptr_t target, uintptr_t source, size_t bytes, Stream* stream) {
   if (((target ^ source) & kDeviceBit) != 0) state.bytes_over_bus += bytes;
   const int result = add(stream, [=] {
@@ -379,7 +384,9 @@ STAND_IN_API int cuMemcpyAsync(uintptr_t target, uintptr_t source, size_t bytes,
       require(find(side, bytes) != nullptr || (side & kDeviceBit) == 0, "a copy of freed memory");
     std::memcpy(on_host(target), on_host(source), bytes);
   });
-  if (find(target) == nullptr || find(source) == nullptr) wait_for(end_of(stream));
+  if (find(target) != nullptr && find(source) != nullptr) return result;
+  const std::scoped_lock lock(state.pageable_copy);
+  wait_for(end_of(stream));
   return result;
 }
 
@@ -463,6 +470,7 @@ STAND_IN_API int cuImportExternalSemaphore(Shared** semaphore, const void* descr
 STAND_IN_API int cuDestroyExternalSemaphore(Shared* semaphore) { return destroy(semaphore); }
 STAND_IN_API int cuSignalExternalSemaphoresAsync(Shared* const* semaphores, const std::byte* parameters,
                                                  unsigned count, Stream* stream) {
+  const std::scoped_lock lock(state.pageable_copy);
   return use_semaphores(semaphores, parameters, count, stream, &Shared::signal);
 }
 STAND_IN_API int cuWaitExternalSemaphoresAsync(Shared* const* semaphores, const std::byte* parameters,

@@ -79,6 +79,8 @@ def self_waiting_host(loss):
     host = Renderer(loss)
     host.ours.ExecuteFilterAsync(host.apart)
     assert host.heard == []
+    if loss == "dead":  # See "Limits" in docs/cuda.md.
+        cu("StreamSynchronize", host.stream)
     found = [host.content_of(host.output), host.ours.error(host.device), host.ours.error(host.device)]
     host.release()
     return [*found, host.heard]
@@ -105,7 +107,7 @@ def calling_host(loss, first):
     return host.heard, bool((pixels == noise()).all())
 
 
-@pytest.mark.parametrize(("loss", "first"), [("dropped", "sync"), ("silent", "read"), ("dead", "execute")])
+@pytest.mark.parametrize(("loss", "first"), [("dropped", "sync"), ("dead", "read"), ("silent", "execute")])
 def test_every_later_call_fails_and_an_input_that_was_to_be_replaced_can_be_read(loss, first):
     assert run_host(calling_host, loss, first) == [[[UNKNOWN, True]] * 3, True]
 

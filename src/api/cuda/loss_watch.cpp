@@ -14,10 +14,22 @@ std::atomic<bool> process_is_exiting = false;
   fail(Fault::kDevice, "the device was lost, and the outputs of its last jobs are not valid");
 }
 
+// Its priority keeps it out of the stalled streams' queues.
+cuda::Object create_urgent_stream(const cuda::Context& context) {
+  constexpr unsigned kNonBlocking = 1;
+  constexpr int kMostUrgent = -100;  // The driver clamps it.
+  return context.create("create a stream", &cuda::Driver::cuStreamCreateWithPriority,
+                        &cuda::Driver::cuStreamDestroy_v2, kNonBlocking, kMostUrgent);
+}
+
 }  // namespace
 
 LossWatch::LossWatch(vulkan::SharedQueue& queue, const cuda::Context& context, void* computed)
-    : queue_(queue), context_(context), computed_(computed), thread_([this] { serve(); }) {
+    : queue_(queue),
+      context_(context),
+      computed_(computed),
+      stream_(create_urgent_stream(context)),
+      thread_([this] { serve(); }) {
   // The drivers have started by now, so it runs before their own handlers.
   [[maybe_unused]] static const int registered = std::atexit([] { process_is_exiting = true; });
 }
@@ -69,17 +81,14 @@ bool LossWatch::settle(uint64_t frame) noexcept try {
   return false;  // Out of memory, which may pass.
 }
 
-// Both interfaces signal. A lost device need not do so, and CUDA may queue its signal behind a stalled
-// stream.
+// Both interfaces signal. A lost device need not do so, and CUDA's call waits while a thread copies pageable
+// memory.
 void LossWatch::release_streams(uint64_t frame) {
-  constexpr unsigned kNonBlocking = 1;
   queue_.raise_after_loss(frame);
-  cuda::Stream stream = nullptr;
-  if (context_.try_call(&cuda::Driver::cuStreamCreate, &stream, kNonBlocking) != 0) return;
+  auto* stream = static_cast<cuda::Stream>(stream_.get());
   const cuda::SemaphoreOperation raised{.value = frame};
   context_.try_call(&cuda::Driver::cuSignalExternalSemaphoresAsync, &computed_, &raised, 1U, stream);
   context_.try_call(&cuda::Driver::cuStreamSynchronize, stream);
-  context_.try_call(&cuda::Driver::cuStreamDestroy_v2, stream);
 }
 
 void LossWatch::serve() {

@@ -43,6 +43,7 @@ class LossWatch {
   vulkan::SharedQueue& queue_;
   const cuda::Context& context_;
   void* computed_;
+  cuda::Object stream_;
   std::atomic<uint64_t> latest_ = 0;
   std::atomic<bool> is_lost_ = false;
   std::mutex mutex_;

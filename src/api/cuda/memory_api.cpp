@@ -71,6 +71,8 @@ mf_status mf_cuda_copy(mf_device* device, mf_cuda_stream stream, const mf_cuda_c
     if (copy.element_bytes == 0) return;
     check_side(bridge.context(), copy, "the destination", copy.target, &cuda::Axis::target_stride);
     check_side(bridge.context(), copy, "the source", copy.source, &cuda::Axis::source_stride);
+    // A copy of pageable memory would wait too, but keep LossWatch out of CUDA meanwhile.
+    if (copy.touches_host) bridge.context().wait_for(stream);
     bridge.copier().enqueue({&copy, 1}, stream);
     bridge.context().wait_for(stream);
     bridge.check_outputs();

@@ -85,7 +85,7 @@ struct SemaphoreOperation {
   X(cuMemAllocHost_v2, void**, size_t) X(cuMemFree_v2, void*) X(cuMemFreeHost, void*) \
   X(cuPointerGetAttributes, unsigned, const int*, void**, const void*) \
   X(cuMemcpyAsync, void*, const void*, size_t, Stream) X(cuMemsetD32Async, void*, unsigned, size_t, Stream) \
-  X(cuStreamCreate, Stream*, unsigned) X(cuStreamDestroy_v2, Stream) \
+  X(cuStreamCreateWithPriority, void**, unsigned, int) X(cuStreamDestroy_v2, void*) \
   X(cuStreamSynchronize, Stream) X(cuStreamIsCapturing, Stream, int*) X(cuStreamWaitEvent, Stream, void*, unsigned) \
   X(cuEventCreate, void**, unsigned) X(cuEventDestroy_v2, void*) X(cuEventRecord, void*, Stream) X(cuEventSynchronize, void*) \
   X(cuModuleLoadData, void**, const void*) X(cuModuleUnload, void*) X(cuModuleGetFunction, void**, void*, const char*) \
