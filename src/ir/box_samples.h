@@ -16,7 +16,8 @@ class BoxSamples {
     const float shift = align.has_half_pixels ? 0.5F : 0;
     from = from * align.scale;
     to = to * align.scale;
-    if (!(std::abs(from) <= op::kMaxSampledExtent && std::abs(to) <= op::kMaxSampledExtent)) return;
+    const bool is_sound = std::abs(from) <= op::kMaxSampledExtent && std::abs(to) <= op::kMaxSampledExtent;
+    if (!is_sound) return;
     start_ = from - shift;
     const float length = align.has_half_pixels ? to - shift - start_ : std::max(to - start_, 1.0F);
     bin_length_ = length / static_cast<float>(bins);

@@ -49,3 +49,10 @@ def test_shifts_by_every_count(dtype):
 def test_hardmax(opset):
     model = parse("g (float[2, 4, 7] x) => (float[] y) { y = Hardmax <axis = 1> (x) }", opset)
     expect_match(model, {"x": noise(2, 4, 7).round()}, 0)
+
+
+def test_a_hyperbolic_cosine_stays_wide_in_fp16():
+    model = parse(
+        "g (float[2, 3] x) => (float[] y) { c = Cosh (x) s = ReduceSum (c) l = Div (c, s) y = Sqrt (l) }"
+    )
+    expect_match(model, {"x": np.float32([[14, 15, 16], [-14, 15.5, 13]])}, 2e-3, precision="fp16")

@@ -107,6 +107,21 @@ def test_two_layers_as_pytorch_writes_them():
     expect_match(model, {"x": noise(3, 12, 10)})
 
 
+@on_cpu_or_in_full
+def test_a_batch_whose_size_depends_on_the_data():
+    model = parse(
+        """g (float[6, 5, 3] x, bool[6] keep) => (float[] y, float[] h) {
+        c = Compress <axis = 0> (x, keep) a = Transpose <perm = [1, 0, 2]> (c) n = Shape <end = 1> (c)
+        e = Concat <axis = 0> (one, n, units) z = ConstantOfShape (e)
+        outputs, last = LSTM <hidden_size = 4> (a, w, r, b, "", z)
+        y = ReduceMean <keepdims = 0> (outputs) h = ReduceSum <keepdims = 0> (last) }""",
+        one=[1],
+        units=[4],
+        **weights_of("LSTM", 4, 3),
+    )
+    expect_match(model, {"x": noise(6, 5, 3), "keep": np.bool_([0, 1, 1, 0, 1, 0])})
+
+
 def test_a_long_sequence_takes_few_steps():
     steps = 50_000 if DEVICE == "cpu" else 1500
     model, inputs = layer("GRU", "linear_before_reset = 1", hidden=4, steps=steps, lengths=[steps])

@@ -1,4 +1,5 @@
 // Recurrent layers, on every back end, against the reference evaluator.
+#include <algorithm>
 #include <cmath>
 
 #include "base/arithmetic.h"
@@ -61,7 +62,11 @@ TEST_P(RecurrenceKernels, ShareTheStepsOfAWideLayer) {
 }
 
 TEST_P(RecurrenceKernels, CarryTheStatesOfALongSequenceInFewLaunches) {
-  EXPECT_LE(check(usual(Cell::kLstm), 1100, {1100, 600}, 2, 5).steps.size(), 4);
+  const Plan plan = check(usual(Cell::kLstm), 1100, {1100, 600}, 2, 5);
+  const auto recurs = [](const Step& step) {
+    return std::holds_alternative<work::Recurrence>(std::get<TensorStep>(step.operation).work);
+  };
+  EXPECT_EQ(std::ranges::count_if(plan.steps, recurs), plan.target.splits_recurrences ? 3 : 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, RecurrenceKernels, testing::ValuesIn(tensor_kernel_sets()),

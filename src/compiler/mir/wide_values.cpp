@@ -94,6 +94,9 @@ Growth growth_of(const Graph& graph, const Node& node, const std::vector<bool>& 
   const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
   switch (elementwise != nullptr ? elementwise->function : Function::kIdentity) {
     case Function::kExp:
+    case Function::kExpm1:
+    case Function::kSinh:
+    case Function::kCosh:
     case Function::kPow:
     case Function::kReciprocal: return Growth::kSteep;
     case Function::kMul:

@@ -54,7 +54,9 @@ ValueId bitwise_not(Emitter& g, NodeReader& node) {
 }
 
 ValueId bit_shift(Emitter& g, NodeReader& node) {
-  return g.combine(node.word("direction") == "LEFT" ? kShiftLeft : kShiftRight, node.input(0), node.input(1));
+  const std::string direction = node.word("direction");
+  require(!direction.empty(), "'direction' is empty");
+  return g.combine(direction == "LEFT" ? kShiftLeft : kShiftRight, node.input(0), node.input(1));
 }
 
 ValueId where(Emitter& g, NodeReader& node) { return g.where(node.input(0), node.input(1), node.input(2)); }
