@@ -147,6 +147,8 @@ void main(uint3 group: SV_GroupID, uint thread: SV_GroupIndex) {
       GroupMemoryBarrierWithGroupSync();
       if (thread == 0)
         newly_kept = unsettled.count_below(kThreads) != 0 ? kUnsettled : kept.count_below(kThreads);
+      // Only in WGSL is this load a barrier too.
+      GroupMemoryBarrierWithGroupSync();
       gained = workgroupUniformLoad(newly_kept);
     }
 
