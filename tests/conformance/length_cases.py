@@ -37,6 +37,7 @@ EVEN_WHEN_EMPTY = {
     "flatten two lengths": "t = Unsqueeze(a, c1) u = Add(t, b) y = Flatten <axis = 2> (u)",
     "reshape by its own shape": "to = Concat <axis = 0> (c2, n, c2) y = Reshape <allowzero = 1> (a, to)",
     "concat": "y = Concat <axis = 0> (a, x, b, a)",
+    "concat after one length": "y = Concat <axis = 0> (a, x)",
     "concat beside": "t = Neg(a) y = Concat <axis = 1> (a, t)",
     "slice from the front": "y = Slice(a, c1, c5, c0, c2)",
     "slice from the end": "y = Slice(a, m3, far, c0)",
@@ -50,6 +51,9 @@ EVEN_WHEN_EMPTY = {
     "size": "y = Size(a)",
     "pad to a fixed size": """after = Sub(c8, n) pads = Concat <axis = 0> (c1, c0, after, c0)
         y = Pad(a, pads, half)""",
+    "pad by a rectified float": """lack = Sub(c8, n) real = Cast <to = 1> (lack) some = Relu(real)
+        after = Cast <to = 7> (some) pads = Concat <axis = 0> (c0, after) y = Pad(places, pads)""",
+    "list of ones": "ones = ConstantOfShape <value = int64[1] {1}> (n) y = NonZero(ones)",
     "sum": "y = ReduceSum(a, c0)",
     "product": "y = ReduceProd(a)",
     "largest": "y = ReduceMax <keepdims = 0> (a, c0)",
@@ -73,6 +77,11 @@ NOT_WHEN_EMPTY = {
     "mean": "y = ReduceMean(a, c0)",
     "last largest": "y = ArgMax <select_last_index = 1> (a)",
     "sum over a length": "y = Gemm <transA = 1> (a, a)",
+    "einsum": 't = Transpose(b) y = Einsum <equation = "ij,ik,kl->jl"> (a, a, t)',
+    "resize masks to a size": """to = Concat <axis = 0> (c1, n, c2, c2) t = Reshape(a, to)
+        sizes = Concat <axis = 0> (c1, n, c3, c5) y = Resize <mode = "linear"> (t, , , sizes)""",
+    "resize masks by scales": """to = Concat <axis = 0> (c1, n, c2, c2) t = Reshape(a, to)
+        times = Concat <axis = 0> (c1, c1, c2, c3) scales = Cast <to = 1> (times) y = Resize(t, , scales)""",
     "open extent": "to = Concat <axis = 0> (n, c2, m1) y = Reshape(a, to)",
     "split": "rest = Sub(n, c1) sizes = Concat <axis = 0> (rest, c1) y, last = Split(a, sizes)",
     "a batch of convolutions": """to = Concat <axis = 0> (m1, c1, c2, c2) t = Reshape(a, to)

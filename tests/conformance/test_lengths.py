@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from graphs import IS_FULL_RUN, expect_refusal, noise, on_cpu_or_in_full, oracle, parse
 from length_cases import CASES, EVEN_WHEN_EMPTY, SCALARS, model_of, random_chain
-from library import DEVICE, INVALID_ARGUMENT, UNSUPPORTED, Model, Runner
+from library import DEVICE, INVALID_ARGUMENT, UNSUPPORTED, Model, Runner, TensorInfo
 from onnx.reference import ReferenceEvaluator
 
 INPUTS = {"x": noise(9, 4), "scores": noise(9), "others": noise(1, 9)[0]}
@@ -80,6 +80,16 @@ def test_a_large_mask_is_listed():
         expect_equal(runner.run(inputs), oracle(model, inputs))
 
 
+@pytest.mark.parametrize(
+    "listed", ["NonZero(keep)", "NonZero(ones)  ones = ConstantOfShape <value = bool[1] {1}> (n)"]
+)
+def test_equal_lengths_cancel_in_a_bound(listed):
+    body = f"again = {listed}  count = Shape <start = 1> (again)  to = Concat <axis = 0> (count, m1)"
+    model = model_of(body + " y = Reshape(a, to)")
+    runner = Runner(Model(model), INPUTS | {"threshold": THRESHOLDS[0]})
+    assert runner.get("mf_runner_get_output", TensorInfo, 0).extents[:2] == [9, 4]
+
+
 ENDLESS = """g (float[2000] x) => (int64[?] y) {
     t = ReduceMax <keepdims = 0> (x)  n = Cast <to = 7> (t)  y = Range(s0, n, s1) }"""
 
@@ -113,7 +123,8 @@ def test_a_bound_for_a_fixed_length_is_refused():
     [
         "t = Transpose(a) u = Unsqueeze(t, c0) y = MaxPool <kernel_shape = [2]> (u)",
         "u = Transpose(a) y = LayerNormalization(u, half)",
-        'u = Neg(a) y = Einsum <equation = "ij->j"> (u)',
+        'u = Neg(a) y = Einsum <equation = "...j->j"> (u)',
+        "u = Neg(a) scales = Constant <value_floats = [1.1, 1.0]> () y = Resize(u, , scales)",
     ],
 )
 def test_an_operator_that_would_mix_in_the_padding_is_refused(body):

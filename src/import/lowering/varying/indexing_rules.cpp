@@ -51,7 +51,8 @@ size_t index_depth(VaryingNode& v, size_t skipped_axes) {
 
 // Exporters write x[mask] as a GatherND of the mask's transposed coordinates. One number for each element is
 // far less work. Absent if the indices are anything else.
-ValueId numbers_in_mask(Emitter& g, ValueId indices, const Shape& mask) {
+ValueId numbers_in_mask(Padding& padding, ValueId indices, const Shape& mask) {
+  Emitter& g = padding.g;
   const Node* moved = g.producer(indices);
   const auto* transpose = moved != nullptr ? std::get_if<op::Transpose>(&moved->op) : nullptr;
   const Node* listed =
@@ -59,7 +60,7 @@ ValueId numbers_in_mask(Emitter& g, ValueId indices, const Shape& mask) {
   const auto* non_zero = listed != nullptr ? std::get_if<op::NonZero>(&listed->op) : nullptr;
   if (non_zero == nullptr || non_zero->shape != mask) return kAbsent;
   const int64_t most = non_zero->most;
-  return g.reshape(g.emit(op::NonZero{{element_count(mask)}, most}, listed->inputs), {most});
+  return g.reshape(padding.coordinates(listed->inputs, {Shape{element_count(mask)}, most}), {most});
 }
 
 Padded gather_nd_rule(VaryingNode& v) {
@@ -70,7 +71,7 @@ Padded gather_nd_rule(VaryingNode& v) {
   const Extents extents =
       followed_by(some_of(indices.extents, 0, indices.extents.size() - 1), some_of(x.extents, end));
   const Shape shape = v.g.shape(x.value);
-  if (const ValueId numbers = numbers_in_mask(v.g, indices.value, part_of(shape, 0, end));
+  if (const ValueId numbers = numbers_in_mask(v.padding, indices.value, part_of(shape, 0, end));
       numbers != kAbsent) {
     const ValueId rows = v.g.reshape(x.value, joined({{extent_product(shape, 0, end)}, part_of(shape, end)}));
     return {v.g.emit(op::Gather{0}, {rows, numbers}), extents};

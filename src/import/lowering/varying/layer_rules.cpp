@@ -1,5 +1,6 @@
 // Operators that compute on padded tensors as on any others, once the padding cannot reach a true element.
 #include <algorithm>
+#include <ranges>
 
 #include "import/lowering/varying/rules.h"
 
@@ -35,15 +36,32 @@ Padded batch_rule(VaryingNode& v) {
   return with_batch(v, extents[0]);
 }
 
+// Any axis that is not resized may vary, such as the one that counts a detector's masks.
 Padded resize_rule(VaryingNode& v) {
   constexpr size_t kSizes = 3;
-  const Count batch = v.input(0).extents.empty() ? 1 : v.input(0).extents[0];
-  if (v.node.has_input(kSizes) && !v.g.is_known(v.node.input(kSizes))) {
-    const Extents sizes = v.counts_in(kSizes);
-    if (!sizes.empty() && sizes[0] == batch && !varies(std::span(sizes).subspan(1)))
-      v.node.replace_input(kSizes, v.g.int_list(v.padding.bounds(sizes)));
+  Emitter& g = v.g;
+  Padded x = v.input(0);
+  const int rank = g.rank(x.value);
+  const std::vector<int> axes =
+      v.node.has("axes") ? checked_axes(v.node.ints("axes"), rank) : axis_range(0, rank);
+  const size_t scales_index = v.node.operation() == "Upsample" || v.node.opset() < 11 ? 1 : 2;
+  const Floats scales =
+      v.node.has_input(scales_index) ? g.floats(v.node.input(scales_index)) : v.node.floats("scales");
+  Extents sizes = v.node.has_input(kSizes) ? v.counts_in(kSizes) : Extents();
+  const bool only_stretches = v.node.word("keep_aspect_ratio_policy", "stretch") == "stretch" &&
+                              v.node.word("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const bool is_kept =
+        i < sizes.size() ? sizes[i] == x.extents[axes[i]] : i < scales.size() && scales[i] == 1;
+    if (!is_kept || !only_stretches) v.expect_constant_extents(0, axes[i], axes[i] + 1);
+    if (is_kept && i < sizes.size()) sizes[i] = g.extent(x.value, axes[i]);
   }
-  return batch_rule(v);
+  if (!sizes.empty() && !varies(sizes)) v.node.replace_input(kSizes, g.int_list(v.padding.bounds(sizes)));
+  x.value = v.lower_padded();
+  for (const int axis : axes) {
+    if (x.extents[axis].is_constant()) x.extents[axis] = g.extent(x.value, axis);
+  }
+  return x;
 }
 
 Padded regions_rule(VaryingNode& v) {
@@ -210,18 +228,54 @@ Padded gemm_rule(VaryingNode& v) {
   return {v.lower_padded(), extents};
 }
 
+// The equation must name every axis, the result's too.
+Padded einsum_rule(VaryingNode& v) {
+  std::string equation = v.node.word("equation");
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  if (arrow == std::string::npos || equation.find('.') != std::string::npos) expect_constant_inputs(v, 0);
+  const std::string kept = equation.substr(arrow + 2);
+  std::vector<std::string> terms;
+  std::map<char, Count> labelled;
+  for (const auto written : std::views::split(std::string_view(equation).substr(0, arrow), ',')) {
+    const Extents own = v.input(terms.size()).extents;
+    const std::string& term = terms.emplace_back(written.begin(), written.end());
+    require(term.size() == own.size(), "the term '", term, "' does not fit its input");
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      Count& extent = labelled.try_emplace(term[axis], 1).first->second;
+      extent = v.padding.broadcast({extent}, {own[axis]})[0];
+    }
+  }
+  const auto extents_of = [&](const std::string& labels) {
+    Extents extents;
+    for (const char label : labels) extents.push_back(labelled[label]);
+    return extents;
+  };
+  for (size_t index = 0; index < terms.size(); ++index) {
+    const Padded factor = v.input(index);
+    const Extents wanted = extents_of(terms[index]);
+    ValueId x = v.padding.aligned(factor, wanted);
+    for (int axis = 0; axis < std::ssize(wanted); ++axis) {
+      if (factor.extents[axis] != 1 && kept.find(terms[index][axis]) == std::string::npos)
+        x = v.padding.masked(x, axis, wanted[axis], v.g.scalar_like(0, x));
+    }
+    v.node.replace_input(index, x);
+  }
+  return {v.lower_padded(), extents_of(kept)};
+}
+
 constexpr VaryingRule kLayerRules[] = {
     {"ArgMax ArgMin", arg_extreme_rule},
     {"AveragePool BatchNormalization Conv ConvInteger ConvTranspose DepthToSpace GlobalAveragePool "
      "GlobalMaxPool "
      "GroupNormalization InstanceNormalization LRN LpPool MaxPool QLinearConv QLinearMatMul SpaceToDepth "
-     "Upsample "
      "com.microsoft.QGemm com.microsoft.QLinearAveragePool com.microsoft.QLinearGlobalAveragePool",
      batch_rule},
     {"CastLike DequantizeLinear Dropout Identity QuantizeLinear Trilu com.microsoft.DequantizeLinear "
      "com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid com.microsoft.QuantizeLinear",
      in_place_rule},
     {"CumProd CumSum", running_sum_rule},
+    {"Einsum", einsum_rule},
     {"GRU LSTM RNN", recurrent_rule},
     {"Gemm", gemm_rule},
     {"GridSample", grid_sample_rule},
@@ -231,7 +285,7 @@ constexpr VaryingRule kLayerRules[] = {
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
      "ReduceSumSquare",
      reduction_rule},
-    {"Resize", resize_rule},
+    {"Resize Upsample", resize_rule},
     {"RoiAlign", regions_rule},
     {"com.microsoft.QLinearAdd com.microsoft.QLinearMul com.microsoft.QLinearWhere", broadcast_rule},
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "import/limits.h"
 
 namespace mf::lowering {
@@ -152,6 +153,49 @@ ValueId Padding::wrapped(ValueId indices, const Extents& ends) {
   indices = g.cast(indices, ElementType::kInt64);
   const ValueId from_end = g.add(indices, ends.size() == 1 ? counts.value(ends[0]) : counts.list(ends));
   return g.where(g.less(indices, counts.value(0)), from_end, indices);
+}
+
+FlagBlocks Padding::in_blocks(const Padded& mask) {
+  // Each block adds up the sums of all those before it, so there should not be too many.
+  constexpr int64_t kShortestBlock = 1024;
+  constexpr int64_t kMostBlocks = 2048;
+  const auto [entry, is_new] = blocks_.try_emplace({mask.value, mask.extents});
+  if (!is_new) return entry->second;
+  const ValueId flags = g.cast(masked(mask, g.scalar_like(0, mask.value)), ElementType::kBool);
+  const int64_t count = g.count(flags);
+  const int64_t length =
+      std::clamp<int64_t>(count, 1, std::max(kShortestBlock, ceil_div(count, kMostBlocks)));
+  const int64_t blocks = ceil_div(count, length);
+  const ValueId flat = g.reshape(g.cast(flags, kInt32), {count});
+  const ValueId rows = g.reshape(resized(flat, 0, blocks * length), {blocks, length});
+  const ValueId sums = g.reduce(op::Reduce::Kind::kSum, rows, {1});
+  const ValueId total = blocks == 1 ? sums : g.reduce(op::Reduce::Kind::kSum, sums, {0});
+  entry->second = {{rows, sums}, counts.variable(total, {0, static_cast<double>(count)})};
+  return entry->second;
+}
+
+ValueId Padding::coordinates(Values blocks, const op::NonZero& non_zero) {
+  const auto [entry, is_new] = coordinates_.try_emplace({blocks, non_zero.shape, non_zero.most});
+  if (is_new) entry->second = g.emit(non_zero, std::move(blocks));
+  return entry->second;
+}
+
+ValueId Padding::joined_places(const Extents& lengths) {
+  const auto [entry, is_new] = joined_places_.try_emplace(lengths);
+  if (!is_new) return entry->second;
+  Ints starts;
+  Ints owners;
+  for (const Count length : lengths) {
+    starts.push_back(std::ssize(owners));
+    g.spend(bound(length));
+    owners.insert(owners.end(), bound(length), std::ssize(starts) - 1);
+  }
+  const int64_t all = std::ssize(owners);
+  const ValueId listed = counts.list(lengths);
+  const ValueId ends = g.emit(op::Gather{0}, {g.add(listed, g.int_list(starts)), g.int_list(owners, kInt32)});
+  const FlagBlocks flags = in_blocks({g.less(positions(all), ends), Extents{all}});
+  entry->second = g.reshape(coordinates(flags.operands, {Shape{all}, all}), {all});
+  return entry->second;
 }
 
 }  // namespace mf::lowering

@@ -13,6 +13,12 @@ struct Padded {
   Extents extents;
 };
 
+// A mask as the operands of op::NonZero, and how many of its elements are set.
+struct FlagBlocks {
+  Values operands;
+  Count total;
+};
+
 class Padding {
  public:
   explicit Padding(Emitter& emitter)
@@ -44,6 +50,13 @@ class Padding {
   // Negative indices count from the true end.
   ValueId wrapped(ValueId indices, const Extents& ends);
 
+  // Exporters list a mask anew for each tensor that it selects from. These two give the same result for the
+  // same mask, so that the work is done once and the selections are known to have one length.
+  FlagBlocks in_blocks(const Padded& mask);
+  ValueId coordinates(Values blocks, const op::NonZero& non_zero);
+  // Where the true elements lie once padded parts of these lengths are joined.
+  ValueId joined_places(const Extents& lengths);
+
   Emitter& g;
   Counts counts;
   Intervals intervals;
@@ -54,6 +67,9 @@ class Padding {
 
   std::map<int64_t, ValueId> positions_;
   std::map<std::pair<Count, int64_t>, ValueId> masks_;
+  std::map<std::pair<ValueId, Extents>, FlagBlocks> blocks_;
+  std::map<std::tuple<Values, Shape, int64_t>, ValueId> coordinates_;
+  std::map<Extents, ValueId> joined_places_;
 };
 
 }  // namespace mf::lowering

@@ -2,42 +2,31 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/arithmetic.h"
 #include "import/lowering/varying/rules.h"
 #include "ir/strided.h"
 
 namespace mf::lowering {
 namespace {
 
-// The operands of op::NonZero, and how many flags are set.
-struct FlagBlocks {
-  Values operands;
-  Count total;
-};
-
-FlagBlocks in_blocks(VaryingNode& v, ValueId flags) {
-  // Each block adds up the sums of all those before it, so there should not be too many.
-  constexpr int64_t kShortestBlock = 1024;
-  constexpr int64_t kMostBlocks = 2048;
-  Emitter& g = v.g;
-  const int64_t count = g.count(flags);
-  const int64_t length =
-      std::clamp<int64_t>(count, 1, std::max(kShortestBlock, ceil_div(count, kMostBlocks)));
-  const int64_t blocks = ceil_div(count, length);
-  const ValueId flat = g.reshape(g.cast(g.cast(flags, ElementType::kBool), kInt32), {count});
-  const ValueId rows = g.reshape(v.padding.resized(flat, 0, blocks * length), {blocks, length});
-  const ValueId sums = g.reduce(op::Reduce::Kind::kSum, rows, {1});
-  const ValueId total = blocks == 1 ? sums : g.reduce(op::Reduce::Kind::kSum, sums, {0});
-  return {{rows, sums}, v.limited(v.counts.variable(total, {0, static_cast<double>(count)}))};
+FlagBlocks limited_flags(VaryingNode& v, const Padded& mask) {
+  FlagBlocks flags = v.padding.in_blocks(mask);
+  flags.total = v.limited(flags.total);
+  return flags;
 }
 
 ValueId coordinates_of(VaryingNode& v, const FlagBlocks& flags, Shape shape) {
-  return v.g.emit(op::NonZero{std::move(shape), v.padding.bound(flags.total)}, flags.operands);
+  return v.padding.coordinates(flags.operands, {std::move(shape), v.padding.bound(flags.total)});
 }
 
 Padded non_zero_rule(VaryingNode& v) {
   const Padded x = v.input(0);
-  const FlagBlocks flags = in_blocks(v, v.padding.masked(x, v.g.scalar_like(0, x.value)));
+  // Before opset 11 there was no Range, so exporters list a vector of ones. That keeps its length.
+  if (x.extents.size() == 1 && v.g.is_known(x.value) && std::ranges::count(v.g.floats(x.value), 0.0F) == 0) {
+    const ValueId all = v.padding.positions(v.g.count(x.value));
+    const ValueId listed = v.padding.masked({all, x.extents}, v.counts.value(0));
+    return {v.g.reshape(listed, {1, v.g.count(all)}), {1, x.extents[0]}};
+  }
+  const FlagBlocks flags = limited_flags(v, x);
   // As in ONNX Runtime, a scalar counts as a vector.
   const Shape shape = x.extents.empty() ? Shape{1} : v.g.shape(x.value);
   return {coordinates_of(v, flags, shape), {std::ssize(shape), flags.total}};
@@ -52,8 +41,7 @@ Padded compress_rule(VaryingNode& v) {
   const int axis = v.node.axis(v.g.rank(x.value), 0);
   const ValueId condition = v.node.input(1, 1);
   const Count length = v.counts.min(v.input(1).extents[0], x.extents[axis]);
-  const FlagBlocks flags =
-      in_blocks(v, v.padding.masked(condition, 0, length, v.g.scalar_like(0, condition)));
+  const FlagBlocks flags = limited_flags(v, {condition, {length}});
   const ValueId places = coordinates_of(v, flags, v.g.shape(condition));
   x.extents[axis] = flags.total;
   return {v.g.emit(op::Gather{axis}, {x.value, v.g.reshape(places, {v.g.count(places)})}), x.extents};
@@ -147,13 +135,14 @@ Padded suppression_rule(VaryingNode& v) {
   const bool has_most = v.node.has_input(2) && g.count(v.node.input(2)) > 0;
   const ValueId kept = kept_boxes(v, v.counts.clamp(has_most ? v.count_in(2) : 0, 0, scores[2]));
 
-  const FlagBlocks flags = in_blocks(v, kept);
+  const Shape shape = g.shape(kept);
+  const FlagBlocks flags = limited_flags(v, {kept, Extents(shape.begin(), shape.end())});
   const ValueId places = coordinates_of(v, flags, {g.count(kept)});
   const ValueId numbers = g.emit(op::Gather{0}, {g.reshape(kept, {g.count(kept)}), places});
   // The maximum makes it plain that no index is negative, which spares each later Gather three steps.
   const ValueId indices =
       g.combine(Function::kMax, g.plus(g.cast(numbers, ElementType::kInt64), -1), v.counts.value(0));
-  const ValueId image_and_class = g.slice(coordinates_of(v, flags, g.shape(kept)), 0, 0, 2);
+  const ValueId image_and_class = g.slice(coordinates_of(v, flags, shape), 0, 0, 2);
   return {g.transpose(g.concat({image_and_class, indices}, 0), {1, 0}), {flags.total, 3}};
 }
 

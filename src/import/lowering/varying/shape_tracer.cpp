@@ -119,21 +119,29 @@ ShapeTracer::Elements ShapeTracer::trace_function(const Node& node, int depth) {
     }
     if (operands.size() < columns.size()) continue;
     // A cast keeps a count that its type can hold, which trace() checks.
-    results[i] =
-        apply(elementwise != nullptr ? elementwise->function : Function::kIdentity, operands, has_floats);
+    results[i] = apply(elementwise != nullptr ? *elementwise : op::Elementwise{Function::kIdentity}, operands,
+                       has_floats);
   }
   return results;
 }
 
-ShapeTracer::Element ShapeTracer::apply(Function function, std::span<const Count> operands, bool has_floats) {
+ShapeTracer::Element ShapeTracer::apply(const op::Elementwise& function, std::span<const Count> operands,
+                                        bool has_floats) {
   using enum Function;
-  switch (function) {
+  switch (function.function) {
     case kIdentity:
     case kFloor:
     case kCeil:
     case kRound:
     case kTruncate:
     case kToHalf: return operands[0];
+    case kClip: {
+      constexpr float kFar = 0x1p30F;
+      const float lowest = std::clamp(function.a, -kFar, kFar);
+      const float highest = std::clamp(function.b, -kFar, kFar);
+      if (lowest != std::floor(lowest) || highest != std::floor(highest)) return std::nullopt;
+      return counts_.clamp(operands[0], static_cast<int64_t>(lowest), static_cast<int64_t>(highest));
+    }
     case kNeg: return counts_.sub(0, operands[0]);
     case kAdd:
     case kSub:
@@ -142,7 +150,7 @@ ShapeTracer::Element ShapeTracer::apply(Function function, std::span<const Count
     case kMax:
     case kEqual:
     case kLess:
-    case kLessOrEqual: return counts_.combine(function, operands[0], operands[1]);
+    case kLessOrEqual: return counts_.combine(function.function, operands[0], operands[1]);
     case kDiv: return has_floats ? std::nullopt : Element(counts_.div(operands[0], operands[1]));
     case kWhere: return counts_.where(operands[0], operands[1], operands[2]);
     default: return std::nullopt;

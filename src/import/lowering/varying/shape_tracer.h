@@ -34,7 +34,7 @@ class ShapeTracer {
   Elements trace_node(const Node& node, int depth);
   Elements trace_move(const op::Operator& move, const Values& inputs, int depth);
   Elements trace_function(const Node& node, int depth);
-  Element apply(Function function, std::span<const Count> operands, bool has_floats);
+  Element apply(const op::Elementwise& function, std::span<const Count> operands, bool has_floats);
 
   Emitter& g_;
   Counts& counts_;

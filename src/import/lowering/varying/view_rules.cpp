@@ -30,6 +30,7 @@ Padded reshape_rule(VaryingNode& v) {
   const Padded x = v.input(0);
   const Ints attribute = v.node.ints("shape");
   Extents extents = v.node.has_input(1) ? v.counts_in(1) : Extents(attribute.begin(), attribute.end());
+  require(extents.size() <= kMaxRank, "it asks for ", extents.size(), " axes, but the limit is ", kMaxRank);
   for (int axis = 0; axis < std::ssize(extents) && !v.node.flag("allowzero"); ++axis) {
     if (extents[axis] == 0) extents[axis] = x.extents[checked_axis(axis, v.g.rank(x.value))];
   }
@@ -183,9 +184,7 @@ Padded concat_rule(VaryingNode& v) {
   Extents extents = v.input(0).extents;
   const int axis = v.node.axis(g.rank(v.node.input(0)), {});
   Values parts;
-  // Where each part's true elements end, and how much padding the result skips there.
-  Extents ends;
-  Extents gaps;
+  Extents lengths;
   Count total = 0;
   for (size_t i = 0; i < v.node.input_count(); ++i) {
     ValueId part = v.node.input(i, static_cast<int>(extents.size()));
@@ -196,21 +195,14 @@ Padded concat_rule(VaryingNode& v) {
     }
     parts.push_back(part);
     total = v.counts.add(total, own[axis]);
-    if (own[axis].is_constant() || i + 1 == v.node.input_count()) continue;
-    ends.push_back(total);
-    gaps.push_back(v.counts.sub(g.extent(part, axis), own[axis]));
+    lengths.push_back(own[axis]);
   }
   extents[axis] = v.limited(total);
   const ValueId all = g.concat(parts, axis);
-  if (ends.empty()) return {all, extents};
-  const ValueId places = v.padding.positions(v.padding.bound(extents[axis]));
-  const auto column = [&](const Extents& counts) {
-    return g.reshape(v.counts.list(counts), {std::ssize(counts), 1});
-  };
-  const ValueId is_past = g.combine(Function::kLessOrEqual, column(ends), places);
-  ValueId skipped = g.where(is_past, column(gaps), v.counts.value(0));
-  if (ends.size() > 1) skipped = g.reduce(op::Reduce::Kind::kSum, skipped, {0});
-  return {g.emit(op::Gather{axis}, {all, g.add(places, g.reshape(skipped, g.shape(places)))}), extents};
+  if (!varies(std::span(lengths).first(lengths.size() - 1))) return {all, extents};
+  const ValueId places = v.padding.joined_places(lengths);
+  return {g.emit(op::Gather{axis}, {all, v.padding.resized(places, 0, v.padding.bound(extents[axis]))}),
+          extents};
 }
 
 Padded pad_rule(VaryingNode& v) {
