@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <set>
+#include <utility>
 
 #include "commands/json.h"
 #include "commands/model_file.h"
@@ -67,6 +69,13 @@ void write_picture(const RunRequest& request, const NamedArray& output, const Pi
   }
 }
 
+RunReport write_files(const RunRequest& request, RunReport report) {
+  write_outputs(report.outputs);
+  for (RunReport::Picture& picture : report.pictures)
+    write_picture(request, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
+  return report;
+}
+
 void print_report(const RunReport& report) {
   std::vector<TableRow> rows;
   const auto add_row = [&](const char* kind, const NamedArray& each) {
@@ -109,7 +118,8 @@ Sequence find_sequence(const RunRequest& request, const Model& model, const std:
   return {"", {}};
 }
 
-// A single run is a sequence of one frame, whose files are literal.
+// A single run is a sequence of one frame, whose files are literal. While one frame runs, the next is read
+// and the last is written.
 class ModelRun {
  public:
   ModelRun(const RunRequest& request, const Model& model)
@@ -125,7 +135,7 @@ class ModelRun {
 
   int run() {
     if (!sequence_.frames().empty()) return run_sequence();
-    const RunReport report = run_frame(0, true);
+    const RunReport report = write_files(request_, run_frame(read_frame_inputs(0, true), 0, true));
     if (request_.json) {
       print_json(report);
     } else if (!request_.quiet) {
@@ -144,45 +154,75 @@ class ModelRun {
       for (const FramePattern& source : sources_)
         all_inputs_.insert(real_path(source.at(frame_at(frames, index)), error));
     }
-    RunSequenceReport report;
-    int64_t done = 0;
+    const auto starts_shot = [&](int64_t index) {
+      const auto is_passed = [&](int cut) {
+        return cut > frame_at(frames, index - 1) && cut <= frame_at(frames, index);
+      };
+      return index == 0 || std::ranges::any_of(request_.cuts, is_passed);
+    };
+    // With both policies, a stage that gets no thread runs when it is waited for.
+    const std::launch policy = std::launch::async | std::launch::deferred;
+    const auto start_reading = [&](int64_t index) {
+      return std::async(policy, &ModelRun::read_frame_inputs, this, frame_at(frames, index),
+                        starts_shot(index));
+    };
+    std::future<std::vector<NamedArray>> reading = start_reading(0);
+    std::future<RunReport> writing;
     for (int64_t index = 0; index < count; ++index) {
       const int frame = frame_at(frames, index);
-      const auto is_passed = [&](int cut) { return cut > frame_at(frames, index - 1) && cut <= frame; };
-      RunReport one = try_frame(frame, index == 0 || std::ranges::any_of(request_.cuts, is_passed));
-      const bool has_failed = !one.error.empty();
-      done += has_failed ? 0 : 1;
-      if (request_.json) report.frames.push_back(std::move(one));
+      auto inputs =
+          std::exchange(reading, index + 1 < count ? start_reading(index + 1) : decltype(reading)());
+      RunReport ran = attempt(frame, [&] { return run_frame(inputs.get(), frame, starts_shot(index)); });
+      if (writing.valid()) note_frame(writing.get());
+      if (ran.error.empty()) {
+        writing = std::async(policy, [this, frame, report = std::move(ran)]() mutable {
+          return attempt(frame, [&] { return write_files(request_, std::move(report)); });
+        });
+        continue;
+      }
+      note_frame(std::move(ran));
       // Later frames would have the wrong state, or the model cannot be planned at all.
-      if (has_failed && (!request_.graph.states.empty() || (device_ && !runner_))) break;
+      if (!request_.graph.states.empty() || (device_ && !runner_)) break;
     }
-    if (request_.json) print_json(report);
-    if (done < count && count > 1) print_error(text(count - done, " of ", count, " frames were not written"));
-    return done < count ? kExitFailedJob : kExitSuccess;
+    if (writing.valid()) note_frame(writing.get());
+    if (request_.json) print_json(report_);
+    if (written_ < count && count > 1)
+      print_error(text(count - written_, " of ", count, " frames were not written"));
+    return written_ < count ? kExitFailedJob : kExitSuccess;
   }
 
-  RunReport try_frame(int frame, bool starts_shot) {
+  template <class Stage>
+  static RunReport attempt(int frame, const Stage& stage) {
     try {
-      RunReport report = run_frame(frame, starts_shot);
-      if (!request_.json && !request_.quiet) print_frame(report, sequence_.input().at(frame));
-      for (auto* arrays : {&report.inputs, &report.outputs}) {
-        for (NamedArray& each : *arrays) each.array.bytes = Bytes();
-      }
-      return report;
+      return stage();
     } catch (const Failure& failure) {
-      print_error(text("frame ", frame, ": ", failure.what()));
       return {.device = {}, .frame = frame, .error = failure.what()};
     }
   }
 
-  RunReport run_frame(int frame, bool starts_shot) {
+  void note_frame(RunReport report) {
+    if (!report.error.empty()) {
+      print_error(text("frame ", report.frame, ": ", report.error));
+    } else if (!request_.json && !request_.quiet) {
+      print_frame(report, sequence_.input().at(report.frame));
+    }
+    written_ += report.error.empty() ? 1 : 0;
+    for (auto* arrays : {&report.inputs, &report.outputs}) {
+      for (NamedArray& each : *arrays) each.array.bytes = Bytes();
+    }
+    if (request_.json) report_.frames.push_back(std::move(report));
+  }
+
+  [[nodiscard]] std::vector<NamedArray> read_frame_inputs(int frame, bool starts_shot) const {
     // A state's file is only what it starts from.
     std::vector<std::string> files(files_.size());
     for (size_t i = 0; i < files.size(); ++i) {
       if (starts_shot || !request_.graph.is_state(inputs_[i].name)) files[i] = sources_[i].at(frame);
     }
-    std::vector<NamedArray> inputs =
-        read_inputs(model_, request_.graph, files, request_.size, Absent::kRefuse);
+    return read_inputs(model_, request_.graph, files, request_.size, Absent::kRefuse);
+  }
+
+  RunReport run_frame(std::vector<NamedArray> inputs, int frame, bool starts_shot) {
     plan_for(inputs, frame, starts_shot);
     RunReport report{.device = device_->info(),
                      .inputs = std::move(inputs),
@@ -202,9 +242,6 @@ class ModelRun {
     report.device = device_->info();  // A GPU may have given way to the CPU.
 
     trim_outputs(*runner_, report.outputs);
-    write_outputs(report.outputs);
-    for (RunReport::Picture& picture : report.pictures)
-      write_picture(request_, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
     return report;
   }
 
@@ -274,6 +311,8 @@ class ModelRun {
   std::optional<Device> device_;
   std::optional<Runner> runner_;
   std::vector<std::pair<Shape, Bytes>> planned_;  // What the runner was made for.
+  RunSequenceReport report_;
+  int64_t written_ = 0;
 };
 
 }  // namespace
