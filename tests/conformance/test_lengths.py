@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from graphs import IS_FULL_RUN, expect_refusal, noise, on_cpu_or_in_full, oracle, parse
 from length_cases import CASES, EVEN_WHEN_EMPTY, SCALARS, model_of, random_chain
-from library import DEVICE, INVALID_ARGUMENT, UNSUPPORTED, Model, Runner, TensorInfo
+from library import DEVICE, INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, Model, Runner, TensorInfo
 from onnx.reference import ReferenceEvaluator
 
 INPUTS = {"x": noise(9, 4), "scores": noise(9), "others": noise(1, 9)[0]}
@@ -132,3 +132,15 @@ def test_an_operator_that_would_mix_in_the_padding_is_refused(body):
     expect_refusal(
         UNSUPPORTED, "of 'u', but that depends on the data", lambda: Runner(Model(model_of(body)), inputs)
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("to = Concat <axis = 0> (m3, c4) y = Expand(a, to)", "the extent -3 is negative"),
+        ("many = Mul(c8, c8) to = Expand(c1, many) y = Expand(a, to)", "'to' has 64 elements"),
+    ],
+)
+def test_a_senseless_shape_is_refused(body, words):
+    inputs = INPUTS | {"threshold": THRESHOLDS[0]}
+    expect_refusal(INVALID_MODEL, words, lambda: Runner(Model(model_of(body)), inputs))

@@ -10,7 +10,10 @@ namespace mf::lowering {
 bool varies(std::span<const Count> extents) { return !std::ranges::all_of(extents, &Count::is_constant); }
 
 int64_t Padding::bound(Count count) {
-  if (count.is_constant()) return count.offset;
+  if (count.is_constant()) {
+    require(count.offset >= 0, "the extent ", count.offset, " is negative");
+    return count.offset;
+  }
   const double highest = counts.interval(count).highest;
   if (highest >= static_cast<double>(kMaxTensorElements)) {
     fail(Fault::kInvalidArgument,

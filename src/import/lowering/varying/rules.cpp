@@ -1,5 +1,6 @@
 #include "import/lowering/varying/rules.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace mf::lowering {
@@ -17,6 +18,9 @@ VaryingNode::VaryingNode(Padding& shared, NodeReader& reader, std::vector<Extent
 Extents VaryingNode::counts_in(size_t index) {
   const ValueId id = node.input(index);
   expect_constant_extents(index);
+  // Only Split has longer lists, with a size for each output.
+  const int64_t most = std::max(ShapeTracer::kMostElements, static_cast<int64_t>(node.output_count()));
+  require(g.count(id) <= most, "'", g.name(id), "' has ", g.count(id), " elements, but may have only ", most);
   std::optional<Extents> elements = padding.tracer.elements(id);
   if (!elements) fail(Fault::kInvalidModel, "'", g.name(id), "' must hold integers");
   return std::move(*elements);
