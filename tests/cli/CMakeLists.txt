@@ -34,8 +34,9 @@ if(MIDFRAME_VULKAN)
     target_compile_options(faulty_vulkan PRIVATE -fno-sanitize=function)  # One function fails in the place of any.
   endif()
 endif()
-foreach(topic IN ITEMS colors formats views denoise disks drivers faults limits models names real_files
-    pictures reports run trained oidn_denoise sequences temporal upscale)
+file(GLOB topics RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
+list(TRANSFORM topics REPLACE "^test_(.*)[.]py$" "\\1")
+foreach(topic IN LISTS topics)
   add_test(NAME tool_${topic}
     COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(tool_${topic} PROPERTIES ENVIRONMENT
