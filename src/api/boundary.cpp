@@ -36,6 +36,7 @@ mf_status status_of_current_exception() noexcept {
     throw;
   } catch (const Error& error) {
     static_assert(static_cast<int>(Fault::kInternal) == MF_ERROR_INTERNAL);
+    static_assert(static_cast<int>(Fault::kOverflow) == MF_ERROR_OVERFLOW);
     return report(static_cast<mf_status>(error.fault()), error.what());
   } catch (const std::bad_alloc&) {
     return report(MF_ERROR_OUT_OF_MEMORY, "out of host memory");

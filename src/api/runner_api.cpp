@@ -79,7 +79,6 @@ std::vector<GivenTensor> read_tensors(const mf_tensor* first, size_t count, cons
 
 NetworkSettings read_settings(const mf_runner_options& given, const Device& device) {
   static_assert(static_cast<int>(Precision::kFp16Weights) == MF_PRECISION_FP16_WEIGHTS);
-  static_assert(static_cast<int>(kOverflowFault) == MF_ERROR_OVERFLOW);
   if ((given.flags & ~uint32_t{MF_RUNNER_NO_PASSES}) != 0)
     fail(Fault::kInvalidArgument, "the runner flags ", given.flags, " include unknown bits");
   NetworkSettings settings{

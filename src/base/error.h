@@ -18,7 +18,8 @@ enum class Fault {
   kDevice,
   kBusy,
   kCancelled,
-  kInternal
+  kInternal,
+  kOverflow = 11  // 10 is MF_ERROR_NOT_READY, which is no failure.
 };
 
 class Error : public std::runtime_error {

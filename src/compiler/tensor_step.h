@@ -95,7 +95,8 @@ struct Epilogue {
 };
 
 // Common to both convolutions. The shape is [batch, height, width, channels], and so are the strides of
-// every operand; the channels' is 1. A product with constant weights is a 1x1 convolution.
+// every operand. The channels' is 1, except in a source of three planes on the CPU. A product with constant
+// weights is a 1x1 convolution.
 struct Filter {
   op::Conv geometry;
   Shape source;  // [batch, height, width, channels] of the first input.

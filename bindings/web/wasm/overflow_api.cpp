@@ -35,7 +35,7 @@ extern "C" mf_status web_runner_judge(mf_runner* runner, mf_runner* probe, const
       spoilt_state = &network.inputs()[i];
     }
     if (spoilt_state != nullptr) {
-      fail(kOverflowFault, "the run before left NaN or infinity in the state '", spoilt_state->name,
+      fail(Fault::kOverflow, "the run before left NaN or infinity in the state '", spoilt_state->name,
            "'; reset it, and use the precision fp32");
     }
     const auto count = static_cast<size_t>(element_count(probe->in_frames->outputs()[0].shape));

@@ -207,7 +207,7 @@ std::optional<size_t> find_spoilt(std::span<const float> narrow, std::span<const
 void fail_for_overflow(const std::string& output, const std::vector<std::string>& steps,
                        std::span<const float> narrow, std::span<const float> wide) {
   const std::optional<size_t> step = find_spoilt(narrow.last(steps.size()), wide.last(steps.size()));
-  fail(kOverflowFault, "fp16 overflowed", step ? ", first in the step '" + steps[*step] + "'" : "",
+  fail(Fault::kOverflow, "fp16 overflowed", step ? ", first in the step '" + steps[*step] + "'" : "",
        ", and left NaN or infinity in the output '", output, "'; use the precision fp32");
 }
 

@@ -7,13 +7,10 @@
 
 #include <optional>
 
-#include "base/error.h"
 #include "effects/network/ports.h"
 #include "runtime/instance.h"
 
 namespace mf {
-
-constexpr Fault kOverflowFault{11};
 
 // Sums a network's outputs after each run. That is a plan of its own, so that recordings do not pay for it.
 class OutputSums {

@@ -105,14 +105,12 @@ int64_t Emitter::folding_cost(const op::Operator& op, const Values& inputs, cons
   double terms = 1;
   if (const auto* resample = std::get_if<op::Resample>(&op)) {
     for (const op::Resample::Axis& axis : resample->axes) terms *= axis.taps;
-  } else if (std::holds_alternative<op::MatMul>(op)) {
+  } else if (op::is_one_of<op::MatMul, op::Recurrence>(op)) {
     terms = static_cast<double>(shape(inputs[0]).back());
   } else if (std::holds_alternative<op::Conv>(op) || std::holds_alternative<op::QuantizedConv>(op)) {
     terms = static_cast<double>(extent_product(shape(inputs[1]), 1));
   } else if (std::holds_alternative<op::Attention>(op)) {
     terms = static_cast<double>(count(inputs[1]) + count(inputs[2]));
-  } else if (std::holds_alternative<op::Recurrence>(op)) {
-    terms = static_cast<double>(shape(inputs[0]).back());
   } else if (std::holds_alternative<op::RoiAlign>(op)) {
     terms = 4;
     for (const int axis : {2, 3}) terms *= BoxSamples::most_inside(static_cast<int>(extent(inputs[0], axis)));

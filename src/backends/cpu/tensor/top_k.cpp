@@ -11,7 +11,7 @@ namespace {
 
 template <class Entry>
 class TopKernel final : public TensorKernel {
-  using Key = typename Entry::Key;
+  using Key = Entry::Key;
 
  public:
   TopKernel(const work::TopK& top, const KernelSetup& setup)

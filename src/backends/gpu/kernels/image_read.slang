@@ -28,7 +28,8 @@ struct ImageLayout {
   bool has_small_floats() { return (fields.w & 32) != 0; }
   bool has_bytes() { return (fields.w & 64) != 0; }
 
-  [ForceInline] float4 fetch(int2 position) {
+  [ForceInline]
+  float4 fetch(int2 position) {
     const int3 texel = int3(fields.xy + position, 0);
     switch (input) {
       case 0: return texture0.Load(texel);
@@ -46,18 +47,19 @@ struct ImageLayout {
   }
 };
 
-[ForceInline] float read_channel(StructuredBuffer<uint> words, ImageLayout image, int2 position,
-                                 int channel) {
+[ForceInline]
+float read_channel(StructuredBuffer<uint> words, ImageLayout image, int2 position, int channel) {
 #ifdef TEXTURES
-  if (image.is_texture()) return image.fetch(position)[min(channel, 3)];
+  if (image.is_texture())
+    return image.fetch(position)[min(channel, 3)];
 #endif
   const int address = image.address(position, channel);
   const uint word = words[address >> 1];
   return image.is_half() ? widen_half(word >> ((address & 1) * 16)) : asfloat(word);
 }
 
-    [ForceInline] float3 read_pixel<Words : IArray<uint>>(Words words, ImageLayout image, int2 position,
-                                                          bool reads_alpha) {
+[ForceInline]
+float3 read_pixel<Words : IArray<uint>>(Words words, ImageLayout image, int2 position, bool reads_alpha) {
 #ifdef TEXTURES
   if (image.is_texture()) {
     const float4 texel = image.fetch(position);
@@ -71,11 +73,13 @@ struct ImageLayout {
   // All three loads come before any branch on the format, so that they are in flight together.
   int3 addresses;
   uint3 loaded;
-  [ForceUnroll] for (int c = 0; c < 3; ++c) {
+  [ForceUnroll]
+  for (int c = 0; c < 3; ++c) {
     addresses[c] = image.address(position, channels[c]);
     loaded[c] = words[addresses[c] >> 1];
   }
-  if (!image.is_half()) return asfloat(loaded);
+  if (!image.is_half())
+    return asfloat(loaded);
   loaded >>= uint3(addresses & 1) * 16;
   return float3(widen_half(loaded.x), widen_half(loaded.y), widen_half(loaded.z));
 }

@@ -8,8 +8,10 @@ import launch;
 import launch_images;
 import repair;
 
-[vk::constant_id(4)] const int kMeasuresGamut = 0;
-[vk::constant_id(5)] const int kRepairs = 1;
+[vk::constant_id(4)]
+const int kMeasuresGamut = 0;
+[vk::constant_id(5)]
+const int kRepairs = 1;
 
 [[vk::binding(0)]]
 RWStructuredBuffer<float> cells;
@@ -24,16 +26,18 @@ groupshared float sums[kThreads];
 groupshared Excess excesses[kThreads];
 
 Excess summed_excess() {
-  Excess total = {float3(0), float3(0), float3(0), 0};
-  [loop] for (int i = 0; i < kThreads; ++i) {
-    if (sums[i] < 0) total.merge(excesses[i]);
+  Excess total = { float3(0), float3(0), float3(0), 0 };
+  [loop]
+  for (int i = 0; i < kThreads; ++i) {
+    if (sums[i] < 0)
+      total.merge(excesses[i]);
   }
   return total;
 }
 
-[shader("compute")][numthreads(kSide, kSide / kRowsAThread, 1)] void main(uint3 group : SV_GroupID,
-                                                                          uint3 local : SV_GroupThreadID,
-                                                                          uint index : SV_GroupIndex) {
+[shader("compute")]
+[numthreads(kSide, kSide / kRowsAThread, 1)]
+void main(uint3 group: SV_GroupID, uint3 local: SV_GroupThreadID, uint index: SV_GroupIndex) {
   const ImageLayout image = input_image(0);
   const int2 cell_count = int2(launch.output.y, launch.output.z / launch.output.y);
   const int2 cell = launch.region.xy + int2(group.xy);
@@ -49,28 +53,38 @@ Excess summed_excess() {
   uint unusual = (1u << clamp(end.y - top.y, 0, select(top.x < end.x, kRowsAThread, 0))) - 1;
 #else
   float3 pixels[kRowsAThread];
-  [ForceUnroll] for (int i = 0; i < kRowsAThread; ++i) pixels[i] =
-      read_pixel(words, image, min(top + int2(0, i), end - 1), false);
+  [ForceUnroll]
+  for (int i = 0; i < kRowsAThread; ++i)
+    pixels[i] = read_pixel(words, image, min(top + int2(0, i), end - 1), false);
   uint unusual = 0;
-  [ForceUnroll] for (int i = 0; i < kRowsAThread; ++i) {
-    if (any(top + int2(0, i) >= end)) continue;
-    if (!is_suspect(pixels[i])) sum += dot(weights, max(pixels[i], 0));
-    if (is_suspect(pixels[i]) || (kMeasuresGamut != 0 && any(pixels[i] < 0))) unusual |= 1u << i;
+  [ForceUnroll]
+  for (int i = 0; i < kRowsAThread; ++i) {
+    if (any(top + int2(0, i) >= end))
+      continue;
+    if (!is_suspect(pixels[i]))
+      sum += dot(weights, max(pixels[i], 0));
+    if (is_suspect(pixels[i]) || (kMeasuresGamut != 0 && any(pixels[i] < 0)))
+      unusual |= 1u << i;
   }
 #endif
   // Kept apart from the usual case, because this kernel is so short that fetching its code counts.
-  Excess excess = {float3(0), float3(0), float3(0), 0};
-  [loop] for (; unusual != 0; unusual &= unusual - 1) {
+  Excess excess = { float3(0), float3(0), float3(0), 0 };
+  [loop]
+  for (; unusual != 0; unusual &= unusual - 1) {
     const int2 position = top + int2(0, firstbitlow(unusual));
     float3 pixel = read_pixel(words, image, position, false);
 #ifdef STARTER
-    if (!is_suspect(pixel)) sum += dot(weights, max(pixel, 0));
+    if (!is_suspect(pixel))
+      sum += dot(weights, max(pixel, 0));
 #endif
     if (is_suspect(pixel)) {
-      if (kRepairs != 0) repair(words, image, launch.image_size, position, false, pixel);
-      [ForceUnroll] for (int c = 0; c < 3; ++c) sum += weights[c] * clean(pixel[c], 0, kLargestFloat);
+      if (kRepairs != 0)
+        repair(words, image, launch.image_size, position, false, pixel);
+      [ForceUnroll]
+      for (int c = 0; c < 3; ++c) sum += weights[c] * clean(pixel[c], 0, kLargestFloat);
     }
-    if (kMeasuresGamut != 0) excess.add(pixel, 1 / area);
+    if (kMeasuresGamut != 0)
+      excess.add(pixel, 1 / area);
   }
   if (any(excess.cover > 0) || excess.ringing > 0) {
     excesses[index] = excess;
@@ -78,7 +92,8 @@ Excess summed_excess() {
   }
   sums[index] = sum;
   GroupMemoryBarrierWithGroupSync();
-  if (index != 0) return;
+  if (index != 0)
+    return;
   float4 total = 0;
   float4 lowest = 0;
 #ifdef STARTER
@@ -86,8 +101,8 @@ Excess summed_excess() {
 #else
   [ForceUnroll]
 #endif
-      for (int i = 0; i < kThreads / 4; ++i) {
-    const float4 four = {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+  for (int i = 0; i < kThreads / 4; ++i) {
+    const float4 four = { sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3] };
     total += abs(four);
     lowest = min(lowest, four);
   }
@@ -95,7 +110,8 @@ Excess summed_excess() {
   const int place = cell.y * cell_count.x + cell.x;
   if (kMeasuresGamut != 0 && any(lowest < 0)) {
     const float3 amounts = summed_excess().amounts(sum);
-    [ForceUnroll] for (int c = 0; c < 3; ++c) cells[(1 + c) * launch.output.z + place] = amounts[c];
+    [ForceUnroll]
+    for (int c = 0; c < 3; ++c) cells[(1 + c) * launch.output.z + place] = amounts[c];
     sum = -sum;
   }
   cells[place] = sum;

@@ -36,6 +36,7 @@ bool Lengths::needs_rule(const ModelNode& node, const NodeReader& reader) const 
 
 Values Lengths::lower_by_rule(const ModelNode& node, NodeReader& reader) {
   std::vector<Extents> extents;
+  extents.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i)
     extents.push_back(extents_of(node.inputs[i], reader.optional_input(i)));
   std::optional<int64_t> bound;

@@ -107,6 +107,7 @@ ShapeTracer::Elements ShapeTracer::trace_move(const op::Operator& move, const Va
 
 ShapeTracer::Elements ShapeTracer::trace_function(const Node& node, int depth) {
   std::vector<Elements> columns;
+  columns.reserve(node.inputs.size());
   for (const ValueId id : node.inputs)
     columns.push_back(trace_move(op::Expand{g_.shape(node.output)}, {id}, depth));
   const auto* elementwise = std::get_if<op::Elementwise>(&node.op);
