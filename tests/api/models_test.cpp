@@ -170,10 +170,10 @@ TEST(Builder, NamesWhatItCannotRun) {
     change(builder);
     return Model(builder);
   };
-  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: LSTM, Unique", [&] {
+  expect_failure(MF_ERROR_UNSUPPORTED, "unsupported operators: Det, Unique", [&] {
     with([](Builder& b) {
       b.add_node("Unique", {"y"}, {"a"});
-      b.add_node("LSTM", {"a"}, {"b"});
+      b.add_node("Det", {"a"}, {"b"});
     });
   });
   expect_failure(MF_ERROR_INVALID_MODEL, "nothing is named 'z'",
