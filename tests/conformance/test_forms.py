@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import expect_match, expect_refusal, noise, parse
-from library import INVALID_ARGUMENT, UNSUPPORTED, Model, Runner, run
+from library import INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, Model, Runner, run
 
 X = noise(2, 4, 7, 10)
 SCALES = np.float32([1, 1, 1.7, 0.6])
@@ -268,3 +268,8 @@ def test_indices_of_maxima_in_several_channels(order):
 def test_a_line_that_is_pooled_in_pieces(pool):
     source = f"y = {pool} <kernel_shape = [3], strides = [2], pads = [1, 1]> (x)"
     expect_match(parse(f"g (float[1, 3, 40001] x) => (float[] y) {{ {source} }}"), {"x": noise(1, 3, 40001)})
+
+
+def test_a_quantisation_without_a_scale_is_refused():
+    model = parse("net (float[4] x) => (uint8[4] y) { y = QuantizeLinear (x) }")
+    expect_refusal(INVALID_MODEL, "input 1 is missing", lambda: run(model, {"x": noise(4)}))

@@ -12,7 +12,7 @@ using enum Function;
 
 // A scale or a zero point of QuantizeLinear or DequantizeLinear, shaped so that it broadcasts to the input.
 ValueId spread_parameter(Emitter& g, const NodeReader& node, size_t index) {
-  const ValueId given = node.optional_input(index);
+  const ValueId given = index == 1 ? node.input(index) : node.optional_input(index);
   if (given == kAbsent) return kAbsent;
   require(g.count(given) == g.count(node.input(1)), "there must be as many zero points as scales");
   if (g.count(given) == 1) return g.reshape(given, {});
