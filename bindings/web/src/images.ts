@@ -2,7 +2,7 @@
 import type { Arguments } from "./core.js";
 import { MidframeError } from "./errors.js";
 import type { Size } from "./network_stages.js";
-import { enumValue, IMAGE } from "./structs.js";
+import { checkNumber, enumValue, IMAGE } from "./structs.js";
 
 export interface Rect extends Size {
   x: number;
@@ -68,6 +68,11 @@ export function sizeOf(image: AnyImage, name: string): Size {
     width: given.width ?? rest(given.texture?.width, given.x),
     height: given.height ?? rest(given.texture?.height, given.y),
   };
+}
+
+/** The width and the height, as the core takes them. */
+export function sidesOf(size: Size): [number, number] {
+  return [checkNumber(size?.width, "i32", "width"), checkNumber(size?.height, "i32", "height")];
 }
 
 /** Gives an mf_webgpu_image, or 0 for none. */

@@ -1,10 +1,12 @@
 // The entry "midframe": the denoiser, the upscaler and any graph.
 import { MidframeBase, type MidframeOptions, openRuntime } from "./midframe.js";
-import { Runner, type RunnerOptions } from "./runner.js";
+import { Runner } from "./runner.js";
+import type { RunnerOptions } from "./runner_options.js";
 import { Upscaler, type UpscalerOptions } from "./upscaler.js";
 
 export * from "./common_exports.js";
-export type { AnyTensor, Runner, RunnerOptions, RunResult, RunTensors } from "./runner.js";
+export type { AnyTensor, Runner, RunResult, RunTensors } from "./runner.js";
+export type { RunnerOptions } from "./runner_options.js";
 export type { BufferTensor, GpuTensor, ImageTensor, TensorData, TensorInfo, TensorType } from "./tensors.js";
 export type { UpscaleInputs, UpscaleJob, Upscaler, UpscalerOptions } from "./upscaler.js";
 

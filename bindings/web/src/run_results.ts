@@ -39,21 +39,3 @@ export function withoutPadding(data: TensorData, padded: number[], shape: number
   move(0, 0);
   return data.subarray(0, product(shape));
 }
-
-/** The sum of the elements that are not finite, and so 0 for a sound tensor. */
-export function sumOfNonFinite(data: TensorData, { type }: TensorInfo): number {
-  const [EXPONENT, MAGNITUDE] = [0x7c00, 0x7fff];
-  let sum = 0;
-  if (type === "float32") {
-    const floats = data as Float32Array;
-    for (let i = 0; i < floats.length; ++i) if (!Number.isFinite(floats[i])) sum += floats[i] as number;
-  } else if (type === "float16") {
-    const halves = new Uint16Array(data.buffer, data.byteOffset, data.length);
-    for (let i = 0; i < halves.length; ++i) {
-      const bits = halves[i] as number;
-      if ((bits & EXPONENT) !== EXPONENT) continue;
-      sum += (bits & MAGNITUDE) > EXPONENT ? Number.NaN : (bits === EXPONENT ? 1 : -1) / 0;
-    }
-  }
-  return sum;
-}

@@ -1,30 +1,19 @@
-// Any model, with its shapes fixed. midframe.h and embed.h explain each choice.
-
+// Runs an ONNX, VGF or TZA model. midframe.h and embed.h explain a job's fields.
 import { Copies } from "./copies.js";
 import type { Arguments } from "./core.js";
 import { MidframeError } from "./errors.js";
 import { checkFields } from "./fields.js";
-import { type AnyImage, isHostImage, sizeOf } from "./images.js";
+import { type AnyImage, isHostImage, sidesOf, sizeOf } from "./images.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import { Model } from "./model.js";
 import type { Size } from "./network_stages.js";
+import { OverflowCheck } from "./overflow_check.js";
 import { Prewarming } from "./prewarming.js";
 import { type Download, Replayer } from "./replayer.js";
-import { sumOfNonFinite, trueShape, withoutPadding } from "./run_results.js";
+import { trueShape, withoutPadding } from "./run_results.js";
+import { type RunnerOptions, writeOptions } from "./runner_options.js";
 import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js";
-import { bytesOf, type Source } from "./sources.js";
-import {
-  checkNumber,
-  DIMENSION,
-  EXAMPLE_TENSOR,
-  enumValue,
-  MODEL_INFO,
-  RUN_JOB,
-  RUNNER_INFO,
-  RUNNER_OPTIONS,
-  STATE,
-  TENSOR_INFO,
-} from "./structs.js";
+import { RUN_JOB, RUNNER_INFO, TENSOR_INFO } from "./structs.js";
 import {
   type BufferTensor,
   blankTensor,
@@ -32,28 +21,10 @@ import {
   describeTensor,
   type GpuTensor,
   type ImageTensor,
-  TENSOR_TYPES,
   type TensorData,
   type TensorInfo,
   writeTensors,
 } from "./tensors.js";
-
-const PRECISIONS = ["auto", "fp32", "fp16", "fp16-weights"] as const;
-
-export interface RunnerOptions {
-  model: Model | Source;
-  /** Inputs and outputs keep the types that the model declares. */
-  precision?: (typeof PRECISIONS)[number];
-  /**
-   * Free extents are fixed by name, or by an input's shape. A fixed input also brings its elements.
-   * The name of a value whose length depends on the data gives that an upper bound.
-   */
-  dimensions?: Record<string, number>;
-  inputs?: Record<string, { shape: number[]; data?: TensorData }>;
-  /** Maps outputs to the inputs that they feed in the next job. They stay on the GPU, and start as zeros. */
-  state?: Record<string, string>;
-  signal?: AbortSignal;
-}
 
 export type AnyTensor = TensorData | BufferTensor | ImageTensor<AnyImage>;
 
@@ -85,49 +56,6 @@ function usualOutputs(ports: readonly TensorInfo[]): readonly TensorInfo[] {
   return ports.every(({ isState }) => isState) ? ports : ports.filter((one) => !one.isState && !one.isCount);
 }
 
-function writeOptions(args: Arguments, options: RunnerOptions, model: number): number {
-  const { core } = args;
-  const { inputCount } = core.query(MODEL_INFO, "mf_model_get_info", model);
-  const declared = Array.from({ length: inputCount }, (_, i) =>
-    describeTensor(core, core.query(TENSOR_INFO, "mf_model_get_input", model, i)),
-  );
-  const examples = Object.entries(options.inputs ?? {}).map(([name, { shape, data }]) => {
-    const input = declared.find((candidate) => candidate.name === name);
-    if (!input) throw new MidframeError("invalid-argument", `the model has no input '${name}'`);
-    if (data) checkType(data, input);
-    const elements = data && { data: args.bytes(bytesOf(data)), bytes: data.byteLength };
-    return {
-      name: args.text(name),
-      type: TENSOR_TYPES.indexOf(input.type),
-      rank: shape?.length,
-      extents: shape && Array.from(shape, (extent) => checkNumber(extent, "i64", "shape")),
-      ...elements,
-    };
-  });
-  const dimensions = Object.entries(options.dimensions ?? {}).map(([name, extent]) => ({
-    name: args.text(name),
-    extent: checkNumber(extent, "i64", name),
-  }));
-  const states = Object.entries(options.state ?? {}).map(([output, input]) => ({
-    output: args.text(output),
-    input: args.text(input),
-  }));
-  return args.struct(RUNNER_OPTIONS, {
-    precision: enumValue(PRECISIONS, options.precision, "precision"),
-    dimensions: args.structs(DIMENSION, dimensions),
-    dimensionCount: dimensions.length,
-    inputs: args.structs(EXAMPLE_TENSOR, examples),
-    inputCount: examples.length,
-    states: args.structs(STATE, states),
-    stateCount: states.length,
-  });
-}
-
-const sidesOf = ({ width, height }: Size) => [
-  checkNumber(width, "i32", "width"),
-  checkNumber(height, "i32", "height"),
-];
-
 function isOnHost(tensor: AnyTensor): boolean {
   const { image } = (tensor ?? {}) as Partial<ImageTensor<AnyImage>>;
   return ArrayBuffer.isView(tensor) || Boolean(image && isHostImage(image));
@@ -141,10 +69,9 @@ export class Runner {
   readonly #handle: number;
   readonly #copies: Copies;
   readonly #replayer: Replayer;
+  readonly #overflow: OverflowCheck;
   readonly #prewarming = new Prewarming();
   readonly #preparing = new Set<number[]>();
-  /** Of the latest run, if its outputs were not finite and fp16 was not to blame. */
-  #ownSums?: Float32Array;
 
   private constructor(runtime: Runtime, lifetime: Lifetime, handle: number) {
     this.#runtime = runtime;
@@ -161,6 +88,8 @@ export class Runner {
       );
     this.inputs = list("input", inputCount);
     this.outputs = list("output", outputCount);
+    const wrapProbe = (own: Lifetime, probe: number) => new Runner(runtime, own, probe);
+    this.#overflow = new OverflowCheck(runtime, lifetime, handle, this.inputs, wrapProbe);
   }
 
   /** @internal */
@@ -248,7 +177,7 @@ export class Runner {
           await this.#copies.readImage(key, tensor.image, [{ x: 0, y: 0, ...sizeOf(tensor.image, key) }]);
       }
       try {
-        await this.#checkOverflow(described, outputs, onGpu, signal);
+        await this.#overflow.check(described, outputs, onGpu, signal);
         const shapes = Object.fromEntries(described.map((info) => [info.name, trueShape(info, outputs)]));
         const results = counts.length > 0 ? { ...wanted } : wanted;
         for (const { name, shape } of described.filter((info) => info.counts.length > 0)) {
@@ -286,58 +215,6 @@ export class Runner {
   /** Aborts its jobs, and resolves once they have ended. May be called more than once. */
   dispose(): Promise<void> {
     return this.#lifetime.dispose();
-  }
-
-  /** Only arrays are looked at, since anything else would take another trip to the GPU. */
-  async #checkOverflow(
-    ports: readonly TensorInfo[],
-    outputs: Record<string, AnyTensor>,
-    job: RunTensors<GpuTensor>,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { core } = this.#runtime;
-    if (!core.call("web_runner_uses_halves", this.#handle)) return;
-    const sums = Float32Array.from(ports, (port) => {
-      const tensor = outputs[port.name];
-      return ArrayBuffer.isView(tensor) ? sumOfNonFinite(tensor, port) : 0;
-    });
-    // A model that masks its results gives the same infinities in every run. No NaN equals another.
-    if (this.#ownSums?.every((sum, i) => sum === sums[i])) return;
-    const wasFinite = !this.#ownSums && !this.inputs.some(({ name, isState }) => isState && job.inputs[name]);
-    this.#ownSums = undefined;
-    if (sums.every(Number.isFinite)) return;
-
-    const lifetime = new Lifetime("the runner", this.#lifetime);
-    try {
-      await untilAborted(this.#runtime.loadGraphKernels("fp32"), signal);
-      const [, wide] = await this.#probe(true, job, lifetime, signal);
-      const [probe, narrow] = await this.#probe(false, job, lifetime, signal);
-      core.withArguments((args) => {
-        const arrays = [sums, narrow, wide].map((array) => args.bytes(bytesOf(array)));
-        core.check("web_runner_judge", this.#handle, probe, ...arrays, wasFinite);
-      });
-      this.#ownSums = sums;
-    } finally {
-      await lifetime.dispose();
-    }
-  }
-
-  /** Gives the probe's handle, and its sums for the job's inputs. */
-  async #probe(
-    isWide: boolean,
-    { inputs, size }: RunTensors<GpuTensor>,
-    lifetime: Lifetime,
-    signal: AbortSignal,
-  ): Promise<[number, TensorData]> {
-    const runtime = this.#runtime;
-    const sides = size ? sidesOf(size) : [0, 0];
-    let handle = 0;
-    await runtime.build(signal, () => {
-      handle = runtime.core.create("web_runner_create_probe", this.#handle, Number(isWide), ...sides);
-      runtime.own(lifetime, "runners", handle, "mf_runner_release");
-    });
-    const { outputs } = await new Runner(runtime, lifetime, handle).run({ inputs, signal });
-    return [handle, outputs.sums as TensorData];
   }
 
   #toGpu(

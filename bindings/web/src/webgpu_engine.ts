@@ -9,14 +9,14 @@ import {
   writeOptions,
 } from "./denoise_job.js";
 import { MidframeError } from "./errors.js";
-import { type GpuImage, sizeOf } from "./images.js";
+import { type GpuImage, sidesOf, sizeOf } from "./images.js";
 import { type Pack, packOf } from "./kernel_texts.js";
 import { type Lifetime, untilAborted } from "./lifetime.js";
 import type { Size } from "./network_stages.js";
 import { ReadySizes } from "./ready_sizes.js";
 import { type EncodeOptions, type Outcome, type Runtime, writeTimestamps } from "./runtime.js";
 import { type Slice, SliceRunner } from "./slices.js";
-import { checkNumber, DENOISER_INFO, RECT, SLICE_REPORT } from "./structs.js";
+import { DENOISER_INFO, RECT, SLICE_REPORT } from "./structs.js";
 
 const FASTEST_PACKS: (Pack | undefined)[] = ["exposure", "fp16", "fp32", "matrices"];
 const servesStarters = (kernel: string) => !FASTEST_PACKS.includes(packOf(kernel));
@@ -79,7 +79,7 @@ export class WebGpuEngine implements DenoiseEngine {
   }
 
   async prepare({ width, height }: Size, signal: AbortSignal): Promise<void> {
-    const sides = [checkNumber(width, "i32", "width"), checkNumber(height, "i32", "height")];
+    const sides = sidesOf({ width, height });
     const { core } = this.runtime;
     await this.runtime.build(
       signal,
