@@ -1,4 +1,4 @@
-// The core's way to WebGPU: a table of objects, and the functions of bindings/web/wasm/page.h. It decides nothing.
+// The WebAssembly core's imports for WebGPU, as declared in wasm/page.h, and the table that maps its handles to objects.
 import { chore } from "./chores.js";
 import { MidframeError } from "./errors.js";
 import { Pipeline, type PipelineRequest, Shader } from "./pipeline.js";
@@ -10,7 +10,7 @@ export interface Heap {
   answerMapping(request: number, isMapped: boolean): void;
 }
 
-/** They serve only jobs that bring a tensor as an image, so no creation waits for them. */
+/** These kernels serve only jobs that bring a tensor as an image, so no creation waits for them. */
 const CONVERSIONS = ["image_to_tensor", "tensor_to_image"];
 const CONVERSION_DELAY_MS = 250;
 
@@ -28,20 +28,20 @@ function mappedRangeOf(buffer: GPUBuffer): ArrayBuffer {
 }
 
 export class Binder {
-  /** What this gives stands for the compilation in `compiled`. */
+  /** A hook that may wrap each compilation, for instance to absorb its failure. `compiled()` waits for the result. */
   watchCompilation = (_kernel: string, compiled: Promise<void>) => compiled;
-  /** Of buffers, textures and the like, which commands that were recorded earlier may name. */
+  /** Counts destroyed buffers, textures and query sets. When it changes, recorded commands may be stale. */
   destroyedCount = 0;
   readonly #objects = new Map<number, object>();
   readonly #borrowed = new Map<object, { handle: number; count: number }>();
-  /** With the names of their kernels. */
+  /** Pending compilations, each with the name of its kernel. */
   readonly #compilations = new Map<Promise<unknown>, string>();
   /** The core hears of mappings in the order in which it asked for them. */
   #answers: Promise<unknown> = Promise.resolve();
   #latestHandle = 0;
   #failure?: Error;
 
-  /** Those that the core has made or borrowed, and still has. */
+  /** How many objects the core has made or borrowed, and still has. */
   get objectCount(): number {
     return this.#objects.size;
   }

@@ -17,7 +17,7 @@ export interface Part {
 /** The GPU starts on this many while the rest are submitted. Each later part is twice as long. */
 const FIRST_DISPATCHES = 16;
 
-/** It has the methods of an encoder and of a pass that the core calls, where no outcome is wanted. */
+/** Has the methods of an encoder and of a compute pass that the core calls in a recording without a readback. */
 export class CommandList {
   readonly [Symbol.toStringTag] = "GPUCommandEncoder";
   readonly parts: Part[] = [{ transfers: [], dispatches: [] }];

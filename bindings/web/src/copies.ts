@@ -43,7 +43,7 @@ export function blankLike(image: HostImage): HostImage {
 
 interface Kept {
   resource: GPUBuffer | GPUTexture;
-  /** Says when another is needed. */
+  /** Its size, as text. A job with another shape gets a new resource. */
   shape: string;
   counted: CountedResource;
 }
@@ -68,7 +68,7 @@ export class Copies {
     }
   }
 
-  /** An image on the GPU stands for itself. */
+  /** Gives the GPU's copy of a host image. An image that is on the GPU already is returned as it is. */
   image<Given extends AnyImage | undefined>(name: string, image: Given, uploads = true) {
     if (!image || !isHostImage(image)) return image as Extract<Given, undefined> | GpuImage;
     const { width, height, data } = image;

@@ -17,7 +17,7 @@ export interface DenoiseEngine {
   readonly executor: "webgpu" | "webnn";
   readonly precision: "fp32" | "fp16";
   readonly webnnExchange?: "interop" | "copy";
-  /** Of one that has not started on its fastest kernels. */
+  /** Moves to the fastest kernels. Only an engine that starts on others has this. */
   settle?(): Promise<void>;
   prepare(size: Size, signal: AbortSignal): Promise<void>;
   run(job: EngineJob): Promise<Outcome>;

@@ -1,6 +1,6 @@
 // What the upscaler and a temporal denoiser are both told of a frame.
 import { MidframeError } from "./errors.js";
-import { checkNumber, enumValue } from "./structs.js";
+import { checkList, checkNumber, enumValue } from "./structs.js";
 
 export const VIEWS = ["result", "motion", "disocclusion", "blend", "mismatch"] as const;
 
@@ -14,10 +14,11 @@ export interface FrameNumbers {
   view?: (typeof VIEWS)[number];
 }
 
-function pairOf(given: ArrayLike<number> | undefined, name: string): number[] {
-  const numbers = Array.from(given ?? [], (number) => checkNumber(number, "f32", name));
-  if (numbers.length > 2) throw new MidframeError("invalid-argument", `${name} has more than 2 entries`);
-  return numbers;
+function pairOf(given: Iterable<number> | undefined, name: string): number[] {
+  if (given === undefined) return [];
+  const numbers = checkList(given, name);
+  if (numbers.length !== 2) throw new MidframeError("invalid-argument", `${name} must be [x, y]`);
+  return numbers.map((number) => checkNumber(number, "f32", name));
 }
 
 /** The fields that mf_upscale_frame and mf_temporal_frame share. */

@@ -5,8 +5,8 @@ import { specialize } from "./wgsl/specialize.js";
 import { type Module, parse } from "./wgsl/syntax.js";
 
 /**
- * NVIDIA's driver makes 4% slower code of the first once it is specialised. The others have too little
- * dead code to repay specialising, and a first image waits for them.
+ * Kernels that are not specialised. NVIDIA's driver would make 4% slower code of Winograd's. The starters have too
+ * little dead code to repay specialising, and a first image waits for them.
  */
 const KEPT_WHOLE = /^(winograd_conv_f16|starter_(conv|exposure|cell))/;
 

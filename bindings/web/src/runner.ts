@@ -256,12 +256,14 @@ export class Runner {
       const [inputs, inputCount] = writeTensors(args, job.inputs);
       const [outputs, outputCount] = writeTensors(args, job.outputs);
       const timestamps = writeTimestamps(args, job.timestampWrites);
+      const [width, height] = job.size ? sidesOf(job.size) : [];
       const given = args.struct(RUN_JOB, {
         inputs,
         inputCount,
         outputs,
         outputCount,
-        ...job.size,
+        width,
+        height,
         timestamps,
       });
       if (job.reset) args.core.check("mf_runner_reset", this.#handle);

@@ -4,6 +4,7 @@ import { MidframeError } from "./errors.js";
 import type { Model } from "./model.js";
 import { bytesOf, type Source } from "./sources.js";
 import {
+  checkList,
   checkNumber,
   DIMENSION,
   EXAMPLE_TENSOR,
@@ -47,7 +48,7 @@ export function writeOptions(args: Arguments, options: RunnerOptions, model: num
       name: args.text(name),
       type: TENSOR_TYPES.indexOf(input.type),
       rank: shape?.length,
-      extents: shape && Array.from(shape, (extent) => checkNumber(extent, "i64", "shape")),
+      extents: shape && checkList(shape, "shape").map((extent) => checkNumber(extent, "i64", "shape")),
       ...elements,
     };
   });

@@ -73,7 +73,7 @@ export class Runtime {
   hasGivenImage = false;
   readonly #weightsSource?: WeightsSource;
   readonly #weights = new Map<string, number>();
-  /** The call of `make` that `build` is in. */
+  /** Set while `build` is calling `make`. */
   #attempt?: Attempt;
   // A browser orders everything after a submission, so for the core a frame has finished once it is submitted.
   #frame = 0;
@@ -131,7 +131,7 @@ export class Runtime {
     if (this.#loss !== undefined) throw new MidframeError("device", `the device was lost: ${this.#loss}`);
   }
 
-  /** Those that a runner or an upscaler is likely to need. Any other costs a plan more. */
+  /** Loads the kernels that a runner or an upscaler is likely to need. A missing one makes planning start again. */
   loadGraphKernels(...packs: Pack[]): Promise<void> {
     const { matrices, int8Matrices } = this.matrices.report;
     if (matrices.isAvailable || int8Matrices.isAvailable) packs.push("graph_matrices");
@@ -185,7 +185,10 @@ export class Runtime {
     if (this.handle !== 0) this.#beginFrame();
   }
 
-  /** Submits at once, unless an encoder of the host is still open. `readOutcome` is the call that gives the recording's, with its first arguments. */
+  /**
+   * Records and submits, once no encoder of the host is open. `readOutcome` names the function that gives the
+   * recording's outcome, followed by its first arguments.
+   */
   async submit<T>(record: Recorder<T>, ...readOutcome: [FunctionName, ...number[]]): Promise<[T, Outcome]> {
     while (this.#firstUnsubmitted !== undefined) await this.#hostSubmission();
     let frame = 0;
@@ -276,7 +279,7 @@ export class Runtime {
     }
   }
 
-  /** Those of the plans that have just been made, a layer at a time. */
+  /** Uploads the weights of the plans that have just been made, a layer at a time. */
   async #uploadWeights(): Promise<void> {
     const { core, device } = this;
     const uploads = core.call("web_uploads_take", this.handle);

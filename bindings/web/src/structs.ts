@@ -39,6 +39,12 @@ export function checkNumber(value: number, kind: Kind, name: string): number {
   );
 }
 
+/** Array.from would make an empty list of a number or of a plain object. */
+export function checkList(given: Iterable<number>, name: string): number[] {
+  if (typeof given?.[Symbol.iterator] === "function") return [...given];
+  throw new MidframeError("invalid-argument", `${name} must be a list of numbers`);
+}
+
 function writeNumber(view: DataView, at: number, kind: Kind, value: number, name: string): void {
   checkNumber(value, kind, name);
   if (kind === "f32") view.setFloat32(at, value, true);
@@ -64,7 +70,7 @@ export class Struct<F extends Fields> {
     for (const { name, kind, places, isList } of this.#members) {
       const given = name === "structSize" ? this.bytes : values[name];
       if (given === undefined) continue;
-      const numbers = (isList ? Array.from(given as number[]) : [given]) as number[];
+      const numbers = isList ? checkList(given as number[], name) : [given as number];
       if (numbers.length > places.length)
         throw new MidframeError("invalid-argument", `${name} has more than ${places.length} entries`);
       for (const [i, value] of numbers.entries()) writeNumber(view, at + (places[i] ?? 0), kind, value, name);

@@ -2,7 +2,7 @@
 import type { Arguments, Core } from "./core.js";
 import { MidframeError } from "./errors.js";
 import { type GpuImage, writeImage } from "./images.js";
-import { TENSOR, type TENSOR_INFO } from "./structs.js";
+import { checkList, TENSOR, type TENSOR_INFO } from "./structs.js";
 
 /** In the order of mf_type. Halves come back as their bits, and a bool is a byte. */
 const ARRAYS = {
@@ -91,7 +91,8 @@ export function writeTensors(args: Arguments, tensors: Record<string, GpuTensor>
         offset: given.offset,
         buffer: args.object(given.buffer, GPUBuffer, `the buffer of '${name}'`),
       };
-    const scale = given.scale && [...given.scale, 1, 1, 1, 1].slice(0, Math.max(given.scale.length, 4));
+    const scale = given.scale == null ? undefined : checkList(given.scale, "scale");
+    while (scale && scale.length < 4) scale.push(1);
     return { name: args.text(name), image: writeImage(args, given.image, name), scale, bias: given.bias };
   });
   return [args.structs(TENSOR, list), list.length];

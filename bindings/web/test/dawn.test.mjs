@@ -1,12 +1,12 @@
 // The package on Chromium's WebGPU library and the system's Vulkan. Unlike SwiftShader, lavapipe has f16, and keeps
 // what it has compiled.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
-import { openOnDawn, openPackage } from "../bench/dawn.mjs";
 import { sizesOf } from "../bench/size.mjs";
+import { openOnDawn, openPackage } from "./dawn.mjs";
 import {
   assertMatchesOidn,
   BUILD,
@@ -14,15 +14,13 @@ import {
   installPackage,
   modelFixtures,
   needsData,
+  readFloats,
   renderFixture,
   WEIGHTS,
 } from "./harness.mjs";
-import { judgeNodeCases, readerOf } from "./node_cases.mjs";
+import { failuresAmong, readerOf } from "./node_cases.mjs";
 import { runCase } from "./page/models.mjs";
 import { testTrainedModels } from "./trained_models.mjs";
-
-// Dawn polls through this whenever it waits, which would keep a core busy.
-globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 
 const DIST = join(installPackage(), "dist");
 const midframe = await openOnDawn(DIST, WEIGHTS);
@@ -34,17 +32,11 @@ test("the denoiser's first image needs at most 250 KB", () => {
 });
 
 test("Dawn accepts every fp16 kernel", async () => {
-  for (const name of [
-    "conv",
-    "conv_decode",
-    "winograd_conv",
-    "decode",
-    "encode",
-    "pack",
-    "remap",
-    "unpack",
-  ]) {
-    const code = readFileSync(join(BUILD, `kernels/${name}_f16.wgsl`), "utf8");
+  const folder = join(BUILD, "kernels");
+  const names = readdirSync(folder).filter((name) => name.endsWith("_f16.wgsl"));
+  assert(names.length > 0);
+  for (const name of names) {
+    const code = readFileSync(join(folder, name), "utf8");
     const { messages } = await midframe.device.createShaderModule({ code }).getCompilationInfo();
     assert.deepEqual(
       messages.map(({ message }) => message),
@@ -58,7 +50,7 @@ test("a real render is right in fp16, before and after the denoiser settles", ne
   const fixture = renderFixture({ guides: "albedo-normal" });
   const { width, height, options } = fixture.render;
   const image = (name) => {
-    const data = new Float32Array(new Uint8Array(readFileSync(join(fixture.folder, `${name}.f32`))).buffer);
+    const data = readFloats(join(fixture.folder, `${name}.f32`));
     return [name, { data, width, height }];
   };
   const setPipeline = t.mock.method(GPUComputePassEncoder.prototype, "setPipeline");
@@ -202,17 +194,32 @@ test("the first kernels measure and repair an image as the fastest ones do", asy
   assert(first.output.data.every((value, i) => Math.abs(value - settled.output.data[i]) < 0.01));
 });
 
+test("a pair of numbers in any other form is refused", async (t) => {
+  const { denoiser } = await startQuickly(t, { temporal: "causal" });
+  const job = { input: grey(1), depth: grey(1), motion: grey(0) };
+  for (const name of ["jitter", "motionScale"]) {
+    for (const wrong of [0.5, [0.5], [0.5, 0, 0], { x: 0.5, y: 0 }, ["0.5", 0]]) {
+      const refusal = { code: "invalid-argument", message: new RegExp(name) };
+      await assert.rejects(denoiser.denoise({ ...job, [name]: wrong }), refusal);
+    }
+  }
+  await denoiser.denoise({ ...job, jitter: Float32Array.of(0.5, 0), motionScale: [1, -1] });
+});
+
+test("a misspelt option of WebNN is refused", async () => {
+  const options = { width: 16, height: 16, executor: "auto", webnn: { device: "npu" } };
+  await assert.rejects(midframe.createDenoiser(options), { message: /webnn cannot have 'device'/ });
+});
+
 test("a quick start can be declined", async (t) => {
   assert(!(await startQuickly(t, { quickStart: false })).usesStarter(16));
 });
 
 testTrainedModels((one) => runCase(midframe, one, readerOf(FIXTURES)));
 
-test("ONNX's node tests pass or are refused", async (t) => {
+test("ONNX's node tests that pass natively pass here too", async () => {
   // The native tests run them all on the same kernels; these show what only Dawn's compiler refuses.
   const cases = modelFixtures("node_tests", process.env.MIDFRAME_TEST_FULL ? "1" : "7");
-  const { passed, failures } = await judgeNodeCases(midframe, cases, FIXTURES);
-  assert.deepEqual(failures, []);
-  t.diagnostic(`${passed} of ${cases.length} pass, and the rest are refused`);
-  assert(passed > cases.length / 2);
+  assert(cases.length > 0);
+  assert.deepEqual(await failuresAmong(midframe, cases, FIXTURES), []);
 });

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { beforeEach, test } from "node:test";
-import { installDawn, openPackage } from "../bench/dawn.mjs";
+import { installDawn, openPackage } from "./dawn.mjs";
 import * as harness from "./harness.mjs";
 import { readerOf } from "./node_cases.mjs";
 import { load, runCase } from "./page/models.mjs";
@@ -13,8 +13,6 @@ const FEATURES = ["chromium-experimental-subgroup-matrix", "subgroups", "shader-
 const CASES = JSON.parse(harness.python(join(import.meta.dirname, "matrix_fixtures.py"), FIXTURES));
 const read = readerOf(FIXTURES);
 
-// Dawn polls through this whenever it waits, which would keep a core busy.
-globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 installDawn(true);
 
 /** The kernels that were dispatched, and what a test does to a shader's text or a pipeline's descriptor. */

@@ -16,17 +16,16 @@ function matches({ actual, expected }, { rtol, atol }) {
 export const readerOf = (folder) => async (url) =>
   new Uint8Array(await readFile(join(folder, basename(url)))).buffer;
 
-/** Gives how many passed, and why each failed that was not refused as unsupported. */
-export async function judgeNodeCases(midframe, cases, folder) {
-  const verdicts = { passed: 0, failures: [] };
+/** Gives the reason for each case that is wrong or refused. */
+export async function failuresAmong(midframe, cases, folder) {
+  const failures = [];
   for (const one of cases) {
     try {
       const outputs = await runCase(midframe, one, readerOf(folder));
-      if (outputs.every((output) => matches(output, one))) verdicts.passed += 1;
-      else verdicts.failures.push(`${one.name} is wrong`);
+      if (!outputs.every((output) => matches(output, one))) failures.push(`${one.name} is wrong`);
     } catch (error) {
-      if (error.code !== "unsupported") verdicts.failures.push(`${one.name}: ${error.message}`);
+      failures.push(`${one.name}: ${error.message}`);
     }
   }
-  return verdicts;
+  return failures;
 }

@@ -4,12 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
-import { installDawn } from "../bench/dawn.mjs";
 import { download, upload } from "../bench/measuring.mjs";
+import { installDawn } from "./dawn.mjs";
 import { installPackage, needsData, readFloats, renderFixture, WEIGHTS } from "./harness.mjs";
 
-// Dawn polls through this whenever it waits, which would keep a core busy.
-globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 globalThis.ImageData = class {
   constructor(width, height) {
     Object.assign(this, { width, height, data: new Uint8ClampedArray(4 * width * height) });

@@ -3,12 +3,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { after, test } from "node:test";
-import { openOnDawn, openPackage } from "../bench/dawn.mjs";
 import { download, upload } from "../bench/measuring.mjs";
+import { openOnDawn, openPackage } from "./dawn.mjs";
 import { FIXTURES, installPackage, modelFixtures, WEIGHTS } from "./harness.mjs";
-
-// Dawn polls through this whenever it waits, which would keep a core busy.
-globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 
 const DIST = join(installPackage(), "dist");
 const midframe = await openOnDawn(DIST, WEIGHTS);
@@ -102,4 +99,29 @@ test("a repeated job survives the host's encodings, and the eviction of its plan
   await check();
   for (let width = 4; width < 10; ++width) await runner.prepare({ width, height: 1 });
   await check();
+});
+
+test("a job's size may be a texture, whose sides are getters", async () => {
+  const runner = await midframe.createRunner({ model: NEGATION, dimensions: { h: 1, w: 1 } });
+  const usage = GPUTextureUsage.TEXTURE_BINDING;
+  const x = countingFrom(1, 18);
+  for (const [width, height] of [
+    [3, 2],
+    [2, 3],
+  ]) {
+    const size = device.createTexture({ size: [width, height], format: "r32float", usage });
+    assert.deepEqual(
+      (await runner.run({ inputs: { x }, size })).outputs.y,
+      x.map((value) => -value),
+    );
+  }
+});
+
+test("a scale or a bias that is no list is refused", async () => {
+  const runner = await midframe.createRunner({ model: NEGATION, dimensions: { h: 1, w: 1 } });
+  const image = { data: countingFrom(1, 3), width: 1, height: 1 };
+  for (const name of ["scale", "bias"]) {
+    const refusal = { code: "invalid-argument", message: `${name} must be a list of numbers` };
+    await assert.rejects(runner.run({ inputs: { x: { image, [name]: 0.5 } } }), refusal);
+  }
 });

@@ -2,16 +2,14 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { installDawn } from "../bench/dawn.mjs";
 import { download } from "../bench/measuring.mjs";
+import { installDawn } from "./dawn.mjs";
 import { MODULES } from "./paths.mjs";
 
 const { parse } = await import(join(MODULES, "wgsl/syntax.js"));
 const { specialize } = await import(join(MODULES, "wgsl/specialize.js"));
 const { PACKS } = await import(join(MODULES, "kernels/index.js"));
 
-// Dawn polls through this whenever it waits, which would keep a core busy.
-globalThis.setImmediate = (poll) => setTimeout(poll, 1);
 installDawn();
 const device = await (await navigator.gpu.requestAdapter()).requestDevice();
 after(() => device.destroy());

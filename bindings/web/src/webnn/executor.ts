@@ -46,10 +46,10 @@ export class WebnnExecutor<Job> {
 
   static async create<Job>(
     host: NetworkHost<Job>,
-    options: WebnnOptions & { precision: "auto" | "fp32" | "fp16" },
+    { precision, ...options }: WebnnOptions & { precision: "auto" | "fp32" | "fp16" },
   ): Promise<WebnnExecutor<Job>> {
     const complete = completeOptions(options);
-    if (options.precision === "fp32") {
+    if (precision === "fp32") {
       const part = complete.exchange === "interop" ? "WebNN's interop exchange" : "the WebNN executor";
       throw new MidframeError(
         "unsupported",

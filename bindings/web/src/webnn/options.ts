@@ -1,4 +1,5 @@
 import { MidframeError } from "../errors.js";
+import { checkFields } from "../fields.js";
 
 const CHOICES = {
   exchange: ["auto", "interop", "copy"],
@@ -18,7 +19,8 @@ export interface WebnnOptions {
 }
 
 /** Checks the options, and fills in the defaults. */
-export function completeOptions(options: WebnnOptions): Required<WebnnOptions> {
+export function completeOptions(given: WebnnOptions): Required<WebnnOptions> {
+  const options = checkFields(given, "webnn", Object.keys(CHOICES).join(" "));
   function choose<Name extends keyof typeof CHOICES>(name: Name): Choice<Name> {
     const choices: readonly string[] = CHOICES[name];
     const chosen = options[name] ?? CHOICES[name][0];

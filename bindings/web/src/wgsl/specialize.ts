@@ -94,7 +94,7 @@ class FunctionWriter extends ExpressionWriter {
     return result;
   }
 
-  /** These give whether control can reach what follows. */
+  /** This and the methods for statements below return whether control can reach what follows. */
   #run(body: Statement[]): boolean {
     return body.every((statement) => this.#step(statement));
   }
