@@ -44,9 +44,8 @@ export function difference(actual, expected) {
   return { mean, outliers };
 }
 
-function meanErrorLimit({ content, quality = "high" }, precision) {
+function meanErrorLimit({ quality = "high" }, precision) {
   if (precision === "fp32") return 0.0001;
-  if (content === "normal" || content === "lightmap-directional") return 0.05;
   return quality === "high" ? 0.001 : 0.002;
 }
 

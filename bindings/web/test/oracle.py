@@ -11,7 +11,7 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[3]
 sys.path += [str(ROOT / "tests/drop_in"), str(ROOT / "tests/cli")]
 os.environ["MIDFRAME_ORIGINAL_OIDN"] = f"{sys.prefix}/lib/libOpenImageDenoise.so"
-# The helpers below want these two, which nothing here runs.
+# The modules below need these two variables, but nothing here runs what they name.
 os.environ["MIDFRAME_DROP_IN"] = os.environ["MIDFRAME_TOOL"] = str(ROOT / "build/bin/unused")
 
 import oidn  # noqa: E402
@@ -41,19 +41,14 @@ def denoise(images, options):
     device = library.device()
     content = options.get("content", "hdr")
     quality = getattr(oidn, options.get("quality", "high").upper())
-    main_name = {"albedo": "albedo", "albedo-srgb": "albedo", "normal": "normal"}.get(content, "color")
-    parameters = {main_name: images["input"], "quality": quality}
-    if "inputScale" in options:
-        parameters["inputScale"] = float(options["inputScale"])
-    if content.startswith("lightmap"):
-        return library.denoise(device, kind="RTLightmap", directional=content != "lightmap", **parameters)
+    parameters = {"color": images["input"], "quality": quality}
     noise = options.get("guideNoise", "noisy")
     for name in {"albedo", "normal"} & set(options.get("guides", "none").split("-")):
         guide = {name: images[name]}
         parameters |= (
             {name: library.denoise(device, quality=quality, **guide)} if noise == "prefilter" else guide
         )
-    flags = {"hdr": content == "hdr", "srgb": content.endswith("srgb"), "cleanAux": noise != "noisy"}
+    flags = {"hdr": content == "hdr", "srgb": content == "srgb", "cleanAux": noise != "noisy"}
     return library.denoise(device, **flags, **parameters)
 
 
@@ -61,17 +56,7 @@ def main(folder, options):
     x, y, width, height = options["crop"]
     whole = {"cycles": read_cycles, "spheres": read_spheres}[options["source"]]()
     colour, albedo, normal = (np.ascontiguousarray(image[y : y + height, x : x + width]) for image in whole)
-    guides_as_input = {
-        "albedo": albedo,
-        "albedo-srgb": albedo,
-        "normal": normal,
-        "lightmap-directional": normal,
-    }
-    images = {
-        "input": guides_as_input.get(options.get("content"), colour),
-        "albedo": albedo,
-        "normal": normal,
-    }
+    images = {"input": colour, "albedo": albedo, "normal": normal}
     folder.mkdir()
     for name, pixels in (images | {"expected": denoise(images, options)}).items():
         pixels.tofile(folder / f"{name}.f32")
