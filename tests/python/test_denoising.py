@@ -121,6 +121,7 @@ def test_a_gpu_gives_the_same_picture():
         (lambda: midframe.denoise(COLOR, weights=b"\xd7\x41\x02\x00"), ValueError, "truncated"),
         (lambda: fast(COLOR, out=COLOR.tolist()), TypeError, "out is a list"),
         (lambda: midframe.denoise(COLOR, device="gpu"), ValueError, "gpu"),
+        (lambda: midframe.denoise(COLOR, device=midframe.devices()[0]), TypeError, "named by its id"),
         (lambda: midframe.Device("vulkan:99"), NotImplementedError, "vulkan:99"),
     ],
 )

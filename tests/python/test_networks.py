@@ -1,22 +1,13 @@
 import midframe
 import numpy as np
-import onnx.parser
 import onnxruntime
+import orbit
 import pytest
 import support
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_models import selection
+from onnx_models import parsed, selection
 
-NSS = "nss/"
-
-
-def model_of(text):
-    return onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 21]> main ' + text
-    ).SerializeToString()
-
-
-SCALED = model_of(
+SCALED = parsed(
     "(float[n, 3] x, float scale) => (float[n, 3] y, bool[n, 3] over)"
     "{ y = Mul(x, scale) over = Greater(y, scale) }"
 )
@@ -60,14 +51,14 @@ def test_a_length_that_depends_on_the_data_is_as_in_onnx_runtime(device):
 
 
 def test_names_need_not_be_utf8():
-    content = model_of("(float[2] x__) => (float[2] y__) { y__ = Neg(x__) }").replace(b"__", b"\xff\xfe")
+    content = parsed("(float[2] x__) => (float[2] y__) { y__ = Neg(x__) }").replace(b"__", b"\xff\xfe")
     model = midframe.load(bytearray(content), device="cpu")
     assert_array_equal(model.run({model.inputs[0].name: [1.0, 2.0]})[r"y\xff\xfe"], [-1, -2])
 
 
 def test_an_input_that_decides_a_shape_may_change():
     model = midframe.load(
-        model_of("(int32[6] x, int64[2] to) => (int32[a, b] y) { y = Reshape(x, to) }"), device="cpu"
+        parsed("(int32[6] x, int64[2] to) => (int32[a, b] y) { y = Reshape(x, to) }"), device="cpu"
     )
     for shape in ([2, 3], [3, 2]):
         assert_array_equal(model.run(np.arange(6), shape)["y"], np.arange(6).reshape(shape))
@@ -84,7 +75,7 @@ def test_an_input_that_decides_a_shape_may_change():
         (SCALED, [np.ones((2, 4)), 1.0], ValueError, "'x'"),
         (SCALED[:-9], [], ValueError, "."),
         ("absent.onnx", [], FileNotFoundError, "absent"),
-        (model_of("(float[2, 2] x) => (float y) { y = Det(x) }"), [np.eye(2)], NotImplementedError, "Det"),
+        (parsed("(float[2, 2] x) => (float y) { y = Det(x) }"), [np.eye(2)], NotImplementedError, "Det"),
     ],
     ids=range(7),
 )
@@ -95,21 +86,12 @@ def test_errors(source, inputs, error, cause):
 
 @pytest.mark.parametrize("is_reversed", [False, True])
 def test_the_upscaler_reaches_the_quality_of_its_reference(is_reversed):
-    def compressed(color):
-        color = color.clip(0, 65504)
-        return color / (1 + color.max(2, keepdims=True))
-
-    def channels_of(name, frame):
-        return support.read_exr(support.shared_file(f"{NSS}orbit/{name}.{frame:04}.exr"))[0]
-
-    near, far, qualities = 0.1, 100, []
-    upscaler = midframe.Upscaler(
-        (640, 360), model=support.shared_file(NSS + "nss_v0_1_1_int8.vgf"), device="cpu"
-    )
+    near, far, results = orbit.NEAR, orbit.FAR, {}
+    upscaler = midframe.Upscaler((640, 360), model=orbit.model(), device="cpu")
     for frame in range(1, 21):
-        channels = channels_of("frame", frame)
+        channels = orbit.channels_of(frame)
         depth = (far / (far - near) * (1 - near / channels["ViewLayer.Depth.Z"])).clip(0, 1)
-        result = upscaler(
+        results[frame] = upscaler(
             support.stack(channels, "ViewLayer.Combined."),
             1 - depth if is_reversed else depth,
             support.stack(channels, "ViewLayer.Vector.", "XY"),
@@ -120,10 +102,4 @@ def test_the_upscaler_reaches_the_quality_of_its_reference(is_reversed):
             reversed_depth=is_reversed,
             motion_scale=(-1, 1),
         )
-        if frame >= 17:
-            qualities.append(
-                support.psnr(
-                    compressed(result), compressed(support.stack(channels_of("reference", frame), ""))
-                )
-            )
-    assert np.mean(qualities) == pytest.approx(28.23, abs=0.1)
+    assert orbit.score(results.get) == pytest.approx(28.23, abs=0.1)

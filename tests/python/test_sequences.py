@@ -59,6 +59,17 @@ def test_a_lone_frame_keeps_its_alpha_and_its_range():
         assert_array_equal(result[..., 3], alone[..., 3])
 
 
+def test_only_positive_infinity_is_an_infinite_far_plane():
+    def result(far):
+        (frame,) = frames(1)
+        frame.depth /= 10
+        return list(midframe.denoise_sequence([frame], near=0.1, far=far, **OPTIONS))
+
+    assert_allclose(result(np.inf), result(1e6), rtol=1e-3)
+    with pytest.raises(ValueError, match="0 < near < far"):
+        result(-np.inf)
+
+
 def test_wrong_options_are_refused_at_once():
     with pytest.raises(ValueError, match="causal, window"):
         midframe.denoise_sequence([], "off")

@@ -57,6 +57,12 @@ def test_a_new_plan_keeps_the_state_or_says_that_it_cannot():
         assert_array_equal(model.run([1.0, 2.0, 3.0])["total"], [1, 2, 3])
 
 
+def test_a_state_is_not_given_by_position():
+    model = parsed("(float[1] before) => (float[1] total) { total = Exp(before) }")
+    with pytest.raises(TypeError, match="exactly the inputs"):
+        midframe.load(model, device="cpu", state={"total": "before"}).run([5.0])
+
+
 def test_a_delay_line_settles():
     text = """(float[2] x, float[a] i1, float[b] i2) => (float[2] y, float[2] o1, float[c] o2)
         { o1 = Identity(x)  o2 = Identity(i1)  y = Add(x, i2) }"""

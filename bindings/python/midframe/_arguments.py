@@ -29,7 +29,7 @@ _IMAGE_TYPES = (np.dtype(np.float32), np.dtype(np.float16))
 
 
 def number_of(name: str, word: str, choices: object) -> int:
-    """A Literal lists its words in the order of the C enumeration."""
+    """The C enumerator for `word`. `choices` is a Literal that lists its words in the enumeration's order."""
     words = get_args(choices)
     if word not in words:
         raise ValueError(f"{name} is {word!r}, but must be one of {', '.join(words)}")

@@ -85,7 +85,7 @@ class CudaArray:
 
 
 def view_of(name: str, source: Any) -> CudaArray:
-    """The source's owner orders the stream that jobs use after its own pending work."""
+    """Asks the source's library to make the stream that jobs use wait for its own pending work."""
     owner, address, shape, strides, code, bits = _core.read_capsule(
         source.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
     )

@@ -43,6 +43,8 @@ class Device:
     """
 
     def __init__(self, id: str = "auto", *, threads: int = 0) -> None:
+        if not isinstance(id, str):
+            raise TypeError(f'a device is named by its id, such as "auto" or "vulkan:0", not by {id!r}')
         self._request = id, threads
         with PassingOnWarnings():
             self._open()
@@ -89,7 +91,7 @@ def _shared_device(id: str, _process: int) -> Device:
 
 
 def cuda_device(number: int) -> Device:
-    """One that is open already, if there is any."""
+    """Prefers a device that is open already."""
     return _cuda_devices.get(number) or resolve(f"cuda:{number}")
 
 

@@ -25,7 +25,7 @@ class Headroom:
         self._is_needed = False
 
     def assume_bright(self) -> None:
-        """For a frame that joins the history unseen."""
+        """For a frame that goes to the caller's `out`: it is not scanned, but joins the history."""
         self._is_needed = True
 
     def empty_result(self, shape: tuple[int, ...], color: AnyArray) -> AnyArray:

@@ -156,11 +156,11 @@ class Model:
         given: list[tuple[str, Any]] = list(named.items())
         if len(arrays) == 1 and isinstance(arrays[0], Mapping):
             given += arrays[0].items()
-        else:
-            given += zip(names, arrays, strict=False)
+            arrays = ()
+        given += zip(names, arrays, strict=False)
         by_name = dict(given)
         is_repeated = len(by_name) != len(given)
-        if len(arrays) > max(len(names), 1) or is_repeated or by_name.keys() - tied != set(names):
+        if len(arrays) > len(names) or is_repeated or by_name.keys() - tied != set(names):
             raise TypeError(f"the model takes exactly the inputs {names}")
         return [
             (name, _dense(info, by_name[info.name], name in self._fixed))

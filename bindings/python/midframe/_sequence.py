@@ -1,5 +1,4 @@
 import functools
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -11,15 +10,13 @@ from . import _core
 from ._arguments import AnyArray, ArraySource, Result, as_array, input_image, number_of, output_image
 from ._cuda import number_among
 from ._denoise import Denoiser, DenoiserOptions, checked_inputs
+from ._depth import DISTANCE, device_depth
 from ._halves import Headroom, narrowed
 from ._history import WithHistory
-from ._upscale import DEPTH_INFINITE, DEPTH_REVERSED
 from ._warnings import PassingOnWarnings
 
 Temporal = Literal["causal", "window"]
 View = Literal["result", "motion", "disocclusion", "blend", "mismatch"]
-
-_DEPTH_DISTANCE = 4
 
 
 @dataclass
@@ -70,14 +67,6 @@ class _Shot:
             yield from self.run([], self.waiting[0][0], 0, None)
 
 
-def _depth_flags(near: float | None, far: float | None, reversed_depth: bool) -> int:
-    if near is None and far is None and not reversed_depth:
-        return _DEPTH_DISTANCE
-    if near is None or far is None:
-        raise ValueError("device depth needs both near and far; far may be infinite")
-    return (DEPTH_REVERSED if reversed_depth else 0) | (DEPTH_INFINITE if math.isinf(far) else 0)
-
-
 def denoise_sequence(
     frames: Iterable[Frame],
     temporal: Temporal = "window",
@@ -101,7 +90,8 @@ def denoise_sequence(
     """
     mode = 1 + number_of("temporal", temporal, Temporal)
     is_window = temporal == "window"
-    camera = (near or 0, far or 0), _depth_flags(near, far, reversed_depth)
+    is_distance = near is None and far is None and not reversed_depth
+    camera = DISTANCE if is_distance else device_depth(near, far, reversed_depth)
     shown = number_of("view", view, View)
     denoiser = Denoiser(**options)
 
@@ -115,7 +105,7 @@ def denoise_sequence(
                 passes.append(input_image("next_motion", frame.next_motion))
             if shot is None or kind != (images[0].shape, len(images)):
                 yield from shot.drain() if shot else ()
-                shot, kind = None, (images[0].shape, len(images))  # Its memory is needed.
+                shot, kind = None, (images[0].shape, len(images))  # Frees the old shot first.
                 height, width, _ = images[0].shape
                 create = functools.partial(
                     denoiser._create, width=width, height=height, guides=len(images) - 1, temporal=mode

@@ -13,13 +13,13 @@ from ._arguments import (
     output_image,
 )
 from ._cuda import number_among
+from ._depth import device_depth
 from ._device import Device, resolve
 from ._halves import Headroom, narrowed
 from ._history import WithHistory
 from ._warnings import PassingOnWarnings
 
 _MODEL_FILE = "nss_v0_1_1_int8.vgf"
-DEPTH_REVERSED, DEPTH_INFINITE = 1, 2
 
 
 def _fetched_model() -> Path:
@@ -45,7 +45,7 @@ class Upscaler:
         device: Device | str = "auto",
     ) -> None:
         width, height = self.output_size = output_size
-        self.render_size = render_size or ((width + 1) // 2, (height + 1) // 2)
+        self.render_size = ((width + 1) // 2, (height + 1) // 2) if render_size is None else render_size
         self.device = resolve(device)
         network = open_model(_fetched_model() if model is None else model)
         sizes = self.output_size, self.render_size
@@ -88,8 +88,8 @@ class Upscaler:
         if out is not None:
             self._headroom.assume_bright()
         result = self._headroom.empty_result(shape, images[0]) if out is None else as_output(out)
-        flags = (DEPTH_REVERSED if reversed_depth else 0) | (DEPTH_INFINITE if math.isinf(far) else 0)
-        camera = (near, 0 if math.isinf(far) else far), math.radians(fov), flags
+        planes, flags = device_depth(near, far, reversed_depth)
+        camera = planes, math.radians(fov), flags
         on_cuda = number_among(*images, result)
         with PassingOnWarnings(), self._native.use(on_cuda) as native, output_image(result) as target:
             native.run(*images, target, jitter, motion_scale, exposure or 0, *camera, bool(reset))
