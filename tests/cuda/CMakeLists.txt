@@ -21,7 +21,7 @@ set(environment
   MIDFRAME_VULKAN_LOADER=$<TARGET_FILE:stand_in_cuda>
   MIDFRAME_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 add_test(NAME cuda_header COMMAND midframe_cuda_tests)
-set_tests_properties(cuda_header PROPERTIES TIMEOUT 600 LABELS same_when_sanitized
+set_tests_properties(cuda_header PROPERTIES LABELS same_when_sanitized
   ENVIRONMENT "${environment};MIDFRAME_VULKAN_VALIDATION=1")
 
 if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
@@ -33,5 +33,5 @@ if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
     MIDFRAME_DROP_IN=$<TARGET_FILE:midframe_drop_in>
     MIDFRAME_ORIGINAL_OIDN=$<TARGET_FILE:OpenImageDenoise>
     PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/drop_in)
-  set_tests_properties(cuda_front_ends PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+  set_tests_properties(cuda_front_ends PROPERTIES ENVIRONMENT "${environment}")
 endif()

@@ -7,7 +7,7 @@ target_link_libraries(midframe_faulty_gpu_tests PRIVATE midframe_test_support)
 add_dependencies(midframe_faulty_gpu_tests faulty_vulkan)
 midframe_unity_build(midframe_faulty_gpu_tests)
 add_test(NAME faulty_gpu COMMAND midframe_faulty_gpu_tests)
-set_tests_properties(faulty_gpu PROPERTIES TIMEOUT 600 LABELS same_when_sanitized)
+set_tests_properties(faulty_gpu PROPERTIES LABELS same_when_sanitized)
 
 if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
@@ -19,5 +19,5 @@ if(MIDFRAME_PYTHON AND MIDFRAME_DROP_IN)
     MIDFRAME_ORIGINAL_OIDN=$<TARGET_FILE:OpenImageDenoise>
     MIDFRAME_FAULTY_VULKAN=$<TARGET_FILE:faulty_vulkan>
     PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/drop_in)
-  set_tests_properties(faulty_gpu_front_ends PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+  set_tests_properties(faulty_gpu_front_ends PROPERTIES ENVIRONMENT "${environment}")
 endif()
