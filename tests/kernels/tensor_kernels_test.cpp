@@ -227,6 +227,12 @@ TEST_P(TensorKernels, Reduce) {
   }
 }
 
+TEST_P(TensorKernels, ReduceManyShortRowsOfIntegers) {
+  TensorCase net;
+  const ValueId x = net.input({3, 2, 2049, 2}, kInt64, -200, 200);
+  check(net.output(net.add(op::Reduce{op::Reduce::Kind::kSum, {1, 3}}, {x})));
+}
+
 TEST_P(TensorKernels, ReduceLongRowsInTwoSteps) {
   TensorCase net;
   for (const ValueId x : {channels_last(net, {1, 70, 90, 12}, kFloat32, 5, 9), net.input({1, 3, 70, 90})}) {

@@ -10,7 +10,7 @@ namespace {
 
 using Kind = op::Reduce::Kind;
 
-// What both kernels share: the reduced positions, numbered in order, and walked in runs along the last axis.
+// What the kernels share: the reduced positions, numbered in order, and walked in runs along the last axis.
 class ReduceKernel : public TensorKernel {
  public:
   ReduceKernel(const work::Reduce& reduce, const KernelSetup& setup)
@@ -53,8 +53,7 @@ class ReduceKernel : public TensorKernel {
   ptrdiff_t run_stride_;
 };
 
-// Integers, bools, and indices of the largest.
-class ExactReduceKernel final : public ReduceKernel {
+class ArgMaxKernel final : public ReduceKernel {
  public:
   using ReduceKernel::ReduceKernel;
 
@@ -64,22 +63,14 @@ class ExactReduceKernel final : public ReduceKernel {
                [&](const Batch& batch, std::byte* scratch) {
                  for (int index = batch.first; index < batch.end; ++index) {
                    const Rows input = at(step_.inputs[0], run.inputs[0], index);
-                   int64_t result = 0;
-                   if (is_float(input.type)) {
-                     result = find_largest(input, floats_.in(scratch));
-                   } else if (reduce_.kind == Kind::kArgMax) {
-                     result = find_largest(input, integers_.in(scratch));
-                   } else {
-                     result = combine(input, integers_.in(scratch));
-                   }
+                   const int64_t result = is_float(input.type) ? find_largest(input, floats_.in(scratch))
+                                                               : find_largest(input, integers_.in(scratch));
                    store_integers(&result, at(step_.output, run.output, index));
                  }
                });
   }
 
-  [[nodiscard]] std::string name() const override {
-    return reduce_.kind == Kind::kArgMax ? "argmax" : "integer reduce";
-  }
+  [[nodiscard]] std::string name() const override { return "argmax"; }
 
  private:
   void load(const Rows& rows, float* values) const { primitives_.load(rows, values, rows.columns); }
@@ -101,27 +92,63 @@ class ExactReduceKernel final : public ReduceKernel {
     return place;
   }
 
-  int64_t combine(const Rows& input, int64_t* values) const {
-    uint64_t total = reduce_.kind == Kind::kProduct ? 1 : 0;
-    int64_t least = INT64_MAX;
-    int64_t most = INT64_MIN;
-    for_each_run(0, positions_, kChunkElements, [&](int /*position*/, ptrdiff_t offset, int length) {
-      load(along_run(input, offset, length), values);
-      for (int i = 0; i < length; ++i) {
-        const auto value = static_cast<uint64_t>(values[i]);
-        if (reduce_.kind == Kind::kProduct) total *= value;
-        if (reduce_.kind == Kind::kSum) total += value;
-        if (reduce_.kind == Kind::kSquares) total += value * value;
-        least = std::min(least, values[i]);
-        most = std::max(most, values[i]);
-      }
-    });
-    if (reduce_.kind == Kind::kMin) return least;
-    return reduce_.kind == Kind::kMax ? most : static_cast<int64_t>(total);
-  }
-
   Slot<float> floats_ = scratch_.add<float>(kChunkElements);
   Slot<int64_t> integers_ = scratch_.add<int64_t>(kChunkElements);
+};
+
+// Integers and bools. Short reductions go across neighbouring results, and long ones along their runs.
+class IntegerReduceKernel final : public ReduceKernel {
+ public:
+  using ReduceKernel::ReduceKernel;
+
+  void run(const TensorRun& run) const override {
+    // Unsigned, so that it wraps around.
+    const auto bits = [](int64_t value) { return static_cast<uint64_t>(value); };
+    switch (reduce_.kind) {
+      case Kind::kMin: return reduce(run, INT64_MAX, [](int64_t all, int64_t x) { return std::min(all, x); });
+      case Kind::kMax: return reduce(run, INT64_MIN, [](int64_t all, int64_t x) { return std::max(all, x); });
+      case Kind::kProduct: return reduce(run, 1, [&](int64_t all, int64_t x) { return bits(all) * bits(x); });
+      case Kind::kSquares:
+        return reduce(run, 0, [&](int64_t all, int64_t x) { return bits(all) + bits(x) * bits(x); });
+      default: return reduce(run, 0, [&](int64_t all, int64_t x) { return bits(all) + bits(x); });
+    }
+  }
+
+  [[nodiscard]] std::string name() const override { return "integer reduce"; }
+
+ private:
+  template <class Combine>
+  void reduce(const TensorRun& run, int64_t neutral, const Combine& combine) const {
+    const auto row_length = static_cast<int>(step_.shape.back());
+    const int width = run_length_ < kMaxLanes ? kChunkElements : 1;
+    const int groups_per_row = ceil_div(row_length, width);
+    const auto results = static_cast<int>(element_count(step_.shape));
+    const auto reduce_group = [&](int group, int64_t* values, int64_t* totals) {
+      const int column = group % groups_per_row * width;
+      const int first = group / groups_per_row * row_length + column;
+      const int columns = std::min(width, row_length - column);
+      const Rows input = at(step_.inputs[0], run.inputs[0], first, columns);
+      std::fill_n(totals, columns, neutral);
+      const int longest = columns == 1 ? kChunkElements : 1;
+      for_each_run(0, positions_, longest, [&](int /*position*/, ptrdiff_t offset, int length) {
+        load_integers(columns == 1 ? along_run(input, offset, length) : input.moved(offset), values);
+        if (columns == 1) {
+          totals[0] = std::accumulate(values, values + length, totals[0], combine);
+        } else {
+          std::transform(totals, totals + columns, values, totals, combine);
+        }
+      });
+      store_integers(totals, at(step_.output, run.output, first, columns));
+    };
+    run.spread(results / row_length * groups_per_row, 1.0 * results * positions_, Subnormals::kKeep,
+               [&](const Batch& batch, std::byte* scratch) {
+                 for (int group = batch.first; group < batch.end; ++group)
+                   reduce_group(group, values_.in(scratch), totals_.in(scratch));
+               });
+  }
+
+  Slot<int64_t> values_ = scratch_.add<int64_t>(kChunkElements);
+  Slot<int64_t> totals_ = scratch_.add<int64_t>(kChunkElements);
 };
 
 // Lanes run along the reduced axis where that is dense and long, and otherwise across neighbouring results.
@@ -281,8 +308,8 @@ class FloatReduceKernel final : public ReduceKernel {
 }  // namespace
 
 KernelPointer make_kernel(const work::Reduce& reduce, const KernelSetup& setup) {
-  if (reduce.kind == Kind::kArgMax || !is_float(setup.step.inputs[0].type))
-    return std::make_unique<ExactReduceKernel>(reduce, setup);
+  if (reduce.kind == Kind::kArgMax) return std::make_unique<ArgMaxKernel>(reduce, setup);
+  if (!is_float(setup.step.inputs[0].type)) return std::make_unique<IntegerReduceKernel>(reduce, setup);
   return std::make_unique<FloatReduceKernel>(reduce, setup);
 }
 
