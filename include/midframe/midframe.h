@@ -658,7 +658,7 @@ MF_API mf_status mf_runner_get_info(const mf_runner* runner, mf_runner_info* inf
 MF_API mf_status mf_runner_get_input(const mf_runner* runner, size_t index, mf_tensor_info* info);
 /* Where the length of an axis depends on the data, its extent is the upper bound, and its extent name is that
  * of a further output: an int64 scalar that holds the true length. Jobs give tensors of the bound's shape.
- * A recording pads them with zeros; its count is above the bound, or negative, if a bound was too low. */
+ * A recording pads them with zeros; its counts are negative if the data exceeds a bound or fails a check. */
 MF_API mf_status mf_runner_get_output(const mf_runner* runner, size_t index, mf_tensor_info* info);
 MF_API mf_status mf_runner_get_step(const mf_runner* runner, size_t index, mf_step_info* info);
 
@@ -684,7 +684,7 @@ typedef struct mf_run_result {
 /* Blocks until the outputs are written. result may be NULL. The first run with host tensors on a GPU
  * allocates room for copies of them.
  * An output whose length depends on the data is written densely in its true shape, from the start of its
- * memory. If that exceeds a bound, the run fails with MF_ERROR_INVALID_ARGUMENT.
+ * memory. Data that exceeds a bound or fails an operator's check gives MF_ERROR_INVALID_ARGUMENT.
  * Where finite inputs give NaN or infinity in fp16, the model is run again in fp32. If fp16 is to blame, the
  * run fails with MF_ERROR_OVERFLOW and names the first step that overflowed. For that, a runner that uses
  * fp16 keeps its model in host memory. */

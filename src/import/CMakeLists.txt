@@ -30,11 +30,13 @@ add_library(midframe_import OBJECT
   lowering/tosa.cpp
   lowering/transposed_convolution.cpp
   lowering/values.cpp
+  lowering/varying/checks.cpp
   lowering/varying/counts.cpp
   lowering/varying/indexing_rules.cpp
   lowering/varying/intervals.cpp
   lowering/varying/layer_rules.cpp
   lowering/varying/lengths.cpp
+  lowering/varying/loop_rule.cpp
   lowering/varying/padding.cpp
   lowering/varying/rules.cpp
   lowering/varying/selection_rules.cpp

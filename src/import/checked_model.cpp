@@ -55,7 +55,7 @@ Trial lower_on_trial(const Model& model) {
     }
     graph.add_input(input.name, ValueKind::kTensor, shape, input.type);
   }
-  std::vector<LoweredOutput> outputs = lower_model(model, graph, graph.inputs());
+  std::vector<LoweredOutput> outputs = lower_model(model, graph, graph.inputs()).outputs;
   for (const LoweredOutput& output : outputs) graph.add_output(output.value);
   return {std::move(graph), std::move(outputs)};
 }

@@ -14,9 +14,9 @@ namespace mf {
 constexpr size_t kMaxModelBytes = size_t{1} << (sizeof(size_t) > 4 ? 34 : 31);
 // Kernels index a tensor with 31 bits.
 constexpr int64_t kMaxTensorElements = INT32_MAX;
-// With functions and branches written out. The largest vision models have some 20,000.
+// With functions, branches and loops written out. The largest vision models have some 20,000.
 constexpr size_t kMaxNodes = size_t{1} << 18;
-// Of branches and function calls, which are read by recursion.
+// Of branches, loops and function calls, which are read by recursion.
 constexpr int kMaxNesting = 32;
 // Exporters name a value by its path through the modules, which stays under 300 bytes.
 constexpr size_t kMaxNameBytes = 4096;

@@ -54,9 +54,15 @@ class ModelLowering {
         graph_(graph),
         prefix_(std::move(prefix)),
         emitter_(graph, allowance_of(model)),
-        lengths_(emitter_, bounds) {}
+        padding_(emitter_),
+        lengths_(padding_, bounds) {
+    for (const ModelNode& node : model.nodes) {
+      bodies_[node.loop].push_back(&node);
+      if (!node.guard.empty() && !node.outputs.empty()) outer_guards_[node.outputs[0]] = node.guard;
+    }
+  }
 
-  std::vector<LoweredOutput> run(const Values& inputs) && {
+  LoweredModel run(const Values& inputs) && {
     require(inputs.size() == model_.inputs.size(), "the model has ", model_.inputs.size(),
             " inputs, but is given ", inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -65,14 +71,7 @@ class ModelLowering {
     }
     for (const auto& [name, tensor] : model_.weights)
       scope_[name] = graph_.add_constant(prefix_ + name, tensor);
-    for (const ModelNode& node : model_.nodes) {
-      const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
-      require(named != node.outputs.end(), "a ", node.operation, " has no output");
-      emitter_.name_values(prefix_ + *named);
-      naming_failures(text(node.operation, " '", *named, "'"), [&] {
-        if (exists(node)) lower(node);
-      });
-    }
+    lower_body("", {});
     Values outputs;
     for (size_t i = 0; i < model_.outputs.size(); ++i) outputs.push_back(output(i));
     return lengths_.finish(model_.outputs, outputs);
@@ -85,14 +84,41 @@ class ModelLowering {
     return name.empty() || found == scope_.end() ? kAbsent : found->second;
   }
 
-  bool exists(const ModelNode& node) {
-    if (node.guard.empty()) return true;
-    const ValueId guard = find(node.guard);
-    if (guard == kAbsent || emitter_.count(guard) != 1) return false;
-    return !emitter_.is_known(guard) || emitter_.floats(guard)[0] != 0;
+  // Those that only a run knows are added to `conditions`.
+  bool exists(const ModelNode& node, Values& conditions) {
+    for (std::string name = node.guard; !name.empty(); name = outer_guards_[name]) {
+      const ValueId guard = find(name);
+      if (guard == kAbsent || emitter_.count(guard) != 1) return false;
+      if (!emitter_.is_known(guard)) {
+        conditions.push_back(guard);
+      } else if (emitter_.floats(guard)[0] == 0) {
+        return false;
+      }
+    }
+    return true;
   }
 
-  void lower(const ModelNode& node) {
+  // The model's own nodes are the body of no loop.
+  void lower_body(const std::string& loop, const Values& conditions) {
+    for (const ModelNode* node : bodies_[loop]) {
+      count_unrolled(1);
+      const auto named = std::ranges::find_if_not(node->outputs, &std::string::empty);
+      require(named != node->outputs.end(), "a ", node->operation, " has no output");
+      Checks::Subject subject{static_cast<size_t>(node - model_.nodes.data()),
+                              text(node->operation, " '", *named, "'"), conditions};
+      emitter_.name_values(prefix_ + *named);
+      naming_failures(subject.title, [&] {
+        for (const std::string& name : node->outputs) scope_.erase(name);
+        if (exists(*node, subject.conditions)) lower(*node, subject);
+      });
+    }
+  }
+
+  void count_unrolled(size_t nodes) {
+    check_count(unrolled_nodes_ += nodes, kMaxNodes, "nodes, with its loops unrolled,");
+  }
+
+  void lower(const ModelNode& node, const Checks::Subject& subject) {
     const OperatorRow& row = *find_operator(node.operation);
     Values operands;
     for (const std::string& name : node.inputs) {
@@ -101,12 +127,42 @@ class ModelLowering {
       operands.push_back(find(name));
     }
     const auto first_new = static_cast<ValueId>(graph_.values().size());
-    NodeReader reader(node, std::move(operands), model_.opset, emitter_, producers_);
-    const Values results = lengths_.lower(node, reader);
+    padding_.checks.subject = subject;
+    NodeReader reader(node, std::move(operands), model_.opset, emitter_, padding_.checks, producers_);
+    const Values results =
+        lengths_.lower(node, reader, [&](const std::vector<Padded>& parameters, Count runs) {
+          return iterate(node, subject, parameters, runs);
+        });
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (reader.wants_output(i)) scope_[node.outputs[i]] = results[i];
     }
     if (results[0] >= first_new) producers_.emplace(results[0], std::move(reader));
+  }
+
+  // A LoopBody.
+  std::vector<Padded> iterate(const ModelNode& loop, const Checks::Subject& subject,
+                              const std::vector<Padded>& parameters, Count runs) {
+    using namespace loop_inputs;
+    count_unrolled(loop.inputs.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      scope_[loop.inputs[kIteration + i]] = parameters[i].value;
+      lengths_.note(loop.inputs[kIteration + i], parameters[i]);
+    }
+    Values conditions = subject.conditions;
+    if (runs != 1) conditions.push_back(padding_.counts.value(runs));
+    const std::string name = emitter_.current_name();
+    lower_body(loop.inputs[kIteration], conditions);
+    emitter_.name_values(name);
+    padding_.checks.subject = subject;
+
+    std::vector<Padded> results;
+    const auto add_result = [&](const std::string& result) {
+      require(find(result) != kAbsent, "its body gives no '", result, "'");
+      results.push_back(lengths_.padded(result, find(result)));
+    };
+    add_result(loop.inputs[kNextCondition]);
+    std::ranges::for_each(std::span(loop.inputs).last(loop.outputs.size()), add_result);
+    return results;
   }
 
   ValueId output(size_t index) {
@@ -124,7 +180,11 @@ class ModelLowering {
   Graph& graph_;
   std::string prefix_;
   Emitter emitter_;
+  Padding padding_;
   Lengths lengths_;
+  std::map<std::string, std::vector<const ModelNode*>> bodies_;  // By ModelNode::loop.
+  std::map<std::string, std::string> outer_guards_;              // The guard of the node that gives a value.
+  size_t unrolled_nodes_ = 0;
   std::map<std::string, ValueId> scope_;
   Producers producers_;
 };
@@ -176,8 +236,8 @@ void refuse_unsupported(const Model& model) {
   if (!names.empty()) fail(Fault::kUnsupported, "unsupported operators: ", names);
 }
 
-std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                       const std::string& prefix, const Bounds& bounds) {
+LoweredModel lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
+                         const std::string& prefix, const Bounds& bounds) {
   refuse_unsupported(model);
   return ModelLowering(model, graph, prefix, bounds).run(inputs);
 }

@@ -29,8 +29,7 @@ void refuse_unsupported(const Model& model);
 // padding holds zeros.
 struct Length {
   int axis = 0;
-  // An int64 scalar. It is above the bound or negative where the data has more elements than a bound allows.
-  ValueId count = -1;
+  ValueId count = -1;  // An int64 scalar. In a run that fails a check, it is the status instead.
 };
 
 struct LoweredOutput {
@@ -38,14 +37,25 @@ struct LoweredOutput {
   std::vector<Length> lengths;
 };
 
-// Upper bounds for such axes, by the name of the model's value that has one.
+// What is wrong with a run's data, by its negative status.
+using Complaints = std::map<int64_t, std::string>;
+
+struct LoweredModel {
+  std::vector<LoweredOutput> outputs;
+  // An int64 scalar, unless there is nothing to check: 0, or negative in a run whose data exceeds a bound or
+  // does not suit an operator.
+  ValueId status = -1;
+  Complaints complaints;
+};
+
+// Upper bounds for varying axes, by the name of the model's value that has one.
 using Bounds = std::map<std::string, int64_t>;
 
 // Appends a checked model to `graph`, reading `inputs`, and returns its outputs. A fixed input must be a
 // constant. The inputs' extents are checked, and so are their types, where any float type stands for another.
 // The names of the new values get `prefix` in front, and not all of those values need reach an output.
 // It begins with refuse_unsupported; other failures name the node.
-std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                       const std::string& prefix = "", const Bounds& bounds = {});
+LoweredModel lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
+                         const std::string& prefix = "", const Bounds& bounds = {});
 
 }  // namespace mf

@@ -47,7 +47,14 @@ struct ModelNode {
   // For a node from a branch of an If: a bool. Where it is a constant and false, there is no such node.
   std::string guard;
   std::string lack;  // What the file gave this node that Midframe cannot hold, if anything.
+  std::string loop;  // For a node from the body of a Loop: the name of that loop's iteration number.
 };
+
+// A Loop's inputs, as the reader leaves them. Its body's nodes are in the model, and read the iteration
+// number and the carried values by the names here. After those come the body's results, one for each output.
+namespace loop_inputs {
+enum : size_t { kTrips, kFirstCondition, kNextCondition, kIteration, kCarried };
+}  // namespace loop_inputs
 
 struct Model {
   std::string format;

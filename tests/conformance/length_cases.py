@@ -71,6 +71,25 @@ EVEN_WHEN_EMPTY = {
     "branch": """none = Equal(n, c0)
         y = If (none) <then_branch = t () => (float[?, ?] r) { r = Identity(x) },
                        else_branch = e () => (float[?, ?] r) { r = Neg(a) }>""",
+    "loop of a fixed count": """
+        y = Loop (s3, , a) <body = b (int64 i, bool go, float[?, ?] s) => (bool on, t) {
+        on = Identity(go)  t = Concat <axis = 0> (s, b) }>""",
+    "loop over the rows": """count = Squeeze(n)  start = Gather(x, s0)
+        sum, y = Loop (count, , start) <body = b (int64 i, bool go, float[4] s) => (bool on, t, float[4] u) {
+            on = Identity(go)  row = Gather(a, i)  t = Add(s, row)  u = Neg(t) }>""",
+    "loop that appends": """count = Squeeze(n)  start = Slice(x, c0, c0, c0)
+        y = Loop (count, , start) <body = b (int64 i, bool go, float[?, 4] s) => (bool on, t) {
+            on = Identity(go)  at = Unsqueeze(i, c0)  row = Gather(a, at)
+            t = Concat <axis = 0> (row, s) }>""",
+    "loop with a counter of its own": """count = Squeeze(m)  first = Less(s0, count)
+        z, y = Loop (, first, s0, x) <body = b (int64 i, bool go, int64 k, float[9, 4] s) => (bool on, l, t) {
+            row = Gather(b, k)  t = Mul(s, row)  l = Add(k, s1)  on = Less(l, count) }>""",
+    "loops and branches within a loop": """count = Squeeze(n)
+        y = Loop (s2, , x) <body = b (int64 i, bool go, float[9, 4] s) => (bool on, t) {
+            on = Identity(go)  is_first = Equal(i, s0)
+            t = If (is_first) <then_branch = f () => (r) { r = Neg(s) }, else_branch = e () => (r) {
+                r = Loop (count, , s) <body = c (int64 j, bool more, float[9, 4] p) => (bool again, q) {
+                    again = Identity(more)  row = Gather(a, j)  q = Sub(row, p) }> }> }>""",
 }
 NOT_WHEN_EMPTY = {
     "gather from the end": "y = Gather(a, m1)",

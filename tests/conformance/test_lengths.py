@@ -7,6 +7,7 @@ from graphs import IS_FULL_RUN, expect_refusal, noise, on_cpu_or_in_full, oracle
 from length_cases import CASES, EVEN_WHEN_EMPTY, SCALARS, model_of, random_chain
 from library import DEVICE, INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, Model, Runner, TensorInfo
 from onnx.reference import ReferenceEvaluator
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 INPUTS = {"x": noise(9, 4), "scores": noise(9), "others": noise(1, 9)[0]}
 THRESHOLDS = np.float32([-9, -0.3, 0.4, np.sort(INPUTS["scores"])[-2], 9])
@@ -103,13 +104,56 @@ def test_a_length_with_no_bound_asks_for_one_by_name():
     expect_refusal(INVALID_ARGUMENT, "bound", lambda: runner.run({"x": noise(2000) * 50}))
 
 
-@pytest.mark.parametrize("body", ["y = Slice(a, c0, c2, c0)", "y = ReduceSum(a, c0)"])
+@pytest.mark.parametrize("body", ["y = Slice(a, c0, c2, c0)", "y = ReduceSum(a, c0)", "y = Size(a)"])
 def test_an_exceeded_bound_fails_even_where_the_output_would_not_show_it(body):
     model = model_of(body)
     few, many = (INPUTS | {"threshold": threshold} for threshold in THRESHOLDS[[3, 0]])
     runner = Runner(Model(model), few, dimensions={"rows": 3})
     expect_equal(runner.run(), oracle(model, few))
     expect_refusal(INVALID_ARGUMENT, "bound", lambda: runner.run(many))
+
+
+@on_cpu_or_in_full
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Add(a, b)",
+        "y = Add(a, x)",
+        "y = Concat <axis = 1> (a, b)",
+        "y = Gemm <transA = 1> (a, b)",
+        'y = Einsum <equation = "ij,ik->jk"> (a, b)',
+        "to = Shape(b) y = Reshape(a, to)",
+        "t = Slice(a, c8, far, c0) y = Squeeze(t, c0)",
+        "t = Transpose(rows) y = ScatterND(x, t, b)",
+        "y, i = TopK <axis = 0> (a, m)",
+        "less = Sub(m, c1) sizes = Concat <axis = 0> (less, c1) y, last = Split(a, sizes)",
+        "v, i = TopK(b, c2) y = GatherElements <axis = 1> (a, i)",
+    ],
+)
+def test_lengths_that_turn_out_not_to_fit_fail_the_run(body):
+    model = model_of(body)
+    equal = INPUTS | {"threshold": THRESHOLDS[0]}
+    runner = Runner(Model(model), equal)
+    unequal = equal | {"scores": np.float32([1, -20, 1, -20, 1, -20, -20, -20, -20])}
+    with pytest.raises((Fail, InvalidArgument, RuntimeException)):
+        oracle(model, unequal)
+    expect_refusal(INVALID_ARGUMENT, "'y': ", lambda: runner.run(unequal))
+    expect_equal(runner.run(equal), oracle(model, equal))
+
+
+def test_a_branch_that_is_not_taken_fails_no_check():
+    body = """same = Equal(n, m)
+        y = If (same) <then_branch = t () => (float[?, ?] r) { r = Add(a, b) },
+                       else_branch = e () => (float[?, ?] r) { r = Neg(a) }>"""
+    expect_match_for_each(model_of(body), THRESHOLDS)
+
+
+@on_cpu_or_in_full
+def test_an_index_beyond_the_true_length_gives_zero():
+    model = model_of("t = Cos(a) i = Concat <axis = 0> (c0, c1, c2, c8, m2, m3) y = Gather(t, i)")
+    inputs = INPUTS | {"scores": np.float32([0, 1, 0, 1, 0, 0, 0, 0, 0]), "threshold": np.float32(0.5)}
+    first, second, zero = np.cos(INPUTS["x"][1]), np.cos(INPUTS["x"][3]), np.zeros(4, "f4")
+    expect_equal(Runner(Model(model), inputs).run(), [np.stack([first, second, zero, zero, first, zero])])
 
 
 def test_a_bound_for_a_fixed_length_is_refused():

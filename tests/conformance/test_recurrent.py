@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import expect_match, expect_refusal, noise, on_cpu_or_in_full, oracle, parse, relative_error
-from library import DEVICE, INVALID_MODEL, UNSUPPORTED, Model, Runner, run
+from library import DEVICE, INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, Model, Runner, run
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 BOTH = 'direction = "bidirectional"'
@@ -122,16 +122,29 @@ def test_a_batch_whose_size_depends_on_the_data():
     expect_match(model, {"x": noise(6, 5, 3), "keep": np.bool_([0, 1, 1, 0, 1, 0])})
 
 
-def test_a_long_sequence_takes_few_steps():
-    steps = 50_000 if DEVICE == "cpu" else 1500
-    model, inputs = layer("GRU", "linear_before_reset = 1", hidden=4, steps=steps, lengths=[steps])
-    assert expect_match(model, inputs).info.steps < 12
+def test_a_long_sequence_is_not_unrolled():
+    short, long = (
+        expect_match(*layer("GRU", "linear_before_reset = 1", hidden=4, steps=steps, lengths=[steps]))
+        for steps in (5, 50_000 if DEVICE == "cpu" else 1500)
+    )
+    assert long.info.steps < 2 * short.info.steps
 
 
 def test_reversing_each_sequence():
     model = parse("""g (float[3, 5, 2] x, int64[3] n) => (float[] y) {
         y = ReverseSequence <batch_axis = 0, time_axis = 1> (x, n) }""")
     expect_match(model, {"x": noise(3, 5, 2), "n": np.int64([5, 1, 3])}, 0)
+    inputs = {"x": noise(3, 5, 2), "n": np.int64([5, 6, 3])}
+    expect_refusal(INVALID_ARGUMENT, "length is not from 0 to 5", lambda: run(model, inputs))
+
+
+@on_cpu_or_in_full
+@pytest.mark.parametrize("length", [-1, 6])
+def test_a_length_beyond_the_steps_fails_the_run(length):
+    model, inputs = layer("LSTM", lengths=(5, length))
+    expect_refusal(
+        INVALID_ARGUMENT, "LSTM 'y': a sequence's length is not from 0 to 5", lambda: run(model, inputs)
+    )
 
 
 @pytest.mark.parametrize(

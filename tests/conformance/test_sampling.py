@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import expect_match, expect_refusal, noise, on_cpu_or_in_full, oracle, parse, relative_error
-from library import INVALID_MODEL, UNSUPPORTED, run
+from library import INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, run
 
 MAPS = noise(2, 6, 13, 17)
 
@@ -57,10 +57,17 @@ def test_boxes_of_nonsense_give_zeros_and_disturb_no_other():
         [-3e38, -3e38, 3e38, 3e38],
         [-6e7, -6e7, 6e7, 6e7],
     ]
-    inputs["images"][4:6] = [-1, 2**40]
     (found,) = run(model, inputs)
-    np.testing.assert_allclose(found[:6], 0, atol=1e-9)
-    assert relative_error(found[6:], expected[6:]) <= 1e-5
+    np.testing.assert_allclose(found[:4], 0, atol=1e-9)
+    assert relative_error(found[4:], expected[4:]) <= 1e-5
+
+
+@pytest.mark.parametrize("index", [-1, len(regions()["x"]), 2**40])
+def test_a_box_in_an_image_that_does_not_exist_fails_the_run(index):
+    inputs = regions(8)
+    inputs["images"][5] = index
+    model = aligning("spatial_scale = 0.25")
+    expect_refusal(INVALID_ARGUMENT, "RoiAlign 'y': a batch index is not from 0", lambda: run(model, inputs))
 
 
 def test_roi_align_names_what_does_not_fit():

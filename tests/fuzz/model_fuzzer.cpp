@@ -87,7 +87,9 @@ Graph lower(const Model& model) {
                             : Tensor::from_integers(shape, Shape(count, 1), input.type);
     inputs.push_back(graph.add_constant(input.name, std::make_shared<const Tensor>(ones)));
   }
-  for (const LoweredOutput& output : lower_model(model, graph, inputs)) {
+  const LoweredModel lowered = lower_model(model, graph, inputs);
+  if (lowered.status >= 0) graph.add_output(lowered.status);
+  for (const LoweredOutput& output : lowered.outputs) {
     graph.add_output(output.value);
     for (const Length& length : output.lengths) graph.add_output(length.count);
   }

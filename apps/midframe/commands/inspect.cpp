@@ -86,8 +86,8 @@ void print_tensors(const GraphInspectReport& report) {
     }
     for (const mf_tensor_info& tensor : planned) {
       if (tensor.is_count != 0)
-        rows.push_back(
-            {"count", tensor.name, name_of(tensor.type, kTypes), "the true length, for recordings"});
+        rows.push_back({"count", tensor.name, name_of(tensor.type, kTypes),
+                        "for recordings; negative if a check fails"});
     }
   };
   const std::vector<mf_tensor_info> none;

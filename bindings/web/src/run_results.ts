@@ -1,22 +1,15 @@
 // What run() does with a runner's outputs once they are in host memory.
-import { MidframeError } from "./errors.js";
 import { bytesOf } from "./sources.js";
 import type { TensorData, TensorInfo } from "./tensors.js";
 
 const product = (extents: number[]) => extents.reduce((a, b) => a * b, 1);
 
-/** Fails where a bound was too low. */
+export const countIn = (outputs: Record<string, unknown>, name: string): number =>
+  Number((outputs[name] as BigInt64Array)[0]);
+
 export function trueShape(info: TensorInfo, outputs: Record<string, unknown>): number[] {
   const shape = [...info.shape];
-  for (const { axis, output } of info.counts) {
-    const count = Number((outputs[output] as BigInt64Array)[0]);
-    if (count < 0 || count > (shape[axis] as number)) {
-      const message =
-        "the data gives a value more elements than its bound allows; raise the bound in dimensions";
-      throw new MidframeError("invalid-argument", message);
-    }
-    shape[axis] = count;
-  }
+  for (const { axis, output } of info.counts) shape[axis] = countIn(outputs, output);
   return shape;
 }
 

@@ -10,7 +10,7 @@ import type { Size } from "./network_stages.js";
 import { OverflowCheck } from "./overflow_check.js";
 import { Prewarming } from "./prewarming.js";
 import { type Download, Replayer } from "./replayer.js";
-import { trueShape, withoutPadding } from "./run_results.js";
+import { countIn, trueShape, withoutPadding } from "./run_results.js";
 import { type RunnerOptions, writeOptions } from "./runner_options.js";
 import { type EncodeOptions, type Runtime, writeTimestamps } from "./runtime.js";
 import { RUN_JOB, RUNNER_INFO, TENSOR_INFO } from "./structs.js";
@@ -178,6 +178,8 @@ export class Runner {
       }
       try {
         await this.#overflow.check(described, outputs, onGpu, signal);
+        for (const status of counts.map(({ name }) => countIn(outputs, name)))
+          if (status < 0) this.#runtime.core.check("web_runner_refuse_data", this.#handle, status);
         const shapes = Object.fromEntries(described.map((info) => [info.name, trueShape(info, outputs)]));
         const results = counts.length > 0 ? { ...wanted } : wanted;
         for (const { name, shape } of described.filter((info) => info.counts.length > 0)) {

@@ -56,7 +56,7 @@ test("an output whose length depends on the data has its true shape", async () =
   ]);
   assert.deepEqual(none, [[2, 0], []]);
   assert.deepEqual(counts, [{ axis: 1, output: "y.count" }]);
-  assert.match(failure, /raise the bound/);
+  assert.match(failure, /raise the bound 'y', which is 4/);
 });
 
 test("an overflow names its step and leaves the state, and the model's own NaN passes", async () => {

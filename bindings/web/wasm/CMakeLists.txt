@@ -56,7 +56,7 @@ set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_m
 set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
   mf_runner_get_input mf_runner_get_output mf_runner_release
   mf_runner_reset web_runner_create_probe web_runner_judge web_runner_take_back web_runner_uses_halves
-  web_runner_forget_size mf_model_get_info mf_model_get_input
+  web_runner_refuse_data web_runner_forget_size mf_model_get_info mf_model_get_input
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)
 

@@ -1,8 +1,9 @@
-// A page cannot block, so it runs the probes of effects/network/overflow.h itself.
+// A page cannot block, so it reads the counts and runs the probes of effects/network/overflow.h itself.
 #include <cmath>
 
 #include "api/boundary.h"
 #include "api/effects.h"
+#include "effects/network/lengths.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -11,6 +12,10 @@ extern "C" bool web_runner_uses_halves(mf_runner* runner) { return runner->in_fr
 
 // For a job that turns out to have failed.
 extern "C" void web_runner_take_back(mf_runner* runner) { runner->in_frames->state().take_back(); }
+
+extern "C" mf_status web_runner_refuse_data(mf_runner* runner, int32_t status) {
+  return guarded([&] { refuse_data(status, runner->in_frames->complaints()); });
+}
 
 extern "C" mf_status web_runner_create_probe(mf_runner* runner, bool is_wide, int32_t width, int32_t height,
                                              mf_runner** probe) {

@@ -28,8 +28,8 @@ std::vector<OperatorUse> list_operators(const Model& /*model*/) { return {}; }
 
 void refuse_unsupported(const Model& /*model*/) {}
 
-std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
-                                       const std::string& prefix, const Bounds& /*bounds*/) {
+LoweredModel lower_model(const Model& model, Graph& graph, const std::vector<ValueId>& inputs,
+                         const std::string& prefix, const Bounds& /*bounds*/) {
   std::map<std::string, ValueId> scope{{model.inputs.at(0).name, inputs.at(0)}};
   for (const auto& [name, tensor] : model.weights) scope[name] = graph.add_constant(prefix + name, tensor);
   for (const ModelNode& node : model.nodes) {
@@ -43,7 +43,7 @@ std::vector<LoweredOutput> lower_model(const Model& model, Graph& graph, const s
                             operands);
     });
   }
-  return {{scope.at(model.outputs.at(0))}};
+  return {.outputs = {{.value = scope.at(model.outputs.at(0))}}};
 }
 
 }  // namespace mf

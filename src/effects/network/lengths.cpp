@@ -3,35 +3,27 @@
 #include "base/error.h"
 
 namespace mf {
-namespace {
 
-std::string list_bounds(const std::map<std::string, int64_t>& bounds) {
-  std::string list;
-  for (const auto& [name, bound] : bounds)
-    list += text(list.empty() ? " " : " or ", "'", name, "', which is ", bound);
-  return list;
+void refuse_data(int64_t status, const Complaints& complaints) {
+  const auto found = complaints.find(status);
+  fail(Fault::kInvalidArgument,
+       found != complaints.end() ? found->second : "the data does not suit the model");
 }
 
-}  // namespace
-
-std::vector<Shape> read_true_shapes(const std::vector<GivenTensor>& outputs,
-                                    const std::map<std::string, int64_t>& bounds) {
+std::vector<Shape> read_true_shapes(const std::vector<GivenTensor>& outputs, const Complaints& complaints) {
   std::vector<int64_t> counts(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].port.is_count)
-      read_bytes(outputs[i].memory, std::as_writable_bytes(std::span(&counts[i], 1)));
+    if (!outputs[i].port.is_count) continue;
+    read_bytes(outputs[i].memory, std::as_writable_bytes(std::span(&counts[i], 1)));
+    if (counts[i] < 0) refuse_data(counts[i], complaints);
   }
   std::vector<Shape> shapes;
   for (const auto& [port, memory] : outputs) {
     Shape& shape = shapes.emplace_back(port.shape);
     for (const auto& [axis, index] : port.lengths) {
-      const int64_t count = counts[index];
-      if (count < 0 || count > shape[axis]) {
-        fail(Fault::kInvalidArgument,
-             "the data gives a value more elements than its bound allows; raise the bound",
-             list_bounds(bounds));
-      }
-      shape[axis] = count;
+      // Only arithmetic that wraps around gives a count beyond its bound.
+      if (counts[index] > shape[axis]) refuse_data(counts[index], complaints);
+      shape[axis] = counts[index];
     }
   }
   return shapes;

@@ -182,7 +182,7 @@ NetworkReport Network::run(const NetworkJob& job) {
   NetworkReport report{instance_.run({}, bindings, until_the_end, job.profile).device_seconds};
   if (uses_halves_)
     check_overflow(bound, [&](double /*done*/) { return job.keep_going(std::nextafter(1.0, 0.0)); });
-  report.shapes = read_true_shapes(bound.outputs, ports_.bounds);
+  report.shapes = read_true_shapes(bound.outputs, ports_.complaints);
   for (size_t i = 0; i < bound.outputs.size(); ++i) {
     if (bound.wanted[i] == nullptr || bound.outputs[i].port.bytes() == 0) continue;
     const GivenTensor& written = bound.outputs[i];

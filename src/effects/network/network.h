@@ -69,6 +69,7 @@ class Network {
 
   [[nodiscard]] const std::vector<Port>& inputs() const { return ports_.inputs; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return ports_.outputs; }
+  [[nodiscard]] const Complaints& complaints() const { return ports_.complaints; }
   [[nodiscard]] bool is_fixed(size_t input) const { return ports_.fixed[input] != nullptr; }
   [[nodiscard]] Instance& instance() { return instance_; }
 

@@ -6,7 +6,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "effects/network/overflow.h"
-#include "import/lowering.h"
 
 namespace mf {
 namespace {
@@ -172,7 +171,9 @@ class NetworkLowering {
     return graph;
   }
 
-  std::vector<ValueId> list_outputs(const Graph& graph, const std::vector<LoweredOutput>& results) {
+  std::vector<ValueId> list_outputs(const Graph& graph, const LoweredModel& lowered) {
+    const std::vector<LoweredOutput>& results = lowered.outputs;
+    ports_.complaints = lowered.complaints;
     std::vector<Port>& ports = ports_.outputs = {};
     std::vector<ValueId> values;
     std::vector<const LoweredOutput*> listed;
@@ -193,6 +194,10 @@ class NetworkLowering {
         ports.push_back({.name = unused_name(name, ports), .type = ElementType::kInt64, .is_count = true});
         values.push_back(count);
       }
+    }
+    if (lowered.status >= 0 && !ports.back().is_count) {
+      ports.push_back({.name = unused_name("status", ports), .type = ElementType::kInt64, .is_count = true});
+      values.push_back(lowered.status);
     }
     return values;
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/planner.h"
-#include "import/model.h"
+#include "import/lowering.h"
 #include "runtime/device.h"
 
 namespace mf {
@@ -59,11 +59,13 @@ struct Ports {
   std::vector<Port> outputs;
   std::vector<std::shared_ptr<const Tensor>> fixed;  // For each input; null unless it is a fixed one.
   std::vector<std::pair<int, int>> tied;             // The bindings of each tie's input and output.
-  std::map<std::string, int64_t> bounds;
+  Bounds bounds;
+  Complaints complaints;
   std::vector<std::string> probed_steps;
 };
 
 // The graph's inputs are those that are not fixed. Its outputs are the model's, and then the counts.
+// Where a run has checks but no output has a length, one count holds their status alone.
 Graph lower_network(const Model& model, const NetworkSettings& settings, Ports& ports);
 
 bool has_memory(const GivenTensor& tensor);

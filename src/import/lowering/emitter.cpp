@@ -89,7 +89,7 @@ ValueId Emitter::sequence(Values members) {
 }
 
 const Values& Emitter::members(ValueId sequence) const {
-  require(sequences_.contains(sequence), "'", name(sequence), "' is not a sequence");
+  require(is_sequence(sequence), "'", name(sequence), "' is not a sequence");
   return sequences_.at(sequence);
 }
 

@@ -82,6 +82,7 @@ class Emitter {
   ValueId iota(int64_t count, ElementType type);
   // A value that stands for a list of others, and is itself an empty tensor.
   ValueId sequence(Values members);
+  [[nodiscard]] bool is_sequence(ValueId id) const { return sequences_.contains(id); }
   [[nodiscard]] const Values& members(ValueId sequence) const;
 
   // Where an operator needs one type and meets both fp16 and fp32, it gets fp32.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "import/lowering/varying/checks.h"
+
 namespace mf::lowering {
 
 ValueId NodeReader::input(size_t index) const {
@@ -23,6 +25,10 @@ ValueId NodeReader::single_input(size_t index) const {
   const ValueId id = input(index);
   require(emitter_.count(id) == 1, "'", emitter_.name(id), "' must have one element");
   return emitter_.reshape(id, {});
+}
+
+void NodeReader::expect_within(size_t index, int64_t lowest, int64_t highest, const char* what) const {
+  checks_.expect_within(input(index), lowest, highest, text(what, " is not from ", lowest, " to ", highest));
 }
 
 Values NodeReader::all_inputs() const {

@@ -9,14 +9,21 @@
 
 namespace mf::lowering {
 
+class Checks;
 class NodeReader;
 // The nodes lowered so far, by their first output.
 using Producers = std::map<ValueId, NodeReader>;
 
 class NodeReader {
  public:
-  NodeReader(const ModelNode& node, Values inputs, int opset, Emitter& emitter, const Producers& producers)
-      : node_(node), inputs_(std::move(inputs)), opset_(opset), emitter_(emitter), producers_(&producers) {}
+  NodeReader(const ModelNode& node, Values inputs, int opset, Emitter& emitter, Checks& checks,
+             const Producers& producers)
+      : node_(node),
+        inputs_(std::move(inputs)),
+        opset_(opset),
+        emitter_(emitter),
+        checks_(checks),
+        producers_(&producers) {}
 
   [[nodiscard]] const std::string& operation() const { return node_.operation; }
   [[nodiscard]] int opset() const { return opset_; }
@@ -35,6 +42,8 @@ class NodeReader {
   // The node that made an input, for operators that are one kernel together. Null where there is none.
   [[nodiscard]] const NodeReader* producer(size_t index) const;
   void replace_input(size_t index, ValueId id) { inputs_.at(index) = id; }
+  // A run fails unless each of an input's integers is in this range. `what` names one of them.
+  void expect_within(size_t index, int64_t lowest, int64_t highest, const char* what) const;
 
   [[nodiscard]] size_t output_count() const { return node_.outputs.size(); }
   [[nodiscard]] bool wants_output(size_t index) const {
@@ -67,6 +76,7 @@ class NodeReader {
   Values inputs_;
   int opset_;
   Emitter& emitter_;
+  Checks& checks_;
   const Producers* producers_;
   std::map<size_t, ValueId> further_outputs_;
 };

@@ -11,8 +11,7 @@ namespace {
 using enum Function;
 
 // A scale or a zero point of QuantizeLinear or DequantizeLinear, shaped so that it broadcasts to the input.
-ValueId spread_parameter(Emitter& g, const NodeReader& node, size_t index) {
-  const ValueId given = index == 1 ? node.input(index) : node.optional_input(index);
+ValueId spread_parameter(Emitter& g, const NodeReader& node, ValueId given) {
   if (given == kAbsent) return kAbsent;
   require(g.count(given) == g.count(node.input(1)), "there must be as many zero points as scales");
   if (g.count(given) == 1) return g.reshape(given, {});
@@ -34,7 +33,8 @@ ValueId spread_parameter(Emitter& g, const NodeReader& node, size_t index) {
 
 ValueId quantize_linear(Emitter& g, NodeReader& node) {
   const auto asked = static_cast<StoredType>(node.integer("output_dtype", 0));
-  Quantization target{spread_parameter(g, node, 1), spread_parameter(g, node, 2)};
+  Quantization target{spread_parameter(g, node, node.input(1)),
+                      spread_parameter(g, node, node.optional_input(2))};
   target.type = target.zero != kAbsent ? g.type(target.zero) : held_type(asked).value_or(ElementType::kUint8);
   if (held_type(asked) && !exact_type(asked)) {
     // Integers of 4 and 16 bits are held in a wider type.
@@ -55,7 +55,8 @@ ValueId quantize_linear(Emitter& g, NodeReader& node) {
 ValueId dequantize_linear(Emitter& g, NodeReader& node) {
   require(!is_float(g.type(node.input(0))) && is_float(g.type(node.input(1))),
           "it takes integers and a float scale");
-  const Quantized x{node.input(0), spread_parameter(g, node, 1), spread_parameter(g, node, 2)};
+  const Quantized x{node.input(0), spread_parameter(g, node, node.input(1)),
+                    spread_parameter(g, node, node.optional_input(2))};
   const auto asked = static_cast<StoredType>(node.integer("output_dtype", 0));
   return g.cast(dequantize(g, x), held_type(asked).value_or(g.type(x.scale)));
 }

@@ -154,8 +154,9 @@ class RecurrentLayer {
   }
 
   ValueId lengths() {
-    if (node_.has_input(4)) return g_.cast(checked(4, {batch_}), kInt32);
-    return g_.expand(g_.scalar(static_cast<double>(steps_), kInt32), {batch_});
+    if (!node_.has_input(4)) return g_.expand(g_.scalar(static_cast<double>(steps_), kInt32), {batch_});
+    node_.expect_within(4, 0, steps_, "a sequence's length");
+    return g_.cast(checked(4, {batch_}), kInt32);
   }
 
   Emitter& g_;
@@ -209,6 +210,7 @@ ValueId reverse_sequence(Emitter& g, NodeReader& node) {
   require(time_axis != batch_axis, "'time_axis' and 'batch_axis' must differ");
   require(g.shape(node.input(1)) == Shape{g.extent(x, batch_axis)},
           "there must be one length for each sequence");
+  node.expect_within(1, 0, g.extent(x, time_axis), "a sequence's length");
   const ValueId lengths = g.along(g.cast(node.input(1), kInt32), batch_axis, g.rank(x));
   const ValueId steps = g.along(g.iota(g.extent(x, time_axis), kInt32), time_axis, g.rank(x));
   const ValueId places = g.where(g.less(steps, lengths), g.sub(g.plus(lengths, -1), steps), steps);

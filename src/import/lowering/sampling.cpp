@@ -19,6 +19,7 @@ ValueId roi_align(Emitter& g, NodeReader& node) {
       .has_half_pixels = node.word("coordinate_transformation_mode", usual_mode) == "half_pixel",
       .takes_maximum = node.word("mode", "avg") == "max"};
   g.keep_coordinates(node.input(1));
+  node.expect_within(2, 0, g.extent(node.input(0, 4), 0) - 1, "a batch index");
   return g.emit(align, {node.input(0), node.input(1), node.input(2)});
 }
 
@@ -59,7 +60,7 @@ constexpr OperatorRow kSamplingRows[] = {
     {"RoiAlign", roi_align, "xxx",
      "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height output_width "
      "sampling_ratio spatial_scale",
-     "a box that is not finite, or whose batch index is out of range, gives 0"},
+     "a box that is not finite gives 0"},
 };
 
 }  // namespace

@@ -49,10 +49,10 @@ const std::map<std::string, const OperatorRow*>& all_operators() {
     std::map<std::string, const OperatorRow*> rows;
     for (const Rows family :
          {attention_operators(), convolution_operators(), elementwise_operators(), grid_operators(),
-          indexing_operators(), normalization_operators(), pooling_operators(), product_operators(),
-          quantized_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
-          sampling_operators(), selection_operators(), sequence_operators(), tosa_operators(),
-          value_operators(), view_operators()}) {
+          indexing_operators(), loop_operators(), normalization_operators(), pooling_operators(),
+          product_operators(), quantized_operators(), recurrent_operators(), reduction_operators(),
+          resize_operators(), sampling_operators(), selection_operators(), sequence_operators(),
+          tosa_operators(), value_operators(), view_operators()}) {
       for (const OperatorRow& row : family) rows[row.name] = &row;
     }
     return rows;

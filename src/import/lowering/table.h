@@ -42,6 +42,7 @@ Rows convolution_operators();
 Rows elementwise_operators();
 Rows grid_operators();
 Rows indexing_operators();
+Rows loop_operators();
 Rows normalization_operators();
 Rows pooling_operators();
 Rows product_operators();

@@ -48,13 +48,14 @@ std::string qualified(const std::string& domain, const std::string& name) {
   return is_standard(domain) ? name : domain + "." + name;
 }
 
-// The names and attributes that a graph, a branch or a function's body sees.
+// The names and attributes that a graph, a branch or the body of a loop or a function sees.
 struct Scope {
-  const Scope* outer = nullptr;  // A branch also sees the names around it.
+  const Scope* outer = nullptr;  // A branch or a loop also sees the names around it.
   std::string prefix;
   std::map<std::string, std::string> names;
   Attributes arguments;
   std::string guard;
+  std::string loop;
   int depth = 0;
 
   [[nodiscard]] std::string find(const std::string& name) const {
@@ -105,13 +106,36 @@ class Reader {
 
   Scope inner_scope(const Scope& caller, const std::string& name) {
     if (caller.depth == kMaxNesting)
-      fail(Fault::kUnsupported, "branches and functions nest deeper than the limit of ", kMaxNesting);
-    return {.prefix = text(name, "#", ++scope_count_, "/"), .guard = caller.guard, .depth = caller.depth + 1};
+      fail(Fault::kUnsupported, "branches, loops and functions nest deeper than the limit of ", kMaxNesting);
+    return {.prefix = text(name, "#", ++scope_count_, "/"),
+            .guard = caller.guard,
+            .loop = caller.loop,
+            .depth = caller.depth + 1};
+  }
+
+  Scope subgraph_scope(const Scope& outer, const std::string& name, Bytes graph) {
+    // Each level of subgraphs reads the bytes of those within it again, but only to skip them.
+    budget_.spend(graph.size() / kMaxNesting + kTypicalNodeBytes);
+    Scope scope = inner_scope(outer, name);
+    scope.outer = &outer;
+    for (const auto& argument : outer.arguments) budget_.spend(argument.first.size() + sizeof(argument));
+    scope.arguments = outer.arguments;
+    return scope;
+  }
+
+  Names read_subgraph(Bytes graph, Scope& scope) {
+    read_graph(graph, scope);
+    Names outputs;
+    for (const Bytes output : find_messages(graph, kOutputs, kMaxNodes, "outputs"))
+      budget_.spend(outputs.emplace_back(scope.find(find_name(output, 1))).size() + sizeof(std::string));
+    return outputs;
   }
 
   void add_node(ModelNode node, const Scope& scope) {
     check_room(model_.nodes.size(), kMaxNodes, "nodes");
     node.guard = scope.guard;
+    node.loop = scope.loop;
+    budget_.spend(node.guard.size() + node.loop.size());
     model_.nodes.push_back(std::move(node));
   }
 
@@ -166,6 +190,7 @@ class Reader {
     for (std::string& name : node.outputs) budget_.spend((name = scope.define(name)).size());
     const Attributes attributes = find_attributes(message, scope);
     if (node.operation == "If") return read_branches(std::move(node), attributes, scope);
+    if (node.operation == "Loop") return read_loop(std::move(node), attributes, scope);
     budget_.spend(message.size());
     if (const auto found = functions_.find({node.operation, find_name(message, kOverload)});
         found != functions_.end())
@@ -213,19 +238,49 @@ class Reader {
     for (const auto& [key, test] : {std::pair{"then_branch", "Identity"}, {"else_branch", "Not"}}) {
       if (!attributes.contains(key)) fail(Fault::kInvalidModel, "an If has no '", key, "'");
       const Bytes graph = find_message(attributes.at(key), kSubgraph);
-      // Each level of branches reads the bytes of those within it again, but only to skip them.
-      budget_.spend(graph.size() / kMaxNesting + kTypicalNodeBytes);
-      Scope branch = inner_scope(scope, key);
-      branch.outer = &scope;
-      for (const auto& argument : scope.arguments) budget_.spend(argument.first.size() + sizeof(argument));
-      branch.arguments = scope.arguments;
+      Scope branch = subgraph_scope(scope, key, graph);
       branch.guard = branch.prefix;
       add_node({test, {choice.inputs[0]}, {branch.guard}}, scope);
-      read_graph(graph, branch);
-      for (const Bytes output : find_messages(graph, kOutputs, kMaxNodes, "outputs"))
-        budget_.spend(choice.inputs.emplace_back(branch.find(find_name(output, 1))).size());
+      std::ranges::move(read_subgraph(graph, branch), std::back_inserter(choice.inputs));
     }
     add_node(std::move(choice), scope);
+  }
+
+  // Leaves the inputs as loop_inputs describes them.
+  void read_loop(ModelNode loop, const Attributes& attributes, const Scope& scope) {
+    using namespace loop_inputs;
+    if (!attributes.contains("body")) fail(Fault::kInvalidModel, "a Loop has no 'body'");
+    const Bytes graph = find_message(attributes.at("body"), kSubgraph);
+    const std::vector<Bytes> parameters = find_messages(graph, kInputs, kMaxNodes, "inputs");
+    Names given = std::move(loop.inputs);
+    given.resize(std::max<size_t>(given.size(), 2));
+    if (parameters.size() != given.size())
+      fail(Fault::kInvalidModel, "a Loop has ", given.size(), " inputs, but its body ", parameters.size());
+    Scope body = subgraph_scope(scope, "body", graph);
+    loop.inputs = {given[0], given[1], "", ""};
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const ModelInput declared = read_declaration(parameters[i]).port;
+      const std::string name = body.define(declared.name);
+      if (name.empty()) fail(Fault::kInvalidModel, "an input of a Loop's body has no name");
+      budget_.spend(name.size() + kTypicalNodeBytes);
+      if (i >= 2) {
+        add_node({"Identity", {given[i]}, {loop.inputs.emplace_back(name)}}, scope);
+        continue;
+      }
+      // The iteration number, and the condition, which is true whenever the body counts.
+      const Tensor first =
+          Tensor::from_integers(Shape(declared.shape.empty() ? 0 : 1, 1), {static_cast<int64_t>(i)},
+                                i == 0 ? ElementType::kInt64 : ElementType::kBool);
+      add_node({"Constant", {}, {name}, {{"value", std::make_shared<const Tensor>(first)}}}, scope);
+      if (i == 0) body.loop = loop.inputs[kIteration] = name;
+    }
+    const Names results = read_subgraph(graph, body);
+    if (results.size() + 1 < parameters.size() || results.size() <= loop.outputs.size())
+      fail(Fault::kInvalidModel, "the body of a Loop has too few outputs");
+    loop.inputs[kNextCondition] = results[0];
+    loop.inputs.insert(loop.inputs.end(), results.begin() + 1, results.end());
+    loop.outputs.resize(results.size() - 1);
+    add_node(std::move(loop), scope);
   }
 
   void read_call(const ModelNode& call, const Attributes& attributes, Bytes function, const Scope& scope) {

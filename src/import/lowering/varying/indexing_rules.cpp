@@ -33,7 +33,10 @@ Padded gather_elements_rule(VaryingNode& v) {
   const ValueId indices = v.node.input(1, v.g.rank(x.value));
   const int axis = v.node.axis(v.g.rank(x.value), 0);
   for (int other = 0; other < v.g.rank(indices); ++other) {
-    if (other != axis) x.value = v.padding.resized(x.value, other, v.g.extent(indices, other));
+    if (other == axis) continue;
+    v.checks.expect(v.counts.combine(Function::kLessOrEqual, v.input(1).extents[other], x.extents[other]),
+                    "the indices are larger than the data");
+    x.value = v.padding.resized(x.value, other, v.g.extent(indices, other));
   }
   return {v.g.emit(op::Gather{axis, true}, {x.value, v.padding.wrapped(indices, {x.extents[axis]})}),
           v.input(1).extents};
@@ -76,6 +79,7 @@ Padded gather_nd_rule(VaryingNode& v) {
     const ValueId rows = v.g.reshape(x.value, joined({{extent_product(shape, 0, end)}, part_of(shape, end)}));
     return {v.g.emit(op::Gather{0}, {rows, numbers}), extents};
   }
+  v.expect_extents(1, followed_by(some_of(x.extents, 0, batch_rank), some_of(indices.extents, batch_rank)));
   for (int axis = 0; std::cmp_less(axis, batch_rank); ++axis)
     x.value = v.padding.resized(x.value, axis, v.g.extent(indices.value, axis));
   v.node.replace_input(0, x.value);
@@ -103,10 +107,7 @@ Padded scattered(VaryingNode& v, size_t depth, const Padded& targets) {
   const int64_t width = extent_product(shape, depth);
   const int64_t count = g.count(targets.value);
   const Extents wanted = followed_by(targets.extents, some_of(x.extents, depth));
-  const Extents given = v.input(2).extents;
-  require(std::ranges::equal(given, wanted,
-                             [](Count a, Count b) { return a == b || !a.is_constant() || !b.is_constant(); }),
-          "the indices and the updates do not fit ", to_string(shape));
+  v.expect_extents(2, wanted);
   const ValueId updates = g.reshape(v.padding.fitted(v.node.input(2), wanted), {count, width});
   const ValueId last =
       g.emit(op::Invert{rows}, {g.reshape(v.padding.masked(targets, v.counts.value(-1)), {count})});

@@ -68,7 +68,9 @@ Padded regions_rule(VaryingNode& v) {
   v.expect_constant_extents(0);
   v.expect_constant_extents(1, 1);
   const Count regions = v.input(1, 2, 2).extents[0];
-  v.node.replace_input(2, v.padding.fitted(v.node.input(2), {regions}));
+  v.expect_extents(2, {regions});
+  const Padded images{v.padding.fitted(v.node.input(2), {regions}), {regions}};
+  v.node.replace_input(2, v.padding.masked(images, v.g.scalar_like(0, images.value)));
   return with_batch(v, regions);
 }
 
@@ -91,7 +93,11 @@ Padded recurrent_rule(VaryingNode& v) {
     v.expect_constant_extents(index, at + 1);
     if (has_batch && v.node.has_input(index)) {
       const Padded operand = with_sequences(v.node.input(index), at);
-      v.node.replace_input(index, v.padding.fitted(operand.value, operand.extents));
+      v.expect_extents(index, operand.extents);
+      const ValueId fitted = v.padding.fitted(operand.value, operand.extents);
+      // The lengths are checked, those of the padding too.
+      v.node.replace_input(
+          index, index == kLengths ? v.padding.masked(fitted, 0, batch, v.g.scalar_like(0, fitted)) : fitted);
     }
   }
   const ValueId outputs = v.lower_padded();
@@ -108,8 +114,9 @@ Padded grid_sample_rule(VaryingNode& v) {
   v.expect_constant_extents(1, maps.size() - 1);
   v.node.replace_input(1, v.padding.resized(grid, 0, v.padding.bound(maps[0])));
   Extents extents = v.input(1).extents;
-  extents.pop_back();
   extents[0] = maps[0];
+  v.expect_extents(1, extents);
+  extents.pop_back();
   extents.insert(extents.begin() + 1, maps[1]);
   return {v.lower_padded(), extents};
 }
@@ -192,6 +199,7 @@ Padded arg_extreme_rule(VaryingNode& v) {
 void clear_depths(VaryingNode& v, int first_axis, int second_axis) {
   const Count depth = v.input(0).extents[first_axis];
   if (depth.is_constant() && v.input(1).extents[second_axis].is_constant()) return;
+  v.checks.expect_equal(depth, v.input(1).extents[second_axis], "its factors' depths differ");
   for (const auto& [index, axis] : {std::pair{0, first_axis}, {1, second_axis}}) {
     const ValueId factor = v.padding.resized(v.node.input(index), axis, v.padding.bound(depth));
     v.node.replace_input(index, v.padding.masked(factor, axis, depth, v.g.scalar_like(0, factor)));

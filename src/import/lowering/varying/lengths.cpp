@@ -4,14 +4,16 @@
 
 namespace mf::lowering {
 
-Values Lengths::lower(const ModelNode& node, NodeReader& reader) {
+Values Lengths::lower(const ModelNode& node, NodeReader& reader, const LoopBody& body) {
   bool reads_shape = false;
   for (size_t i = 0; i < reader.input_count(); ++i) {
     if (reader.has_input(i)) reads_shape |= padding_.tracer.has_traced(reader.input(i));
   }
   Values outputs(node.outputs.size(), kAbsent);
+  // An earlier iteration of a loop may have given the same names.
+  for (const std::string& name : node.outputs) varying_.erase(name);
   if (needs_rule(node, reader)) {
-    outputs = lower_by_rule(node, reader);
+    outputs = lower_by_rule(node, reader, body);
   } else {
     const ValueId first = find_operator(node.operation)->lower(g_, reader);
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -34,17 +36,25 @@ bool Lengths::needs_rule(const ModelNode& node, const NodeReader& reader) const 
   return row.lower == nullptr;
 }
 
-Values Lengths::lower_by_rule(const ModelNode& node, NodeReader& reader) {
+const Bounds::value_type* Lengths::bound_for(const ModelNode& node) const {
+  const Bounds::value_type* highest = nullptr;
+  for (const std::string& name : node.outputs) {
+    const auto found = bounds_.find(name);
+    if (found != bounds_.end() && (highest == nullptr || found->second > highest->second)) highest = &*found;
+  }
+  return highest;
+}
+
+Values Lengths::lower_by_rule(const ModelNode& node, NodeReader& reader, const LoopBody& body) {
   std::vector<Extents> extents;
   extents.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i)
-    extents.push_back(extents_of(node.inputs[i], reader.optional_input(i)));
-  std::optional<int64_t> bound;
-  for (const std::string& name : node.outputs) {
-    if (const auto found = bounds_.find(name); found != bounds_.end())
-      bound = std::max(bound.value_or(0), found->second);
-  }
-  VaryingNode v(padding_, reader, std::move(extents), bound, exceeded_);
+    extents.push_back(padded(node.inputs[i], reader.optional_input(i)).extents);
+  const LoopBody bounded_body = [&](const std::vector<Padded>& parameters, Count runs) {
+    if (!runs.is_constant()) may_have_bound_.insert(node.outputs.begin(), node.outputs.end());
+    return body(parameters, runs);
+  };
+  VaryingNode v(padding_, reader, std::move(extents), bound_for(node), bounded_body);
   const VaryingLowering rule = find_varying_rule(node.operation);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (rule == nullptr || find_operator(node.operation)->input_role(i) == 'c') v.expect_constant_extents(i);
@@ -57,51 +67,50 @@ Values Lengths::lower_by_rule(const ModelNode& node, NodeReader& reader) {
     if (!reader.wants_output(i)) continue;
     Padded output = i == 0 ? first : v.further_output(i);
     output.extents = v.limited(output.extents);
-    outputs[i] = padding_.fitted(output.value, output.extents);
-    if (node.operation == "NonZero") zero_padded_.insert(node.outputs[i]);
-    if (varies(output.extents)) varying_[node.outputs[i]] = std::move(output.extents);
+    outputs[i] = output.value = padding_.fitted(output.value, output.extents);
+    note(node.outputs[i], output);
   }
   return outputs;
 }
 
-Extents Lengths::extents_of(const std::string& name, ValueId id) const {
-  if (const auto found = varying_.find(name); found != varying_.end()) return found->second;
-  const Shape shape = id == kAbsent ? Shape() : g_.shape(id);
-  return {shape.begin(), shape.end()};
+Padded Lengths::padded(const std::string& name, ValueId id) const {
+  if (id == kAbsent) return {};
+  if (const auto found = varying_.find(name); found != varying_.end())
+    return {id, found->second.extents, found->second.pads_with_zeros};
+  const Shape shape = g_.shape(id);
+  return {id, {shape.begin(), shape.end()}};
 }
 
-std::vector<LoweredOutput> Lengths::finish(const std::vector<std::string>& names, const Values& outputs) {
+void Lengths::note(const std::string& name, const Padded& value) {
+  varying_.erase(name);
+  if (!varies(value.extents)) return;
+  varying_.emplace(name, value);
+  may_have_bound_.insert(name);
+}
+
+LoweredModel Lengths::finish(const std::vector<std::string>& names, const Values& outputs) {
   for (const auto& [name, bound] : bounds_) {
-    if (!varying_.contains(name))
+    if (!may_have_bound_.contains(name))
       fail(Fault::kInvalidArgument, "'", name,
            "' has no length that depends on the data, so it takes no bound");
   }
   Counts& counts = padding_.counts;
-  const auto length = [&](int axis, Count count) {
-    return Length{axis, counts.value(counts.where(exceeded_, -1, count))};
-  };
-  std::vector<LoweredOutput> results;
+  const Count status = padding_.checks.status();
+  LoweredModel lowered{.status = status == 0 ? kAbsent : counts.value(status),
+                       .complaints = padding_.checks.complaints()};
   for (size_t i = 0; i < outputs.size(); ++i) {
     g_.name_values(g_.name(outputs[i]));
-    const Padded output{outputs[i], extents_of(names[i], outputs[i])};
-    LoweredOutput& result = results.emplace_back(LoweredOutput{output.value});
+    const Padded output = padded(names[i], outputs[i]);
+    LoweredOutput& result = lowered.outputs.emplace_back(LoweredOutput{output.value});
     if (!varies(output.extents)) continue;
-    if (!zero_padded_.contains(names[i]))
-      result.value = padding_.masked(output, g_.scalar_like(0, output.value));
+    if (!output.pads_with_zeros) result.value = padding_.masked(output, g_.scalar_like(0, output.value));
     for (int axis = 0; axis < std::ssize(output.extents); ++axis) {
-      if (!output.extents[axis].is_constant()) result.lengths.push_back(length(axis, output.extents[axis]));
+      const Count extent = output.extents[axis];
+      if (!extent.is_constant())
+        result.lengths.push_back({axis, counts.value(counts.where(status, status, extent))});
     }
   }
-  if (exceeded_ == 0 ||
-      std::ranges::any_of(results, [](const LoweredOutput& each) { return !each.lengths.empty(); }))
-    return results;
-  // Some count must tell of an exceeded bound.
-  const auto carrier =
-      std::ranges::find_if(results, [&](const LoweredOutput& each) { return g_.rank(each.value) > 0; });
-  if (carrier == results.end())
-    fail(Fault::kUnsupported, "a model whose outputs are all scalars takes no bound");
-  carrier->lengths.push_back(length(0, g_.extent(carrier->value, 0)));
-  return results;
+  return lowered;
 }
 
 }  // namespace mf::lowering

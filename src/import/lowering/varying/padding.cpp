@@ -15,12 +15,13 @@ int64_t Padding::bound(Count count) {
     return count.offset;
   }
   const double highest = counts.interval(count).highest;
-  if (highest >= static_cast<double>(kMaxTensorElements)) {
-    fail(Fault::kInvalidArgument,
-         "its length depends on the data and has no upper bound; give one as the dimension '",
-         g.current_name(), "'");
-  }
+  if (highest >= static_cast<double>(kMaxTensorElements)) ask_for_bound("its length");
   return static_cast<int64_t>(std::max(highest, 0.0));
+}
+
+void Padding::ask_for_bound(const char* what) const {
+  fail(Fault::kInvalidArgument, what,
+       " depends on the data and has no upper bound; give one as the dimension '", g.current_name(), "'");
 }
 
 Shape Padding::bounds(const Extents& extents) {
@@ -95,6 +96,9 @@ ValueId Padding::aligned(const Padded& x, const Extents& extents) {
     const Count own = x.extents[axis];
     const Count wanted = extents[extents.size() - x.extents.size() + axis];
     if (own == 1 || own == wanted) continue;
+    const Count is_single = counts.equal(own, 1);
+    checks.expect(counts.max(is_single, counts.equal(own, wanted)),
+                  "its inputs' lengths differ, and neither is 1");
     // Where the count is 1, every position reads the first element.
     const ValueId last = counts.value(counts.sub(own, 1));
     result = g.emit(op::Gather{axis}, {result, g.combine(Function::kMin, positions(bound(wanted)), last)});
@@ -151,11 +155,50 @@ ValueId Padding::reshaped(const Padded& x, const Extents& extents) {
   return g.reshape(g.emit(op::Gather{0}, {g.reshape(x.value, {g.count(x.value)}), places}), bounds(extents));
 }
 
+Padded Padding::either(Count condition, const Padded& first, const Padded& second) {
+  if (condition.is_constant()) return condition == 0 ? second : first;
+  if (first.extents.size() != second.extents.size())
+    fail(Fault::kUnsupported, "the rank of its result depends on the data");
+  if (first.value != second.value && g.is_sequence(first.value))
+    fail(Fault::kUnsupported, "the members of a sequence depend on the data");
+  Extents extents(first.extents.size());
+  std::ranges::transform(first.extents, second.extents, extents.begin(),
+                         [&](Count a, Count b) { return counts.where(condition, a, b); });
+  if (first.value == second.value) return {first.value, extents};
+  const Values operands{g.cast(counts.value(condition), ElementType::kBool), fitted(first.value, extents),
+                        fitted(second.value, extents)};
+  return {g.emit(op::Elementwise{Function::kWhere}, operands), extents};
+}
+
+ValueId Padding::chosen_from(ValueId indices, Count end) {
+  chosen_from_.emplace(indices, end);
+  return indices;
+}
+
+bool Padding::are_below(ValueId indices, Count end) {
+  if (intervals.of(indices).highest < counts.interval(end).lowest) return true;
+  for (int depth = 0; depth < kDeepestTrace; ++depth) {
+    if (const auto found = chosen_from_.find(indices); found != chosen_from_.end())
+      return found->second == end;
+    const Node* node = g.producer(indices);
+    if (node == nullptr || !(op::is_view(node->op) || op::is_one_of<op::Cast, op::Gather>(node->op))) break;
+    indices = node->inputs[0];
+  }
+  return false;
+}
+
 ValueId Padding::wrapped(ValueId indices, const Extents& ends) {
-  if (!varies(ends) || intervals.of(indices).lowest >= 0) return indices;
+  if (!varies(ends)) return indices;
+  const bool may_be_negative = intervals.of(indices).lowest < 0;
+  if (!may_be_negative && ends.size() == 1 && are_below(indices, ends[0])) return indices;
   indices = g.cast(indices, ElementType::kInt64);
-  const ValueId from_end = g.add(indices, ends.size() == 1 ? counts.value(ends[0]) : counts.list(ends));
-  return g.where(g.less(indices, counts.value(0)), from_end, indices);
+  const ValueId end = ends.size() == 1 ? counts.value(ends[0]) : counts.list(ends);
+  const ValueId outside = counts.value(kMaxTensorElements);
+  if (may_be_negative) {
+    indices = g.where(g.less(indices, counts.value(0)), g.add(indices, end), indices);
+    indices = g.where(g.less(indices, counts.value(0)), outside, indices);
+  }
+  return g.where(g.less(indices, end), indices, outside);
 }
 
 FlagBlocks Padding::in_blocks(const Padded& mask) {

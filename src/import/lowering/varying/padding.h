@@ -2,6 +2,7 @@
 // along each axis, and the padding may hold anything, so whatever combines an axis must mask it first.
 #pragma once
 
+#include "import/lowering/varying/checks.h"
 #include "import/lowering/varying/shape_tracer.h"
 
 namespace mf::lowering {
@@ -11,6 +12,7 @@ bool varies(std::span<const Count> extents);
 struct Padded {
   ValueId value = kAbsent;
   Extents extents;
+  bool pads_with_zeros = false;
 };
 
 // A mask as the operands of op::NonZero, and how many of its elements are set.
@@ -22,11 +24,16 @@ struct FlagBlocks {
 class Padding {
  public:
   explicit Padding(Emitter& emitter)
-      : g(emitter), counts(emitter), intervals(emitter), tracer(emitter, counts, intervals) {}
+      : g(emitter),
+        counts(emitter),
+        intervals(emitter),
+        tracer(emitter, counts, intervals),
+        checks(emitter, counts, intervals) {}
 
   // Fails, asking for a bound for the node's result, where the count may be any size.
   int64_t bound(Count count);
   Shape bounds(const Extents& extents);
+  [[noreturn]] void ask_for_bound(const char* what) const;
 
   // 0, 1, ..., as int64.
   ValueId positions(int64_t count);
@@ -47,8 +54,13 @@ class Padding {
   ValueId aligned(const Padded& x, const Extents& extents);
   // The same true elements, in row-major order.
   ValueId reshaped(const Padded& x, const Extents& extents);
-  // Negative indices count from the true end.
+  // The first where the condition is 1, and the second where it is 0.
+  Padded either(Count condition, const Padded& first, const Padded& second);
+
+  // Negative indices count from the true end, and those out of the true range leave the padded one too.
   ValueId wrapped(ValueId indices, const Extents& ends);
+  // Notes that the true elements of `indices` are from 0 up to, but without, `end`.
+  ValueId chosen_from(ValueId indices, Count end);
 
   // Exporters list a mask anew for each tensor that it selects from. These two give the same result for the
   // same mask, so that the work is done once and the selections are known to have one length.
@@ -61,10 +73,13 @@ class Padding {
   Counts counts;
   Intervals intervals;
   ShapeTracer tracer;
+  Checks checks;
 
  private:
   Extents runs_of(const Extents& extents);
+  bool are_below(ValueId indices, Count end);
 
+  std::map<ValueId, Count> chosen_from_;
   std::map<int64_t, ValueId> positions_;
   std::map<std::pair<Count, int64_t>, ValueId> masks_;
   std::map<std::pair<ValueId, Extents>, FlagBlocks> blocks_;

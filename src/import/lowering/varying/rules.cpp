@@ -6,14 +6,15 @@
 namespace mf::lowering {
 
 VaryingNode::VaryingNode(Padding& shared, NodeReader& reader, std::vector<Extents> extents,
-                         std::optional<int64_t> bound, Count& exceeded)
+                         const Bounds::value_type* bound, const LoopBody& loop_body)
     : padding(shared),
       g(shared.g),
       counts(shared.counts),
+      checks(shared.checks),
       node(reader),
+      body(loop_body),
       extents_(std::move(extents)),
-      bound_(bound),
-      exceeded_(exceeded) {}
+      bound_(bound) {}
 
 Extents VaryingNode::counts_in(size_t index) {
   const ValueId id = node.input(index);
@@ -26,16 +27,38 @@ Extents VaryingNode::counts_in(size_t index) {
   return std::move(*elements);
 }
 
+Extents VaryingNode::counts_in(const char* key, size_t index) {
+  if (node.has_input(index)) return counts_in(index);
+  const Ints attribute = node.ints(key);
+  return {attribute.begin(), attribute.end()};
+}
+
 Count VaryingNode::count_in(size_t index) {
   const Extents elements = counts_in(index);
   require(elements.size() == 1, "'", g.name(node.input(index)), "' must have one element");
   return elements[0];
 }
 
+std::optional<int64_t> VaryingNode::given_bound() const {
+  return bound_ != nullptr ? std::optional(bound_->second) : std::nullopt;
+}
+
+void VaryingNode::expect_within_bound(Count holds) {
+  checks.expect(holds, text("the data gives it more elements than its bound allows; raise the bound '",
+                            bound_->first, "', which is ", bound_->second));
+}
+
+void VaryingNode::expect_extents(size_t index, const Extents& wanted) {
+  const std::string complaint = text("the shape of input ", index, " does not fit the other inputs");
+  require(extents_[index].size() == wanted.size(), complaint);
+  for (size_t axis = 0; axis < wanted.size(); ++axis)
+    checks.expect_equal(extents_[index][axis], wanted[axis], complaint);
+}
+
 Count VaryingNode::limited(Count count) {
-  if (!bound_ || count.is_constant()) return count;
-  exceeded_ = counts.max(exceeded_, counts.less(*bound_, count));
-  return counts.min(count, *bound_);
+  if (bound_ == nullptr || count.is_constant()) return count;
+  expect_within_bound(counts.combine(Function::kLessOrEqual, count, bound_->second));
+  return counts.min(count, bound_->second);
 }
 
 Extents VaryingNode::limited(Extents extents) {
@@ -69,7 +92,7 @@ VaryingLowering find_varying_rule(const std::string& name) {
     std::map<std::string, VaryingLowering> rules;
     for (const OperatorRow& row : elementwise_operators()) rules[row.name] = broadcast_rule;
     for (const VaryingRules family :
-         {indexing_rules(), layer_rules(), selection_rules(), value_rules(), view_rules()}) {
+         {indexing_rules(), layer_rules(), loop_rules(), selection_rules(), value_rules(), view_rules()}) {
       for (const VaryingRule& rule : family) {
         for (const auto word : std::views::split(std::string_view(rule.names), ' '))
           rules[std::string(word.begin(), word.end())] = rule.lower;

@@ -1,29 +1,40 @@
 // How operators are lowered where a length depends on the data. Each family's file holds its rules.
 #pragma once
 
+#include <functional>
+
 #include "import/lowering/table.h"
 #include "import/lowering/varying/padding.h"
 
 namespace mf::lowering {
 
+// Lowers a Loop's body once more. It takes the iteration number and the carried values, and gives the next
+// condition and a value for each output. `runs` is 0 in a run in which the loop has ended before.
+using LoopBody = std::function<std::vector<Padded>(const std::vector<Padded>& parameters, Count runs)>;
+
 // A node with the true extents of its inputs.
 class VaryingNode {
  public:
-  // `exceeded` becomes 1 in a run whose data passes the caller's bound.
-  VaryingNode(Padding& shared, NodeReader& reader, std::vector<Extents> extents, std::optional<int64_t> bound,
-              Count& exceeded);
+  // `bound` is the caller's for the node's result, or null.
+  VaryingNode(Padding& shared, NodeReader& reader, std::vector<Extents> extents,
+              const Bounds::value_type* bound, const LoopBody& loop_body);
 
   [[nodiscard]] Padded input(size_t index, int least_rank = 0, int most_rank = kMaxRank) const {
     return {node.input(index, least_rank, most_rank), extents_[index]};
   }
   // The elements of an input that holds extents, positions or the like.
   Extents counts_in(size_t index);
+  // The same, where older opsets give an attribute instead.
+  Extents counts_in(const char* key, size_t index);
   Count count_in(size_t index);
 
   // Held to the bound that the caller gave for this node's result, if any.
   Count limited(Count count);
   Extents limited(Extents extents);
-  [[nodiscard]] std::optional<int64_t> given_bound() const { return bound_; }
+  [[nodiscard]] std::optional<int64_t> given_bound() const;
+  void expect_within_bound(Count holds);
+  // A run fails unless an input has these true extents.
+  void expect_extents(size_t index, const Extents& wanted);
 
   // The operator's plain lowering, on the padded tensors.
   ValueId lower_padded() { return find_operator(node.operation())->lower(g, node); }
@@ -37,13 +48,14 @@ class VaryingNode {
   Padding& padding;
   Emitter& g;
   Counts& counts;
+  Checks& checks;
   NodeReader& node;
+  const LoopBody& body;
 
  private:
   std::vector<Extents> extents_;
   std::map<size_t, Extents> further_extents_;
-  std::optional<int64_t> bound_;
-  Count& exceeded_;
+  const Bounds::value_type* bound_;
 };
 
 // Returns the node's first output, which is then cropped or padded to the bounds of its extents.
@@ -64,6 +76,7 @@ Padded broadcast_rule(VaryingNode& v);
 
 VaryingRules indexing_rules();
 VaryingRules layer_rules();
+VaryingRules loop_rules();
 VaryingRules selection_rules();
 VaryingRules value_rules();
 VaryingRules view_rules();

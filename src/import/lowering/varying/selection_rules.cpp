@@ -24,12 +24,14 @@ Padded non_zero_rule(VaryingNode& v) {
   if (x.extents.size() == 1 && v.g.is_known(x.value) && std::ranges::count(v.g.floats(x.value), 0.0F) == 0) {
     const ValueId all = v.padding.positions(v.g.count(x.value));
     const ValueId listed = v.padding.masked({all, x.extents}, v.counts.value(0));
-    return {v.g.reshape(listed, {1, v.g.count(all)}), {1, x.extents[0]}};
+    return {v.g.reshape(listed, {1, v.g.count(all)}), {1, x.extents[0]}, true};
   }
   const FlagBlocks flags = limited_flags(v, x);
   // As in ONNX Runtime, a scalar counts as a vector.
   const Shape shape = x.extents.empty() ? Shape{1} : v.g.shape(x.value);
-  return {coordinates_of(v, flags, shape), {std::ssize(shape), flags.total}};
+  const ValueId places = coordinates_of(v, flags, shape);
+  if (x.extents.size() == 1) v.padding.chosen_from(places, x.extents[0]);
+  return {places, {std::ssize(shape), flags.total}, true};
 }
 
 Padded compress_rule(VaryingNode& v) {
@@ -69,12 +71,15 @@ Padded top_k_rule(VaryingNode& v) {
     require(k.offset >= 0 && (!length.is_constant() || k.offset <= length.offset), "it cannot take ",
             k.offset, " elements of ", g.extent(x, axis));
   }
-  extents[axis] = v.limited(v.counts.clamp(k, 0, length));
+  const Count taken = v.counts.clamp(k, 0, length);
+  v.checks.expect_equal(k, taken, "it cannot take that many elements");
+  extents[axis] = v.limited(taken);
   // The padding loses every tie, since it comes last.
   const ValueId last =
       !largest && is_float(g.type(x)) ? g.scalar_like(NAN, x) : v.padding.extreme(g.type(x), !largest);
   const ValueId places = top_positions(g, v.padding.masked(x, axis, length, last), axis,
                                        {v.padding.bound(extents[axis]), largest});
+  v.padding.chosen_from(places, length);
   v.set_output(1, {g.cast(places, ElementType::kInt64), extents});
   return {g.emit(op::Gather{axis, true}, {x, places}), extents};
 }
@@ -129,9 +134,8 @@ Padded suppression_rule(VaryingNode& v) {
   const Shape scores = g.shape(v.node.input(1, 3));
   const Extents boxes = v.input(0).extents;
   const Extents scored = v.input(1).extents;
-  const auto may_be_equal = [](Count a, Count b) { return a == b || !a.is_constant() || !b.is_constant(); };
-  require(boxes[2] == 4 && may_be_equal(boxes[0], scored[0]) && may_be_equal(boxes[1], scored[2]),
-          "the boxes ", to_string(given), " do not fit the scores ", to_string(scores));
+  require(boxes[2] == 4, "the boxes are ", to_string(given), ", but each must have 4 elements");
+  v.expect_extents(1, {boxes[0], scored[1], boxes[1]});
   const bool has_most = v.node.has_input(2) && g.count(v.node.input(2)) > 0;
   const ValueId kept = kept_boxes(v, v.counts.clamp(has_most ? v.count_in(2) : 0, 0, scores[2]));
 
@@ -143,7 +147,10 @@ Padded suppression_rule(VaryingNode& v) {
   const ValueId indices =
       g.combine(Function::kMax, g.plus(g.cast(numbers, ElementType::kInt64), -1), v.counts.value(0));
   const ValueId image_and_class = g.slice(coordinates_of(v, flags, shape), 0, 0, 2);
-  return {g.transpose(g.concat({image_and_class, indices}, 0), {1, 0}), {flags.total, 3}};
+  const ValueId rows = g.concat({image_and_class, indices}, 0);
+  // With one image and one class, the other two columns hold zeros.
+  if (scores[0] * scores[1] == 1) v.padding.chosen_from(rows, scored[2]);
+  return {g.transpose(rows, {1, 0}), {flags.total, 3}};
 }
 
 constexpr OperatorRow kSelectionRows[] = {

@@ -76,18 +76,6 @@ Padded range_rule(VaryingNode& v) {
   return {g.add(g.mul(numbers, operands[2]), operands[0]), {length}};
 }
 
-Padded either_of(VaryingNode& v, const Padded& first, const Padded& second) {
-  if (first.extents.size() != second.extents.size())
-    fail(Fault::kUnsupported, "its condition depends on the data, and its branches give different ranks");
-  const Count condition = v.count_in(0);
-  Extents extents(first.extents.size());
-  std::ranges::transform(first.extents, second.extents, extents.begin(),
-                         [&](Count a, Count b) { return v.limited(v.counts.where(condition, a, b)); });
-  const Values operands{v.node.single_input(0), v.padding.fitted(first.value, extents),
-                        v.padding.fitted(second.value, extents)};
-  return {v.g.emit(op::Elementwise{Function::kWhere}, operands), extents};
-}
-
 // Where the condition depends on the data, both branches have been lowered, and both will run.
 Padded branch_rule(VaryingNode& v) {
   const size_t count = v.node.output_count();
@@ -98,7 +86,7 @@ Padded branch_rule(VaryingNode& v) {
     if (v.g.is_known(condition)) {
       v.set_output(i, v.input(1 + i + (v.g.floats(condition)[0] != 0 ? 0 : count)));
     } else {
-      v.set_output(i, either_of(v, v.input(1 + i), v.input(1 + count + i)));
+      v.set_output(i, v.padding.either(v.count_in(0), v.input(1 + i), v.input(1 + count + i)));
     }
   }
   return v.further_output(0);

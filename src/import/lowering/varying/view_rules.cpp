@@ -28,8 +28,7 @@ Count remaining_extent(Counts& counts, Extents whole, const Extents& others) {
 
 Padded reshape_rule(VaryingNode& v) {
   const Padded x = v.input(0);
-  const Ints attribute = v.node.ints("shape");
-  Extents extents = v.node.has_input(1) ? v.counts_in(1) : Extents(attribute.begin(), attribute.end());
+  Extents extents = v.counts_in("shape", 1);
   require(extents.size() <= kMaxRank, "it asks for ", extents.size(), " axes, but the limit is ", kMaxRank);
   for (int axis = 0; axis < std::ssize(extents) && !v.node.flag("allowzero"); ++axis) {
     if (extents[axis] == 0) extents[axis] = x.extents[checked_axis(axis, v.g.rank(x.value))];
@@ -47,6 +46,8 @@ Padded reshape_rule(VaryingNode& v) {
     }
     if (!extent.is_constant()) extent = v.counts.clamp(extent, 0, v.g.count(x.value));
   }
+  const Count elements = v.counts.product(x.extents);
+  v.checks.expect_equal(elements, v.counts.product(extents), "the new shape has another number of elements");
   return with_extents(v, x, extents);
 }
 
@@ -69,8 +70,7 @@ Padded squeeze_rule(VaryingNode& v) {
       kept.push_back(extent);
       continue;
     }
-    require(extent == 1 || !extent.is_constant(), "axis ", axis, " has the extent ", extent.offset,
-            ", not 1");
+    v.checks.expect_equal(extent, 1, text("the extent of axis ", axis, " is not 1"));
     x.value = v.padding.resized(x.value, axis, 1);
   }
   return {v.g.reshape(x.value, v.padding.bounds(kept)), kept};
@@ -147,13 +147,9 @@ Padded sliced(VaryingNode& v, Padded x, int axis, Count start, Count end, int64_
 }
 
 Padded slice_rule(VaryingNode& v) {
-  const auto positions = [&](const char* key, size_t input) {
-    const Ints attribute = v.node.ints(key);
-    return v.node.has_input(input) ? v.counts_in(input) : Extents(attribute.begin(), attribute.end());
-  };
   Padded x = v.input(0);
-  const Extents starts = positions("starts", 1);
-  const Extents ends = positions("ends", 2);
+  const Extents starts = v.counts_in("starts", 1);
+  const Extents ends = v.counts_in("ends", 2);
   const Ints steps = v.node.has_input(4) ? v.g.ints(v.node.input(4)) : Ints(starts.size(), 1);
   std::vector<int> axes = checked_axes(v.node.ints("axes", 3), v.g.rank(x.value));
   if (axes.empty()) axes = axis_range(0, std::min<int64_t>(std::ssize(starts), v.g.rank(x.value)));
@@ -167,8 +163,9 @@ Padded split_rule(VaryingNode& v) {
   const Padded x = v.input(0);
   const int axis = v.node.axis(v.g.rank(x.value), 0);
   const size_t parts = v.node.output_count();
-  const Ints attribute = v.node.ints("split");
-  Extents sizes = v.node.has_input(1) ? v.counts_in(1) : Extents(attribute.begin(), attribute.end());
+  Extents sizes = v.counts_in("split", 1);
+  // Only `num_outputs` allows a shorter last part.
+  const bool is_exact = !sizes.empty() || !v.node.has("num_outputs");
   if (sizes.empty()) sizes.assign(parts, v.counts.div_up(x.extents[axis], static_cast<int64_t>(parts)));
   require(sizes.size() == parts, "the parts and the outputs differ in number");
   Count start = 0;
@@ -176,6 +173,7 @@ Padded split_rule(VaryingNode& v) {
     const Count end = v.counts.add(start, sizes[i]);
     v.set_output(i, sliced(v, x, axis, std::exchange(start, end), end, 1));
   }
+  if (is_exact) v.checks.expect_equal(start, x.extents[axis], "the parts do not add up to the extent");
   return v.further_output(0);
 }
 
@@ -190,8 +188,13 @@ Padded concat_rule(VaryingNode& v) {
     ValueId part = v.node.input(i, static_cast<int>(extents.size()));
     const Extents own = v.input(i).extents;
     for (int other = 0; other < g.rank(part); ++other) {
-      if (other != axis && !(own[other].is_constant() && extents[other].is_constant()))
-        part = v.padding.resized(part, other, v.padding.bound(extents[other]));
+      if (other == axis || own[other] == extents[other] || !varies(std::array{own[other], extents[other]}))
+        continue;
+      // As in ONNX Runtime, an empty part fits any other.
+      const Count is_empty = v.counts.equal(own[axis], 0);
+      v.checks.expect(v.counts.max(is_empty, v.counts.equal(own[other], extents[other])),
+                      text("its inputs' extents differ on axis ", other));
+      part = v.padding.resized(part, other, v.padding.bound(extents[other]));
     }
     parts.push_back(part);
     total = v.counts.add(total, own[axis]);
@@ -208,8 +211,7 @@ Padded concat_rule(VaryingNode& v) {
 Padded pad_rule(VaryingNode& v) {
   Emitter& g = v.g;
   Padded x = v.input(0);
-  const Ints attribute = v.node.ints("pads");
-  const Extents pads = v.node.has_input(1) ? v.counts_in(1) : Extents(attribute.begin(), attribute.end());
+  const Extents pads = v.counts_in("pads", 1);
   const std::vector<int> axes = v.node.has_input(3) ? checked_axes(g.ints(v.node.input(3)), g.rank(x.value))
                                                     : axis_range(0, g.rank(x.value));
   require(pads.size() == 2 * axes.size(), "there must be two amounts for each axis");
