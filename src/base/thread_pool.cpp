@@ -5,12 +5,11 @@
 #include <utility>
 
 #include "base/machine.h"
+#include "base/steady_clock.h"
 #include "base/system.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
-
-#include "base/steady_clock.h"
 #endif
 
 namespace mf {
