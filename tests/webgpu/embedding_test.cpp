@@ -1,7 +1,9 @@
 // Recording into a host's encoder, against the CPU's results.
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <mutex>
+#include <thread>
 
 #include "host.h"
 #include "support/vgf_writer.h"
@@ -263,6 +265,50 @@ TEST(RecordedOnWebGpu, BuildsOnlyOnTheHostsThreadWithoutALock) {
   EXPECT_OK(mf_denoiser_prepare(denoiser.get(), 40, 16, MF_PREPARE_BACKGROUND));
   host.run(wide.into(denoiser));
   EXPECT_EQ(outcome_of(denoiser).frame, 1);
+}
+
+TEST(RecordedOnWebGpu, CompilesOnSeveralThreadsOnlyWithALockAndHearsTheirErrors) {
+  static const std::thread::id hosts_thread = std::this_thread::get_id();
+  static std::atomic<int> compiled_elsewhere;
+  static std::atomic<bool> is_broken_elsewhere;
+  static constexpr auto kCreate = [](WGPUDevice device, const WGPUComputePipelineDescriptor* given) {
+    WGPUComputePipelineDescriptor descriptor = *given;
+    if (std::this_thread::get_id() != hosts_thread) {
+      ++compiled_elsewhere;
+      if (is_broken_elsewhere) descriptor.compute.entryPoint = {"absent", WGPU_STRLEN};
+    }
+    return wgpuDeviceCreateComputePipeline(device, &descriptor);
+  };
+  const auto create_denoiser = [](mf_webgpu_lock_fn lock) {
+    const mf_device_options common{.struct_size = sizeof(common),
+                                   .threads = 2,
+                                   .parallel_for = [](void*, size_t count, mf_task_fn task, void* context) {
+                                     for (size_t i = 0; i < count; ++i) std::thread(task, context, i).join();
+                                   }};
+    const Host host(plain_device(), [&](mf_webgpu_device_options& options) {
+      options.common = &common;
+      options.lock_scopes = lock;
+      options.lookup = [](const char* name) {
+        return std::string_view(name) == "wgpuDeviceCreateComputePipeline"
+                   ? reinterpret_cast<mf_webgpu_function>(+kCreate)
+                   : linked_functions()(name);
+      };
+    });
+    mf_denoiser_options options = fast_options(filled(16, 16, 3, 0));
+    options.struct_size = sizeof(options);
+    mf_denoiser* denoiser = nullptr;
+    const mf_status status = mf_denoiser_create(host.device().get(), &options, &denoiser);
+    mf_denoiser_release(denoiser);
+    return status;
+  };
+  const mf_webgpu_lock_fn uncontended = [](void*, auto) {};
+  EXPECT_OK(create_denoiser(nullptr));
+  EXPECT_EQ(compiled_elsewhere, 0);
+  EXPECT_OK(create_denoiser(uncontended));
+  EXPECT_GT(compiled_elsewhere, 0);
+  is_broken_elsewhere = true;
+  EXPECT_FAILS(create_denoiser(uncontended), MF_ERROR_DEVICE, "cannot compile a kernel");
+  EXPECT_NE(std::string(mf_last_error()).find("label"), std::string::npos) << mf_last_error();
 }
 
 TEST(RecordedOnWebGpu, LetsTheHostsCallbacksCallMidframeAndFailsOnceTheDeviceIsLost) {

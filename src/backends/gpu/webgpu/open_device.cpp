@@ -42,8 +42,11 @@ class Memory final : public gpu::Memory {
 class WebGpuHal final : public gpu::Hal {
  public:
   // `recordings` is how many may be in flight, on a device of the host's.
-  WebGpuHal(std::unique_ptr<Context> context, size_t recordings)
-      : context_(std::move(context)), is_adopted_(recordings != 0), pipelines_(*context_) {
+  WebGpuHal(std::unique_ptr<Context> context, size_t recordings, const DeviceOptions& options,
+            bool allows_threads)
+      : context_(std::move(context)),
+        is_adopted_(recordings != 0),
+        pipelines_(*context_, options, allows_threads) {
     // 4 MB of parameters. Only a huge image in the smallest tiles has more.
     constexpr size_t kMostInRecording = 16384;
     // With more, the parameters would exceed the default limit on a buffer.
@@ -96,9 +99,7 @@ class WebGpuHal final : public gpu::Hal {
   }
 
   std::vector<const gpu::Pipeline*> compile(std::span<const gpu::Kernel> kernels) override {
-    std::vector<const gpu::Pipeline*> compiled;
-    for (const gpu::Kernel& kernel : kernels) compiled.push_back(&pipelines_.get(kernel));
-    return compiled;
+    return pipelines_.get(kernels);
   }
   std::unique_ptr<gpu::BindSets> create_bind_sets(ResourceGroup& resources,
                                                   const gpu::BindSetCounts& counts) override {
@@ -123,7 +124,7 @@ class WebGpuHal final : public gpu::Hal {
 }  // namespace
 
 std::shared_ptr<Device> open_device(std::unique_ptr<Context> context, const DeviceOptions& options) {
-  const auto hal = std::make_shared<WebGpuHal>(std::move(context), 0);
+  const auto hal = std::make_shared<WebGpuHal>(std::move(context), 0, options, true);
   return gpu::make_device(hal, hal->traits().caps, options);
 }
 
@@ -143,7 +144,8 @@ std::shared_ptr<Device> adopt_device(const mf_webgpu_device_options& host, const
   const bool has_dot_products = (host.flags & MF_WEBGPU_NO_DOT_PRODUCTS) == 0;
   const auto listener = std::make_shared<Listener>(nullptr, host.lock_scopes, host.lock_scopes_user);
   const auto hal = std::make_shared<WebGpuHal>(
-      std::make_unique<Context>(wgpu, host.device, info, has_dot_products, listener), limits.recordings);
+      std::make_unique<Context>(wgpu, host.device, info, has_dot_products, listener), limits.recordings,
+      options, limits.builds_in_background);
   return gpu::make_device(hal, hal->traits().caps, options, gpu::Adoption{limits});
 }
 

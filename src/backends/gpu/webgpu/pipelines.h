@@ -17,9 +17,10 @@ struct Pipeline : gpu::Pipeline {
 // Safe to use from several threads.
 class Pipelines {
  public:
-  explicit Pipelines(Context& context) : context_(context), textures_(context, context.resources()) {}
+  // Without `allows_threads`, only the calling thread compiles.
+  Pipelines(Context& context, const DeviceOptions& options, bool allows_threads);
 
-  const Pipeline& get(const gpu::Kernel& kernel);
+  std::vector<const gpu::Pipeline*> get(std::span<const gpu::Kernel> kernels);
   [[nodiscard]] const Textures& textures() const { return textures_; }
 
  private:
@@ -28,11 +29,24 @@ class Pipelines {
     Owned<WGPUPipelineLayout> whole;
   };
 
+  // A kernel with all that its pipeline needs.
+  struct Pending {
+    const gpu::Kernel* kernel = nullptr;
+    const gpu::WgslInterface* wgsl = nullptr;
+    const Layouts* layouts = nullptr;
+    WGPUShaderModule module = nullptr;
+    Owned<WGPUShaderModule> own_module;  // Where no other pipeline can use it.
+  };
+
   const Layouts& layouts_of(const gpu::WgslInterface& wgsl);
-  Pipeline compile(const gpu::Kernel& kernel);
+  Pending prepare(const gpu::Kernel& kernel);
+  void compile(std::span<const Pending> round);
+  [[nodiscard]] Pipeline create(const Pending& pending) const;
 
   Context& context_;
   Textures textures_;
+  int threads_ = 1;
+  HostParallelFor host_loop_;
   std::mutex mutex_;
   std::map<std::string, Owned<WGPUShaderModule>> modules_;
   std::map<const gpu::WgslInterface*, Layouts> layouts_;
