@@ -34,6 +34,7 @@ add_library(midframe_import OBJECT
   lowering/varying/counts.cpp
   lowering/varying/indexing_rules.cpp
   lowering/varying/intervals.cpp
+  lowering/varying/joining_rules.cpp
   lowering/varying/layer_rules.cpp
   lowering/varying/lengths.cpp
   lowering/varying/loop_rule.cpp

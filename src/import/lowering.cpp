@@ -47,6 +47,23 @@ void check_input(const ModelInput& input, const Value& given) {
          ", which is too large");
 }
 
+// What lowering a node copies: its names, and the lists and texts among its attributes.
+uint64_t bytes_of(const ModelNode& node) {
+  uint64_t bytes = 0;
+  for (const auto* names : {&node.inputs, &node.outputs}) {
+    for (const std::string& name : *names) bytes += sizeof(std::string) + name.size();
+  }
+  for (const auto& [key, attribute] : node.attributes) {
+    if (const auto* ints = std::get_if<Ints>(&attribute)) bytes += ints->size() * sizeof(int64_t);
+    if (const auto* floats = std::get_if<Floats>(&attribute)) bytes += floats->size() * sizeof(float);
+    if (const auto* word = std::get_if<std::string>(&attribute)) bytes += word->size();
+  }
+  return bytes;
+}
+
+// 512 bytes for each of the most nodes; an exporter's node has some 300.
+constexpr uint64_t kMaxUnrolledBytes = 512 * kMaxNodes;
+
 class ModelLowering {
  public:
   ModelLowering(const Model& model, Graph& graph, std::string prefix, const Bounds& bounds)
@@ -84,7 +101,7 @@ class ModelLowering {
     return name.empty() || found == scope_.end() ? kAbsent : found->second;
   }
 
-  // Those that only a run knows are added to `conditions`.
+  // False in a branch that is never taken. The guards that only a run knows are added to `conditions`.
   bool exists(const ModelNode& node, Values& conditions) {
     for (std::string name = node.guard; !name.empty(); name = outer_guards_[name]) {
       const ValueId guard = find(name);
@@ -98,10 +115,11 @@ class ModelLowering {
     return true;
   }
 
-  // The model's own nodes are the body of no loop.
+  // An empty `loop` stands for the nodes outside all loops.
   void lower_body(const std::string& loop, const Values& conditions) {
     for (const ModelNode* node : bodies_[loop]) {
       count_unrolled(1);
+      if (!loop.empty()) unrolled_bytes_.spend(bytes_of(*node));
       const auto named = std::ranges::find_if_not(node->outputs, &std::string::empty);
       require(named != node->outputs.end(), "a ", node->operation, " has no output");
       Checks::Subject subject{static_cast<size_t>(node - model_.nodes.data()),
@@ -139,21 +157,19 @@ class ModelLowering {
     if (results[0] >= first_new) producers_.emplace(results[0], std::move(reader));
   }
 
-  // A LoopBody.
+  // Lowers one iteration of `loop`, as LoopBody describes.
   std::vector<Padded> iterate(const ModelNode& loop, const Checks::Subject& subject,
                               const std::vector<Padded>& parameters, Count runs) {
     using namespace loop_inputs;
     count_unrolled(loop.inputs.size());
+    unrolled_bytes_.spend(bytes_of(loop));
     for (size_t i = 0; i < parameters.size(); ++i) {
       scope_[loop.inputs[kIteration + i]] = parameters[i].value;
       lengths_.note(loop.inputs[kIteration + i], parameters[i]);
     }
     Values conditions = subject.conditions;
     if (runs != 1) conditions.push_back(padding_.counts.value(runs));
-    const std::string name = emitter_.current_name();
     lower_body(loop.inputs[kIteration], conditions);
-    emitter_.name_values(name);
-    padding_.checks.subject = subject;
 
     std::vector<Padded> results;
     const auto add_result = [&](const std::string& result) {
@@ -185,6 +201,7 @@ class ModelLowering {
   std::map<std::string, std::vector<const ModelNode*>> bodies_;  // By ModelNode::loop.
   std::map<std::string, std::string> outer_guards_;              // The guard of the node that gives a value.
   size_t unrolled_nodes_ = 0;
+  Budget unrolled_bytes_{kMaxUnrolledBytes, "with its loops unrolled, it is too large", Fault::kUnsupported};
   std::map<std::string, ValueId> scope_;
   Producers producers_;
 };

@@ -27,7 +27,7 @@ char role_of(const ModelNode& node, size_t input) {
   return row != nullptr ? row->input_role(input) : 'x';
 }
 
-// Each value that is computed from the elements of these, with one of them.
+// From each value that is computed from the elements of some inputs, to the name of one of those inputs.
 using Sources = std::map<std::string, std::string>;
 
 Sources with_results(const Model& model, Sources sources) {
@@ -72,6 +72,20 @@ Sources with_selections(const Model& model, Sources bulk_data) {
     }
   }
   return with_results(model, std::move(bulk_data));
+}
+
+// A loop that tests floats ends by its data, however small they are. Only integers, such as a count, are
+// fixed.
+Sources with_floats(const Model& model, Sources data) {
+  for (const ModelInput& input : model.inputs) {
+    if (is_float(input.type)) data[input.name] = input.name;
+  }
+  return with_results(model, std::move(data));
+}
+
+bool is_loop_condition(const ModelNode& node, size_t input) {
+  return node.operation == "Loop" &&
+         (input == loop_inputs::kFirstCondition || input == loop_inputs::kNextCondition);
 }
 
 }  // namespace
@@ -146,6 +160,8 @@ void find_fixed_inputs(Model& model) {
   const Sources bulk_data = results_of_inputs(model, true);
   mark_shapes_from_bulk_data(model, bulk_data);
   const Sources data = with_selections(model, bulk_data);
+  const bool has_loop = std::ranges::count(model.nodes, "Loop", &ModelNode::operation) != 0;
+  const Sources tested_data = has_loop ? with_floats(model, data) : Sources();
   std::set<std::string> fixed;
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
     const bool is_fixed =
@@ -153,7 +169,8 @@ void find_fixed_inputs(Model& model) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const char role = role_of(*node, i);
       const std::string& name = node->inputs[i];
-      const bool decides_shape = role == 'c' || (role == 'v' && !data.contains(name));
+      const bool decides_shape = role == 'c' || (role == 'v' && !data.contains(name)) ||
+                                 (is_loop_condition(*node, i) && !tested_data.contains(name));
       if (!name.empty() && (decides_shape || (is_fixed && role != 's'))) fixed.insert(name);
     }
   }

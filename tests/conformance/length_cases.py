@@ -39,6 +39,18 @@ EVEN_WHEN_EMPTY = {
     "concat": "y = Concat <axis = 0> (a, x, b, a)",
     "concat after one length": "y = Concat <axis = 0> (a, x)",
     "concat beside": "t = Neg(a) y = Concat <axis = 1> (a, t)",
+    "concat after an empty part": """t = Transpose(a) none = Slice(t, c0, c0, c0) u = Transpose(b)
+        y = Concat <axis = 0> (none, u)""",
+    "concat of a sequence": """s = SequenceConstruct(a, x) t = SequenceInsert(s, b, s0)
+        y = ConcatFromSequence <axis = 0> (t)""",
+    "stack of a sequence": """t = Neg(a) s = SequenceConstruct(a, t)
+        y = ConcatFromSequence <axis = 1, new_axis = 1> (s)""",
+    "member of a sequence": "t = Slice(x, c0, n, c0) s = SequenceConstruct(x, t, b) y = SequenceAt(s, s1)",
+    "quantised concat": """p = QuantizeLinear(a, half) q = QuantizeLinear(b, half)
+        t = DequantizeLinear(p, half) u = DequantizeLinear(q, half) v = Concat <axis = 0> (t, u)
+        w = QuantizeLinear(v, half) y = DequantizeLinear(w, half)""",
+    "quantised slice": """p = QuantizeLinear(a, half) t = DequantizeLinear(p, half) u = Slice(t, m2, far, c0)
+        q = QuantizeLinear(u, half) y = DequantizeLinear(q, half)""",
     "slice from the front": "y = Slice(a, c1, c5, c0, c2)",
     "slice from the end": "y = Slice(a, m3, far, c0)",
     "slice backwards": "y = Slice(a, m2, m4, c0, m1)",
@@ -84,6 +96,15 @@ EVEN_WHEN_EMPTY = {
     "loop with a counter of its own": """count = Squeeze(m)  first = Less(s0, count)
         z, y = Loop (, first, s0, x) <body = b (int64 i, bool go, int64 k, float[9, 4] s) => (bool on, l, t) {
             row = Gather(b, k)  t = Mul(s, row)  l = Add(k, s1)  on = Less(l, count) }>""",
+    "loop that lists a selection for each class": """none = SequenceEmpty()
+        all = Loop (s3, , none) <body = b (int64 i, bool go, seq(float[?, 4]) s) => (on, seq(float[?, 4]) t) {
+            on = Identity(go)  class = Gather <axis = 1> (x, i)  passes = Less(threshold, class)
+            part = Compress <axis = 0> (x, passes)  t = SequenceInsert(s, part) }>
+        y = ConcatFromSequence <axis = 0> (all)""",
+    "loop whose sequence is not wanted": """count = Squeeze(n)  none = SequenceEmpty()
+        all, y = Loop (count, , none, x) <body = b (int64 i, bool go, seq(float[9, 4]) l, float[9, 4] s)
+            => (bool on, seq(float[9, 4]) k, t) {
+            on = Identity(go)  k = SequenceInsert(l, s)  t = Mul(s, half) }>""",
     "loops and branches within a loop": """count = Squeeze(n)
         y = Loop (s2, , x) <body = b (int64 i, bool go, float[9, 4] s) => (bool on, t) {
             on = Identity(go)  is_first = Equal(i, s0)

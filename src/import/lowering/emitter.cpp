@@ -180,6 +180,14 @@ ValueId Emitter::folded(ValueId id) {
   return deferred_[id].folded;
 }
 
+// Reading a constant stores nothing, but a loop may read a large one in each of its iterations.
+const Tensor& Emitter::read(ValueId id) {
+  constexpr int64_t kReadsPerElement = 16;
+  const Tensor& known = tensor(id);
+  spend(count(id) / kReadsPerElement);
+  return known;
+}
+
 ValueId Emitter::emit(op::Operator op, Values inputs) {
   unify_floats(op, inputs);
   if (!std::ranges::all_of(inputs, [&](ValueId id) { return is_known(id); }))

@@ -70,8 +70,8 @@ class Emitter {
   // A known value as a constant, folded now if need be. Fails on any other.
   ValueId folded(ValueId id);
   const Tensor& tensor(ValueId id) { return *graph_.value(folded(id)).constant; }
-  Ints ints(ValueId id) { return tensor(id).to_integers(); }
-  Floats floats(ValueId id) { return tensor(id).to_floats(); }
+  Ints ints(ValueId id) { return read(id).to_integers(); }
+  Floats floats(ValueId id) { return read(id).to_floats(); }
 
   ValueId constant(std::shared_ptr<const Tensor> tensor);
   ValueId constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
@@ -130,6 +130,7 @@ class Emitter {
     ValueId folded = kAbsent;
   };
 
+  const Tensor& read(ValueId id);
   void unify_floats(const op::Operator& op, Values& inputs);
   [[nodiscard]] int64_t folding_cost(const op::Operator& op, const Values& inputs, const Shape& result) const;
   ValueId fold(const op::Operator& op, const Values& inputs, const Value& result);

@@ -41,6 +41,9 @@ class NodeReader {
   [[nodiscard]] Values all_inputs() const;
   // The node that made an input, for operators that are one kernel together. Null where there is none.
   [[nodiscard]] const NodeReader* producer(size_t index) const;
+  // Whether a rule of lowering/varying lowered the node, so that its plain lowering may mean something else.
+  [[nodiscard]] bool took_rule() const { return took_rule_; }
+  void note_rule() { took_rule_ = true; }
   void replace_input(size_t index, ValueId id) { inputs_.at(index) = id; }
   // A run fails unless each of an input's integers is in this range. `what` names one of them.
   void expect_within(size_t index, int64_t lowest, int64_t highest, const char* what) const;
@@ -79,6 +82,7 @@ class NodeReader {
   Checks& checks_;
   const Producers* producers_;
   std::map<size_t, ValueId> further_outputs_;
+  bool took_rule_ = false;
 };
 
 // Negative axes count from the end. No axis may come twice.

@@ -120,7 +120,7 @@ ValueId without_floats(Emitter& g, const NodeReader& quantizer, const Quantizati
     return kAbsent;
   }
   if (const ValueId same = unchanged_integers(g, quantizer, 0, target); same != kAbsent) return same;
-  if (only_selects(*source)) return select_integers(g, *source, target);
+  if (only_selects(*source)) return source->took_rule() ? kAbsent : select_integers(g, *source, target);
   Quantization clipped = target;
   if (absorb_clip(g, *source, clipped)) source = source->producer(0);
   const bool sums = source != nullptr && (source->operation() == "Conv" || source->operation() == "Gemm" ||

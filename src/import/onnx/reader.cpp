@@ -1,6 +1,7 @@
 #include "import/formats.h"
 
 #include <cstring>
+#include <set>
 
 #include "import/limits.h"
 #include "import/onnx/tensors.h"
@@ -246,12 +247,25 @@ class Reader {
     add_node(std::move(choice), scope);
   }
 
+  // The inputs of a Loop's body, without the weights that older files list among them.
+  static std::vector<ModelInput> read_parameters(Bytes body) {
+    std::set<std::string> weights;
+    for (const Bytes tensor : find_messages(body, kWeights, kMaxNodes, "weights"))
+      weights.insert(tensor_name(tensor));
+    std::vector<ModelInput> parameters;
+    for (const Bytes message : find_messages(body, kInputs, kMaxNodes, "inputs")) {
+      ModelInput declared = read_declaration(message).port;
+      if (!weights.contains(declared.name)) parameters.push_back(std::move(declared));
+    }
+    return parameters;
+  }
+
   // Leaves the inputs as loop_inputs describes them.
   void read_loop(ModelNode loop, const Attributes& attributes, const Scope& scope) {
     using namespace loop_inputs;
     if (!attributes.contains("body")) fail(Fault::kInvalidModel, "a Loop has no 'body'");
     const Bytes graph = find_message(attributes.at("body"), kSubgraph);
-    const std::vector<Bytes> parameters = find_messages(graph, kInputs, kMaxNodes, "inputs");
+    const std::vector<ModelInput> parameters = read_parameters(graph);
     Names given = std::move(loop.inputs);
     given.resize(std::max<size_t>(given.size(), 2));
     if (parameters.size() != given.size())
@@ -259,7 +273,7 @@ class Reader {
     Scope body = subgraph_scope(scope, "body", graph);
     loop.inputs = {given[0], given[1], "", ""};
     for (size_t i = 0; i < parameters.size(); ++i) {
-      const ModelInput declared = read_declaration(parameters[i]).port;
+      const ModelInput& declared = parameters[i];
       const std::string name = body.define(declared.name);
       if (name.empty()) fail(Fault::kInvalidModel, "an input of a Loop's body has no name");
       budget_.spend(name.size() + kTypicalNodeBytes);

@@ -11,7 +11,9 @@ void Checks::expect(Count holds, const std::string& complaint) {
   const int64_t code = static_cast<int64_t>(subject.number) - static_cast<int64_t>(kMaxNodes) - 1;
   if (holds == 1 || !codes_.emplace(holds, code).second) return;
   std::string& all = complaints_[code];
-  if (all.find(complaint) == std::string::npos)
+  // Each iteration of a loop may word the same node's complaint anew.
+  constexpr size_t kLongEnough = 512;
+  if (all.size() < kLongEnough && all.find(complaint) == std::string::npos)
     all += (all.empty() ? subject.title + ": " : "; or ") + complaint;
 }
 

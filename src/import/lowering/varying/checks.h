@@ -21,7 +21,7 @@ class Checks {
   // `holds` is 0 or 1. Where it is 0 whatever the data, this fails at once.
   void expect(Count holds, const std::string& complaint);
   void expect_equal(Count a, Count b, const std::string& complaint);
-  // Of every element.
+  // Each of the integers must be from `lowest` to `highest`, inclusive.
   void expect_within(ValueId integers, int64_t lowest, int64_t highest, const std::string& complaint);
 
   // 0, or else the code of the earliest node whose check fails.

@@ -13,6 +13,7 @@ Values Lengths::lower(const ModelNode& node, NodeReader& reader, const LoopBody&
   // An earlier iteration of a loop may have given the same names.
   for (const std::string& name : node.outputs) varying_.erase(name);
   if (needs_rule(node, reader)) {
+    reader.note_rule();
     outputs = lower_by_rule(node, reader, body);
   } else {
     const ValueId first = find_operator(node.operation)->lower(g_, reader);
@@ -33,6 +34,8 @@ bool Lengths::needs_rule(const ModelNode& node, const NodeReader& reader) const 
     if (varying_.contains(node.inputs[i])) return true;
     if (row.input_role(i) == 'v' && reader.has_input(i) && !g_.is_known(reader.input(i))) return true;
   }
+  if (padding_.has_varying_members() && reader.has_input(0) && g_.is_sequence(reader.input(0)))
+    return find_varying_rule(node.operation) != nullptr;
   return row.lower == nullptr;
 }
 

@@ -6,7 +6,7 @@
 namespace mf::lowering {
 namespace {
 
-// Without the caller's bound: as many as a detector has results.
+// The most iterations that depend on the data, unless the caller gives a bound. Detectors give fewer results.
 constexpr int64_t kMostUncertainIterations = 1024;
 
 Count truth_of(VaryingNode& v, const Padded& condition) {
@@ -14,12 +14,32 @@ Count truth_of(VaryingNode& v, const Padded& condition) {
   return v.padding.tracer.elements(v.g.cast(condition.value, ElementType::kBool)).value().front();
 }
 
-// Whether an iteration that may run has room.
+// Whether to unroll this iteration. If not, a run that reaches it fails.
 bool is_within_bound(VaryingNode& v, int64_t iteration, Count runs) {
   if (runs.is_constant() || iteration < v.given_bound().value_or(kMostUncertainIterations)) return true;
   if (!v.given_bound()) v.padding.ask_for_bound("its number of iterations");
   v.expect_within_bound(v.counts.equal(runs, 0));
   return false;
+}
+
+// An iteration that a run may never reach need not be valid, as one that indexes past the last row is not.
+// The result is then empty, and only a run that does reach it fails.
+std::vector<Padded> lower_iteration(VaryingNode& v, const std::vector<Padded>& parameters, Count runs,
+                                    bool must_be_valid) {
+  const std::string name = v.g.current_name();
+  const Checks::Subject subject = v.checks.subject;
+  std::vector<Padded> results;
+  std::string complaint;
+  try {
+    results = v.body(parameters, runs);
+  } catch (const Error& error) {
+    if (must_be_valid || error.fault() != Fault::kInvalidModel) throw;
+    complaint = error.what();
+  }
+  v.g.name_values(name);
+  v.checks.subject = subject;
+  if (results.empty()) v.checks.expect_equal(runs, 0, complaint);
+  return results;
 }
 
 Padded stacked(VaryingNode& v, const std::vector<Padded>& parts, const Extents& runs) {
@@ -44,7 +64,7 @@ Padded loop_rule(VaryingNode& v) {
   using namespace loop_inputs;
   const size_t outputs = v.node.output_count();
   const size_t carried = v.node.input_count() - kCarried - outputs;
-  // Only a file can give it one.
+  // Only the ONNX reader lays out a body; a builder's Loop has none.
   require(v.node.input_count() >= kCarried + outputs && carried <= outputs, "it has no body");
   const Count trips = v.node.has_input(kTrips) ? v.count_in(kTrips) : INT64_MAX;
   Count goes_on = v.node.has_input(kFirstCondition) ? truth_of(v, v.input(kFirstCondition)) : 1;
@@ -61,14 +81,20 @@ Padded loop_rule(VaryingNode& v) {
     const bool is_needed = iteration == 0 && !scans.empty();
     if ((runs == 0 || !is_within_bound(v, iteration, runs)) && !is_needed) break;
     parameters[0].value = v.g.reshape(v.counts.value(iteration), number_shape);
-    const std::vector<Padded> given = v.body(parameters, runs);
+    const std::vector<Padded> given =
+        lower_iteration(v, parameters, runs, iteration == 0 || runs.is_constant());
+    if (given.empty()) break;
     // The next iteration takes these whether this one counts or not, so a counter stays a constant.
     std::copy_n(given.begin() + 1, carried, parameters.begin() + 1);
-    for (size_t i = 0; i < carried; ++i) results[i] = v.padding.either(runs, parameters[1 + i], results[i]);
+    for (size_t i = 0; i < carried; ++i) {
+      if (v.node.wants_output(i)) results[i] = v.padding.either(runs, parameters[1 + i], results[i]);
+    }
     for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(given[1 + carried + i]);
     each_runs.push_back(runs);
     goes_on = v.counts.min(goes_on, truth_of(v, given[0]));
   }
+  // The caller's bound then counts iterations, and says nothing of the results' lengths.
+  if (varies(each_runs)) v.drop_bound();
   for (size_t i = 0; i < outputs; ++i) {
     if (i == 0 || v.node.wants_output(i))
       v.set_output(i, i < carried ? results[i] : stacked(v, scans[i - carried], each_runs));
@@ -76,7 +102,7 @@ Padded loop_rule(VaryingNode& v) {
   return v.further_output(0);
 }
 
-constexpr OperatorRow kLoopRows[] = {{"Loop", nullptr, "vvvx*", "", "unrolled"}};
+constexpr OperatorRow kLoopRows[] = {{"Loop", nullptr, "vx*", "", "unrolled"}};
 constexpr VaryingRule kLoopRules[] = {{"Loop", loop_rule}};
 
 }  // namespace

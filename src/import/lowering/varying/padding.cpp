@@ -170,16 +170,20 @@ Padded Padding::either(Count condition, const Padded& first, const Padded& secon
   return {g.emit(op::Elementwise{Function::kWhere}, operands), extents};
 }
 
-ValueId Padding::chosen_from(ValueId indices, Count end) {
-  chosen_from_.emplace(indices, end);
-  return indices;
+ValueId Padding::as_member(const Padded& x) {
+  return members_.emplace(g.emit(op::Reshape{g.shape(x.value)}, {x.value}), x.extents).first->first;
+}
+
+Padded Padding::member(ValueId id) const {
+  if (const auto found = members_.find(id); found != members_.end()) return {id, found->second};
+  const Shape shape = g.shape(id);
+  return {id, {shape.begin(), shape.end()}};
 }
 
 bool Padding::are_below(ValueId indices, Count end) {
   if (intervals.of(indices).highest < counts.interval(end).lowest) return true;
   for (int depth = 0; depth < kDeepestTrace; ++depth) {
-    if (const auto found = chosen_from_.find(indices); found != chosen_from_.end())
-      return found->second == end;
+    if (const auto found = index_ends_.find(indices); found != index_ends_.end()) return found->second == end;
     const Node* node = g.producer(indices);
     if (node == nullptr || !(op::is_view(node->op) || op::is_one_of<op::Cast, op::Gather>(node->op))) break;
     indices = node->inputs[0];

@@ -60,7 +60,13 @@ class Padding {
   // Negative indices count from the true end, and those out of the true range leave the padded one too.
   ValueId wrapped(ValueId indices, const Extents& ends);
   // Notes that the true elements of `indices` are from 0 up to, but without, `end`.
-  ValueId chosen_from(ValueId indices, Count end);
+  void note_indices(ValueId indices, Count end) { index_ends_.emplace(indices, end); }
+
+  // A sequence holds only values, so a member whose length varies gets a value of its own, which member()
+  // turns back into it.
+  ValueId as_member(const Padded& x);
+  [[nodiscard]] Padded member(ValueId id) const;
+  [[nodiscard]] bool has_varying_members() const { return !members_.empty(); }
 
   // Exporters list a mask anew for each tensor that it selects from. These two give the same result for the
   // same mask, so that the work is done once and the selections are known to have one length.
@@ -79,7 +85,8 @@ class Padding {
   Extents runs_of(const Extents& extents);
   bool are_below(ValueId indices, Count end);
 
-  std::map<ValueId, Count> chosen_from_;
+  std::map<ValueId, Count> index_ends_;
+  std::map<ValueId, Extents> members_;
   std::map<int64_t, ValueId> positions_;
   std::map<std::pair<Count, int64_t>, ValueId> masks_;
   std::map<std::pair<ValueId, Extents>, FlagBlocks> blocks_;

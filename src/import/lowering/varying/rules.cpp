@@ -91,8 +91,8 @@ VaryingLowering find_varying_rule(const std::string& name) {
   static const auto table = [] {
     std::map<std::string, VaryingLowering> rules;
     for (const OperatorRow& row : elementwise_operators()) rules[row.name] = broadcast_rule;
-    for (const VaryingRules family :
-         {indexing_rules(), layer_rules(), loop_rules(), selection_rules(), value_rules(), view_rules()}) {
+    for (const VaryingRules family : {indexing_rules(), joining_rules(), layer_rules(), loop_rules(),
+                                      selection_rules(), value_rules(), view_rules()}) {
       for (const VaryingRule& rule : family) {
         for (const auto word : std::views::split(std::string_view(rule.names), ' '))
           rules[std::string(word.begin(), word.end())] = rule.lower;

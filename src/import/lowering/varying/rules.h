@@ -32,6 +32,7 @@ class VaryingNode {
   Count limited(Count count);
   Extents limited(Extents extents);
   [[nodiscard]] std::optional<int64_t> given_bound() const;
+  void drop_bound() { bound_ = nullptr; }
   void expect_within_bound(Count holds);
   // A run fails unless an input has these true extents.
   void expect_extents(size_t index, const Extents& wanted);
@@ -75,6 +76,7 @@ VaryingLowering find_varying_rule(const std::string& name);
 Padded broadcast_rule(VaryingNode& v);
 
 VaryingRules indexing_rules();
+VaryingRules joining_rules();
 VaryingRules layer_rules();
 VaryingRules loop_rules();
 VaryingRules selection_rules();

@@ -30,7 +30,7 @@ Padded non_zero_rule(VaryingNode& v) {
   // As in ONNX Runtime, a scalar counts as a vector.
   const Shape shape = x.extents.empty() ? Shape{1} : v.g.shape(x.value);
   const ValueId places = coordinates_of(v, flags, shape);
-  if (x.extents.size() == 1) v.padding.chosen_from(places, x.extents[0]);
+  if (x.extents.size() == 1) v.padding.note_indices(places, x.extents[0]);
   return {places, {std::ssize(shape), flags.total}, true};
 }
 
@@ -79,7 +79,7 @@ Padded top_k_rule(VaryingNode& v) {
       !largest && is_float(g.type(x)) ? g.scalar_like(NAN, x) : v.padding.extreme(g.type(x), !largest);
   const ValueId places = top_positions(g, v.padding.masked(x, axis, length, last), axis,
                                        {v.padding.bound(extents[axis]), largest});
-  v.padding.chosen_from(places, length);
+  v.padding.note_indices(places, length);
   v.set_output(1, {g.cast(places, ElementType::kInt64), extents});
   return {g.emit(op::Gather{axis, true}, {x, places}), extents};
 }
@@ -149,7 +149,7 @@ Padded suppression_rule(VaryingNode& v) {
   const ValueId image_and_class = g.slice(coordinates_of(v, flags, shape), 0, 0, 2);
   const ValueId rows = g.concat({image_and_class, indices}, 0);
   // With one image and one class, the other two columns hold zeros.
-  if (scores[0] * scores[1] == 1) v.padding.chosen_from(rows, scored[2]);
+  if (scores[0] * scores[1] == 1) v.padding.note_indices(rows, scored[2]);
   return {g.transpose(rows, {1, 0}), {flags.total, 3}};
 }
 

@@ -177,37 +177,6 @@ Padded split_rule(VaryingNode& v) {
   return v.further_output(0);
 }
 
-Padded concat_rule(VaryingNode& v) {
-  Emitter& g = v.g;
-  Extents extents = v.input(0).extents;
-  const int axis = v.node.axis(g.rank(v.node.input(0)), {});
-  Values parts;
-  Extents lengths;
-  Count total = 0;
-  for (size_t i = 0; i < v.node.input_count(); ++i) {
-    ValueId part = v.node.input(i, static_cast<int>(extents.size()));
-    const Extents own = v.input(i).extents;
-    for (int other = 0; other < g.rank(part); ++other) {
-      if (other == axis || own[other] == extents[other] || !varies(std::array{own[other], extents[other]}))
-        continue;
-      // As in ONNX Runtime, an empty part fits any other.
-      const Count is_empty = v.counts.equal(own[axis], 0);
-      v.checks.expect(v.counts.max(is_empty, v.counts.equal(own[other], extents[other])),
-                      text("its inputs' extents differ on axis ", other));
-      part = v.padding.resized(part, other, v.padding.bound(extents[other]));
-    }
-    parts.push_back(part);
-    total = v.counts.add(total, own[axis]);
-    lengths.push_back(own[axis]);
-  }
-  extents[axis] = v.limited(total);
-  const ValueId all = g.concat(parts, axis);
-  if (!varies(std::span(lengths).first(lengths.size() - 1))) return {all, extents};
-  const ValueId places = v.padding.joined_places(lengths);
-  return {g.emit(op::Gather{axis}, {all, v.padding.resized(places, 0, v.padding.bound(extents[axis]))}),
-          extents};
-}
-
 Padded pad_rule(VaryingNode& v) {
   Emitter& g = v.g;
   Padded x = v.input(0);
@@ -242,11 +211,9 @@ Padded pad_rule(VaryingNode& v) {
 }
 
 constexpr VaryingRule kViewRules[] = {
-    {"Concat", concat_rule},       {"Expand", expand_rule},
-    {"Flatten", flatten_rule},     {"Pad", pad_rule},
-    {"Reshape", reshape_rule},     {"Slice", slice_rule},
-    {"Split", split_rule},         {"Squeeze", squeeze_rule},
-    {"Tile", tile_rule},           {"Transpose", transpose_rule},
+    {"Expand", expand_rule},       {"Flatten", flatten_rule}, {"Pad", pad_rule},
+    {"Reshape", reshape_rule},     {"Slice", slice_rule},     {"Split", split_rule},
+    {"Squeeze", squeeze_rule},     {"Tile", tile_rule},       {"Transpose", transpose_rule},
     {"Unsqueeze", unsqueeze_rule},
 };
 
