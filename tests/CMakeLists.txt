@@ -78,6 +78,11 @@ foreach(gpu IN LISTS gpus)
   add_library_test(${gpu} */${gpu}* repetition)
   string(APPEND on_devices :*/${gpu}*)
 endforeach()
+if(MIDFRAME_VULKAN)
+  # These share many pipelines. Side by side, each would compile them before the driver had cached them.
+  set_tests_properties(library_vulkan_standard library_vulkan_emulated library_vulkan_fp16
+    PROPERTIES DEPENDS library_vulkan_matrices)
+endif()
 if(MIDFRAME_SANITIZE AND MIDFRAME_VULKAN)
   add_library_test(vulkan_api
     */vulkan_matrices*-*Kernels.*:*Stages.*:*Tensors.*:*NonFinite.*:*Graphs.*:*EveryFile.*:*Accuracy.*)
