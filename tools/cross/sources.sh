@@ -40,6 +40,11 @@ build_openexr() {
   echo "openexr==3.4.15 --hash=sha256:6c9a28a4f4089379c9c4fd301edaa4dba0ed315862c029f453690a8191370a47" >pin.txt
   SKBUILD_WHEEL_CMAKE=false python -m pip download --quiet --no-deps --no-binary openexr --requirement pin.txt
   unpack openexr-*.tar.gz openexr
+  # Nothing here uses OpenEXRUtil, and most of the other sources take longer over these headers than over themselves.
+  sed -i /OpenEXRUtil/d openexr/src/lib/CMakeLists.txt
+  echo "target_precompile_headers(OpenEXR PRIVATE" \
+    \<{algorithm,cmath,fstream,functional,half.h,iostream,map,memory,mutex,set,sstream,string,vector}\> ")" \
+    >>openexr/src/lib/CMakeLists.txt
   install_with_cmake imath
   install_with_cmake openexr/external/OpenJPH -DOJPH_{BUILD_EXECUTABLES,ENABLE_TIFF_SUPPORT}=OFF
   install_with_cmake openexr -DOPENEXR_BUILD_{TOOLS,EXAMPLES}=OFF -DOPENEXR_FORCE_INTERNAL_DEFLATE=ON
