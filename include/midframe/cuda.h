@@ -21,10 +21,10 @@
  *            releasing may wait for them, but need not: an object can be released at any time, and its jobs
  *            still finish. Enqueueing waits only if MF_CUDA_MAX_ENQUEUED_JOBS are unfinished, or while
  *            another thread is in a call that runs a job on the device or waits for one.
- * Loss       If Vulkan's device is lost, the streams go on, and CUDA's own calls report nothing. A job that
- * did not run to its end sets every bit of its outputs, which makes NaN; one that starts at an input's
- *            address is left as it is. mf_cuda_check_jobs, mf_cuda_copy, mf_device_finish_frames, the
- * outcomes and every later job then return MF_ERROR_DEVICE.
+ * Loss       If Vulkan's device is lost, the streams go on, and CUDA's own calls report nothing. A job
+ *            that did not finish sets every bit of its outputs, which makes NaN; an output that starts at an
+ *            input's address is left as it is. mf_cuda_check_jobs, mf_cuda_copy, mf_device_finish_frames,
+ *            the outcomes and every later job then return MF_ERROR_DEVICE.
  */
 #ifndef MIDFRAME_CUDA_H
 #define MIDFRAME_CUDA_H

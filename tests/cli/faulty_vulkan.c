@@ -7,6 +7,7 @@
  *   VULKAN_VENDOR              its vendorID, in decimal
  *   VULKAN_LOSE_AT             a device's submissions fail from this one on, counted from 1
  *   VULKAN_LOSE_LATE           the first of those is dropped, and only the wait for it fails
+ *   VULKAN_LOSE_SIGNALS        the lost device also refuses vkSignalSemaphore
  *   VULKAN_SHORT_AT            this submission runs out of memory, and the device goes on
  *   VULKAN_SHORT_FOR           so do that many in all
  *   VULKAN_COMPUTE_FAMILY      there is a second queue family, for compute alone, and the first is refused
@@ -33,7 +34,8 @@
   X(vkGetPhysicalDeviceQueueFamilyProperties, list_families) X(vkGetDeviceQueue, get_queue) \
   X(vkCreateCommandPool, create_command_pool) X(vkCreateInstance, create_instance) \
   X(vkEnumerateInstanceExtensionProperties, list_extensions) X(vkGetPhysicalDeviceFeatures2, get_features) \
-  X(vkCreateShaderModule, create_module) X(vkWaitSemaphores, wait_for_semaphores)
+  X(vkCreateShaderModule, create_module) X(vkWaitSemaphores, wait_for_semaphores) \
+  X(vkSignalSemaphore, signal_semaphore)
 /* clang-format on */
 
 #define DECLARE(name, replacement) PFN_##name name;
@@ -232,6 +234,11 @@ static VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence* 
 
 static VkResult wait_for_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
   return is_lost ? VK_ERROR_DEVICE_LOST : real.vkWaitSemaphores(device, info, timeout);
+}
+
+static VkResult signal_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
+  if (is_lost && getenv("VULKAN_LOSE_SIGNALS") != NULL) return VK_ERROR_DEVICE_LOST;
+  return real.vkSignalSemaphore(device, info);
 }
 
 static PFN_vkVoidFunction replace(const char* wanted, PFN_vkVoidFunction found);

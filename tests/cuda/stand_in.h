@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #define STAND_IN_API extern "C" __attribute__((visibility("default")))
 
@@ -19,5 +20,7 @@ struct Shared {
 };
 
 void offer(int descriptor, const Shared& shared);
+// Each offer can be taken once.
+std::optional<Shared> take(int descriptor);
 
 }  // namespace stand_in

@@ -5,6 +5,7 @@
 // STAND_IN_GPUS lists the buses of the GPUs that CUDA sees, in its order and in hexadecimal; the default is
 // "01". That byte fills a GPU's UUID, as in drop_in/posing_vulkan.c. Each has 1 GiB, of which half is taken.
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,15 @@
 namespace {
 
 using stand_in::Shared;
+
+// Unlike a descriptor's number, it is not used again when an offer is closed without being taken.
+using FileId = std::pair<dev_t, ino_t>;
+
+FileId file_of(int descriptor) {
+  struct stat status{};
+  fstat(descriptor, &status);
+  return {status.st_dev, status.st_ino};
+}
 
 enum Result : int { kOk = 0, kInvalidValue = 1, kOutOfMemory = 2, kNoDevice = 100, kInvalidContext = 201 };
 enum class Kind { kPinned, kDevice, kManaged, kImported };
@@ -58,7 +68,7 @@ struct State {
   std::mutex pageable_copy;
   std::condition_variable changed;
   std::map<uintptr_t, Allocation> allocations;
-  std::map<int, Shared> offered;
+  std::map<FileId, Shared> offered;
   std::deque<Stream> streams{1};
   std::atomic<uint64_t> bytes_over_bus = 0;
   std::atomic<int> live_objects = 0;
@@ -196,11 +206,9 @@ Field field_at(const void* structure, size_t offset) {
 
 // A descriptor that Vulkan did not export is a file. As a semaphore, its first eight bytes are the value.
 int import_file(Shared** handle, int descriptor, size_t bytes) {
-  std::unique_lock lock(state.mutex);
-  auto node = state.offered.extract(descriptor);
-  lock.unlock();
-  Shared shared = node.empty() ? Shared{} : node.mapped();
-  if (node.empty()) {
+  const std::optional<Shared> offered = stand_in::take(descriptor);
+  Shared shared = offered.value_or(Shared{});
+  if (!offered) {
     void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (mapped == MAP_FAILED) return kInvalidValue;
     auto* counter = static_cast<std::atomic<uint64_t>*>(mapped);
@@ -249,7 +257,13 @@ struct Side {
 
 void stand_in::offer(int descriptor, const Shared& shared) {
   const std::scoped_lock lock(state.mutex);
-  state.offered[descriptor] = shared;
+  state.offered[file_of(descriptor)] = shared;
+}
+
+std::optional<Shared> stand_in::take(int descriptor) {
+  const std::scoped_lock lock(state.mutex);
+  auto node = state.offered.extract(file_of(descriptor));
+  return node.empty() ? std::nullopt : std::optional(node.mapped());
 }
 
 // For tests: what has been copied between the device and the host, and what has been made and not destroyed.

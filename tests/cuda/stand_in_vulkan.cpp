@@ -2,17 +2,21 @@
 // timeline semaphore, so this hands the CUDA half functions that use it from the host.
 //
 // While STAND_IN_LOSS is set, a submission that signals a semaphore loses the device, and never runs. With
-// "stuck" the semaphore stays where it is, and with "raised" it goes on. "dead" is as "stuck", and Vulkan can
-// neither read nor signal it any more. In all three a wait reports the loss. With "highest" the only sign is
-// that the semaphore has the highest value, and with "silent" it goes on and there is no sign at all.
+// "stuck" the semaphore stays where it is, and with "raised" it goes on. "dead" is as "stuck", and that
+// device can neither read nor signal it any more; with "gone" no other device can either. "deaf" is as
+// "stuck", and the device accepts signals and drops them. In all of these a wait reports the loss. With
+// "highest" the only sign is that the semaphore has the highest value, and with "silent" it goes on and there
+// is no sign at all.
 #include <dlfcn.h>
-#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <vulkan/vulkan_core.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <string_view>
 
 #include "stand_in.h"
@@ -26,7 +30,13 @@ PFN_vkQueueSubmit real_submit = nullptr;
 std::atomic<VkDevice> latest_device = nullptr;
 std::atomic<bool> reports_loss = false;
 std::atomic<bool> is_dead = false;
+std::atomic<bool> is_gone = false;
+std::atomic<bool> is_deaf = false;
 std::atomic<uint64_t> vulkan_bytes = 0;
+
+// What a second device has imported.
+std::mutex imports_mutex;
+std::map<VkSemaphore, stand_in::Shared> imports;
 
 #define REAL(name) reinterpret_cast<PFN_##name>(real_device_lookup(device, #name))
 
@@ -62,11 +72,16 @@ VkResult raise_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
 }
 
 VkResult signal_semaphore(VkDevice device, const VkSemaphoreSignalInfo* info) {
-  return is_dead ? VK_ERROR_DEVICE_LOST : raise_semaphore(device, info);
+  if (is_gone || (is_dead && device == latest_device)) return VK_ERROR_DEVICE_LOST;
+  if (is_deaf && device == latest_device) return VK_SUCCESS;
+  const std::scoped_lock lock(imports_mutex);
+  if (imports.contains(info->semaphore)) imports[info->semaphore].signal(info->value);
+  return raise_semaphore(device, info);
 }
 
 VkResult read_semaphore(VkDevice device, VkSemaphore semaphore, uint64_t* value) {
-  return is_dead ? VK_ERROR_DEVICE_LOST : REAL(vkGetSemaphoreCounterValue)(device, semaphore, value);
+  if (is_gone || (is_dead && device == latest_device)) return VK_ERROR_DEVICE_LOST;
+  return REAL(vkGetSemaphoreCounterValue)(device, semaphore, value);
 }
 
 VkResult wait_for_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
@@ -78,12 +93,15 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* info, VkFence
   if (loss == nullptr || info->signalSemaphoreCount == 0) return real_submit(queue, count, info, fence);
   const std::string_view kind = loss;
   is_dead = kind == "dead";
+  is_gone = kind == "gone";
+  is_deaf = kind == "deaf";
   reports_loss = kind != "highest" && kind != "silent";
   const uint64_t done =
       *static_cast<const VkTimelineSemaphoreSubmitInfo*>(info->pNext)->pSignalSemaphoreValues;
   const VkSemaphoreSignalInfo raised{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr,
                                      *info->pSignalSemaphores, kind == "highest" ? UINT64_MAX : done};
-  return kind == "stuck" || is_dead ? VK_SUCCESS : raise_semaphore(latest_device, &raised);
+  return kind == "stuck" || is_dead || is_gone || is_deaf ? VK_SUCCESS
+                                                          : raise_semaphore(latest_device, &raised);
 }
 
 VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
@@ -106,8 +124,19 @@ VkResult export_semaphore(VkDevice device, const VkSemaphoreGetFdInfoKHR* info, 
       usleep(100);
   };
   latest_device = device;
-  *descriptor = eventfd(0, EFD_CLOEXEC);
+  *descriptor = memfd_create("semaphore", MFD_CLOEXEC);
   stand_in::offer(*descriptor, {.signal = signal, .wait = wait});
+  return VK_SUCCESS;
+}
+
+VkResult import_semaphore(VkDevice /*device*/, const VkImportSemaphoreFdInfoKHR* info) {
+  const std::optional<stand_in::Shared> shared = stand_in::take(info->fd);
+  if (!shared || info->sType != VK_STRUCTURE_TYPE_IMPORT_SEMAPHORE_FD_INFO_KHR || info->flags != 0 ||
+      info->handleType != VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT)
+    return VK_ERROR_INVALID_EXTERNAL_HANDLE;
+  close(info->fd);
+  const std::scoped_lock lock(imports_mutex);
+  imports[info->semaphore] = *shared;
   return VK_SUCCESS;
 }
 
@@ -123,6 +152,7 @@ PFN_vkVoidFunction look_up_on_device(VkDevice device, const char* text) {
   const std::string_view name = text;
   if (name == "vkCreateSemaphore") return reinterpret_cast<PFN_vkVoidFunction>(create_semaphore);
   if (name == "vkGetSemaphoreFdKHR") return reinterpret_cast<PFN_vkVoidFunction>(export_semaphore);
+  if (name == "vkImportSemaphoreFdKHR") return reinterpret_cast<PFN_vkVoidFunction>(import_semaphore);
   if (name == "vkGetMemoryFdKHR") return reinterpret_cast<PFN_vkVoidFunction>(export_memory);
   if (name == "vkSignalSemaphore") return reinterpret_cast<PFN_vkVoidFunction>(signal_semaphore);
   if (name == "vkGetSemaphoreCounterValue") return reinterpret_cast<PFN_vkVoidFunction>(read_semaphore);

@@ -16,12 +16,16 @@ from cuda_driver import STAND_IN, cu, download, made_by, start, upload
 from oidn import CUDA, DROP_IN, FAST, FLOAT3, NONE, UNKNOWN, ErrorFunction, Library, noise
 
 # For stand_in_vulkan.cpp, and for cli/faulty_vulkan.c, which also works in front of a real GPU's driver.
-LOSSES = {kind: {"STAND_IN_LOSS": kind} for kind in ["stuck", "raised", "dead", "highest", "silent"]}
+KINDS = ["stuck", "raised", "dead", "gone", "deaf", "highest", "silent"]
+LOSSES = {kind: {"STAND_IN_LOSS": kind} for kind in KINDS}
 LOSSES["dropped"] = {"VULKAN_LOSE_AT": "1", "VULKAN_LOSE_LATE": "1"}
+LOSSES["unsignalled"] = LOSSES["dropped"] | {"VULKAN_LOSE_SIGNALS": "1"}
 LOSSES["refused"] = {"VULKAN_LOSE_AT": "1"}
 
 
 def run_host(host, loss, *arguments):
+    if loss == "unsignalled" and STAND_IN:
+        pytest.skip('it needs a real driver; "dead" is the same loss on the stand-in')
     if "STAND_IN_LOSS" in LOSSES[loss] and not STAND_IN:
         pytest.skip("it needs the stand-in for CUDA")
     loader = "STAND_IN_VULKAN_LOADER" if STAND_IN else "MIDFRAME_VULKAN_LOADER"
@@ -79,7 +83,7 @@ def self_waiting_host(loss):
     host = Renderer(loss)
     host.ours.ExecuteFilterAsync(host.apart)
     assert host.heard == []
-    if loss == "dead":  # See "Limits" in docs/cuda.md.
+    if loss == "gone":  # See "Limits" in docs/cuda.md.
         cu("StreamSynchronize", host.stream)
     found = [host.content_of(host.output), host.ours.error(host.device), host.ours.error(host.device)]
     host.release()

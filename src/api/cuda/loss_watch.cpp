@@ -81,7 +81,7 @@ bool LossWatch::settle(uint64_t frame) noexcept try {
   return false;  // Out of memory, which may pass.
 }
 
-// Both interfaces signal. A lost device need not do so, and CUDA's call waits while a thread copies pageable
+// Both interfaces signal. Vulkan goes first, because CUDA's call waits while any thread copies pageable
 // memory.
 void LossWatch::release_streams(uint64_t frame) {
   queue_.raise_after_loss(frame);

@@ -20,9 +20,11 @@ add_library(midframe_vulkan OBJECT
   open_device.cpp
   pipelines.cpp
   readback.cpp
+  semaphore_rescue.cpp
   shared_queue.cpp
   spirv_edits.cpp
   system_handles.cpp
+  timeline.cpp
   vulkan_device.cpp)
 target_link_libraries(midframe_vulkan PRIVATE midframe_internal Vulkan::Headers)
 target_include_directories(midframe_vulkan SYSTEM PRIVATE ${MIDFRAME_VMA_INCLUDE_DIR})

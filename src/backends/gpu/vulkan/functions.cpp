@@ -28,12 +28,15 @@ std::string describe(VkResult result) {
 #define MF_LOOK_UP(name) name = reinterpret_cast<PFN_##name>(lookup(owner, #name));
 
 InstanceFunctions::InstanceFunctions(PFN_vkGetInstanceProcAddr lookup, VkInstance owner)
-    : vkGetInstanceProcAddr(lookup){MF_INSTANCE_FUNCTIONS(MF_LOOK_UP)}
+    : vkGetInstanceProcAddr(lookup) {
+  MF_INSTANCE_FUNCTIONS(MF_LOOK_UP);
+}
 
-      DeviceFunctions::DeviceFunctions(PFN_vkGetDeviceProcAddr lookup,
-                                       VkDevice owner){MF_DEVICE_FUNCTIONS(MF_LOOK_UP)}
+DeviceFunctions::DeviceFunctions(PFN_vkGetDeviceProcAddr lookup, VkDevice owner) {
+  MF_DEVICE_FUNCTIONS(MF_LOOK_UP);
+}
 
-      PFN_vkGetInstanceProcAddr find_loader() {
+PFN_vkGetInstanceProcAddr find_loader() {
 #if defined(_WIN32)
   constexpr const char* kSystemLoader = "vulkan-1.dll";
 #elif defined(__APPLE__)

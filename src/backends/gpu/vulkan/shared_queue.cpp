@@ -8,7 +8,9 @@
 #include "backends/gpu/vulkan/encoder.h"
 #include "backends/gpu/vulkan/memory.h"
 #include "backends/gpu/vulkan/open_device.h"
+#include "backends/gpu/vulkan/semaphore_rescue.h"
 #include "backends/gpu/vulkan/system_handles.h"
+#include "backends/gpu/vulkan/timeline.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 
@@ -106,8 +108,8 @@ class ExportedMemory final : public gpu::Memory {
 
 class VulkanSharedQueue final : public SharedQueue {
  public:
-  VulkanSharedQueue(const std::shared_ptr<gpu::Hal>& hal, const DeviceOptions& options,
-                    uint32_t max_submissions)
+  VulkanSharedQueue(const std::shared_ptr<Instance>& instance, const std::shared_ptr<gpu::Hal>& hal,
+                    const DeviceOptions& options, uint32_t max_submissions)
       : device_(gpu::make_device(hal, gpu::probe_matrices(*hal, options.warn), options,
                                  gpu::Adoption{.limits = frame_limits(0, max_submissions),
                                                .is_lent = false,
@@ -116,18 +118,12 @@ class VulkanSharedQueue final : public SharedQueue {
         resources_(hal->tracker(), true),
         stamp_(context_, hal->tracker(), sizeof(uint32_t)),
         stamp_on_host_(context_, resources_, sizeof(uint64_t), gpu::Location::kHost),
+        copied_(create_shared_timeline(context_, resources_)),
+        computed_(create_shared_timeline(context_, resources_)),
+        rescue_(instance, context_, computed_.get()),
         slots_(max_submissions) {
     std::memset(stamp_on_host_.mapped(), 0, sizeof(uint64_t));
     const DeviceFunctions& vk = context_.vk();
-    const VkExportSemaphoreCreateInfo exported{.sType = VK_STRUCTURE_TYPE_EXPORT_SEMAPHORE_CREATE_INFO,
-                                               .handleTypes = kSemaphoreHandleType};
-    const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, &exported,
-                                         VK_SEMAPHORE_TYPE_TIMELINE};
-    for (Owned<VkSemaphore>* semaphore : {&copied_, &computed_}) {
-      *semaphore = context_.create(resources_, vk.vkCreateSemaphore, vk.vkDestroySemaphore,
-                                   VkSemaphoreCreateInfo{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
-                                   "create a semaphore");
-    }
     pool_ = context_.create(resources_, vk.vkCreateCommandPool, vk.vkDestroyCommandPool,
                             VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
@@ -163,7 +159,7 @@ class VulkanSharedQueue final : public SharedQueue {
   }
 
   [[nodiscard]] uint64_t reached() const override {
-    const uint64_t frame = value_of(computed_);
+    const uint64_t frame = read_timeline(context_, computed_.get());
     check_has_run(frame);
     return frame;
   }
@@ -181,13 +177,17 @@ class VulkanSharedQueue final : public SharedQueue {
     return true;
   }
 
-  void raise_after_loss(uint64_t frame) noexcept override { signal(computed_, frame); }
+  void raise_after_loss(uint64_t frame) noexcept override try {
+    if (!raises_itself(frame)) rescue_.raise(frame);
+  } catch (const std::exception&) {
+    return;  // Only the other interface can signal now.
+  }
 
   void skip_to(uint64_t frame) override {
     for (size_t i = 0; i < slots_.size(); ++i) {
       const uint64_t done_at = slots_[(next_ + i) % slots_.size()].done_at;
       if (done_at == 0 || done_at > frame) continue;
-      if (value_of(copied_) < done_at) check(signal(copied_, done_at), "raise a semaphore");
+      raise_timeline(context_, copied_.get(), done_at);
       wait_until(done_at);
     }
   }
@@ -241,17 +241,12 @@ class VulkanSharedQueue final : public SharedQueue {
     if (!has_run(frame)) check(VK_ERROR_DEVICE_LOST, "finish the work");
   }
 
-  [[nodiscard]] uint64_t value_of(const Owned<VkSemaphore>& semaphore) const {
-    uint64_t value = 0;
-    check(context_.vk().vkGetSemaphoreCounterValue(context_.device(), semaphore.get(), &value),
-          "read a semaphore");
-    return value;
-  }
-
-  VkResult signal(const Owned<VkSemaphore>& semaphore, uint64_t value) {
-    const VkSemaphoreSignalInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, semaphore.get(),
-                                     value};
-    return context_.vk().vkSignalSemaphore(context_.device(), &info);
+  // A lost device may refuse the signal, or accept and drop it.
+  bool raises_itself(uint64_t frame) try {
+    raise_timeline(context_, computed_.get(), frame);
+    return read_timeline(context_, computed_.get()) >= frame;
+  } catch (const Error&) {
+    return false;
   }
 
   [[nodiscard]] VkResult wait(uint64_t value, uint64_t nanoseconds) const {
@@ -271,6 +266,7 @@ class VulkanSharedQueue final : public SharedQueue {
   Memory stamp_on_host_;  // The whole frame.
   Owned<VkSemaphore> copied_;
   Owned<VkSemaphore> computed_;
+  SemaphoreRescue rescue_;
   Owned<VkCommandPool> pool_;
   std::vector<Slot> slots_;
   size_t next_ = 0;
@@ -289,7 +285,7 @@ std::unique_ptr<SharedQueue> open_shared_queue(const DeviceInfo& wanted, const D
                                                uint32_t max_submissions) {
   const std::shared_ptr<Instance> instance = instance_for(wanted, options.warn);
   return std::make_unique<VulkanSharedQueue>(
-      open_hal(instance, find_shared_adapter(instance, wanted), options), options, max_submissions);
+      instance, open_hal(instance, find_shared_adapter(instance, wanted), options), options, max_submissions);
 }
 
 }  // namespace mf::vulkan

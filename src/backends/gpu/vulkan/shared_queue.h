@@ -56,7 +56,7 @@ class SharedQueue {
   [[nodiscard]] virtual uint64_t reached() const = 0;
   virtual void wait_until(uint64_t frame) const = 0;
   [[nodiscard]] virtual bool reaches(uint64_t frame, std::chrono::nanoseconds timeout) const = 0;
-  // Signals from the host what a lost device no longer will, if its driver allows that.
+  // Signals from the host what a lost device no longer will, unless the GPU itself has gone. For one thread.
   virtual void raise_after_loss(uint64_t frame) noexcept = 0;
   // For when the other interface has failed: lets every submission up to `frame` run without its signal.
   virtual void skip_to(uint64_t frame) = 0;

@@ -1,4 +1,4 @@
-// Exports memory and semaphores as the system's own handles: file descriptors, or NT handles on Windows.
+// Passes memory and semaphores on as the system's own handles: file descriptors, or NT handles on Windows.
 #pragma once
 
 #include <array>
@@ -20,5 +20,20 @@ constexpr auto kSemaphoreHandleType = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_F
 
 void export_memory(const Context& context, VkDeviceMemory memory, const Importer& importer);
 void export_semaphore(const Context& context, VkSemaphore semaphore, const Importer& importer);
+
+// Holds a semaphore's handle for another Vulkan device to import, once.
+class ExportedSemaphore {
+ public:
+  ExportedSemaphore(const Context& context, VkSemaphore semaphore);
+  ~ExportedSemaphore();
+  ExportedSemaphore(const ExportedSemaphore&) = delete;
+  ExportedSemaphore& operator=(const ExportedSemaphore&) = delete;
+
+  void import_into(const Context& context, VkSemaphore semaphore);
+
+ private:
+  intptr_t handle_;
+  bool owns_handle_ = true;
+};
 
 }  // namespace mf::vulkan
