@@ -78,7 +78,9 @@ add_library(midframe_core STATIC
   compiler/mir/moves.cpp
   compiler/mir/recurrence.cpp
   compiler/mir/sampling.cpp
-  compiler/mir/rewrites.cpp
+  compiler/mir/copies.cpp
+  compiler/mir/merges.cpp
+  compiler/mir/mover.cpp
   compiler/mir/selection.cpp
   compiler/mir/contractions.cpp
   compiler/mir/wide_values.cpp

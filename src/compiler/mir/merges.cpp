@@ -1,78 +1,13 @@
-#include "compiler/mir/mir.h"
-
+// Merges convolutions that read the same source into one with more outputs.
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <ranges>
 
+#include "compiler/mir/mover.h"
+
 namespace mf {
 namespace {
-
-// Moves tensors, keeping track of the MIR steps that touch each.
-class Mover {
- public:
-  using Changes = std::vector<std::pair<Strided*, Strided>>;
-
-  explicit Mover(Mir& mir) : mir_(mir), budget_(kVisitsAStep * std::ssize(mir.steps)) {
-    for (MirStep& step : mir.steps) {
-      users_[step.output.value].push_back({&step, -1});
-      for (int i = 0; i < std::ssize(step.inputs); ++i) users_[step.inputs[i].value].push_back({&step, i});
-    }
-  }
-
-  [[nodiscard]] size_t count_readers(int value) {
-    return std::ranges::count_if(users_[value],
-                                 [](const Use& use) { return use.input >= 0 && !use.step->is_dropped(); });
-  }
-
-  // What it takes to keep the elements of `from` where `to` is, for all steps but one. Empty if one objects.
-  std::optional<Changes> plan_move(const Strided& from, const Strided& to, const MirStep* ignored) {
-    const PlanValue& value = mir_.plan.values[from.value];
-    if (value.kind != ValueKind::kTensor || value.binding >= 0 || element_count(from.shape) != value.elements)
-      return std::nullopt;
-    const std::vector<Use>& uses = users_[from.value];
-    if (std::ssize(uses) > kFewUses) {
-      budget_ -= std::ssize(uses);
-      if (budget_ < 0) return std::nullopt;
-    }
-    Changes changes;
-    for (const auto& [step, input] : uses) {
-      if (step == ignored || step->is_dropped()) continue;
-      Strided& view = input < 0 ? step->output : step->inputs[input];
-      const std::optional<Strided> moved = carried_over(view, from, to);
-      const bool meets_itself = input < 0 ? std::ranges::count(step->inputs, to.value, &Strided::value) != 0
-                                          : step->output.value == to.value;
-      if (!moved || meets_itself || step->does<work::Recurrence>() ||
-          (has_access(step->operation, ImageTraits::Access::kWhole) &&
-           *moved != Strided{to.value, view.shape, view.strides}) ||
-          (step->needs_unit_stride(input) && !moved->has_unit_stride(moved->rank() - 1)))
-        return std::nullopt;
-      changes.emplace_back(&view, *moved);
-    }
-    return changes;
-  }
-
-  void move(int from, int to, const Changes& changes) {
-    for (const auto& [view, moved] : changes) *view = moved;
-    const std::vector<Use> uses = std::move(users_[from]);
-    users_[to].insert(users_[to].end(), uses.begin(), uses.end());
-  }
-
- private:
-  // In a chain of concatenations, each move carries all the earlier ones' views again. Beyond a few, those
-  // are paid from a budget, which keeps the work in line with the graph.
-  static constexpr int64_t kFewUses = 16;
-  static constexpr int64_t kVisitsAStep = 64;
-
-  struct Use {
-    MirStep* step;
-    int input;  // -1 for the output.
-  };
-
-  Mir& mir_;
-  int64_t budget_;
-  std::map<int, std::vector<Use>> users_;
-};
 
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {
@@ -271,13 +206,6 @@ void merge_in_window(Mir& mir, Mover& mover, std::span<MirStep* const> steps, co
   first.output = mir.add_tensor(first.name, type, shape, row_major_order(4));
 }
 
-bool is_copy(MirStep& step) {
-  const auto* map = step.work<work::Map>();
-  const auto* integers = step.work<work::IntegerMap>();
-  return (map != nullptr && map->instructions.empty()) ||
-         (integers != nullptr && integers->function == Function::kIdentity);
-}
-
 }  // namespace
 
 void clear_negative_zeros(Mir& mir) {
@@ -329,25 +257,6 @@ void merge_siblings(Mir& mir) {
         merge_into(mir, mover, *convs[i],
                    std::span(convs).subspan(i + 1, std::min(convs.size() - i, kMostSiblings) - 1));
     }
-  }
-  drop_dead_steps(mir);
-}
-
-void elide_copies(Mir& mir, Copies which) {
-  Mover mover(mir);
-  for (MirStep& copy : mir.steps) {
-    if (!is_copy(copy)) continue;
-    const Strided from = copy.inputs[0];
-    const Strided to = copy.output;
-    if (which == Copies::kIntoParts && element_count(to.shape) == mir.plan.values[to.value].elements)
-      continue;
-    const bool converts = mir.type_of(from) != mir.type_of(to);
-    if (converts && (!is_float(mir.type_of(from)) || !is_float(mir.type_of(to)))) continue;
-    const auto changes = mover.plan_move(from, to, &copy);
-    // Other readers would be given another type, and with it perhaps a slower kernel.
-    if (!changes || (converts && mover.count_readers(from.value) > 1)) continue;
-    copy.drop();
-    mover.move(from.value, to.value, *changes);
   }
   drop_dead_steps(mir);
 }
