@@ -65,6 +65,7 @@ add_library(midframe_core STATIC
   ir/strided.cpp
   ir/tensor.cpp
   compiler/affine.cpp
+  compiler/fill.cpp
   compiler/fusion_groups.cpp
   compiler/cost.cpp
   compiler/mir/mir.cpp

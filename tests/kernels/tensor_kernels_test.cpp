@@ -212,6 +212,16 @@ TEST_P(TensorKernels, Resample) {
   }
 }
 
+TEST_P(TensorKernels, FillWithTheEndsOfAnIntegerType) {
+  TensorCase net;
+  for (const ElementType type : {kInt64, kInt32, kInt8}) {
+    const ValueId x = net.input({3}, type, -100, 100);
+    for (const double fill : {0x1p63, -0x1p63})
+      net.output(net.add(op::Resample{Combine::kPick, {{0, 1, {op::Resample::kFill, 0, 1, 2}}}, fill}, {x}));
+  }
+  check(net);
+}
+
 TEST_P(TensorKernels, Reduce) {
   using enum op::Reduce::Kind;
   for (const ElementType type : {kFloat32, kInt64, kUint8}) {

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/tensor/elements.h"
 #include "backends/cpu/tensor/tensor_kernel.h"
+#include "compiler/fill.h"
 
 namespace mf::cpu {
 namespace {
@@ -18,7 +19,7 @@ constexpr int32_t kFill = op::Resample::kFill;
 class ResampleKernel : public TensorKernel {
  public:
   ResampleKernel(const op::Resample& operation, const KernelSetup& setup)
-      : TensorKernel(setup), operation_(operation) {
+      : TensorKernel(setup), operation_(operation), fill_(fill_element(operation.fill, step_.output.type)) {
     const int last = static_cast<int>(step_.shape.size()) - 1;
     const int axis =
         last == 0 || (!operation.axes.empty() && operation.axes.back().axis == last) ? last : last - 1;
@@ -42,9 +43,6 @@ class ResampleKernel : public TensorKernel {
     const int budget = element_count(outer_) >= kManyLines ? 64 * 1024 : 8 * 1024;
     width_ = even_part(columns_, std::max(budget / std::max(source_positions_, positions_), kMaxPanelColumns),
                        kMaxLanes);
-    fill_ = is_float(step_.output.type)
-                ? Tensor::from_floats({}, {static_cast<float>(operation.fill)}, step_.output.type)
-                : Tensor::from_integers({}, {saturated(operation.fill)}, step_.output.type);
   }
 
   void run(const TensorRun& run) const final {
@@ -101,11 +99,6 @@ class ResampleKernel : public TensorKernel {
   int width_ = 0;
 
  private:
-  static int64_t saturated(double value) {
-    if (value >= 0x1p63) return INT64_MAX;
-    return value > -0x1p63 ? static_cast<int64_t>(value) : INT64_MIN;
-  }
-
   [[nodiscard]] Rows line_of(const Operand& operand, std::byte* data, int positions, int column) const {
     const ptrdiff_t column_stride = columns_ == 1 ? 1 : operand.strides.back();
     return Rows{data,

@@ -3,6 +3,7 @@
 
 #include "backends/gpu/tensor/tensor_kernels.h"
 #include "backends/gpu/tensor/walk.h"
+#include "compiler/fill.h"
 #include "compiler/plan.h"
 
 namespace mf::gpu {
@@ -50,11 +51,7 @@ void append_table(std::vector<TableEntry>& entries, const op::Resample::Axis& ta
 }
 
 std::array<int32_t, 2> bits_of_fill(double fill, ElementType type) {
-  constexpr double kLargestInteger = 0x1p63 - 1024;
-  const Tensor element =
-      is_float(type) ? Tensor::from_floats({}, {static_cast<float>(fill)}, type)
-                     : Tensor::from_integers(
-                           {}, {static_cast<int64_t>(std::clamp(fill, -0x1p63, kLargestInteger))}, type);
+  const Tensor element = fill_element(fill, type);
   std::array<int32_t, 2> words{};
   std::memcpy(words.data(), element.bytes.data(), element.bytes.size());
   return words;
