@@ -1,5 +1,6 @@
 #include "api/boundary.h"
 #include "api/effects.h"
+#include "api/images.h"
 #include "api/jobs.h"
 #include "base/arithmetic.h"
 #include "effects/denoise/denoise_graph.h"
@@ -162,8 +163,7 @@ void reach_images(DenoiseJob& job, Attempt& attempt) {
 DenoiseResult run_job(mf_denoiser& handle, const CheckedJob& checked) {
   const Clearer running(&handle.is_running);
   DenoiseJob job = checked.job;
-  job.is_scale_held = checked.scale_use == MF_SCALE_AUTO ? handle.held_scale.is_held(job.input_scale)
-                                                         : checked.scale_use == MF_SCALE_HELD;
+  job.is_scale_held = handle.held_scale.is_held(job.input_scale, checked.scale_use);
   const bool is_window = handle.denoiser->settings().temporal == Temporal::kWindow;
   const DenoiseResult result = handle.denoiser.run(job, [&](DenoiseJob& copy, Attempt& attempt) {
     reach_images(copy, attempt);

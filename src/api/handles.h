@@ -63,26 +63,4 @@ DeviceOptions read_device_options(const mf_device_options& given);
 // Keeps every sum of offsets, sides and strides far from overflow.
 constexpr int64_t kMaxDistance = int64_t{1} << 40;
 
-Image checked_dense_image(Extent size, int channels, const mf_type& type);
-// Strides of 0 are those of dense rows of `row_length` pixels. Fails where pixels would overlap.
-void set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride, int row_length);
-void check_gpu_alignment(const Image& image);
-// For an image of the host's, whose rectangle starts at (x, y).
-void check_corner(int x, int y);
-
-struct BufferLayout {
-  uint64_t offset;
-  int x;
-  int y;
-  int64_t pixel_stride;
-  int64_t row_stride;
-};
-void place_in_host_buffer(Image& image, uint64_t handle, const BufferLayout& layout);
-
-// Checks the format, the strides and, for a buffer, the range.
-Image read_image(const mf_image* image, const char* name, const Device& device);
-Image read_host_image(const mf_image* image, const char* name);
-// For a finished output. It looks only at halves in host memory.
-void warn_of_saturation(const mf_device& device, const Image& output);
-
 }  // namespace mf::api

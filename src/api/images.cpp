@@ -1,9 +1,9 @@
-// Checks the images that jobs bring and leave.
+#include "api/images.h"
+
 #include <cstdlib>
 #include <vector>
 
 #include "api/boundary.h"
-#include "api/handles.h"
 
 using namespace mf;
 using namespace mf::api;
@@ -23,6 +23,25 @@ void check_strides(const Image& image) {
     fail(Fault::kInvalidArgument, "with strides of ", image.pixel_stride, " and ", image.row_stride,
          " bytes, pixels of ", image.pixel_bytes(), " bytes overlap");
   }
+}
+
+// Strides of 0 are those of dense rows of `row_length` pixels. Fails where pixels would overlap.
+void set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride, int row_length) {
+  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
+  if (offset > uint64_t{kMaxDistance} || !is_near(pixel_stride) || !is_near(row_stride) ||
+      (row_stride == 0 && !is_near(pixel_stride * row_length))) {
+    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
+  }
+  image.offset = static_cast<int64_t>(offset);
+  image.pixel_stride = pixel_stride != 0 ? pixel_stride : image.pixel_bytes();
+  image.row_stride = row_stride != 0 ? row_stride : std::abs(image.pixel_stride) * row_length;
+  check_strides(image);
+}
+
+void check_gpu_alignment(const Image& image) {
+  const auto size = static_cast<int64_t>(size_of(image.type));
+  if (image.offset % size != 0 || image.pixel_stride % size != 0 || image.row_stride % size != 0)
+    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
 }
 
 void check_in_buffer(const Image& image, const Device& device) {
@@ -64,25 +83,6 @@ Image mf::api::checked_dense_image(Extent size, int channels, const mf_type& giv
   const ElementType type = read_type(given_type, "its type");
   if (!is_float(type)) fail(Fault::kInvalidArgument, "its type is ", to_string(type), ", not a float type");
   return dense_image(size, channels, type);
-}
-
-void mf::api::set_strides(Image& image, uint64_t offset, int64_t pixel_stride, int64_t row_stride,
-                          int row_length) {
-  auto is_near = [](int64_t distance) { return distance >= -kMaxDistance && distance <= kMaxDistance; };
-  if (offset > uint64_t{kMaxDistance} || !is_near(pixel_stride) || !is_near(row_stride) ||
-      (row_stride == 0 && !is_near(pixel_stride * row_length))) {
-    fail(Fault::kInvalidArgument, "its offset or a stride exceeds ", kMaxDistance, " bytes");
-  }
-  image.offset = static_cast<int64_t>(offset);
-  image.pixel_stride = pixel_stride != 0 ? pixel_stride : image.pixel_bytes();
-  image.row_stride = row_stride != 0 ? row_stride : std::abs(image.pixel_stride) * row_length;
-  check_strides(image);
-}
-
-void mf::api::check_gpu_alignment(const Image& image) {
-  const auto size = static_cast<int64_t>(size_of(image.type));
-  if (image.offset % size != 0 || image.pixel_stride % size != 0 || image.row_stride % size != 0)
-    fail(Fault::kInvalidArgument, "in a GPU's buffer, its offset and strides must be multiples of ", size);
 }
 
 void mf::api::check_corner(int x, int y) {

@@ -1,5 +1,5 @@
 #include "api/boundary.h"
-#include "api/handles.h"
+#include "api/images.h"
 #include "effects/denoise/light_passes.h"
 #include "runtime/image_size.h"
 
@@ -34,10 +34,7 @@ mf_status mf_balance_light_passes(const mf_balance_job* job, mf_balance_result* 
     const Image denoised = read_beside(noisy, given.denoised, "denoised");
     std::vector<LightPass> passes;
     for (size_t i = 0; i < given.pass_count; ++i) {
-      // A caller built against a later release has longer elements.
-      const char* bytes =
-          reinterpret_cast<const char*>(given.passes) + i * required(given.passes, "job.passes").struct_size;
-      const mf_light_pass pass = read_struct(reinterpret_cast<const mf_light_pass*>(bytes), "job.passes");
+      const mf_light_pass pass = read_struct_at(given.passes, i, "job.passes");
       passes.push_back(naming_failures(text("pass ", i), [&] { return read_light_pass(noisy, pass); }));
     }
     const Balance balance = balance_light_passes(noisy, denoised, passes);

@@ -4,8 +4,7 @@ namespace mf::api {
 namespace {
 
 bool holds_scale(mf_denoiser& handle, float scale, const mf_scale_use& given) {
-  const int use = read_enum(given, MF_SCALE_HELD, "scale_use");
-  return use == MF_SCALE_AUTO ? handle.held_scale.is_held(scale) : use == MF_SCALE_HELD;
+  return handle.held_scale.is_held(scale, read_enum(given, MF_SCALE_HELD, "scale_use"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "api/boundary.h"
 #include "api/effects.h"
+#include "api/images.h"
 #include "api/jobs.h"
 
 using namespace mf;

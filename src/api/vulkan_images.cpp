@@ -1,7 +1,7 @@
 #include "api/vulkan_images.h"
 
 #include "api/boundary.h"
-#include "api/handles.h"
+#include "api/images.h"
 
 namespace mf::api {
 namespace {

@@ -1,6 +1,7 @@
 #include "api/webgpu_images.h"
 
 #include "api/boundary.h"
+#include "api/images.h"
 #include "backends/gpu/webgpu/open_device.h"
 #include "backends/gpu/webgpu/textures.h"
 

@@ -1,6 +1,7 @@
 #include "api/cuda/arrays.h"
 
 #include "api/boundary.h"
+#include "api/images.h"
 
 namespace mf::api {
 

@@ -99,8 +99,7 @@ mf_status mf_cuda_enqueue_denoise(mf_denoiser* denoiser, mf_cuda_stream stream, 
     check_size("input", staged.inputs[0], "the denoiser is for", settings.extent);
     const int scale_use = read_enum(given.scale_use, MF_SCALE_HELD, "scale_use");
     const Clearer claimed = claim(handle.is_claimed, "denoiser");
-    staged.is_scale_held = scale_use == MF_SCALE_AUTO ? handle.held_scale.is_held(staged.input_scale)
-                                                      : scale_use == MF_SCALE_HELD;
+    staged.is_scale_held = handle.held_scale.is_held(staged.input_scale, scale_use);
     arrays.job().enqueue(
         [&](gpu::Encoder& commands) { require_plan(in_frames(handle).record(commands, staged)); });
   });

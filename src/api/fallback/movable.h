@@ -114,13 +114,7 @@ class Movable : public UntypedMovable {
   }
 
  private:
-  static History history_of([[maybe_unused]] void* effect) {
-    if constexpr (requires(Effect& some) { some.history(); }) {
-      return static_cast<Effect*>(effect)->history();
-    } else {
-      return {};
-    }
-  }
+  static History history_of(void* effect) { return static_cast<Effect*>(effect)->history(); }
 };
 
 }  // namespace mf::api
