@@ -12,6 +12,7 @@ add_library(midframe_vulkan OBJECT
   context.cpp
   device_features.cpp
   encoder.cpp
+  exported_memory.cpp
   float_controls.cpp
   functions.cpp
   instance.cpp
@@ -19,6 +20,7 @@ add_library(midframe_vulkan OBJECT
   memory.cpp
   open_device.cpp
   pipelines.cpp
+  quirks.cpp
   readback.cpp
   semaphore_rescue.cpp
   shared_queue.cpp

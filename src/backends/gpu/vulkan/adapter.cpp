@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/gpu/vulkan/quirks.h"
 #include "base/error.h"
 
 namespace mf::vulkan {
@@ -92,17 +93,14 @@ class AdapterReader {
                      .max_buffer_bytes = std::min(v11.maxMemoryAllocationSize, kSafeBufferBytes),
                      .may_read_and_write_one_buffer = true};
     adapter_.is_portability_subset = has_extension("VK_KHR_portability_subset");
-    adapter_.crashes_unrolling = v12.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
+    note_quirks(adapter_, v12.driverID, draws_);
 
-    // Where there is a choice, 32 lanes give each a share of a matrix that suits wide loads. On Intel's GPUs
-    // they would have a quarter of the registers each.
-    const uint32_t preferred_lanes = all.properties.vendorID == gpu::kIntel ? 8 : 32;
     adapter_.can_require_subgroup_size =
         (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-    adapter_.matrix_subgroup_size =
-        static_cast<int>(adapter_.can_require_subgroup_size
-                             ? std::clamp(preferred_lanes, sizes.minSubgroupSize, sizes.maxSubgroupSize)
-                             : v11.subgroupSize);
+    adapter_.matrix_subgroup_size = static_cast<int>(
+        adapter_.can_require_subgroup_size
+            ? std::clamp(preferred_lanes(adapter_), sizes.minSubgroupSize, sizes.maxSubgroupSize)
+            : v11.subgroupSize);
     can_shuffle_ = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
 
     if (v12.shaderSignedZeroInfNanPreserveFloat16 == VK_TRUE) adapter_.preserved_widths.push_back(16);
@@ -124,11 +122,6 @@ class AdapterReader {
     VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &ids};
     vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
     adapter_.info.vendor_id = all.properties.vendorID;
-    adapter_.caps.has_few_registers =
-        gpu::needs_lean_kernels(all.properties.vendorID, adapter_.info.kind == DeviceKind::kSoftwareGpu);
-    adapter_.caps.is_short_of_shared_memory = draws_ && all.properties.vendorID == gpu::kNvidia;
-    // GeForce cards have twice the rate for them. An H100 has not, and still gains 7%.
-    adapter_.caps.prefers_half_sums = all.properties.vendorID == gpu::kNvidia;
     std::ranges::copy(ids.deviceUUID, adapter_.info.uuid.begin());
     if (!has_address) return;
     adapter_.info.pci_address =
@@ -153,32 +146,9 @@ class AdapterReader {
       read_matrix_shapes(has_all(features, kInt8Feature));
   }
 
-  // Several drivers offer matrices on chips that have no units for them. Timing them would let a busy GPU
-  // change its arithmetic from one run to the next.
-  [[nodiscard]] bool has_matrix_units() const {
-    const uint32_t chip = adapter_.properties.deviceID;
-    switch (adapter_.properties.vendorID) {
-      case gpu::kNvidia:  // All but the GTX 16 series' TU116 and TU117.
-        return chip >> 7 != 0x2180 >> 7 && chip >> 7 != 0x1F80 >> 7;
-      case gpu::kAmd: return accelerates_mixed_signs();  // Both came with RDNA 3.
-      case gpu::kIntel:  // Xe2 and later, which have no subgroups of 8; Arc A; and Arrow Lake H.
-        return adapter_.matrix_subgroup_size > 8 || chip >> 8 == 0x56 || chip == 0x7D51 || chip == 0x7DD1;
-      default: return adapter_.info.kind == DeviceKind::kSoftwareGpu;  // For tests.
-    }
-  }
-
-  [[nodiscard]] bool accelerates_mixed_signs() const {
-    VkPhysicalDeviceShaderIntegerDotProductProperties dots{
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
-    VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &dots};
-    if (has_all(adapter_.offered, kDotProductFeature))
-      vk_.vkGetPhysicalDeviceProperties2(adapter_.handle, &all);
-    return dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated == VK_TRUE;
-  }
-
   void read_matrix_shapes(bool has_bytes) {
     using Kind = gpu::StandardShape::Kind;
-    adapter_.emulates_matrices = !has_matrix_units();
+    adapter_.emulates_matrices = !has_matrix_units(vk_, adapter_);
     if (adapter_.emulates_matrices) return;
     const auto offered = list_of<VkCooperativeMatrixPropertiesKHR>(
         [&](uint32_t* count, VkCooperativeMatrixPropertiesKHR* items) {

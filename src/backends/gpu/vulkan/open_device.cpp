@@ -5,6 +5,7 @@
 #include "backends/gpu/vulkan/bind_sets.h"
 #include "backends/gpu/vulkan/capabilities.h"
 #include "backends/gpu/vulkan/command_buffer.h"
+#include "backends/gpu/vulkan/quirks.h"
 #include "base/error.h"
 
 namespace mf::vulkan {
@@ -132,8 +133,7 @@ Adapter read_host_adapter(const Instance& instance, const mf_vulkan_device_optio
 
 std::shared_ptr<gpu::Hal> open_hal(const std::shared_ptr<Instance>& instance, const Adapter& adapter,
                                    const DeviceOptions& options) {
-  // The loader unloads a driver with its last instance, and NVIDIA's fails after a few dozen such rounds.
-  if (adapter.info.vendor_id == gpu::kNvidia) {
+  if (must_stay_loaded(adapter)) {
     [[maybe_unused]] static const auto* const kept = new std::shared_ptr<Instance>(instance);
   }
   return std::make_shared<VulkanHal>(options, instance, restricted(adapter, options));
