@@ -152,7 +152,8 @@ foreach(list IN LISTS effect_lists)
 endforeach()
 
 set(embedded ${kernel_files})
-list(FILTER embedded EXCLUDE REGEX "/standard_[^/]*[.]wgsl$")  # Only the npm package has WebGPU's matrices.
+# Only the npm package has WebGPU's matrices, and the kernels that it starts with.
+list(FILTER embedded EXCLUDE REGEX "/standard_[^/]*[.]wgsl$|/starter_[^/]*$")
 if(NOT MIDFRAME_WEBGPU)
   list(FILTER embedded EXCLUDE REGEX "[.]wgsl$")
 endif()
