@@ -24,8 +24,6 @@ LOSSES["refused"] = {"VULKAN_LOSE_AT": "1"}
 
 
 def run_host(host, loss, *arguments):
-    if loss == "unsignalled" and STAND_IN:
-        pytest.skip('it needs a real driver; "dead" is the same loss on the stand-in')
     if "STAND_IN_LOSS" in LOSSES[loss] and not STAND_IN:
         pytest.skip("it needs the stand-in for CUDA")
     loader = "STAND_IN_VULKAN_LOADER" if STAND_IN else "MIDFRAME_VULKAN_LOADER"
