@@ -233,7 +233,8 @@ typedef struct mf_webgpu_upscale_job {
 MF_API mf_status mf_webgpu_record_upscale(mf_upscaler* upscaler, WGPUCommandEncoder encoder,
                                           const mf_webgpu_upscale_job* job);
 
-/* Tensors go by name, in any order. Fixed inputs are left out, and an output that is left out is dropped. */
+/* Tensors go by name, in any order. Fixed inputs are left out, and an output that is left out is dropped.
+ * State moves on as the job is recorded, so call mf_runner_reset after discarding one. */
 typedef struct mf_webgpu_run_job {
   size_t struct_size;
   const mf_webgpu_tensor* inputs;

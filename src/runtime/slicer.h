@@ -9,7 +9,6 @@
 namespace mf {
 
 // How fast a GPU has lately run one object's recordings.
-// How fast a GPU has lately run one object's recordings.
 class SpeedEstimate {
  public:
   // Until some work has been timed, it is taken to run at `assumed_cost_per_second`.

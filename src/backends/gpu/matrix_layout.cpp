@@ -14,14 +14,14 @@ struct Element {
   int row = 0;
   int column = 0;
 };
-using Holdings = std::vector<std::vector<Element>>;  // [lane][element]
+using LaneElements = std::vector<std::vector<Element>>;  // [lane][element]
 
 std::span<const float> record_of(std::span<const float> report, int lane, Record record) {
   return report.subspan((4 * lane + record) * kProbeRecord, kProbeRecord);
 }
 
 // Every matrix was loaded with its elements' own row-major indices.
-Holdings read_holdings(std::span<const float> report, int lanes, Record record, int rows, int columns) {
+LaneElements read_lanes(std::span<const float> report, int lanes, Record record, int rows, int columns) {
   auto whole_number = [](float value, int end) {
     if (!std::isfinite(value) || value < 0 || value >= static_cast<float>(end) ||
         value != std::floor(value)) {
@@ -29,18 +29,18 @@ Holdings read_holdings(std::span<const float> report, int lanes, Record record, 
     }
     return static_cast<int>(value);
   };
-  Holdings holdings(lanes);
+  LaneElements by_lane(lanes);
   const int count = whole_number(report[record * kProbeRecord], kProbeRecord);
   for (int lane = 0; lane < lanes; ++lane) {
     for (const float value : record_of(report, lane, record).subspan(1, count)) {
       const int index = whole_number(value, rows * columns);
-      holdings[lane].push_back({index / columns, index % columns});
+      by_lane[lane].push_back({index / columns, index % columns});
     }
   }
-  return holdings;
+  return by_lane;
 }
 
-void check_product(MatrixShape shape, const Holdings& sums, std::span<const float> report) {
+void check_product(MatrixShape shape, const LaneElements& sums, std::span<const float> report) {
   for (size_t lane = 0; lane < sums.size(); ++lane) {
     for (size_t i = 0; i < sums[lane].size(); ++i) {
       const auto [row, column] = sums[lane][i];
@@ -59,10 +59,10 @@ void check_product(MatrixShape shape, const Holdings& sums, std::span<const floa
 
 // Numbers the rows so that each lane holds a run of channels, each for `pixels` neighbouring columns.
 // Returns each row's channel, or nothing if the lanes do not hold such patches.
-std::optional<std::vector<int>> number_rows(const Holdings& holdings, int rows, int pixels) {
+std::optional<std::vector<int>> number_rows(const LaneElements& by_lane, int rows, int pixels) {
   std::vector<int> channels(rows, -1);
   int next = 0;
-  for (const std::vector<Element>& held : holdings) {
+  for (const std::vector<Element>& held : by_lane) {
     const bool is_new = channels[held[0].row] < 0;
     const int first = is_new ? next : channels[held[0].row];
     const int run = static_cast<int>(held.size()) / pixels;
@@ -92,9 +92,9 @@ std::optional<MatrixLayout::LaneRule> find_rule(const std::vector<int>& coordina
 }  // namespace
 
 std::optional<MatrixLayout> read_probe(MatrixShape shape, int lanes, std::span<const float> report) {
-  const Holdings weights = read_holdings(report, lanes, kWeights, shape.block, shape.block);
-  const Holdings pixels = read_holdings(report, lanes, kPixels, shape.block, shape.columns);
-  const Holdings sums = read_holdings(report, lanes, kSums, shape.block, shape.columns);
+  const LaneElements weights = read_lanes(report, lanes, kWeights, shape.block, shape.block);
+  const LaneElements pixels = read_lanes(report, lanes, kPixels, shape.block, shape.columns);
+  const LaneElements sums = read_lanes(report, lanes, kSums, shape.block, shape.columns);
   check_product(shape, sums, report);
   if (weights[0].empty() || pixels[0].empty() || sums[0].size() < 2) return std::nullopt;
 

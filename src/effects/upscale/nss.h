@@ -76,8 +76,7 @@ using Axes = std::array<Axis, 2>;
 
 // The state is words: the history, then three planes of the padded render size.
 //   history    RGB with the exposure removed: three floats; or three halves, then the upper half of the
-//   float,
-//              a power of two, that multiplies them
+//              float, a power of two, that multiplies them
 //   closeness  one over the view depth, as a float
 //   notes      bytes: luma derivative, luma, the nearest depth's offset as 4 (y + 1) + x + 1, disocclusion
 //   feedback   the network's first output

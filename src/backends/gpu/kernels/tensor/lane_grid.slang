@@ -1,10 +1,10 @@
 // Cooperative matrices whose lanes form a grid, kDown by kAcross. backends/gpu/lane_grid.h describes and
 // checks that.
 //
-//   left  (kMatrixRows x kMatrixDepth)     a lane has kLaneRows rows by `down`, kLaneDepth of the depth by
-//   `across` right (kMatrixDepth x kMatrixColumns)  kLaneDepth of the depth by `across`, kLaneInputs columns
-//   by `down` sums  (kMatrixRows x kMatrixColumns)   kLaneRows rows by `down`, kLaneColumns columns by
-//   `across`
+//          shape                          a lane's share by `down`  and by `across`
+//   left   kMatrixRows x kMatrixDepth     kLaneRows rows            kLaneDepth of the depth
+//   right  kMatrixDepth x kMatrixColumns  kLaneInputs columns       kLaneDepth of the depth
+//   sums   kMatrixRows x kMatrixColumns   kLaneRows rows            kLaneColumns columns
 
 static const int kLanes = LANES;
 static const int kAcross = ACROSS;
