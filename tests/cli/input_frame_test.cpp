@@ -71,8 +71,8 @@ class InputFrames : public testing::Test {
     }
   }
 
-  [[nodiscard]] InputFrame read() const {
-    InputFrame frame = read_input_frame(settings);
+  [[nodiscard]] InputLayer read() const {
+    InputLayer frame = read_input_frame(settings, true).layers.front();
     make_device_depth(frame, settings, {});
     return frame;
   }
@@ -105,7 +105,7 @@ TEST_F(InputFrames, EveryFormGivesTheSameFrame) {
   for (const Form& form : forms) {
     SCOPED_TRACE(&form - forms);
     write(form);
-    const InputFrame frame = read();
+    const InputLayer frame = read();
     const float loss = form.compression == Imf::DWAA_COMPRESSION ? 0.05F : 0;
     EXPECT_THAT(frame.colour.values, Pointwise(FloatNear(loss), colour));
     EXPECT_THAT(frame.depth, Pointwise(FloatNear(1e-6F), depth));
@@ -122,10 +122,10 @@ TEST_F(InputFrames, DepthAndMotionAreThoseOfTheColoursView) {
     }
   }
   write(stereo);
-  EXPECT_THAT(read_input_frame(settings).warnings,
-              testing::ElementsAre(testing::HasSubstr("only \"V.Combined.left\"")));
+  EXPECT_THAT(read_input_frame(settings, true).warnings,
+              testing::ElementsAre(testing::HasSubstr("\"V.Combined.right\" is not upscaled")));
   settings.colour.layer = "Combined.right";
-  const InputFrame frame = read_input_frame(settings);
+  const InputLayer frame = read_input_frame(settings, false).layers.at(0);
   EXPECT_EQ(frame.depth[0], sample(9, 0));
   EXPECT_EQ(frame.motion[1], sample(11, 0));
 }
@@ -143,7 +143,7 @@ TEST_F(InputFrames, OnlyBlendersMotionHasKnownSigns) {
   EXPECT_THAT([&] { std::ignore = read(); }, fails_with("--motion-scale"));
   settings.motion_scale = {1, -1};
   settings.motion_units = MotionUnits::kNdc;
-  const InputFrame frame = read();
+  const InputLayer frame = read();
   EXPECT_EQ(frame.motion[0], sample(4, 0) * kWidth / 2);
   EXPECT_EQ(frame.motion[1], -sample(5, 0) * kHeight / 2);
 }

@@ -361,3 +361,25 @@ def test_jpeg_is_read_as_djpeg_reads_it(flags):
     _, _, white, codes = unpacked.split(b"\n", 3)
     expected = np.frombuffer(codes, "u1" if white == b"255" else ">u2").reshape(24, 40, 3) / int(white)
     np.testing.assert_allclose(samples_of("in.jpg"), expected, atol=1e-5)
+
+
+def test_a_radiance_pictures_exposure_survives_a_change_of_format():
+    pixels = b"\n-Y 2 +X 2\n" + bytes([128, 64, 32, 128] * 4)
+    Path("plain.hdr").write_bytes(b"#?RADIANCE\nEXPOSURE=0\n" + pixels)
+    lines = b"EXPOSURE=4\nCOLORCORR=2 1 0.5\nEXPOSURE= 5e-1\nCOLORCORR=0.75 1 1\n"
+    Path("in.hdr").write_bytes(b"#?RADIANCE\n" + lines + pixels)
+    for source, output in ["plain.hdr", "plain.exr"], ["in.hdr", "out.exr"], ["in.hdr", "out.tif"]:
+        quickly(source, output)
+    (plain, untagged), (channels, attributes) = read_exr("plain.exr"), read_exr("out.exr")
+    np.testing.assert_array_equal(stack(channels, ""), stack(plain, ""))
+    assert "whiteLuminance" not in untagged
+    nits, correction = 179 / 2, "COLORCORR=1.5 1 0.5"
+    assert attributes["whiteLuminance"] == struct.pack("<f", nits)
+    assert attributes["comments"].decode() == correction
+    quickly("out.exr", "again.tif")
+    quickly("out.tif", "again.exr")
+    assert read_exr("again.exr")[1]["whiteLuminance"] == struct.pack("<f", nits)
+    with tifffile.TiffFile("out.tif") as first, tifffile.TiffFile("again.tif") as second:
+        assert first.pages[0].tags[37439].value == second.pages[0].tags[37439].value == nits
+        assert first.pages[0].description == correction
+    assert "EXPOSURE" in run("denoise", "in.hdr", "-o", "out.pfm", "--device", "cpu").stderr

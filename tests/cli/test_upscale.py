@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import orbit
 import pytest
+from image_files import multi_view, read_parts, text_attribute, write_parts
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx_models import identity
 from PIL import Image
@@ -141,6 +142,67 @@ def test_other_conventions_give_the_same_result():
     )
     passes = ["--depth-layer", "distance", "--motion-layer", "flow", "--motion-scale", "2,1/4"]
     assert np.array_equal(upscaled(*passes, "--jitter", "table.csv", "--jitter-scale", "-1,1"), expected)
+
+
+def write_eyes(join):
+    """Returns the third frame of each eye, upscaled alone."""
+    alone = {}
+    eyes = {"left": np.s_[80:114, 130:182], "right": np.s_[60:94, 100:152]}
+    crops = {
+        eye: [
+            {name: samples[place].copy() for name, samples in orbit.channels_of(i).items()} for i in (1, 2, 3)
+        ]
+        for eye, place in eyes.items()
+    }
+    for eye, frames in crops.items():
+        for number, channels in enumerate(frames, 1):
+            write_exr(f"in.{number}.exr", channels)
+        alone[eye] = upscaled()
+    for number, pair in enumerate(zip(*crops.values(), strict=True), 1):
+        join(f"in.{number}.exr", *pair)
+    return alone
+
+
+def in_view(view, channels):
+    return {f"{name[:-1]}{view}.{name[-1]}": samples for name, samples in channels.items()}
+
+
+def write_multi_view(path, left, right):
+    write_exr(path, in_view("left", left) | in_view("right", right), more=[multi_view("left", "right")])
+
+
+def test_every_view_is_upscaled_as_it_would_be_alone():
+    alone = write_eyes(write_multi_view)
+    assert len(report(*call())["frames"][0]["layers"]) == 2
+    channels, attributes = read_exr("out.3.exr")
+    assert attributes["multiView"] == multi_view("left", "right")[2]
+    for eye, wanted in alone.items():
+        np.testing.assert_array_equal(stack(channels, f"{BEAUTY}{eye}."), wanted)
+
+    write_pfm("depth.pfm", np.full((34, 52, 1), 5, "f4"))
+    assert 'right" is not upscaled: it has no depth' in run(*call("--depth", "depth.pfm")).stderr
+    write_crops(frames=[2])
+    assert "but those before it have" in one_line_error(*call("--quiet"))
+
+
+def test_views_in_parts_stay_in_their_parts():
+    def join(path, left, right):
+        eyes = {"left": left, "right": right}
+        write_parts(path, {eye: (own, [text_attribute("view", eye)]) for eye, own in eyes.items()})
+
+    alone = write_eyes(join)
+    run(*call())
+    parts = read_parts("out.3.exr")
+    for eye, wanted in alone.items():
+        np.testing.assert_array_equal(stack(parts[eye], BEAUTY), wanted)
+
+
+def test_blenders_composite_does_not_stand_in_the_way():
+    write_crops()
+    wanted = upscaled()
+    write_crops(lambda channels: channels | {f"Composite.Combined.{c}": channels[BEAUTY + c] for c in "RGB"})
+    assert run(*call()).stderr.count('"Composite.Combined" is not upscaled') == 1
+    np.testing.assert_array_equal(output_of(3), wanted)
 
 
 def test_a_cut_forgets_the_frames_before_it():

@@ -35,12 +35,6 @@ bool is_trained_for(const ModelFile& model, mf_content content) {
   return known == nullptr || known->file_name.starts_with(kStems[content]);
 }
 
-mf_image view_of(const Pixels& pixels, int channels) {
-  mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
-  view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
-  return view;
-}
-
 // The geometric mean of the pixels with light, or 0 if there are none.
 double light_level(const Pixels& pixels) {
   double sum = 0;

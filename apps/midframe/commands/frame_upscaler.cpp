@@ -24,11 +24,11 @@ Pixels blank(const mf_upscaler_options& options, int channels) {
           std::vector<float>(static_cast<size_t>(options.output_width) * options.output_height * channels)};
 }
 
-double run(Upscaler& upscaler, const Pixels& source, const InputFrame& frame, const mf_upscale_frame& numbers,
+double run(Upscaler& upscaler, const Pixels& source, const InputLayer& layer, const mf_upscale_frame& numbers,
            Pixels& result) {
   const mf_image colour = image(source.values.data(), source.width, source.height, source.channels);
-  const mf_image depth = image(frame.depth.data(), source.width, source.height, 1);
-  const mf_image motion = image(frame.motion.data(), source.width, source.height, 2);
+  const mf_image depth = image(layer.depth.data(), source.width, source.height, 1);
+  const mf_image motion = image(layer.motion.data(), source.width, source.height, 2);
   const mf_image output = image(result.values.data(), result.width, result.height, result.channels);
   return upscaler.run({.color = &colour, .depth = &depth, .motion = &motion, .output = &output}, numbers)
       .device_seconds;
@@ -63,48 +63,48 @@ FrameUpscaler::FrameUpscaler(const Device& device, const Model& model, const Ups
       output_(request.output),
       colour_(device, options_) {}
 
-FrameUpscaler::Result FrameUpscaler::process(const InputFrame& frame, Pair jitter, bool is_cut,
+FrameUpscaler::Result FrameUpscaler::process(const InputLayer& layer, Pair jitter, bool is_cut,
                                              bool with_alpha) {
   mf_upscale_frame numbers = numbers_;
   numbers.jitter_x = static_cast<float>(jitter.x);
   numbers.jitter_y = static_cast<float>(jitter.y);
   numbers.reset = is_cut ? 1 : 0;
-  const bool needs_alpha = with_alpha && !is_opaque(frame.colour);
+  const bool needs_alpha = with_alpha && !is_opaque(layer.colour);
   std::optional<Pixels> straight;
   if (needs_alpha && !has_met_glow_) {
-    const Holes holes = find_holes(frame.colour, true);
-    has_met_glow_ =
-        !stores_straight_color(output_.file, frame.type, output_.bit_depth) && has_glow(frame.colour, holes);
+    const Holes holes = find_holes(layer.colour, true);
+    has_met_glow_ = !stores_straight_color(output_.file, layer.outline.type(), output_.bit_depth) &&
+                    has_glow(layer.colour, holes);
     if (has_met_glow_) {
       numbers.reset = 1;  // The history is of straight colour.
     } else {
-      straighten_and_fill(straight.emplace(frame.colour), holes, true);
+      straighten_and_fill(straight.emplace(layer.colour), holes, true);
     }
   }
-  Pixels pixels = blank(options_, with_alpha ? frame.colour.channels : 3);
-  double seconds = run(colour_, straight ? *straight : frame.colour, frame, numbers, pixels);
+  Pixels pixels = blank(options_, with_alpha ? layer.colour.channels : 3);
+  double seconds = run(colour_, straight ? *straight : layer.colour, layer, numbers, pixels);
   if (!std::exchange(alpha_has_history_, needs_alpha)) numbers.reset = 1;
-  if (needs_alpha) seconds += add_alpha(frame, numbers, pixels);
+  if (needs_alpha) seconds += add_alpha(layer, numbers, pixels);
   if (straight) multiply_by_alpha(pixels);
   return {std::move(pixels), seconds};
 }
 
-double FrameUpscaler::add_alpha(const InputFrame& frame, mf_upscale_frame numbers, Pixels& result) {
+double FrameUpscaler::add_alpha(const InputLayer& layer, mf_upscale_frame numbers, Pixels& result) {
   if (!alpha_) alpha_.emplace(device_, options_);
-  Pixels grey{frame.colour.width, frame.colour.height, 3};
-  grey.values.reserve(3 * frame.depth.size());
-  for (size_t i = 3; i < frame.colour.values.size(); i += 4)
-    grey.values.insert(grey.values.end(), 3, frame.colour.values[i]);
+  Pixels grey{layer.colour.width, layer.colour.height, 3};
+  grey.values.reserve(3 * layer.depth.size());
+  for (size_t i = 3; i < layer.colour.values.size(); i += 4)
+    grey.values.insert(grey.values.end(), 3, layer.colour.values[i]);
   numbers.exposure = 1;
   Pixels upscaled = blank(options_, 3);
-  const double seconds = run(*alpha_, grey, frame, numbers, upscaled);
+  const double seconds = run(*alpha_, grey, layer, numbers, upscaled);
   size_t i = 0;
   for (int y = 0; y < result.height; ++y) {
     const int row = (2 * y + 1) * grey.height / (2 * result.height);
     for (int x = 0; x < result.width; ++x, ++i) {
       const int column = (2 * x + 1) * grey.width / (2 * result.width);
       result.values[4 * i + 3] =
-          keep_flat_alpha(frame.colour, column, row, std::clamp(upscaled.values[3 * i], 0.0F, 1.0F));
+          keep_flat_alpha(layer.colour, column, row, std::clamp(upscaled.values[3 * i], 0.0F, 1.0F));
     }
   }
   return seconds;

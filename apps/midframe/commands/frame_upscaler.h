@@ -4,7 +4,7 @@
 
 namespace midframe::tool {
 
-// Upscales one sequence's frames in their order. The library takes only colour, so an alpha that is not
+// Upscales one layer of a sequence, frame by frame. The library takes only colour, so an alpha that is not
 // opaque goes through a second upscaler as a grey picture. The two filter differently, so the colour goes
 // through straight, and is multiplied by the new alpha. Only a glow that the output can hold keeps it
 // premultiplied.
@@ -17,12 +17,12 @@ class FrameUpscaler {
     Pixels pixels;
     double device_seconds;
   };
-  Result process(const InputFrame& frame, Pair jitter, bool is_cut, bool with_alpha);
+  Result process(const InputLayer& layer, Pair jitter, bool is_cut, bool with_alpha);
 
   [[nodiscard]] uint64_t memory_bytes() const;
 
  private:
-  double add_alpha(const InputFrame& frame, mf_upscale_frame numbers, Pixels& result);
+  double add_alpha(const InputLayer& layer, mf_upscale_frame numbers, Pixels& result);
 
   const Device& device_;
   mf_upscaler_options options_;

@@ -169,12 +169,16 @@ Json json_of(const NamedArray& each) {
 }
 
 Json json_of(const UpscaleReport::Frame& frame) {
+  Json layers = Json::array();
+  for (const auto& [colour, depth, motion] : frame.layers)
+    layers.push_back({{"layer", colour}, {"depth", depth}, {"motion", motion}});
   return {{"frame", frame.number},
           {"input", frame.input},
           {"output", frame.output},
-          {"layer", frame.origins.colour},
-          {"depth", frame.origins.depth},
-          {"motion", frame.origins.motion},
+          {"layer", frame.layers.front().colour},
+          {"depth", frame.layers.front().depth},
+          {"motion", frame.layers.front().motion},
+          {"layers", layers},
           {"jitter", {frame.jitter.x, frame.jitter.y}},
           {"device_ms", frame.device_seconds * 1e3}};
 }

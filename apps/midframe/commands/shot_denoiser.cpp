@@ -10,12 +10,13 @@ LayerKey key_of(const Target& target, const Image& image) {
   return {image.parts[target.layer.part].name, display_name(image, target.layer)};
 }
 
-mf_image main_view_of(const Target& target) {
-  const Pixels& pixels = target.pixels;
-  mf_image view = image(pixels.values.data(), pixels.width, pixels.height, target.denoises_alpha ? 4 : 3);
+mf_image view_of(const Pixels& pixels, int channels) {
+  mf_image view = image(pixels.values.data(), pixels.width, pixels.height, channels);
   view.pixel_stride = pixels.channels * static_cast<int64_t>(sizeof(float));
   return view;
 }
+
+mf_image main_view_of(const Target& target) { return view_of(target.pixels, target.denoises_alpha ? 4 : 3); }
 
 ShotDenoiser::Outline ShotDenoiser::outline_of_targets(const Frame& frame) {
   Outline outline;

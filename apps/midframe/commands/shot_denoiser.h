@@ -12,6 +12,8 @@ namespace midframe::tool {
 using LayerKey = std::pair<std::string, std::string>;  // the names of the part and the layer
 LayerKey key_of(const Target& target, const Image& image);
 
+// Of the first `channels` of each pixel.
+mf_image view_of(const Pixels& pixels, int channels);
 // What the denoiser reads and writes of a target.
 mf_image main_view_of(const Target& target);
 

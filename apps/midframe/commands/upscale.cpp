@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <future>
 #include <set>
 
@@ -62,6 +63,35 @@ std::vector<Pair> read_jitters(const UpscaleRequest& request, const FrameRange& 
                          [&] { return read_jitter_table(file, frames, request.jitter_scale); });
 }
 
+// What every frame must have in common, for the histories' sake.
+struct LayerShape {
+  std::string name;
+  Size size;
+};
+
+std::vector<LayerShape> shapes_of(const InputFrame& frame) {
+  std::vector<LayerShape> shapes;
+  shapes.reserve(frame.layers.size());
+  for (const InputLayer& layer : frame.layers)
+    shapes.push_back({layer.origins.colour, {layer.colour.width, layer.colour.height}});
+  return shapes;
+}
+
+void check_shapes(const std::vector<LayerShape>& shapes, const std::vector<LayerShape>& before) {
+  const auto names = [](const std::vector<LayerShape>& all) {
+    std::vector<std::string> list(all.size());
+    std::ranges::transform(all, list.begin(), [](const LayerShape& shape) { return in_quotes(shape.name); });
+    return join(list, ", ");
+  };
+  // An only layer may change its name.
+  if (shapes.size() + before.size() > 2 && names(shapes) != names(before))
+    fail("the frame has ", names(shapes), " to upscale, but those before it have ", names(before));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i].size != before[i].size)
+      fail("the frame is ", describe(shapes[i].size), ", but those before it are ", describe(before[i].size));
+  }
+}
+
 // Decoding and encoding take longer than a GPU does, so one frame is read and one written while another is
 // upscaled.
 class SequenceUpscaler {
@@ -100,49 +130,62 @@ class SequenceUpscaler {
   }
 
   [[nodiscard]] std::future<InputFrame> start_reading(int number) const {
-    return std::async(std::launch::async, read_input_frame, files_.input(number));
+    return std::async(std::launch::async, read_input_frame, files_.input(number),
+                      writable_format_of(files_.output(number)) != FileFormat::kExr);
   }
 
-  FrameUpscaler& upscaler_for(Size size, const std::string& file) {
-    if (!upscaler_) {
-      report_.render_size = size;
-      report_.output_size = output_size_for(request_, size);
-      naming_failures(model_path_,
-                      [&] { upscaler_.emplace(device_, model_, request_, size, report_.output_size); });
+  void create_upscalers(const InputFrame& frame) {
+    shapes_ = shapes_of(frame);
+    const Size render = report_.render_size = shapes_.front().size;
+    const Size output = report_.output_size = output_size_for(request_, render);
+    for (const auto& [name, size] : shapes_) {
+      // Each part has a data window of its own, and all grow by the first one's ratio.
+      const auto grown = [](int side, int to, int from) {
+        return std::min(static_cast<int>(std::lround(1.0 * side * to / from)), 2 * side + 1);
+      };
+      const Size wanted{grown(size.width, output.width, render.width),
+                        grown(size.height, output.height, render.height)};
+      naming_failures(model_path_, [&] { upscalers_.emplace_back(device_, model_, request_, size, wanted); });
     }
-    if (size != report_.render_size)
-      fail(file, ": the frame is ", describe(size), ", but those before it are ",
-           describe(report_.render_size));
-    return upscaler_.value();
   }
 
   void process(InputFrame frame, int number) {
     const std::string input = files_.input(number).colour.file;
-    FrameUpscaler& upscaler = upscaler_for({frame.colour.width, frame.colour.height}, input);
+    if (upscalers_.empty()) create_upscalers(frame);
+    naming_failures(input, [&] { check_shapes(shapes_of(frame), shapes_); });
     const Pair jitter = jitters_.empty() ? standard_jitter(request_, number, report_)
                                          : jitters_[int64_t{number} - frames_.first];
-    make_device_depth(frame, request_.input, jitter);
 
     OutputSettings output = request_.output;
     output.file = files_.output(number);
     const bool is_result = request_.view == MF_VIEW_RESULT;
     output.coding = is_result ? IntegerCoding::kSrgb : IntegerCoding::kPlain;
     const bool with_alpha = is_result && holds_alpha(require_writable_format(output.file));
-    if (is_result && !with_alpha && !is_opaque(frame.colour))
+    if (is_result && !with_alpha && !is_opaque(frame.layers.front().colour))
       frame.warnings.emplace_back("alpha is left out: the output's format has none");
     for (const std::string& warning : frame.warnings) {
       if (warnings_.insert(warning).second) print_warning(text(input, ": ", warning));
     }
+
     const bool is_cut = std::ranges::count(request_.cuts, number) > 0;
-    auto [pixels, seconds] =
-        naming_failures(input, [&] { return upscaler.process(frame, jitter, is_cut, with_alpha); });
+    UpscaleReport::Frame done{number, input, output.file, {}, jitter, 0};
+    std::vector<OutputLayer> results;
+    report_.memory_bytes = 0;
+    for (size_t i = 0; i < frame.layers.size(); ++i) {
+      InputLayer& layer = frame.layers[i];
+      make_device_depth(layer, request_.input, jitter);
+      auto [pixels, seconds] =
+          naming_failures(input, [&] { return upscalers_[i].process(layer, jitter, is_cut, with_alpha); });
+      results.push_back({std::move(pixels), std::move(layer.outline)});
+      done.layers.push_back(layer.origins);
+      done.device_seconds += seconds;
+      report_.memory_bytes += upscalers_[i].memory_bytes();
+    }
 
     finish_writing();
     report_.device = device_.info();  // A GPU may have given way to the CPU.
-    report_.memory_bytes = upscaler.memory_bytes();
-    report_.frames.push_back({number, input, output.file, frame.origins, jitter, seconds});
-    writing_ = std::async(std::launch::async, write_output_frame, std::move(pixels), frame.original,
-                          frame.type, output);
+    report_.frames.push_back(done);
+    writing_ = std::async(std::launch::async, write_output_frame, std::move(results), output);
   }
 
   void finish_writing() {
@@ -150,10 +193,12 @@ class SequenceUpscaler {
     writing_.get();
     if (request_.quiet || request_.json) return;
     const UpscaleReport::Frame& frame = report_.frames.back();
-    if (report_.frames.size() == 1 || frame.origins != report_.frames[report_.frames.size() - 2].origins) {
-      print_line(text(describe(report_.render_size), " to ", describe(report_.output_size), " on ",
-                      report_.device.id, "; colour ", in_quotes(frame.origins.colour), ", depth ",
-                      in_quotes(frame.origins.depth), ", motion ", in_quotes(frame.origins.motion)));
+    if (report_.frames.size() == 1 || frame.layers != report_.frames[report_.frames.size() - 2].layers) {
+      for (const auto& [colour, depth, motion] : frame.layers) {
+        print_line(text(describe(report_.render_size), " to ", describe(report_.output_size), " on ",
+                        report_.device.id, "; colour ", in_quotes(colour), ", depth ", in_quotes(depth),
+                        ", motion ", in_quotes(motion)));
+      }
     }
     print_line(text(frame.input, " -> ", frame.output, ": jitter ", decimals(frame.jitter.x, 3), ", ",
                     decimals(frame.jitter.y, 3), "; ", decimals(frame.device_seconds * 1e3, 1), " ms"));
@@ -167,8 +212,9 @@ class SequenceUpscaler {
   std::vector<Pair> jitters_;  // none for the standard sequence
   Device device_;
   UpscaleReport report_;
-  std::optional<FrameUpscaler> upscaler_;
-  std::set<std::string> warnings_;  // each is given once
+  std::vector<LayerShape> shapes_;
+  std::deque<FrameUpscaler> upscalers_;  // one for each of those
+  std::set<std::string> warnings_;       // each is given once
   std::future<void> writing_;
 };
 

@@ -35,7 +35,7 @@ struct UpscaleReport {
     int number;
     std::string input;
     std::string output;
-    FrameOrigins origins;
+    std::vector<FrameOrigins> layers;
     Pair jitter;
     double device_seconds;
   };

@@ -83,6 +83,9 @@ std::vector<std::string> losses_in_flat_file(const Image& image, const Target& t
   if (image.format == FileFormat::kJpeg && format == image.format &&
       part.channels[0].type != SampleType::kUint8)
     losses.emplace_back("its samples are rounded to 8 bits");
+  if (image.format == FileFormat::kRadiance && format != FileFormat::kExr && format != FileFormat::kTiff &&
+      (part.calibration.white_luminance > 0 || !part.calibration.color_correction.empty()))
+    losses.emplace_back("its pixels stay exposed, but only EXR and TIFF record its EXPOSURE and COLORCORR");
   if (image.has_photoshop_layers) losses.emplace_back("only the composite of its Photoshop layers is used");
   if (image.format == FileFormat::kTiff && format != image.format &&
       part.channels.size() > target.layer.components.size() + (target.layer.alpha ? 1 : 0))

@@ -25,8 +25,9 @@ Bytes encode_exr(const Image& image, const std::string& compression = {});
 // A channel for whose sake a part gets ZIP in place of `compression`.
 std::optional<std::string> find_data_spared(const Image& image, const std::string& compression);
 // Gives `part`, which is `original` at another size, its place in the display window and those attributes
-// that stay true, such as the chromaticities and the time code.
-void inherit_exr_header(Part& part, const Part& original);
+// that stay true, such as the chromaticities and the time code. With `keeps_names`, its channels are named as
+// the original's, so the part's name and views stay too.
+void inherit_exr_header(Part& part, const Part& original, bool keeps_names = false);
 // The part's own window, unless it came from an EXR.
 Window display_window(const Part& part);
 std::vector<std::string> exr_compression_names();

@@ -29,19 +29,6 @@ std::vector<size_t> changed_channels(const Part& part, const Part& original) {
   return changed;
 }
 
-void reduce_channel(const Part& part, size_t index, Part& level) {
-  const Pixels whole{part.window.width, part.window.height, 1, load_channels(part, {index})};
-  const Pixels reduced = resize(whole, {0, 0, 1.0 * whole.width, 1.0 * whole.height}, level.window.width,
-                                level.window.height, Filter::kLinear);
-  Channel& channel = level.channels[index];
-  if (channel.type == SampleType::kFloat) {
-    std::ranges::copy(std::as_bytes(std::span(reduced.values)), channel.samples.begin());
-    return;
-  }
-  const std::vector<Imath::half> halves(reduced.values.begin(), reduced.values.end());
-  std::ranges::copy(std::as_bytes(std::span(halves)), channel.samples.begin());
-}
-
 }  // namespace
 
 void write_smaller_levels(Imf::TiledOutputPart& writer, const Part& part, int index) {
@@ -53,7 +40,8 @@ void write_smaller_levels(Imf::TiledOutputPart& writer, const Part& part, int in
     for (int across = 0; across < reader.numXLevels(); ++across) {
       if (across + down == 0 || !reader.isValidLevel(across, down)) continue;
       Part level = read_level(reader, part, across, down);
-      for (const size_t channel : changed) reduce_channel(part, channel, level);
+      for (const size_t channel : changed)
+        level.channels[channel] = reduced_channel(part, channel, level.window);
       writer.setFrameBuffer(frame_buffer_of(level));
       writer.writeTiles(0, writer.numXTiles(across) - 1, 0, writer.numYTiles(down) - 1, across, down);
     }

@@ -82,6 +82,7 @@ Part describe_part(const Imf::Header& header, const Imf::Header& first) {
   if (!part.channels.empty())
     part.color = exr_color_space(part, color_tags_of(part.exr_header->attributes), color_tags_of(first));
   part.density = checked_density(1, header.pixelAspectRatio(), false);
+  if (Imf::hasWhiteLuminance(header)) part.calibration.white_luminance = Imf::whiteLuminance(header);
   part.views = views_of(header);
   part.data_prefixes = data_prefixes_of(header, first);
   return part;

@@ -21,8 +21,8 @@ namespace midframe::tool {
 namespace {
 
 constexpr std::string_view kAttributesOfTheOldPixels[] = {
-    "BlenderMultiChannel", "channels", "idManifest", "lineOrder", "multiView", "name",
-    "originalDataWindow",  "preview",  "tiles",      "type"};
+    "channels", "idManifest", "lineOrder", "originalDataWindow", "preview", "tiles", "type"};
+constexpr std::string_view kAttributesOfTheOldNames[] = {"BlenderMultiChannel", "multiView", "name"};
 
 // DWA takes these for colours by their names, and packs other channels without loss.
 constexpr std::string_view kLossyInDwa[] = {"r",   "red",  "g", "grn", "green", "b",
@@ -82,6 +82,9 @@ Imf::Header new_header(const Part& part) {
     const Primaries& xy = *part.color->primaries;
     Imf::addChromaticities(header, {{xy[0], xy[1]}, {xy[2], xy[3]}, {xy[4], xy[5]}, {xy[6], xy[7]}});
   }
+  const auto& [white_luminance, color_correction] = part.calibration;
+  if (white_luminance > 0) Imf::addWhiteLuminance(header, static_cast<float>(white_luminance));
+  if (!color_correction.empty()) Imf::addComments(header, color_correction);
   return header;
 }
 
@@ -142,6 +145,8 @@ Bytes encode_exr(const Image& image, const std::string& compression) {
     const std::vector<const Channel*> at_risk = data_at_risk(image, compression);
     for (size_t i = 0; i < image.parts.size(); ++i)
       headers.push_back(header_for(image.parts[i], at_risk[i] == nullptr ? compression : "zip"));
+    // Parts that were resized may have rounded it differently.
+    for (Imf::Header& header : headers) header.displayWindow() = headers.front().displayWindow();
     MemorySink sink(file);
     const auto count = static_cast<int>(headers.size());
     Imf::MultiPartOutputFile output(sink, headers.data(), count);  // Its destructor completes the file.
@@ -159,7 +164,7 @@ std::optional<std::string> find_data_spared(const Image& image, const std::strin
   return std::nullopt;
 }
 
-void inherit_exr_header(Part& part, const Part& original) {
+void inherit_exr_header(Part& part, const Part& original, bool keeps_names) {
   if (!original.exr_header) return;
   const Imf::Header& source = original.exr_header->attributes;
   const auto scaled = [&](const Imath::V2i& corner) {
@@ -173,6 +178,7 @@ void inherit_exr_header(Part& part, const Part& original) {
   Imf::Header header;
   for (auto entry = source.begin(); entry != source.end(); ++entry) {
     const std::string_view name = entry.name();
+    if (!keeps_names && std::ranges::count(kAttributesOfTheOldNames, name) != 0) continue;
     if (std::ranges::count(kAttributesOfTheOldPixels, name) == 0 && !name.starts_with("cryptomatte/"))
       header.insert(entry.name(), entry.attribute());
   }

@@ -40,7 +40,8 @@ Image outline_of(const Image& image, const Layer& layer) {
                 .parts = {{.window = part.window,
                            .exr_header = part.exr_header,
                            .color = part.color,
-                           .density = part.density}},
+                           .density = part.density,
+                           .calibration = part.calibration}},
                 .metadata = image.metadata,
                 .tiff_tags = image.tiff_tags,
                 .orientation = image.orientation,
@@ -54,6 +55,7 @@ Image make_flat_image(Pixels pixels, const Image& source, const FlatFormat& want
   const Part& original = source.parts.front();
   Part flat = make_flat_part(checked_window(pixels.width, pixels.height), wanted.channel_count, wanted.type);
   flat.density = original.density;
+  flat.calibration = original.calibration;
   const bool is_alike = wanted.format == source.format &&
                         (wanted.format == FileFormat::kExr || has_like_samples(flat, original));
   if (is_alike) flat.color = original.color;

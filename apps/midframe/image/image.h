@@ -85,6 +85,12 @@ Density in_whole_numbers(const Density& density, double inches, double largest);
 // The first of the eight orientations of Exif and TIFF.
 constexpr int kUpright = 1;
 
+// What leads from an exposed picture back to the light that was measured.
+struct Calibration {
+  double white_luminance = 0;         // of (1, 1, 1), in candelas per square metre; 0 where unknown
+  std::string color_correction = {};  // as a line of a Radiance header
+};
+
 struct ColorSpace;
 struct ExrHeader;
 struct TiffRest;
@@ -97,6 +103,7 @@ struct Part {
   std::shared_ptr<const ExrHeader> exr_header = {};  // every attribute of a part that came from an EXR
   std::shared_ptr<const ColorSpace> color = {};      // without one, sRGB integers or linear Rec. 709 floats
   Density density = {};
+  Calibration calibration = {};
   std::vector<std::string> views = {};  // that the file declares; channels that name none are in the first
   std::vector<std::string> data_prefixes = {};  // channels whose names begin so are declared to be no colours
 };

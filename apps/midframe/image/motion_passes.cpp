@@ -20,6 +20,7 @@ struct PassSamples {
   std::vector<float> values;
   std::vector<float> next_values;
   bool is_blenders_vector;
+  Place place;
 };
 
 PassSamples load_data_pass(const Image& image, const DataSearch& search, const Window& wanted) {
@@ -30,7 +31,7 @@ PassSamples load_data_pass(const Image& image, const DataSearch& search, const W
     fail("the ", search.role == DataRole::kDepth ? "depth" : "motion", " is ", own.width, 'x', own.height,
          ", but the colour is ", wanted.width, 'x', wanted.height);
   }
-  PassSamples samples{pass.name, load_channels(part, pass.components), {}, pass.pass == "vector"};
+  PassSamples samples{pass.name, load_channels(part, pass.components), {}, pass.pass == "vector", pass.place};
   if (pass.name.empty()) {
     for (const size_t index : pass.components) samples.name += part.channels[index].name;
   }
@@ -78,8 +79,13 @@ MotionPasses read_motion_passes(const Image& image, const std::string& file, con
   };
   PassSamples motion = read(DataRole::kMotion, settings.motion);
   PassSamples depth = read(DataRole::kDepth, settings.depth);
-  MotionPasses passes{std::move(depth.values), std::move(motion.values), std::move(motion.next_values),
-                      depth.name, motion.name};
+  MotionPasses passes{std::move(depth.values),
+                      std::move(motion.values),
+                      std::move(motion.next_values),
+                      depth.name,
+                      motion.name,
+                      depth.place,
+                      motion.place};
   naming_failures(file, [&] {
     check_depth(passes, settings);
     convert_motion(passes, settings, window, motion.is_blenders_vector);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "image/layers.h"
+#include "image/passes.h"
 
 namespace midframe::tool {
 
@@ -61,6 +61,8 @@ struct MotionPasses {
   std::vector<float> next_motion = {};  // likewise; only Blender's Vector pass has it
   std::string depth_origin = {};
   std::string motion_origin = {};
+  Place depth_place = {};
+  Place motion_place = {};
   std::vector<std::string> warnings = {};
 };
 

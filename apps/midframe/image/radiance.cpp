@@ -47,11 +47,29 @@ struct Layout {
   bool right_to_left;
   std::optional<Primaries> primaries;
   double pixel_height;  // for a width of 1
+  Calibration calibration;
 };
 
-// EXPOSURE lines are ignored, as viewers ignore them: the stored values are the picture as it was meant to
-// look.
+// Passes over nonsense, such as the 0 that some writers give for no exposure, or a product beyond a float.
+void multiply_by_next(double& product, std::istream& values) {
+  if (double factor = 1; values >> factor && factor > 0 && std::abs(std::log10(product * factor)) < 30)
+    product *= factor;
+}
+
+Calibration calibration_of(double exposure, const std::array<double, 3>& correction) {
+  constexpr double kLumensInAWatt = 179;  // Radiance's own figure for white light
+  Calibration calibration;
+  if (exposure != 1) calibration.white_luminance = kLumensInAWatt / exposure;
+  if (correction != std::array{1.0, 1.0, 1.0})
+    calibration.color_correction = text("COLORCORR=", correction[0], ' ', correction[1], ' ', correction[2]);
+  return calibration;
+}
+
+// EXPOSURE and COLORCORR are factors that the pixels already have. As in Radiance's own converters, the
+// pixels keep them, and so look as they were meant to.
 Layout read_header(Reader& reader) {
+  double exposure = 1;
+  std::array correction{1.0, 1.0, 1.0};
   std::optional<Primaries> primaries;
   double pixel_height = 1;
   for (std::string_view line = reader.line(); !line.empty(); line = reader.line()) {
@@ -59,7 +77,11 @@ Layout read_header(Reader& reader) {
       fail("only RGB Radiance files are supported, not ", line);
     }
     std::istringstream values{std::string(line.substr(line.find('=') + 1))};
-    if (double factor = 1; line.starts_with("PIXASPECT=") && values >> factor) pixel_height *= factor;
+    if (line.starts_with("PIXASPECT=")) multiply_by_next(pixel_height, values);
+    if (line.starts_with("EXPOSURE=")) multiply_by_next(exposure, values);
+    if (line.starts_with("COLORCORR=")) {
+      for (double& factor : correction) multiply_by_next(factor, values);
+    }
     if (line.starts_with("PRIMARIES=")) {
       for (float& value : primaries.emplace()) values >> value;
     }
@@ -73,7 +95,8 @@ Layout read_header(Reader& reader) {
   if ((rows != "-Y" && rows != "+Y") || (columns != "+X" && columns != "-X")) {
     fail("only Radiance files stored row by row are supported, not ", rows, ' ', columns);
   }
-  return {checked_window(width, height), rows == "+Y", columns == "-X", primaries, pixel_height};
+  return {checked_window(width, height),       rows == "+Y", columns == "-X", primaries, pixel_height,
+          calibration_of(exposure, correction)};
 }
 
 // Each component on its own, as runs and literal stretches.
@@ -145,6 +168,7 @@ Image decode_radiance(ByteView file) {
   Part& part = image.parts.emplace_back(make_flat_part(layout.window, 3, SampleType::kFloat));
   if (layout.primaries) part.color = color_space_of(part, *layout.primaries, kLinearTransfer);
   part.density = checked_density(layout.pixel_height, 1, false);
+  part.calibration = layout.calibration;
   std::vector<float> values(row.size() * 3);
   for (int y = 0; y < layout.window.height; ++y) {
     read_row(reader, row);

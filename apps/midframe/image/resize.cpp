@@ -77,4 +77,12 @@ Pixels resize(const Pixels& source, const Region& region, int width, int height,
           resample(narrowed, source.height, width * channels, region.y, region.height, height, filter)};
 }
 
+Channel reduced_channel(const Part& whole, size_t index, const Window& level) {
+  const Channel& source = whole.channels[index];
+  const Pixels pixels{whole.window.width, whole.window.height, 1, load_channels(whole, {index})};
+  const Region all{0, 0, 1.0 * pixels.width, 1.0 * pixels.height};
+  return channel_of(source.name, source.type,
+                    resize(pixels, all, level.width, level.height, Filter::kLinear).values);
+}
+
 }  // namespace midframe::tool

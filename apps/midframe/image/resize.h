@@ -18,4 +18,7 @@ struct Region {
 // not alias. The results are Pillow's, with which most networks were trained.
 Pixels resize(const Pixels& source, const Region& region, int width, int height, Filter filter);
 
+// One channel of `whole`, for a smaller level of a mip map or a pyramid.
+Channel reduced_channel(const Part& whole, size_t index, const Window& level);
+
 }  // namespace midframe::tool

@@ -321,6 +321,7 @@ Image decode_tiff(ByteView bytes) {
               .orientation = file.field<uint16_t>(TIFFTAG_ORIENTATION)};
   read_tiff_pixels(file, image);
   image.parts.front().density = tiff_density(file);
+  image.parts.front().calibration.white_luminance = file.field<double>(TIFFTAG_STONITS);
   read_tiff_rest(file, image, read_tiff_pixels);
   file.expect(!file.ran_out());
   return image;

@@ -62,6 +62,9 @@ void write_metadata(const TiffFile& file, const Image& image) {
   file.set(TIFFTAG_XRESOLUTION, part.density.x);
   file.set(TIFFTAG_YRESOLUTION, part.density.y);
   if (part.color) set_bytes(TIFFTAG_ICCPROFILE, part.color->profile);
+  const auto& [white_luminance, color_correction] = part.calibration;
+  if (white_luminance > 0) file.set(TIFFTAG_STONITS, white_luminance);
+  if (!color_correction.empty()) file.set(TIFFTAG_IMAGEDESCRIPTION, color_correction.c_str());
   if (!image.tiff_tags) return;
   set_bytes(TIFFTAG_XMLPACKET, image.tiff_tags->xmp);
   for (const auto& [tag, value] : image.tiff_tags->texts) file.set(tag, value.c_str());
@@ -128,13 +131,9 @@ void write_page(const TiffFile& file, const Image& image, const Part& part, cons
 Part filled_level(Part level, const Part& whole) {
   level.channels.resize(whole.channels.size());
   for (size_t c = 0; c < whole.channels.size(); ++c) {
-    const Channel& source = whole.channels[c];
-    if (!level.channels[c].samples.empty() && level.channels[c].type == source.type) continue;
-    const Pixels pixels{whole.window.width, whole.window.height, 1, load_channels(whole, {c})};
-    const Region all{0, 0, 1.0 * pixels.width, 1.0 * pixels.height};
-    level.channels[c] =
-        channel_of(source.name, source.type,
-                   resize(pixels, all, level.window.width, level.window.height, Filter::kLinear).values);
+    Channel& channel = level.channels[c];
+    if (channel.samples.empty() || channel.type != whole.channels[c].type)
+      channel = reduced_channel(whole, c, level.window);
   }
   return level;
 }

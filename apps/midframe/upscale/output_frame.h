@@ -13,10 +13,13 @@ struct OutputSettings {
   IntegerCoding coding = IntegerCoding::kSrgb;
 };
 
-// Writes linear pixels of any size, whole or not at all. `original` is the outline of the input, whose look
-// the file gets.
-// Alpha is left out where the format has none.
-void write_output_frame(Pixels pixels, const Image& original, SampleType input_type,
-                        const OutputSettings& settings);
+struct OutputLayer {
+  Pixels pixels;  // linear, and of any size
+  LayerOutline outline;
+};
+
+// Writes the file whole or not at all, with the input's look. Alpha is left out where the format has none.
+// One layer becomes plain RGB. Several, which must go from EXR to EXR, keep their names, parts and views.
+void write_output_frame(std::vector<OutputLayer> layers, const OutputSettings& settings);
 
 }  // namespace midframe::tool
