@@ -14,16 +14,9 @@ constexpr int64_t kLeastBytes = int64_t{128} << 20;
 }  // namespace
 
 std::string Recipe::weights_name() const {
-  if (content == MF_CONTENT_LIGHTMAP) return "rtlightmap_hdr.tza";
-  if (content == MF_CONTENT_LIGHTMAP_DIRECTIONAL) return "rtlightmap_dir.tza";
-  const bool is_colour = content <= MF_CONTENT_SRGB;
-  std::string name = content == MF_CONTENT_NORMAL ? "rt_nrm" : "rt_alb";
-  if (is_colour) name = content == MF_CONTENT_HDR ? "rt_hdr" : "rt_ldr";
-  if (guides == MF_GUIDES_ALBEDO) name += "_alb";
-  if (guides == MF_GUIDES_ALBEDO_NORMAL) name += guides_are_clean ? "_calb_cnrm" : "_alb_nrm";
-  if (quality == MF_QUALITY_FAST && is_colour) name += "_small";
-  if (quality == MF_QUALITY_HIGH && (!is_colour || name == "rt_hdr_calb_cnrm")) name += "_large";
-  return name + ".tza";
+  const mf_guide_noise noise = guides_are_clean ? MF_GUIDE_CLEAN : MF_GUIDE_NOISY;
+  return list_weights({.content = content, .guides = guides, .guide_noise = noise, .quality = quality})
+      .front();
 }
 
 mf_denoiser_options Recipe::options(const Model& model) const {
