@@ -160,7 +160,8 @@ void find_fixed_inputs(Model& model) {
   const Sources bulk_data = results_of_inputs(model, true);
   mark_shapes_from_bulk_data(model, bulk_data);
   const Sources data = with_selections(model, bulk_data);
-  const bool has_loop = std::ranges::count(model.nodes, "Loop", &ModelNode::operation) != 0;
+  const bool has_loop =
+      std::ranges::any_of(model.nodes, [](const ModelNode& node) { return node.operation == "Loop"; });
   const Sources tested_data = has_loop ? with_floats(model, data) : Sources();
   std::set<std::string> fixed;
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {

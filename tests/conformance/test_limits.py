@@ -61,6 +61,16 @@ def test_many_ports(ports):
     expect_refusal(UNSUPPORTED, f"more {ports}s than the limit of 4096", lambda: Model(model))
 
 
+def test_a_long_name_counts_for_each_value_of_its_node():
+    name = "n" * 800
+    model = computing(
+        f"t = Expand (x, n) {name} = SplitToSequence <keepdims = 0> (t) y = SequenceAt ({name}, i)",
+        n=[2**18],
+        i=0,
+    )
+    expect_refusal(UNSUPPORTED, "of what a model of this size may ask for", lambda: run(model, X))
+
+
 def test_weights_in_a_function_count_for_each_call():
     calls = " ".join(f"t{i} = local.F (x)" for i in range(100))
     branch = "g () => (float[] r) { r = Identity (x) }"

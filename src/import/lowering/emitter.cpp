@@ -57,6 +57,9 @@ void Emitter::spend(int64_t elements) {
 ValueId Emitter::marked(ValueId id) {
   if (graph_.values().size() > kMaxLoweredValues)
     fail(Fault::kUnsupported, "the model needs more values than the limit of ", kMaxLoweredValues);
+  // Each value has a copy of its node's name, and one node can make very many values.
+  constexpr int64_t kNameBytesPerElement = 2;
+  spend(std::ssize(name_) / kNameBytesPerElement);
   if (precise_scopes_ > 0) graph_.keep_precision(id);
   return id;
 }

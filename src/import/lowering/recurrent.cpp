@@ -1,4 +1,5 @@
-// RNN, LSTM and GRU: one matrix product for the inputs of all steps, and then op::Recurrence.
+// RNN, LSTM and GRU: one matrix product for the inputs of all steps, and then op::Recurrence. Also
+// ReverseSequence, which converters write around them.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -202,7 +203,7 @@ ValueId recurrent_layer(Emitter& g, NodeReader& node) {
       g.transpose(outputs, layer.is_batch_first() ? std::vector{1, 0, 2, 3} : std::vector{0, 2, 1, 3}), type);
 }
 
-// A reversal of each sequence's own length, as converters write around the backward half of a layer.
+// Reverses each sequence within its own length.
 ValueId reverse_sequence(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0, 2, kMaxRank);
   const int time_axis = node.flag("time_axis") ? 1 : 0;

@@ -18,6 +18,7 @@ class Lengths {
 
   // A value of the model, with its true extents.
   [[nodiscard]] Padded padded(const std::string& name, ValueId id) const;
+  // Records the true extents of a value of the model, in place of any earlier ones.
   void note(const std::string& name, const Padded& value);
 
   // Zeroes the padding. Fails on a bound that named no such length.

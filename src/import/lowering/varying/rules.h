@@ -32,7 +32,9 @@ class VaryingNode {
   Count limited(Count count);
   Extents limited(Extents extents);
   [[nodiscard]] std::optional<int64_t> given_bound() const;
+  // For a rule that gives the bound a meaning of its own, so that it does not limit the outputs' lengths.
   void drop_bound() { bound_ = nullptr; }
+  // A run in which `holds` is 0 fails, and asks for a higher bound.
   void expect_within_bound(Count holds);
   // A run fails unless an input has these true extents.
   void expect_extents(size_t index, const Extents& wanted);
