@@ -180,6 +180,12 @@ TEST_P(ImageStages, DesaturateAsFarAsTheNegativeComponentsNeed) {
   for (size_t x = 0; x < 9; ++x) elements[3 * x + 2] = -0.25 * elements[3 * x];
   for (size_t y = 4; y < 8; ++y) std::fill_n(&elements[96 * y], 3, -0.125);
   check(ringing);
+  // A spot of three pixels, which counts in part for its size and in part for its brightness.
+  Case spot = RoundTrip{.extent = {16, 16}, .desaturates = true}.build();
+  std::vector<double>& grey = spot.bound[RoundTrip::kImage].elements;
+  std::ranges::fill(grey, 0.25);
+  for (const size_t pixel : {0, 1, 16}) std::ranges::copy(std::array{-0.125, 0.1875}, &grey[3 * pixel]);
+  check(spot);
   // One cell among more than a GPU's threads take in one turn.
   Case test_case = RoundTrip{.extent = {17000, 2}, .desaturates = true}.build();
   for (size_t x = 16900; x < 16916; ++x) test_case.bound[RoundTrip::kImage].elements[3 * x + 1] = -0.25;

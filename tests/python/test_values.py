@@ -63,6 +63,15 @@ def test_a_small_wide_color_survives():
     np.testing.assert_allclose(denoised(picture)[14:18, 14:18], picture[14:18, 14:18], atol=0.05)
 
 
+@pytest.mark.parametrize("side", [2, 3])
+def test_a_tiny_lamp_keeps_its_wide_color(side):
+    picture = np.full((48, 48, 3), 0.05, "f4")
+    lamp = np.s_[20 : 20 + side, 20 : 20 + side]
+    picture[lamp] = -1, 4, -0.3
+    color = denoised(picture)[lamp].mean((0, 1))
+    np.testing.assert_allclose(color / color[1], [-0.25, 1, -0.075], rtol=0.1)
+
+
 def test_the_upscaler_finds_its_exposure():
     def upscaled(gain):
         channels = {name: samples[80:112, 130:178] for name, samples in orbit.channels_of(1).items()}

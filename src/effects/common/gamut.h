@@ -22,6 +22,8 @@ constexpr double kBackground = 1.0 / 32;
 constexpr double kRinging = 32;
 // Negative pixels count in full from this share of a cell, so that a stray one changes little.
 constexpr double kLeastCover = 1.0 / 16;
+// Bright ones do from this share, which is 2x2 pixels. Ringing is darker than its cell, and a lamp is not.
+constexpr double kLeastBrightCover = 1.0 / 64;
 // Room for the pixels that are further out than their cell's mean.
 constexpr double kMargin = 1.5;
 // Bounds the sum of the amounts' pairwise products, which keeps the determinant at 1/4 or more.
@@ -89,7 +91,11 @@ class Excess {
     if (count_[channel] == 0) return 0;
     const double cover = count_[channel] / area;
     const double doubt = kBackground * summed_luminance + kRinging * std::max(1 - 2 * cover, 0.0) * ringing_;
-    return kMargin * std::min(cover / kLeastCover, 1.0) * negative_[channel] / (others_[channel] + doubt);
+    // It is 1 where the pixels' other two components add up to those of a grey of the cell's luminance.
+    const double brightness = std::clamp(others_[channel] / (cover * summed_luminance) - 1, 0.0, 1.0);
+    const double spot = std::min(cover / kLeastBrightCover, 1.0);
+    const double weight = std::max(std::min(cover / kLeastCover, 1.0), brightness * spot * spot);
+    return kMargin * weight * negative_[channel] / (others_[channel] + doubt);
   }
 
  private:

@@ -4,6 +4,7 @@ static const float kMostExcess = 1.25;
 static const float kBackground = 1.0 / 32;
 static const float kRinging = 32;
 static const float kLeastCover = 1.0 / 16;
+static const float kLeastBrightCover = 1.0 / 64;
 static const float kMargin = 1.5;
 static const float kMostProducts = 0.75;
 
@@ -56,6 +57,9 @@ struct Excess {
 
   float3 amounts(float luminance) {
     const float3 doubt = kBackground * luminance + kRinging * max(1 - 2 * cover, 0) * ringing;
-    return select(cover > 0, kMargin * min(cover / kLeastCover, 1) * negative / (others + doubt), float3(0));
+    const float3 brightness = saturate(others / (cover * luminance) - 1);
+    const float3 spot = min(cover / kLeastBrightCover, 1);
+    const float3 weight = max(min(cover / kLeastCover, 1), brightness * spot * spot);
+    return select(cover > 0, kMargin * weight * negative / (others + doubt), float3(0));
   }
 };
