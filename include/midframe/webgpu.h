@@ -165,7 +165,8 @@ typedef struct mf_webgpu_tensor {
   /* For a tensor that is shaped like an image (see mf_runner_prepare), of floats or 8-bit integers, which are
    * rounded and clamped. Channel c of the destination is channel c of the source times scale[c] plus bias[c];
    * a source of one channel is grey, one of two is (a, b, b), and a missing alpha is 1. Where the two differ
-   * in size, the source is resampled bilinearly, with pixel centres aligned. */
+   * in size, the source is resampled bilinearly, with pixel centres aligned, and antialiased if it shrinks.
+   */
   const mf_webgpu_image* image;
   float scale[4]; /* all 0: all 1 */
   float bias[4];

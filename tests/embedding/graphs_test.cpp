@@ -220,16 +220,39 @@ TEST(ImageToTensor, ReadsDepthAndMotionAndResamples) {
     job.y.buffer = tensor.handle();
     job.run(renderer, runner);
     const auto* values = reinterpret_cast<const float*>(tensor.mapped());
+    // The weights are 1, 3, 3, 1, and the border drops one of them.
+    const auto mean = [](int i, int last) {
+      return i == 0 ? 5.0 / 7 : i == last ? 2 * last + 2.0 / 7 : 2 * i + 0.5;
+    };
     for (int y = 0; y < 6; ++y) {
       for (int x = 0; x < 8; ++x) {
-        EXPECT_NEAR(values[y * 8 + x], (2 * x + 0.5) / 16, 1e-6);
+        EXPECT_NEAR(values[y * 8 + x], mean(x, 7) / 16, 1e-6);
         EXPECT_NEAR(values[48 + y * 8 + x],
-                    format == VK_FORMAT_D32_SFLOAT ? (2 * x + 0.5) / 16 : (2 * y + 0.5) / -16, 1e-6);
+                    format == VK_FORMAT_D32_SFLOAT ? mean(x, 7) / 16 : mean(y, 5) / -16, 1e-6);
       }
     }
   }
   EXPECT_FAILS(mf_runner_prepare(runner.get(), 9, 9, MF_PREPARE_WAIT), MF_ERROR_INVALID_ARGUMENT,
                "can be 9x9");
+}
+
+TEST(ImageToTensor, DoesNotAliasWhatShrinksAndInterpolatesWhatGrows) {
+  Renderer renderer;
+  Pixels stripes{24, 2};
+  for (int x = 0; x < 24; x += 3) stripes.at(x, 1, 0) = 3;
+  const Own<mf_runner> runner = renderer.runner(identity({1, 1, 4, 8}, MF_TYPE_FLOAT32).get(), {1, 1, 4, 8});
+  const Texture source = renderer.texture(stripes, kFloats, false);
+  const mf_vulkan_image image = source.rectangle(stripes.rect());
+  const Buffer tensor = renderer.buffer(std::vector<float>(32));
+  Job job;
+  job.x.image = &image;
+  job.y.buffer = tensor.handle();
+  job.run(renderer, runner);
+  const auto* values = reinterpret_cast<const float*>(tensor.mapped());
+  constexpr std::array kRows{0.0, 0.25, 0.75, 1.0};
+  for (int y = 0; y < 4; ++y) {
+    for (int x = 1; x < 7; ++x) EXPECT_NEAR(values[y * 8 + x], kRows.at(y), 1e-6);
+  }
 }
 
 }  // namespace

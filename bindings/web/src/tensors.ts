@@ -45,7 +45,7 @@ export interface BufferTensor {
 
 /**
  * For a tensor that is shaped like an image. Channel c of the destination is that of the source times scale[c]
- * plus bias[c], and the source is resampled bilinearly where the sizes differ.
+ * plus bias[c], and the source is resampled bilinearly, with antialiasing, where the sizes differ.
  */
 export interface ImageTensor<Image> {
   image: Image;

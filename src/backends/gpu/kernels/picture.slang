@@ -19,15 +19,31 @@ interface IPixels {
   float4 at(int2 position);
 }
 
-// Bilinear, with pixel centres aligned and the edges repeated.
+// Bounds a thread's work. Only an axis that shrinks over 64 times has more, and then skips pixels evenly.
+static const int kMostTaps = 128;
+
+// A tent filter with pixel centres aligned, as Pillow's: bilinear, and wider where the picture shrinks, so
+// that it does not alias. Taps beyond the source are dropped.
 [ForceInline]
 float4 resample<Pixels : IPixels>(Pixels source, int2 source_size, int2 position, int2 size) {
   if (all(source_size == size))
     return source.at(position);
-  const float2 centre = max((float2(position) + 0.5) * float2(source_size) / float2(size) - 0.5, 0);
-  const int2 low = min(int2(centre), source_size - 1);
-  const int2 high = min(low + 1, source_size - 1);
-  const float2 share = centre - float2(low);
-  return lerp(lerp(source.at(low), source.at(int2(high.x, low.y)), share.x),
-              lerp(source.at(int2(low.x, high.y)), source.at(high), share.x), share.y);
+  const float2 ratio = float2(source_size) / float2(size);
+  const float2 centre = (float2(position) + 0.5) * ratio;
+  const float2 reach = max(ratio, 1);
+  const int2 first = max(int2(centre - reach + 0.5), 0);
+  const int2 end = min(int2(centre + reach + 0.5), source_size);
+  const int2 stride = (end - first + kMostTaps - 1) / kMostTaps;
+  float4 sum = 0;
+  float total = 0;
+  [loop]
+  for (int y = first.y; y < end.y; y += stride.y) {
+    [loop]
+    for (int x = first.x; x < end.x; x += stride.x) {
+      const float2 shares = 1 - abs(float2(x, y) + 0.5 - centre) / reach;
+      sum += shares.x * shares.y * source.at(int2(x, y));
+      total += shares.x * shares.y;
+    }
+  }
+  return sum / total;
 }
