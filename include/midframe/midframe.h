@@ -383,7 +383,9 @@ typedef enum mf_repair {
    * Colours outside the primaries keep their negative components. Stray negative values, as from the
    * ringing of a pixel filter, are removed as noise. */
   MF_REPAIR_ON = 0,
-  MF_REPAIR_OFF = 1 /* as in Open Image Denoise: NaN and negative colour read as 0, and infinity is clamped */
+  /* As in Open Image Denoise: NaN and negative colour read as 0, and infinity is clamped. A half output
+   * overflows to infinity, unless it is a texture or the denoiser is temporal. */
+  MF_REPAIR_OFF = 1
 } mf_repair;
 
 /* How the normal guide is stored. An octahedral one is in its first two channels, with z >= 0 in the inner
@@ -452,7 +454,7 @@ MF_API mf_status mf_denoiser_create(mf_device* device, const mf_denoiser_options
 MF_API void mf_denoiser_release(mf_denoiser* denoiser);
 
 /* Receives fractions that never decrease, from 0 to exactly 1, on the thread that runs the job.
- * Returning 0 cancels the job. */
+ * Returning 0 cancels the job, as mf_denoiser_cancel does. */
 typedef int32_t (*mf_progress_fn)(void* user, double fraction);
 
 /* The numbers of one frame of a temporal denoiser. Those that mf_upscale_frame has too mean the same. */
@@ -479,8 +481,8 @@ typedef enum mf_scale_use {
 } mf_scale_use;
 
 /* Every image has the denoiser's size. The output has the input's channel count, alpha aside, and may
- * overlap any input in any way. Equal jobs give equal bits. A half output saturates at 65504. If it is in
- * host memory, a warning counts those pixels, except under MF_REPAIR_OFF. */
+ * overlap any input in any way. Equal jobs give equal bits. A half output saturates at 65504, but see
+ * MF_REPAIR_OFF. If it is in host memory, a warning counts the saturated pixels. */
 typedef struct mf_denoise_job {
   size_t struct_size;
   const mf_image* input;
@@ -515,8 +517,9 @@ typedef struct mf_denoise_result {
 } mf_denoise_result;
 
 /* Blocks until the output is written. After a failure or a cancel the output is unspecified and the
- * denoiser stays usable, with its earlier frames. result may be NULL. The first run with host images on a
- * GPU, and the first one in place, allocate room for copies of those images. */
+ * denoiser stays usable, with its earlier frames. A cancel leaves the inputs as they were, even in place.
+ * result may be NULL. The first run with host images on a GPU, and the first one in place, allocate room for
+ * copies of those images. */
 MF_API mf_status mf_denoiser_run(mf_denoiser* denoiser, const mf_denoise_job* job, mf_denoise_result* result);
 
 /* Checks the job, starts it and returns. Host pixels are borrowed until mf_denoiser_wait, which gives
@@ -525,7 +528,8 @@ MF_API mf_status mf_denoiser_start(mf_denoiser* denoiser, const mf_denoise_job* 
 MF_API mf_status mf_denoiser_wait(mf_denoiser* denoiser, mf_denoise_result* result);
 /* Non-zero while a job is computing. */
 MF_API int32_t mf_denoiser_is_running(const mf_denoiser* denoiser);
-/* From any thread: asks the current job to stop. It ends with MF_ERROR_CANCELLED unless it finishes first. */
+/* From any thread: asks the current job to stop. It ends with MF_ERROR_CANCELLED unless it finishes first.
+ * A job that has begun to work in place in a GPU's buffer always finishes. */
 MF_API void mf_denoiser_cancel(mf_denoiser* denoiser);
 
 /* Strings in these two structs live as long as the denoiser. Under auto, a job may change the plan. */

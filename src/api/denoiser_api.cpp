@@ -175,8 +175,8 @@ DenoiseResult run_job(mf_denoiser& handle, const CheckedJob& checked) {
     handle.device.warn(
         text("repaired ", count, " NaN, infinite or absurdly large pixel", count == 1 ? "" : "s"));
   }
-  // Without repair the denoiser clamps in silence, as Open Image Denoise does.
-  if (result.has_output && handle.denoiser->settings().repairs) warn_of_saturation(handle.device, job.output);
+  if (result.has_output && !handle.denoiser->settings().overflows_halves())
+    warn_of_saturation(handle.device, job.output);
   return result;
 }
 

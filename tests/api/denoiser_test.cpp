@@ -314,6 +314,31 @@ TEST_P(Denoising, ReportsProgressAndCanBeCancelled) {
   EXPECT_TRUE(std::ranges::is_sorted(listener.heard));
 }
 
+TEST_P(Denoising, ACancelInPlaceLeavesTheInputOrTheWholeResult) {
+  const Picture input = wide_picture();
+  const Picture result = denoise({input}, kTiled);
+  midframe::Denoiser denoiser = create(input, kTiled);
+  const mf_progress_fn stop_late = [](void* /*user*/, double done) -> int32_t { return done < 0.8 ? 1 : 0; };
+  Picture pixels = input;
+  mf_image image = pixels.image();
+  const mf_denoise_job job{.input = &image, .output = &image, .progress = stop_late};
+  const auto run = [&] { denoiser.run(job); };
+  expect_failure(MF_ERROR_CANCELLED, "cancelled", run);
+  EXPECT_EQ(pixels.values, input.values);
+
+  midframe::Buffer buffer(open(GetParam()), input.values.size() * sizeof(float));
+  buffer.write(0, std::as_bytes(std::span(input.values)));
+  image = midframe::image(buffer, input.width, input.height, 3);
+  const bool is_cpu = open(GetParam()).info().kind == MF_DEVICE_CPU;
+  if (is_cpu) {
+    expect_failure(MF_ERROR_CANCELLED, "cancelled", run);
+  } else {
+    run();
+  }
+  buffer.read(0, std::as_writable_bytes(std::span(pixels.values)));
+  EXPECT_EQ(pixels.values, (is_cpu ? input : result).values);
+}
+
 TEST_P(Denoising, RunsAsynchronouslyOneJobAtATime) {
   const Picture input = small_render().colour;
   Picture output{input.width, input.height};

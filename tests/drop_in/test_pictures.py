@@ -55,6 +55,16 @@ def test_few_channels_user_weights_and_nan(ours, original):
     compare(ours, original, color=np.where(noise(seed=4) < 0.01, np.nan, IMAGES["color"]), hdr=True)
 
 
+def test_a_half_output_overflows_as_the_originals_does(ours, original, device):
+    color = noise() * 1000
+    color[4:16, 8:24] = 1e6
+    got, wanted = np.zeros((2, *color.shape), "f2")
+    for library, own, output in [(ours, device, got), (original, original.device(), wanted)]:
+        library.ExecuteFilter(library.filter(own, color=color, output=output, hdr=True, quality=FAST))
+    assert 0 < np.isinf(wanted).mean() < 1
+    np.testing.assert_array_equal(np.isinf(got), np.isinf(wanted))
+
+
 @pytest.mark.parametrize("scale", [0.0, 1.0])
 def test_rgba_in_place_keeps_its_alpha(ours, device, scale):
     rgba = noise(channels=4).astype("f2")

@@ -101,6 +101,7 @@ class GraphBuilder {
              .sources = {{.transfer = transfer_of(settings_.content),
                           .is_scaled = true,
                           .is_desaturated = desaturates}},
+             .decode = {.overflows_halves = settings_.overflows_halves()},
              .alpha = input};
   }
 

@@ -18,6 +18,27 @@ Image gather(const Image& image, std::vector<std::byte>& storage) {
   return dense;
 }
 
+// The reverse of Denoiser::copy_aside, on the CPU. It writes no byte between the pixels.
+void put_back(const Image& copy, const Image& input) {
+  if (!input.buffer)
+    return scatter_rows(input, 0, {copy.host, static_cast<size_t>(copy.end_byte())}, input.channels);
+  std::vector<std::byte> pixel(input.pixel_bytes());
+  for (int y = 0; y < input.extent.height; ++y) {
+    for (int x = 0; x < input.extent.width; ++x) {
+      const int64_t place = y * input.row_stride + x * input.pixel_stride;
+      copy.buffer->read(copy.offset + place, pixel);
+      input.buffer->write(input.offset + place, pixel);
+    }
+  }
+}
+
+bool works_in_place_in_a_buffer(const DenoiseJob& job) {
+  const auto is_overwritten = [&](const Image& input) { return overlaps(input, job.output); };
+  return job.output.buffer &&
+         (std::ranges::any_of(job.inputs, is_overwritten) ||
+          (job.temporal && (is_overwritten(job.temporal->depth) || is_overwritten(job.temporal->motion))));
+}
+
 BuildDenoiseGraph first_graph(Temporal temporal) {
   if (temporal == Temporal::kOff) return build_denoise_graph;
   return temporal == Temporal::kCausal ? build_causal_graph : build_admit_graph;
@@ -116,12 +137,13 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   spares->blocks.resize(kDenoiseInputNames.size());
   std::vector<Binding> bindings(bindings_.size());
   bindings[0].parameter = requested_scale(settings_.content, job.input_scale, job.is_scale_held);
+  // A GPU works on copies of host images anyway, and a temporal job writes only after it has read all.
+  const auto is_at_risk = [&](const Image& input) {
+    return (input.buffer || reads_host_memory_) && !job.temporal && overlaps(input, job.output);
+  };
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Image& input = job.inputs[i];
-    // A GPU works on copies of host images anyway, and a temporal job writes only after it has read all.
-    const bool is_at_risk =
-        (input.buffer || reads_host_memory_) && !job.temporal && overlaps(input, job.output);
-    bindings[1 + i].image = is_at_risk ? copy_aside(input, spares->blocks[i]) : input;
+    bindings[1 + i].image = is_at_risk(input) ? copy_aside(input, spares->blocks[i]) : input;
   }
   if (window_) return run_in_window(job, bindings);
 
@@ -132,7 +154,18 @@ DenoiseResult Denoiser::run(const DenoiseJob& job) {
   } else {
     bindings[1 + input_count()].image = job.output;
   }
-  result.report = instance_.run(settings_.extent, bindings, job.keep_going, job.profile);
+  // A cancel must leave the inputs whole. The CPU puts them back, and a GPU, which could not do that without
+  // writing between the pixels, goes on to the end.
+  const bool must_finish = !reads_host_memory_ && works_in_place_in_a_buffer(job);
+  const auto keep_going = [&](double done) { return job.keep_going(done) || (must_finish && done > 0); };
+  try {
+    result.report = instance_.run(settings_.extent, bindings, keep_going, job.profile);
+  } catch (const Error&) {
+    for (size_t i = 0; reads_host_memory_ && i < job.inputs.size(); ++i) {
+      if (is_at_risk(job.inputs[i])) put_back(bindings[1 + i].image, job.inputs[i]);
+    }
+    throw;
+  }
   if (job.temporal) previous_ = {settings_.extent, job.temporal->jitter};
   return result;
 }

@@ -65,7 +65,8 @@ void Decode::choose_kernel(const gpu::KernelContext& context, gpu::StepKernel& k
 }
 
 void Decode::specialize(gpu::Kernel& kernel) const {
-  kernel.constants[kDecodeTransfer] = transfer_bits(transfer, is_scaled, is_alpha, is_desaturated);
+  kernel.constants[kDecodeTransfer] =
+      transfer_bits(transfer, is_scaled, is_alpha, is_desaturated) | (overflows_halves ? 128 : 0);
   kernel.constants[kAlphaChannel] = alpha_channel;
 }
 

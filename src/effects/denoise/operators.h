@@ -48,6 +48,7 @@ struct Decode {
   bool is_desaturated = false;
   // The result is the alpha, filtered. It stays 0 or 1 wherever the alpha image is so over 3x3 pixels.
   bool is_alpha = false;
+  bool overflows_halves = false;  // To infinity, except in a texture. Otherwise they stop at 65504.
 
   [[nodiscard]] ImageTraits traits() const {
     return {.name = "decode",

@@ -34,6 +34,9 @@ struct DenoiseSettings {
   int memory_halvings = 0;  // As in a Recipe.
   // The standard files that the host has brought, by name. Others are read from the folder.
   std::map<std::string, std::shared_ptr<const CheckedModel>> given_weights;
+
+  // As in Open Image Denoise, which has neither repair nor temporal denoising.
+  [[nodiscard]] bool overflows_halves() const { return !repairs && temporal == Temporal::kOff; }
 };
 
 }  // namespace mf

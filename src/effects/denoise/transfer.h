@@ -9,7 +9,7 @@ enum class Curve { kIdentity, kSrgb, kPerceptual, kLogarithmic };
 // if signed, v = v/2 + 1/2;  apply the curve.
 // Decoding:  NaN becomes 0;  clamp to [0, FLT_MAX];  invert the curve;  for one channel, take the mean of
 // three;  if signed, v = max(2v - 1, -1);  unless HDR, v = min(v, 1);  v *= 1/scale;
-// clamp to the largest finite value of the output's type.
+// clamp to the largest finite value of the output's type, unless Decode::overflows_halves.
 // Desaturation (effects/common/gamut.h) comes before all of encoding, and is undone right after the curve is.
 struct Transfer {
   Curve curve = Curve::kIdentity;

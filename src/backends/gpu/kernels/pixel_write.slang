@@ -78,7 +78,8 @@ float4 round_for_texture(ImageLayout image, float4 pixel) {
 #endif
 
 // The first `count` channels. A texel cannot be written in part, and gets all four.
-void write_pixel(ImageLayout image, int2 position, float4 pixel, int count) {
+// In a buffer of halves, a colour that is too large gives the bits `overflow`.
+void write_pixel(ImageLayout image, int2 position, float4 pixel, int count, uint overflow = kLargestHalf) {
 #ifdef TEXTURES
   if (image.is_texture()) {
     store_texel(image, image.fields.xy + position, round_for_texture(image, pixel));
@@ -87,8 +88,8 @@ void write_pixel(ImageLayout image, int2 position, float4 pixel, int count) {
 #endif
   const int address = image.address(position, 0);
   if (image.is_half()) {
-    const uint4 halves = { narrow_to_half(pixel.x, kLargestHalf), narrow_to_half(pixel.y, kLargestHalf),
-                           narrow_to_half(pixel.z, kLargestHalf), narrow_to_half(pixel.w, kLargestHalf) };
+    const uint4 halves = { narrow_to_half(pixel.x, overflow), narrow_to_half(pixel.y, overflow),
+                           narrow_to_half(pixel.z, overflow), narrow_to_half(pixel.w, kLargestHalf) };
     write_halves(address, halves, count);
     return;
   }

@@ -2,6 +2,7 @@
 // Their input 1 is the exposure and input 2 the source of alpha.
 import finite;
 import gamut;
+import halves;
 import image_read;
 import launch;
 import launch_images;
@@ -79,5 +80,6 @@ void write_epilogue(int2 position, float3 blocked, EpilogueState exposure, float
     pixel.x = keep_flat_alpha(position, pixel.x);
   [ForceUnroll]
   for (int c = 0; c < 3; ++c) pixel[c] = clean(pixel[c], -kLargestFloat, kLargestFloat);
-  write_pixel(image, position, pixel, copies_alpha() ? 4 : min(image.channels(), 3));
+  write_pixel(image, position, pixel, copies_alpha() ? 4 : min(image.channels(), 3),
+              transfer.overflows_halves() ? kInfiniteHalf : kLargestHalf);
 }

@@ -12,6 +12,7 @@ struct Transfer {
   bool is_scaled() { return (bits & 16) != 0; }
   bool is_alpha() { return (bits & 32) != 0; }
   bool is_desaturated() { return (bits & 64) != 0; }
+  bool overflows_halves() { return (bits & 128) != 0; }
 };
 
 static const int kSrgb = 1;

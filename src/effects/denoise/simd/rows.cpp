@@ -63,7 +63,8 @@ void decode(const DecodeJob& job, int y) {
   const Transfer transfer = job.decode->transfer;
   const double scale = job.decode->is_scaled ? job.scale : 1;
   const Vector unscale = splat(std::clamp<double>(1 / scale, -FLT_MAX, FLT_MAX));
-  const double largest = job.output.type == ElementType::kFloat16 ? kHalfMax : FLT_MAX;
+  const bool saturates = job.output.type == ElementType::kFloat16 && !job.decode->overflows_halves;
+  const double largest = saturates ? kHalfMax : FLT_MAX;
   for (int x = job.region.x0; x < job.region.x1; x += kSpanPixels) {
     const int count = std::min(kSpanPixels, job.region.x1 - x);
     prefetch_span(job.output, x, y + 1, count);
