@@ -9,14 +9,36 @@ namespace {
 
 class RandomGraphs : public testing::TestWithParam<KernelSet> {};
 
+// An output that is zero throughout, as x - x is, cannot be judged. The tolerance is relative to an output's
+// largest element, and so would leave no room for rounding.
+bool has_output_that_cancels(const TensorCase& net) {
+  std::vector<reference::Array> arrays;
+  arrays.reserve(net.inputs.size() + net.graph.outputs().size());
+  for (const Tensor& input : net.inputs) arrays.push_back(reference::to_array(input));
+  for (const ValueId id : net.graph.outputs()) {
+    const Value& output = net.graph.value(id);
+    arrays.push_back(
+        reference::to_array({output.type, output.shape,
+                             std::vector<std::byte>(element_count(output.shape) * size_of(output.type))}));
+  }
+  reference::evaluate(net.graph, arrays);
+  return std::ranges::any_of(
+      std::span(arrays).subspan(net.inputs.size()), [](const reference::Array& output) {
+        return !output.elements.empty() &&
+               std::ranges::all_of(output.elements, [](double value) { return std::abs(value) < 1e-12; });
+      });
+}
+
 TEST_P(RandomGraphs, AgreeWithTheReferenceWithPassesOnAndOff) {
   // A software GPU takes about a second to compile one.
   const unsigned count = (GetParam().simd_target.empty() ? 4 : 100) * (is_full_run() ? 20 : 1);
   // Each set of kernels gets graphs of its own.
   const auto first =
       static_cast<unsigned>(10'000 * GetParam().name.size() + 100'000 * GetParam().name.back());
-  for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (unsigned seed = first, checked = 0; checked < count && !HasFailure(); ++seed) {
     TensorCase net = random_graph(seed);
+    if (has_output_that_cancels(net)) continue;
+    ++checked;
     net.slack = 4;  // For up to sixteen layers.
     for (const bool fuses : {true, false}) {
       SCOPED_TRACE(testing::Message() << "seed " << seed << (fuses ? "" : ", without passes"));
