@@ -1,28 +1,26 @@
 #!/usr/bin/env bash
-# Cross-compiles the kernel tests for AArch64 and runs them under qemu. Arguments go to GoogleTest.
-#   apt-get install g++-aarch64-linux-gnu qemu-user googletest
-#   ./dev exec tools/test-neon.sh
+# Cross-compiles the CPU's kernel tests for AArch64 and runs them under qemu. Arguments go to GoogleTest.
 set -euo pipefail
-
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build/neon
-compiler=${AARCH64_CXX:-aarch64-linux-gnu-g++}
-googletest=${GOOGLETEST_SOURCE:-/usr/src/googletest/googletest}
+# shellcheck source=tools/environment.sh
+source "$root/tools/environment.sh"
+# shellcheck source=tools/cross/sysroot.sh
+source "$root/tools/cross/sysroot.sh"
 
-# Highway alone: the environment's other headers are for this machine.
-mkdir -p "$build/include"
-ln -sfn "${CONDA_PREFIX:?run this through ./dev exec}/include/hwy" "$build/include/hwy"
+build_googletest() {
+  fetch_from_debian googletest
+  install_with_cmake googletest -DBUILD_GMOCK=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0
+}
 
-cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-  -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-  -DCMAKE_CXX_COMPILER="$compiler" -DCMAKE_C_COMPILER="${compiler/%g++/gcc}" \
-  -DMIDFRAME_HIGHWAY_INCLUDE_DIR="$build/include" -DMIDFRAME_VULKAN=OFF -DMIDFRAME_TOOL=OFF
-cmake --build "$build" --target midframe_core
-
-"$compiler" -std=c++20 -O1 -static -pthread -o "$build/kernel_tests" \
-  -I"$root/src" -I"$root/tests" -I"$root/include" -I"$googletest" -I"$googletest/include" \
-  "$googletest"/src/gtest{-all,_main}.cc -DMIDFRAME_HAS_CPU=true -DMIDFRAME_HAS_GPU=false "$root"/tests/reference/*.cpp \
-  "$root"/tests/support/{harness,networks,tensor_harness}.cpp \
-  "$root"/tests/{backends/cpu_device,kernels/{kernels,image_stages,tensor_kernels,cpu_tensor}}_test.cpp "$build"/src/libmidframe_{core,system,text}.a
-
-qemu-aarch64 "$build/kernel_tests" --gtest_filter='-*ulkan*' "$@"
+if ! command -v qemu-aarch64 >/dev/null; then
+  echo "the tests for AArch64 need qemu-aarch64; on Debian, install qemu-user" >&2
+  exit 2
+fi
+enter_environment
+provide_sysroot linux-aarch64
+once build_googletest
+cmake -S "$root/tests/neon" -B "$build" -G Ninja --log-level=WARNING --toolchain "$sysroot/toolchain.cmake" \
+  -DCMAKE_BUILD_TYPE=Release
+cmake --build "$build"
+QEMU_LD_PREFIX=$tools/aarch64-conda-linux-gnu/sysroot qemu-aarch64 "$build/kernel_tests" "$@"
