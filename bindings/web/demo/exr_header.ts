@@ -2,7 +2,7 @@
 import type { Rectangle } from "./picture.js";
 
 export const EXR_MAGIC = 20000630;
-export const FLAGS = { longNames: 0x400, deep: 0x800, multiPart: 0x1000 };
+export const FLAGS = { tiled: 0x200, longNames: 0x400, deep: 0x800, multiPart: 0x1000 };
 
 export type Attributes = Map<string, { type: string; value: Uint8Array }>;
 
@@ -14,11 +14,26 @@ export interface Channel {
   samples: Uint8Array;
 }
 
-export interface Part {
+export interface Plane {
   window: Rectangle;
   channels: Channel[];
-  attributes?: Attributes;
 }
+
+/** A plane of a mip map or a rip map, with how often it is halved across and down. */
+export interface Level extends Plane {
+  number: [number, number];
+}
+
+export interface Part extends Plane {
+  attributes?: Attributes;
+  /** Those below the full size, in the order of the file. */
+  levels: Level[];
+}
+
+export const allLevelsOf = ({ window, channels, levels }: Part): Level[] => [
+  { window, channels, number: [0, 0] },
+  ...levels,
+];
 
 export const sampleBytes = ({ pixelType }: Pick<Channel, "pixelType">) => (pixelType === 1 ? 2 : 4);
 
@@ -88,6 +103,38 @@ export function windowOf(attributes: Attributes, name: string): Rectangle {
   const [width, height] = [box.int() - x + 1, box.int() - y + 1];
   if (width < 1 || height < 1) throw new Error(`its ${name} is empty`);
   return { x, y, width, height };
+}
+
+export function tileSizeOf(attributes: Attributes): [number, number] {
+  const tiles = required(attributes, "tiles");
+  const size: [number, number] = [tiles.int(), tiles.int()];
+  if (Math.min(...size) < 1) throw new Error("its tiles are empty");
+  return size;
+}
+
+const LEVEL_MODES = { mipMap: 1, ripMap: 2 };
+
+/** The numbers and the sizes of a part's levels below the full size. */
+export function levelsOf(attributes: Attributes, whole: Rectangle): Omit<Level, "channels">[] {
+  const byte = attributes.get("tiles")?.value[8] ?? 0;
+  const [mode, round] = [byte & 15, byte >> 4 ? Math.ceil : Math.floor];
+  const halvings = (side: number) => Array.from({ length: round(Math.log2(side)) + 1 }, (_, i) => i);
+  const level = (across: number, down: number): Omit<Level, "channels"> => ({
+    number: [across, down],
+    window: {
+      ...whole,
+      width: Math.max(round(whole.width / 2 ** across), 1),
+      height: Math.max(round(whole.height / 2 ** down), 1),
+    },
+  });
+  if (mode === LEVEL_MODES.mipMap)
+    return halvings(Math.max(whole.width, whole.height))
+      .map((i) => level(i, i))
+      .slice(1);
+  if (mode !== LEVEL_MODES.ripMap) return [];
+  return halvings(whole.height)
+    .flatMap((down) => halvings(whole.width).map((i) => level(i, down)))
+    .slice(1);
 }
 
 export function channelsOf(attributes: Attributes) {

@@ -7,7 +7,15 @@ import { decompressPxr24 } from "hdrify/dist/exr/decompressPxr24.js";
 import { decompressRleBlock } from "hdrify/dist/exr/decompressRle.js";
 import { decompressZip } from "hdrify/dist/exr/decompressZip.js";
 import * as header from "./exr_header.js";
-import { type Attributes, Cursor, FLAGS, type Part, required, sampleBytes } from "./exr_header.js";
+import {
+  type Attributes,
+  Cursor,
+  FLAGS,
+  type Level,
+  type Part,
+  required,
+  sampleBytes,
+} from "./exr_header.js";
 import type { Rectangle } from "./picture.js";
 
 /** The samples are held several times over, in 2 GB. */
@@ -33,6 +41,7 @@ export interface DecodedPart extends Part {
   name: string;
   attributes: Attributes;
   display: Rectangle;
+  pixelAspect: number;
   views: string[];
   dataPrefixes: string[];
   colorTags: ReturnType<typeof header.colorTagsOf>;
@@ -64,19 +73,17 @@ function listBlocks(file: Cursor, parts: DecodedPart[]): Map<string, Uint8Array>
   return blocks;
 }
 
-/** Of a mip map, only the full size is read. */
-function readBlocks({ attributes, window, channels }: DecodedPart, find: FindBlock): void {
+function readBlocks(attributes: Attributes, { window, channels, number }: Level, find: FindBlock): void {
   const compression = compressionOf(attributes);
   if (!compression) throw new Error("the page has no decoder for its compression, which is HTJ2K or newer");
   const [lines, decompress] = compression;
-  const tiles = attributes.has("tiles") ? required(attributes, "tiles") : undefined;
-  const [blockWidth, blockHeight] = tiles ? [tiles.int(), tiles.int()] : [window.width, lines];
-  if (blockWidth < 1 || blockHeight < 1) throw new Error("its tiles are empty");
+  const tiles = attributes.has("tiles");
+  const [blockWidth, blockHeight] = tiles ? header.tileSizeOf(attributes) : [window.width, lines];
   const described = header.channelsOf(attributes);
   const pixelBytes = channels.reduce((sum, channel) => sum + sampleBytes(channel), 0);
   for (let top = 0; top < window.height; top += blockHeight) {
     for (let left = 0; left < window.width; left += blockWidth) {
-      const stored = find(tiles ? [left / blockWidth, top / blockHeight, 0, 0] : [window.y + top]);
+      const stored = find(tiles ? [left / blockWidth, top / blockHeight, ...number] : [window.y + top]);
       if (!stored) throw new Error("it is truncated or damaged");
       const width = Math.min(blockWidth, window.width - left);
       const height = Math.min(blockHeight, window.height - top);
@@ -102,6 +109,8 @@ function needsOtherLibrary({ attributes, channels }: DecodedPart): boolean {
 }
 
 async function readAsFloats(bytes: Uint8Array, parts: DecodedPart[]): Promise<void> {
+  if (parts.some(({ levels }) => levels.length > 0))
+    throw new Error("the page's decoder for its compression would lose the levels of its mip map");
   const exrs = await import("exrs");
   await exrs.init();
   const { layers } = exrs.decodeExr(bytes);
@@ -125,17 +134,22 @@ export async function decodeExr(bytes: Uint8Array): Promise<DecodedPart[]> {
   const headers = [first];
   while (isMultiPart && headers.at(-1)?.size) headers.push(header.readAttributes(file));
   let total = 0;
-  const parts = (isMultiPart ? headers.slice(0, -1) : headers).map((attributes): DecodedPart => {
-    const window = header.windowOf(attributes, "dataWindow");
-    const channels = header.channelsOf(attributes).map(({ name, pixelType }) => {
+  const allocate = (attributes: Attributes, window: Rectangle) =>
+    header.channelsOf(attributes).map(({ name, pixelType }) => {
       const size = window.width * window.height * sampleBytes({ pixelType });
       total += size;
       if (total > MOST_BYTES)
         throw new Error(`its samples exceed the page's limit of ${MOST_BYTES / 1e6} MB`);
       return { name, pixelType, samples: new Uint8Array(size) };
     });
+  const parts = (isMultiPart ? headers.slice(0, -1) : headers).map((attributes): DecodedPart => {
+    const window = header.windowOf(attributes, "dataWindow");
     return {
-      ...{ attributes, window, channels },
+      ...{ attributes, window, channels: allocate(attributes, window) },
+      levels: header
+        .levelsOf(attributes, window)
+        .map((level) => ({ ...level, channels: allocate(attributes, level.window) })),
+      pixelAspect: required(attributes, "pixelAspectRatio").float(),
       name: header.textOf(attributes, "name"),
       display: header.windowOf(attributes, "displayWindow"),
       views: header.viewsOf(attributes),
@@ -146,7 +160,9 @@ export async function decodeExr(bytes: Uint8Array): Promise<DecodedPart[]> {
   if (parts.length === 0) throw new Error("it has no parts");
   if (parts.some(needsOtherLibrary)) return readAsFloats(bytes, parts).then(() => parts);
   const blocks = isMultiPart ? listBlocks(file, parts) : undefined;
-  for (const [i, part] of parts.entries())
-    readBlocks(part, blocks ? (place) => blocks.get(`${i} ${place}`) : findInTable(file));
+  for (const [i, part] of parts.entries()) {
+    const find: FindBlock = blocks ? (place) => blocks.get(`${i} ${place}`) : findInTable(file);
+    for (const level of header.allLevelsOf(part)) readBlocks(part.attributes, level, find);
+  }
   return parts;
 }

@@ -27,6 +27,7 @@ export interface FrameContent {
   warnings: string[];
   /** The first target as the file has it, with its alpha. It fills `window`, of which `display` is shown. */
   noisy: Picture;
+  isOpaque: boolean;
   isPremultiplied: boolean;
   window: Rectangle;
   display: Rectangle;
@@ -34,7 +35,7 @@ export interface FrameContent {
 
 export interface Frame extends FrameContent {
   name: string;
-  /** The one that loses nothing of the file. */
+  /** The one that the targets are made for. By default, that which loses nothing of the file. */
   format: "exr" | "png";
   /** Converts packed RGB of the first target to linear Rec. 709, in place. */
   toScreen(rgb: Float32Array): void;
@@ -49,7 +50,10 @@ function orThrow<T>(result: T | string): T {
   return result;
 }
 
-export async function readFrame({ input, albedo, normal }: Files & { input: DecodedFile }): Promise<Frame> {
+export async function readFrame(
+  { input, albedo, normal }: Files & { input: DecodedFile },
+  format: Frame["format"] = input.raster ? "png" : "exr",
+): Promise<Frame> {
   const named = new Map<string, DecodedFile>();
   function nameOf(file: DecodedFile | undefined, role: Role): string {
     if (!file) return "";
@@ -59,7 +63,6 @@ export async function readFrame({ input, albedo, normal }: Files & { input: Deco
     return name;
   }
   const names = [nameOf(input, "input"), nameOf(albedo, "albedo"), nameOf(normal, "normal")] as const;
-  const format = input.raster ? "png" : "exr";
   const module = await instantiate();
   const codecs = { read: (name: string) => named.get(name), encodeExr, encodePng };
   const content = orThrow(module.read(codecs, ...names, `denoised.${format}`));

@@ -1,9 +1,17 @@
 // The browser decodes a JPEG's pixels, but tells nothing of its segments.
 import { readIcc } from "./icc.js";
 import { joinBytes } from "./picture.js";
-import { afterSignature, decodeWithBrowser, EXIF_SIGNATURE, orientationOf, type Raster } from "./raster.js";
+import {
+  afterSignature,
+  type Density,
+  decodeWithBrowser,
+  EXIF_SIGNATURE,
+  INCHES_IN_A_METRE,
+  orientationOf,
+  type Raster,
+} from "./raster.js";
 
-const MARKERS = { exif: 0xe1, profile: 0xe2, startOfScan: 0xda, fill: 0xff };
+const MARKERS = { jfif: 0xe0, exif: 0xe1, profile: 0xe2, startOfScan: 0xda, fill: 0xff };
 /** Baseline, extended and progressive. */
 const FRAME_MARKERS = [0xc0, 0xc1, 0xc2];
 
@@ -17,6 +25,14 @@ function* segmentsOf(file: Uint8Array) {
   }
 }
 
+/** After the version, JFIF has a unit of none, inches or centimetres, and two counts. */
+function jfifDensity(body: Uint8Array | undefined): Density | undefined {
+  if (!body || body.length < 7) return undefined;
+  const view = new DataView(body.buffer, body.byteOffset);
+  const inches = [0, 1, INCHES_IN_A_METRE / 100][view.getUint8(2)] ?? 0;
+  return { x: view.getUint16(3), y: view.getUint16(5), inches };
+}
+
 /** The samples are upright already, whatever `orientation` says of the file. */
 export async function decodeJpeg(file: Uint8Array<ArrayBuffer>): Promise<Raster> {
   const segments = [...segmentsOf(file)];
@@ -28,6 +44,7 @@ export async function decodeJpeg(file: Uint8Array<ArrayBuffer>): Promise<Raster>
   const icc = await readIcc(joinBytes(pieces.map((piece) => piece.subarray(2))), components === 1);
   return {
     ...(await decodeWithBrowser(new Blob([file]), components === 1 ? 1 : 3, icc)),
+    density: jfifDensity(bodies(MARKERS.jfif, "JFIF\0")[0]),
     orientation: await orientationOf(bodies(MARKERS.exif, EXIF_SIGNATURE)[0]),
   };
 }

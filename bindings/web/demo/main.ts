@@ -1,6 +1,7 @@
 import { probeWebnn } from "midframe/denoiser";
 import { denoise, type Request } from "./denoise.js";
 import { save } from "./files.js";
+import { type Frame, readFrame } from "./frame.js";
 import { openMidframe, withMidframe } from "./gpu.js";
 import * as page from "./page.js";
 import { GUIDES, type Picture, ROLES, type Role } from "./picture.js";
@@ -18,7 +19,7 @@ function updateButtons(): void {
   const enabled = {
     denoise: selection.frame && !running,
     cancel: running,
-    "save-png": results,
+    "save-png": results && !running,
     "save-exr": results && selection.frame?.format === "exr",
   };
   for (const [id, isEnabled] of Object.entries(enabled)) find<HTMLButtonElement>(id).disabled = !isEnabled;
@@ -73,6 +74,34 @@ async function run(): Promise<void> {
   updateButtons();
 }
 
+/** A PNG holds straight colour. Where that differs from an EXR's, it is denoised anew, as by the command. */
+async function saveAs(format: Frame["format"]): Promise<void> {
+  const { frame, files } = selection;
+  if (!frame || !results || !files.input) return;
+  if (format === frame.format || frame.isOpaque)
+    return save(frame.encode(results, format), frame.name, format);
+  const chosen = selection;
+  const controller = new AbortController();
+  running = controller;
+  updateButtons();
+  page.showProgress("Denoising the straight colour…", 0);
+  let status = "Not saved";
+  try {
+    const straight = await readFrame({ ...files, input: files.input }, format);
+    const { targets } = planOf({ ...chosen, frame: straight });
+    const request = { ...readSettings(), targets, signal: controller.signal, onTile() {} };
+    const { outputs } = await withMidframe((midframe) => denoise(midframe, request));
+    save(straight.encode(outputs, format), frame.name, format);
+    status = "Saved";
+  } catch (error) {
+    if (!controller.signal.aborted) page.showError(error);
+  }
+  if (running !== controller) return;
+  page.showProgress(status, 1);
+  running = undefined;
+  updateButtons();
+}
+
 function change(make: (before: Selection) => Promise<Selection>): void {
   const apply = async () => {
     selection = await make(selection);
@@ -115,12 +144,7 @@ split.addEventListener("input", () => page.showSplit(split.valueAsNumber));
 onClick("example", async () => take([new File([await (await fetch("example.exr")).blob()], "example.exr")]));
 onClick("denoise", run);
 onClick("cancel", () => running?.abort());
-for (const format of ["png", "exr"] as const) {
-  onClick(`save-${format}`, () => {
-    const { frame } = selection;
-    if (frame && results) save(frame.encode(results, format), frame.name, format);
-  });
-}
+for (const format of ["png", "exr"] as const) onClick(`save-${format}`, () => saveAs(format));
 openMidframe()
   .then(({ device }) => probeWebnn(device))
   .then(page.showProbe, page.showError);

@@ -4,7 +4,14 @@ import { convertIndexedToRgb, type DecodedPng, decode, encode } from "fast-png";
 import { zlibSync } from "fflate";
 import { readIcc } from "./icc.js";
 import { joinBytes } from "./picture.js";
-import { afterSignature, EXIF_SIGNATURE, orientationOf, type Raster } from "./raster.js";
+import {
+  afterSignature,
+  type Density,
+  EXIF_SIGNATURE,
+  INCHES_IN_A_METRE,
+  orientationOf,
+  type Raster,
+} from "./raster.js";
 
 export const PNG_SIGNATURE = Uint8Array.of(0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a);
 const END_OF_HEADER = 33;
@@ -50,6 +57,12 @@ function expand(png: DecodedPng): Pick<DecodedPng, "data" | "channels"> {
   return { data: wider, channels: channels + 1 };
 }
 
+function pngDensity(body: Uint8Array | undefined): Density | undefined {
+  if (body?.length !== 9) return undefined;
+  const view = new DataView(body.buffer, body.byteOffset);
+  return { x: view.getUint32(0), y: view.getUint32(4), inches: body[8] ? INCHES_IN_A_METRE : 0 };
+}
+
 export async function decodePng(file: Uint8Array): Promise<Png> {
   const chunks = [...chunksOf(file)];
   const find = (wanted: string) => chunks.find(({ type }) => type === wanted);
@@ -68,21 +81,29 @@ export async function decodePng(file: Uint8Array): Promise<Png> {
     chunks: joinBytes(kept.map(({ bytes }) => bytes)),
     bodies,
     icc: await readIcc(png.iccEmbeddedProfile?.profile, channels < 3),
+    density: pngDensity(bodies.pHYs),
     orientation: await orientationOf(exif),
   };
 }
 
-function profileChunk(profile: Uint8Array): Uint8Array {
-  const bigEndian = (number: number) => new Uint8Array(Int32Array.of(number).buffer).reverse();
-  const content = joinBytes([new TextEncoder().encode("iCCPICC profile\0\0"), zlibSync(profile)]);
+const bigEndian = (number: number) => new Uint8Array(Int32Array.of(number).buffer).reverse();
+
+function chunkOf(start: string, ...rest: Uint8Array[]): Uint8Array {
+  const content = joinBytes([new TextEncoder().encode(start), ...rest]);
   return joinBytes([bigEndian(content.length - 4), content, bigEndian(CRC32.buf(content))]);
 }
 
-/** `profile` is for a picture that was no PNG, and so has no chunks. */
+/** `density`, which is per metre if it has a unit, and `profile` are for a picture that has no chunks. */
 export function encodePng(
-  { width, height, channels, depth, samples, chunks }: Omit<Png, "bodies" | "orientation">,
+  { width, height, channels, depth, samples, chunks, density }: Omit<Png, "bodies" | "orientation">,
   profile?: Uint8Array,
 ): Uint8Array {
+  const tags = [chunks];
+  if (profile) tags.push(chunkOf("iCCPICC profile\0\0", zlibSync(profile)));
+  if (density)
+    tags.push(
+      chunkOf("pHYs", bigEndian(density.x), bigEndian(density.y), Uint8Array.of(density.inches ? 1 : 0)),
+    );
   const file = encode({
     width,
     height,
@@ -90,9 +111,5 @@ export function encodePng(
     depth,
     data: depth === 16 ? new Uint16Array(samples.buffer) : samples,
   });
-  return joinBytes([
-    file.subarray(0, END_OF_HEADER),
-    profile ? profileChunk(profile) : chunks,
-    file.subarray(END_OF_HEADER),
-  ]);
+  return joinBytes([file.subarray(0, END_OF_HEADER), ...tags, file.subarray(END_OF_HEADER)]);
 }

@@ -2,6 +2,15 @@
 import exifr from "exifr";
 import type { Icc } from "./icc.js";
 
+/** Pixels to a unit, across and down. With a unit of 0 inches, only their ratio counts. */
+export interface Density {
+  x: number;
+  y: number;
+  inches: number;
+}
+
+export const INCHES_IN_A_METRE = 100 / 2.54;
+
 export interface Raster {
   width: number;
   height: number;
@@ -10,6 +19,7 @@ export interface Raster {
   /** Whole pixels, in the machine's byte order. */
   samples: Uint8Array;
   icc?: Icc;
+  density?: Density;
   /** Exif's, from 1 to 8. */
   orientation: number;
 }

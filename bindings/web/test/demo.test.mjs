@@ -161,6 +161,14 @@ test("EXRs give the command's result, with all their layers and windows", needsD
   }),
 );
 
+test("levels, pixel aspect, soft edges and bright halves are saved as by the command", needsData, () =>
+  withDemo(async (page) => {
+    const jobs = await denoiseEach(page, ["mip.exr"]);
+    jobs.push(await save(page, "png", "mip.exr"));
+    assertAsCommand(...jobs, ...(await denoiseEach(page, ["bright.exr", ...(IS_FULL ? ["rip.exr"] : [])])));
+  }),
+);
+
 /** Holds the denoised side against the command's result, once that is upright and sRGB. */
 async function assertShownAsCommand(page, ...parameters) {
   const rows = JSON.parse(python(FILES, "show", folder, ...parameters));

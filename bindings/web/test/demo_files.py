@@ -1,5 +1,6 @@
 """Makes the demo's input files from a fixture, and holds what the demo saved against the command's output."""
 
+import contextlib
 import itertools
 import os
 import struct
@@ -57,6 +58,13 @@ def make_exrs(colour, albedo, normal):
         convert("overscan.exr", f"{compression}.exr", compression)
     convert("border.exr", "half_piz.exr", "piz")
     call("exrmaketiled", "-t", "16", "16", "border.exr", "tiles.exr")
+    fading = np.linspace(-0.5, 2, colour.shape[1]).clip(0, 1).astype("f4") * np.ones(ramp.shape, "f4")
+    soft = support.unstack(np.dstack([colour * fading[..., None], fading]), "", "RGBA")
+    support.write_exr("square.exr", soft | {"Z": mixed["ViewLayer.Depth.Z"]})
+    call("exrstdattr", "-pixelAspectRatio", "2", "square.exr", "soft.exr")
+    call("exrmaketiled", "-m", "-t", "16", "8", "soft.exr", "mip.exr")
+    call("exrmaketiled", "-r", "-u", "-t", "16", "8", "soft.exr", "rip.exr")
+    support.write_exr("bright.exr", support.unstack(np.full(colour.shape, 65504, "<f2"), ""))
     for name, pixels in [("rgb", colour), ("albedo", albedo), ("N", normal)]:
         support.write_exr(f"{name}.exr", support.unstack(pixels, ""))
     call("exrmultipart", "-combine", "-i", "rgb.exr", "albedo.exr", "N.exr", "-o", "joined.exr")
@@ -87,7 +95,7 @@ def make_tagged(colour, albedo):
     turned = Image.Exif()
     turned[ExifTags.Base.Orientation] = 6
     picture.save("turned.png", icc_profile=p3, exif=turned)
-    picture.save("turned.jpg", icc_profile=p3, exif=turned, quality=100, subsampling=0)
+    picture.save("turned.jpg", icc_profile=p3, exif=turned, quality=100, subsampling=0, dpi=(72, 144))
     Image.fromarray(np.rint(255 * support.to_srgb(albedo.clip(0, 1))).astype("u1")).save("stored_albedo.png")
     picture.save("tables.png", icc_profile=image_files.table_profile(b"RGB ", corners))
     for name in ("grey.png", "grey.jpg"):
@@ -104,7 +112,8 @@ def make_tagged(colour, albedo):
         ("interop.exr", image_files.text_attribute("colorInteropID", "g22_rec2020_scene")),
     ]:
         support.write_exr(name, support.unstack(vivid, ""), more=[tag])
-    header = f"#?RADIANCE\nPRIMARIES={' '.join(map(str, ap1))}\n\n-Y {picture.height} +X {picture.width}\n"
+    header = f"#?RADIANCE\nPRIMARIES={' '.join(map(str, ap1))}\nPIXASPECT=0.5\nEXPOSURE=2\n\n"
+    header += f"-Y {picture.height} +X {picture.width}\n"
     rgbe = np.dstack([codes | 4, np.full_like(codes[..., 0], 128)])
     Path("aces.hdr").write_bytes(header.encode() + rgbe.tobytes())
 
@@ -140,7 +149,7 @@ def read_png(path):
             row.append((delta + [0, a, b, (a + b) // 2, nearest][method]) % 256)
         rows.append(row)
     codes = np.array(rows, "u1")[1:, step:].copy().view(f">u{depth // 8}")
-    tags = {name: chunks.get(name) for name in (b"tEXt", b"eXIf", b"gAMA", b"cICP")}
+    tags = {name: chunks.get(name) for name in (b"tEXt", b"eXIf", b"gAMA", b"cICP", b"pHYs")}
     with Image.open(path) as image:
         return codes.reshape(height, width, -1), tags | {b"iCCP": image.info.get("icc_profile")}
 
@@ -153,6 +162,33 @@ def compare_pngs(saved, wanted):
     assert worst <= (1 if actual.itemsize == 1 else 25), f"off by {worst} codes"
 
 
+def read_levels(path):
+    """Gives the floats of all tiles of one part with ZIP, and the description of its tiles."""
+    convert(path, "plain.exr", "none")  # OpenEXR itself must accept every level.
+    rest, attributes = Path(path).read_bytes()[8:], {}
+    while rest[0] != 0:
+        name, _, rest = rest.split(b"\0", 2)
+        end = 4 + int.from_bytes(rest[:4], "little")
+        attributes[name.decode()], rest = rest[4:end], rest[end:]
+    file = Path(path).read_bytes()
+    (position,) = struct.unpack_from("<Q", rest, 1)
+    samples = []
+    while position < len(file):
+        *_, size = struct.unpack_from("<5i", file, position)
+        block = file[position + 20 : position + 20 + size]
+        with contextlib.suppress(zlib.error):  # A tile that would not shrink is stored as it is.
+            block = support.unzip_exr_block(block)
+        samples.append(np.frombuffer(block, "<f4"))
+        position += 20 + size
+    return np.concatenate(samples), attributes["tiles"]
+
+
+def compare_levels(saved, wanted):
+    (actual, tiles), (expected, kept) = read_levels(saved), read_levels(wanted)
+    assert tiles == kept
+    np.testing.assert_allclose(actual, expected, rtol=0.002, atol=1e-4)
+
+
 def read_parts(path):
     for part in range(Path(path).read_bytes().count(b"dataWindow\0box2i")):
         convert(path, "plain.exr", "none", str(part))
@@ -163,7 +199,15 @@ def compare_exrs(saved, wanted, is_lossy):
     parts, expected_parts = read_parts(saved), read_parts(wanted)
     for (channels, attributes), (expected, kept) in zip(parts, expected_parts, strict=True):
         assert list(channels) == list(expected)
-        for name in ("channels", "dataWindow", "displayWindow", "owner", "chromaticities"):
+        for name in (
+            "channels",
+            "dataWindow",
+            "displayWindow",
+            "owner",
+            "chromaticities",
+            "pixelAspectRatio",
+            "whiteLuminance",
+        ):
             assert attributes.get(name) == kept.get(name), name
         for name, values in channels.items():
             a, b = values.astype("f8"), expected[name].astype("f8")
@@ -188,6 +232,8 @@ def compare(*jobs):
         try:
             if saved.endswith(".png"):
                 compare_pngs(saved, wanted)
+            elif arguments[0] in ("mip.exr", "rip.exr"):
+                compare_levels(saved, wanted)
             else:
                 compare_exrs(saved, wanted, is_lossy="dwa" in arguments[0])
         except AssertionError as error:

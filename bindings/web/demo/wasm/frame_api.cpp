@@ -71,7 +71,9 @@ val read_for_page(const val& codecs, const std::string& input, const std::string
     val frame = val::object();
     frame.set("targets", targets);
     frame.set("warnings", val::array(open_frame.warnings));
-    frame.set("noisy", picture_of(noisy_with_alpha(open_frame.targets.front())));
+    const Pixels noisy = noisy_with_alpha(open_frame.targets.front());
+    frame.set("noisy", picture_of(noisy));
+    frame.set("isOpaque", is_opaque(noisy));
     frame.set("isPremultiplied", is_premultiplied(open_frame.image));
     frame.set("window", to_page(part.window));
     frame.set("display", to_page(display_window(part)));

@@ -3,6 +3,7 @@
 #include "image/codecs.h"
 #include "image/color_tags.h"
 #include "image/orientation.h"
+#include "image/resize.h"
 #include "support/failure.h"
 #include "support/input_file.h"
 
@@ -11,7 +12,7 @@ namespace midframe::tool {
 using emscripten::val;
 
 struct ExrHeader {
-  val attributes;
+  val decoded;  // the page's `DecodedPart`
   Window display;
 };
 
@@ -59,6 +60,37 @@ Image decode_raster(FileFormat format) {
   return image;
 }
 
+Density density_being_read() {
+  const val given = file_being_read["raster"]["density"];
+  if (given.isUndefined()) return {};
+  const auto inches = given["inches"].as<double>();
+  const double unit = inches > 0 ? inches : 1;
+  return checked_density(given["x"].as<double>() / unit, given["y"].as<double>() / unit, inches > 0);
+}
+
+val channel_for_page(const Channel& channel) {
+  val result = val::object();
+  result.set("name", channel.name);
+  result.set("pixelType", channel.type == SampleType::kUint32 ? 0
+                          : channel.type == SampleType::kHalf ? 1
+                                                              : 2);
+  result.set("samples", view_for_page(channel.samples).call<val>("slice"));
+  return result;
+}
+
+// As write_smaller_levels: only a channel that has changed is reduced anew.
+val levels_for_page(const Part& part) {
+  if (!part.exr_header) return val::array();
+  const val& decoded = part.exr_header->decoded;
+  val levels = val::global("structuredClone")(decoded["levels"]);
+  for (size_t c = 0; c < part.channels.size() && levels["length"].as<size_t>() > 0; ++c) {
+    if (part.channels[c].samples == bytes_from(decoded["channels"][c]["samples"])) continue;
+    for (const val& level : levels)
+      level["channels"].set(c, channel_for_page(reduced_channel(part, c, window_from(level["window"]))));
+  }
+  return levels;
+}
+
 [[noreturn]] void refuse_format() { fail("the page has no codec for this format"); }
 
 }  // namespace
@@ -88,7 +120,8 @@ Image decode_exr(ByteView /*file*/) {
     Part& part = image.parts.emplace_back(
         Part{.name = given["name"].as<std::string>(),
              .window = window_from(given["window"]),
-             .exr_header = std::make_shared<ExrHeader>(given["attributes"], window_from(given["display"])),
+             .exr_header = std::make_shared<ExrHeader>(given, window_from(given["display"])),
+             .density = checked_density(1, given["pixelAspect"].as<double>(), false),
              .views = emscripten::vecFromJSArray<std::string>(given["views"]),
              .data_prefixes = emscripten::vecFromJSArray<std::string>(given["dataPrefixes"])});
     for (const val& channel : given["channels"]) {
@@ -108,19 +141,15 @@ Bytes encode_exr(const Image& image, const std::string& /*compression*/) {
   const val parts = val::array();
   for (const Part& part : image.parts) {
     const val channels = val::array();
-    for (const Channel& channel : part.channels) {
-      val one = val::object();
-      one.set("name", channel.name);
-      one.set("pixelType", channel.type == SampleType::kUint32 ? 0
-                           : channel.type == SampleType::kHalf ? 1
-                                                               : 2);
-      one.set("samples", view_for_page(channel.samples).call<val>("slice"));
-      channels.call<void>("push", one);
-    }
+    for (const Channel& channel : part.channels) channels.call<void>("push", channel_for_page(channel));
     val one = val::object();
     one.set("window", to_page(part.window));
     one.set("channels", channels);
-    if (part.exr_header) one.set("attributes", part.exr_header->attributes);
+    if (part.exr_header) one.set("attributes", part.exr_header->decoded["attributes"]);
+    one.set("levels", levels_for_page(part));
+    one.set("pixelAspect", part.density.pixel_aspect());
+    one.set("whiteLuminance", part.calibration.white_luminance);
+    one.set("comments", part.calibration.color_correction);
     parts.call<void>("push", one);
   }
   return bytes_from(page_codecs.call<val>("encodeExr", parts));
@@ -133,6 +162,7 @@ Image decode_png(ByteView /*file*/) {
   image.metadata = bytes_from(file_being_read["raster"]["chunks"]);
   const val bodies = file_being_read["raster"]["bodies"];
   Part& part = image.parts.front();
+  part.density = density_being_read();
   part.color = png_color_space(part, {.codes = bytes_if_any(bodies["cICP"]),
                                       .profile = profile_being_read(),
                                       .says_srgb = !bodies["sRGB"].isUndefined(),
@@ -146,6 +176,7 @@ Image decode_jpeg(ByteView /*file*/) {
   Part& part = image.parts.front();
   // The browser has turned it upright, and a decoder gives what is stored.
   turn_back(part, image.orientation);
+  part.density = density_being_read();
   part.color = color_space_of_profile(part, profile_being_read());
   return image;
 }
@@ -159,6 +190,15 @@ Bytes encode_png(const Image& image) {
   png.set("depth", 8 * size_of(part.channels.front().type));
   png.set("samples", view_for_page(samples).call<val>("slice"));
   png.set("chunks", view_for_page(image.metadata).call<val>("slice"));
+  if (image.metadata.empty() && part.density != Density()) {
+    constexpr double kInchesInAMetre = 100 / kCentimetresInAnInch;
+    const Density whole = in_whole_numbers(part.density, kInchesInAMetre, INT32_MAX);
+    val density = val::object();
+    density.set("x", whole.x);
+    density.set("y", whole.y);
+    density.set("inches", whole.is_per_inch ? kInchesInAMetre : 0);
+    png.set("density", density);
+  }
   const bool needs_profile = image.metadata.empty() && part.color && !part.color->profile.empty();
   const val profile =
       needs_profile ? view_for_page(part.color->profile).call<val>("slice") : val::undefined();
