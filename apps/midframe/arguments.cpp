@@ -163,7 +163,8 @@ void add_denoise(CLI::App& program, Command& chosen) {
   add_number(command, "--exposure-frame", "N", std::numeric_limits<int>::min(),
              std::numeric_limits<int>::max(), "Give every frame the exposure of this one",
              [&](int number) { request.exposure_frame = number; });
-  add_text(command, "--weights", "FILE", request.weights, "TZA weights in place of the standard ones");
+  add_text(command, "--weights", "FILE", request.weights,
+           "a TZA or ONNX file, or the name of standard weights");
   add_temporal_flags(command, request);
   add_denoiser_device_options(command, request.device);
 }
