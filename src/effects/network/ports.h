@@ -1,11 +1,13 @@
 // A model's inputs and outputs, and the graph that it becomes once their shapes are fixed.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "compiler/planner.h"
 #include "import/lowering.h"
 #include "runtime/device.h"
@@ -73,6 +75,17 @@ std::vector<std::byte> read_elements(const GivenTensor& tensor);
 // Both work from the start of the tensor.
 void read_bytes(const TensorMemory& memory, std::span<std::byte> bytes);
 void write_bytes(const TensorMemory& memory, std::span<const std::byte> bytes);
+
+// Fails, listing the names that there are, on one that is unknown.
+template <class Item>
+size_t place_of(const std::vector<Item>& items, const std::string& name, const char* role) {
+  const auto found = std::ranges::find(items, name, &Item::name);
+  if (found != items.end()) return found - items.begin();
+  std::string names;
+  for (const Item& known : items) names += (names.empty() ? "'" : ", '") + known.name + "'";
+  fail(Fault::kInvalidArgument, "the model has no ", role, " '", name, "'; it has ",
+       names.empty() ? "none" : names);
+}
 
 // For each port, the tensor of its name, or null. Fails on a name that is unknown or given twice.
 std::vector<const GivenTensor*> match_by_name(const std::vector<Port>& ports,
