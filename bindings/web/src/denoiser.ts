@@ -31,6 +31,16 @@ const IMAGE_NAMES =
   "input albedo normal output inputScale scaleUse exposure depth motion motionScale jitter nearPlane farPlane reversedDepth reset view";
 const FAULTS_OF_WEBNN: ErrorCode[] = ["unsupported", "out-of-memory", "device"];
 
+/** Tiles reach the output one by one. If it shares memory with an input, this gives a way to undo them. */
+function keepOverwritten(output: AnyImage, inputs: (AnyImage | undefined)[]): (() => void) | undefined {
+  if (!isHostImage(output)) return undefined;
+  const { data } = output;
+  if (!inputs.some((input) => input && isHostImage(input) && input.data.buffer === data.buffer))
+    return undefined;
+  const before = data.slice();
+  return () => data.set(before);
+}
+
 async function createEngine(
   runtime: Runtime,
   lifetime: Lifetime,
@@ -152,7 +162,13 @@ export class Denoiser {
           onTile(tile, reported, output);
         }
       };
-      return { ...(await this.#engine.run({ images, size, budgetMs, signal, onSlice })), output };
+      const putBack = onTile && keepOverwritten(output, [input, job.albedo, job.normal]);
+      try {
+        return { ...(await this.#engine.run({ images, size, budgetMs, signal, onSlice })), output };
+      } catch (error) {
+        putBack?.();
+        throw error;
+      }
     });
   }
 

@@ -239,6 +239,29 @@ test("keeps its prepared sizes when another fails or is aborted", async () => {
   assert.match(encoded, /^no failure/);
 });
 
+test("an abort between tiles leaves an input that is also the output as it was", async () => {
+  const [failure, hadChanged, isWhole] = await inPage(async () => {
+    const { Midframe } = await import("midframe/denoiser");
+    const { failureOf, watchedDevice } = await import("/test/gpu.mjs");
+    const midframe = await Midframe.create({ device: (await watchedDevice()).device, weights: "/weights" });
+    const size = { width: 400, height: 4 };
+    const denoiser = await midframe.createDenoiser({ ...size, quality: "fast", maxMemoryBytes: 1 });
+    const noise = Float32Array.from({ length: 3 * 400 * 4 }, (_, i) => ((i * 7919) % 101) / 101);
+    const image = { data: noise.slice(), ...size };
+    const isNoise = () => image.data.every((value, i) => value === noise[i]);
+    const controller = new AbortController();
+    let hadChanged = false;
+    function onTile() {
+      hadChanged = !isNoise();
+      controller.abort();
+    }
+    const job = { input: image, output: image, signal: controller.signal, onTile };
+    return [await failureOf(() => denoiser.denoise(job)), hadChanged, isNoise()];
+  });
+  assert.match(failure, /abort/i);
+  assert(hadChanged && isWhole);
+});
+
 const withOwnPage = useBrowser();
 
 test("settles after a failed download of the fastest kernels", async () => {
