@@ -205,6 +205,12 @@ def test_blenders_composite_does_not_stand_in_the_way():
     np.testing.assert_array_equal(output_of(3), wanted)
 
 
+def test_a_pixel_aspect_that_pfm_cannot_hold_is_named():
+    write_crops(frames=[1])
+    subprocess.run(["exrstdattr", "-pixelAspectRatio", "2", "in.1.exr", "wide.1.exr"], check=True)
+    assert "not square" in run(*call(source="wide.#.exr", output="out.#.pfm", frames="1")).stderr
+
+
 def test_a_cut_forgets_the_frames_before_it():
     write_crops()
     with_history = upscaled()

@@ -10,6 +10,7 @@
 #include "commands/json.h"
 #include "commands/model_file.h"
 #include "image/codecs.h"
+#include "image/flat_image.h"
 #include "image/formats.h"
 #include "support/console.h"
 #include "support/failure.h"
@@ -160,7 +161,10 @@ class SequenceUpscaler {
     output.file = files_.output(number);
     const bool is_result = request_.view == MF_VIEW_RESULT;
     output.coding = is_result ? IntegerCoding::kSrgb : IntegerCoding::kPlain;
-    const bool with_alpha = is_result && holds_alpha(require_writable_format(output.file));
+    const FileFormat format = require_writable_format(output.file);
+    if (loses_pixel_aspect(frame.layers.front().outline.image.parts.front(), format))
+      frame.warnings.emplace_back(kPixelAspectLoss);
+    const bool with_alpha = is_result && holds_alpha(format);
     if (is_result && !with_alpha && !is_opaque(frame.layers.front().colour))
       frame.warnings.emplace_back("alpha is left out: the output's format has none");
     for (const std::string& warning : frame.warnings) {

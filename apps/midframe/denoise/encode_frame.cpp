@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "denoise/frame.h"
 #include "image/codecs.h"
@@ -108,8 +107,7 @@ void replace_image(Frame& frame, FileFormat format, int bit_depth) {
       .converts_alpha = is_color(target.content),
       .may_widen = bit_depth == 0};
   const std::vector<std::string> losses = losses_in_flat_file(frame.image, target, format);
-  if (format == FileFormat::kPfm && std::abs(part.density.pixel_aspect() - 1) > 0.01)
-    frame.warnings.emplace_back("the pixels are not square, which PFM has no way to say");
+  if (loses_pixel_aspect(part, format)) frame.warnings.emplace_back(kPixelAspectLoss);
   if (!stays_tiff) frame.image.parts.clear();
   // These formats have no windows, so they get what a viewer of the EXR shows.
   reframe(target.pixels, part.window, display_window(part));

@@ -1,5 +1,7 @@
 #include "image/flat_image.h"
 
+#include <cmath>
+
 #include "image/color.h"
 
 namespace midframe::tool {
@@ -49,6 +51,10 @@ Image outline_of(const Image& image, const Layer& layer) {
   for (const size_t index : layer.components)
     outline.parts.front().channels.push_back({part.channels[index].name, part.channels[index].type});
   return outline;
+}
+
+bool loses_pixel_aspect(const Part& part, FileFormat format) {
+  return format == FileFormat::kPfm && std::abs(part.density.pixel_aspect() - 1) > 0.01;
 }
 
 Image make_flat_image(Pixels pixels, const Image& source, const FlatFormat& wanted) {

@@ -8,6 +8,9 @@ namespace midframe::tool {
 // The image with only this layer's channels, and without their samples.
 Image outline_of(const Image& image, const Layer& layer);
 
+constexpr const char* kPixelAspectLoss = "the pixels are not square, which PFM has no way to say";
+bool loses_pixel_aspect(const Part& part, FileFormat format);
+
 struct FlatFormat {
   FileFormat format = FileFormat::kExr;
   size_t channel_count = 3;  // Y, YA, RGB or RGBA
