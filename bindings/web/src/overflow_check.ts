@@ -1,5 +1,5 @@
 // Finds out whether fp16 is to blame for NaN or infinity in a run's outputs. The inputs run again through two probes,
-// in fp16 and in fp32, whose results wasm/overflow_api.cpp compares.
+// in fp16 and in fp32, whose results wasm/run_checks_api.cpp compares.
 import { sidesOf } from "./images.js";
 import { Lifetime, untilAborted } from "./lifetime.js";
 import type { AnyTensor, Runner, RunTensors } from "./runner.js";

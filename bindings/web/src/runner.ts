@@ -239,8 +239,11 @@ export class Runner {
         ];
       }
       checkType(tensor, port);
-      // At another size only the core knows an input's shape, and it refuses one that is too short.
-      if (!size && tensor.byteLength !== port.bytes) {
+      // At another size only the core knows an input's shape.
+      if (size) {
+        const place = [...sidesOf(size), ports.indexOf(port)];
+        this.#runtime.core.check("web_runner_check_input", this.#handle, ...place, tensor.byteLength);
+      } else if (tensor.byteLength !== port.bytes) {
         const why = `has ${tensor.length} elements, but its shape is [${port.shape.join(", ")}]`;
         throw new MidframeError("invalid-argument", `the ${key} ${why}`);
       }

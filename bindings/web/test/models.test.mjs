@@ -135,6 +135,7 @@ test("a runner takes ImageData at another size, and names what does not fit", as
         await run({ x: new Int32Array(3) }),
         await run({ x: new Float32Array(4) }),
         await run({ x: new Float32Array(3) }, { size }),
+        await run({ x: new Float32Array(12) }, { size }),
         await run({ z: new Float32Array(3) }),
         await run({}),
         await failureOf(() => midframe.createRunner({ model: url })),
@@ -148,7 +149,8 @@ test("a runner takes ImageData at another size, and names what does not fit", as
   const causes = [
     /is float32, but/,
     /has 4 elements/,
-    /takes 24 bytes/,
+    /has 3 elements/,
+    /has 12 elements, but its shape is \[1, 3, 1, 2\]/,
     /no input 'z'/,
     /'x' is missing/,
     /'h'/,

@@ -40,7 +40,7 @@ add_library(core STATIC ${sources} ${src}/base/files.cpp ${src}/base/system/posi
 set_source_files_properties(${src}/ir/tensor.cpp PROPERTIES COMPILE_OPTIONS -O2)
 include(${src}/../cmake/Unity.cmake)
 midframe_unity_build(core)
-target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp overflow_api.cpp page_external_data.cpp
+target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp run_checks_api.cpp page_external_data.cpp
   page_kernels.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp start_api.cpp
   ${src}/base/text.cpp)
 
@@ -56,7 +56,7 @@ set(denoiser_exports malloc free web_adopt_device web_answer_mapping web_share_m
 set(midframe_exports ${denoiser_exports} mf_runner_create mf_runner_describe_size mf_runner_get_info
   mf_runner_get_input mf_runner_get_output mf_runner_release
   mf_runner_reset web_runner_create_probe web_runner_judge web_runner_take_back web_runner_uses_halves
-  web_runner_refuse_data web_runner_forget_size mf_model_get_info mf_model_get_input
+  web_runner_check_input web_runner_refuse_data web_runner_forget_size mf_model_get_info mf_model_get_input
   mf_webgpu_record_run mf_upscale_jitter mf_upscale_mip_bias mf_upscaler_create mf_upscaler_get_outcome
   mf_upscaler_release mf_webgpu_record_upscale)
 

@@ -58,9 +58,11 @@ class Network {
   [[nodiscard]] std::shared_ptr<Network> make_probe(bool is_wide, Extent size = {});
   [[nodiscard]] const std::vector<std::string>& probed_steps() const { return ports_.probed_steps; }
 
-  // On a device that has frames. These two may be called from any thread.
+  // On a device that has frames. These three may be called from any thread.
   void prepare(Extent size, bool waits) { instance_.plans().prepare(plan_size(size), waits); }
   std::pair<std::vector<Port>, size_t> outputs_and_step_count(Extent size);
+  // Fails unless the input has this many bytes at that size.
+  void check_input_bytes(Extent size, size_t input, uint64_t bytes);
   // A job is begun, given its tensors, and recorded. While there is no plan for its size, that does nothing
   // and returns false.
   void begin_job();

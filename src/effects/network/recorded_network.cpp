@@ -115,6 +115,16 @@ std::pair<std::vector<Port>, size_t> Network::outputs_and_step_count(Extent size
   return {std::move(sized), plan->steps().size()};
 }
 
+void Network::check_input_bytes(Extent size, size_t input, uint64_t bytes) {
+  Port port = inputs()[input];
+  const auto binding = static_cast<int>(std::ranges::count(std::span(ports_.fixed).first(input), nullptr));
+  if (!is_fixed(input)) port.shape = instance_.plans().get(plan_size(size))->shape_of(binding);
+  if (bytes != port.bytes()) {
+    fail(Fault::kInvalidArgument, "the input '", port.name, "' has ", bytes / size_of(port.type),
+         " elements, but its shape is ", to_string(port.shape));
+  }
+}
+
 void Network::begin_job() {
   for (FramePort& port : frame_ports_) port.given = {};
 }

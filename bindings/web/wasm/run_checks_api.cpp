@@ -1,4 +1,4 @@
-// A page cannot block, so it reads the counts and runs the probes of effects/network/overflow.h itself.
+// A page cannot block, so it makes the checks of a blocking run itself, with the probes of overflow.h.
 #include <cmath>
 
 #include "api/boundary.h"
@@ -12,6 +12,12 @@ extern "C" bool web_runner_uses_halves(mf_runner* runner) { return runner->in_fr
 
 // For a job that turns out to have failed.
 extern "C" void web_runner_take_back(mf_runner* runner) { runner->in_frames->state().take_back(); }
+
+// An array has a length, which a buffer of the C interface has only as a minimum.
+extern "C" mf_status web_runner_check_input(mf_runner* runner, int32_t width, int32_t height, size_t input,
+                                            size_t bytes) {
+  return guarded([&] { runner->in_frames->check_input_bytes({width, height}, input, bytes); });
+}
 
 extern "C" mf_status web_runner_refuse_data(mf_runner* runner, int32_t status) {
   return guarded([&] { refuse_data(status, runner->in_frames->complaints()); });
