@@ -175,7 +175,8 @@ DenoiseResult run_job(mf_denoiser& handle, const CheckedJob& checked) {
     handle.device.warn(
         text("repaired ", count, " NaN, infinite or absurdly large pixel", count == 1 ? "" : "s"));
   }
-  if (result.has_output && !handle.denoiser->settings().overflows_halves())
+  if (result.has_output && result.report.may_have_saturated &&
+      !handle.denoiser->settings().overflows_halves())
     warn_of_saturation(handle.device, job.output);
   return result;
 }

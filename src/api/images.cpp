@@ -115,15 +115,15 @@ Image mf::api::read_host_image(const mf_image* image, const char* name) {
 
 void mf::api::warn_of_saturation(const mf_device& device, const Image& output) {
   if (output.type != ElementType::kFloat16 || output.host == nullptr) return;
-  const auto is_largest = [](uint16_t half) { return (half & 0x7FFF) == 0x7BFF; };
-  std::vector<uint16_t> row(static_cast<size_t>(output.extent.width) * output.channels);
+  const auto pixel_bytes = static_cast<size_t>(output.pixel_bytes());
+  const size_t color_bytes = std::min(output.channels, 3) * sizeof(uint16_t);
+  std::vector<std::byte> row(output.extent.width * pixel_bytes);
   uint64_t count = 0;
   for (int y = 0; y < output.extent.height; ++y) {
-    gather_rows(output, y, std::as_writable_bytes(std::span(row)));
-    uint16_t has_any = 0;  // Without an early exit, the loop is vectorised.
-    for (const uint16_t half : row) has_any |= is_largest(half) ? 1 : 0;
-    for (size_t at = 0; has_any != 0 && at < row.size(); at += output.channels)
-      count += std::any_of(&row[at], &row[at] + std::min(output.channels, 3), is_largest) ? 1 : 0;
+    gather_rows(output, y, row);
+    if (!has_largest_half(row)) continue;
+    for (size_t at = 0; at < row.size(); at += pixel_bytes)
+      count += has_largest_half({&row[at], color_bytes}) ? 1 : 0;
   }
   if (count == 0) return;
   device.warn(text("the half output stops at 65504 in ", count, count == 1 ? " pixel" : " pixels",

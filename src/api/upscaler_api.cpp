@@ -84,7 +84,7 @@ mf_status mf_upscaler_run(mf_upscaler* upscaler, const mf_upscale_job* job, mf_r
                              .profile = given.profile != 0};
     const Clearer claimed = claim(handle.is_claimed, "upscaler");
     const RunReport report = handle.upscaler.run(checked, reach_upscale_images);
-    warn_of_saturation(handle.device, checked.output);
+    if (report.may_have_saturated) warn_of_saturation(handle.device, checked.output);
     if (result != nullptr) write_struct(result, "result", {.device_seconds = report.device_seconds});
   });
 }

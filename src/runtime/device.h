@@ -108,6 +108,8 @@ struct RunControl {
 struct RunReport {
   uint64_t repaired_pixels = 0;
   double device_seconds = 0;
+  // False where copying the half images to the host has shown that none holds 65504, which saves a search.
+  bool may_have_saturated = true;
 };
 
 // A plan bound to a device, with its working memory. One run at a time.

@@ -54,4 +54,14 @@ void scatter_rows(const Image& image, int first_row, std::span<const std::byte> 
       [rows](std::byte* pixels, int64_t at, size_t bytes) { std::memcpy(pixels, &rows[at], bytes); });
 }
 
+bool has_largest_half(std::span<const std::byte> halves) {
+  uint16_t has_any = 0;  // Without an early exit, the loop is vectorised.
+  for (size_t i = 0; i < halves.size() / sizeof(uint16_t); ++i) {
+    uint16_t half = 0;
+    std::memcpy(&half, halves.data() + i * sizeof(half), sizeof(half));
+    has_any |= (half & 0x7FFF) == 0x7BFF ? 1 : 0;
+  }
+  return has_any != 0;
+}
+
 }  // namespace mf

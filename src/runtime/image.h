@@ -64,4 +64,7 @@ inline Image dense_image(Extent extent, int channels, ElementType type) {
 void gather_rows(const Image& image, int first_row, std::span<std::byte> rows);
 void scatter_rows(const Image& image, int first_row, std::span<const std::byte> rows, int channels);
 
+// Whether any of these halves is 65504 or its negative, where larger values stop.
+bool has_largest_half(std::span<const std::byte> halves);
+
 }  // namespace mf

@@ -4,7 +4,7 @@ import midframe
 import numpy as np
 import orbit
 import pytest
-from support import psnr, read_exr, shared_file, stack, to_srgb
+from support import DEVICES, psnr, read_exr, shared_file, stack, to_srgb
 
 REC2020_TO_REC709 = np.float32(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
@@ -23,8 +23,8 @@ def render():
     return piece("noisy_4spp"), piece("reference_256spp")
 
 
-def denoised(color, **options):
-    return midframe.denoise(color, quality="fast", device="cpu", **options)
+def denoised(color, device="cpu", **options):
+    return midframe.denoise(color, quality="fast", device=device, **options)
 
 
 def quality(color, reference):
@@ -133,12 +133,14 @@ def test_halves_give_halves_unless_the_result_does_not_fit(process):
     assert {("float16", "float16"), ("float16", "float32")} <= set(types)
 
 
-def test_a_half_output_that_the_caller_gives_saturates_with_a_warning():
+@pytest.mark.parametrize("device", DEVICES[:2])
+def test_a_half_output_that_the_caller_gives_saturates_with_a_warning(device):
     color = lamp(65504).astype("f4") * 4
-    count = (denoised(color) > 65504).any(2).sum()
+    exact = denoised(color, device)
+    count = (exact > 65504).any(2).sum()
     out = np.full((32, 96, 4), 65504, "f2")[::-1, ::2]  # The alpha and the gaps are not results.
     with pytest.warns(RuntimeWarning, match=f"stops at 65504 in {count} pixels"):
-        denoised(color, out=out)
-    np.testing.assert_allclose(out[..., :3], denoised(color).clip(0, 65504), rtol=1e-3)
+        denoised(color, device, out=out)
+    np.testing.assert_allclose(out[..., :3], exact.clip(0, 65504), rtol=1e-3)
     with pytest.warns(RuntimeWarning, match="stops at 65504"):
         upscaled_frames([color], out=np.empty((64, 96, 3), "f2"))

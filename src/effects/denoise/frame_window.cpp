@@ -163,8 +163,9 @@ void FrameWindow::advance(const DenoiseJob& job, int64_t count, DenoiseResult& r
     std::vector<Binding> bindings = bind_frames(oldest, 2, count);
     bindings.push_back({.tensor = {.buffer = verdicts_.at(oldest % 2)}});
     bindings.push_back({.image = blended_part(job.output, slot(oldest).frame)});
-    result.report.device_seconds +=
-        blend_.run(settings_.extent, bindings, never_stops, job.profile).device_seconds;
+    const RunReport blended = blend_.run(settings_.extent, bindings, never_stops, job.profile);
+    result.report.device_seconds += blended.device_seconds;
+    result.report.may_have_saturated = blended.may_have_saturated;
   }
   ++newest_;
 }

@@ -113,8 +113,7 @@ RunReport BlockingRuns::run_in(Workspace& workspace, std::span<const Binding> bi
   }
   is_repeatable_ = is_plain && submissions_ == 1 && services_.hal->traits().resubmits;
   const uint64_t repaired = encoder_.read_results(last->commands->readback().bytes(), bindings);
-  staging.give_back();
-  return {repaired, device_seconds_};
+  return {repaired, device_seconds_, staging.give_back()};
 }
 
 BlockingRuns::Batch& BlockingRuns::run_batches(const RunControl& control) {

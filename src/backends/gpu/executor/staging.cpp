@@ -91,7 +91,7 @@ void Staging::part_from_later_outputs(const PlanValue& value) {
   if (value.binding >= plan_.input_count) moved_outputs_.emplace_back(whole(copy).part(0, bytes), place);
 }
 
-void Staging::give_back() const {
+bool Staging::give_back() const {
   for (const auto& [copy, place] : moved_outputs_) transfers_.copy(copy, place);
   for (const PlanValue& value : plan_.values) {
     if (!value.is_bound_tensor() || value.binding < plan_.input_count || value.elements == 0) continue;
@@ -100,20 +100,22 @@ void Staging::give_back() const {
       transfers_.download(whole(copies_[value.binding]),
                           {tensor.host, static_cast<size_t>(value.tensor_bytes())});
   }
+  bool is_saturated = false;
   for (const Step& step : plan_.steps) {
     const PlanValue& value = plan_.values[step.output];
-    if (value.is_bound_image() && !given_[value.binding].image.buffer) give_back_image(step);
+    if (value.is_bound_image() && !given_[value.binding].image.buffer) is_saturated |= give_back_image(step);
   }
+  return is_saturated;
 }
 
-void Staging::give_back_image(const Step& writer) const {
+bool Staging::give_back_image(const Step& writer) const {
   const int binding = plan_.values[writer.output].binding;
   const Image& image = given_[binding].image;
   const bool is_in_place = std::ranges::any_of(given_.first(plan_.input_count), [&](const Binding& input) {
     return input.image.host != nullptr && overlaps(input.image, image);
   });
-  transfers_.download_image(whole(copies_[binding]), image, written_channels(plan_, writer, given_),
-                            is_in_place && services_.hal->traits().may_fall_back);
+  return transfers_.download_image(whole(copies_[binding]), image, written_channels(plan_, writer, given_),
+                                   is_in_place && services_.hal->traits().may_fall_back);
 }
 
 }  // namespace mf::gpu

@@ -15,14 +15,15 @@ class Staging {
   // As given, but all in the device's buffers.
   [[nodiscard]] std::span<const Binding> bindings() const { return staged_; }
   // Where the job may be repeated on the CPU, a failure here spares its inputs.
-  void give_back() const;
+  // Returns RunReport::may_have_saturated.
+  [[nodiscard]] bool give_back() const;
 
  private:
   const std::shared_ptr<Buffer>& copy_for(int binding, uint64_t bytes);
   void stage_image(const PlanValue& value);
   void stage_tensor(const PlanValue& value);
   void part_from_later_outputs(const PlanValue& value);
-  void give_back_image(const Step& writer) const;
+  [[nodiscard]] bool give_back_image(const Step& writer) const;
 
   const Services& services_;
   Transfers& transfers_;

@@ -131,7 +131,7 @@ void Transfers::upload_image(const BufferView& target, const Image& image) {
   });
 }
 
-void Transfers::download_image(const BufferView& source, const Image& image, int channels, bool can_undo) {
+bool Transfers::download_image(const BufferView& source, const Image& image, int channels, bool can_undo) {
   const uint64_t row = image.pixel_bytes() * image.extent.width;
   const uint64_t bytes = row * image.extent.height;
   // Nothing can fail once the last load has arrived, so the rows that it replaces need no saving.
@@ -141,6 +141,7 @@ void Transfers::download_image(const BufferView& source, const Image& image, int
   if (overwritten_.size() < at_risk) overwritten_.resize(at_risk);
   const std::span<std::byte> overwritten = overwritten_;
   std::atomic<uint64_t> saved = 0;
+  std::atomic<bool> is_saturated = false;
   try {
     download(source, bytes, row, [&](uint64_t done, std::span<std::byte> staged) {
       const auto first_row = static_cast<int>(done / row);
@@ -149,11 +150,13 @@ void Transfers::download_image(const BufferView& source, const Image& image, int
         saved += staged.size();
       }
       scatter_rows(image, first_row, staged, channels);
+      if (image.type == ElementType::kFloat16 && has_largest_half(staged)) is_saturated = true;
     });
   } catch (...) {
     scatter_rows(image, 0, overwritten.first(saved), channels);
     throw;
   }
+  return is_saturated;
 }
 
 void Transfers::copy(const BufferView& source, const BufferView& target) {

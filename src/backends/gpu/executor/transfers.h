@@ -23,9 +23,9 @@ class Transfers {
   // Leaves out the first `skipped` bytes of the source.
   void download(const BufferView& source, std::span<std::byte> bytes, uint64_t skipped = 0);
   // Between a host image and dense rows. A download writes only the first `channels`, and with `can_undo` a
-  // failure leaves the image as it was.
+  // failure leaves the image as it was. It returns whether the rows are halves of which one is the largest.
   void upload_image(const BufferView& target, const Image& image);
-  void download_image(const BufferView& source, const Image& image, int channels, bool can_undo);
+  bool download_image(const BufferView& source, const Image& image, int channels, bool can_undo);
   // The source's length is a multiple of the alignment.
   void copy(const BufferView& source, const BufferView& target);
 
