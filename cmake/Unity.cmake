@@ -1,7 +1,7 @@
 # Unity builds. Most sources are short, so parsing and instantiating the standard library again for each one
 # would be half of the build's time, and of the linter's.
 
-set(MIDFRAME_UNITY_BATCH 8 CACHE STRING "How many sources of one folder are compiled together")
+set(MIDFRAME_UNITY_BATCH 32)  # Most folders whole: a further batch costs as much as several sources.
 
 # Compiles the C++ sources of each folder of the targets in batches. Names that are private to a source must
 # therefore be unique in its folder. CMake leaves out a source that has compile options of its own.
@@ -17,9 +17,9 @@ function(midframe_unity_build)
       cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
       cmake_path(RELATIVE_PATH path)
       cmake_path(GET path PARENT_PATH folder)
-      string(MAKE_C_IDENTIFIER "${target}_${folder}" folder)
-      list(LENGTH seen_${folder} count)
-      list(APPEND seen_${folder} ${source})
+      string(MAKE_C_IDENTIFIER "${folder}" folder)
+      list(LENGTH seen_${target}_${folder} count)
+      list(APPEND seen_${target}_${folder} ${source})
       math(EXPR batch "${count} / ${MIDFRAME_UNITY_BATCH}")
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
     endforeach()

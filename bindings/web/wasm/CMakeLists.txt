@@ -39,6 +39,7 @@ add_library(core STATIC ${sources} ${src}/base/files.cpp ${src}/base/system/posi
 # Every weight passes through its loops.
 set_source_files_properties(${src}/ir/tensor.cpp PROPERTIES COMPILE_OPTIONS -O2)
 include(${src}/../cmake/Unity.cmake)
+set(MIDFRAME_UNITY_BATCH 8)  # A module takes a batch whole from the archive, with its static constructors.
 midframe_unity_build(core)
 target_sources(core PRIVATE ${table} matrices_api.cpp network_json.cpp run_checks_api.cpp page_external_data.cpp
   page_kernels.cpp page_weights.cpp page_webgpu.cpp refusals_api.cpp stages_api.cpp start_api.cpp

@@ -77,10 +77,6 @@ set(primitive_sources
   kernels/states.cpp
   kernels/sparse_products.cpp
   kernels/tiles.cpp)
-if(NOT MSVC)
-  # Fusing a product into a sum unasked would round one copy of a loop differently from another.
-  set_source_files_properties(${primitive_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves independent chains of instructions, which on x86 GCC otherwise leaves to the processor.
   set_property(SOURCE kernels/functions.cpp kernels/lines.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns)
@@ -90,11 +86,8 @@ if(NOT MIDFRAME_GRAPHS)
   set_property(SOURCE kernels/table.cpp cpu_executor.cpp PROPERTY COMPILE_DEFINITIONS MIDFRAME_WITHOUT_GRAPHS)
 endif()
 
-file(GLOB effect_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/effects/*/simd/*.cpp)
-set(is_first ON)
-foreach(simd ${simd_targets})
-  string(TOLOWER midframe_cpu_${simd} library)
-  add_library(${library} OBJECT kernels/table.cpp ${primitive_sources} ${effect_sources})
+function(add_simd_library library simd)
+  add_library(${library} OBJECT ${ARGN})
   target_include_directories(${library} SYSTEM PRIVATE ${MIDFRAME_HIGHWAY_INCLUDE_DIR})
   # Highway's assertions would print and abort, from its library.
   target_compile_definitions(${library} PRIVATE HWY_IS_DEBUG_BUILD=0 HWY_BASELINE_TARGETS=HWY_${simd})
@@ -104,11 +97,21 @@ foreach(simd ${simd_targets})
     target_compile_options(${library} PRIVATE -O2 -Wno-pass-failed
       -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow)
   endif()
-  if(NOT is_first)
+  list(GET simd_targets 0 best)
+  if(NOT simd STREQUAL best)
     # The source is the same, so tools need to see it only once.
     set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
-  set(is_first OFF)
-  list(APPEND objects $<TARGET_OBJECTS:${library}>)
+  midframe_unity_build(${library})
+  set(objects ${objects} $<TARGET_OBJECTS:${library}> PARENT_SCOPE)
+endfunction()
+
+file(GLOB effect_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/effects/*/simd/*.cpp)
+foreach(simd IN LISTS simd_targets)
+  string(TOLOWER midframe_cpu_${simd} library)
+  add_simd_library(${library} ${simd} kernels/table.cpp ${effect_sources})
+  add_simd_library(${library}_primitives ${simd} ${primitive_sources})
+  # Fusing a product into a sum unasked would round one copy of a loop differently from another.
+  target_compile_options(${library}_primitives PRIVATE -ffp-contract=off)
 endforeach()
 set(MIDFRAME_CPU_OBJECTS ${objects} PARENT_SCOPE)

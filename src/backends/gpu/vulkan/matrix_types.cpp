@@ -9,7 +9,7 @@ std::vector<uint32_t> with_matrix_shape(std::span<const uint32_t> code, const gp
   constexpr size_t kNextId = 3;
   constexpr size_t kFirstInstruction = 5;
   // Among the words of OpTypeCooperativeMatrixKHR.
-  constexpr size_t kRows = 4;
+  constexpr size_t kRowCount = 4;
   constexpr size_t kUse = 6;
   std::vector<uint32_t> result(code.begin(), code.begin() + kFirstInstruction);
   std::map<uint32_t, std::span<const uint32_t>> constants;
@@ -24,8 +24,9 @@ std::vector<uint32_t> with_matrix_shape(std::span<const uint32_t> code, const gp
       const std::array sides{use[3] == spv::CooperativeMatrixUseMatrixBKHR ? shape.depth : shape.rows,
                              use[3] == spv::CooperativeMatrixUseMatrixAKHR ? shape.depth : shape.columns};
       for (size_t i = 0; i < sides.size(); ++i) {
-        changed[kRows + i] = result[kNextId]++;
-        result.insert(result.end(), {use[0], use[1], changed[kRows + i], static_cast<uint32_t>(sides.at(i))});
+        changed[kRowCount + i] = result[kNextId]++;
+        result.insert(result.end(),
+                      {use[0], use[1], changed[kRowCount + i], static_cast<uint32_t>(sides.at(i))});
       }
     }
     result.insert(result.end(), changed.begin(), changed.end());
