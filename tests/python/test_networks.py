@@ -56,6 +56,22 @@ def test_names_need_not_be_utf8():
     assert_array_equal(model.run({model.inputs[0].name: [1.0, 2.0]})[r"y\xff\xfe"], [-1, -2])
 
 
+@pytest.mark.parametrize(
+    ("kind", "fitting", "excess"),
+    [
+        ("float16", [65504, -np.inf], [70000.0, np.inf]),
+        ("float", [0.5, np.nan], [0, -1e39]),
+        ("int8", [-128, 127], [0, 128]),
+        ("uint8", [0, 255], [0, -1]),
+    ],
+)
+def test_values_that_do_not_fit_an_input_are_refused(kind, fitting, excess):
+    model = midframe.load(parsed(f"({kind}[2] x) => ({kind}[2] y) {{ y = Identity(x) }}"), device="cpu")
+    assert_array_equal(model.run(np.array(fitting))["y"], fitting)
+    with pytest.raises(ValueError, match="'x' has values that do not fit"):
+        model.run(np.array(excess))
+
+
 def test_an_input_that_decides_a_shape_may_change():
     model = midframe.load(
         parsed("(int32[6] x, int64[2] to) => (int32[a, b] y) { y = Reshape(x, to) }"), device="cpu"

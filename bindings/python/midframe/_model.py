@@ -46,6 +46,13 @@ def _describe(tensors: "list[_core.TensorFields]") -> list[TensorInfo]:
     return [TensorInfo(_shown(name), _TYPES[kind], shape) for name, kind, shape, _ in tensors]
 
 
+def _fits(array: Any, narrowed: Any) -> bool:
+    """Floats may be rounded, but not to infinity."""
+    if narrowed.dtype.kind == "f":
+        return np.array_equal(np.isinf(narrowed), np.isinf(array))
+    return np.array_equal(narrowed, array)
+
+
 def _dense(info: TensorInfo, source: ArraySource, is_fixed: bool) -> AnyArray:
     array = as_array(info.name, source)
     if isinstance(array, _cuda.CudaArray):
@@ -60,8 +67,9 @@ def _dense(info: TensorInfo, source: ArraySource, is_fixed: bool) -> AnyArray:
     converts = array.dtype.kind == info.dtype.kind or {array.dtype.kind, info.dtype.kind} == {"i", "u"}
     if not converts:
         raise TypeError(f"the input {info.name!r} holds {array.dtype}, but the model takes {info.dtype}")
-    dense: AnyArray = np.require(array, info.dtype, ["C", "ALIGNED"])
-    if array.dtype != info.dtype and info.dtype.kind != "f" and not np.array_equal(dense, array):
+    with np.errstate(over="ignore"):
+        dense: AnyArray = np.require(array, info.dtype, ["C", "ALIGNED"])
+    if not np.can_cast(array.dtype, info.dtype) and not _fits(array, dense):
         raise ValueError(f"the input {info.name!r} has values that do not fit in {info.dtype}")
     return dense
 
