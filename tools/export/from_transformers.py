@@ -122,7 +122,7 @@ def export(recipe: Recipe, folder: Path, may_shrink: bool) -> Path:
     except OSError as error:
         complaint = f"{network.repository} did not download: {str(error).strip().splitlines()[0]}"
         if not may_shrink:
-            sys.exit(complaint)
+            sys.exit(f"{complaint}\nFor random weights, give --weights seeded or --weights miniature.")
         print(f"{complaint}\nUsing a miniature with RANDOM weights instead.", file=sys.stderr)
         return export(replace(recipe, weights="miniature", size=""), folder, False)
     write_onnx(recipe, model, path)
@@ -136,8 +136,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--weights",
         choices=["real", "seeded", "miniature"],
-        help="seeded is full size; it and miniature are random and need no network. "
-        "Default: real, or miniature where that does not download",
+        default=Recipe.weights,
+        help="seeded is full size; it and miniature are random and need no network. Default: %(default)s",
     )
     parser.add_argument("--exporter", choices=["torchscript", "dynamo"], default=Recipe.exporter)
     parser.add_argument("--attention", choices=["sdpa", "eager"], default=Recipe.attention)
@@ -169,10 +169,11 @@ def main() -> None:
     if options.threads:
         torch.set_num_threads(options.threads)
     options.output_dir.mkdir(parents=True, exist_ok=True)
-    choices = (options.weights or "real", options.exporter, options.attention, options.opset, options.size)
-    recipes = [Recipe(name, *choices) for name in options.names]
-    for recipe in recipes + (test_recipes() if options.for_tests else []):
-        print(export(recipe, options.output_dir, options.weights is None), flush=True)
+    choices = (options.weights, options.exporter, options.attention, options.opset, options.size)
+    for name in options.names:
+        print(export(Recipe(name, *choices), options.output_dir, may_shrink=False), flush=True)
+    for recipe in test_recipes() if options.for_tests else []:
+        print(export(recipe, options.output_dir, may_shrink=True), flush=True)
 
 
 if __name__ == "__main__":
