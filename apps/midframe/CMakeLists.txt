@@ -48,6 +48,7 @@ add_library(midframe_tool_parts STATIC
   image/icc.cpp
   image/image.cpp
   image/jpeg.cpp
+  image/jpeg_segments.cpp
   image/layers.cpp
   image/motion_passes.cpp
   image/orientation.cpp
@@ -57,6 +58,7 @@ add_library(midframe_tool_parts STATIC
   image/pixels.cpp
   image/png.cpp
   image/radiance.cpp
+  image/replacement.cpp
   image/resize.cpp
   image/roles.cpp
   image/reduced_copy.cpp

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from image_files import P3_COLORANTS, add_chunk, from_srgb, quickly, result_of, table_profile
 from onnx_models import identity, run_model
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, IptcImagePlugin
 from PIL.TiffImagePlugin import IFDRational
 from support import noisy_ramp, one_line_error, read_exr, run, stack, to_srgb, unstack, write_exr, write_png
 
@@ -383,3 +383,90 @@ def test_a_radiance_pictures_exposure_survives_a_change_of_format():
         assert first.pages[0].tags[37439].value == second.pages[0].tags[37439].value == nits
         assert first.pages[0].description == correction
     assert "EXPOSURE" in run("denoise", "in.hdr", "-o", "out.pfm", "--device", "cpu").stderr
+
+
+def jpeg_segment(number, body):
+    return bytes([0xFF, 0xE0 + number]) + struct.pack(">H", len(body) + 2) + body
+
+
+def write_jpeg_with(early=b"", late=b"", trailer=b"", **options):
+    PICTURE.save("in.jpg", **options)
+    plain = Path("in.jpg").read_bytes()
+    Path("in.jpg").write_bytes(plain[:2] + early + plain[2:-2] + late + plain[-2:] + trailer)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_keeps_iptc_and_other_segments(progressive):
+    caption = b"\x1c\x02\x78\x00\x05Dunes"
+    iptc = jpeg_segment(13, b"Photoshop 3.0\x008BIM\x04\x04\0\0" + struct.pack(">I", len(caption)) + caption)
+    others = [jpeg_segment(5, b"maker\xff\xd9 notes"), jpeg_segment(1, b"http://ns.adobe.com/xap/1.0/\0<x/>")]
+    write_jpeg_with(iptc + others[0], others[1], bytes(9), progressive=progressive, restart_marker_blocks=1)
+    assert warnings_of("in.jpg", "in.jpg", "--replace-input") == ""
+    with Image.open("in.jpg") as image:
+        assert IptcImagePlugin.getiptcinfo(image) == {(2, 120): b"Dunes"}
+    assert [Path("in.jpg").read_bytes().count(each) for each in [*others, b"JFIF"]] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("kind", ["second picture", "video", "credentials"])
+def test_a_jpeg_is_not_replaced_if_it_holds_what_cannot_be_kept(kind):
+    if kind == "second picture":
+        PICTURE.save("in.jpg", "MPO", save_all=True, append_images=[PICTURE])
+        gone, cause = b"MPF\0", "data after its picture"
+    elif kind == "video":
+        xmp = jpeg_segment(1, b'http://ns.adobe.com/xap/1.0/\0<x Camera:MotionPhoto="1"/>')
+        write_jpeg_with(xmp, trailer=b"\0\0\0\x18ftypmp42")
+        gone, cause = b"MotionPhoto", "with the XMP"
+    else:
+        write_jpeg_with(jpeg_segment(11, b"JP\0\1\0\0\0\1jumbc2pa"))
+        gone, cause = b"c2pa", "content credentials"
+    assert gone in Path("in.jpg").read_bytes()
+    assert cause in refusal_to_replace("in.jpg")
+    assert cause in warnings_of("in.jpg", "out.jpg")
+    assert gone not in Path("out.jpg").read_bytes()
+
+
+def replacing_call(command, file):
+    if command == "oidn-denoise":
+        return [command, "--device", "cpu", "--quality", "fast", "--ldr", file, "-o", f"./{file}"]
+    return [
+        command,
+        identity([24, 40, 3]),
+        "--device",
+        "cpu",
+        "--input",
+        file,
+        "--picture",
+        file,
+        "--replace-input",
+    ]
+
+
+@pytest.mark.parametrize("command", ["oidn-denoise", "run"])
+def test_other_commands_replace_only_an_input_that_loses_nothing(command):
+    colour = unstack(NOISY[..., :3], "")
+    write_exr("layers.exr", colour | unstack(NOISY[..., :3], "diffuse."))
+    Image.fromarray(CODES).save("alpha.png")
+    write_jpeg_with(trailer=b"a video")
+    causes = {"layers.exr": "3 of its 6 channels", "alpha.png": "3 of its 4", "in.jpg": "data after"}
+    if command == "run":
+        write_png("deep.png", WORDS[..., :3])
+        write_exr("crop.exr", colour, origin=(2, 2), display=(64, 64))
+        PICTURE.save("noted.jpg", comment="take 3")
+        PICTURE.save("noted.tif", artist="Ann")
+        causes |= {
+            "deep.png": "rounded",
+            "crop.exr": "windows",
+            "noted.jpg": "metadata",
+            "noted.tif": "metadata",
+        }
+    for file, cause in causes.items():
+        before = Path(file).read_bytes()
+        assert cause in run(*replacing_call(command, file), status=1).stderr
+        assert Path(file).read_bytes() == before
+    write_exr("plain.exr", colour)
+    for file in ("plain.png", "plain.jpg", "plain.tif"):
+        PICTURE.save(file)
+    for file in Path().glob("plain.*"):
+        before = file.stat().st_ino
+        run(*replacing_call(command, file.name))
+        assert file.stat().st_ino != before

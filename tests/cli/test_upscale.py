@@ -20,6 +20,7 @@ from support import (
     fill_the_disk,
     one_line_error,
     read_exr,
+    read_pfm,
     report,
     run,
     stack,
@@ -246,6 +247,16 @@ def test_the_output_has_the_inputs_type_and_the_size_that_was_asked_for():
     assert np.abs(np.asarray(Image.open("größe 3.PNG"))[..., :3] - to_srgb(linear) * 255).max() < 0.7
     assert upscaled("--size", "80x51").shape == (51, 80, 3)
     assert upscaled("--scale", 1).shape == (34, 52, 3)
+
+
+def test_a_flat_file_gets_the_scaled_display_window():
+    crop = {name: samples[80:114, 130:182].copy() for name, samples in orbit.channels_of(1).items()}
+    write_exr("in.1.exr", crop, origin=(-4, 3), display=(44, 40))
+    assert "overscan" not in run(*call("--bit-depth", 32, frames="1")).stderr
+    assert "overscan is cut off" in run(*call(output="out.#.pfm", frames="1")).stderr
+    np.testing.assert_array_equal(
+        read_pfm("out.1.pfm"), np.pad(output_of(1)[:, 8:96], [(6, 6), (0, 0), (0, 0)])
+    )
 
 
 def test_alpha_is_upscaled_like_the_colour():

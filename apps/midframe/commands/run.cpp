@@ -12,6 +12,7 @@
 #include "denoise/sequence_job.h"
 #include "image/codecs.h"
 #include "image/formats.h"
+#include "image/replacement.h"
 #include "support/failure.h"
 #include "support/interrupt.h"
 #include "support/names.h"
@@ -57,23 +58,18 @@ PictureLook look_of_first_picture(const std::vector<NamedArray>& inputs) {
 }
 
 void write_picture(const RunRequest& request, const NamedArray& output, const PictureLook& look,
-                   RunReport::Picture& entry) {
+                   bool is_input, RunReport::Picture& entry) {
   const Picture picture = array_as_picture(output.array, require_writable_format(entry.file),
                                            settings_for(output.name, request.picture_settings), look);
-  OutputFile(entry.file).commit(encode_image(picture.image));
+  const Bytes encoded = encode_image(picture.image);
+  if (is_input) refuse_lossy_replacement(entry.file, encoded);
+  OutputFile(entry.file).commit(encoded);
   entry.range = picture.range;
   if (picture.clipped_share > kTolerableClipping) {
     print_warning(text(entry.file, ": ", decimals(picture.clipped_share * 100, 0),
                        "% of the values lie outside ", picture.range.low, " to ", picture.range.high,
                        "; see --range and --normalise"));
   }
-}
-
-RunReport write_files(const RunRequest& request, RunReport report) {
-  write_outputs(report.outputs);
-  for (RunReport::Picture& picture : report.pictures)
-    write_picture(request, report.outputs[picture.output], look_of_first_picture(report.inputs), picture);
-  return report;
 }
 
 void print_report(const RunReport& report) {
@@ -135,7 +131,7 @@ class ModelRun {
 
   int run() {
     if (!sequence_.frames().empty()) return run_sequence();
-    const RunReport report = write_files(request_, run_frame(read_frame_inputs(0, true), 0, true));
+    const RunReport report = write_files(run_frame(read_frame_inputs(0, true), 0, true));
     if (request_.json) {
       print_json(report);
     } else if (!request_.quiet) {
@@ -176,7 +172,7 @@ class ModelRun {
       if (writing.valid()) note_frame(writing.get());
       if (ran.error.empty()) {
         writing = std::async(policy, [this, frame, report = std::move(ran)]() mutable {
-          return attempt(frame, [&] { return write_files(request_, std::move(report)); });
+          return attempt(frame, [&] { return write_files(std::move(report)); });
         });
         continue;
       }
@@ -294,9 +290,22 @@ class ModelRun {
 
   void check_output(const std::string& file, const RunReport& report) const {
     const OutputFile trial(file);
-    if (request_.replace_input) return;
-    refuse_to_replace(files_read(request_.graph, report.inputs), file);
-    if (all_inputs_.contains(output_target(file))) refuse_to_replace({file}, file);
+    if (!request_.replace_input && is_input(file, report)) refuse_to_replace({file}, file);
+  }
+
+  [[nodiscard]] bool is_input(const std::string& file, const RunReport& report) const {
+    std::error_code error;
+    return is_among(files_read(request_.graph, report.inputs), file) ||
+           (all_inputs_.contains(output_target(file)) && std::filesystem::exists(system_path(file), error));
+  }
+
+  [[nodiscard]] RunReport write_files(RunReport report) const {
+    write_outputs(report.outputs);
+    for (RunReport::Picture& picture : report.pictures) {
+      write_picture(request_, report.outputs[picture.output], look_of_first_picture(report.inputs),
+                    is_input(picture.file, report), picture);
+    }
+    return report;
   }
 
   const RunRequest& request_;

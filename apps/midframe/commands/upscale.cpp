@@ -162,8 +162,9 @@ class SequenceUpscaler {
     const bool is_result = request_.view == MF_VIEW_RESULT;
     output.coding = is_result ? IntegerCoding::kSrgb : IntegerCoding::kPlain;
     const FileFormat format = require_writable_format(output.file);
-    if (loses_pixel_aspect(frame.layers.front().outline.image.parts.front(), format))
-      frame.warnings.emplace_back(kPixelAspectLoss);
+    const Part& original = frame.layers.front().outline.image.parts.front();
+    if (loses_pixel_aspect(original, format)) frame.warnings.emplace_back(kPixelAspectLoss);
+    if (format != FileFormat::kExr && has_overscan(original)) frame.warnings.emplace_back(kOverscanLoss);
     const bool with_alpha = is_result && holds_alpha(format);
     if (is_result && !with_alpha && !is_opaque(frame.layers.front().colour))
       frame.warnings.emplace_back("alpha is left out: the output's format has none");

@@ -74,11 +74,7 @@ void copy_other_channels(const Part& source, const Target& target, Image& image)
 std::vector<std::string> losses_in_flat_file(const Image& image, const Target& target, FileFormat format) {
   std::vector<std::string> losses = image.losses;
   const Part& part = image.parts[target.layer.part];
-  const Window shown = display_window(part);
-  const Window& own = part.window;
-  if (own.x < shown.x || own.y < shown.y || int64_t{own.x} + own.width > int64_t{shown.x} + shown.width ||
-      int64_t{own.y} + own.height > int64_t{shown.y} + shown.height)
-    losses.emplace_back("its overscan is cut off, since only EXR has pixels outside the display window");
+  if (has_overscan(part)) losses.emplace_back(kOverscanLoss);
   if (image.format == FileFormat::kJpeg && format == image.format &&
       part.channels[0].type != SampleType::kUint8)
     losses.emplace_back("its samples are rounded to 8 bits");

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "image/codecs.h"
 #include "image/color.h"
 
 namespace midframe::tool {
@@ -55,6 +56,13 @@ Image outline_of(const Image& image, const Layer& layer) {
 
 bool loses_pixel_aspect(const Part& part, FileFormat format) {
   return format == FileFormat::kPfm && std::abs(part.density.pixel_aspect() - 1) > 0.01;
+}
+
+bool has_overscan(const Part& part) {
+  const Window shown = display_window(part);
+  const Window& own = part.window;
+  return own.x < shown.x || own.y < shown.y || int64_t{own.x} + own.width > int64_t{shown.x} + shown.width ||
+         int64_t{own.y} + own.height > int64_t{shown.y} + shown.height;
 }
 
 Image make_flat_image(Pixels pixels, const Image& source, const FlatFormat& wanted) {

@@ -11,6 +11,10 @@ Image outline_of(const Image& image, const Layer& layer);
 constexpr const char* kPixelAspectLoss = "the pixels are not square, which PFM has no way to say";
 bool loses_pixel_aspect(const Part& part, FileFormat format);
 
+constexpr const char* kOverscanLoss =
+    "its overscan is cut off, since only EXR has pixels outside the display window";
+bool has_overscan(const Part& part);
+
 struct FlatFormat {
   FileFormat format = FileFormat::kExr;
   size_t channel_count = 3;  // Y, YA, RGB or RGBA

@@ -10,7 +10,7 @@
 
 #include "image/codecs.h"
 #include "image/color.h"
-#include "image/orientation.h"
+#include "image/jpeg_segments.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -21,7 +21,6 @@ constexpr int kQuality = 95;
 // Encoders write about ten scans. Each costs a pass over the image, however short it is.
 constexpr int kMaxProgressiveScans = 500;
 
-constexpr int kExifOrXmp = JPEG_APP0 + 1;
 constexpr int kProfileOrOther = JPEG_APP0 + 2;
 constexpr size_t kSegmentHeadBytes = 4;  // the marker and the length
 
@@ -81,26 +80,12 @@ Window read_jpeg_header(JpegReader& reader, ByteView file) {
   reader.attempt([&](j_decompress_ptr state) {
     jpeg_create_decompress(state);
     jpeg_mem_src(state, reinterpret_cast<const unsigned char*>(file.data()), file.size());
-    for (const int marker : {kExifOrXmp, kProfileOrOther, JPEG_COM}) jpeg_save_markers(state, marker, 0xFFFF);
+    jpeg_save_markers(state, kProfileOrOther, 0xFFFF);
     jpeg_read_header(state, TRUE);
   });
   if (reader.state.jpeg_color_space == JCS_UNKNOWN)
     fail("a JPEG file of ", reader.state.num_components, " components is not supported");
   return checked_window(reader.state.image_width, reader.state.image_height);
-}
-
-void read_segments(const jpeg_decompress_struct& state, Image& image) {
-  for (jpeg_saved_marker_ptr segment = state.marker_list; segment != nullptr; segment = segment->next) {
-    if (segment->marker == kProfileOrOther) continue;
-    const ByteView body = std::as_bytes(std::span(segment->data, segment->data_length));
-    const size_t length = body.size() + 2;
-    for (const size_t byte : {size_t{0xFF}, size_t{segment->marker}, length >> 8, length & 0xFF})
-      image.metadata.push_back(static_cast<std::byte>(byte));
-    append(image.metadata, body);
-    if (segment->marker == kExifOrXmp && as_text(body).starts_with(kExifSignature) &&
-        image.orientation == kUpright)
-      image.orientation = exif_orientation(body);
-  }
 }
 
 // Blender 5.0 numbers the segments of a profile from 0. Other readers take that, but libjpeg does not.
@@ -219,7 +204,7 @@ Image decode_jpeg(ByteView file) {
   JpegReader reader(kDamagedJpeg);
   const Window window = read_jpeg_header(reader, file);
   Image image{.format = FileFormat::kJpeg};
-  read_segments(reader.state, image);
+  read_jpeg_segments(file, image);
   const Bytes profile = read_profile(reader);
   Part& part = image.parts.emplace_back(read_jpeg_pixels(reader, window));
   part.density = jfif_density(reader.state);

@@ -5,6 +5,7 @@
 
 #include "commands/model_file.h"
 #include "image/codecs.h"
+#include "image/replacement.h"
 #include "oidn_denoise/options.h"
 #include "oidn_denoise/picture.h"
 #include "support/console.h"
@@ -82,7 +83,10 @@ class Session {
     if (!options_.reference.empty()) verify(result);
     if (!file) return;
     print_line("Saving output");
-    file->commit(encode_picture(result, options_.output, coding_));
+    const Bytes encoded = encode_picture(result, options_.output, coding_);
+    if (is_among({options_.color, options_.albedo, options_.normal, options_.reference}, options_.output))
+      refuse_lossy_replacement(options_.output, encoded);
+    file->commit(encoded);
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "support/output_file.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <random>
@@ -136,15 +137,17 @@ void OutputFile::commit(ByteView content) {
   for (const std::filesystem::path& leftover : leftovers_) remove_temporary(leftover);
 }
 
+bool is_among(const std::vector<std::string>& inputs, const std::string& output) {
+  const std::filesystem::path target = output_target(output);
+  return std::ranges::any_of(inputs, [&](const std::string& input) {
+    std::error_code error;
+    return std::filesystem::equivalent(system_path(input), system_path(target), error);
+  });
+}
+
 void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
                        std::string_view remedy) {
-  if (output.empty()) return;
-  const std::filesystem::path target = output_target(output);
-  for (const std::string& input : inputs) {
-    std::error_code error;
-    if (std::filesystem::equivalent(system_path(input), system_path(target), error))
-      fail(output, ": the output is also an input; ", remedy);
-  }
+  if (!output.empty() && is_among(inputs, output)) fail(output, ": the output is also an input; ", remedy);
 }
 
 }  // namespace midframe::tool

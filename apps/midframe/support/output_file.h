@@ -42,4 +42,7 @@ class OutputFile {
 void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
                        std::string_view remedy = "give --replace-input to write over it");
 
+// Whether writing the output would replace one of the inputs, under any name.
+bool is_among(const std::vector<std::string>& inputs, const std::string& output);
+
 }  // namespace midframe::tool

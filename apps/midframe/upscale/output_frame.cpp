@@ -27,7 +27,15 @@ Image image_of_layer(OutputLayer& layer, size_t channel_count, const OutputSetti
   return image;
 }
 
+// A format without windows gets what a viewer of the upscaled EXR would show.
+void frame_as_displayed(OutputLayer& layer) {
+  Part scaled{.window = {.width = layer.pixels.width, .height = layer.pixels.height}};
+  inherit_exr_header(scaled, layer.outline.image.parts.front());
+  reframe(layer.pixels, scaled.window, display_window(scaled));
+}
+
 Image plain_image(OutputLayer& layer, const OutputSettings& settings) {
+  if (require_writable_format(settings.file) != FileFormat::kExr) frame_as_displayed(layer);
   Image image = image_of_layer(layer, layer.pixels.channels, settings);
   if (image.format == FileFormat::kExr)
     inherit_exr_header(image.parts.front(), layer.outline.image.parts.front());
