@@ -1,8 +1,8 @@
 /* Midframe: neural networks inside a rendered frame. The comments here are the contract.
  *
  * Errors     A call that can fail returns an mf_status and leaves one sentence in mf_last_error().
- *            On failure a handle that was to be created is set to NULL. The library never aborts,
- *            exits or prints.
+ *            On failure a handle that was to be created is set to NULL. The library itself never aborts,
+ *            exits or prints; webgpu.h says when wgpu-native aborts.
  * Structs    A struct that begins with struct_size may grow in later releases. Start from MF_INIT,
  *            which also selects every default. This holds for structs that the library fills, too.
  * Ownership  Each create or load has one release, which accepts NULL. An object keeps alive whatever it
@@ -481,8 +481,8 @@ typedef enum mf_scale_use {
 } mf_scale_use;
 
 /* Every image has the denoiser's size. The output has the input's channel count, alpha aside, and may
- * overlap any input in any way. Equal jobs give equal bits. A half output saturates at 65504, but see
- * MF_REPAIR_OFF. If it is in host memory, a warning counts the saturated pixels. */
+ * overlap any input in any way. Equal jobs give equal bits, until "auto" changes the plan or the device. A
+ * half output saturates at 65504, but see MF_REPAIR_OFF. In host memory, a warning counts such pixels. */
 typedef struct mf_denoise_job {
   size_t struct_size;
   const mf_image* input;
