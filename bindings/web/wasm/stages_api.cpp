@@ -64,8 +64,7 @@ mf_status web_stages_record(WebStages* stages, bool is_after, WGPUCommandEncoder
     const std::span inputs = std::span(job.inputs).first(1 + settings.guide_count);
     check_denoise_job(settings, inputs, job.output, job.input_scale, settings.extent);
     if (job.exposure) fail(Fault::kUnsupported, "WebNN takes an input scale, but no exposure on the GPU");
-    const bool is_held = given->scale_use == MF_SCALE_AUTO ? stages->held_scale.is_held(job.input_scale)
-                                                           : given->scale_use == MF_SCALE_HELD;
+    const bool is_held = stages->held_scale.is_held(job.input_scale, given->scale_use);
     std::vector<Binding> bindings{{.parameter = requested_scale(settings.content, job.input_scale, is_held)}};
     for (const Image& input : inputs.first(is_after ? 1 : inputs.size()))
       bindings.push_back({.image = input});
