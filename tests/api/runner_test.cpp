@@ -354,11 +354,15 @@ TEST_P(Runners, NeverGatherFromOutsideTheTable) {
                             int64_t{1} << 30,
                             std::numeric_limits<int64_t>::min(),
                             std::numeric_limits<int64_t>::max()};
-  const Floats y = result_of(runner, {tensor("table", {3}, std::span(surrounded).subspan(2, 3)),
-                                      tensor("at", {8}, indices, MF_TYPE_INT64)});
-  EXPECT_EQ(y[0], 20);
-  EXPECT_EQ(y[1], 30);
-  for (const float value : y) EXPECT_TRUE(value == 0 || value == 10 || value == 20 || value == 30) << value;
+  const mf_tensor table = tensor("table", {3}, std::span(surrounded).subspan(2, 3));
+  Floats y(8);
+  // The kernel runs before the check fails, as it does in a recording.
+  const Buffer found(device(), y.size() * sizeof(float));
+  expect_failure(MF_ERROR_INVALID_ARGUMENT, "an index is out of range", [&] {
+    runner.run({table, tensor("at", {8}, indices, MF_TYPE_INT64)}, {tensor(runner.outputs()[0], found, 0)});
+  });
+  found.read(0, std::as_writable_bytes(std::span(y)));
+  EXPECT_EQ(y, (Floats{20, 30, 0, 0, 0, 0, 0, 0}));
 }
 
 TEST_P(Runners, KeepAStateThroughAFailedJobAndCopyItIntoBuffers) {

@@ -1,5 +1,7 @@
 """Forms that exporters write and ONNX's node tests lack, against ONNX Runtime."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from graphs import expect_match, expect_refusal, noise, parse
@@ -205,10 +207,29 @@ def test_all_that_is_lacking_is_named_at_once():
     )
 
 
-def test_a_gather_index_out_of_range_gives_zero():
-    model = parse("net (int64[5] i) => (float[5] y) { y = Gather (t, i) }", t=np.float32([1, 2, 3]))
-    (found,) = run(model, {"i": np.int64([-3, 3, -4, 2**32 + 1, -(2**63)])})
-    np.testing.assert_array_equal(found, [1, 0, 0, 0, 0])
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("y = Gather (t, i)", (2,)),
+        ("y = GatherElements (t, i)", (2,)),
+        ("y = GatherND (t, i)", (2, 1)),
+        ("y = ScatterElements (t, i, u)", (1100,)),
+        ("y = ScatterND (t, i, u)", (1100, 1)),
+    ],
+)
+def test_an_index_out_of_range_fails_the_run(body, shape):
+    source = f"net (int64{list(shape)} i) => (float[?] y) {{ {body} }}"
+    model = parse(source, t=np.float32([1, 2, 3]), u=np.full(1100, 7, "f4"))
+    runner = expect_match(model, {"i": np.resize(np.int64([-3, 2]), shape)}, 0)
+    for index in [3, -4, 2**32 + 1, -(2**63)]:
+        inputs = {"i": np.resize(np.int64([0, index]), shape)}
+        expect_refusal(INVALID_ARGUMENT, "'y': an index is out of range", partial(runner.run, inputs))
+
+
+@pytest.mark.parametrize(("operator", "index"), [("GatherElements", [3]), ("GatherND", [[-4]])])
+def test_a_constant_index_out_of_range_is_refused(operator, index):
+    model = parse(f"net (float[3] x) => (float[?] y) {{ y = {operator} (x, i) }}", i=index)
+    expect_refusal(INVALID_MODEL, "index", lambda: Runner(Model(model), {"x": noise(3)}))
 
 
 def test_pooling_rounds_up_without_padding_too():

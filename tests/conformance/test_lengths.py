@@ -149,11 +149,13 @@ def test_a_branch_that_is_not_taken_fails_no_check():
 
 
 @on_cpu_or_in_full
-def test_an_index_beyond_the_true_length_gives_zero():
-    model = model_of("t = Cos(a) i = Concat <axis = 0> (c0, c1, c2, c8, m2, m3) y = Gather(t, i)")
-    inputs = INPUTS | {"scores": np.float32([0, 1, 0, 1, 0, 0, 0, 0, 0]), "threshold": np.float32(0.5)}
-    first, second, zero = np.cos(INPUTS["x"][1]), np.cos(INPUTS["x"][3]), np.zeros(4, "f4")
-    expect_equal(Runner(Model(model), inputs).run(), [np.stack([first, second, zero, zero, first, zero])])
+@pytest.mark.parametrize("index", ["c2", "m3"])
+def test_an_index_beyond_the_true_length_fails_the_run(index):
+    model = model_of(f"y = Gather(a, {index})")
+    three, two = (INPUTS | {"threshold": np.sort(INPUTS["scores"])[-1 - kept]} for kept in (3, 2))
+    runner = Runner(Model(model), three)
+    expect_equal(runner.run(), oracle(model, three))
+    expect_refusal(INVALID_ARGUMENT, "'y': an index is out of range", lambda: runner.run(two))
 
 
 def test_a_bound_for_a_fixed_length_is_refused():

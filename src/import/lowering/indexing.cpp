@@ -47,6 +47,7 @@ ValueId gather_elements(Emitter& g, NodeReader& node) {
   ValueId x = node.input(0);
   const ValueId indices = node.input(1, g.rank(x));
   const int axis = node.axis(g.rank(x), 0);
+  node.expect_within(1, -g.extent(x, axis), g.extent(x, axis) - 1, "an index");
   for (int other = 0; other < g.rank(x); ++other) {
     if (other != axis) x = g.slice(x, other, 0, g.extent(indices, other));
   }
@@ -63,6 +64,9 @@ ValueId gather_nd(Emitter& g, NodeReader& node) {
   require(batch_rank <= lookups.size() && end > batch_rank && end <= shape.size() &&
               part_of(shape, 0, batch_rank) == part_of(lookups, 0, batch_rank),
           "the indices ", to_string(g.shape(given)), " do not fit ", to_string(shape));
+  const Ints coordinates = g.is_known(given) ? g.ints(given) : Ints();
+  for (size_t i = 0; i < coordinates.size(); ++i)
+    checked_index(coordinates[i], shape[batch_rank + i % (end - batch_rank)]);
   const int64_t batch = extent_product(shape, 0, batch_rank);
   const int64_t rows = extent_product(shape, batch_rank, end);
   ValueId indices = g.reshape(flat_indices(g, given, part_of(shape, batch_rank, end), batch * rows),
@@ -185,14 +189,13 @@ ValueId eye(Emitter& g, NodeReader& node) {
   return g.cast(g.equal(diagonal, g.iota(g.extent(like, 1), kIndex)), asked.value_or(g.type(like)));
 }
 
-constexpr const char* kOutOfRange = "an index out of range gives 0";
 constexpr const char* kFixedToReduce = "with a reduction, the indices must be fixed";
 
 constexpr OperatorRow kIndexingRows[] = {
     {"EyeLike", eye, "s", "dtype=float32|float16|int8|uint8|int32|int64|bool k"},
-    {"Gather", gather, "xx", "axis", "an index out of range gives 0, or is refused if it is a constant"},
-    {"GatherElements", gather_elements, "xx", "axis", kOutOfRange},
-    {"GatherND", gather_nd, "xx", "batch_dims", kOutOfRange},
+    {"Gather", gather, "xi", "axis"},
+    {"GatherElements", gather_elements, "xi", "axis"},
+    {"GatherND", gather_nd, "xi", "batch_dims"},
     {"OneHot", one_hot, "xcx", "axis"},
     {"Scatter", scatter_elements, "xvx", "axis"},
     {"ScatterElements", scatter_elements, "xvx", "axis reduction=none|add|mul|min|max", kFixedToReduce},

@@ -17,7 +17,8 @@ struct OperatorRow {
   Lowering lower;  // Null where its rule in lowering/varying serves every case.
   // A letter for each input: x for data, c for what must be constant, and s where only the shape and the
   // type are read. v is as c, unless it is computed from the data; then the operator's rule in
-  // lowering/varying applies. A final * repeats the letter before it.
+  // lowering/varying applies. So it does for i, which is data that holds indices, unless that is constant.
+  // A final * repeats the letter before it.
   const char* inputs = "x";
   // Every attribute that is understood, between spaces, some with the values that are:  "axis mode=a|b".
   const char* attributes = "";

@@ -23,9 +23,17 @@ Padded gather_rule(VaryingNode& v) {
   const int axis = v.node.axis(v.g.rank(x.value), 0);
   const Extents extents =
       followed_by(followed_by(some_of(x.extents, 0, axis), indices.extents), some_of(x.extents, axis + 1));
-  if (x.extents[axis].is_constant() && !varies(indices.extents)) return {v.lower_padded(), extents};
-  return {v.g.emit(op::Gather{axis}, {x.value, v.padding.wrapped(indices.value, {x.extents[axis]})}),
+  if (x.extents[axis].is_constant() && !varies(indices.extents) && v.g.is_known(indices.value))
+    return {v.lower_padded(), extents};
+  return {v.g.emit(op::Gather{axis}, {x.value, v.padding.checked_indices(indices, {x.extents[axis]})}),
           extents};
+}
+
+// Along an axis on which an element keeps its place.
+void expect_indices_to_fit(VaryingNode& v, int axis) {
+  v.checks.expect(
+      v.counts.combine(Function::kLessOrEqual, v.input(1).extents[axis], v.input(0).extents[axis]),
+      "the indices are larger than the data");
 }
 
 Padded gather_elements_rule(VaryingNode& v) {
@@ -34,12 +42,12 @@ Padded gather_elements_rule(VaryingNode& v) {
   const int axis = v.node.axis(v.g.rank(x.value), 0);
   for (int other = 0; other < v.g.rank(indices); ++other) {
     if (other == axis) continue;
-    v.checks.expect(v.counts.combine(Function::kLessOrEqual, v.input(1).extents[other], x.extents[other]),
-                    "the indices are larger than the data");
+    expect_indices_to_fit(v, other);
     x.value = v.padding.resized(x.value, other, v.g.extent(indices, other));
   }
-  return {v.g.emit(op::Gather{axis, true}, {x.value, v.padding.wrapped(indices, {x.extents[axis]})}),
-          v.input(1).extents};
+  return {
+      v.g.emit(op::Gather{axis, true}, {x.value, v.padding.checked_indices(v.input(1), {x.extents[axis]})}),
+      v.input(1).extents};
 }
 
 // How many coordinates each row of the indices has.
@@ -83,7 +91,7 @@ Padded gather_nd_rule(VaryingNode& v) {
   for (int axis = 0; std::cmp_less(axis, batch_rank); ++axis)
     x.value = v.padding.resized(x.value, axis, v.g.extent(indices.value, axis));
   v.node.replace_input(0, x.value);
-  v.node.replace_input(1, v.padding.wrapped(indices.value, some_of(x.extents, batch_rank, end)));
+  v.node.replace_input(1, v.padding.checked_indices(indices, some_of(x.extents, batch_rank, end)));
   return {v.lower_padded(), extents};
 }
 
@@ -120,16 +128,16 @@ Padded scattered(VaryingNode& v, size_t depth, const Padded& targets) {
 Padded scattered_by_coordinates(VaryingNode& v, ValueId indices, const Extents& extents) {
   const size_t depth = v.g.shape(indices).back();
   const Shape rows = part_of(v.g.shape(v.node.input(0)), 0, depth);
-  const ValueId wrapped = v.padding.wrapped(indices, some_of(v.input(0).extents, 0, depth));
   const ValueId targets =
-      flat_indices(v.g, v.g.cast(wrapped, ElementType::kInt64), rows, element_count(rows));
+      flat_indices(v.g, v.g.cast(indices, ElementType::kInt64), rows, element_count(rows));
   return scattered(v, depth, {v.g.reshape(targets, v.padding.bounds(extents)), extents});
 }
 
 Padded scatter_nd_rule(VaryingNode& v) {
-  index_depth(v, 0);
+  const Extents ends = some_of(v.input(0).extents, 0, index_depth(v, 0));
   const Padded indices = v.input(1);
-  return scattered_by_coordinates(v, indices.value, some_of(indices.extents, 0, indices.extents.size() - 1));
+  return scattered_by_coordinates(v, v.padding.checked_indices(indices, ends),
+                                  some_of(indices.extents, 0, indices.extents.size() - 1));
 }
 
 // Exporters scatter whole rows by broadcasting one index along each. That is far less work as rows.
@@ -151,9 +159,11 @@ Padded scatter_elements_rule(VaryingNode& v) {
   for (int other = depth; other < rank; ++other) indices = g.slice(indices, other, 0, 1);
   const Extents extents = some_of(v.input(1).extents, 0, depth);
   const Shape shape = v.padding.bounds(extents);
+  indices = v.padding.checked_indices({g.reshape(indices, shape), extents}, {v.input(0).extents[axis]});
   Values coordinates;
   for (int other = 0; other < depth; ++other) {
-    const ValueId own = other == axis ? g.reshape(g.cast(indices, ElementType::kInt64), shape)
+    if (other != axis) expect_indices_to_fit(v, other);
+    const ValueId own = other == axis ? g.cast(indices, ElementType::kInt64)
                                       : g.along(v.padding.positions(shape[other]), other, depth);
     coordinates.push_back(g.reshape(g.expand(own, shape), {element_count(shape), 1}));
   }

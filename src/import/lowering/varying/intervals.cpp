@@ -83,7 +83,11 @@ Interval Intervals::of_result(const Node& node, int depth) {
   const auto up_to = [](int64_t highest) { return Interval{0, static_cast<double>(highest)}; };
   if (op::is_view(node.op) || op::is_one_of<op::Cast>(node.op)) return input(0);
   if (op::is_one_of<op::Gather>(node.op)) return hull(input(0), up_to(0));
-  if (op::is_one_of<op::TopK, op::NonZero, op::Suppress>(node.op)) return up_to(g_.count(node.inputs[0]));
+  const auto below = [&](int64_t end) { return up_to(std::max<int64_t>(end, 1) - 1); };
+  if (op::is_one_of<op::TopK>(node.op)) return below(g_.extent(node.inputs[0], 1));
+  if (op::is_one_of<op::Suppress>(node.op)) return up_to(g_.extent(node.inputs[0], 1));
+  if (const auto* non_zero = std::get_if<op::NonZero>(&node.op))
+    return below(std::ranges::max(non_zero->shape));
   if (op::is_one_of<op::Concat>(node.op)) {
     Interval all = input(0);
     for (size_t i = 1; i < node.inputs.size(); ++i) all = hull(all, input(i));
@@ -94,7 +98,7 @@ Interval Intervals::of_result(const Node& node, int depth) {
   if (const auto* reduce = std::get_if<op::Reduce>(&node.op)) {
     using enum op::Reduce::Kind;
     const int64_t terms = g_.count(node.inputs[0]) / std::max<int64_t>(g_.count(node.output), 1);
-    if (reduce->kind == kArgMax) return up_to(terms);
+    if (reduce->kind == kArgMax) return below(terms);
     if (reduce->kind == kSum) return interval_of(Function::kMul, input(0), up_to(terms));
     return terms > 0 && (reduce->kind == kMin || reduce->kind == kMax) ? input(0) : Interval{};
   }

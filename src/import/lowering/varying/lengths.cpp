@@ -32,7 +32,8 @@ bool Lengths::needs_rule(const ModelNode& node, const NodeReader& reader) const 
   const OperatorRow& row = *find_operator(node.operation);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (varying_.contains(node.inputs[i])) return true;
-    if (row.input_role(i) == 'v' && reader.has_input(i) && !g_.is_known(reader.input(i))) return true;
+    const char role = row.input_role(i);
+    if ((role == 'v' || role == 'i') && reader.has_input(i) && !g_.is_known(reader.input(i))) return true;
   }
   if (padding_.has_varying_members() && reader.has_input(0) && g_.is_sequence(reader.input(0)))
     return find_varying_rule(node.operation) != nullptr;

@@ -181,7 +181,6 @@ Padded Padding::member(ValueId id) const {
 }
 
 bool Padding::are_below(ValueId indices, Count end) {
-  if (intervals.of(indices).highest < counts.interval(end).lowest) return true;
   for (int depth = 0; depth < kDeepestTrace; ++depth) {
     if (const auto found = index_ends_.find(indices); found != index_ends_.end()) return found->second == end;
     const Node* node = g.producer(indices);
@@ -191,18 +190,28 @@ bool Padding::are_below(ValueId indices, Count end) {
   return false;
 }
 
-ValueId Padding::wrapped(ValueId indices, const Extents& ends) {
-  if (!varies(ends)) return indices;
-  const bool may_be_negative = intervals.of(indices).lowest < 0;
-  if (!may_be_negative && ends.size() == 1 && are_below(indices, ends[0])) return indices;
-  indices = g.cast(indices, ElementType::kInt64);
+ValueId Padding::checked_indices(const Padded& indices, const Extents& ends) {
+  const Interval known = intervals.of(indices.value);
+  const bool may_be_negative = known.lowest < 0;
+  const bool are_in_range = std::ranges::all_of(ends, [&](Count end) {
+    const double least = counts.interval(end).lowest;
+    return (known.highest < least && -known.lowest <= least) ||
+           (!may_be_negative && are_below(indices.value, end));
+  });
+  // The operators themselves count from a constant end.
+  const bool must_wrap = may_be_negative && varies(ends);
+  if (g.count(indices.value) == 0 || (are_in_range && !must_wrap)) return indices.value;
+  ValueId places = g.cast(indices.value, ElementType::kInt64);
   const ValueId end = ends.size() == 1 ? counts.value(ends[0]) : counts.list(ends);
-  const ValueId outside = counts.value(kMaxTensorElements);
-  if (may_be_negative) {
-    indices = g.where(g.less(indices, counts.value(0)), g.add(indices, end), indices);
-    indices = g.where(g.less(indices, counts.value(0)), outside, indices);
+  if (may_be_negative) places = g.where(g.less(places, counts.value(0)), g.add(places, end), places);
+  if (!are_in_range) {
+    ValueId is_inside = g.less(places, end);
+    if (may_be_negative) is_inside = g.combine(Function::kMin, is_inside, g.less(counts.value(-1), places));
+    is_inside = masked({is_inside, indices.extents}, g.scalar(1, ElementType::kBool));
+    const ValueId all = g.reduce(op::Reduce::Kind::kMin, g.reshape(is_inside, {g.count(is_inside)}), {0});
+    checks.expect(counts.variable(all, {0, 1}), "an index is out of range");
   }
-  return g.where(g.less(indices, end), indices, outside);
+  return must_wrap ? places : indices.value;
 }
 
 FlagBlocks Padding::in_blocks(const Padded& mask) {

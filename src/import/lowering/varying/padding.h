@@ -57,9 +57,9 @@ class Padding {
   // The first where the condition is 1, and the second where it is 0.
   Padded either(Count condition, const Padded& first, const Padded& second);
 
-  // Indices for a padded tensor. Negative ones count from the true end, and those beyond the true range are
-  // moved beyond the padded one, so that they gather zeros.
-  ValueId wrapped(ValueId indices, const Extents& ends);
+  // Checks that the true indices are in range, and makes negative ones count from the true end. With several
+  // ends, the last axis has an index for each.
+  ValueId checked_indices(const Padded& indices, const Extents& ends);
   // Notes that the true elements of `indices` are from 0 up to, but without, `end`.
   void note_indices(ValueId indices, Count end) { index_ends_.emplace(indices, end); }
 
