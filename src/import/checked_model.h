@@ -21,7 +21,7 @@ struct LayerSummary {
   double multiply_adds_per_pixel = 0;
 };
 
-// Describes a network from one batch of feature maps to another, as a denoiser's is.
+// Describes a network from one batch of feature maps to another.
 struct BlockedSummary {
   std::vector<LayerSummary> layers;
   int input_channels = 0;

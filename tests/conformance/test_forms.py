@@ -1,10 +1,11 @@
 """Forms that exporters write and ONNX's node tests lack, against ONNX Runtime."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
-from graphs import expect_match, expect_refusal, noise, parse
+from graphs import expect_match, expect_refusal, noise, on_cpu_or_in_full, parse
 from library import INVALID_ARGUMENT, INVALID_MODEL, UNSUPPORTED, Model, Runner, run
 
 X = noise(2, 4, 7, 10)
@@ -230,6 +231,16 @@ def test_an_index_out_of_range_fails_the_run(body, shape):
 def test_a_constant_index_out_of_range_is_refused(operator, index):
     model = parse(f"net (float[3] x) => (float[?] y) {{ y = {operator} (x, i) }}", i=index)
     expect_refusal(INVALID_MODEL, "index", lambda: Runner(Model(model), {"x": noise(3)}))
+
+
+@on_cpu_or_in_full
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel"])
+def test_nearest_resizing_keeps_ties_that_fp32_misses(rounding, coordinates):
+    settings = f'nearest_mode = "{rounding}", coordinate_transformation_mode = "{coordinates}"'
+    source = f"g (float[?] x, int64[1] size) => (float[?] y) {{ y = Resize <{settings}> (x, , , size) }}"
+    for length, size in product([7, 14, 18, 26], range(2, 40)):
+        expect_match(parse(source), {"x": np.arange(length, dtype="f4"), "size": np.int64([size])}, 0)
 
 
 def test_pooling_rounds_up_without_padding_too():

@@ -47,8 +47,10 @@ float source_coordinate(const Filter& filter, const ResizedAxis& axis, int64_t p
 }
 
 double nearest(const Filter& filter, const ResizedAxis& axis, double x) {
-  if (filter.rounding == "round_prefer_floor") return std::ceil(x - 0.5);
-  if (filter.rounding == "round_prefer_ceil") return std::floor(x + 0.5);
+  // As in ONNX Runtime, a coordinate that fp32 has rounded just off a half is still a tie.
+  constexpr double kReach = 0.5 + 1e-6;
+  if (filter.rounding == "round_prefer_floor") return std::ceil(x - kReach);
+  if (filter.rounding == "round_prefer_ceil") return std::floor(x + kReach);
   // Before opset 11 there is no choice, and shrinking rounds up.
   return filter.rounding == "ceil" || (filter.rounding.empty() && axis.scale < 1) ? std::ceil(x)
                                                                                   : std::floor(x);
