@@ -1,7 +1,7 @@
 # The command's own code for reading and writing frames, for the demo. The page decodes EXR and PNG for it.
 cmake_path(SET tool NORMALIZE ${src}/../apps/midframe)
 file(GLOB sources CONFIGURE_DEPENDS ${tool}/image/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(exr_.*|icc|jpeg|png|tiff_.*)[.]cpp$")
+list(FILTER sources EXCLUDE REGEX "/(exr_.*|icc|jpeg.*|png|replacement|tiff_.*)[.]cpp$")
 add_executable(frames EXCLUDE_FROM_ALL ${sources} ${tool}/alpha/mirror.cpp ${tool}/alpha/straight_color.cpp
   ${tool}/denoise/encode_frame.cpp ${tool}/denoise/light_passes.cpp ${tool}/denoise/read_frame.cpp
   ${tool}/denoise/straight_target.cpp ${tool}/support/text.cpp ${tool}/support/wildcards.cpp
