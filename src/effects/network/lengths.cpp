@@ -1,5 +1,7 @@
 #include "effects/network/lengths.h"
 
+#include <cstring>
+
 #include "base/error.h"
 
 namespace mf {
@@ -37,7 +39,21 @@ void remove_padding(const GivenTensor& padded, const Shape& shape, const TensorM
   for (size_t axis = 0; axis < shape.size(); ++axis) reach += (shape[axis] - 1) * strides[axis];
   const bool is_dense = reach == elements;
   if (is_dense && padded.memory.buffer == target.buffer) return;
-  Tensor start{padded.port.type, {reach}, std::vector<std::byte>(reach * size_of(padded.port.type))};
+  const size_t size = size_of(padded.port.type);
+  // Most of the reach may be padding, which a host need not copy. No row lies before its dense place.
+  if (!is_dense && !padded.memory.buffer && !target.buffer) {
+    const std::span rows = std::span(shape).first(shape.size() - 1);
+    const size_t row_bytes = shape.back() * size;
+    for (int64_t row = 0; row < elements / shape.back(); ++row) {
+      int64_t first = 0;
+      for (int64_t axis = std::ssize(rows) - 1, rest = row; axis >= 0; rest /= rows[axis--])
+        first += rest % rows[axis] * strides[axis];
+      std::memmove(target.host + target.offset + row * row_bytes,
+                   padded.memory.host + padded.memory.offset + first * size, row_bytes);
+    }
+    return;
+  }
+  Tensor start{padded.port.type, {reach}, std::vector<std::byte>(reach * size)};
   read_bytes(padded.memory, start.bytes);
   write_bytes(target, is_dense ? std::move(start.bytes) : start.gathered(shape, strides).bytes);
 }
