@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NETWORKS = ["small", "base", "large"]
 COLOURS = {"Midframe": "#1565c0", "Open Image Denoise": "#8d8d8d", "PyTorch": "#c9c9c9"}
-PANELS = ["One H100", "Two Zen 4 cores", "A 16-thread Xeon"]
+PANELS = ["One H100", "Two Ice Lake cores", "A 16-thread Xeon"]
 
 
 def times_under(heading: str) -> dict[str, list[float]]:
