@@ -11,8 +11,15 @@ float4 exp_minus_one(float4 x) {
 }
 
 // Unlike min and max, comparisons let a NaN through.
+#ifdef WGSL
+// WGSL may assume that there are no NaNs, and NVIDIA's driver then makes min and max of the plain forms.
+bool4 is_number(float4 x) { return (asuint(x) & 0x7FFFFFFF) <= 0x7F800000; }
+float4 at_most(float4 x, float limit) { return select(is_number(x) & (x > limit), limit, x); }
+float4 at_least(float4 x, float limit) { return select(is_number(x) & (x < limit), limit, x); }
+#else
 float4 at_most(float4 x, float limit) { return select(x > limit, limit, x); }
 float4 at_least(float4 x, float limit) { return select(x < limit, limit, x); }
+#endif
 
 float4 with_sign_of(float4 magnitude, float4 x) {
   return asfloat(asuint(magnitude) | (asuint(x) & 0x80000000u));
