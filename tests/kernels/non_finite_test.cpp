@@ -71,9 +71,15 @@ TEST_P(NonFinite, StaysWithinTheReachOfAFilter) {
 
 TEST_P(NonFinite, NorDoesAHugeValueReachFurther) {
   if (GetParam().precision != ElementType::kFloat32) GTEST_SKIP() << "it is an infinity in fp16";
-  net_.output(blur(blur(input_with({1, 16, 26, 62}, {{{0, 3, 8, 20}, 1e11F}}), 16), 16));
-  net_.error_floor = 1e-8;
-  check();
+  for (const float huge : {1e6F, 1e11F}) {
+    SCOPED_TRACE(huge);
+    net_ = TensorCase();
+    net_.output(blur(blur(input_with({1, 16, 26, 62}, {{{0, 3, 8, 20}, huge}}), 16), 16));
+    const ValueId sum = blur(input_with({2, 33, 13, 38}, {{{1, 3, 8, 20}, huge}}), 41);
+    net_.output(net_.add(op::Transpose{{0, 2, 3, 1}}, {sum}));
+    net_.error_floor = 1e3 / huge;
+    check();
+  }
 }
 
 TEST_P(NonFinite, PassesThroughBlockedTensorsWithPaddedChannels) {

@@ -1,6 +1,7 @@
 #include "backends/cpu/direct_conv.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -22,6 +23,13 @@ float* gather_window(const BlockedView& source, int channels, int shift, int x, 
     }
   }
   return window + channels * kFilterTaps;
+}
+
+float largest_magnitude(std::span<const float> values) {
+  // Compared as integers, which the compiler may do with vectors.
+  int32_t largest = 0;
+  for (const float value : values) largest = std::max(largest, std::bit_cast<int32_t>(value) & INT32_MAX);
+  return std::bit_cast<float>(largest);
 }
 
 float peak_at(const BlockedView& source, int channels, int x, int y) {
@@ -49,32 +57,11 @@ bool has_nan(std::span<const float> values) {
   return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
 }
 
-float largest_magnitude(std::span<const float> values) {
-  // Compared as integers, which the compiler may do with vectors.
-  int32_t largest = 0;
-  for (const float value : values) largest = std::max(largest, std::bit_cast<int32_t>(value) & INT32_MAX);
-  return std::bit_cast<float>(largest);
-}
-
-bool has_outlier(const PatchPeaks& peaks, int output_width, int output_height) {
+bool has_outlier(const ConvJob& job, const Rect& area) {
   // A tile's error follows its largest input, so at this ratio an output has lost six more bits.
   constexpr float kDwarfs = 0x1p6F;
-  float largest = 0;
-  float least = kInfinity;
-  for (int y = 0; y < output_height; ++y) {
-    for (int x = 0; x < output_width; ++x) {
-      float own = 0;
-      for (int tap = 0; tap < kFilterTaps; ++tap) own = std::max(own, peaks[y + tap / 3][x + tap % 3]);
-      largest = std::max(largest, own);
-      least = std::min(least, own);
-    }
-  }
-  return largest > kDwarfs * least;
-}
-
-bool has_outlier(const ConvJob& job, const Rect& area) {
   const Rect part = intersection(area, job.grid.area);
-  PatchPeaks peaks{};
+  std::array<std::array<float, kPatch>, kPatch> peaks{};
   for (int y = part.y0 - 1; y <= part.y1; ++y) {
     for (int x = part.x0 - 1; x <= part.x1; ++x) {
       peaks[y + 1 - part.y0][x + 1 - part.x0] =
@@ -82,7 +69,17 @@ bool has_outlier(const ConvJob& job, const Rect& area) {
                    peak_at(job.coarse, job.step->coarse_channels, x >> 1, y >> 1));
     }
   }
-  return has_outlier(peaks, part.width(), part.height());
+  float largest = 0;
+  float least = kInfinity;
+  for (int y = 0; y < part.height(); ++y) {
+    for (int x = 0; x < part.width(); ++x) {
+      float own = 0;
+      for (int tap = 0; tap < kFilterTaps; ++tap) own = std::max(own, peaks[y + tap / 3][x + tap % 3]);
+      largest = std::max(largest, own);
+      least = std::min(least, own);
+    }
+  }
+  return largest > kDwarfs * least;
 }
 
 void convolve_directly(const ConvJob& job, const Rect& area, float* scratch) {

@@ -181,7 +181,7 @@ inline HWY_NOINLINE void mend_tiles(const ConvJob& job, int first, int end, floa
   std::array<float, size_t{kMaxBatchGroups} * kGroup> probes;
   for (int i = 0; i < end - first; ++i) probes[i] = probe_products(*job.layout, scratch + i * kBlock);
   for (int i = 0; i < end - first; ++i) {
-    if (probes[i] < kLargeTileSum * kLargeTileSum) continue;
+    if (probes[i] < kLargeTileSum * kLargeTileSum * static_cast<float>(job.layout->columns())) continue;
     for_each_run(job.grid, first + i, first + i + 1, [&](const TileRun& run) {
       if (!std::isfinite(probes[i]) || has_outlier(job, run.rect()))
         convolve_directly(job, run.rect(), scratch);

@@ -53,11 +53,15 @@ void DirectSums::mend_rows(const ConvItem& item, float* sums, std::byte* scratch
   }
 }
 
+float DirectSums::mean_square(const float* sums, int pixels, const ConvPanel& panel) const {
+  return primitives_.reduce_row(op::Reduce::Kind::kSquares, sums, pixels * panel.width, 0) /
+         static_cast<float>(panel.columns);
+}
+
 void DirectSums::mend_tiles(const ConvItem& item, float* sums, std::byte* scratch) const {
   constexpr int kSide = tile_side(TileForm::kFloats);
-  const int count = item.height * item.width * tiling_.panels()[item.panel].width;
-  if (primitives_.reduce_row(op::Reduce::Kind::kSquares, sums, count, 0) < kLargeTileSum * kLargeTileSum)
-    return;
+  const ConvPanel& panel = tiling_.panels()[item.panel];
+  if (mean_square(sums, item.height * item.width, panel) < kLargeTileSum * kLargeTileSum) return;
   for (int tile = 0, y = 0; y < item.height; y += kSide) {
     for (int x = 0; x < item.width; x += kSide, ++tile)
       mend_tile(item, tile, intersection({x, y, x + kSide, y + kSide}, {0, 0, item.width, item.height}), sums,
@@ -65,28 +69,22 @@ void DirectSums::mend_tiles(const ConvItem& item, float* sums, std::byte* scratc
   }
 }
 
-bool DirectSums::tile_has_outlier(const ConvItem& item, int tile, const Rect& pixels) const {
-  const float* corner = reinterpret_cast<const float*>(item.input) + item.rows[tile];
-  const auto channels = static_cast<size_t>(conv_.filter.weights->shape[3]);
-  PatchPeaks peaks{};
-  for (int y = 0; y < pixels.height() + 2; ++y)
-    for (int x = 0; x < pixels.width() + 2; ++x)
-      peaks[y][x] = largest_magnitude({corner + tiling_.tap_offset(y, x), channels});
-  return has_outlier(peaks, pixels.width(), pixels.height());
-}
-
 void DirectSums::mend_tile(const ConvItem& item, int tile, const Rect& pixels, float* sums,
                            std::byte* scratch) const {
+  // A tile's error follows its largest pixel, so at this ratio of squares another has lost seven more bits.
+  constexpr float kDwarfs = 0x1p14F;
   const ConvPanel& panel = tiling_.panels()[item.panel];
   const auto sums_at = [&](int y, int x) { return sums + (ptrdiff_t{y} * item.width + x) * panel.width; };
-  const float limit = tile_has_outlier(item, tile, pixels) ? kLargeTileSum : kInfinity;
+  float total = 0;
+  for (int y = pixels.y0; y < pixels.y1; ++y)
+    total += mean_square(sums_at(y, pixels.x0), pixels.width(), panel);
+  if (total < kLargeTileSum * kLargeTileSum) return;
+  float least = kInfinity;
+  for (int y = pixels.y0; y < pixels.y1; ++y)
+    for (int x = pixels.x0; x < pixels.x1; ++x) least = std::min(least, mean_square(sums_at(y, x), 1, panel));
+  if (total < kDwarfs * least) return;
   Columns marks{};
-  for (int y = pixels.y0; y < pixels.y1; ++y) {
-    for (int x = pixels.x0; x < pixels.x1; ++x) {
-      for (int column = 0; column < panel.columns; ++column)
-        marks[column] |= !(std::abs(sums_at(y, x)[column]) < limit);
-    }
-  }
+  std::fill_n(marks.begin(), panel.columns, true);
   for (int y = pixels.y0; y < pixels.y1; ++y)
     for (int x = pixels.x0; x < pixels.x1; ++x)
       sum_pixel(item, tile, y - pixels.y0, x - pixels.x0, marks, sums_at(y, x), scratch);

@@ -31,7 +31,8 @@ class DirectSums {
  private:
   using Columns = std::array<bool, kMaxPanelColumns>;
 
-  [[nodiscard]] bool tile_has_outlier(const ConvItem& item, int tile, const Rect& pixels) const;
+  // Over the channels, and summed over the pixels.
+  [[nodiscard]] float mean_square(const float* sums, int pixels, const ConvPanel& panel) const;
   void mend_tile(const ConvItem& item, int tile, const Rect& pixels, float* sums, std::byte* scratch) const;
   // Takes the sums of the marked columns, for the pixel that starts at tap (x, y) of the item's row.
   void sum_pixel(const ConvItem& item, int row, int y, int x, const Columns& marks, float* sums,

@@ -227,8 +227,22 @@ float4 direct_sum(int2 position, int quad) {
 // threads write to different banks.
 int sum_column(int quad, int x) { return x ^ (2 * quad & 6 | x >> 3); }
 
-// Rounding a sum this large moves its neighbours by whole units. Trained networks stay far below it.
-static const float kLargeTileSum = 16777216.0;
+// The bits of a magnitude, which are ordered like its value, with NaN above all.
+uint magnitude_bits(float x) { return asuint(x) & 0x7FFFFFFF; }
+
+// The transform spreads a NaN, an infinity or the rounding of an outlier over the whole tile. A tile whose
+// sums are all large, or all too small to move one by a thousandth, has no outlier.
+bool is_spoilt(float size, float4 rows[4]) {
+  const uint large = asuint(2048.0);
+  const uint times_1024 = 10 << 23;
+  const uint largest_finite = 0x7F7FFFFF;
+  if (magnitude_bits(size) <= large)
+    return false;
+  uint least = largest_finite - times_1024;
+  [ForceUnroll]
+  for (int y = 0; y < 4; ++y) least = min(least, magnitude_bits(dot(abs(rows[y]), 1)));
+  return magnitude_bits(size) > least + times_1024;
+}
 
 // `position` is of the tile's top.
 [ForceInline]
@@ -242,9 +256,8 @@ float4[4] finish_tile(int2 position, int quad, int x, float4 bias) {
   const float4 far_difference = m[3] - m[4];
   float4 rows[4] = { m[0] + near_sum + far_sum, mad(2.0, far_difference, near_difference),
                      mad(4.0, far_sum, near_sum), mad(8.0, far_difference, near_difference) + m[5] };
-  // The transform spreads a NaN, an infinity or the rounding of a huge value over the whole tile.
   const float size = dot(abs(m[0]) + abs(near_sum) + abs(m[3]) + abs(m[4]) + abs(m[5]), 1);
-  if (kKeepsNan != 0 && (asuint(size) & 0x7FFFFFFF) > asuint(kLargeTileSum)) {
+  if (kKeepsNan != 0 && is_spoilt(size, rows)) {
     [loop]
     for (int y = position.y; y < position.y + 4; ++y)
       rows = { rows[1], rows[2], rows[3],
