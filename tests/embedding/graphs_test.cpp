@@ -203,6 +203,20 @@ TEST(ImageToTensor, ScalesRoundsAndLaysOutEachType) {
   }
 }
 
+// The output of an identity model whose input is the picture.
+std::vector<float> as_tensor(Renderer& renderer, const Own<mf_runner>& runner, const Pixels& picture,
+                             VkFormat format, size_t elements) {
+  const Texture source = renderer.texture(picture, format, false);
+  const mf_vulkan_image image = source.rectangle(picture.rect());
+  const Buffer tensor = renderer.buffer(std::vector<float>(elements));
+  Job job;
+  job.x.image = &image;
+  job.y.buffer = tensor.handle();
+  job.run(renderer, runner);
+  const auto* values = reinterpret_cast<const float*>(tensor.mapped());
+  return {values, values + elements};
+}
+
 TEST(ImageToTensor, ReadsDepthAndMotionAndResamples) {
   Renderer renderer;
   Pixels ramp{16, 12};
@@ -212,14 +226,7 @@ TEST(ImageToTensor, ReadsDepthAndMotionAndResamples) {
   }
   const Own<mf_runner> runner = renderer.runner(identity({1, 2, 6, 8}, MF_TYPE_FLOAT32).get(), {1, 2, 6, 8});
   for (const VkFormat format : {VK_FORMAT_D32_SFLOAT, VK_FORMAT_R16G16_SFLOAT}) {
-    const Texture source = renderer.texture(ramp, format, false);
-    const mf_vulkan_image image = source.rectangle(ramp.rect());
-    const Buffer tensor = renderer.buffer(std::vector<float>(96));
-    Job job;
-    job.x.image = &image;
-    job.y.buffer = tensor.handle();
-    job.run(renderer, runner);
-    const auto* values = reinterpret_cast<const float*>(tensor.mapped());
+    const std::vector<float> values = as_tensor(renderer, runner, ramp, format, 96);
     // The weights are 1, 3, 3, 1, and the border drops one of them.
     const auto mean = [](int i, int last) {
       return i == 0 ? 5.0 / 7 : i == last ? 2 * last + 2.0 / 7 : 2 * i + 0.5;
@@ -241,18 +248,26 @@ TEST(ImageToTensor, DoesNotAliasWhatShrinksAndInterpolatesWhatGrows) {
   Pixels stripes{24, 2};
   for (int x = 0; x < 24; x += 3) stripes.at(x, 1, 0) = 3;
   const Own<mf_runner> runner = renderer.runner(identity({1, 1, 4, 8}, MF_TYPE_FLOAT32).get(), {1, 1, 4, 8});
-  const Texture source = renderer.texture(stripes, kFloats, false);
-  const mf_vulkan_image image = source.rectangle(stripes.rect());
-  const Buffer tensor = renderer.buffer(std::vector<float>(32));
-  Job job;
-  job.x.image = &image;
-  job.y.buffer = tensor.handle();
-  job.run(renderer, runner);
-  const auto* values = reinterpret_cast<const float*>(tensor.mapped());
+  const std::vector<float> values = as_tensor(renderer, runner, stripes, kFloats, 32);
   constexpr std::array kRows{0.0, 0.25, 0.75, 1.0};
   for (int y = 0; y < 4; ++y) {
     for (int x = 1; x < 7; ++x) EXPECT_NEAR(values[y * 8 + x], kRows.at(y), 1e-6);
   }
+}
+
+TEST(ImageToTensor, AveragesFinePatternsHoweverMuchItShrinks) {
+  Renderer renderer;
+  Pixels patterns{256, 256};
+  for (int y = 0; y < 256; ++y) {
+    for (int x = 0; x < 256; ++x) {
+      patterns.at(x, y, 0) = static_cast<float>(x % 2);
+      patterns.at(x, y, 1) = static_cast<float>(y % 2);
+      patterns.at(x, y, 2) = static_cast<float>((x + y) % 2);
+    }
+  }
+  const Own<mf_runner> runner = renderer.runner(identity({1, 3, 1, 2}, MF_TYPE_FLOAT32).get(), {1, 3, 1, 2});
+  // Three times the error that as many random samples would have.
+  for (const float value : as_tensor(renderer, runner, patterns, kFloats, 6)) EXPECT_NEAR(value, 0.5, 0.012);
 }
 
 }  // namespace

@@ -19,8 +19,10 @@ interface IPixels {
   float4 at(int2 position);
 }
 
-// Bounds a thread's work. Only an axis that shrinks over 64 times has more, and then skips pixels evenly.
-static const int kMostTaps = 128;
+// Bounds a thread's work. A picture that shrinks over 64 times each way has more taps, of which this many are
+// sampled. They follow the R2 sequence, since a regular grid would alias with stripes.
+static const int kMostTaps = 16384;
+static const uint2 kSampleStep = uint2(3242174889, 2447445414);  // 2^32 over powers of the plastic number
 
 // A tent filter with pixel centres aligned, as Pillow's: bilinear, and wider where the picture shrinks, so
 // that it does not alias. Taps beyond the source are dropped.
@@ -32,18 +34,19 @@ float4 resample<Pixels : IPixels>(Pixels source, int2 source_size, int2 position
   const float2 centre = (float2(position) + 0.5) * ratio;
   const float2 reach = max(ratio, 1);
   const int2 first = max(int2(centre - reach + 0.5), 0);
-  const int2 end = min(int2(centre + reach + 0.5), source_size);
-  const int2 stride = (end - first + kMostTaps - 1) / kMostTaps;
+  const int2 taps = min(int2(centre + reach + 0.5), source_size) - first;
+  const bool samples = taps.x * taps.y > kMostTaps;
   float4 sum = 0;
   float total = 0;
+  int2 tap = 0;
   [loop]
-  for (int y = first.y; y < end.y; y += stride.y) {
-    [loop]
-    for (int x = first.x; x < end.x; x += stride.x) {
-      const float2 shares = 1 - abs(float2(x, y) + 0.5 - centre) / reach;
-      sum += shares.x * shares.y * source.at(int2(x, y));
-      total += shares.x * shares.y;
-    }
+  for (int i = 1; i <= min(taps.x * taps.y, kMostTaps); ++i) {
+    if (samples)
+      tap = int2(float2((uint(i) * kSampleStep) >> 16) / 65536 * float2(taps));
+    const float2 shares = 1 - abs(float2(first + tap) + 0.5 - centre) / reach;
+    sum += shares.x * shares.y * source.at(first + tap);
+    total += shares.x * shares.y;
+    tap = tap.x + 1 < taps.x ? int2(tap.x + 1, tap.y) : int2(0, tap.y + 1);
   }
   return sum / total;
 }
