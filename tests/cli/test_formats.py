@@ -407,15 +407,24 @@ def test_a_jpeg_keeps_iptc_and_other_segments(progressive):
     assert [Path("in.jpg").read_bytes().count(each) for each in [*others, b"JFIF"]] == [1, 1, 1]
 
 
+MOTION_XMP = jpeg_segment(1, b'http://ns.adobe.com/xap/1.0/\0<x Camera:MotionPhoto="1" dc:creator="Ada"/>')
+VIDEO = b"\0\0\0\x18ftypmp42"
+
+
+def test_a_motion_photo_keeps_its_credits():
+    write_jpeg_with(MOTION_XMP, trailer=VIDEO)
+    warnings_of("in.jpg", "out.jpg")
+    assert MOTION_XMP in Path("out.jpg").read_bytes()
+
+
 @pytest.mark.parametrize("kind", ["second picture", "video", "credentials"])
 def test_a_jpeg_is_not_replaced_if_it_holds_what_cannot_be_kept(kind):
     if kind == "second picture":
         PICTURE.save("in.jpg", "MPO", save_all=True, append_images=[PICTURE])
         gone, cause = b"MPF\0", "data after its picture"
     elif kind == "video":
-        xmp = jpeg_segment(1, b'http://ns.adobe.com/xap/1.0/\0<x Camera:MotionPhoto="1"/>')
-        write_jpeg_with(xmp, trailer=b"\0\0\0\x18ftypmp42")
-        gone, cause = b"MotionPhoto", "with the XMP"
+        write_jpeg_with(MOTION_XMP, trailer=VIDEO)
+        gone, cause = b"ftypmp42", "a video"
     else:
         write_jpeg_with(jpeg_segment(11, b"JP\0\1\0\0\0\1jumbc2pa"))
         gone, cause = b"c2pa", "content credentials"

@@ -1,8 +1,5 @@
 #include "image/jpeg_segments.h"
 
-#include <algorithm>
-#include <array>
-
 #include "image/orientation.h"
 
 namespace midframe::tool {
@@ -59,20 +56,9 @@ bool is_left_to_the_encoder(const JpegSegment& segment) {
          segment.is(14, "Adobe");
 }
 
+// XMP may announce one too, but stays: it also holds the credits, and readers look for what it announces.
 bool announces_attachment(const JpegSegment& segment) {
   return segment.is(2, "MPF") || segment.is(2, "urn:iso:std:iso:ts:21496");
-}
-
-bool is_xmp(const JpegSegment& segment) {
-  return segment.is(1, "http://ns.adobe.com/xap/") || segment.is(1, "http://ns.adobe.com/xmp/");
-}
-
-bool is_xmp_of_attachment(const JpegSegment& segment) {
-  constexpr std::array kSigns = {"ns.adobe.com/hdr-gain-map", "ns.google.com/photos/1.0/container",
-                                 "ns.google.com/photos/dd/1.0/container", ":MotionPhoto", ":MicroVideo"};
-  return is_xmp(segment) && std::ranges::any_of(kSigns, [&](const char* sign) {
-           return segment.body().find(sign) != std::string_view::npos;
-         });
 }
 
 }  // namespace
@@ -81,23 +67,18 @@ void read_jpeg_segments(ByteView file, Image& image) {
   const JpegContents contents = split_jpeg(as_text(file));
   constexpr std::string_view kPadding("\0\xFF\r\n ", 5);
   const bool has_attachment = contents.trailer.find_first_not_of(kPadding) != std::string_view::npos;
-  const bool drops_xmp = has_attachment && std::ranges::any_of(contents.segments, is_xmp_of_attachment);
   bool has_boxes = false;
   for (const JpegSegment& segment : contents.segments) {
     if (segment.is(1, kExifSignature) && image.orientation == kUpright)
       image.orientation = exif_orientation(as_bytes(segment.body()));
     if (segment.is(11, "")) {
       has_boxes = true;
-    } else if (!is_left_to_the_encoder(segment) && !announces_attachment(segment) &&
-               !(drops_xmp && is_xmp(segment))) {
+    } else if (!is_left_to_the_encoder(segment) && !announces_attachment(segment)) {
       append(image.metadata, as_bytes(segment.whole));
     }
   }
-  if (has_attachment) {
-    image.losses.push_back(
-        std::string("the data after its picture, such as a gain map or a video, is left out") +
-        (drops_xmp ? ", with the XMP that describes it" : ""));
-  }
+  if (has_attachment)
+    image.losses.emplace_back("the data after its picture, such as a gain map or a video, is left out");
   if (has_boxes)
     image.losses.emplace_back(
         "its content credentials or JPEG XT layers, which fit only the old pixels, are left out");
