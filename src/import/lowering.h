@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "import/model.h"
 #include "ir/graph.h"
 
@@ -46,6 +47,14 @@ struct LoweredModel {
   // does not suit an operator.
   ValueId status = -1;
   Complaints complaints;
+
+  // For an effect, whose jobs have no way to report a failed check.
+  [[nodiscard]] std::vector<LoweredOutput> unchecked_outputs() const {
+    if (!complaints.empty())
+      fail(Fault::kUnsupported,
+           "only a runner can check in each run for this fault: ", complaints.begin()->second);
+    return outputs;
+  }
 };
 
 // Upper bounds for varying axes, by the name of the model's value that has one.

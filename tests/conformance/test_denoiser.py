@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from graphs import ROOT, expect_refusal, noise, parse
-from library import DEVICE, INVALID_MODEL, LIBRARY, Handle, Model, call, device, i32, pointer, size, struct
+from library import DEVICE, INVALID_MODEL, LIBRARY, UNSUPPORTED, Handle, Model, call, device, i32, pointer, size, struct
 
 SRGB, FP32 = 2, 1
 HEIGHT, WIDTH = 24, 40
@@ -49,6 +49,19 @@ def test_any_operator_may_stand_in_the_network():
     source = "net (float[n, 3, h, w] x) => (float[] y) { c = Conv (x, k) s = Mul (c, x) y = Sqrt (s) }"
     model = parse(source, k=np.eye(3, dtype="f4").reshape(3, 3, 1, 1) / 4)
     np.testing.assert_allclose(denoise(model), PICTURE / 2, atol=1e-5)
+
+
+def test_an_index_that_might_stray_is_refused_until_it_is_clipped():
+    table = np.linspace(0.25, 0.75, 4, dtype="f4")
+
+    def lookup(clip):
+        body = f"s = Mul (x, four) i = Cast <to = 7> (s) j = {clip} y = Gather (table, j)"
+        constants = {"table": table, "four": np.float32(4), "first": np.int64(0), "last": np.int64(3)}
+        return parse(f"net (float[n, 3, h, w] x) => (float[] y) {{ {body} }}", **constants)
+
+    expect_refusal(UNSUPPORTED, "'y': an index is out of range", lambda: denoise(lookup("Identity (i)")))
+    expected = table[(4 * PICTURE).astype(int).clip(0, 3)]
+    np.testing.assert_allclose(denoise(lookup("Clip (i, first, last)")), expected, atol=1e-5)
 
 
 def test_a_model_that_is_no_denoiser_is_refused():

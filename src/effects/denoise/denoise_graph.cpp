@@ -76,7 +76,8 @@ Shape encoded_shape(const BlockedSummary& summary, size_t image_count, Extent si
 }
 
 ValueId add_network(Graph& graph, const CheckedModel& network, ValueId encoded, const std::string& prefix) {
-  const std::vector<LoweredOutput> results = lower_model(network.model, graph, {encoded}, prefix).outputs;
+  const std::vector<LoweredOutput> results =
+      lower_model(network.model, graph, {encoded}, prefix).unchecked_outputs();
   Shape wanted = graph.value(encoded).shape;
   wanted[1] = 3;
   if (results.size() != 1 || graph.value(results[0].value).shape != wanted) {

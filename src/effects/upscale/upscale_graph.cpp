@@ -42,7 +42,8 @@ Graph build_upscale_graph(const Model& model, const UpscaleShape& shape) {
   const ValueId prepared =
       graph.add_node("pre-process", op::NssPrepare{shape.history, height, width}, inputs);
   std::vector<ValueId> heads;
-  for (const LoweredOutput& head : lower_model(model, graph, {prepared}).outputs) heads.push_back(head.value);
+  for (const LoweredOutput& head : lower_model(model, graph, {prepared}).unchecked_outputs())
+    heads.push_back(head.value);
   const Shape wanted{1, height, width, nss::kHeadChannels};
   for (size_t i = 0; i < heads.size(); ++i) {
     const Value& head = graph.value(heads[i]);
