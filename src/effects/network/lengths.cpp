@@ -1,7 +1,5 @@
 #include "effects/network/lengths.h"
 
-#include <cstring>
-
 #include "base/error.h"
 
 namespace mf {
@@ -39,23 +37,28 @@ void remove_padding(const GivenTensor& padded, const Shape& shape, const TensorM
   for (size_t axis = 0; axis < shape.size(); ++axis) reach += (shape[axis] - 1) * strides[axis];
   const bool is_dense = reach == elements;
   if (is_dense && padded.memory.buffer == target.buffer) return;
-  const size_t size = size_of(padded.port.type);
-  // Most of the reach may be padding, which a host need not copy. No row lies before its dense place.
-  if (!is_dense && !padded.memory.buffer && !target.buffer) {
-    const std::span rows = std::span(shape).first(shape.size() - 1);
-    const size_t row_bytes = shape.back() * size;
-    for (int64_t row = 0; row < elements / shape.back(); ++row) {
-      int64_t first = 0;
-      for (int64_t axis = std::ssize(rows) - 1, rest = row; axis >= 0; rest /= rows[axis--])
-        first += rest % rows[axis] * strides[axis];
-      std::memmove(target.host + target.offset + row * row_bytes,
-                   padded.memory.host + padded.memory.offset + first * size, row_bytes);
-    }
-    return;
+  const auto size = static_cast<int64_t>(size_of(padded.port.type));
+  const int64_t row_bytes = (is_dense ? elements : shape.back()) * size;
+  const int64_t rows = elements * size / row_bytes;
+
+  // Most of the reach may be padding. It is downloaded only where a wait for each row would cost more.
+  constexpr int64_t kBytesWorthAWait = 256 << 10;
+  TensorMemory source = padded.memory;
+  std::vector<std::byte> downloaded;
+  if (source.buffer && !is_dense && rows * kBytesWorthAWait > reach * size) {
+    downloaded.resize(reach * size);
+    read_bytes(source, downloaded);
+    source = {.host = downloaded.data()};
   }
-  Tensor start{padded.port.type, {reach}, std::vector<std::byte>(reach * size)};
-  read_bytes(padded.memory, start.bytes);
-  write_bytes(target, is_dense ? std::move(start.bytes) : start.gathered(shape, strides).bytes);
+  std::vector<std::byte> dense(elements * size);
+  const uint64_t start = source.offset;
+  for (int64_t row = 0; row < rows; ++row) {
+    source.offset = start;
+    for (int64_t axis = std::ssize(shape) - 2, rest = row; axis >= 0; rest /= shape[axis--])
+      source.offset += rest % shape[axis] * strides[axis] * size;
+    read_bytes(source, std::span(dense).subspan(row * row_bytes, row_bytes));
+  }
+  write_bytes(target, dense);
 }
 
 }  // namespace mf

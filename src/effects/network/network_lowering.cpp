@@ -240,8 +240,7 @@ class NetworkLowering {
         check_tie(output, to, round > settings_.ties.size());
         is_settled &= std::exchange(input.shape, output.shape) == output.shape;
         output.is_state = true;
-        ports_.tied.emplace_back(std::ranges::count(std::span(ports_.fixed).first(to), nullptr),
-                                 graph.inputs().size() + from);
+        ports_.tied.emplace_back(ports_.binding_of(to), graph.inputs().size() + from);
       }
       if (is_settled) return graph;
     }

@@ -64,6 +64,11 @@ struct Ports {
   Bounds bounds;
   Complaints complaints;
   std::vector<std::string> probed_steps;
+
+  // A fixed input has no binding.
+  [[nodiscard]] int binding_of(size_t input) const {
+    return static_cast<int>(std::ranges::count(std::span(fixed).first(input), nullptr));
+  }
 };
 
 // The graph's inputs are those that are not fixed. Its outputs are the model's, and then the counts.

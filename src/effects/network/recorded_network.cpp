@@ -117,8 +117,8 @@ std::pair<std::vector<Port>, size_t> Network::outputs_and_step_count(Extent size
 
 void Network::check_input_bytes(Extent size, size_t input, uint64_t bytes) {
   Port port = inputs()[input];
-  const auto binding = static_cast<int>(std::ranges::count(std::span(ports_.fixed).first(input), nullptr));
-  if (!is_fixed(input)) port.shape = instance_.plans().get(plan_size(size))->shape_of(binding);
+  if (!is_fixed(input))
+    port.shape = instance_.plans().get(plan_size(size))->shape_of(ports_.binding_of(input));
   if (bytes != port.bytes()) {
     fail(Fault::kInvalidArgument, "the input '", port.name, "' has ", bytes / size_of(port.type),
          " elements, but its shape is ", to_string(port.shape));
