@@ -31,11 +31,11 @@ ValueId pick(Emitter& g, ValueId x, int axis, const Ints& indices) {
                   {make_picks(g, x, axis, std::ssize(indices), [&](int64_t at) { return indices[at]; })});
 }
 
+// With known indices. The rule in varying/ takes the others.
 ValueId gather(Emitter& g, NodeReader& node) {
   const ValueId x = node.input(0);
   const ValueId given = node.input(1);
   const int axis = node.axis(g.rank(x), 0);
-  if (!g.is_known(given)) return g.emit(op::Gather{axis}, {x, given});
   const Shape shape = g.shape(x);
   Ints indices = g.ints(given);
   for (int64_t& index : indices) index = checked_index(index, shape[axis]);
@@ -69,7 +69,7 @@ ValueId gather_nd(Emitter& g, NodeReader& node) {
     checked_index(coordinates[i], shape[batch_rank + i % (end - batch_rank)]);
   const int64_t batch = extent_product(shape, 0, batch_rank);
   const int64_t rows = extent_product(shape, batch_rank, end);
-  ValueId indices = g.reshape(flat_indices(g, given, part_of(shape, batch_rank, end), batch * rows),
+  ValueId indices = g.reshape(flat_indices(g, given, part_of(shape, batch_rank, end)),
                               {batch, extent_product(lookups, batch_rank)});
   if (batch != 1)
     indices =
@@ -205,18 +205,11 @@ constexpr OperatorRow kIndexingRows[] = {
 
 }  // namespace
 
-ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents, int64_t outside) {
-  const int last = g.rank(indices) - 1;
-  const ValueId limits = g.int_list(extents);
-  const ValueId zero = g.scalar(0, kIndex);
-  const bool may_be_negative = Intervals(g).of(indices).lowest < 0;
-  if (may_be_negative) indices = g.where(g.less(indices, zero), g.add(indices, limits), indices);
-  ValueId is_inside = g.less(indices, limits);
-  if (may_be_negative)
-    is_inside = g.combine(Function::kMin, is_inside, g.combine(Function::kLessOrEqual, zero, indices));
+ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents) {
+  if (Intervals(g).of(indices).lowest < 0)
+    indices = g.where(g.less(indices, g.scalar(0, kIndex)), g.add(indices, g.int_list(extents)), indices);
   const ValueId offsets = g.mul(indices, g.int_list(row_major_strides(extents)));
-  const ValueId terms = g.where(is_inside, offsets, g.int_list({outside}));
-  return g.reduce(op::Reduce::Kind::kSum, terms, {last});
+  return g.reduce(op::Reduce::Kind::kSum, offsets, {g.rank(indices) - 1});
 }
 
 Rows indexing_operators() { return kIndexingRows; }

@@ -4,8 +4,7 @@
 
 namespace mf::lowering {
 
-// Each row of the int64 `indices` has a coordinate for each of `extents`, and becomes one number. A
-// coordinate that is out of range adds `outside` to it.
-ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents, int64_t outside);
+// Each row of the int64 `indices` has a coordinate for each of `extents`, and becomes one number.
+ValueId flat_indices(Emitter& g, ValueId indices, const Shape& extents);
 
 }  // namespace mf::lowering

@@ -128,8 +128,7 @@ Padded scattered(VaryingNode& v, size_t depth, const Padded& targets) {
 Padded scattered_by_coordinates(VaryingNode& v, ValueId indices, const Extents& extents) {
   const size_t depth = v.g.shape(indices).back();
   const Shape rows = part_of(v.g.shape(v.node.input(0)), 0, depth);
-  const ValueId targets =
-      flat_indices(v.g, v.g.cast(indices, ElementType::kInt64), rows, element_count(rows));
+  const ValueId targets = flat_indices(v.g, v.g.cast(indices, ElementType::kInt64), rows);
   return scattered(v, depth, {v.g.reshape(targets, v.padding.bounds(extents)), extents});
 }
 

@@ -81,8 +81,7 @@ Padded Lengths::padded(const std::string& name, ValueId id) const {
   if (id == kAbsent) return {};
   if (const auto found = varying_.find(name); found != varying_.end())
     return {id, found->second.extents, found->second.pads_with_zeros};
-  const Shape shape = g_.shape(id);
-  return {id, {shape.begin(), shape.end()}};
+  return padding_.whole(id);
 }
 
 void Lengths::note(const std::string& name, const Padded& value) {

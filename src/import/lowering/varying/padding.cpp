@@ -176,6 +176,10 @@ ValueId Padding::as_member(const Padded& x) {
 
 Padded Padding::member(ValueId id) const {
   if (const auto found = members_.find(id); found != members_.end()) return {id, found->second};
+  return whole(id);
+}
+
+Padded Padding::whole(ValueId id) const {
   const Shape shape = g.shape(id);
   return {id, {shape.begin(), shape.end()}};
 }

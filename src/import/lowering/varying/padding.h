@@ -35,6 +35,8 @@ class Padding {
   Shape bounds(const Extents& extents);
   [[noreturn]] void ask_for_bound(const char* what) const;
 
+  // A tensor without padding.
+  [[nodiscard]] Padded whole(ValueId id) const;
   // 0, 1, ..., as int64.
   ValueId positions(int64_t count);
   // Crops, or adds zeros.
