@@ -41,6 +41,15 @@ def changed(*flags):
     [
         (["", "albedo.", "N."], ["camR.", "albedo.camR.", "N.camR."], [multi_view("camL", "camR")]),
         (["", "albedo.", "N."], ["b.", "b.albedo.", "b.N."], [multi_view("a", "b")]),
+        (["", "albedo.", "N."], ["C.2.", "albedo.C.2.", "N.C.2."], [multi_view("C", "C.2")]),
+        (
+            ["V.Combined.RenderView.", "V.albedo.RenderView.", "V.N.RenderView."],
+            ["V.Combined.RenderView.001.", "V.albedo.RenderView.001.", "V.N.RenderView.001."],
+            [multi_view("RenderView", "RenderView.001")],
+        ),
+        (["C.C.", "albedo.C.", "N.C."], ["C.L.", "albedo.L.", "N.L."], [multi_view("C", "L")]),
+        (["fg.", "fg.albedo.", "fg.N."], ["bg.", "bg.albedo.", "bg.N."], []),
+        (["", "albedo.", "N."], ["bg.", "bg.albedo.", "bg.N."], []),
         (["A.Noisy Image.", "A.albedo.", "A.N."], ["B.Combined.", "B.albedo.", "B.N."], []),
         (["A_Combined.", "A_albedo.", "A_N."], ["A_2_Combined.", "A_2_albedo.", "A_2_N."], []),
     ],
@@ -50,6 +59,21 @@ def test_renders_in_one_part(first, second, more):
     assert warnings_of() == ""
     for shot, names in zip(SHOTS, [first, second], strict=True):
         assert np.array_equal(stack(read_exr("out.exr")[0], names[0]), alone(shot))
+
+
+@pytest.mark.parametrize(
+    ("albedo", "normal"),
+    [
+        ("Diffuse filter (beauty)", "Normal (shading)"),
+        ("Diffuse filter (info)", "Normal (smooth)"),
+        ("albedo", "__Nworld"),
+        ("base-color", "world-normal"),
+        ("aov_albedo", "aov_normal"),
+    ],
+)
+def test_other_spellings_of_guides(albedo, normal):
+    write_exr("in.exr", layers(SHOTS[0], "", albedo + ".", normal + "."))
+    assert np.array_equal(result_of("in.exr"), alone(SHOTS[0]))
 
 
 @pytest.mark.parametrize("flags", [[], ["--albedo-layer", "albedo"], ["--albedo", "in.exr"]])

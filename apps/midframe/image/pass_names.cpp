@@ -43,6 +43,8 @@ constexpr KnownPass kKnownPasses[] = {
     {"diffusealbedo", PassKind::kAlbedo},        // Arnold
     {"vraydiffusefilter", PassKind::kAlbedo},    // V-Ray
     {"diffusefilter", PassKind::kAlbedo},        // Octane, Redshift, V-Ray
+    {"diffusefilterbeauty", PassKind::kAlbedo},  // Octane
+    {"diffusefilterinfo", PassKind::kAlbedo},    // Octane
     {"octdifffilter", PassKind::kAlbedo},        // Octane in Blender
     {"albedodiffuse", PassKind::kAlbedo},        // Karma
     {"basecolor", PassKind::kAlbedo},            // Karma, Mantra, Unreal
@@ -57,6 +59,7 @@ constexpr KnownPass kKnownPasses[] = {
     {"bumpnormals", PassKind::kNormal},               // Redshift, V-Ray
     {"shnormal", PassKind::kNormal},                  // Mitsuba
     {"shadingnormal", PassKind::kNormal},             // Octane
+    {"normalshading", PassKind::kNormal},             // Octane
     {"octshadingnormal", PassKind::kNormal},          // Octane in Blender
     {"cgeometrynormalsshading", PassKind::kNormal},   // Corona
     {"ns", PassKind::kNormal},                        // pbrt
@@ -70,17 +73,21 @@ constexpr KnownPass kKnownPasses[] = {
     {"hitncamera", PassKind::kNormal},                // Karma
     {"worldnormals", PassKind::kNormal},              // V-Ray
     {"worldnormal", PassKind::kNormal},               // Unreal
+    {"nworld", PassKind::kNormal},                    // RenderMan
     {"cameranormal", PassKind::kNormal},              // Unreal
     {"vraynormals", PassKind::kNormal},               // V-Ray
     {"smoothnormal", PassKind::kNormal},              // Octane
+    {"normalsmooth", PassKind::kNormal},              // Octane
     {"octsmoothnormal", PassKind::kNormal},           // Octane in Blender
     {"geometricnormal", PassKind::kNormal},           // Octane
+    {"normalgeometric", PassKind::kNormal},           // Octane
     {"octgeonormal", PassKind::kNormal},              // Octane in Blender
     {"cgeometrynormalsgeometry", PassKind::kNormal},  // Corona
     {"ng", PassKind::kNormal}};                       // Karma
 
 // Unreal names a pass after its main pass and its material, as in FinalImageMovieRenderQueue_WorldNormal.
-constexpr std::string_view kUnrealPrefixes[] = {"finalimage", "pathtracer", "movierenderqueue"};
+// Pipelines put "aov" before any name.
+constexpr std::string_view kPassPrefixes[] = {"aov", "finalimage", "pathtracer", "movierenderqueue"};
 
 // Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, and
 // a word only as a whole. A symbol is a word that counts only where nothing suggests a component.
@@ -191,7 +198,7 @@ PassKind guess_kind(std::string_view name, std::string_view simple) {
 PassMeaning meaning_of(std::string_view name) {
   const std::string whole = simplified(name);
   std::string_view simple = whole;
-  for (const std::string_view prefix : kUnrealPrefixes) {
+  for (const std::string_view prefix : kPassPrefixes) {
     if (simple.starts_with(prefix) && simple != prefix) simple.remove_prefix(prefix.size());
   }
   const KnownPass* known = std::ranges::find(kKnownPasses, simple, &KnownPass::name);
@@ -220,7 +227,8 @@ bool names_only_data(std::string_view name) {
 
 std::string simplified(std::string_view name) {
   std::string result = lower_case(name);
-  std::erase_if(result, [](char letter) { return letter == ' ' || letter == '_'; });
+  std::erase_if(result,
+                [](char letter) { return std::string_view(" _-()").find(letter) != std::string_view::npos; });
   return result;
 }
 

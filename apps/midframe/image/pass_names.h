@@ -29,7 +29,7 @@ PassMeaning meaning_of(std::string_view name);
 // For the name of a data pass: whether it says nothing else, as "MotionVectors" does, unlike "motion_test".
 bool names_only_data(std::string_view name);
 
-// In lower case, and without spaces and underscores.
+// In lower case, and without spaces, underscores, hyphens and parentheses.
 std::string simplified(std::string_view name);
 
 // These take simplified names.

@@ -60,6 +60,8 @@ Passes::Passes(const Image& image) : image_(image) {
   takes_views_from_words_ = !beauty_views.contains("") || beauty_views.size() == 2;
   find_flattened_view_layers();
   if (!takes_views_from_words_ || !flattened_view_layers_.empty()) describe_all();
+  find_view_layers_without_beauty();
+  if (!view_layers_without_beauty_.empty()) describe_all();
 }
 
 void Passes::describe_all() {
@@ -83,7 +85,23 @@ void Passes::find_flattened_view_layers() {
   std::ranges::sort(flattened_view_layers_, std::greater());
 }
 
-std::optional<std::string> Passes::take_view(std::string& name, const std::vector<std::string>& views) const {
+void Passes::find_view_layers_without_beauty() {
+  for (const Pass& pass : passes_) {
+    if (pass.kind == PassKind::kAlbedo || pass.kind == PassKind::kNormal)
+      view_layers_without_beauty_.insert(pass.place.view_layer);
+  }
+  for (const Pass& pass : passes_) {
+    if (pass.kind == PassKind::kBeauty) view_layers_without_beauty_.erase(pass.place.view_layer);
+  }
+  view_layers_without_beauty_.erase("");
+}
+
+std::optional<std::string> Passes::take_view(std::string& name, std::vector<std::string> views) const {
+  // A view's place is at the end of the name, and "RenderView.001" is not "RenderView".
+  const std::string pieces = '.' + lower_case(name);
+  std::ranges::stable_sort(views, std::greater(), [&](const std::string& view) {
+    return std::pair(pieces.ends_with('.' + lower_case(view)), view.size());
+  });
   for (const std::string& view : views) {
     if (erase_word(name, lower_case(view), is_piece_edge)) return view;
   }
@@ -125,6 +143,8 @@ Pass Passes::describe(const Layer& layer) const {
   for (const std::string& view_layer : flattened_view_layers_) {
     if (lower_case(name).starts_with(view_layer + '_')) name[view_layer.size()] = '.';
   }
+  // Beside "fg.albedo", "fg" is the plain R, G, B of that view layer.
+  if (view_layers_without_beauty_.contains(name)) name += '.';
   const size_t dot = name.rfind('.');
   const std::string last = name.substr(dot + 1);
   Pass pass{

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,18 +38,19 @@ class Passes {
   [[nodiscard]] PassKind kind_of_channel(size_t part, size_t channel) const;
 
  private:
-  [[nodiscard]] std::optional<std::string> take_view(std::string& name,
-                                                     const std::vector<std::string>& views) const;
+  [[nodiscard]] std::optional<std::string> take_view(std::string& name, std::vector<std::string> views) const;
   [[nodiscard]] std::string take_view_of(const Layer& layer, std::string& name) const;
   [[nodiscard]] bool is_stored_as_data(const Layer& layer) const;
   [[nodiscard]] bool is_plain_color_of_only_part(const Layer& layer) const;
   void describe_all();
   void find_flattened_view_layers();
+  void find_view_layers_without_beauty();
 
   const Image& image_;
   std::vector<std::string> views_;
   bool takes_views_from_words_ = true;  // as in "rgba_left", beside "rgba.left"
   std::vector<std::string> flattened_view_layers_;
+  std::set<std::string> view_layers_without_beauty_;
   std::vector<Pass> passes_;
 };
 
