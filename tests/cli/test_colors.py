@@ -64,6 +64,9 @@ def tensor_of(file, *flags):
         (chromaticities([0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767]), FROM_ACESCG),
         (chromaticities([1, 0, 0, 1, 0, 0, 1 / 3, 1 / 3]), FROM_XYZ),
         (text_attribute("colorInteropID", "lin_rec2020_scene"), FROM_REC2020),
+        (text_attribute("arnold/color_space", "ACEScg"), FROM_ACESCG),
+        (text_attribute("arnold/color_space", "ACES - ACEScg"), FROM_ACESCG),
+        (text_attribute("arnold/color_space", "linear"), np.eye(3)),
         (chromaticities([0] * 8), np.eye(3)),
     ],
 )

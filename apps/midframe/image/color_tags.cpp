@@ -18,6 +18,24 @@ constexpr std::pair<std::string_view, Primaries> kInteropPrimaries[] = {
     {"rec2020", kRec2020},
     {"rec709", kRec709}};
 
+// From the configurations of ACES and Maya.
+constexpr std::pair<std::string_view, std::string_view> kNamedSpaces[] = {
+    {"ACEScg", "lin_ap1_scene"},
+    {"ACES2065-1", "lin_ap0_scene"},
+    {"Linear P3-D65", "lin_p3d65_scene"},
+    {"Linear Rec.2020", "lin_rec2020_scene"},
+    {"scene-linear DCI-P3 D65", "lin_p3d65_scene"},
+    {"scene-linear Rec.2020", "lin_rec2020_scene"}};
+
+std::string_view interop_id_of(const ExrColorTags& tags) {
+  if (!tags.interop_id.empty() || tags.chromaticities) return tags.interop_id;
+  for (const auto& [name, id] : kNamedSpaces) {
+    // Older configurations put a family first, as in "ACES - ACEScg".
+    if (tags.arnold_name.ends_with(name)) return id;
+  }
+  return {};
+}
+
 float png_number(ByteView body, size_t index) {
   constexpr float kOne = 100000;
   return static_cast<float>(read_big_endian(body.subspan(4 * index, 4))) / kOne;
@@ -27,7 +45,8 @@ float png_number(ByteView body, size_t index) {
 
 std::shared_ptr<const ColorSpace> exr_color_space(const Part& part, const ExrColorTags& own,
                                                   const ExrColorTags& first) {
-  for (const auto& [id, chromaticities] : {own, first}) {
+  for (const ExrColorTags& tags : {own, first}) {
+    const std::string_view id = interop_id_of(tags);
     if (id == "data") return nullptr;
     for (const auto& [curve, transfer] : kInteropTransfers) {
       for (const auto& [gamut, primaries] : kInteropPrimaries) {
@@ -35,7 +54,7 @@ std::shared_ptr<const ColorSpace> exr_color_space(const Part& part, const ExrCol
           return color_space_of(part, primaries, transfer);
       }
     }
-    if (chromaticities) return color_space_of(part, *chromaticities, kLinearTransfer);
+    if (tags.chromaticities) return color_space_of(part, *tags.chromaticities, kLinearTransfer);
   }
   return nullptr;
 }

@@ -169,11 +169,16 @@ export function dataPrefixesOf(own: Attributes, first: Attributes): string[] {
   return mattes.flatMap((name) => [`${name}.`, `${name}0`, `${name}1`]);
 }
 
-export function colorTagsOf(attributes: Attributes): { interopId: string; chromaticities?: number[] } {
+export function colorTagsOf(attributes: Attributes): {
+  interopId: string;
+  arnoldName: string;
+  chromaticities?: number[];
+} {
   const numbers =
     attributes.get("chromaticities")?.type === "chromaticities" && required(attributes, "chromaticities");
   return {
     interopId: textOf(attributes, "colorInteropID"),
+    arnoldName: textOf(attributes, "arnold/color_space"),
     chromaticities: numbers ? Array.from({ length: 8 }, () => numbers.float()) : undefined,
   };
 }
