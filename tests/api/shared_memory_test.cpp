@@ -5,6 +5,8 @@
 #include <midframe/midframe.hpp>
 #include <numeric>
 
+#include "support/failures.h"
+
 namespace mf::shared_memory {
 namespace {
 
@@ -65,7 +67,8 @@ TEST_P(SharedMemory, ACallbackCannotRunAnotherJob) {
   const mf_progress_fn progress = [](void* user, double done) -> int32_t {
     if (done == 0 || done == 1) return 1;
     ++static_cast<Inner*>(user)->tries;
-    EXPECT_THROW(static_cast<Inner*>(user)->job.check(), midframe::Error);
+    test::expect_failure(MF_ERROR_BUSY, "cannot use the memory that the job shares",
+                         [&] { static_cast<Inner*>(user)->job.check(); });
     return 1;
   };
   outer.check({.progress = progress, .progress_user = &inner});

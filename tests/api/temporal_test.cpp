@@ -109,6 +109,7 @@ constexpr std::array kBothModes{MF_TEMPORAL_CAUSAL, MF_TEMPORAL_WINDOW};
 class TemporalJobs : public testing::TestWithParam<Backend> {};
 
 TEST_P(TemporalJobs, GiveEachFrameInOrderWithLessNoise) {
+  take_warnings();
   std::vector<FilmFrame> frames = film_of(7);
   frames[1].color.at(20, 10, 1) = NAN;
   frames[1].motion.at(22, 12, 0) = NAN;

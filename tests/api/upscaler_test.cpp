@@ -215,10 +215,8 @@ TEST_P(Upscaling, KeepsFlatColourOfAnySignAndSizeAndRepairsBrokenPixels) {
 
 std::vector<Backend> upscaling_backends() {
   std::vector<Backend> backends = all_backends();
-  // The upscaler has no precision of blocked tensors, so these would repeat another.
-  std::erase_if(backends, [](const Backend& backend) {
-    return backend.precision == MF_PRECISION_FP16 && backend.flags != 0;
-  });
+  // The upscaler has no precision of blocked tensors, so this one would repeat vulkan_fp32.
+  std::erase_if(backends, [](const Backend& backend) { return backend.name == "vulkan_fp16"; });
   return backends;
 }
 

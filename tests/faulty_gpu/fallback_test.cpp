@@ -1,5 +1,6 @@
 // Where the device was not named, a job that the GPU cannot do ends as it would have on the CPU.
 #include <array>
+#include <functional>
 
 #include "faulty_gpu.h"
 #include "support/failures.h"
@@ -252,14 +253,31 @@ TEST_F(Fallback, FetchesAResultFromAGpuThatStillWorks) {
   EXPECT_EQ(floats_in(buffer, 6), x) << "the GPU can still use the buffer";
 }
 
+class LossAtEachSubmission : public Fallback {
+ protected:
+  void SetUp() override {}  // This GPU has to compute.
+
+  // Loses the GPU at every `step`th submission in turn, until an attempt ends before that one.
+  void try_each(int step, const std::function<void(const midframe::Device&)>& attempt) {
+    for (int submission = step;; submission += step) {
+      SCOPED_TRACE(testing::Message() << "a loss at submission " << submission);
+      set_fault("VULKAN_LOSE_AT", submission);
+      attempt(open());
+      if (counted("count_submissions") < submission) {
+        EXPECT_EQ(warnings, std::vector<std::string>());
+        EXPECT_GT(submission, step) << "the GPU was never lost";
+        return;
+      }
+      expect_one_warning("the device was lost");
+    }
+  }
+};
+
 // Results feed other jobs, are replaced, and outlive their inputs.
-TEST_F(Fallback, KeepsEveryBufferWheneverTheGpuIsLost) {
-  unsetenv("VULKAN_IDLE");
+TEST_F(LossAtEachSubmission, KeepsEveryBuffer) {
   const std::vector<float> x{1, 2, 3, 4, 5, 6};
   const std::vector<float> minus_x{-1, -2, -3, -4, -5, -6};
-  for (int submission = 1; submission == 1 || !warnings.empty(); ++submission) {
-    set_fault("VULKAN_LOSE_AT", submission);
-    const midframe::Device device = open();
+  try_each(1, [&](const midframe::Device& device) {
     midframe::Runner runner = negating_runner(device);
     const mf_tensor_info input = runner.inputs()[0];
     const mf_tensor_info output = runner.outputs()[0];
@@ -275,8 +293,8 @@ TEST_F(Fallback, KeepsEveryBufferWheneverTheGpuIsLost) {
     }
     runner.run({midframe::tensor(input, results, 256)}, {midframe::tensor(output, results, 768)});
     for (const size_t first : {0, 64, 128, 192})
-      EXPECT_EQ(floats_in(results, 6, first), first < 128 ? minus_x : x) << submission << ", " << first;
-  }
+      EXPECT_EQ(floats_in(results, 6, first), first < 128 ? minus_x : x) << first;
+  });
 }
 
 TEST_F(Fallback, GivesNoWarningForAModelThatTheCpuRefusesToo) {
@@ -349,22 +367,18 @@ std::vector<Picture> denoised_shot(const midframe::Device& device, mf_temporal t
 }
 
 // Each try compiles its kernels again, so the quick run takes only some of the submissions.
-TEST_F(Fallback, KeepsTheFramesOfAShotWheneverTheGpuIsLost) {
-  unsetenv("VULKAN_IDLE");
-  const bool is_full = std::getenv("MIDFRAME_TEST_FULL") != nullptr;
+TEST_F(LossAtEachSubmission, KeepsTheFramesOfAShot) {
   for (const mf_temporal temporal : {MF_TEMPORAL_CAUSAL, MF_TEMPORAL_WINDOW}) {
     const std::vector<Picture> expected = denoised_shot(midframe::Device("cpu"), temporal, false);
-    const int step = is_full ? 1 : temporal == MF_TEMPORAL_CAUSAL ? 7 : 23;
+    const int step = is_full_run() ? 1 : temporal == MF_TEMPORAL_CAUSAL ? 7 : 23;
     for (const bool uses_buffer : {false, true}) {
-      for (int submission = step; submission == step || !warnings.empty(); submission += step) {
-        SCOPED_TRACE(testing::Message() << temporal << ", " << uses_buffer << ", " << submission);
-        set_fault("VULKAN_LOSE_AT", submission);
-        const std::vector<Picture> results = denoised_shot(open(), temporal, uses_buffer);
+      SCOPED_TRACE(testing::Message() << temporal << ", " << uses_buffer);
+      try_each(step, [&](const midframe::Device& device) {
+        const std::vector<Picture> results = denoised_shot(device, temporal, uses_buffer);
         ASSERT_EQ(results.size(), expected.size());
         // Frames are kept as halves, which the two devices may round either way.
         for (size_t i = 0; i < results.size(); ++i) EXPECT_LT(difference(results[i], expected[i]).mean, 1e-3);
-        EXPECT_LE(warnings.size(), 1);
-      }
+      });
     }
   }
 }

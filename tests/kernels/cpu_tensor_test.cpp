@@ -20,11 +20,7 @@ class CpuTensors : public testing::TestWithParam<KernelSet> {
  protected:
   // Returns the names of the kernels that ran.
   static std::string check(const TensorCase& net) {
-    const auto plan = std::make_shared<Plan>(expect_tensors_match(GetParam(), net));
-    const std::unique_ptr<Executor> executor = device_for(GetParam()).create_executor(plan);
-    std::string names;
-    for (int step = 0; step < std::ssize(plan->steps); ++step) names += executor->kernel_name(step) + ";";
-    return names;
+    return kernel_names(GetParam(), expect_tensors_match(GetParam(), net));
   }
   static bool multiplies_bytes() { return GetParam().simd_target.ends_with("vnni"); }
 };
@@ -329,9 +325,11 @@ TEST_P(CpuTensors, GiveTheSameBitsOnAnyNumberOfThreads) {
   const ValueId sums = integer_sums(net, bytes, net.draw({70, 24, 3, 3}, kInt8, -128, 127), kSameSize, 3);
   net.output(net.conv(x, 3, 5)).output(sums).output(net.conv(image, 16, 3, {.stride = {2, 2}}));
 
+  const Precision precision = GetParam().precision == kFloat16 ? Precision::kFp16 : Precision::kDeclared;
   const auto run_on = [&](int threads) {
     const std::shared_ptr<Device> device = cpu::create_device({.threads = threads}, GetParam().simd_target);
-    const auto plan = std::make_shared<Plan>(plan_steps(net.graph, device->target(kFloat32)));
+    const auto plan =
+        std::make_shared<Plan>(plan_steps(net.graph, device->target(kFloat32), {true, precision}));
     plan_tiles(*plan);
     std::vector<std::vector<std::byte>> tensors{net.inputs[0].bytes};
     for (const ValueId id : net.graph.outputs())

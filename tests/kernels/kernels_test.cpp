@@ -1,4 +1,5 @@
 // Every convolution and remap kernel of every back end, against the reference evaluator.
+#include "compiler/schedule.h"
 #include "support/networks.h"
 
 namespace mf::test {
@@ -10,6 +11,8 @@ class Kernels : public testing::TestWithParam<KernelSet> {
 };
 
 constexpr Extent kOddSize{37, 21};
+
+bool is_tiled(const Plan& plan) { return list_tiles(plan).size() > plan.segments.size(); }
 
 TEST_P(Kernels, ConvolveAnyNumberOfChannels) {
   for (const auto& [inputs, outputs] : {std::pair{1, 5}, {32, 32}, {17, 48}, {48, 64}, {20, 80}, {16, 112}}) {
@@ -62,6 +65,7 @@ TEST_P(Kernels, ConvolveANarrowSourceTwiceInTiles) {
     Case test_case = net.finish(pools ? net.layer(net.join({net.up(net.pool(twice)), input}), 8) : twice);
     test_case.limits = {.max_pixels = 140 * 32, .min_side = 16};
     const Plan plan = check(test_case);
+    EXPECT_TRUE(is_tiled(plan));
     if (!pools || !GetParam().uses_grids()) continue;
     EXPECT_EQ(plan.values[plan.steps[2].output].narrow_channels, 4);
     EXPECT_TRUE(std::get<ConvStep>(plan.steps[3].operation).leader);
@@ -89,7 +93,7 @@ TEST_P(Kernels, RunRandomGraphsInTiles) {
     Network net(kOddSize, seed);
     Case test_case = net.finish(net.random_graph(12));
     test_case.limits = {.max_pixels = 600, .min_side = 16};
-    check(test_case);
+    EXPECT_TRUE(is_tiled(check(test_case)));
   }
 }
 
