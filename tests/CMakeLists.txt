@@ -25,7 +25,7 @@ endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp compiler/*.cpp kernels/*.cpp)
 if(NOT MIDFRAME_VULKAN)
-  list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_tensor_test|hazards_test")
+  list(FILTER test_sources EXCLUDE REGEX "vulkan_test|gpu_matrices_test|gpu_tensor_test|hazards_test|matrix_probe_test")
 endif()
 if(NOT MIDFRAME_WEBGPU OR CMAKE_CROSSCOMPILING)
   list(FILTER test_sources EXCLUDE REGEX webgpu_test)

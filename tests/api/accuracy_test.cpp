@@ -41,6 +41,7 @@ std::vector<AccuracyJob> job_for_each_file() {
   return jobs;
 }
 
+// As docs/performance.md states them. The measure magnifies the errors of signed outputs near zero.
 double mean_error_limit(const Backend& backend, const mf_denoiser_options& options) {
   if (backend.precision == MF_PRECISION_FP32) return 0.0001;
   if (options.content == MF_CONTENT_NORMAL || options.content == MF_CONTENT_LIGHTMAP_DIRECTIONAL) return 0.05;
@@ -164,6 +165,7 @@ TEST_P(Accuracy, TilesAgreeWithTheWhole) {
 
 TEST_P(Accuracy, CleansARealRender) {
   if (!is_fast(GetParam())) GTEST_SKIP() << "a whole render on a software GPU needs --full";
+  // Open Image Denoise takes this render from 19.95 to 30.43 dB.
   EXPECT_GE(psnr(denoise(GetParam(), noisy_render(), kGuided),
                  read_rgb(shared_data() / "renders/cycles/reference_256spp.exr")),
             30.4);

@@ -5,7 +5,7 @@
 #include <cfloat>
 #include <future>
 
-#include "base/error.h"
+#include "support/faults.h"
 #include "support/networks.h"
 
 namespace mf::test {
@@ -83,12 +83,8 @@ TEST(CpuDevice, ServesSeveralRunnersAtOnce) {
 
 TEST(CpuDevice, StaysUsableAfterACancel) {
   Job job({.threads = 2});
-  try {
-    job.run({.keep_going = [](double fraction) { return fraction < 0.5; }});
-    ADD_FAILURE() << "the run was not cancelled";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.fault(), Fault::kCancelled);
-  }
+  expect_fault(Fault::kCancelled, "cancelled",
+               [&] { job.run({.keep_going = [](double fraction) { return fraction < 0.5; }}); });
   EXPECT_TRUE(job.run() == on_one_thread());
 }
 
@@ -123,18 +119,13 @@ TEST(CpuDevice, NeitherUsesNorChangesTheHostsFloatingPointMode) {
 }
 
 TEST(CpuDevice, RefusesASimdTargetByName) {
-  try {
-    cpu::create_device({}, "mmx");
-    ADD_FAILURE() << "the target was accepted";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.fault(), Fault::kUnsupported);
-    EXPECT_NE(std::string(error.what()).find("'mmx'"), std::string::npos);
-    EXPECT_NE(std::string(error.what()).find(cpu::available_simd_targets().back()), std::string::npos);
-  }
+  for (const std::string& words : {std::string("'mmx'"), cpu::available_simd_targets().back()})
+    expect_fault(Fault::kUnsupported, words, [] { cpu::create_device({}, "mmx"); });
 }
 
 TEST(CpuDevice, RefusesAnImpossibleBuffer) {
-  EXPECT_THROW(cpu::create_device({.threads = 1})->create_buffer(SIZE_MAX - 8), Error);
+  expect_fault(Fault::kOutOfMemory, "bytes of host memory",
+               [] { cpu::create_device({.threads = 1})->create_buffer(SIZE_MAX - 8); });
 }
 
 // The layouts that only this back end has.

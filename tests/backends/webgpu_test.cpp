@@ -4,7 +4,7 @@
 #include "backends/gpu/executor/device_buffer.h"
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/webgpu/webgpu_device.h"
-#include "base/error.h"
+#include "support/faults.h"
 #include "support/pictures.h"
 
 namespace mf::webgpu {
@@ -31,17 +31,13 @@ TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
   const auto owner = device->create_buffer(64);
   Buffer& buffer = *owner;
   ResourceGroup resources(device->diagnostics()->tracker, false);
-  try {
+  test::expect_fault(Fault::kDevice, "cannot copy too much: ", [&] {
     gpu::hal_of(*device)
         .create_command_buffer(resources, 4, 0)
         ->submit("copy too much", [&](gpu::Encoder& encoder) {
           encoder.clear(gpu::DeviceBuffer::memory_of(buffer).view().part(0, 4096));
         });
-    ADD_FAILURE() << "the commands were accepted";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.fault(), Fault::kDevice);
-    EXPECT_TRUE(std::string(error.what()).starts_with("cannot copy too much: ")) << error.what();
-  }
+  });
   buffer.write(0, counting(64, 1));
   EXPECT_EQ(read(buffer, 0, 64), counting(64, 1));
 }
@@ -93,7 +89,8 @@ TEST(WebGpu, DividesOneLongStepOnTensors) {
 }
 
 TEST(WebGpu, RefusesABufferThatIsTooLarge) {
-  EXPECT_THROW(open_webgpu()->create_buffer(size_t{1} << 40), Error);
+  test::expect_fault(Fault::kOutOfMemory, "exceeds the device's largest",
+                     [] { open_webgpu()->create_buffer(size_t{1} << 40); });
 }
 
 }  // namespace

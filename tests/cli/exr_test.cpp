@@ -1,4 +1,4 @@
-// Files are written, and read back, with OpenEXR's own classes rather than the code under test.
+// Inputs are written with OpenEXR's own classes rather than the code under test.
 #include <ImfChannelList.h>
 #include <ImfDeepFrameBuffer.h>
 #include <ImfDeepScanLineInputPart.h>

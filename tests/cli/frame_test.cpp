@@ -1,7 +1,6 @@
 // What happens to a frame before and after the denoiser.
 #include "denoise/frame.h"
 
-#include "denoise/sequence.h"
 #include "fixtures.h"
 #include "image/formats.h"
 #include "support/output_file.h"
@@ -110,24 +109,6 @@ TEST_F(Frames, AGuideInAnotherPlaceIsRefused) {
   const std::string shifted = write<float>("shifted.exr", SampleType::kFloat, {1}, 7);
   EXPECT_THAT([&] { read_frame({.input = file, .albedo = {shifted}, .output = "o.exr"}); },
               fails_with("shifted.exr: the albedo's data window starts at (7, 0)"));
-}
-
-TEST(Sequence, RangesHaveAnEndAndAStep) {
-  EXPECT_EQ(parse_frame_range("7").count(), 1);
-  EXPECT_EQ(parse_frame_range("-5--2").count(), 4);
-  const FrameRange odd = parse_frame_range("1-10x2");
-  EXPECT_EQ(odd.frame(odd.count() - 1), 9);
-  for (const char* wrong : {"", "a-b", "5-1", "1-", "1-5x0", "1-5 ", "1-99999999999"}) {
-    EXPECT_THROW(parse_frame_range(wrong), WrongCall) << wrong;
-  }
-}
-
-TEST(Sequence, AListRises) {
-  const std::vector<FrameRange> list = parse_frame_list("-1,1-6x2,6-7");
-  EXPECT_EQ(count_frames(list), 6);
-  EXPECT_THAT((std::vector{frame_at(list, 0), frame_at(list, 3), frame_at(list, 4)}), ElementsAre(-1, 5, 6));
-  for (const char* wrong : {"1,", ",1", "1-5,5", "3,1"})
-    EXPECT_THROW(parse_frame_list(wrong), WrongCall) << wrong;
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "upscale/jitter_table.h"
 
-#include <gmock/gmock.h>
-
-#include "support/failure.h"
+#include "fixtures.h"
 
 namespace midframe::tool {
 namespace {
@@ -55,7 +53,7 @@ TEST(JitterTable, IsRefusedWhereItIsUnclear) {
       {"frame,x,y\n" + std::string(65537, ','), "line 2 is longer than the limit of 65536"},
       {"frame,x,y\n", "found no rows"}};
   for (const auto& [table, words] : cases) {
-    EXPECT_THAT([&] { read(table); }, testing::ThrowsMessage<Failure>(testing::HasSubstr(words))) << table;
+    EXPECT_THAT([&] { read(table); }, fails_with(words)) << table;
   }
 }
 

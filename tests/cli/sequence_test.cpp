@@ -69,6 +69,25 @@ TEST(UpToDate, IsNoExrThatIsCutShortInADeepPart) {
   expect_only_the_whole_file_is_up_to_date(folder / "a.exr");
 }
 
+TEST(Sequence, RangesHaveAnEndAndAStep) {
+  EXPECT_EQ(parse_frame_range("7").count(), 1);
+  EXPECT_EQ(parse_frame_range("-5--2").count(), 4);
+  const FrameRange odd = parse_frame_range("1-10x2");
+  EXPECT_EQ(odd.frame(odd.count() - 1), 9);
+  for (const char* wrong : {"", "a-b", "5-1", "1-", "1-5x0", "1-5 ", "1-99999999999"}) {
+    EXPECT_THROW(parse_frame_range(wrong), WrongCall) << wrong;
+  }
+}
+
+TEST(Sequence, AListRises) {
+  const std::vector<FrameRange> list = parse_frame_list("-1,1-6x2,6-7");
+  EXPECT_EQ(count_frames(list), 6);
+  EXPECT_THAT((std::vector{frame_at(list, 0), frame_at(list, 3), frame_at(list, 4)}),
+              testing::ElementsAre(-1, 5, 6));
+  for (const char* wrong : {"1,", ",1", "1-5,5", "3,1"})
+    EXPECT_THROW(parse_frame_list(wrong), WrongCall) << wrong;
+}
+
 TEST(FramePattern, TakesEachProgramsPlaceholder) {
   for (const char* placeholder : {"####", "@@@@", "%04d", "$F4", "${F4}", "<f4>", "<F4>", "<frame04>"}) {
     const FramePattern pattern(text("a.", placeholder, "_b.exr"));

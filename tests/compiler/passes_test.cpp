@@ -1,6 +1,7 @@
 // Each pass gives the steps that it should, and the same results.
 #include <cmath>
 
+#include "support/faults.h"
 #include "support/tensor_harness.h"
 
 namespace mf::test {
@@ -167,14 +168,8 @@ TEST_F(Passes, ComputeTwinsOnce) {
 TEST_F(Passes, NameAValueThatTheDeviceCannotBind) {
   net_.output(net_.linear(net_.apply(kExp, {net_.linear(net_.input({100, 4}), 300)}), 2));
   Plan plan = plan_steps(net_.graph, {.max_value_bytes = 65536});
-  try {
-    plan_tiles(plan);
-    ADD_FAILURE() << "it was planned";
-  } catch (const std::exception& error) {
-    EXPECT_NE(std::string(error.what()).find("needs 120064 bytes, but the device can bind at most 65536"),
-              std::string::npos)
-        << error.what();
-  }
+  expect_fault(Fault::kUnsupported, "needs 120064 bytes, but the device can bind at most 65536",
+               [&] { plan_tiles(plan); });
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <map>
 
-#include "base/error.h"
 #include "compiler/cost.h"
 #include "compiler/regions.h"
 #include "effects/denoise/denoise_graph.h"
+#include "support/faults.h"
 #include "support/networks.h"
 
 namespace mf::test {
@@ -158,13 +158,10 @@ TEST(Tiling, RespectsWebGpusDefaultLimits) {
 }
 
 TEST(Tiling, RefusesByNameWhatNoTileCanFit) {
-  try {
-    make_plan(denoise_graph({4096, 4096}, GuideNoise::kPrefilter), {.max_value_bytes = 128 << 20});
-    FAIL() << "a prefiltered guide of 201 MB cannot be bound";
-  } catch (const Error& error) {
-    EXPECT_STREQ(error.what(),
-                 "'albedo/decode' needs 201326592 bytes, but the device can bind at most 134217728");
-  }
+  const Graph graph = denoise_graph({4096, 4096}, GuideNoise::kPrefilter);
+  expect_fault(Fault::kUnsupported,
+               "'albedo/decode' needs 201326592 bytes, but the device can bind at most 134217728",
+               [&] { make_plan(graph, {.max_value_bytes = 128 << 20}); });
 }
 
 TEST(Memory, NeverLosesALiveValue) {

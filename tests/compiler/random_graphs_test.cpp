@@ -32,7 +32,7 @@ bool has_output_that_cancels(const TensorCase& net) {
 TEST_P(RandomGraphs, AgreeWithTheReferenceWithPassesOnAndOff) {
   // A software GPU takes about a second to compile one.
   const unsigned count = (GetParam().simd_target.empty() ? 4 : 100) * (is_full_run() ? 20 : 1);
-  // Each set of kernels gets graphs of its own.
+  // The seeds depend on the name, so that the sets of kernels cover more graphs between them.
   const auto first =
       static_cast<unsigned>(10'000 * GetParam().name.size() + 100'000 * GetParam().name.back());
   for (unsigned seed = first, checked = 0; checked < count && !HasFailure(); ++seed) {

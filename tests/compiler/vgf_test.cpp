@@ -22,38 +22,16 @@ Bytes noise(int64_t channels) {
   return bytes;
 }
 
-void check(mf_status status) {
-  if (status != MF_OK) throw midframe::Error(status, mf_last_error());
-}
-
 // The first output.
-Bytes run(const Backend& backend, const std::vector<std::byte>& file, Bytes input) {
-  const midframe::Model model{std::span(file)};
-  const mf_tensor given{
-      .struct_size = sizeof(mf_tensor),
-      .name = "input_0",
-      .type = MF_TYPE_INT8,
-      .rank = 4,
-      .extents = {1, kImageHeight, kImageWidth, std::ssize(input) / (kImageHeight * kImageWidth)},
-      .data = input.data(),
-      .bytes = input.size()};
-  const mf_runner_options options{.struct_size = sizeof(options), .inputs = &given, .input_count = 1};
-  mf_runner* created = nullptr;
-  check(mf_runner_create(open(backend).get(), model.get(), &options, &created));
-  const std::unique_ptr<mf_runner, void (*)(mf_runner*)> runner(created, mf_runner_release);
-  auto info = MF_INIT(mf_tensor_info);
-  check(mf_runner_get_output(created, 0, &info));
-  Bytes output(info.bytes);
-  mf_tensor wanted{.struct_size = sizeof(mf_tensor),
-                   .name = info.name,
-                   .type = info.type,
-                   .rank = info.rank,
-                   .data = output.data(),
-                   .bytes = info.bytes};
-  std::ranges::copy(info.extents, wanted.extents);
-  const mf_run_job job{
-      .struct_size = sizeof(job), .inputs = &given, .input_count = 1, .outputs = &wanted, .output_count = 1};
-  check(mf_runner_run(created, &job, nullptr));
+Bytes run(const Backend& backend, const std::vector<std::byte>& file, const Bytes& input) {
+  const int64_t channels = std::ssize(input) / (kImageHeight * kImageWidth);
+  const mf_tensor given =
+      midframe::tensor("input_0", {1, kImageHeight, kImageWidth, channels}, input, MF_TYPE_INT8);
+  midframe::Runner runner(open(backend), midframe::Model(std::span(file)),
+                          {.inputs = &given, .input_count = 1});
+  const mf_tensor_info port = runner.outputs().front();
+  Bytes output(port.bytes);
+  runner.run({given}, {midframe::tensor(port, output)});
   return output;
 }
 

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "effects/network/network.h"
 #include "import/formats.h"
+#include "support/faults.h"
 #include "support/npy.h"
 #include "support/pictures.h"
 #include "support/tensor_harness.h"
@@ -25,14 +26,8 @@ TEST(GpuProgram, RefusesAnInputTooLargeToBindWithItsSizeAndTheLimit) {
   TensorCase net;
   const ValueId table = net.graph.add_input("table", ValueKind::kTensor, {40'000, 1000}, kFloat32);
   net.output(net.add(op::Gather{0}, {table, net.input({3}, kInt32, 0, 9)}));
-  try {
-    gpu::make_program(plan_for_webgpu(net, {}), {});
-    ADD_FAILURE() << "it was accepted";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.fault(), Fault::kUnsupported);
-    for (const char* words : {"'table'", "160000000", "134217728"})
-      EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
-  }
+  for (const char* words : {"'table'", "160000000", "134217728"})
+    expect_fault(Fault::kUnsupported, words, [&] { gpu::make_program(plan_for_webgpu(net, {}), {}); });
 }
 
 TEST(GpuProgram, SpreadsWeightsOverBuffersThatTheDeviceAllows) {
