@@ -3,7 +3,7 @@
 // A program's module exports `open(options)`. That gives its `device` and `bind(buffers)`, which gives
 // `submit()`, and `runOne()` if the program has a call that also waits for the GPU.
 import { writeFileSync } from "node:fs";
-import { installDawn } from "./dawn.mjs";
+import { closeAndExit, installDawn } from "./dawn.mjs";
 import { download, median, medianMs, timeDispatches, upload, withLongestPause } from "./measuring.mjs";
 import { makeData } from "./subjects.mjs";
 
@@ -37,7 +37,7 @@ const result = { firstMs: openingMs + performance.now() - start };
 if (options.isForPauses) {
   const [, pauseMs] = await withLongestPause(program.settle);
   writeFileSync(options.resultFile, JSON.stringify({ pauseMs: Math.max(program.pauseMs, pauseMs) }));
-  process.exit();
+  await closeAndExit(device);
 }
 if (program.settle) {
   start = performance.now();
@@ -73,4 +73,4 @@ if (expected) {
 result.device = `${device.adapterInfo.device}, ${device.adapterInfo.description}`;
 result.matrices = program.describeMatrices?.();
 writeFileSync(options.resultFile, JSON.stringify(result));
-process.exit();
+await closeAndExit(device);

@@ -14,6 +14,13 @@ export function installDawn(isExperimental = false) {
   Object.defineProperty(globalThis, "navigator", { value: { gpu, userAgent: "Dawn" }, configurable: true });
 }
 
+/** NVIDIA's driver goes on working after a compilation, and may crash if the process ends under an open device. */
+export async function closeAndExit(device) {
+  device.destroy();
+  await device.lost;
+  process.exit();
+}
+
 /** `dist` is the package's folder of that name, and `weights` holds the .tza files. */
 export async function openPackage(dist, weights, options = {}, isDenoiserOnly = false) {
   const [entry, core] = isDenoiserOnly
