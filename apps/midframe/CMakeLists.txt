@@ -31,11 +31,9 @@ add_library(midframe_tool_parts STATIC
   denoise/encode_frame.cpp
   denoise/light_passes.cpp
   denoise/read_frame.cpp
-  denoise/sequence.cpp
-  denoise/sequence_job.cpp
-  denoise/sequence_pattern.cpp
   denoise/shot_plan.cpp
   denoise/straight_target.cpp
+  denoise/up_to_date.cpp
   image/color.cpp
   image/color_tags.cpp
   image/data_passes.cpp
@@ -67,6 +65,9 @@ add_library(midframe_tool_parts STATIC
   image/tiff_reader.cpp
   image/tiff_rest.cpp
   image/tiff_writer.cpp
+  sequence/frame_pattern.cpp
+  sequence/frame_range.cpp
+  sequence/sequence.cpp
   support/console.cpp
   support/input_file.cpp
   support/interrupt.cpp

@@ -3,6 +3,7 @@
 
 #include "fixtures.h"
 #include "image/formats.h"
+#include "sequence/frame_range.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {

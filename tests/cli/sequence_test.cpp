@@ -1,4 +1,4 @@
-#include "denoise/sequence.h"
+#include "sequence/frame_range.h"
 
 #include <ImfChannelList.h>
 #include <ImfDeepFrameBuffer.h>
@@ -9,10 +9,11 @@
 #include <ImfOutputPart.h>
 #include <ImfPartType.h>
 
-#include "denoise/sequence_job.h"
-#include "denoise/sequence_pattern.h"
+#include "denoise/up_to_date.h"
 #include "fixtures.h"
 #include "image/formats.h"
+#include "sequence/frame_pattern.h"
+#include "sequence/sequence.h"
 #include "support/output_file.h"
 
 namespace midframe::tool {

@@ -10,11 +10,12 @@
 #include "commands/balance_passes.h"
 #include "commands/frame_denoiser.h"
 #include "commands/json.h"
-#include "denoise/sequence_job.h"
 #include "denoise/shot_plan.h"
 #include "denoise/straight_target.h"
+#include "denoise/up_to_date.h"
 #include "image/codecs.h"
 #include "image/formats.h"
+#include "sequence/sequence.h"
 #include "support/console.h"
 #include "support/failure.h"
 #include "support/interrupt.h"
@@ -274,7 +275,7 @@ class Pipeline {
       const int64_t number = named + frames_shown_;
       if (number > std::numeric_limits<int>::max()) return;
       const auto show = [&] { show_for_exposure(static_cast<int>(number)); };
-      if (frames_shown_ > 0 && !is_frame_present(static_cast<int>(number))) return;
+      if (frames_shown_ > 0 && !path_exists(sequence_.input().at(static_cast<int>(number)))) return;
       const bool is_named = frames_shown_++ == 0;
       if (number == job.number) return;
       if (is_named) {
@@ -283,11 +284,6 @@ class Pipeline {
         Job().go_through(show);
       }
     }
-  }
-
-  [[nodiscard]] bool is_frame_present(int number) const {
-    std::error_code error;
-    return std::filesystem::exists(system_path(sequence_.input().at(number)), error);
   }
 
   void show_for_exposure(int number) {
@@ -353,8 +349,7 @@ int run_denoise(const DenoiseRequest& request) {
           "--hold-exposure and --exposure-frame need --frames, or a pattern as the input");
   require(!request.is_temporal() || !sequence.frames().empty(),
           "--temporal needs --frames, or a pattern as the input");
-  if (const std::string gaps = request.frames.empty() ? describe_gaps(sequence.frames()) : ""; !gaps.empty())
-    print_warning(request.settings.input + ": " + gaps);
+  sequence.warn_of_gaps();
   set_exr_threads(request.device.threads);
   return Pipeline(request, sequence).run();
 }

@@ -6,7 +6,7 @@
 
 #include "commands/device_choice.h"
 #include "denoise/frame.h"
-#include "denoise/sequence.h"
+#include "sequence/frame_range.h"
 
 namespace midframe::tool {
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <random>
 
 #include "commands/graph_job.h"
@@ -60,8 +59,7 @@ void check_header(ByteView start) {
 // A threshold or a ratio needs no file.
 std::optional<Array> array_of_numbers(const std::string& words, const mf_tensor_info& input) {
   const std::optional<std::vector<double>> numbers = parse_reals(words);
-  std::error_code error;
-  if (!numbers || std::filesystem::exists(system_path(words), error)) return std::nullopt;
+  if (!numbers || path_exists(words)) return std::nullopt;
   Shape shape = shape_of(input);
   if (shape.size() == 1 || numbers->size() > 1) {
     shape = {std::ssize(*numbers)};
@@ -184,11 +182,8 @@ std::pair<size_t, std::string> split_assignment(const std::string& word,
   }
   if (best.second.empty()) throw WrongCall(text(in_quotes(word), " names no file"));
   if (best.first < tensors.size()) return best;
-  std::error_code error;
-  if (const size_t sign = word.find('=');
-      sign != std::string::npos && !std::filesystem::exists(system_path(word), error)) {
+  if (const size_t sign = word.find('='); sign != std::string::npos && !path_exists(word))
     check_tensor_name(word.substr(0, sign), tensors, kind);
-  }
   if (tensors.size() != 1) {
     throw WrongCall(
         text(word, ": say which ", kind, " of the model this is, as NAME=FILE; ", list_names(tensors, kind)));

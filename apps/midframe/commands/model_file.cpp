@@ -9,8 +9,7 @@ namespace midframe::tool {
 
 std::string find_model(const std::string& name) {
   const std::filesystem::path path = locate_model(name, WeightsStore(mf_weights_directory()));
-  std::error_code error;
-  if (lower_case(path.extension().string()) == ".vgf" && !std::filesystem::exists(system_path(path), error)) {
+  if (lower_case(path.extension().string()) == ".vgf" && !path_exists(path)) {
     fail(path.string(), ": there is no such file; `midframe models fetch ", kUpscalerName,
          "` downloads the upscaler's model, and --model names another");
   }

@@ -9,10 +9,10 @@
 #include "commands/json.h"
 #include "commands/model_file.h"
 #include "commands/progress.h"
-#include "denoise/sequence_job.h"
 #include "image/codecs.h"
 #include "image/formats.h"
 #include "image/replacement.h"
+#include "sequence/sequence.h"
 #include "support/failure.h"
 #include "support/interrupt.h"
 #include "support/names.h"
@@ -104,9 +104,7 @@ Sequence find_sequence(const RunRequest& request, const Model& model, const std:
     if (request.graph.is_state(inputs[i].name) || !Sequence::is_pattern(files[i], !request.frames.empty()))
       continue;
     const Sequence sequence(files[i], request.frames);
-    if (const std::string gaps = request.frames.empty() ? describe_gaps(sequence.frames()) : "";
-        !gaps.empty())
-      print_warning(files[i] + ": " + gaps);
+    sequence.warn_of_gaps();
     return sequence;
   }
   require(request.frames.empty(), "with --frames, an input's name needs a pattern such as #### or %04d");

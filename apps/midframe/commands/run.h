@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/graph_job.h"
-#include "denoise/sequence.h"
+#include "sequence/frame_range.h"
 
 namespace midframe::tool {
 

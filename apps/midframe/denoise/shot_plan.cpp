@@ -6,7 +6,7 @@
 #include <ranges>
 #include <utility>
 
-#include "denoise/sequence_job.h"
+#include "denoise/up_to_date.h"
 #include "support/interrupt.h"
 #include "support/system.h"
 
@@ -38,9 +38,7 @@ std::vector<PlannedFrame> plan_windows(const std::vector<FrameRange>& asked, boo
     if (skips_existing && is_up_to_date(files.output(number), inputs)) continue;
     frame(number).is_written = true;
     for (const int other : window_around(number)) {
-      std::error_code error;
-      if (other == number || std::filesystem::exists(system_path(files.inputs(other).front()), error))
-        frame(other).is_read = true;
+      if (other == number || path_exists(files.inputs(other).front())) frame(other).is_read = true;
     }
   }
   const auto planned = std::views::values(frames);

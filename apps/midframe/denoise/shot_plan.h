@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "denoise/sequence.h"
+#include "sequence/frame_range.h"
 
 namespace midframe::tool {
 

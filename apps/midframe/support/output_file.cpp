@@ -49,9 +49,7 @@ std::vector<std::filesystem::path> find_leftovers(const std::filesystem::path& t
 
 std::filesystem::path nearest_existing_folder(const std::filesystem::path& file) {
   std::filesystem::path folder = file.parent_path();
-  for (std::error_code error;
-       folder.has_relative_path() && !std::filesystem::exists(system_path(folder), error);)
-    folder = folder.parent_path();
+  while (folder.has_relative_path() && !path_exists(folder)) folder = folder.parent_path();
   return folder;
 }
 

@@ -20,6 +20,17 @@ using mf::kPathSeparators;
 using mf::real_path;
 using mf::system_path;
 
+// Both are false where the system cannot tell. The first follows symbolic links; the second counts a dangling
+// one.
+inline bool path_exists(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::exists(system_path(path), error);
+}
+inline bool name_exists(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::exists(std::filesystem::symlink_status(system_path(path), error));
+}
+
 // The program's name and arguments in UTF-8, which the console is set to show.
 std::vector<std::string> start_in_utf8(std::span<const char* const> arguments);
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "denoise/sequence.h"
 #include "image/motion_passes.h"
+#include "sequence/frame_range.h"
 #include "support/bytes.h"
 
 namespace midframe::tool {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "denoise/sequence_job.h"
+#include "sequence/sequence.h"
 #include "upscale/input_frame.h"
 
 namespace midframe::tool {

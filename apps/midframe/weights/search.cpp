@@ -52,7 +52,7 @@ std::vector<fs::path> files_to_search(const fs::path& source) {
   } else {
     files.insert(source);
     // Since version 2 the weights are not in the library that programs link, but in a "core" one beside it.
-    if (is_oidn_library(source) && !name_contains(source, "_core") && fs::exists(source, error)) {
+    if (is_oidn_library(source) && !name_contains(source, "_core") && path_exists(source)) {
       for (const fs::directory_entry& entry :
            fs::directory_iterator(real_path(source, error).parent_path())) {
         if (is_oidn_library(entry) && name_contains(entry, "_core")) files.insert(entry);

@@ -9,8 +9,7 @@
 namespace midframe::tool {
 
 WeightsState WeightsStore::state_of(const StandardWeights& weights) const {
-  std::error_code error;
-  if (!std::filesystem::exists(system_path(path_of(weights)), error)) return WeightsState::kMissing;
+  if (!path_exists(path_of(weights))) return WeightsState::kMissing;
   try {
     const bool intact = sha256_of(read_file(path_of(weights), weights.size)) == weights.sha256;
     return intact ? WeightsState::kPresent : WeightsState::kDamaged;

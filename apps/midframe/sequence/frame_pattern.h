@@ -29,7 +29,7 @@ class FramePattern {
   // <frame>, and whether -3 in four digits is -003, as printf has it, or -0003. A pattern that
   // fits only the high frames of a sequence with another padding matches none.
   Matches match_files();
-  // Takes those two from another pattern.
+  // Takes the open width and the padding of negative numbers from another pattern.
   void pad_like(const FramePattern& other);
 
  private:

@@ -1,4 +1,4 @@
-#include "denoise/sequence.h"
+#include "sequence/frame_range.h"
 
 #include <charconv>
 #include <numeric>

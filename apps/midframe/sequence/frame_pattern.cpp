@@ -1,4 +1,4 @@
-#include "denoise/sequence_pattern.h"
+#include "sequence/frame_pattern.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -151,11 +151,7 @@ std::string FramePattern::at(int frame) const {
 // A dangling link counts, so that its frame fails rather than goes unnoticed.
 std::vector<int> FramePattern::existing(const std::vector<int>& frames) const {
   std::vector<int> found;
-  for (const int frame : frames) {
-    std::error_code error;
-    if (std::filesystem::exists(std::filesystem::symlink_status(system_path(at(frame)), error)))
-      found.push_back(frame);
-  }
+  std::ranges::copy_if(frames, std::back_inserter(found), [&](int frame) { return name_exists(at(frame)); });
   return found;
 }
 

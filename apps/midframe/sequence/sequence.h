@@ -1,11 +1,11 @@
-// Which frames a call means, their files, and which of them are done already.
+// Which frames a call means, and their files.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "denoise/sequence.h"
-#include "denoise/sequence_pattern.h"
+#include "sequence/frame_pattern.h"
+#include "sequence/frame_range.h"
 
 namespace midframe::tool {
 
@@ -24,6 +24,8 @@ class Sequence {
   [[nodiscard]] const std::vector<FrameRange>& frames() const { return frames_; }
   [[nodiscard]] const FramePattern& input() const { return input_; }
   [[nodiscard]] const FramePattern& output() const { return output_; }
+  // Names the frames that are missing among those that were found. Frames that were given have no gaps.
+  void warn_of_gaps() const;
   // Fails unless each frame gets a file of its own.
   [[nodiscard]] FramePattern output_for(const std::string& path) const;
   // For a file that is read beside the input, such as a guide. One with no placeholder serves every frame.
@@ -35,9 +37,7 @@ class Sequence {
   std::vector<FrameRange> frames_;
   FramePattern input_;
   FramePattern output_;
+  std::string gap_warning_;
 };
-
-// Whether `output` is a whole image that is no older than any of those `inputs` that exist.
-bool is_up_to_date(const std::string& output, const std::vector<std::string>& inputs);
 
 }  // namespace midframe::tool
