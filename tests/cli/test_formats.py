@@ -122,6 +122,14 @@ def refusal_to_replace(file, *flags):
     return line
 
 
+def test_a_lossy_replacement_is_refused_under_another_spelling_of_the_path():
+    PICTURE.convert("CMYK").save("in.jpg")
+    before = Path("in.jpg").read_bytes()
+    line = one_line_error("denoise", "in.jpg", "-o", "absent/../in.jpg", "--replace-input", "--device", "cpu")
+    assert "is not replaced, because its CMYK inks" in line
+    assert Path("in.jpg").read_bytes() == before
+
+
 @pytest.mark.parametrize(("kind", "white"), [("u4", 2**32 - 1), ("f8", 1)])
 def test_wide_tiff_samples_that_are_not_denoised_stay_exactly(kind, white):
     others = np.random.default_rng(1).uniform(0.9, 1, (24, 40, 3))

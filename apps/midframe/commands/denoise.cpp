@@ -1,10 +1,8 @@
 #include "commands/denoise.h"
 
 #include <deque>
-#include <filesystem>
 #include <future>
 #include <limits>
-#include <set>
 #include <utility>
 
 #include "commands/balance_passes.h"
@@ -175,20 +173,16 @@ class Pipeline {
 
   // As with in.#.exr and in.1#.exr, where the output of frame 1 is the input of frame 11.
   void refuse_to_replace_other_frames() const {
-    std::set<std::filesystem::path> inputs;
-    std::set<std::filesystem::path> outputs;
+    InputSet inputs;
+    for (int64_t index = 0; index < step_count(); ++index) {
+      stop_if_interrupted();
+      for (const std::string& input : inputs_of(step_at(index).number)) inputs.add(input);
+    }
     for (int64_t index = 0; index < step_count(); ++index) {
       stop_if_interrupted();
       const PlannedFrame frame = step_at(index);
-      std::error_code error;
-      for (const std::string& input : inputs_of(frame.number)) inputs.insert(real_path(input, error));
-      if (!frame.is_asked) continue;
-      if (const auto output = output_target(sequence_.output().at(frame.number));
-          std::filesystem::exists(system_path(output), error))
-        outputs.insert(output);
-    }
-    for (const std::filesystem::path& output : outputs) {
-      if (inputs.contains(output)) refuse_to_replace({output.string()}, output.string());
+      const std::string output = sequence_.output().at(frame.number);
+      if (frame.is_asked && inputs.is_replaced_by(output)) refuse_as_an_input(output);
     }
   }
 
@@ -206,8 +200,7 @@ class Pipeline {
         return;
       }
       if (job.is_written) job.output = std::make_unique<OutputFile>(settings.output);
-      std::error_code error;
-      settings.output_is_input = std::filesystem::equivalent(settings.input, settings.output, error);
+      settings.output_is_input = is_among({settings.input}, settings.output);
       job.frame = read_frame(settings);
       job.could_be_temporal = index == 0 && count_ > 1 && !request_.temporal &&
                               has_motion_passes(job.frame.image, job.frame.targets.front().layer);

@@ -144,9 +144,7 @@ class ModelRun {
     const int64_t count = count_frames(frames);
     for (int64_t index = 0; index < count; ++index) {
       stop_if_interrupted();
-      std::error_code error;
-      for (const FramePattern& source : sources_)
-        all_inputs_.insert(real_path(source.at(frame_at(frames, index)), error));
+      for (const FramePattern& source : sources_) all_inputs_.add(source.at(frame_at(frames, index)));
     }
     const auto starts_shot = [&](int64_t index) {
       const auto is_passed = [&](int cut) {
@@ -288,13 +286,11 @@ class ModelRun {
 
   void check_output(const std::string& file, const RunReport& report) const {
     const OutputFile trial(file);
-    if (!request_.replace_input && is_input(file, report)) refuse_to_replace({file}, file);
+    if (!request_.replace_input && is_input(file, report)) refuse_as_an_input(file);
   }
 
   [[nodiscard]] bool is_input(const std::string& file, const RunReport& report) const {
-    std::error_code error;
-    return is_among(files_read(request_.graph, report.inputs), file) ||
-           (all_inputs_.contains(output_target(file)) && std::filesystem::exists(system_path(file), error));
+    return is_among(files_read(request_.graph, report.inputs), file) || all_inputs_.is_replaced_by(file);
   }
 
   [[nodiscard]] RunReport write_files(RunReport report) const {
@@ -314,7 +310,7 @@ class ModelRun {
   Sequence sequence_;
   std::vector<FramePattern> sources_;
   std::vector<FramePattern> arrays_;  // The .npy file of each output.
-  std::set<std::filesystem::path> all_inputs_;
+  InputSet all_inputs_;
   std::optional<Device> device_;
   std::optional<Runner> runner_;
   std::vector<std::pair<Shape, Bytes>> planned_;  // What the runner was made for.

@@ -135,6 +135,18 @@ void OutputFile::commit(ByteView content) {
   for (const std::filesystem::path& leftover : leftovers_) remove_temporary(leftover);
 }
 
+std::error_code InputSet::add(const std::string& input) {
+  std::error_code error;
+  if (std::filesystem::path real = real_path(input, error); !error) real_paths_.insert(std::move(real));
+  return error;
+}
+
+// The real path also has the stored letter case, on a file system that ignores case.
+bool InputSet::is_replaced_by(const std::string& output) const {
+  std::error_code error;
+  return real_paths_.contains(real_path(output_target(output), error));
+}
+
 bool is_among(const std::vector<std::string>& inputs, const std::string& output) {
   const std::filesystem::path target = output_target(output);
   return std::ranges::any_of(inputs, [&](const std::string& input) {
@@ -143,9 +155,13 @@ bool is_among(const std::vector<std::string>& inputs, const std::string& output)
   });
 }
 
+void refuse_as_an_input(const std::string& output, std::string_view remedy) {
+  fail(output, ": the output is also an input; ", remedy);
+}
+
 void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
                        std::string_view remedy) {
-  if (!output.empty() && is_among(inputs, output)) fail(output, ": the output is also an input; ", remedy);
+  if (!output.empty() && is_among(inputs, output)) refuse_as_an_input(output, remedy);
 }
 
 }  // namespace midframe::tool

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,9 +39,22 @@ class OutputFile {
   bool temporary_has_name_ = false;
 };
 
+// The files that a whole sequence reads: too many to compare with each output in turn, as is_among does.
+class InputSet {
+ public:
+  // Returns why the file cannot be found, in which case it is left out.
+  std::error_code add(const std::string& input);
+  [[nodiscard]] bool is_replaced_by(const std::string& output) const;
+
+ private:
+  std::set<std::filesystem::path> real_paths_;
+};
+
+constexpr std::string_view kAllowReplacing = "give --replace-input to write over it";
+[[noreturn]] void refuse_as_an_input(const std::string& output, std::string_view remedy = kAllowReplacing);
 // Fails if the output is one of the inputs, any of which may be the only copy of a night's work.
 void refuse_to_replace(const std::vector<std::string>& inputs, const std::string& output,
-                       std::string_view remedy = "give --replace-input to write over it");
+                       std::string_view remedy = kAllowReplacing);
 
 // Whether writing the output would replace one of the inputs, under any name.
 bool is_among(const std::vector<std::string>& inputs, const std::string& output);

@@ -1,7 +1,6 @@
 #include "upscale/sequence_files.h"
 
 #include <filesystem>
-#include <set>
 #include <utility>
 
 #include "support/failure.h"
@@ -41,21 +40,20 @@ InputSettings SequenceFiles::input(int number) const {
 }
 
 void SequenceFiles::check(const std::vector<std::string>& others) const {
-  std::error_code error;
-  std::set<std::filesystem::path> inputs;
-  for (const std::string& file : others) inputs.insert(real_path(file, error));
+  InputSet inputs;
+  for (const std::string& file : others) inputs.add(file);
   for (int64_t i = 0; i < frames_.count(); ++i) {
     stop_if_interrupted();
     const InputSettings frame = input(frames_.frame(i));
     for (const std::string& file : {frame.colour.file, frame.depth.file, frame.motion.file}) {
       if (file.empty()) continue;
-      inputs.insert(real_path(file, error));
-      if (error) fail(file, ": frame ", frames_.frame(i), " is missing: ", error.message());
+      if (const std::error_code error = inputs.add(file))
+        fail(file, ": frame ", frames_.frame(i), " is missing: ", error.message());
     }
   }
   for (int64_t i = 0; i < frames_.count(); ++i) {
     const std::string file = output(frames_.frame(i));
-    if (inputs.contains(output_target(file))) fail(file, ": the output is also an input");
+    if (inputs.is_replaced_by(file)) fail(file, ": the output is also an input");
   }
   const OutputFile trial(output(frames_.first));
 }
