@@ -259,3 +259,17 @@ def test_the_beauty_gives_way_to_a_noisy_pass_that_was_not_named():
     after = read_exr("out.exr")[0]
     assert composite_error(after, [], ["direct", "indirect"]) < 0.002
     assert changed_layers(read_exr("in.1.exr")[0], after) == {"Combined", "direct"}
+
+
+@pytest.mark.parametrize("kind", ["depth", "motion"])
+def test_refuses_a_pass_that_covers_another_part_of_the_picture(kind):
+    one = np.ones((8, 8), "<f4")
+    channels = dict.fromkeys(["R", "G", "B", "Vector.X", "Vector.Y"], one) | {"Depth.Z": 5 * one}
+    write_exr("in.1.exr", channels, origin=(2, 0), display=(16, 16))
+    write_exr("in.2.exr", channels, origin=(2, 0), display=(16, 16))
+    write_exr("shifted.exr", channels, origin=(7, 0), display=(16, 16))
+    write_exr("cut out.exr", channels)
+    frames = shot("causal", f"--{kind}", "shifted.exr", status=1)
+    assert f"shifted.exr: the {kind}'s data window starts at (7, 0)" in frames[0]["error"]
+    assert not contents("out")
+    assert shot("causal", f"--{kind}", "cut out.exr")[0]["error"] is None

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "image/codecs.h"
 #include "image/data_passes.h"
 #include "image/formats.h"
 #include "image/pixels.h"
@@ -23,13 +24,21 @@ struct PassSamples {
   Place place;
 };
 
-PassSamples load_data_pass(const Image& image, const DataSearch& search, const Window& wanted) {
+PassSamples load_data_pass(const Image& image, const DataSearch& search, const Part& colour) {
   const DataPass pass = find_data_pass(image, search);
   const Part& part = image.parts[pass.part];
   const Window& own = part.window;
+  const Window& wanted = colour.window;
+  const char* const kind = search.role == DataRole::kDepth ? "depth" : "motion";
   if (own.width != wanted.width || own.height != wanted.height) {
-    fail("the ", search.role == DataRole::kDepth ? "depth" : "motion", " is ", own.width, 'x', own.height,
-         ", but the colour is ", wanted.width, 'x', wanted.height);
+    fail("the ", kind, " is ", own.width, 'x', own.height, ", but the colour is ", wanted.width, 'x',
+         wanted.height);
+  }
+  // Origins can be compared only within one picture. A converter may have dropped the pass's windows.
+  if (own != wanted && part.exr_header && colour.exr_header &&
+      display_window(part) == display_window(colour)) {
+    fail("the ", kind, "'s data window starts at (", own.x, ", ", own.y, "), but the colour's at (", wanted.x,
+         ", ", wanted.y, ')');
   }
   PassSamples samples{pass.name, load_channels(part, pass.components), {}, pass.pass == "vector", pass.place};
   if (pass.name.empty()) {
@@ -69,13 +78,13 @@ void convert_motion(MotionPasses& passes, const MotionSettings& settings, const 
 
 MotionPasses read_motion_passes(const Image& image, const std::string& file, const Layer& beauty,
                                 const MotionSettings& settings, bool may_borrow) {
-  const Window& window = image.parts[beauty.part].window;
+  const Part& colour = image.parts[beauty.part];
   const auto read = [&](DataRole role, const Source& source) {
     const DataSearch search{role, source.layer, Passes(image).describe(beauty).place, !source.file.empty(),
                             may_borrow};
     const Image own = search.is_own_file ? read_image(source.file) : Image();
     return naming_failures(search.is_own_file ? source.file : file,
-                           [&] { return load_data_pass(search.is_own_file ? own : image, search, window); });
+                           [&] { return load_data_pass(search.is_own_file ? own : image, search, colour); });
   };
   PassSamples motion = read(DataRole::kMotion, settings.motion);
   PassSamples depth = read(DataRole::kDepth, settings.depth);
@@ -88,7 +97,7 @@ MotionPasses read_motion_passes(const Image& image, const std::string& file, con
                       motion.place};
   naming_failures(file, [&] {
     check_depth(passes, settings);
-    convert_motion(passes, settings, window, motion.is_blenders_vector);
+    convert_motion(passes, settings, colour.window, motion.is_blenders_vector);
   });
   return passes;
 }
