@@ -101,7 +101,7 @@ TEST(Roles, GuidesNeverComeFromAnotherViewLayer) {
   const Image image = image_of(
       "Composite.Combined.[RGB]|V.001.Combined.[RGB]|V.001.Denoising Albedo.[RGB]|"
       "W.Combined.[RGB]|W.Denoising Albedo.[RGB]|W.Denoising Normal.[XYZ]");
-  EXPECT_EQ(find_beauties(image).size(), 3);
+  EXPECT_EQ(find_layers(image, Role::kBeauty).size(), 3);
   EXPECT_EQ(choices(image), "V.001.Combined, V.001.Denoising Albedo, -");
   EXPECT_EQ(choices(image, named_layer(image, "w.combined")),
             "W.Combined, W.Denoising Albedo, W.Denoising Normal");
@@ -122,7 +122,7 @@ TEST(Roles, GuidesNeverComeFromAnotherView) {
 // The choices for every beauty.
 std::vector<std::string> all_choices(const Image& image) {
   std::vector<std::string> result;
-  for (const Layer& beauty : find_beauties(image)) result.push_back(choices(image, beauty));
+  for (const Layer& beauty : find_layers(image, Role::kBeauty)) result.push_back(choices(image, beauty));
   return result;
 }
 
@@ -210,7 +210,9 @@ TEST(Roles, DataIsNeitherALastResortNorAMatchForAWildcard) {
                                  "normal_var",
                                  "ActorHitProxyMask00",
                                  "FinalImageMovieRenderQueue_WorldDepth"}) {
-    EXPECT_THAT(find_beauties(image_of(name + ".[RGB]")), testing::IsEmpty()) << name;
+    EXPECT_THAT([&] { find_layers(image_of(name + ".[RGB]"), Role::kBeauty); },
+                fails_with("has no layer that is known as a beauty"))
+        << name;
     const Image image = image_of("[RGB]|DiffDir.[RGB]|key.[RGB]|other.[XYZ]|" + name + ".[RGB]");
     const Layer beauty = find_layer(image, Role::kBeauty);
     EXPECT_THAT(find_passes(image, beauty, "*"),

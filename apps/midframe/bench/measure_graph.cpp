@@ -42,7 +42,7 @@ class DeviceTensors {
   std::vector<std::optional<Buffer>> buffers_;
 };
 
-// No byte stays as it should be.
+// Outputs start as the inverse of what is expected, so that any byte that a run leaves unwritten shows.
 std::vector<NamedArray> inverted(std::vector<NamedArray> arrays) {
   for (NamedArray& each : arrays) {
     for (std::byte& byte : each.array.bytes) byte = ~byte;

@@ -16,12 +16,6 @@ constexpr int kMargin = 96;
 // Larger than any kernel's tile, and done by one core in about a second.
 constexpr int kCropSide = 128;
 
-// Open Image Denoise's own acceptance test.
-constexpr double kErrorFloor = 0.01;
-constexpr double kMaxMeanError = 0.003;
-constexpr double kOutlierDifference = 0.02;
-constexpr double kOutlierError = 0.05;
-
 // The networks leave under a third of the scene's noise. In a thumbnail they have too little to go on.
 constexpr double kMaxNoiseLeft = 0.5;
 constexpr int kLeastSideToJudgeNoise = 32;
@@ -64,33 +58,33 @@ void OutputCheck::add_rows(std::span<const float> rows) {
   }
 }
 
-void OutputCheck::compare_crop(std::span<const float> reference, CheckFigures& figures) const {
+Discrepancy OutputCheck::compare_crop(std::span<const float> reference) const {
+  Discrepancy discrepancy;
   const size_t row_floats = crop_.width * size_t{3};
   for (size_t i = 0; i < crop_values_.size(); ++i) {
     const size_t row = crop_.y - reference_window_.y + i / row_floats;
     const double expected =
         reference[(row * reference_window_.width + crop_.x - reference_window_.x) * 3 + i % row_floats];
-    const double difference = std::abs(crop_values_[i] - expected);
-    const double error = difference / (std::abs(crop_values_[i]) + std::abs(expected) + kErrorFloor);
-    figures.crop_error += error / static_cast<double>(crop_values_.size());
-    if (difference > kOutlierDifference && error > kOutlierError) ++figures.crop_outliers;
+    discrepancy.add(crop_values_[i], expected);
   }
+  return discrepancy;
 }
 
 CheckFigures OutputCheck::judge(std::span<const float> reference) const {
   const auto count = static_cast<double>(frame_.pixel_count() * 3);
+  const Discrepancy crop = compare_crop(reference);
   CheckFigures figures{.non_finite_values = non_finite_values_,
                        .input_error = std::sqrt(input_squares_ / count),
-                       .output_error = std::sqrt(output_squares_ / count)};
-  compare_crop(reference, figures);
+                       .output_error = std::sqrt(output_squares_ / count),
+                       .crop_error = crop.mean_error(),
+                       .crop_outliers = crop.outliers()};
   const bool judges_noise = std::min(frame_.width, frame_.height) >= kLeastSideToJudgeNoise;
   if (figures.non_finite_values > 0) {
     figures.failure = text(figures.non_finite_values, " values are unwritten or not finite");
   } else if (judges_noise && figures.output_error > kMaxNoiseLeft * figures.input_error) {
     figures.failure =
         text("its error is ", figures.output_error, " where the input's was ", figures.input_error);
-  } else if (std::isnan(figures.crop_error) || figures.crop_error > kMaxMeanError ||
-             figures.crop_outliers > 0) {
+  } else if (!crop.passes()) {
     figures.failure = text("a crop differs from the CPU's result by ", figures.crop_error,
                            " on average, with ", figures.crop_outliers, " outliers");
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "image/image.h"
+#include "support/acceptance.h"
 
 namespace midframe::tool {
 
@@ -15,7 +16,7 @@ struct CheckFigures {
   // Against the noise-free scene: root mean square, after the tone curve v / (1 + v).
   double input_error = 0;
   double output_error = 0;
-  // Against the reference: the mean of |a - r| / (|a| + |r| + 0.01), and the values that are far off.
+  // Against the reference, as a Discrepancy counts them.
   double crop_error = 0;
   uint64_t crop_outliers = 0;
   std::string failure = {};  // empty when the check passed
@@ -34,7 +35,7 @@ class OutputCheck {
   [[nodiscard]] CheckFigures judge(std::span<const float> reference) const;
 
  private:
-  void compare_crop(std::span<const float> reference, CheckFigures& figures) const;
+  [[nodiscard]] Discrepancy compare_crop(std::span<const float> reference) const;
 
   Window frame_;
   Window crop_;

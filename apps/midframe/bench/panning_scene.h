@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "image/image.h"
-#include "upscale/jitter_table.h"
+#include "image/motion_passes.h"
 
 namespace midframe::tool {
 

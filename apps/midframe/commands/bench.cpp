@@ -119,8 +119,9 @@ int bench_upscaler(const BenchRequest& request) {
   const Model model(path);
   const OpenedDevice opened = open_and_announce(request);
   UpscalerBenchReport report{opened.device.info(), opened.seconds, naming_failures(path, [&] {
-                               return measure_upscaler(opened.device, model, request.size.value_or(Size{}),
-                                                       request.scale, request.timing);
+                               return measure_upscaler(opened.device, model,
+                                                       request.size.value_or(kDefaultSize), request.scale,
+                                                       request.timing);
                              })};
   report.device = opened.device.info();  // A GPU may have given way to the CPU.
   request.json ? print_json(report) : print_result(report);
@@ -133,7 +134,7 @@ int bench_denoiser(const BenchRequest& request) {
   check_for_denoiser(request.device);
   const auto [device, seconds] = open_and_announce(request);
   BenchReport report{
-      .device = device.info(), .device_ready_seconds = seconds, .size = request.size.value_or(Size{})};
+      .device = device.info(), .device_ready_seconds = seconds, .size = request.size.value_or(kDefaultSize)};
   int status = kExitSuccess;
   for (const Network network : request.networks.empty() ? std::vector{Network::kBase} : request.networks) {
     const size_t alone = report.results.size();

@@ -44,7 +44,7 @@ void check_request(const DenoiseRequest& request) {
   require(!request.skip_existing || !request.replace_input,
           "--skip-existing does not go with --replace-input: a denoised input looks like a noisy one");
   const MotionSettings& motion = settings.motion;
-  const DepthKind depth = motion.depth_kind.value_or(DepthKind::kPlanar);
+  const DepthKind depth = motion.depth_kind_in_use();
   require(is_distance(depth) || is_infinite(depth) ||
               (motion.camera.near_plane > 0 && motion.camera.far_plane > motion.camera.near_plane),
           "this --depth-kind needs --near, and --far beyond it");

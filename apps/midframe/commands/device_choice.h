@@ -7,6 +7,9 @@
 
 namespace midframe::tool {
 
+// What bench and inspect give an effect where there is no --size.
+constexpr Size kDefaultSize{1920, 1080};
+
 // The flags of every command that computes.
 struct DeviceChoice {
   std::string id = "auto";

@@ -9,7 +9,7 @@ namespace midframe::tool {
 namespace {
 
 mf_upscale_frame numbers_of(const UpscaleRequest& request) {
-  const DepthKind kind = request.input.depth_kind.value_or(DepthKind::kPlanar);
+  const DepthKind kind = request.input.depth_kind_in_use();
   const Camera& camera = request.input.camera;
   return {.exposure = request.exposure,
           .near_plane = static_cast<float>(camera.near_plane),

@@ -74,7 +74,7 @@ std::vector<std::string> input_files(const Model& model, const GraphRequest& req
 std::vector<NamedArray> read_inputs(const Model& model, const GraphRequest& request,
                                     const std::vector<std::string>& files, std::optional<Size> size,
                                     Absent absent);
-// The two in one.
+// read_inputs on the result of input_files.
 std::vector<NamedArray> gather_inputs(const Model& model, const GraphRequest& request,
                                       std::optional<Size> size, Absent absent);
 
@@ -84,7 +84,7 @@ void require_supported(const Model& model, const std::string& path);
 Runner make_runner(const Device& device, const Model& model, const GraphRequest& request,
                    mf_precision precision, const std::vector<NamedArray>& inputs);
 
-// As the layers are written.
+// The work as the model states it, whatever the kernels save or add.
 double flops_of(const Runner& runner);
 
 // Zeros, one for each of the model's outputs. State is left out, unless it is `wanted` or there is nothing

@@ -44,7 +44,7 @@ void print_layers(const Model& model) {
 
 int inspect_denoiser(const InspectRequest& request, const ModelFile& file) {
   check_for_denoiser(request.device);
-  const Size size = request.size.value_or(Size{});
+  const Size size = request.size.value_or(kDefaultSize);
   const mf_denoiser_options options{.width = size.width,
                                     .height = size.height,
                                     .guides = guides_of(file),

@@ -22,6 +22,10 @@ void print(const Json& document) {
   std::cout << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
 }
 
+// Defined below every json_of, so that it sees them all.
+template <class Item>
+Json array_of(const std::vector<Item>& items);
+
 Json null_if_empty(const std::string& value) { return value.empty() ? Json() : Json(value); }
 
 Json json_of(const mf_device_info& device) {
@@ -78,8 +82,7 @@ Json json_of(const FrameReport& frame) {
                  {"error", null_if_empty(frame.error)},
                  {"skipped", frame.is_skipped}};
   if (!frame.layers.empty()) result.update(json_of(frame.layers.front()));
-  result["layers"] = Json::array();
-  for (const LayerReport& layer : frame.layers) result["layers"].push_back(json_of(layer));
+  result["layers"] = array_of(frame.layers);
   return result;
 }
 
@@ -191,18 +194,13 @@ Json json_of_sizes(Size render, Size output) {
 }
 
 Json json_of(const RunReport& report) {
-  const auto list = [](const std::vector<NamedArray>& arrays) {
-    Json all = Json::array();
-    for (const NamedArray& each : arrays) all.push_back(json_of(each));
-    return all;
-  };
   Json pictures = Json::array();
   for (const auto& [output, file, range] : report.pictures) {
     pictures.push_back(
         {{"name", report.outputs[output].name}, {"file", file}, {"range", {range.low, range.high}}});
   }
-  return {{"device", json_of(report.device)},    {"inputs", list(report.inputs)},
-          {"outputs", list(report.outputs)},     {"pictures", pictures},
+  return {{"device", json_of(report.device)},    {"inputs", array_of(report.inputs)},
+          {"outputs", array_of(report.outputs)}, {"pictures", pictures},
           {"memory_bytes", report.memory_bytes}, {"device_ms", report.device_seconds * 1e3}};
 }
 

@@ -20,7 +20,7 @@ namespace {
 
 using Added = std::set<const StandardWeights*>;
 
-// Each at the commit that the catalogue's hashes come from.
+// Both sources are pinned to the commits that the catalogue's hashes come from.
 constexpr const char* kDenoiserFolder =
     "https://media.githubusercontent.com/media/RenderKit/oidn-weights/"
     "28883d1769d5930e13cf7f1676dd852bd81ed9e7";

@@ -63,7 +63,7 @@ mf_denoise_result ShotDenoiser::run(const LayerKey& key, Target& target, mf_deno
   Stream& stream = streams_.at(key);
   const bool is_window = request_.temporal == MF_TEMPORAL_WINDOW;
   const MotionSettings& settings = request_.settings.motion;
-  const DepthKind kind = settings.depth_kind.value_or(DepthKind::kPlanar);
+  const DepthKind kind = settings.depth_kind_in_use();
   const mf_temporal_frame frame{
       .near_plane = static_cast<float>(settings.camera.near_plane),
       .far_plane = static_cast<float>(settings.camera.far_plane),

@@ -29,8 +29,7 @@ void check_request(const UpscaleRequest& request) {
   check_output_flags(request.output.file, request.output.bit_depth, request.output.compression);
   require(!request.frames || request.frames->step == 1,
           "--frames: motion leads to the frame before, so every frame is needed");
-  require(is_infinite(input.depth_kind.value_or(DepthKind::kPlanar)) ||
-              input.camera.far_plane > input.camera.near_plane,
+  require(is_infinite(input.depth_kind_in_use()) || input.camera.far_plane > input.camera.near_plane,
           "give a --far beyond --near");
 }
 
@@ -167,7 +166,7 @@ class SequenceUpscaler {
     if (format != FileFormat::kExr && has_overscan(original)) frame.warnings.emplace_back(kOverscanLoss);
     const bool with_alpha = is_result && holds_alpha(format);
     if (is_result && !with_alpha && !is_opaque(frame.layers.front().colour))
-      frame.warnings.emplace_back("alpha is left out: the output's format has none");
+      frame.warnings.emplace_back(kAlphaLoss);
     for (const std::string& warning : frame.warnings) {
       if (warnings_.insert(warning).second) print_warning(text(input, ": ", warning));
     }

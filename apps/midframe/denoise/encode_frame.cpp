@@ -50,8 +50,7 @@ void replace_layers(Frame& frame, const FrameSettings& settings) {
 }
 
 bool keeps_alpha(Frame& frame, const Target& target, FileFormat format) {
-  if (!holds_alpha(format) && !is_opaque(target.pixels))
-    frame.warnings.emplace_back("alpha is left out: the output's format has none");
+  if (!holds_alpha(format) && !is_opaque(target.pixels)) frame.warnings.emplace_back(kAlphaLoss);
   return holds_alpha(format) && target.pixels.channels == 4;
 }
 

@@ -31,8 +31,9 @@ std::vector<Layer> choose_layers(const Image& image, Role role, const std::strin
 
 // Integer files are decoded to linear light on loading. So a content that says "sRGB-encoded" is left to the
 // library only for a float file.
-void choose_content(Target& target, const Part& part, std::optional<mf_content> wanted) {
-  const bool integers = is_normalised(part.channels[target.layer.components.front()].type);
+void choose_content(Target& target, const Image& image, std::optional<mf_content> wanted) {
+  const Part& part = image.parts[target.layer.part];
+  const bool integers = is_normalised(sample_type_of(image, target.layer));
   target.content = wanted.value_or(
       integers && !(part.color && is_linear_or_hdr(*part.color)) ? MF_CONTENT_LDR : MF_CONTENT_HDR);
   if (integers && target.content == MF_CONTENT_SRGB) target.content = MF_CONTENT_LDR;
@@ -63,8 +64,7 @@ Pixels load_guide(const Part& beauty, const Image& image, const Layer& layer, Ro
   }
   Pixels pixels =
       load_pixels(image, layer, role == Role::kAlbedo ? IntegerCoding::kSrgb : IntegerCoding::kSigned, false);
-  if (role == Role::kNormal && !is_normalised(part.channels[layer.components.front()].type))
-    unpack_normals(pixels);
+  if (role == Role::kNormal && !is_normalised(sample_type_of(image, layer))) unpack_normals(pixels);
   if (both_are_exr) reframe(pixels, own, wanted);
   return pixels;
 }
@@ -184,7 +184,7 @@ class FrameReader {
   void add_target(const Layer& layer, const std::optional<Layer>& beauty) {
     if (std::ranges::count(frame_.targets, layer, &Target::layer) != 0) return;
     Target& target = frame_.targets.emplace_back(Target{.layer = layer, .beauty = beauty});
-    choose_content(target, part_of(target), settings_.content);
+    choose_content(target, frame_.image, settings_.content);
     target.denoises_alpha = settings_.alpha == MF_ALPHA_DENOISE && layer.alpha;
     // From EXR to EXR, an alpha that is kept is not even converted.
     target.pixels = load_pixels(frame_.image, layer, target.coding, target.denoises_alpha || !stays_exr_);

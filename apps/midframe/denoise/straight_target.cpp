@@ -8,7 +8,7 @@ namespace {
 // Always, except from premultiplied floats to premultiplied floats, which may hold light without alpha.
 bool filters_straight_color(const Target& target, const Image& image, const FrameSettings& settings) {
   if (!is_color(target.content) || is_opaque(target.pixels)) return false;
-  const SampleType type = image.parts[target.layer.part].channels[target.layer.components.front()].type;
+  const SampleType type = sample_type_of(image, target.layer);
   if (!is_premultiplied(image) || is_normalised(type)) return true;
   return target.coding == IntegerCoding::kSrgb &&
          stores_straight_color(settings.output, type, settings.bit_depth);

@@ -251,10 +251,9 @@ void convert_cmyk(Part& part, ByteView profile) {
     for (size_t i = 0; i < pixels.values.size(); ++i)
       pixels.values[i] = (1 - inks[i / 3 * 4 + i % 3]) * (1 - inks[i / 3 * 4 + 3]);
   }
-  Image rgb{.parts = {make_flat_part(part.window, 3, part.channels.front().type)}};
-  store_pixels(pixels, IntegerCoding::kPlain, list_layers(rgb).front(), rgb);
+  Part rgb = flat_part_of(pixels, 3, part.channels.front().type);
   part.channels.erase(part.channels.begin());
-  std::ranges::move(rgb.parts.front().channels, part.channels.begin());
+  std::ranges::move(rgb.channels, part.channels.begin());
 }
 
 }  // namespace midframe::tool

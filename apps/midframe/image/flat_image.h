@@ -8,6 +8,8 @@ namespace midframe::tool {
 // The image with only this layer's channels, and without their samples.
 Image outline_of(const Image& image, const Layer& layer);
 
+constexpr const char* kAlphaLoss = "alpha is left out: the output's format has none";
+
 constexpr const char* kPixelAspectLoss = "the pixels are not square, which PFM has no way to say";
 bool loses_pixel_aspect(const Part& part, FileFormat format);
 

@@ -45,8 +45,8 @@ inline bool holds_pixels(const Channel& channel) {
 }
 
 struct Size {
-  int width = 1920;
-  int height = 1080;
+  int width = 0;
+  int height = 0;
 
   bool operator==(const Size&) const = default;
 };

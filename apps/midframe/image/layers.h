@@ -23,6 +23,11 @@ struct Layer {
 
 std::vector<Layer> list_layers(const Image& image);
 
+// That of its first component. Only in EXR may the others differ.
+inline SampleType sample_type_of(const Image& image, const Layer& layer) {
+  return image.parts[layer.part].channels[layer.components.front()].type;
+}
+
 // The name to show, which named_layer accepts: "RGB", "XYZ" or "Y" for a layer that has none. It includes
 // the part's name where several parts have such a layer.
 std::string display_name(const Image& image, const Layer& layer);

@@ -51,8 +51,7 @@ PassSamples load_data_pass(const Image& image, const DataSearch& search, const P
 
 void check_depth(MotionPasses& passes, const MotionSettings& settings) {
   const auto beyond_one = std::ranges::count_if(passes.depth, [](float z) { return z > 1; });
-  if (!is_distance(settings.depth_kind.value_or(DepthKind::kPlanar)) &&
-      beyond_one > std::ssize(passes.depth) / 2)
+  if (!is_distance(settings.depth_kind_in_use()) && beyond_one > std::ssize(passes.depth) / 2)
     fail("most depths are above 1, so they are not device depth; see --depth-kind");
   if (beyond_one == 0 && !settings.depth_kind)
     passes.warnings.emplace_back("no depth is above 1; if these are device depths, say so with --depth-kind");

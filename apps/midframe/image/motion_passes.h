@@ -48,11 +48,13 @@ struct MotionSettings {
   Source depth = {};
   Source motion = {};
   Camera camera = {};
-  std::optional<DepthKind> depth_kind = {};  // planar by default
+  std::optional<DepthKind> depth_kind = {};
   // What makes the stored motion the current position minus the previous one, with y down. The default is
   // known only for Blender's Vector pass.
   std::optional<Pair> motion_scale = {};
   MotionUnits motion_units = MotionUnits::kPixels;
+
+  [[nodiscard]] DepthKind depth_kind_in_use() const { return depth_kind.value_or(DepthKind::kPlanar); }
 };
 
 struct MotionPasses {

@@ -38,11 +38,10 @@ Coder coder_for(const Part& part, size_t slot, IntegerCoding coding) {
   return {coding, has_curve ? &part.color->curves[slot] : nullptr};
 }
 
-// Then the curve is no function of one integer, and gets a pass of its own.
+// Whether the curve needs a pass of its own. For floats and for associated alpha, no table of codes holds it.
 bool has_separate_curve(const Image& image, const Layer& layer, IntegerCoding coding) {
-  const Part& part = image.parts[layer.part];
-  if (!is_normalised(part.channels[layer.components.front()].type))
-    return coder_for(part, 0, coding).curve != nullptr;
+  if (!is_normalised(sample_type_of(image, layer)))
+    return coder_for(image.parts[layer.part], 0, coding).curve != nullptr;
   return coding == IntegerCoding::kSrgb && image.has_associated_alpha && layer.alpha;
 }
 
@@ -185,6 +184,13 @@ void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer
       store_channel(slot(c), coder_for(part, c, coding), channels[layer.components[c]]);
   }
   if (pixels.channels == 4 && layer.alpha) store_channel(slot(3), {}, channels[*layer.alpha]);
+}
+
+Part flat_part_of(const Pixels& pixels, size_t channel_count, SampleType type) {
+  Image image;
+  image.parts.push_back(make_flat_part({0, 0, pixels.width, pixels.height}, channel_count, type));
+  store_pixels(pixels, IntegerCoding::kPlain, list_layers(image).front(), image);
+  return std::move(image.parts.front());
 }
 
 Channel channel_of(std::string name, SampleType type, std::span<const float> values) {

@@ -35,6 +35,9 @@ std::vector<float> load_channels(const Part& part, const std::vector<size_t>& ch
 // integers are rounded and clipped, and halves stop at 65504.
 void store_pixels(const Pixels& pixels, IntegerCoding coding, const Layer& layer, Image& image);
 
+// A part as make_flat_part lays it out, which holds the values as they are.
+Part flat_part_of(const Pixels& pixels, size_t channel_count, SampleType type);
+
 // The reverse of load_channels, for one channel.
 Channel channel_of(std::string name, SampleType type, std::span<const float> values);
 

@@ -140,10 +140,6 @@ PassList stray_guides(const PassList& guides, const PassList& beauties, const Pl
 
 }  // namespace
 
-std::vector<Layer> find_beauties(const Image& image) {
-  return layers_of(beauties_among(passes_of(Passes(image)), image));
-}
-
 std::vector<Layer> find_unknown_colors(const Image& image) {
   const PassList all = passes_of(Passes(image));
   const PassList beauties = beauties_among(all, image);

@@ -16,9 +16,6 @@ enum class Role {
   kAnyPicture  // a beauty if there is one, else even a data pass
 };
 
-// Those of every view and view layer, the best first. May be empty.
-std::vector<Layer> find_beauties(const Image& image);
-
 // Layers of colour that are no beauty, guide or other known pass, and so may be renders too.
 std::vector<Layer> find_unknown_colors(const Image& image);
 
@@ -33,7 +30,7 @@ std::optional<Layer> find_guide(const Image& image, Role role, const Layer& beau
 std::vector<Layer> find_passes(const Image& image, const Layer& beauty, const std::string& pattern);
 
 // What a file that was given for `role` means: the layers named so, one for each view and view layer, else
-// its plain or only one. Fails without one.
+// its plain or only one. The best comes first. Fails without one.
 std::vector<Layer> find_layers(const Image& image, Role role);
 inline Layer find_layer(const Image& image, Role role) { return find_layers(image, role).front(); }
 

@@ -135,12 +135,6 @@ class TiffSamples {
   Part part_;
 };
 
-Part part_of_rgb(const Pixels& pixels, const Window& window, SampleType type) {
-  Image rgb{.parts = {make_flat_part(window, 3, type)}};
-  store_pixels(pixels, IntegerCoding::kPlain, list_layers(rgb).front(), rgb);
-  return std::move(rgb.parts.front());
-}
-
 // As floats, since no RGB integers hold Lab's gamut.
 Part read_lab(const TiffFile& file) {
   const auto bits = file.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
@@ -156,7 +150,7 @@ Part read_lab(const TiffFile& file) {
     value = i % 3 == 0 ? 100 * value : span * value - (value > 0.5F ? 256.0F : 0.0F);
   }
   convert_lab(pixels);
-  return part_of_rgb(pixels, stored.window, SampleType::kFloat);
+  return flat_part_of(pixels, 3, SampleType::kFloat);
 }
 
 // A palette has 16 bits. Most writers hold 8, and put those in the high byte, the low one or both.
@@ -182,7 +176,7 @@ Part read_palette(const TiffFile& file) {
     float& value = pixels.values[i];
     value = static_cast<float>(tables.at(i % 3)[std::lround(value * static_cast<float>(count - 1))]) / white;
   }
-  return part_of_rgb(pixels, stored.window, type);
+  return flat_part_of(pixels, 3, type);
 }
 
 // libtiff converts YCbCr itself, and names what is wrong with any other model.

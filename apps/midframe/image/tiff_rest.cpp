@@ -119,14 +119,10 @@ class RestReader {
     read_pixels_(file_, page);
     const Part& part = page.parts.front();
     if (!std::ranges::equal(part.channels, first.channels, {}, &Channel::name, &Channel::name)) return false;
-    for (size_t c = 0; c < color_count(); ++c) {
+    for (size_t c = 0; c < color_count_of(first); ++c) {
       if (!is_reduced_copy(part, first, c)) return false;
     }
     return true;
-  }
-
-  [[nodiscard]] size_t color_count() const {
-    return image_.parts.front().channels.front().name == "Y" ? 1 : 3;
   }
 
   void add_level(bool repeats_first, bool is_page) {
@@ -141,7 +137,7 @@ class RestReader {
     pixels_left_ -= window.pixel_count();
     rest_.levels.push_back({read_directory(file_), {.window = window}, is_page});
     const std::vector<Channel>& channels = image_.parts.front().channels;
-    const size_t colors = color_count();
+    const size_t colors = color_count_of(image_.parts.front());
     if (channels.size() == colors || file_.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != channels.size())
       return;
     Image level{.format = FileFormat::kTiff};

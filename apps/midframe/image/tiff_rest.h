@@ -9,6 +9,9 @@
 
 namespace midframe::tool {
 
+// The channels that come before the alpha and any others.
+inline size_t color_count_of(const Part& part) { return part.channels.front().name == "Y" ? 1 : 3; }
+
 // A tag that is copied without being understood.
 struct TiffField {
   uint32_t tag = 0;

@@ -13,8 +13,6 @@ constexpr uint64_t kMaxClassicTiffBytes = 4'000'000'000;
 // Enough for deflate to find its matches.
 constexpr size_t kStripBytes = size_t{256} << 10;
 
-size_t color_count_of(const Part& part) { return part.channels.front().name == "Y" ? 1 : 3; }
-
 // What each channel beside the colours is, in the order of the file.
 std::vector<uint16_t> extra_samples(const Image& image) {
   const Part& part = image.parts.front();

@@ -8,6 +8,7 @@
 #include "image/replacement.h"
 #include "oidn_denoise/options.h"
 #include "oidn_denoise/picture.h"
+#include "support/acceptance.h"
 #include "support/console.h"
 #include "support/failure.h"
 #include "support/input_file.h"
@@ -23,12 +24,8 @@ midframe::Model midframe::oidn::load_standard_weights(const std::string& name) {
 namespace midframe::tool {
 namespace {
 
-// Open Image Denoise's acceptance test, on e = |a - r| / (|a| + |r| + kErrorFloor).
-constexpr double kErrorFloor = 0.01;
-constexpr float kMaxMeanError = 0.003F;
-constexpr float kMaxSignedMeanError = 0.05F;  // For normals and directional lightmaps.
-constexpr double kOutlierDifference = 0.02;
-constexpr double kOutlierError = 0.05;
+// Open Image Denoise's limit for normals and directional lightmaps.
+constexpr float kMaxSignedMeanError = 0.05F;
 
 std::string milliseconds(const Stopwatch& watch) { return "msec=" + decimals(watch.seconds() * 1e3, 3); }
 
@@ -174,17 +171,11 @@ class Session {
     const bool is_signed = options_.is_directional || (options_.color.empty() && options_.albedo.empty());
     const float limit = options_.max_error.value_or(is_signed ? kMaxSignedMeanError : kMaxMeanError);
     const size_t count = result.pixels.values.size();
-    double mean = 0;
-    size_t outliers = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const double got = result.pixels.values[i];
-      const double wanted = reference.pixels.values[i];
-      const double error = std::abs(got - wanted) / (std::abs(got) + std::abs(wanted) + kErrorFloor);
-      mean += error / static_cast<double>(count);
-      if (std::abs(got - wanted) > kOutlierDifference && error > kOutlierError) ++outliers;
-    }
-    print_line(text("  values=", count, ", errors=", outliers, ", avgerror=", mean));
-    if (outliers == 0 && mean <= limit) return;
+    Discrepancy discrepancy;
+    for (size_t i = 0; i < count; ++i) discrepancy.add(result.pixels.values[i], reference.pixels.values[i]);
+    print_line(text("  values=", count, ", errors=", discrepancy.outliers(),
+                    ", avgerror=", discrepancy.mean_error()));
+    if (discrepancy.passes(limit)) return;
     save(*input_, "denoise_in.pfm");
     save(result, "denoise_out.pfm");
     save(reference, "denoise_ref.pfm");

@@ -60,8 +60,7 @@ LoadedImage first_layer(const Image& image, IntegerCoding coding) {
   if (layers.empty()) fail("has no colour or grey layer; ", describe_layers(image));
   const Layer& layer = layers.front();
   LoadedImage picture{load_pixels(image, layer, coding, false),
-                      image.parts[layer.part].channels[layer.components[0]].type == SampleType::kHalf,
-                      outline_of(image, layer)};
+                      sample_type_of(image, layer) == SampleType::kHalf, outline_of(image, layer)};
   if (layer.components.size() == 1) {
     std::vector<float>& values = picture.pixels.values;
     for (size_t i = 0; i < values.size() / 3; ++i) values[i] = values[3 * i];

@@ -22,7 +22,7 @@ struct LoadedImage {
 LoadedImage read_picture(const std::string& path, IntegerCoding coding);
 Bytes encode_picture(const LoadedImage& picture, const std::string& path, IntegerCoding coding);
 
-// Before the long work.
+// Fails for a name that encode_picture cannot write.
 void check_picture_extension(const std::string& path);
 
 }  // namespace midframe::tool

@@ -93,7 +93,7 @@ PictureArray picture_as_array(const Image& image, mf_type type, const Shape& dec
   const Shape shape = declared.empty() ? Shape(4, kFreeExtent) : declared;
   PictureAxes axes = picture_axes(shape, settings.layout, settings.channels.size());
   const Layer layer = choose_layer(image, settings.layer);
-  const bool is_integer = is_normalised(image.parts[layer.part].channels[layer.components.front()].type);
+  const bool is_integer = is_normalised(sample_type_of(image, layer));
   Pixels pixels = load(image, layer, is_integer, settings.encoding);
 
   const Part& part = image.parts[layer.part];

@@ -58,11 +58,10 @@ Picture array_as_picture(const Array& array, FileFormat format, const PictureOut
   }
   const auto outside = std::ranges::count_if(
       pixels.values, [](float value) { return std::isnan(value) || value < 0 || value > 1; });
-  Picture picture{{format, {make_flat_part(window, axes.channels, type)}},
+  Picture picture{{.format = format},
                   range,
                   clips ? static_cast<double>(outside) / static_cast<double>(pixels.values.size()) : 0};
-  store_pixels(pixels, IntegerCoding::kPlain, list_layers(picture.image).front(), picture.image);
-  Part& part = picture.image.parts.front();
+  Part& part = picture.image.parts.emplace_back(flat_part_of(pixels, axes.channels, type));
   if ((axes.channels == 1) == look.is_grey && clips == look.has_integers) part.color = look.color;
   if (int64_t{window.width} * look.size.height == int64_t{window.height} * look.size.width)
     part.density = look.density;

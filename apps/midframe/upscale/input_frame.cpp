@@ -90,7 +90,7 @@ InputFrame read_input_frame(const InputSettings& settings, bool takes_one) {
 }
 
 void make_device_depth(InputLayer& layer, const InputSettings& settings, Pair jitter) {
-  const DepthKind kind = settings.depth_kind.value_or(DepthKind::kPlanar);
+  const DepthKind kind = settings.depth_kind_in_use();
   if (!is_distance(kind)) return;
   const Camera& camera = settings.camera;
   if (kind == DepthKind::kRadial)
