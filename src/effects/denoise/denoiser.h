@@ -29,7 +29,7 @@ class Denoiser {
 
   [[nodiscard]] const DenoiseSettings& settings() const { return settings_; }
   [[nodiscard]] Instance& instance() { return instance_; }
-  // That one, and then a window's others in the order in which they run.
+  // instance(), and then a window's other instances in the order in which they run.
   [[nodiscard]] std::vector<const Instance*> instances() const;
   [[nodiscard]] uint64_t memory_bytes() const;
   [[nodiscard]] History history();

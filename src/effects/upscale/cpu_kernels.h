@@ -6,7 +6,7 @@
 
 namespace mf::cpu {
 
-// Its halo adds a fifth to the render pixels that are staged, and what it touches stays in L2.
+// At this size a tile's halo adds a fifth to the staged render pixels, and its data stays in L2.
 constexpr Extent kNssTile{128, 32};
 
 // A tile's render pixels as planes of words, with a halo and room for the vectors that run past its end.

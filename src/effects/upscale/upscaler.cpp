@@ -21,7 +21,7 @@ void check_settings(const UpscaleSettings& settings) {
     fail(Fault::kInvalidArgument, "the smallest render size exceeds the largest");
 }
 
-// With four, a frame pays for at most about 1.6 times its own pixels.
+// With four sizes of the network, a frame pays for at most about 1.6 times its own pixels.
 std::vector<Extent> network_sizes(const UpscaleSettings& settings) {
   constexpr int kLevels = 4;
   std::vector<Extent> sizes;

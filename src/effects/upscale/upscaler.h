@@ -15,7 +15,7 @@ namespace mf {
 struct UpscaleSettings {
   Extent output;
   Extent max_render;
-  Extent min_render;  // That is worth a network of its own.
+  Extent min_render;  // The smallest size that gets a network of its own.
   ElementType history = ElementType::kFloat16;
 };
 

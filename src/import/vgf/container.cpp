@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "import/cursor.h"
+#include "import/limits.h"
 
 namespace mf::vgf {
 namespace {

@@ -2,13 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "import/limits.h"
-#include "import/model.h"
 #include "ir/tensor.h"
 
 namespace mf::vgf {
@@ -49,11 +46,5 @@ struct Container {
 
 // Accepts untrusted bytes.
 Container read_container(std::span<const std::byte> file);
-
-// Reads a SPIR-V module that holds one graph of TOSA operators (SPV_ARM_graph).
-// Appends the segment's nodes and weights to `model`. The names of its own values get `prefix` in front, and
-// `name_of` gives those of resources. `budget` is how many bytes all segments may still cost.
-void read_graph(const Container& container, const Segment& segment, const std::string& prefix,
-                const std::function<std::string(uint32_t)>& name_of, Budget& budget, Model& model);
 
 }  // namespace mf::vgf

@@ -4,6 +4,7 @@
 
 #include "import/limits.h"
 #include "import/vgf/container.h"
+#include "import/vgf/spirv_graph.h"
 
 namespace mf {
 namespace {

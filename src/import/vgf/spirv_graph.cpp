@@ -1,4 +1,4 @@
-#include "import/vgf/container.h"
+#include "import/vgf/spirv_graph.h"
 
 #include <algorithm>
 #include <spirv/unified1/spirv.hpp>

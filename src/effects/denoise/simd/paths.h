@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "effects/common/simd/lanes.h"
 #include "effects/denoise/simd/texels.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -12,50 +13,14 @@ namespace mf::cpu::HWY_NAMESPACE {
 
 constexpr int kCellFields = offsetof(temporal::CellSums, unused) / sizeof(float);
 
-HWY_INLINE IntegerVector whole(int value) { return hn::Set(kIntegers, value); }
-HWY_INLINE Vector to_floats(IntegerVector v) { return hn::ConvertTo(kFloats, v); }
 HWY_INLINE Vector squared(Vector v) { return v * v; }
-HWY_INLINE IntegerVector inside(IntegerVector v, int side) {
-  return hn::Min(hn::Max(v, whole(0)), whole(side - 1));
-}
-
-struct Colors {
-  Vector r;
-  Vector g;
-  Vector b;
-
-  [[nodiscard]] HWY_INLINE Vector mean() const { return (r + g + b) * splat(1.0 / 3); }
-  [[nodiscard]] HWY_INLINE Colors abs() const { return {hn::Abs(r), hn::Abs(g), hn::Abs(b)}; }
-  HWY_INLINE Colors operator+(const Colors& other) const { return {r + other.r, g + other.g, b + other.b}; }
-  HWY_INLINE Colors operator-(const Colors& other) const { return {r - other.r, g - other.g, b - other.b}; }
-  HWY_INLINE Colors operator*(const Colors& other) const { return {r * other.r, g * other.g, b * other.b}; }
-  HWY_INLINE Colors operator/(const Colors& other) const { return {r / other.r, g / other.g, b / other.b}; }
-};
-
-HWY_INLINE Colors grey(Vector v) { return {v, v, v}; }
-HWY_INLINE Colors lesser(const Colors& a, const Colors& b) {
-  return {hn::Min(a.r, b.r), hn::Min(a.g, b.g), hn::Min(a.b, b.b)};
-}
-HWY_INLINE Colors greater(const Colors& a, const Colors& b) {
-  return {hn::Max(a.r, b.r), hn::Max(a.g, b.g), hn::Max(a.b, b.b)};
-}
-HWY_INLINE Colors clamped(const Colors& v, const Colors& low, const Colors& high) {
-  return lesser(greater(v, low), high);
-}
 
 HWY_INLINE Colors norm(const Colors& a, const Colors& b, Vector floor) {
   const Colors sum = a.abs() + b.abs();
   return sum + grey(hn::MulAdd(sum.mean(), splat(temporal::kGreyShare), floor));
 }
 
-// These three are for finite values. The first two move a half's fields into a float's, and correct its
-// exponent. A subnormal half may read as 0.
-HWY_INLINE Vector high_half(IntegerVector words) {
-  return hn::BitCast(kFloats, hn::And(hn::ShiftRight<3>(words), whole(static_cast<int32_t>(0x8FFFE000)))) *
-         splat(0x1p112);
-}
-HWY_INLINE Vector low_half(IntegerVector words) { return high_half(hn::ShiftLeft<16>(words)); }
-
+// For finite values.
 HWY_INLINE IntegerVector pack_pair(Vector low, Vector high) {
   const auto narrow = [](Vector v) HWY_ATTR {
     if constexpr (kConvertsHalves)

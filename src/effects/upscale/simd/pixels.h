@@ -1,20 +1,14 @@
 // Vectors of the upscaler's pixels: from its images, and to and from its state.
 #pragma once
 
-#include <limits>
-
 #include "effects/common/simd/colors.h"
+#include "effects/common/simd/lanes.h"
 #include "effects/upscale/cpu_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mf::cpu::HWY_NAMESPACE {
 
-HWY_INLINE IntegerVector whole(int value) { return hn::Set(kIntegers, value); }
-HWY_INLINE Vector to_floats(IntegerVector value) { return hn::ConvertTo(kFloats, value); }
 HWY_INLINE IntegerVector truncated(Vector value) { return hn::ConvertInRangeTo(kIntegers, value); }
-HWY_INLINE IntegerVector clamped(IntegerVector index, int extent) {
-  return hn::Min(hn::Max(index, whole(0)), whole(extent - 1));
-}
 HWY_INLINE Vector saturate(Vector x) { return hn::Min(hn::Max(x, splat(0)), splat(1)); }
 HWY_INLINE Vector mix(Vector a, Vector b, Vector t) { return hn::MulAdd(b - a, t, a); }
 HWY_INLINE Vector limited(Vector x, double largest) {
@@ -28,25 +22,23 @@ HWY_INLINE Vector signed_byte_of(IntegerVector words, int index) {
 }
 HWY_INLINE Vector dequantized(Vector byte) { return (byte + splat(127)) * splat(nss::kOutputStep); }
 
-struct Rgb {
-  Vector r, g, b;
-};
-HWY_INLINE Rgb grey(Vector value) { return {value, value, value}; }
-HWY_INLINE Rgb scaled(const Rgb& c, Vector factor) { return {c.r * factor, c.g * factor, c.b * factor}; }
-HWY_INLINE Rgb add_scaled(const Rgb& sum, const Rgb& c, Vector weight) {
+HWY_INLINE Colors scaled(const Colors& c, Vector factor) {
+  return {c.r * factor, c.g * factor, c.b * factor};
+}
+HWY_INLINE Colors add_scaled(const Colors& sum, const Colors& c, Vector weight) {
   return {hn::MulAdd(c.r, weight, sum.r), hn::MulAdd(c.g, weight, sum.g), hn::MulAdd(c.b, weight, sum.b)};
 }
-HWY_INLINE Rgb mix(const Rgb& a, const Rgb& b, Vector t) {
+HWY_INLINE Colors mix(const Colors& a, const Colors& b, Vector t) {
   return {mix(a.r, b.r, t), mix(a.g, b.g, t), mix(a.b, b.b, t)};
 }
-HWY_INLINE Rgb limited(const Rgb& c, double largest = nss::kLargestColor) {
+HWY_INLINE Colors limited(const Colors& c, double largest = nss::kLargestColor) {
   return {limited(c.r, largest), limited(c.g, largest), limited(c.b, largest)};
 }
-HWY_INLINE Vector largest(const Rgb& c) { return hn::Max(c.r, hn::Max(c.g, c.b)); }
-HWY_INLINE Vector smallest(const Rgb& c) { return hn::Min(c.r, hn::Min(c.g, c.b)); }
+HWY_INLINE Vector largest(const Colors& c) { return hn::Max(c.r, hn::Max(c.g, c.b)); }
+HWY_INLINE Vector smallest(const Colors& c) { return hn::Min(c.r, hn::Min(c.g, c.b)); }
 // As the network sees a colour: without its negative components.
-HWY_INLINE Rgb tone_mapped(const Rgb& c) {
-  const Rgb positive{hn::Max(c.r, splat(0)), hn::Max(c.g, splat(0)), hn::Max(c.b, splat(0))};
+HWY_INLINE Colors tone_mapped(const Colors& c) {
+  const Colors positive{hn::Max(c.r, splat(0)), hn::Max(c.g, splat(0)), hn::Max(c.b, splat(0))};
   return scaled(positive, splat(1) / (splat(1) + largest(positive)));
 }
 
@@ -62,20 +54,20 @@ HWY_INLINE void for_each_vector(const Pixels& image, const nss::Axes& axes, cons
     const int row = axes[1].source(y);
     for (int x = area.x0; x < area.x1; x += kSpanPixels) {
       const int count = std::min(kSpanPixels, area.x1 - x);
-      const int inside = std::clamp(axes[0].render - x, 0, count);
-      if (inside > 0) {
-        prefetch_span(image, x, row + 2, inside);
-        read_span(image, x, row, inside, span);
-        if (kRepairs) repair_span(image, x, row, inside, span, nullptr);
+      const int stored = std::clamp(axes[0].render - x, 0, count);
+      if (stored > 0) {
+        prefetch_span(image, x, row + 2, stored);
+        read_span(image, x, row, stored, span);
+        if (kRepairs) repair_span(image, x, row, stored, span, nullptr);
       }
-      for (int i = inside; i < count; ++i) {
+      for (int i = stored; i < count; ++i) {
         read_span(image, axes[0].source(x + i), row, 1, mirrored);
         if (kRepairs) repair_span(image, axes[0].source(x + i), row, 1, mirrored, nullptr);
         std::copy_n(mirrored.values, 3, span.values + 3 * i);
       }
       std::fill(span.values + 3 * count, span.values + 3 * round_up(count, kLanes), 0.0F);
       for (int i = 0; i < count; i += kLanes) {
-        Rgb pixels;
+        Colors pixels;
         hn::LoadInterleaved3(kFloats, span.values + 3 * i, pixels.r, pixels.g, pixels.b);
         use(pixels, x + i, y);
       }
@@ -90,13 +82,13 @@ constexpr int kOwnPlane = 5;
 
 // Colour is repaired and exposed, and motion is in render pixels.
 inline void stage_color_and_motion(const NssJob& job, const NssPatch& patch, const Rect& area) {
-  for_each_vector<true>(job.color, job.frame.axes, area, [&](const Rgb& pixels, int x, int y) HWY_ATTR {
-    const Rgb color = limited(scaled(pixels, splat(job.exposure)));
+  for_each_vector<true>(job.color, job.frame.axes, area, [&](const Colors& pixels, int x, int y) HWY_ATTR {
+    const Colors color = limited(scaled(pixels, splat(job.exposure)));
     hn::StoreU(color.r, kFloats, patch.at(kColorPlane, x, y));
     hn::StoreU(color.g, kFloats, patch.at(kColorPlane + 1, x, y));
     hn::StoreU(color.b, kFloats, patch.at(kColorPlane + 2, x, y));
   });
-  for_each_vector(job.motion, job.frame.axes, area, [&](const Rgb& pixels, int x, int y) HWY_ATTR {
+  for_each_vector(job.motion, job.frame.axes, area, [&](const Colors& pixels, int x, int y) HWY_ATTR {
     for (const int axis : {0, 1}) {
       const Vector moved = (axis == 0 ? pixels.r : pixels.g) * splat(job.frame.motion_scale[axis]);
       const Vector bounded = clip(moved, splat(-nss::kLongestMotion), splat(nss::kLongestMotion));
@@ -122,12 +114,6 @@ HWY_INLINE IntegerVector fetch(const int32_t* plane, IntegerVector index) {
 // leading one are 2^28 times smaller than their pixel's largest, and may read as 0.
 constexpr int kHalfBias = 112 << 23;
 constexpr double kLeastHalf = 0x1p-14;
-constexpr int kFloatSign = std::numeric_limits<int>::min();
-
-// Of the half in the upper bits of each word.
-HWY_INLINE Vector widened(IntegerVector words) {
-  return hn::BitCast(kFloats, hn::ShiftRight<3>(words) & whole(kFloatSign | 0x7FFF << 13)) * splat(0x1p112);
-}
 
 HWY_INLINE IntegerVector narrowed(Vector value) {
   const Vector size = hn::Abs(value);
@@ -138,7 +124,7 @@ HWY_INLINE IntegerVector narrowed(Vector value) {
 }
 
 template <int kWords>
-HWY_INLINE Rgb fetch_history(const int32_t* history, IntegerVector index) {
+HWY_INLINE Colors fetch_history(const int32_t* history, IntegerVector index) {
   IntegerVector words[3];
   if (!is_a_run(index)) {
     for (int i = 0; i < kWords; ++i)
@@ -149,9 +135,8 @@ HWY_INLINE Rgb fetch_history(const int32_t* history, IntegerVector index) {
     hn::LoadInterleaved3(kIntegers, history + 3 * hn::GetLane(index), words[0], words[1], words[2]);
   }
   if constexpr (kWords == 2) {
-    return scaled(
-        {widened(hn::ShiftLeft<16>(words[0])), widened(words[0]), widened(hn::ShiftLeft<16>(words[1]))},
-        hn::BitCast(kFloats, words[1] & whole(~0xFFFF)));
+    return scaled({low_half(words[0]), high_half(words[0]), low_half(words[1])},
+                  hn::BitCast(kFloats, words[1] & whole(~0xFFFF)));
   } else {
     return {hn::BitCast(kFloats, words[0]), hn::BitCast(kFloats, words[1]), hn::BitCast(kFloats, words[2])};
   }
@@ -171,12 +156,12 @@ HWY_INLINE void store_interleaved(IntegerVector a, IntegerVector b, IntegerVecto
 }
 
 template <int kWords>
-HWY_INLINE void store_history(const Rgb& c, int32_t* to, int count) {
+HWY_INLINE void store_history(const Colors& c, int32_t* to, int count) {
   if constexpr (kWords == 2) {
     constexpr int kShift = nss::kHistoryExponent << 23;
     const IntegerVector top = hn::BitCast(kIntegers, largest({hn::Abs(c.r), hn::Abs(c.g), hn::Abs(c.b)}));
     const IntegerVector unit = hn::Max((top & whole(255 << 23)) - whole(kShift), whole(1 << 23));
-    const Rgb units = scaled(c, hn::BitCast(kFloats, whole(254 << 23) - unit));
+    const Colors units = scaled(c, hn::BitCast(kFloats, whole(254 << 23) - unit));
     store_interleaved<2>(narrowed(units.r) | hn::ShiftLeft<16>(narrowed(units.g)), narrowed(units.b) | unit,
                          whole(0), to, count);
   } else {

@@ -17,8 +17,8 @@ struct Taps {
     left = truncated(column);
     top = truncated(row);
     for (int tap = 0; tap < 4; ++tap)
-      index[tap] = clamped(top + whole(tap / 2), plane.height) * whole(plane.width) +
-                   clamped(left + whole(tap % 2), plane.width);
+      index[tap] = inside(top + whole(tap / 2), plane.height) * whole(plane.width) +
+                   inside(left + whole(tap % 2), plane.width);
   }
 
   template <class Value>
@@ -64,7 +64,7 @@ class Preparer {
   void stage(const Rect& tile, const Rect& padded) const {
     const Rect area = intersection({tile.x0 - 1, tile.y0 - 1, tile.x1 + 1, tile.y1 + 1}, padded);
     stage_color_and_motion(job_, patch_, area);
-    for_each_vector(job_.depth, frame_.axes, area, [&](const Rgb& depth, int x, int y) HWY_ATTR {
+    for_each_vector(job_.depth, frame_.axes, area, [&](const Colors& depth, int x, int y) HWY_ATTR {
       hn::StoreU(nearness(depth.r), kFloats, patch_.at(kOwnPlane, x, y));
     });
     // What lies outside is never the nearest.
@@ -102,14 +102,14 @@ class Preparer {
     const Vector hidden = disocclusion(old_x, old_y, closeness(nearest)) *
                           hn::IfThenElse(length > splat(kSlowMotion), splat(1), splat(kSlowDisocclusion));
 
-    Rgb kept = grey(splat(0));
+    Colors kept = grey(splat(0));
     Vector notes[2] = {splat(0), splat(0)};
     Vector feedback[4] = {splat(0), splat(0), splat(0), splat(0)};
     if (!frame_.is_reset) {
       kept = history(origin_x * splat(to_output_[0]), origin_y * splat(to_output_[1]));
       sample_bytes(Taps(old_x, old_y, old_size_), notes, feedback);
     }
-    const Rgb fresh = tone_mapped({staged(kColorPlane), staged(kColorPlane + 1), staged(kColorPlane + 2)});
+    const Colors fresh = tone_mapped({staged(kColorPlane), staged(kColorPlane + 1), staged(kColorPlane + 2)});
     const Vector luma = fresh.r * splat(kLuma[0]) + fresh.g * splat(kLuma[1]) + fresh.b * splat(kLuma[2]);
     const Vector change = hn::Abs(luma - notes[1]);
     const Vector share = saturate(change * splat(1 / kMostLumaChange));
@@ -144,9 +144,9 @@ class Preparer {
     return hn::Max(product, splat(0)) + splat(frame_.closeness_at_far);
   }
 
-  [[nodiscard]] HWY_INLINE Rgb history(Vector x, Vector y) const {
+  [[nodiscard]] HWY_INLINE Colors history(Vector x, Vector y) const {
     const Taps taps(x, y, old_history_);
-    Rgb texels[4];
+    Colors texels[4];
     for (int tap = 0; tap < 4; ++tap) {
       texels[tap] = layout_.history_words == 2 ? fetch_history<2>(job_.state, taps.index[tap])
                                                : fetch_history<3>(job_.state, taps.index[tap]);
@@ -185,7 +185,7 @@ class Preparer {
   }
 
   [[nodiscard]] HWY_INLINE hn::Mask<Integers> was_inside(IntegerVector x, IntegerVector y) const {
-    return hn::And(clamped(x, old_size_.width) == x, clamped(y, old_size_.height) == y);
+    return hn::And(inside(x, old_size_.width) == x, inside(y, old_size_.height) == y);
   }
 
   // Only lanes at an edge in depth are under 1.
@@ -202,8 +202,8 @@ class Preparer {
     y = y - splat(frame_.previous[1].jitter);
     IntegerVector offset = whole(0);
     if (!frame_.is_reset) {
-      const IntegerVector index = clamped(truncated(y), old_size_.height) * whole(old_size_.width) +
-                                  clamped(truncated(x), old_size_.width);
+      const IntegerVector index = inside(truncated(y), old_size_.height) * whole(old_size_.width) +
+                                  inside(truncated(x), old_size_.width);
       offset = hn::IfThenElseZero(was_inside(truncated(x), truncated(y)),
                                   byte_of(fetch(job_.state + old_layout_.notes, index), 2));
     }
@@ -217,8 +217,8 @@ class Preparer {
           (i == 1 ? taps.across : splat(1) - taps.across) * (k == 1 ? taps.down : splat(1) - taps.down);
       const auto is_inside = hn::RebindMask(kFloats, was_inside(taps.left + whole(k), taps.top + whole(i)));
       const Vector old =
-          old_closeness(clamped(taps.left + whole(i - 1) + (offset & whole(3)), old_size_.width),
-                        clamped(taps.top + whole(k - 1) + hn::ShiftRight<2>(offset), old_size_.height));
+          old_closeness(inside(taps.left + whole(i - 1) + (offset & whole(3)), old_size_.width),
+                        inside(taps.top + whole(k - 1) + hn::ShiftRight<2>(offset), old_size_.height));
       const auto counts = hn::And(is_inside, hn::And(weight > splat(kLeastDepthWeight), old > own));
       const Vector share =
           raised(hn::IfThenElse(counts, hn::Min(splat(tolerance_) * old / (old - own), splat(1)), splat(1)));

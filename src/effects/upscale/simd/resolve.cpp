@@ -80,7 +80,7 @@ struct Spline {
     middle = splat(1) + bulge;
     fraction = t * hn::MulAdd(t, hn::MulAdd(t, splat(-1.5), splat(2)), splat(0.5)) / middle;
     for (int i = 0; i < 4; ++i)
-      index[i] = clamped(pixel + truncated(back) + whole(i - 1), extent) * whole(stride);
+      index[i] = inside(pixel + truncated(back) + whole(i - 1), extent) * whole(stride);
   }
 
   Vector first, middle, last, fraction;
@@ -89,13 +89,13 @@ struct Spline {
 
 // Undoes the tone mapping of a mix of two tone-mapped colours. One minus the mix's largest channel would
 // cancel for bright pixels, so it is summed from its parts.
-HWY_INLINE Rgb mix_tone_mapped(const Rgb& a, const Rgb& b, Vector t) {
+HWY_INLINE Colors mix_tone_mapped(const Colors& a, const Colors& b, Vector t) {
   const Vector top_a = hn::Max(largest(a), splat(0));
   const Vector top_b = hn::Max(largest(b), splat(0));
   const Vector weight_a = (splat(1) - t) * (splat(1) + top_b);
   const Vector weight_b = t * (splat(1) + top_a);
-  const Rgb gaps = add_scaled(scaled({top_a - a.r, top_a - a.g, top_a - a.b}, weight_a),
-                              {top_b - b.r, top_b - b.g, top_b - b.b}, weight_b);
+  const Colors gaps = add_scaled(scaled({top_a - a.r, top_a - a.g, top_a - a.b}, weight_a),
+                                 {top_b - b.r, top_b - b.g, top_b - b.b}, weight_b);
   // The gap of a channel that is 0, for a mix that has only negative ones.
   const Vector widest = hn::MulAdd(top_b, weight_b, top_a * weight_a);
   return scaled(add_scaled(scaled(a, weight_a), b, weight_b),
@@ -143,7 +143,7 @@ class Resolver {
   void resolve_row(int y) const {
     Span span;
     for (int x = tile_.x0; x < tile_.x1; x += kLanes) {
-      Rgb shown = resolve<kWords>(x, y);
+      Colors shown = resolve<kWords>(x, y);
       if (job_.output.type == ElementType::kFloat16) shown = limited(shown, kHalfMax);
       hn::StoreInterleaved3(shown.r, shown.g, shown.b, kFloats, span.values + 3 * (x - tile_.x0));
     }
@@ -168,7 +168,7 @@ class Resolver {
   }
 
   template <int kWords>
-  [[nodiscard]] HWY_INLINE Rgb history(int x, int y, Vector moved_x, Vector moved_y) const {
+  [[nodiscard]] HWY_INLINE Colors history(int x, int y, Vector moved_x, Vector moved_y) const {
     const Spline across(hn::Iota(kIntegers, x), moved_x, old_history_.width, 1);
     const Spline down(whole(y), moved_y, old_history_.height, old_history_.width);
     const auto texel = [&](int i, int k) HWY_ATTR {
@@ -176,19 +176,19 @@ class Resolver {
     };
     const auto row = [&](int k) HWY_ATTR { return mix(texel(1, k), texel(2, k), across.fraction); };
     const auto column = [&](int i) HWY_ATTR { return mix(texel(i, 1), texel(i, 2), down.fraction); };
-    const Rgb samples[] = {mix(row(1), row(2), down.fraction), row(0), row(3), column(0), column(3)};
+    const Colors samples[] = {mix(row(1), row(2), down.fraction), row(0), row(3), column(0), column(3)};
     const Vector weights[] = {across.middle * down.middle, across.middle * down.first,
                               across.middle * down.last, across.first * down.middle,
                               across.last * down.middle};
-    Rgb sum = grey(splat(0));
+    Colors sum = grey(splat(0));
     for (int i = 0; i < 5; ++i) sum = add_scaled(sum, samples[i], weights[i]);
     sum = scaled(sum, splat(1) / (weights[0] + weights[1] + weights[2] + weights[3] + weights[4]));
     const auto rings = smallest(sum) < splat(0);
     if (HWY_LIKELY(hn::AllFalse(kFloats, rings))) return sum;
-    for (Vector Rgb::* channel : {&Rgb::r, &Rgb::g, &Rgb::b}) {
+    for (Vector Colors::* channel : {&Colors::r, &Colors::g, &Colors::b}) {
       Vector lowest = samples[0].*channel;
       Vector highest = lowest;
-      for (const Rgb& sample : samples) {
+      for (const Colors& sample : samples) {
         lowest = hn::Min(lowest, sample.*channel);
         highest = hn::Max(highest, sample.*channel);
       }
@@ -214,15 +214,15 @@ class Resolver {
     });
   }
 
-  [[nodiscard]] HWY_INLINE Rgb sample(int i, int k) const {
+  [[nodiscard]] HWY_INLINE Colors sample(int i, int k) const {
     const Columns columns(&columns_.sample[i]);
     const int y = rows_.sample[k];
     return {columns.floats(patch_, kColorPlane, y), columns.floats(patch_, kColorPlane + 1, y),
             columns.floats(patch_, kColorPlane + 2, y)};
   }
 
-  [[nodiscard]] HWY_INLINE Rgb filtered(int i, int k) const {
-    Rgb sum = grey(splat(0));
+  [[nodiscard]] HWY_INLINE Colors filtered(int i, int k) const {
+    Colors sum = grey(splat(0));
     Vector total = splat(frame_.doubles() ? 0 : kLeastFilterWeight);
     for (int across = 0; across < kWindow; ++across) {
       const Vector lands = hn::LoadU(kFloats, &columns_.lands[i + across]);
@@ -239,7 +239,7 @@ class Resolver {
   }
 
   template <int kWords>
-  [[nodiscard]] HWY_INLINE Rgb resolve(int x, int y) const {
+  [[nodiscard]] HWY_INLINE Colors resolve(int x, int y) const {
     const int i = x - tile_.x0;
     const int k = y - tile_.y0;
     const IntegerVector notes = Columns(&columns_.nearest[i]).words(patch_, kNotesPlane, rows_.nearest[k]);
@@ -271,13 +271,14 @@ class Resolver {
     theta = hn::IfThenElseZero(is_known, theta);
     alpha = alpha * hn::LoadU(kFloats, &columns_.lands[i + 1]) * splat(rows_.lands[k + 1]);
 
-    const Rgb kept = frame_.is_reset
-                         ? grey(splat(0))
-                         : limited(scaled(history<kWords>(x, y, moved_x, moved_y), splat(job_.exposure)));
-    const Rgb fresh = filtered(i, k);
-    const Rgb result = limited(scaled(mix_tone_mapped(mix(fresh, kept, theta), sample(i + 1, k + 1), alpha),
-                                      splat(1 / job_.exposure)),
-                               kLargestResult);
+    const Colors kept = frame_.is_reset
+                            ? grey(splat(0))
+                            : limited(scaled(history<kWords>(x, y, moved_x, moved_y), splat(job_.exposure)));
+    const Colors fresh = filtered(i, k);
+    const Colors result =
+        limited(scaled(mix_tone_mapped(mix(fresh, kept, theta), sample(i + 1, k + 1), alpha),
+                       splat(1 / job_.exposure)),
+                kLargestResult);
     store_history<kWords>(result, job_.next_state + (int64_t{y} * history_width_ + x) * kWords, tile_.x1 - x);
 
     const auto shown_motion = [](Vector given) HWY_ATTR {
@@ -289,7 +290,7 @@ class Resolver {
       case nss::View::kDisocclusion: return grey(to_floats(byte_of(notes, 3)) * splat(1 / 255.0));
       case nss::View::kBlend: return grey(theta);
       case nss::View::kMismatch: {
-        const Rgb gap =
+        const Colors gap =
             scaled(add_scaled(tone_mapped(kept), tone_mapped(fresh), splat(-1)), splat(1 / kShownMismatch));
         return {saturate(hn::Abs(gap.r)), saturate(hn::Abs(gap.g)), saturate(hn::Abs(gap.b))};
       }
