@@ -176,7 +176,7 @@ class Pipeline {
     InputSet inputs;
     for (int64_t index = 0; index < step_count(); ++index) {
       stop_if_interrupted();
-      for (const std::string& input : inputs_of(step_at(index).number)) inputs.add(input);
+      for (const std::string& input : inputs_of(step_at(index).number)) std::ignore = inputs.add(input);
     }
     for (int64_t index = 0; index < step_count(); ++index) {
       stop_if_interrupted();

@@ -144,7 +144,8 @@ class ModelRun {
     const int64_t count = count_frames(frames);
     for (int64_t index = 0; index < count; ++index) {
       stop_if_interrupted();
-      for (const FramePattern& source : sources_) all_inputs_.add(source.at(frame_at(frames, index)));
+      for (const FramePattern& source : sources_)
+        std::ignore = all_inputs_.add(source.at(frame_at(frames, index)));
     }
     const auto starts_shot = [&](int64_t index) {
       const auto is_passed = [&](int cut) {

@@ -41,7 +41,7 @@ InputSettings SequenceFiles::input(int number) const {
 
 void SequenceFiles::check(const std::vector<std::string>& others) const {
   InputSet inputs;
-  for (const std::string& file : others) inputs.add(file);
+  for (const std::string& file : others) std::ignore = inputs.add(file);
   for (int64_t i = 0; i < frames_.count(); ++i) {
     stop_if_interrupted();
     const InputSettings frame = input(frames_.frame(i));
