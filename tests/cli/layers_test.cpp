@@ -87,6 +87,15 @@ TEST(Roles, EachRenderersNamesAreKnown) {
   for (const auto& [channels, expected] : cases) EXPECT_EQ(choices(image_of(channels)), expected) << channels;
 }
 
+TEST(Roles, AFreelyNamedGuideSaysNothingElse) {
+  EXPECT_EQ(choices(image_of("[RGB]|oidn_albedo.[RGB]|normalWorld.[RGB]")), "RGB, oidn_albedo, normalWorld");
+  EXPECT_EQ(choices(image_of("[RGB]|AlbedoPass.[RGB]|N_cam.[XYZ]")), "RGB, AlbedoPass, N_cam");
+  EXPECT_EQ(choices(image_of("[RGB]|aux_albedo.[RGB]|basecolor.[RGB]")), "RGB, basecolor, -");
+  for (const std::string name : {"specular_albedo", "albedo_mse", "CShading_Albedo", "normal_var",
+                                 "TangentNormal", "ObjectBumpNormal", "normal_map", "abnormal", "sun"})
+    EXPECT_EQ(choices(image_of("[RGB]|" + name + ".[RGB]")), "RGB, -, -") << name;
+}
+
 TEST(Roles, ALitDiffusePassIsNoAlbedo) {
   EXPECT_EQ(choices(image_of("[RGB]|diffuse.[RGB]|N.[XYZ]")), "RGB, -, N");
 }
@@ -149,6 +158,17 @@ TEST(Roles, ViewsAreKnownFromALeftOrRightAnywhereInTheName) {
   }
 }
 
+TEST(Roles, GuidesMayBeNamedAfterTheirBeauty) {
+  EXPECT_THAT(all_choices(image_of("fg.[RGB]|fg_albedo.[RGB]|fg_normal.[XYZ]|BG.[RGB]|BG_albedo.[RGB]")),
+              testing::UnorderedElementsAre("fg, fg_albedo, fg_normal", "BG, BG_albedo, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|albedo.[RGB]|fg.[RGB]|fg_N.[XYZ]")),
+              testing::UnorderedElementsAre("RGB, albedo, -", "fg, -, fg_N"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|hair.[RGB]|hair_albedo.[RGB]|coat.[RGB]|coat_normal.[XYZ]")),
+              ElementsAre("RGB, -, -"));
+  EXPECT_THAT(all_choices(image_of("[RGB]|world.[RGB]|world_normal.[XYZ]")),
+              ElementsAre("RGB, -, world_normal"));
+}
+
 TEST(Roles, LightGroupsAndOtherWordsAreNoViews) {
   EXPECT_THAT(all_choices(image_of("[RGB]|RGBA_left.[RGB]|RGBA_right.[RGB]")), ElementsAre("RGB, -, -"));
   EXPECT_THAT(all_choices(image_of("[RGB]|bright.[RGB]|key_left.[RGB]")), ElementsAre("RGB, -, -"));
@@ -204,6 +224,16 @@ TEST(Roles, DataIsNeitherALastResortNorAMatchForAWildcard) {
                                  "st",
                                  "CryptoMaterial01",
                                  "PuzzleMatte",
+                                 "rsPuzzle",
+                                 "PPM",
+                                 "charmask",
+                                 "VRayNoiseLevel",
+                                 "CInfo_SamplingFocus",
+                                 "OctWireframe",
+                                 "FinalImageRoughness",
+                                 "__WNref",
+                                 "Ngn",
+                                 "hituv",
                                  "CMasking_ID",
                                  "world_P",
                                  "albedo_mse",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -89,39 +90,57 @@ constexpr KnownPass kKnownPasses[] = {
 // Pipelines put "aov" before any name.
 constexpr std::string_view kPassPrefixes[] = {"aov", "finalimage", "pathtracer", "movierenderqueue"};
 
+// Users name guides too, as in "normalWorld" and "oidn_albedo". Any other word may make it a lobe's albedo,
+// a normal in tangent space or a variance.
+constexpr KnownPass kGuideWords[] = {{"albedo", PassKind::kAlbedo},
+                                     {"normal", PassKind::kNormal},
+                                     {"normals", PassKind::kNormal},
+                                     {"n", PassKind::kNormal}};
+constexpr std::string_view kGuideQualifiers[] = {
+    "aux",   "beauty", "cam", "camera",  "denoise", "denoiser", "denoising", "guide", "oidn",
+    "optix", "pass",   "rs",  "shading", "space",   "view",     "world",     "ws"};
+
 // Users name other passes freely, so these are told by what their names contain. A stem counts anywhere, and
 // a word only as a whole. A symbol is a word that counts only where nothing suggests a component.
 constexpr std::string_view kDataStems[] = {
-    "camdist",  "cgeometry", "cmasking",     "coverage",   "cputime",    "crypto",      "curvature",
-    "depth",    "disparity", "displacement", "distance",   "extratex",   "facingratio", "hitdist",
-    "hitproxy", "index",     "instanceid",   "invdensity", "layercolor", "materialid",  "matid",
-    "meshid",   "motion",    "mtlid",        "multimatte", "normal",     "objectid",    "objid",
-    "position", "primid",    "puzzlematte",  "raycount",   "renderid",   "sample",      "segmentation",
-    "shaderid", "stencil",   "stmap",        "tangent",    "texcoord",   "variance",    "vector",
-    "velocity", "wirecolor", "worldpoint",   "worldpos",   "zfiltered"};
-constexpr std::string_view kDataWords[] = {"flow", "id",   "ids", "mask", "matte", "mist", "mse",
-                                           "mv",   "mvec", "mvs", "pos",  "pref",  "uv",   "uvs",
-                                           "uvw",  "var",  "vec", "vel",  "wpp"};
+    "camdist",          "cgeometry",  "cinfo",      "cmasking",    "coverage",   "cputime",
+    "crypto",           "ctexmap",    "curvature",  "depth",       "disparity",  "displacement",
+    "distance",         "drbucket",   "extratex",   "facingratio", "glossiness", "heatmap",
+    "hitdist",          "hitproxy",   "index",      "instanceid",  "invdensity", "layercolor",
+    "lightinganalysis", "materialid", "matid",      "meshid",      "metallic",   "metalness",
+    "motion",           "mtlid",      "multimatte", "noiselevel",  "normal",     "objectbuffer",
+    "objectid",         "objid",      "position",   "primid",      "puzzle",     "raycount",
+    "rayradius",        "rayspread",  "renderid",   "rendertime",  "roughness",  "sample",
+    "segmentation",     "shaderid",   "stencil",    "stmap",       "tangent",    "texcoord",
+    "variance",         "vector",     "velocity",   "wirecolor",   "wireframe",  "worldpoint",
+    "worldpos",         "zfiltered"};
+constexpr std::string_view kDataWords[] = {"flow", "id",  "ids", "ior", "mist", "mse",  "mv",
+                                           "mvec", "mvs", "pos", "ppm", "ppp",  "pref", "uv",
+                                           "uvs",  "uvw", "var", "vec", "vel",  "wpp"};
+// These also count at the end of a word, as in "charmask".
+constexpr std::string_view kDataEndings[] = {"mask", "masks", "matte", "mattes"};
 constexpr std::string_view kDataSymbols[] = {
-    "backward", "bwd",  "dist",    "dpdtime", "element", "forward", "fwd",   "hitng", "hitp",
-    "hitpz",    "n",    "ncam",    "ncamera", "ng",      "nobj",    "nref",  "nw",    "nworld",
-    "p",        "pcam", "pcamera", "po",      "pobj",    "pobject", "point", "pw",    "pworld",
-    "pz",       "rest", "speed",   "st",      "wp",      "xyz",     "z",     "zback"};
+    "backward", "bwd",     "dist",  "dpcameradtime", "dpdtime", "dpdu",     "dpdv",  "dpdw",   "element",
+    "forward",  "fwd",     "hitng", "hitp",          "hitpz",   "hitstack", "hituv", "mm",     "n",
+    "ncam",     "ncamera", "ng",    "ngn",           "nobj",    "nref",     "nw",    "nworld", "p",
+    "pcam",     "pcamera", "po",    "pobj",          "pobject", "point",    "pw",    "pworld", "pz",
+    "rest",     "speed",   "st",    "wnref",         "wp",      "wpref",    "xyz",   "z",      "zback"};
 // These count only as the whole name, since they may as well be things in the picture.
-constexpr std::string_view kDataNames[] = {"clown",       "instance",  "instances",  "label",   "labels",
-                                           "objectlabel", "rayorigin", "scenedepth", "semantic"};
+constexpr std::string_view kDataNames[] = {"clown",      "instance", "instances",   "label",    "labels",
+                                           "noise",      "non",      "objectlabel", "octnoise", "rayorigin",
+                                           "scenedepth", "semantic", "tn",          "vn"};
 // What the name of a data pass may hold beside the terms above.
-constexpr std::string_view kDataQualifiers[] = {"camera", "object", "oct", "pass", "s", "vray", "world"};
+constexpr std::string_view kDataQualifiers[] = {"camera", "object", "oct",  "pass",
+                                                "rs",     "s",      "vray", "world"};
 // A light group is named after the beauty, as in "Combined_key_light".
 constexpr std::string_view kLightGroupPrefixes[] = {"beauty", "c", "combined", "rgba"};
 // A component is left noisy without a warning, so no stem may occur in other words, as "light" would in
 // "daylight".
 constexpr std::string_view kComponentStems[] = {
-    "albedo",   "atmosph",    "caustic",       "cessential", "denoised",  "denoiser",
-    "diffuse",  "direct",     "effectsresult", "emission",   "emitter",   "environment",
-    "glossy",   "illum",      "lighting",      "metallic",   "occlusion", "opacity",
-    "rawlight", "reflect",    "refract",       "roughness",  "scatter",   "shadow",
-    "specular", "subsurface", "translucen",    "transmi",    "volume"};
+    "albedo",   "atmosph",       "caustic",    "cessential", "denoised",    "denoiser", "diffuse",
+    "direct",   "effectsresult", "emission",   "emitter",    "environment", "glossy",   "illum",
+    "lighting", "occlusion",     "opacity",    "rawlight",   "reflect",     "refract",  "scatter",
+    "shadow",   "specular",      "subsurface", "translucen", "transmi",     "volume"};
 constexpr std::string_view kComponentWords[] = {"alpha",  "ao",   "coat",  "diff",  "emit",   "env",
                                                 "filter", "gi",   "gloss", "light", "lights", "rawgi",
                                                 "refl",   "refr", "sheen", "spec",  "sss",    "trans"};
@@ -177,7 +196,34 @@ bool is_light_group(std::string_view name) {
          lower_case(name).find("denois") == std::string::npos;
 }
 
+bool is_run_of(std::string_view letters, std::initializer_list<std::span<const std::string_view>> lists) {
+  // Whether the letters before each position are a run of terms.
+  std::vector<bool> is_reached(letters.size() + 1);
+  is_reached.front() = true;
+  for (size_t at = 0; at < letters.size(); ++at) {
+    if (!is_reached[at]) continue;
+    for (const std::span<const std::string_view> list : lists) {
+      for (const std::string_view term : list) {
+        if (letters.substr(at).starts_with(term)) is_reached[at + term.size()] = true;
+      }
+    }
+  }
+  return is_reached.back();
+}
+
+std::optional<PassKind> guess_guide(std::string_view simple) {
+  for (const auto& [word, kind] : kGuideWords) {
+    for (size_t at = simple.find(word); at != simple.npos; at = simple.find(word, at + 1)) {
+      if (is_run_of(simple.substr(0, at), {kGuideQualifiers}) &&
+          is_run_of(simple.substr(at + word.size()), {kGuideQualifiers}))
+        return kind;
+    }
+  }
+  return std::nullopt;
+}
+
 PassKind guess_kind(std::string_view name, std::string_view simple) {
+  if (const std::optional<PassKind> guide = guess_guide(simple)) return *guide;
   const std::vector<std::string> words = words_of(name);
   const auto mentions = [&](std::span<const std::string_view> stems,
                             std::span<const std::string_view> whole) {
@@ -186,7 +232,12 @@ PassKind guess_kind(std::string_view name, std::string_view simple) {
                                [&](const std::string& word) { return is_listed(whole, without_pass(word)); });
   };
   if (simple == "composition") return PassKind::kUnknown;  // It only contains "position".
-  if (mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple) || is_listed(kDataNames, simple))
+  const bool is_matte = std::ranges::any_of(words, [](const std::string& word) {
+    return std::ranges::any_of(kDataEndings,
+                               [&](auto ending) { return without_pass(word).ends_with(ending); });
+  });
+  if (is_matte || mentions(kDataStems, kDataWords) || is_listed(kDataSymbols, simple) ||
+      is_listed(kDataNames, simple))
     return PassKind::kData;
   if (mentions(kComponentStems, kComponentWords) || other_spelling(simple) != simple)
     return is_light_group(name) ? PassKind::kUnknown : PassKind::kComponent;
@@ -208,21 +259,8 @@ PassMeaning meaning_of(std::string_view name) {
 }
 
 bool names_only_data(std::string_view name) {
-  const std::string letters = join(words_of(name), "");
-  const std::span<const std::string_view> lists[] = {kDataStems, kDataWords, kDataSymbols, kDataNames,
-                                                     kDataQualifiers};
-  // Whether the letters before each position are a run of terms.
-  std::vector<bool> is_reached(letters.size() + 1);
-  is_reached.front() = true;
-  for (size_t at = 0; at < letters.size(); ++at) {
-    if (!is_reached[at]) continue;
-    for (const std::span<const std::string_view> list : lists) {
-      for (const std::string_view term : list) {
-        if (letters.compare(at, term.size(), term) == 0) is_reached[at + term.size()] = true;
-      }
-    }
-  }
-  return is_reached.back();
+  return is_run_of(join(words_of(name), ""),
+                   {kDataStems, kDataWords, kDataEndings, kDataSymbols, kDataNames, kDataQualifiers});
 }
 
 std::string simplified(std::string_view name) {

@@ -69,13 +69,30 @@ void Passes::describe_all() {
   for (const Layer& layer : list_layers(image_)) passes_.push_back(describe(layer));
 }
 
+// As "fg" does beside "fg_normal". A light pass may have an albedo of its own too, so beside a beauty that
+// is not enough. `name` is without its view.
+bool Passes::heads_guides(const Pass& pass, const std::string& name) const {
+  if (pass.kind != PassKind::kUnknown && pass.kind != PassKind::kPerhapsBeauty) return false;
+  const bool has_beauty = std::ranges::count(passes_, PassKind::kBeauty, &Pass::kind) > 0;
+  return std::ranges::any_of(passes_, [&](const Pass& other) {
+    std::string whole = other.layer.name;
+    std::ignore = take_view_of(other.layer, whole);
+    if (other.kind == PassKind::kAlbedo || other.kind == PassKind::kNormal || !whole.starts_with(name + '_'))
+      return false;
+    const PassKind kind = meaning_of(whole.substr(name.size() + 1)).kind;
+    return kind == PassKind::kNormal || (kind == PassKind::kAlbedo && !has_beauty);
+  });
+}
+
 // Nuke writes "ViewLayer.Combined" as "ViewLayer_Combined".
 void Passes::find_flattened_view_layers() {
   for (const Pass& pass : passes_) {
-    std::string name = lower_case(pass.layer.name);
-    std::ignore = take_view_of(pass.layer, name);
+    std::string spelled = pass.layer.name;
+    std::ignore = take_view_of(pass.layer, spelled);
+    const std::string name = lower_case(spelled);
     if (pass.kind == PassKind::kBeauty || name.find('.') != std::string::npos || name.starts_with("denois"))
       continue;
+    if (heads_guides(pass, spelled)) flattened_view_layers_.push_back(name);
     for (const std::string_view ending : {"_combined", "_noisy_image", "_beauty"}) {
       if (name.ends_with(ending))
         flattened_view_layers_.push_back(name.substr(0, name.size() - ending.size()));

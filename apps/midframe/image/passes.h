@@ -42,6 +42,7 @@ class Passes {
   [[nodiscard]] std::string take_view_of(const Layer& layer, std::string& name) const;
   [[nodiscard]] bool is_stored_as_data(const Layer& layer) const;
   [[nodiscard]] bool is_plain_color_of_only_part(const Layer& layer) const;
+  [[nodiscard]] bool heads_guides(const Pass& pass, const std::string& name) const;
   void describe_all();
   void find_flattened_view_layers();
   void find_view_layers_without_beauty();
