@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <future>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -362,6 +363,30 @@ TEST(Cuda, ALargerJobDoesNotWaitAndTheSmallerOnesMemoryGoesLater) {
   midframe::check(mf_device_finish_frames(device().get()));
   EXPECT_EQ(memory.read(), wanted);
   EXPECT_LT(live_bytes(), with_both);
+}
+
+TEST(Cuda, OutgrownMemoryStaysBoundedForAHostThatOnlyEnqueues) {
+  constexpr int kNarrowest = 52;
+  constexpr int kWidest = 64;
+  constexpr uint64_t kColumnBytes = sizeof(float) * 3 * kHeight;
+  const OnGpu memory(noise(13));
+  mf_cuda_stream stream = new_stream();
+  std::map<int, Denoiser> by_width;
+  const auto enqueue = [&](int width) {
+    const mf_image image = at(memory.data(), {.width = width, .height = kHeight, .channels = 3});
+    by_width.at(width).enqueue(stream, {.input = &image, .output = &image});
+    cu("cuStreamSynchronize", stream);
+  };
+  for (int width = kWidest; width >= kNarrowest; --width) {
+    by_width.emplace(width, Denoiser(device(), {.width = width, .height = kHeight, .model = blur().get()}));
+    enqueue(width);
+  }
+  const uint64_t never_outgrown = live_bytes();
+  new_denoiser();  // Its release frees the shared memory.
+  for (int width = kNarrowest; width <= kWidest; ++width) enqueue(width);
+  EXPECT_GT(live_bytes(), never_outgrown);
+  // The input and the output may each have less than three more copies.
+  EXPECT_LT(live_bytes(), never_outgrown + kColumnBytes * kWidest * 2 * 3);
 }
 
 TEST(Cuda, ReleasingDoesNotWaitForAnotherThreadsJob) {
