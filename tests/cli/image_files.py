@@ -25,6 +25,14 @@ def from_srgb(values):
     return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
 
 
+def color_exif(space, index):
+    """Exif with a colour space and an interoperability index, each in its own directory."""
+    first = struct.pack("<H2H3I", 1, 0x8769, 4, 1, 26, 0)
+    exif = struct.pack("<H2H2I2H3I", 2, 0xA001, 3, 1, space, 0xA005, 4, 1, 56, 0)
+    interoperability = struct.pack("<H2HI4sI", 1, 1, 2, 4, index.encode(), 0)
+    return b"Exif\0\0II*\0\x08\0\0\0" + first + exif + interoperability
+
+
 def text_attribute(name, value):
     return name, "string", value.encode()
 

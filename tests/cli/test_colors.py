@@ -14,6 +14,7 @@ from image_files import (
     P3_COLORANTS,
     add_chunk,
     chromaticities,
+    color_exif,
     from_srgb,
     gamma_profile,
     icc_profile,
@@ -30,6 +31,7 @@ NOISY = noisy_ramp()[1]
 CODES = np.round(NOISY * 255).astype("u1")
 # The published matrices to linear Rec. 709.
 FROM_ACESCG = [[1.70505, -0.62179, -0.08326], [-0.13026, 1.14080, -0.01055], [-0.02400, -0.12897, 1.15297]]
+FROM_ADOBE = [[1.39835, -0.39835, 0], [0, 1, 0], [0, -0.04293, 1.04293]]
 FROM_P3 = [[1.22494, -0.22494, 0], [-0.04206, 1.04206, 0], [-0.01964, -0.07864, 1.09827]]
 FROM_REC2020 = [[1.66049, -0.58764, -0.07285], [-0.12455, 1.13290, -0.00835], [-0.01815, -0.10058, 1.11873]]
 FROM_XYZ = [[3.24097, -1.53738, -0.49861], [-0.96924, 1.87597, 0.04156], [0.05563, -0.20398, 1.05697]]
@@ -67,6 +69,10 @@ def tensor_of(file, *flags):
         (text_attribute("arnold/color_space", "ACEScg"), FROM_ACESCG),
         (text_attribute("arnold/color_space", "ACES - ACEScg"), FROM_ACESCG),
         (text_attribute("arnold/color_space", "linear"), np.eye(3)),
+        (text_attribute("arnold/color_space", "scene-linear Rec.709-sRGB"), np.eye(3)),
+        (text_attribute("unreal/colorSpace/destination", "ACEScg"), FROM_ACESCG),
+        (text_attribute("colorInteropID", "studio:lin_ap1_scene"), FROM_ACESCG),
+        (text_attribute("colorInteropID", "unknown"), np.eye(3)),
         (chromaticities([0] * 8), np.eye(3)),
     ],
 )
@@ -80,6 +86,47 @@ def test_the_primaries_of_an_exr(attribute, matrix):
     assert attributes[attribute[0]] == attribute[2]
     np.testing.assert_allclose(result_of("in.exr"), converted(light, matrix), atol=2e-4)
     np.testing.assert_allclose(shown("out.png"), 255 * to_srgb(converted(light, matrix)), atol=0.6)
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("colorInteropID", "ocio:acescct_ap1_scene"),
+        ("arnold/color_space", "ACEScct"),
+        ("unreal/colorSpace/destination", "Linear ARRI Wide Gamut 4"),
+    ],
+)
+def test_an_unknown_space_is_kept_but_not_converted(key, name):
+    write_exr("in.exr", unstack(NOISY, ""), more=[text_attribute(key, name)])
+    quickly("in.exr", "out.exr")
+    assert read_exr("out.exr")[1][key] == name.encode()
+    for output in ["out.png", "out.pfm"]:
+        refusal = run("denoise", "in.exr", "-o", output, "--quality", "fast", status=1)
+        assert f'colour space "{name}"' in refusal.stderr
+        assert not Path(output).exists()
+
+
+def test_unknown_codes_of_a_png_are_kept_but_not_converted():
+    logarithmic = bytes([1, 9, 0, 1])
+    write_png("in.png", CODES)
+    add_chunk("in.png", b"cICP", logarithmic)
+    quickly("in.png", "out.png")
+    assert b"cICP" + logarithmic in Path("out.png").read_bytes()
+    assert "cICP 1/9" in run("denoise", "in.png", "-o", "out.jpg", "--quality", "fast", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("space", "index", "is_adobe"),
+    [(0xFFFF, "R03", True), (2, "R98", True), (0xFFFF, "R98", False), (1, "R03", False)],
+)
+def test_a_jpeg_may_be_adobe_rgb_by_its_exif_alone(space, index, is_adobe):
+    Image.fromarray(CODES).save("in.jpg", exif=color_exif(space, index))
+    values = np.asarray(Image.open("in.jpg")) / 255
+    light = denoised_as_light(values ** (563 / 256) if is_adobe else from_srgb(values))
+    wanted = converted(light, FROM_ADOBE) if is_adobe else light
+    np.testing.assert_allclose(result_of("in.jpg"), wanted, atol=5e-4)
+    quickly("in.jpg", "out.png")
+    np.testing.assert_allclose(shown("out.png"), 255 * to_srgb(wanted), atol=2)
 
 
 def pq_light(values):

@@ -241,6 +241,10 @@ bool is_linear_or_hdr(const ColorSpace& space) {
 }
 
 void convert_to_rec709(Pixels& pixels, const Part& source) {
+  if (source.color && !source.color->unknown_name.empty()) {
+    fail("cannot convert from the colour space ", in_quotes(source.color->unknown_name),
+         "; keep the input's format, or convert the input first");
+  }
   if (source.color && source.color->to_rec709) source.color->to_rec709(pixels);
 }
 

@@ -16,6 +16,7 @@ using Primaries = std::array<float, 8>;
 constexpr Primaries kRec709{0.64F, 0.33F, 0.30F, 0.60F, 0.15F, 0.06F, 0.3127F, 0.3290F};
 constexpr Primaries kRec2020{0.708F, 0.292F, 0.170F, 0.797F, 0.131F, 0.046F, 0.3127F, 0.3290F};
 constexpr Primaries kDisplayP3{0.680F, 0.320F, 0.265F, 0.690F, 0.150F, 0.060F, 0.3127F, 0.3290F};
+constexpr Primaries kAdobeRgb{0.64F, 0.33F, 0.21F, 0.71F, 0.15F, 0.06F, 0.3127F, 0.3290F};
 constexpr Primaries kCieXyz{1, 0, 0, 1, 0, 0, 1.0F / 3, 1.0F / 3};
 
 // How linear light is stored.
@@ -43,6 +44,7 @@ struct ColorSpace {
   std::optional<Primaries> primaries = {};  // where the file gave them as such
   Bytes profile = {};                       // ICC; empty where none can describe the space
   bool is_hdr = false;                      // even its integers go beyond white
+  std::string unknown_name = {};            // where the file names a space that cannot be converted
 };
 
 float decode_srgb(float value);
@@ -63,7 +65,8 @@ std::shared_ptr<const ColorSpace> with_narrow_range(const Part& part,
 // Whether integers of this space hold light as a float file does, rather than a picture made for a screen.
 bool is_linear_or_hdr(const ColorSpace& space);
 
-// Leaves linear light in Rec. 709's primaries. Colours outside them get negative components.
+// Leaves linear light in Rec. 709's primaries. Colours outside them get negative components. Fails for
+// an unknown space.
 void convert_to_rec709(Pixels& pixels, const Part& source);
 
 // Replaces the first four channels, which are amounts of ink, with sRGB. The profile may be empty.

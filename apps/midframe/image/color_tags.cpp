@@ -1,6 +1,10 @@
 #include "image/color_tags.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "image/pass_names.h"
+#include "support/text.h"
 
 namespace midframe::tool {
 namespace {
@@ -10,7 +14,7 @@ constexpr std::pair<std::string_view, Transfer> kInteropTransfers[] = {
     {"lin", kLinearTransfer},    {"srgb", kSrgbTransfer},     {"g18", {.exponent = 1.8F}},
     {"g22", {.exponent = 2.2F}}, {"g24", {.exponent = 2.4F}}, {"g26", {.exponent = 2.6F}}};
 constexpr std::pair<std::string_view, Primaries> kInteropPrimaries[] = {
-    {"adobergb", {0.64F, 0.33F, 0.21F, 0.71F, 0.15F, 0.06F, 0.3127F, 0.3290F}},
+    {"adobergb", kAdobeRgb},
     {"ap0", {0.7347F, 0.2653F, 0, 1, 0.0001F, -0.0770F, 0.32168F, 0.33767F}},
     {"ap1", {0.713F, 0.293F, 0.165F, 0.830F, 0.128F, 0.044F, 0.32168F, 0.33767F}},
     {"ciexyzd65", kCieXyz},
@@ -18,22 +22,50 @@ constexpr std::pair<std::string_view, Primaries> kInteropPrimaries[] = {
     {"rec2020", kRec2020},
     {"rec709", kRec709}};
 
-// From the configurations of ACES and Maya.
-constexpr std::pair<std::string_view, std::string_view> kNamedSpaces[] = {
-    {"ACEScg", "lin_ap1_scene"},
-    {"ACES2065-1", "lin_ap0_scene"},
-    {"Linear P3-D65", "lin_p3d65_scene"},
-    {"Linear Rec.2020", "lin_rec2020_scene"},
-    {"scene-linear DCI-P3 D65", "lin_p3d65_scene"},
-    {"scene-linear Rec.2020", "lin_rec2020_scene"}};
+// How simplified names end in the configurations of ACES and Maya. A family may come first, as in
+// "ACES - ACEScg".
+constexpr std::pair<std::string_view, std::string_view> kNamedSpaces[] = {{"acescg", "lin_ap1"},
+                                                                          {"aces20651", "lin_ap0"},
+                                                                          {"linearadobergb", "lin_adobergb"},
+                                                                          {"linearp3d65", "lin_p3d65"},
+                                                                          {"lineardcip3d65", "lin_p3d65"},
+                                                                          {"linearrec.2020", "lin_rec2020"},
+                                                                          {"linearrec.709", "lin_rec709"},
+                                                                          {"linearrec.709srgb", "lin_rec709"},
+                                                                          {"linearrec709/srgb", "lin_rec709"},
+                                                                          {"linearsrgb", "lin_rec709"},
+                                                                          {"linsrgb", "lin_rec709"}};
+// A file with one of these says no more than an untagged one.
+constexpr std::string_view kVagueSpaces[] = {"",    "data",        "linear",  "noncolor",
+                                             "raw", "scenelinear", "unknown", "utilityraw"};
 
-std::string_view interop_id_of(const ExrColorTags& tags) {
-  if (!tags.interop_id.empty() || tags.chromaticities) return tags.interop_id;
-  for (const auto& [name, id] : kNamedSpaces) {
-    // Older configurations put a family first, as in "ACES - ACEScg".
-    if (tags.arnold_name.ends_with(name)) return id;
+bool is_vague(std::string_view name) { return std::ranges::count(kVagueSpaces, simplified(name)) > 0; }
+
+std::shared_ptr<const ColorSpace> unknown_space(std::string name) {
+  return std::make_shared<ColorSpace>(ColorSpace{.unknown_name = std::move(name)});
+}
+
+// Without a namespace such as "ocio:", and with an underscore after every word.
+std::string interop_id_of(std::string_view name) {
+  const std::string simple = simplified(name);
+  for (const auto& [ending, id] : kNamedSpaces) {
+    if (simple.ends_with(ending)) return std::string(id) + '_';
   }
-  return {};
+  return lower_case(name.substr(name.rfind(':') + 1)) + '_';
+}
+
+std::shared_ptr<const ColorSpace> space_named(const Part& part, const std::string& name,
+                                              const std::optional<Primaries>& chromaticities) {
+  const std::string id = interop_id_of(name);
+  for (const auto& [curve, transfer] : kInteropTransfers) {
+    if (!id.starts_with(std::string(curve) + '_')) continue;
+    for (const auto& [gamut, primaries] : kInteropPrimaries) {
+      if (id.substr(curve.size() + 1).starts_with(std::string(gamut) + '_'))
+        return color_space_of(part, primaries, transfer);
+    }
+    if (chromaticities) return color_space_of(part, *chromaticities, transfer);
+  }
+  return unknown_space(name);
 }
 
 float png_number(ByteView body, size_t index) {
@@ -46,22 +78,24 @@ float png_number(ByteView body, size_t index) {
 std::shared_ptr<const ColorSpace> exr_color_space(const Part& part, const ExrColorTags& own,
                                                   const ExrColorTags& first) {
   for (const ExrColorTags& tags : {own, first}) {
-    const std::string_view id = interop_id_of(tags);
-    if (id == "data") return nullptr;
-    for (const auto& [curve, transfer] : kInteropTransfers) {
-      for (const auto& [gamut, primaries] : kInteropPrimaries) {
-        if (id.starts_with(std::string(curve) + '_' + std::string(gamut) + '_'))
-          return color_space_of(part, primaries, transfer);
-      }
-    }
+    if (tags.interop_id == "data") return nullptr;
+    if (!is_vague(tags.interop_id)) return space_named(part, tags.interop_id, tags.chromaticities);
     if (tags.chromaticities) return color_space_of(part, *tags.chromaticities, kLinearTransfer);
+    if (!is_vague(tags.ocio_name)) return space_named(part, tags.ocio_name, std::nullopt);
   }
   return nullptr;
 }
 
 std::shared_ptr<const ColorSpace> png_color_space(const Part& part, const PngColorTags& tags) {
   if (const ByteView codes = tags.codes; codes.size() == 4) {
-    auto space = color_space_of_codes(part, std::to_integer<int>(codes[0]), std::to_integer<int>(codes[1]));
+    constexpr int kUnspecified = 2;
+    const int primaries = std::to_integer<int>(codes[0]);
+    const int transfer = std::to_integer<int>(codes[1]);
+    auto space = color_space_of_codes(part, primaries, transfer);
+    const bool has_fallback =
+        !tags.profile.empty() || tags.says_srgb || !tags.chromaticities.empty() || !tags.gamma.empty();
+    if (!space && !has_fallback && primaries != kUnspecified && transfer != kUnspecified)
+      space = unknown_space(text("cICP ", primaries, '/', transfer));
     if (codes[3] == std::byte{0}) return with_narrow_range(part, space);
     if (space) return space;
   }

@@ -7,7 +7,7 @@ namespace midframe::tool {
 
 struct ExrColorTags {
   std::string interop_id;
-  std::string arnold_name = {};  // of a space in an OpenColorIO configuration
+  std::string ocio_name = {};  // from Arnold or Unreal, of a space in an OpenColorIO configuration
   std::optional<Primaries> chromaticities = {};
 };
 

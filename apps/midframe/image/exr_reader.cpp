@@ -35,6 +35,7 @@ std::string text_attribute(const Imf::Header& header, const char* name) {
 
 ExrColorTags color_tags_of(const Imf::Header& header) {
   ExrColorTags tags{text_attribute(header, "colorInteropID"), text_attribute(header, "arnold/color_space")};
+  if (tags.ocio_name.empty()) tags.ocio_name = text_attribute(header, "unreal/colorSpace/destination");
   if (Imf::hasChromaticities(header)) {
     const auto& [red, green, blue, white] = Imf::chromaticities(header);
     tags.chromaticities = Primaries{red.x, red.y, green.x, green.y, blue.x, blue.y, white.x, white.y};

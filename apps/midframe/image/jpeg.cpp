@@ -11,6 +11,7 @@
 #include "image/codecs.h"
 #include "image/color.h"
 #include "image/jpeg_segments.h"
+#include "image/orientation.h"
 #include "support/failure.h"
 
 namespace midframe::tool {
@@ -213,6 +214,8 @@ Image decode_jpeg(ByteView file) {
     image.losses.emplace_back(kCmykLoss);
   } else {
     part.color = color_space_of_profile(part, profile);
+    if (!part.color && part.channels.size() == 3 && exif_says_adobe_rgb(find_jpeg_exif(file)))
+      part.color = color_space_of(part, kAdobeRgb, {.exponent = 563.0F / 256});
   }
   return image;
 }

@@ -63,6 +63,13 @@ bool announces_attachment(const JpegSegment& segment) {
 
 }  // namespace
 
+ByteView find_jpeg_exif(ByteView file) {
+  for (const JpegSegment& segment : split_jpeg(as_text(file)).segments) {
+    if (segment.is(1, kExifSignature)) return as_bytes(segment.body());
+  }
+  return {};
+}
+
 void read_jpeg_segments(ByteView file, Image& image) {
   const JpegContents contents = split_jpeg(as_text(file));
   constexpr std::string_view kPadding("\0\xFF\r\n ", 5);

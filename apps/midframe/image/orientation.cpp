@@ -41,23 +41,46 @@ void apply_turn(Part& part, Turn turn) {
   }
 }
 
-}  // namespace
+using ExifTags = std::unique_ptr<ExifData, decltype(&exif_data_unref)>;
 
-int exif_orientation(ByteView exif) {
+ExifTags read_exif(ByteView exif) {
   Bytes segment;
   if (!as_text(exif).starts_with(kExifSignature)) append(segment, as_bytes(kExifSignature));
   append(segment, exif);
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
+  ExifTags data(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(segment.data()), segment.size()),
       exif_data_unref);
   if (!data) throw std::bad_alloc();
-  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->components == 0) return kUpright;
-  const ExifByteOrder order = exif_data_get_byte_order(data.get());
-  const size_t value = entry->format == EXIF_FORMAT_SHORT  ? exif_get_short(entry->data, order)
-                       : entry->format == EXIF_FORMAT_LONG ? exif_get_long(entry->data, order)
-                                                           : 0;
+  return data;
+}
+
+// 0 where there is none.
+size_t exif_number(ExifData* data, ExifIfd directory, ExifTag tag) {
+  const ExifEntry* entry = exif_content_get_entry(data->ifd[directory], tag);
+  if (entry == nullptr || entry->components == 0) return 0;
+  const ExifByteOrder order = exif_data_get_byte_order(data);
+  return entry->format == EXIF_FORMAT_SHORT  ? exif_get_short(entry->data, order)
+         : entry->format == EXIF_FORMAT_LONG ? exif_get_long(entry->data, order)
+                                             : 0;
+}
+
+}  // namespace
+
+int exif_orientation(ByteView exif) {
+  const size_t value = exif_number(read_exif(exif).get(), EXIF_IFD_0, EXIF_TAG_ORIENTATION);
   return value >= 1 && value <= std::size(kTurns) ? static_cast<int>(value) : kUpright;
+}
+
+bool exif_says_adobe_rgb(ByteView exif) {
+  constexpr size_t kUncalibrated = 0xFFFF;
+  constexpr size_t kAdobeOutsideTheStandard = 2;
+  const ExifTags data = read_exif(exif);
+  const size_t space = exif_number(data.get(), EXIF_IFD_EXIF, EXIF_TAG_COLOR_SPACE);
+  const ExifEntry* index =
+      exif_content_get_entry(data->ifd[EXIF_IFD_INTEROPERABILITY], EXIF_TAG_INTEROPERABILITY_INDEX);
+  const bool is_dcf_option =
+      index != nullptr && as_text(std::as_bytes(std::span(index->data, index->size))).starts_with("R03");
+  return space == kAdobeOutsideTheStandard || (space == kUncalibrated && is_dcf_option);
 }
 
 void turn_upright(Part& part, int orientation) {

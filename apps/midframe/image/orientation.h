@@ -11,6 +11,9 @@ constexpr std::string_view kExifSignature("Exif\0\0", 6);
 // `exif` may lack that signature. Gives kUpright where it says nothing, or nonsense.
 int exif_orientation(ByteView exif);
 
+// A camera that is set to Adobe RGB says so there too, and embeds no profile.
+bool exif_says_adobe_rgb(ByteView exif);
+
 // From the way that a file of this orientation stores a part to the way it is shown, and back.
 void turn_upright(Part& part, int orientation);
 void turn_back(Part& part, int orientation);

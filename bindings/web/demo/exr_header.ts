@@ -171,14 +171,14 @@ export function dataPrefixesOf(own: Attributes, first: Attributes): string[] {
 
 export function colorTagsOf(attributes: Attributes): {
   interopId: string;
-  arnoldName: string;
+  ocioName: string;
   chromaticities?: number[];
 } {
   const numbers =
     attributes.get("chromaticities")?.type === "chromaticities" && required(attributes, "chromaticities");
   return {
     interopId: textOf(attributes, "colorInteropID"),
-    arnoldName: textOf(attributes, "arnold/color_space"),
+    ocioName: textOf(attributes, "arnold/color_space") || textOf(attributes, "unreal/colorSpace/destination"),
     chromaticities: numbers ? Array.from({ length: 8 }, () => numbers.float()) : undefined,
   };
 }

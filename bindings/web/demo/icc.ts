@@ -15,6 +15,35 @@ const BLACK_POINT_COMPENSATION = 0x2000;
 
 const signature = (name: string) => new DataView(new TextEncoder().encode(name).buffer).getUint32(0);
 
+/** The least that version 2 of ICC asks of a display's profile. This Little CMS cannot write one. */
+export function adobeRgbProfile(): Uint8Array {
+  const fixed = (...numbers: number[]) => numbers.map((number) => Math.round(number * 0x10000));
+  const xyz = (...numbers: number[]) => [signature("XYZ "), 0, ...fixed(...numbers)];
+  const white = [0.9642, 1, 0.8249];
+  const gamma = [signature("curv"), 0, 1, 563 << 16];
+  const tags = Object.entries({
+    desc: [signature("desc"), 0, 4, signature("DCF\0"), ...Array<number>(20).fill(0)],
+    cprt: [signature("text"), 0, signature("CC0\0")],
+    wtpt: xyz(...white),
+    rXYZ: xyz(0.60974, 0.31111, 0.01947),
+    gXYZ: xyz(0.20528, 0.62567, 0.06087),
+    bXYZ: xyz(0.14919, 0.06322, 0.74457),
+    ...{ rTRC: gamma, gTRC: gamma, bTRC: gamma },
+  });
+  const words = Array<number>(33 + 3 * tags.length).fill(0);
+  const put = (at: number, ...values: number[]) => words.splice(at, values.length, ...values);
+  put(2, 0x02100000, ...["mntr", "RGB ", "XYZ "].map(signature));
+  put(9, signature("acsp"));
+  put(17, ...fixed(...white));
+  put(32, tags.length);
+  for (const [index, [name, body]] of tags.entries()) {
+    put(33 + 3 * index, signature(name), 4 * words.length, 4 * body.length);
+    words.push(...body);
+  }
+  put(0, 4 * words.length);
+  return Uint8Array.from(words.flatMap((word) => [word >> 24, word >> 16, word >> 8, word]));
+}
+
 /** Like the command, passes over a profile that cannot be used. */
 export async function readIcc(bytes: Uint8Array | undefined, isGrey: boolean): Promise<Icc | undefined> {
   if (!bytes?.length) return undefined;

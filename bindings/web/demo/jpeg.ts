@@ -1,5 +1,5 @@
 // The browser decodes a JPEG's pixels, but tells nothing of its segments.
-import { readIcc } from "./icc.js";
+import { adobeRgbProfile, readIcc } from "./icc.js";
 import { joinBytes } from "./picture.js";
 import {
   afterSignature,
@@ -9,6 +9,7 @@ import {
   INCHES_IN_A_METRE,
   orientationOf,
   type Raster,
+  saysAdobeRgb,
 } from "./raster.js";
 
 const MARKERS = { jfif: 0xe0, exif: 0xe1, profile: 0xe2, startOfScan: 0xda, fill: 0xff };
@@ -41,10 +42,12 @@ export async function decodeJpeg(file: Uint8Array<ArrayBuffer>): Promise<Raster>
   const components = segments.find(({ marker }) => FRAME_MARKERS.includes(marker))?.body[5];
   // Each piece of a profile begins with its number and their count.
   const pieces = bodies(MARKERS.profile, "ICC_PROFILE\0").sort((a, b) => (a[0] ?? 0) - (b[0] ?? 0));
-  const icc = await readIcc(joinBytes(pieces.map((piece) => piece.subarray(2))), components === 1);
+  const exif = bodies(MARKERS.exif, EXIF_SIGNATURE)[0];
+  let icc = await readIcc(joinBytes(pieces.map((piece) => piece.subarray(2))), components === 1);
+  if (!icc && components === 3 && (await saysAdobeRgb(exif))) icc = await readIcc(adobeRgbProfile(), false);
   return {
     ...(await decodeWithBrowser(new Blob([file]), components === 1 ? 1 : 3, icc)),
     density: jfifDensity(bodies(MARKERS.jfif, "JFIF\0")[0]),
-    orientation: await orientationOf(bodies(MARKERS.exif, EXIF_SIGNATURE)[0]),
+    orientation: await orientationOf(exif),
   };
 }

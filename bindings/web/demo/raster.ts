@@ -32,6 +32,13 @@ export async function orientationOf(exif: Uint8Array | undefined): Promise<numbe
   return value && value >= 1 && value <= 8 ? value : UPRIGHT;
 }
 
+/** As `exif_says_adobe_rgb` in the command. */
+export async function saysAdobeRgb(exif: Uint8Array | undefined): Promise<boolean> {
+  const options = { interop: true, translateValues: false };
+  const tags = exif && (await exifr.parse(exif.slice(), options).catch(() => undefined));
+  return tags?.ColorSpace === 2 || (tags?.ColorSpace === 0xffff && tags.InteropIndex === "R03");
+}
+
 /** What follows `signature`, if the bytes begin with it. */
 export function afterSignature(bytes: Uint8Array, signature: string): Uint8Array | undefined {
   const start = String.fromCharCode(...bytes.subarray(0, signature.length));

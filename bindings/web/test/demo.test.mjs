@@ -183,7 +183,8 @@ async function assertShownAsCommand(page, ...parameters) {
 
 test("colour tags and orientations are honoured, on the screen and in what is saved", needsData, () =>
   withDemo(async (page) => {
-    const rarer = "tables.png grey.png grey.jpg linear.png pq.png interop.exr aces.hdr".split(" ");
+    const rarer =
+      "tables.png grey.png grey.jpg linear.png pq.png interop.exr unreal.exr dcf.jpg aces.hdr".split(" ");
     const jobs = [];
     for (const name of ["turned.png", "turned.jpg", "aces.exr", ...(IS_FULL ? rarer : [])]) {
       const guides = name.startsWith("turned") ? ["stored_albedo.png"] : [];

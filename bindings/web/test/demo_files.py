@@ -1,6 +1,7 @@
 """Makes the demo's input files from a fixture, and holds what the demo saved against the command's output."""
 
 import contextlib
+import io
 import itertools
 import os
 import struct
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from oracle import ROOT, support
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 import image_files  # isort: skip (oracle puts its folder on the path)
 
@@ -97,6 +98,7 @@ def make_tagged(colour, albedo):
     picture.save("turned.png", icc_profile=p3, exif=turned)
     picture.save("turned.jpg", icc_profile=p3, exif=turned, quality=100, subsampling=0, dpi=(72, 144))
     Image.fromarray(np.rint(255 * support.to_srgb(albedo.clip(0, 1))).astype("u1")).save("stored_albedo.png")
+    picture.save("dcf.jpg", exif=image_files.color_exif(0xFFFF, "R03"), quality=100, subsampling=0)
     picture.save("tables.png", icc_profile=image_files.table_profile(b"RGB ", corners))
     for name in ("grey.png", "grey.jpg"):
         picture.convert("L").save(name, icc_profile=image_files.gamma_profile(1.5))
@@ -110,6 +112,7 @@ def make_tagged(colour, albedo):
     for name, tag in [
         ("aces.exr", image_files.chromaticities(ap1)),
         ("interop.exr", image_files.text_attribute("colorInteropID", "g22_rec2020_scene")),
+        ("unreal.exr", image_files.text_attribute("unreal/colorSpace/destination", "ACEScg")),
     ]:
         support.write_exr(name, support.unstack(vivid, ""), more=[tag])
     header = f"#?RADIANCE\nPRIMARIES={' '.join(map(str, ap1))}\nPIXASPECT=0.5\nEXPOSURE=2\n\n"
@@ -154,8 +157,16 @@ def read_png(path):
         return codes.reshape(height, width, -1), tags | {b"iCCP": image.info.get("icc_profile")}
 
 
-def compare_pngs(saved, wanted):
+def compare_pngs(saved, wanted, makes_profile):
     (actual, tags), (expected, kept) = read_png(saved), read_png(wanted)
+    if makes_profile:
+        # Each side makes a profile of its own, so only their effects can agree.
+        picture, srgb = Image.fromarray(expected), ImageCms.createProfile("sRGB")
+        ours, theirs = (
+            np.asarray(ImageCms.profileToProfile(picture, io.BytesIO(each.pop(b"iCCP")), srgb), int)
+            for each in (tags, kept)
+        )
+        assert np.abs(ours - theirs).max() <= 1
     assert (actual.dtype, actual.shape, tags) == (expected.dtype, expected.shape, kept)
     worst = np.abs(actual.astype(int) - expected).max()
     # One code of 8 bits; and of 16, a tenth of that.
@@ -231,7 +242,7 @@ def compare(*jobs):
         call(TOOL, "denoise", *arguments, "-o", wanted, "--device", "cpu", "--quality", "fast", "--quiet")
         try:
             if saved.endswith(".png"):
-                compare_pngs(saved, wanted)
+                compare_pngs(saved, wanted, makes_profile=arguments[0] == "dcf.jpg")
             elif arguments[0] in ("mip.exr", "rip.exr"):
                 compare_levels(saved, wanted)
             else:

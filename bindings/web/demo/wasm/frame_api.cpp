@@ -85,7 +85,9 @@ void convert_for_screen(const val& rgb) {
   const Layer& layer = open_frame.targets.front().layer;
   Pixels row{rgb["length"].as<int>() / 3, 1, 3, emscripten::convertJSArrayToNumberVector<float>(rgb)};
   if (layer.components.size() > 1) {
-    convert_to_rec709(row, open_frame.image.parts[layer.part]);
+    // An unknown space can still be denoised and saved in its own format, so it is shown as stored.
+    const Part& part = open_frame.image.parts[layer.part];
+    if (part.color && part.color->unknown_name.empty()) convert_to_rec709(row, part);
   } else {
     // The denoiser tints grey, of which the mean is saved.
     for (auto pixel = row.values.begin(); pixel != row.values.end(); pixel += 3)

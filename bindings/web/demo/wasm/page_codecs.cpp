@@ -39,7 +39,7 @@ Bytes bytes_if_any(const val& array) { return array.isUndefined() ? Bytes() : by
 ExrColorTags color_tags_from(const val& part) {
   const val numbers = part["colorTags"]["chromaticities"];
   ExrColorTags tags{part["colorTags"]["interopId"].as<std::string>(),
-                    part["colorTags"]["arnoldName"].as<std::string>()};
+                    part["colorTags"]["ocioName"].as<std::string>()};
   if (!numbers.isUndefined())
     std::ranges::copy(emscripten::vecFromJSArray<float>(numbers), tags.chromaticities.emplace().begin());
   return tags;
