@@ -33,12 +33,13 @@ def room_frame(number):
     return read_exr(shared_file(f"shots/room/frame.{number:04}.exr"))[0]
 
 
-def write_shot(frames=range(1, 10), change=lambda channels: channels):
+def write_shot(frames=range(1, 10), change=lambda channels: channels, **windows):
     """A piece of the room with the rolling ball."""
     for number in frames:
         write_exr(
             f"in.{number}.exr",
             change({name: plane[110:142, 90:138] for name, plane in room_frame(number).items()}),
+            **windows,
         )
 
 
@@ -117,8 +118,8 @@ def test_a_cut_and_a_damaged_frame_both_part_the_shot(mode):
 def test_other_conventions_and_derived_vectors_give_the_same_picture():
     def as_an_engine(channels):
         motion = {
-            "mv.R": channels["ViewLayer.Vector.X"].astype("f4") / 48,
-            "mv.G": channels["ViewLayer.Vector.Y"].astype("f4") / -32,
+            "mv.R": channels["ViewLayer.Vector.X"].astype("f4") / 320,
+            "mv.G": channels["ViewLayer.Vector.Y"].astype("f4") / -180,
         }
         return (
             without("Vector", "Depth")(channels)
@@ -129,7 +130,7 @@ def test_other_conventions_and_derived_vectors_give_the_same_picture():
     write_shot(range(3, 8))
     shot("window", "--frames", 5, output="blender")
     shot("off", "--frames", 5, output="alone")
-    write_shot(range(3, 8), as_an_engine)
+    write_shot(range(3, 8), as_an_engine, origin=(90, 110), display=(320, 180))
     shot(
         "window",
         "--frames",

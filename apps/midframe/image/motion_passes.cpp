@@ -96,7 +96,7 @@ MotionPasses read_motion_passes(const Image& image, const std::string& file, con
                       motion.place};
   naming_failures(file, [&] {
     check_depth(passes, settings);
-    convert_motion(passes, settings, colour.window, motion.is_blenders_vector);
+    convert_motion(passes, settings, display_window(colour), motion.is_blenders_vector);
   });
   return passes;
 }
