@@ -125,13 +125,13 @@ def test_names_and_files_may_hold_an_equals_sign():
 
 
 def test_outputs_whose_names_collide_get_a_file_each():
-    names = ["a/b", "a:b", "a_b", "a_b_2", "../größe"]
+    names = ["a/b", "a:b", "a_b", "a_b_2", "../größe", "A_B"]
     nodes = [make_node("Add", ["x", f"c{i}"], [name]) for i, name in enumerate(names)]
     constants = {f"c{i}": np.float32([i]) for i in range(len(names))}
     model = save_model(nodes, {"x": ("f4", [1])}, dict.fromkeys(names, ("f4", [1])), constants)
     warnings = run("run", model, *input_flags({"x": [0]}), "--output-dir", "new/folder").stderr
     found = {path.stem: np.load(path).item() for path in Path("new/folder").iterdir()}
-    assert found == {"a_b_3": 0, "a_b_4": 1, "a_b": 2, "a_b_2": 3, ".._gr__e": 4}
+    assert found == {"a_b_3": 0, "a_b_4": 1, "a_b": 2, "a_b_2": 3, ".._gr__e": 4, "A_B_5": 5}
     assert '"a:b" goes to a_b_4.npy' in warnings
 
 

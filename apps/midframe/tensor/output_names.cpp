@@ -29,7 +29,8 @@ std::vector<std::string> output_file_names(const std::vector<std::string>& names
   std::vector<std::string> files(names.size());
   std::set<std::string> taken;
   const auto claim = [&](size_t index, const std::string& stem) {
-    if (files[index].empty() && taken.insert(stem).second) files[index] = stem + ".npy";
+    // Windows, macOS and their shares take names that differ only in case for one file.
+    if (files[index].empty() && taken.insert(lower_case(stem)).second) files[index] = stem + ".npy";
   };
   for (size_t i = 0; i < names.size(); ++i) {
     if (stem_of(names[i]) == names[i]) claim(i, names[i]);
