@@ -7,7 +7,20 @@ from pathlib import Path
 
 import numpy as np
 from graphs import ROOT, expect_refusal, noise, parse
-from library import DEVICE, INVALID_MODEL, LIBRARY, UNSUPPORTED, Handle, Model, call, device, i32, pointer, size, struct
+from library import (
+    DEVICE,
+    INVALID_MODEL,
+    LIBRARY,
+    UNSUPPORTED,
+    Handle,
+    Model,
+    call,
+    device,
+    i32,
+    pointer,
+    size,
+    struct,
+)
 
 SRGB, FP32 = 2, 1
 HEIGHT, WIDTH = 24, 40
