@@ -422,6 +422,21 @@ TEST_P(Runners, WriteAnOutputWhoseLengthVariesDenselyIntoBuffers) {
   expect_failure(MF_ERROR_INVALID_ARGUMENT, "raise the bound 'y'", [&] { runner.run({inputs[0]}, {}); });
 }
 
+TEST_P(Runners, TakeAFewLongRowsOutOfTheirPadding) {
+  constexpr int64_t kWidth = 40000;
+  Builder builder;
+  builder.add_input("a", {2, kWidth});
+  Runner runner(device(), finish(builder, "NonZero", {"a"}));
+  const mf_tensor_info port = runner.outputs()[0];
+  const Buffer buffer(device(), port.bytes);
+  Floats sparse(2 * kWidth);
+  sparse[7] = sparse[2 * kWidth - 1] = 1;
+  runner.run({tensor("a", {2, kWidth}, sparse)}, {tensor(port, buffer)});
+  Integers places(runner.results()[0].bytes / sizeof(int64_t));
+  buffer.read(0, std::as_writable_bytes(std::span(places)));
+  EXPECT_EQ(places, (Integers{0, 1, 7, kWidth - 1}));
+}
+
 // A runner's precision is its own option, so one back end stands for each device and its flags.
 std::vector<Backend> distinct_backends() {
   std::vector<Backend> backends = all_backends();
