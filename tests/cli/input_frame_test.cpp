@@ -21,6 +21,9 @@ using testing::Pointwise;
 
 constexpr int kWidth = 12;
 constexpr int kHeight = 8;
+// The pictures are crops of a frame of this size.
+constexpr int kFrameWidth = 32;
+constexpr int kFrameHeight = 20;
 constexpr Camera kCamera{.near_plane = 1, .far_plane = 100, .vertical_fov = 1};
 
 // Red, green, blue, depth, and motion across and up.
@@ -45,7 +48,8 @@ class InputFrames : public testing::Test {
     std::vector<std::vector<float>> samples(form.channels.size());
     for (size_t c = 0; c < form.channels.size(); ++c) {
       if (c == 0 || (!form.parts.empty() && form.parts[c] != form.parts[c - 1])) {
-        Imf::Header& header = headers.emplace_back(Imath::Box2i({0, 0}, {31, 31}), window);
+        Imf::Header& header =
+            headers.emplace_back(Imath::Box2i({0, 0}, {kFrameWidth - 1, kFrameHeight - 1}), window);
         if (!form.parts.empty()) header.setName(form.parts[c]);
         header.setType(form.is_tiled ? Imf::TILEDIMAGE : Imf::SCANLINEIMAGE);
         if (form.is_tiled) header.setTileDescription({5, 5});
@@ -131,9 +135,9 @@ TEST_F(InputFrames, DepthAndMotionAreThoseOfTheColoursView) {
 }
 
 TEST_F(InputFrames, DepthAlongTheRayBecomesPlanar) {
-  write({});
+  write({.origin = {10, 6}});
   settings.depth_kind = DepthKind::kRadial;
-  const double pixel = 2 * std::tan(0.5) / kHeight;
+  const double pixel = 2 * std::tan(0.5) / kFrameHeight;
   const double planar = sample(3, 0) / std::sqrt(1 + (5.5 * 5.5 + 3.5 * 3.5) * pixel * pixel);
   EXPECT_NEAR(read().depth[0], 100.0 / 99 * (1 - 1 / planar), 1e-6);
 }
@@ -144,8 +148,8 @@ TEST_F(InputFrames, OnlyBlendersMotionHasKnownSigns) {
   settings.motion_scale = {1, -1};
   settings.motion_units = MotionUnits::kNdc;
   const InputLayer frame = read();
-  EXPECT_EQ(frame.motion[0], sample(4, 0) * kWidth / 2);
-  EXPECT_EQ(frame.motion[1], -sample(5, 0) * kHeight / 2);
+  EXPECT_EQ(frame.motion[0], sample(4, 0) * kFrameWidth / 2);
+  EXPECT_EQ(frame.motion[1], -sample(5, 0) * kFrameHeight / 2);
 }
 
 TEST_F(InputFrames, AMissingOrUnlikelyPassIsNamed) {

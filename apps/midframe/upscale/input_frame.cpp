@@ -5,6 +5,7 @@
 #include <cmath>
 #include <exception>
 
+#include "image/codecs.h"
 #include "image/flat_image.h"
 #include "image/formats.h"
 #include "image/roles.h"
@@ -13,14 +14,17 @@
 namespace midframe::tool {
 namespace {
 
-void make_planar(std::vector<float>& depth, int width, int height, double vertical_fov, Pair jitter) {
-  const double pixel = 2 * std::tan(vertical_fov / 2) / height;
+// The camera frames the display window, whatever part of it was rendered.
+void make_planar(std::vector<float>& depth, const Part& part, double vertical_fov, Pair jitter) {
+  const Window& own = part.window;
+  const Window framed = display_window(part);
+  const double pixel = 2 * std::tan(vertical_fov / 2) / framed.height;
+  const double left = own.x + 0.5 + jitter.x - framed.x - framed.width / 2.0;
+  const double top = own.y + 0.5 + jitter.y - framed.y - framed.height / 2.0;
   auto sample = depth.begin();
-  for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < width; ++x) {
-      *sample++ /= static_cast<float>(std::hypot(1, (x + 0.5 + jitter.x - width / 2.0) * pixel,
-                                                 (y + 0.5 + jitter.y - height / 2.0) * pixel));
-    }
+  for (int y = 0; y < own.height; ++y) {
+    for (int x = 0; x < own.width; ++x)
+      *sample++ /= static_cast<float>(std::hypot(1, (left + x) * pixel, (top + y) * pixel));
   }
 }
 
@@ -94,7 +98,7 @@ void make_device_depth(InputLayer& layer, const InputSettings& settings, Pair ji
   if (!is_distance(kind)) return;
   const Camera& camera = settings.camera;
   if (kind == DepthKind::kRadial)
-    make_planar(layer.depth, layer.colour.width, layer.colour.height, camera.vertical_fov, jitter);
+    make_planar(layer.depth, layer.outline.image.parts.front(), camera.vertical_fov, jitter);
   for (float& z : layer.depth) {
     // Some renderers leave 0 where nothing was hit.
     const double depth = z > 0 ? (1 - camera.near_plane / z) / (1 - camera.near_plane / camera.far_plane) : 1;
