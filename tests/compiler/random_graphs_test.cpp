@@ -9,24 +9,42 @@ namespace {
 
 class RandomGraphs : public testing::TestWithParam<KernelSet> {};
 
-// An output that is zero throughout, as x - x is, cannot be judged. The tolerance is relative to an output's
-// largest element, and so would leave no room for rounding.
-bool has_output_that_cancels(const TensorCase& net) {
-  std::vector<reference::Array> arrays;
-  arrays.reserve(net.inputs.size() + net.graph.outputs().size());
-  for (const Tensor& input : net.inputs) arrays.push_back(reference::to_array(input));
-  for (const ValueId id : net.graph.outputs()) {
-    const Value& output = net.graph.value(id);
-    arrays.push_back(
-        reference::to_array({output.type, output.shape,
-                             std::vector<std::byte>(element_count(output.shape) * size_of(output.type))}));
+// The elements of every value. With `rounds`, each node's result is stored as floats.
+std::vector<reference::Array> evaluate_all(const TensorCase& net, bool rounds) {
+  std::vector<reference::Array> values;
+  values.reserve(net.graph.values().size());
+  for (const Value& value : net.graph.values()) {
+    values.push_back(value.constant ? reference::to_array(*value.constant)
+                                    : reference::Array{.shape = value.shape, .type = value.type});
   }
-  reference::evaluate(net.graph, arrays);
-  return std::ranges::any_of(
-      std::span(arrays).subspan(net.inputs.size()), [](const reference::Array& output) {
-        return !output.elements.empty() &&
-               std::ranges::all_of(output.elements, [](double value) { return std::abs(value) < 1e-12; });
-      });
+  for (size_t i = 0; i < net.inputs.size(); ++i)
+    values[net.graph.inputs()[i]] = reference::to_array(net.inputs[i]);
+  for (const Node& node : net.graph.nodes()) {
+    std::vector<const reference::Array*> operands;
+    operands.reserve(node.inputs.size());
+    for (const ValueId id : node.inputs) operands.push_back(&values[id]);
+    reference::evaluate_node(node.op, operands, values[node.output]);
+    for (double& element : values[node.output].elements)
+      element = rounds ? static_cast<float>(element) : element;
+  }
+  return values;
+}
+
+// The tolerance is relative to an output's largest element. That leaves no room for a kernel's rounding where
+// the output cancels, as x - x does, or nearly so, as the norm of equal values does. In the second case,
+// storing exact results as floats already takes an eighth of the tolerance.
+bool has_output_that_cancels(const TensorCase& net) {
+  const std::vector<reference::Array> exact = evaluate_all(net, false);
+  const std::vector<reference::Array> rounded = evaluate_all(net, true);
+  return std::ranges::any_of(net.graph.outputs(), [&](ValueId id) {
+    double largest = 0;
+    double error = 0;
+    for (size_t i = 0; i < exact[id].elements.size(); ++i) {
+      largest = std::max(largest, std::abs(exact[id].elements[i]));
+      error = std::max(error, std::abs(rounded[id].elements[i] - exact[id].elements[i]));
+    }
+    return !exact[id].elements.empty() && (largest < 1e-12 || error > 1e-5 * largest);
+  });
 }
 
 TEST_P(RandomGraphs, AgreeWithTheReferenceWithPassesOnAndOff) {
