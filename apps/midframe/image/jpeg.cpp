@@ -205,7 +205,7 @@ Image decode_jpeg(ByteView file) {
   JpegReader reader(kDamagedJpeg);
   const Window window = read_jpeg_header(reader, file);
   Image image{.format = FileFormat::kJpeg};
-  read_jpeg_segments(file, image);
+  const ByteView exif = read_jpeg_segments(file, image);
   const Bytes profile = read_profile(reader);
   Part& part = image.parts.emplace_back(read_jpeg_pixels(reader, window));
   part.density = jfif_density(reader.state);
@@ -214,7 +214,7 @@ Image decode_jpeg(ByteView file) {
     image.losses.emplace_back(kCmykLoss);
   } else {
     part.color = color_space_of_profile(part, profile);
-    if (!part.color && part.channels.size() == 3 && exif_says_adobe_rgb(find_jpeg_exif(file)))
+    if (!part.color && part.channels.size() == 3 && exif_says_adobe_rgb(exif))
       part.color = color_space_of(part, kAdobeRgb, {.exponent = 563.0F / 256});
   }
   return image;

@@ -63,19 +63,14 @@ bool announces_attachment(const JpegSegment& segment) {
 
 }  // namespace
 
-ByteView find_jpeg_exif(ByteView file) {
-  for (const JpegSegment& segment : split_jpeg(as_text(file)).segments) {
-    if (segment.is(1, kExifSignature)) return as_bytes(segment.body());
-  }
-  return {};
-}
-
-void read_jpeg_segments(ByteView file, Image& image) {
+ByteView read_jpeg_segments(ByteView file, Image& image) {
   const JpegContents contents = split_jpeg(as_text(file));
   constexpr std::string_view kPadding("\0\xFF\r\n ", 5);
   const bool has_attachment = contents.trailer.find_first_not_of(kPadding) != std::string_view::npos;
   bool has_boxes = false;
+  ByteView exif;
   for (const JpegSegment& segment : contents.segments) {
+    if (segment.is(1, kExifSignature) && exif.empty()) exif = as_bytes(segment.body());
     if (segment.is(1, kExifSignature) && image.orientation == kUpright)
       image.orientation = exif_orientation(as_bytes(segment.body()));
     if (segment.is(11, "")) {
@@ -89,6 +84,7 @@ void read_jpeg_segments(ByteView file, Image& image) {
   if (has_boxes)
     image.losses.emplace_back(
         "its content credentials or JPEG XT layers, which fit only the old pixels, are left out");
+  return exif;
 }
 
 }  // namespace midframe::tool

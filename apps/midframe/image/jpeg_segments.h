@@ -5,10 +5,7 @@
 
 namespace midframe::tool {
 
-// Sets the image's metadata and orientation, and adds to its losses.
-void read_jpeg_segments(ByteView file, Image& image);
-
-// Empty where the file has none.
-ByteView find_jpeg_exif(ByteView file);
+// Sets the image's metadata and orientation, and adds to its losses. Returns the first Exif segment, if any.
+ByteView read_jpeg_segments(ByteView file, Image& image);
 
 }  // namespace midframe::tool
