@@ -31,13 +31,14 @@ TEST(WebGpu, SurvivesInvalidCommandsAndStaysUsable) {
   const auto owner = device->create_buffer(64);
   Buffer& buffer = *owner;
   ResourceGroup resources(device->diagnostics()->tracker, false);
-  test::expect_fault(Fault::kDevice, "cannot copy too much: ", [&] {
+  const std::string message = test::expect_fault(Fault::kDevice, "copy too much", [&] {
     gpu::hal_of(*device)
         .create_command_buffer(resources, 4, 0)
         ->submit("copy too much", [&](gpu::Encoder& encoder) {
           encoder.clear(gpu::DeviceBuffer::memory_of(buffer).view().part(0, 4096));
         });
   });
+  EXPECT_TRUE(message.starts_with("cannot copy too much: ")) << message;
   buffer.write(0, counting(64, 1));
   EXPECT_EQ(read(buffer, 0, 64), counting(64, 1));
 }

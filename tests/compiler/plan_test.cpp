@@ -159,9 +159,9 @@ TEST(Tiling, RespectsWebGpusDefaultLimits) {
 
 TEST(Tiling, RefusesByNameWhatNoTileCanFit) {
   const Graph graph = denoise_graph({4096, 4096}, GuideNoise::kPrefilter);
-  expect_fault(Fault::kUnsupported,
-               "'albedo/decode' needs 201326592 bytes, but the device can bind at most 134217728",
-               [&] { make_plan(graph, {.max_value_bytes = 128 << 20}); });
+  const auto plan = [&] { make_plan(graph, {.max_value_bytes = 128 << 20}); };
+  EXPECT_EQ(expect_fault(Fault::kUnsupported, "'albedo/decode'", plan),
+            "'albedo/decode' needs 201326592 bytes, but the device can bind at most 134217728");
 }
 
 TEST(Memory, NeverLosesALiveValue) {

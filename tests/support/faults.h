@@ -9,15 +9,18 @@
 
 namespace mf::test {
 
+// Returns the message, for a test that knows more of it than `words`.
 template <class Call>
-void expect_fault(Fault fault, const std::string& words, const Call& call) {
+std::string expect_fault(Fault fault, const std::string& words, const Call& call) {
   try {
     call();
     ADD_FAILURE() << "there was no failure about '" << words << "'";
+    return {};
   } catch (const Error& error) {
     EXPECT_EQ(error.fault(), fault) << error.what();
     EXPECT_NE(std::string(error.what()).find(words), std::string::npos)
         << error.what() << "\nlacks: " << words;
+    return error.what();
   }
 }
 
